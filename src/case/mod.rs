@@ -1,0 +1,124 @@
+//! The thing that is reduced, the edits that change it, and the order that says which of two is smaller.
+
+mod edit;
+mod size;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use edit::{Addition, Change, Edit, Patch};
+pub(crate) use size::{Digest, Size};
+
+use crate::launch::{Launch, Value};
+use crate::syntax::{Kind, Language, Node, Program, Symbol, token};
+
+/// A source text with its launch and options.
+#[derive(Clone)]
+pub(crate) struct Case {
+    text: Arc<Text>,
+    pub launch: Launch,
+}
+
+struct Text {
+    source: String,
+    language: Language,
+    program: OnceLock<Program>,
+}
+
+impl Case {
+    pub fn new(source: String, language: Language, launch: Launch) -> Case {
+        Case { text: Arc::new(Text { source, language, program: OnceLock::new() }), launch }
+    }
+
+    pub fn with_source(&self, source: String) -> Case {
+        Case::new(source, self.text.language, self.launch.clone())
+    }
+
+    pub fn with_launch(&self, launch: Launch) -> Case {
+        Case { text: Arc::clone(&self.text), launch }
+    }
+
+    /// To be built, and not launched.
+    pub fn without_call(&self) -> Case {
+        self.with_launch(Launch { options: self.launch.options.clone(), call: None })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.text.source
+    }
+
+    pub fn language(&self) -> Language {
+        self.text.language
+    }
+
+    pub fn program(&self) -> &Program {
+        self.text.program.get_or_init(|| Program::parse(&self.text.source, self.text.language))
+    }
+
+    /// The function that is launched.
+    pub fn kernel(&self) -> Option<Node<'_>> {
+        self.program().function(&self.launch.call.as_ref()?.kernel)
+    }
+
+    /// Laid out to be read, unless that would lose comments: a test script may depend on them.
+    pub fn formatted(&self) -> Case {
+        if token::comments(self.source()).next().is_some() {
+            self.clone()
+        } else {
+            self.with_source(self.program().format())
+        }
+    }
+
+    pub fn digest(&self) -> Digest {
+        let mut hasher = size::Digester::default();
+        token::tokens(self.source()).for_each(|token| token.text.hash(&mut hasher));
+        token::comments(self.source()).for_each(|gap| self.source()[gap].trim().hash(&mut hasher));
+        self.launch.hash(&mut hasher);
+        hasher.digest()
+    }
+
+    /// Whether this case, edited from `earlier`, has no new flaw that is sure to stop it building.
+    pub fn may_build_like(&self, earlier: &Case) -> bool {
+        let (now, then) = (self.program(), earlier.program());
+        let strays = |program: &Program| {
+            let is_jump = |node: &Node| matches!(node.kind(), Kind::Break | Kind::Continue | Kind::Case);
+            program.nodes().filter(is_jump).filter(|jump| jump.jump_target().is_none()).count()
+        };
+        let mut were_declared: HashSet<&str> = then.symbols().map(Symbol::name).collect();
+        for name in then.undeclared_names() {
+            were_declared.remove(name);
+        }
+        // Where the tree is broken, it cannot tell.
+        then.errors() > 0
+            || (now.errors() == 0
+                && (self.kernel().is_some() || earlier.kernel().is_none())
+                && strays(now) <= strays(then)
+                && now.undeclared_names().all(|name| !were_declared.contains(name)))
+    }
+}
+
+/// What was seen when a case ran. Passes take these as guesses, for the oracle to judge.
+#[derive(Clone, Default)]
+pub(crate) struct Observations {
+    /// The arguments in which the failure shows.
+    pub suspects: Vec<usize>,
+    /// Whether an access past a buffer's end would be noticed.
+    pub bounds_are_checked: bool,
+    /// The ids of the statements that never ran.
+    pub never_ran: HashSet<usize>,
+    /// The expressions that had one value every time, by id.
+    pub values: HashMap<usize, Value>,
+}
+
+/// How much a pass needs to have been observed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Watch {
+    /// What the oracle knows already.
+    Verdict,
+    /// An instrumented run.
+    Execution,
+}

@@ -1,0 +1,90 @@
+//! The command line: flags in, messages and exit codes out.
+
+mod arguments;
+mod inspect;
+mod progress;
+mod reduce;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::job::{Answer, Conclusion};
+use crate::problem::Problem;
+use crate::{os, worker};
+use arguments::{Arguments, Command};
+
+#[derive(Clone, Copy)]
+enum Exit {
+    Done = 0,
+    NothingToReduce = 1,
+    BadInput = 2,
+    NoDriver = 3,
+    Undecided = 4,
+    Interrupted = 130,
+}
+
+impl From<Answer> for Exit {
+    fn from(answer: Answer) -> Exit {
+        match answer {
+            Answer::Failure => Exit::Done,
+            Answer::NoFailure | Answer::KernelFault | Answer::AllowedDifference => Exit::NothingToReduce,
+            Answer::Unsure => Exit::Undecided,
+        }
+    }
+}
+
+pub(crate) fn main() -> ExitCode {
+    let exit = dispatch(Arguments::parse()).unwrap_or_else(|error| {
+        progress::diagnose(&format!("error: {error:#}"));
+        match error.downcast_ref::<Problem>() {
+            Some(Problem::NoDriver(_)) => Exit::NoDriver,
+            Some(Problem::Undecided(_)) => Exit::Undecided,
+            Some(Problem::Interrupted) => Exit::Interrupted,
+            None => Exit::BadInput,
+        }
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
+    match arguments.command {
+        Some(Command::Worker { child: true }) => return Ok(worker::run_child().map(|()| Exit::Done)?),
+        Some(Command::Worker { child: false }) => return worker::run_supervisor().map(|()| Exit::Done),
+        _ => os::catch_interrupts()?,
+    }
+    os::survive_write_errors();
+    match arguments.command {
+        None => reduce::reduce(arguments.reduce),
+        Some(Command::Check(arguments)) => inspect::check(arguments),
+        Some(Command::Lint(arguments)) => inspect::lint(arguments),
+        Some(Command::Run(arguments)) => inspect::run(arguments),
+        Some(Command::Init(arguments)) => inspect::init(arguments),
+        Some(Command::Devices(arguments)) => inspect::devices(arguments),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "clreduce", &mut script);
+            Ok(answer(&os::decode_text(&script), Exit::Done))
+        }
+        Some(Command::Man) => {
+            let mut page = Vec::new();
+            clap_mangen::Man::new(Arguments::command()).render(&mut page)?;
+            Ok(answer(&os::decode_text(&page), Exit::Done))
+        }
+        Some(Command::Worker { .. }) => unreachable!("workers have returned above"),
+    }
+}
+
+/// Prints a result. A reader that has gone away changes nothing.
+fn answer(text: &str, exit: Exit) -> Exit {
+    let _ = writeln!(std::io::stdout().lock(), "{}", progress::harmless(text.trim_end()));
+    exit
+}
+
+fn conclude(conclusion: &Conclusion) -> Exit {
+    let lines = [format!("{}: {}", conclusion.verdict, conclusion.reason)]
+        .into_iter()
+        .chain(conclusion.details.iter().cloned());
+    answer(&lines.collect::<Vec<_>>().join("\n  "), conclusion.verdict.into())
+}

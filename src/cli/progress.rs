@@ -1,0 +1,79 @@
+//! Standard error: one live line on a terminal, and plain lines elsewhere.
+
+use std::io::{IsTerminal, Write};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::job::Narrator;
+
+const PLAIN_INTERVAL: Duration = Duration::from_secs(5);
+
+/// A kernel's or a driver's text must not be able to command the terminal.
+pub(super) fn harmless(text: &str) -> String {
+    text.chars()
+        .map(
+            |c| {
+                if c.is_control() && !matches!(c, '\n' | '\t') { c.escape_default().to_string() } else { c.to_string() }
+            },
+        )
+        .collect()
+}
+
+pub(super) fn diagnose(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", harmless(text));
+}
+
+pub(super) struct Progress {
+    bar: Option<ProgressBar>,
+    started: Instant,
+    last_line: Mutex<Instant>,
+}
+
+impl Progress {
+    pub fn plain() -> Progress {
+        Progress { bar: None, started: Instant::now(), last_line: Mutex::new(Instant::now()) }
+    }
+
+    pub fn live() -> Progress {
+        let bar = std::io::stderr().is_terminal().then(|| {
+            let style =
+                ProgressStyle::with_template("{spinner:.cyan} {wide_msg} {elapsed}").expect("the template is valid");
+            let bar = ProgressBar::new_spinner().with_style(style).with_message("running the kernel");
+            bar.enable_steady_tick(Duration::from_millis(120));
+            bar
+        });
+        let mut progress = Progress::plain();
+        progress.bar = bar;
+        progress
+    }
+}
+
+impl Narrator for Progress {
+    fn say(&self, text: &str) {
+        match &self.bar {
+            Some(bar) => bar.suspend(|| diagnose(text)),
+            None => diagnose(text),
+        }
+    }
+
+    fn progress(&self, pass: &str, tokens: usize, variants: u64) {
+        let seconds = self.started.elapsed().as_secs_f64();
+        let line =
+            || format!("{tokens} tokens, {variants} variants ({:.0} a second), pass {pass}", variants as f64 / seconds);
+        let mut last_line = self.last_line.lock().unwrap();
+        if let Some(bar) = &self.bar {
+            bar.set_message(line());
+        } else if last_line.elapsed() > PLAIN_INTERVAL {
+            *last_line = Instant::now();
+            diagnose(&format!("{seconds:4.0} s: {}", line()));
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

@@ -1,0 +1,78 @@
+//! The commands that reduce.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+
+use super::arguments::Reduce;
+use super::progress::Progress;
+use super::{Exit, answer, conclude};
+use crate::engine::Stopped;
+use crate::job::{self, Destination, Ending, Existing};
+use crate::source::SourceFile;
+use crate::syntax::Language;
+
+pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
+    let file = SourceFile::read(&arguments.path.map_or_else(only_kernel_here, Ok)?)?;
+    let settings = arguments.judging.settings(arguments.search, true);
+    let existing = match (arguments.resume, arguments.force) {
+        (true, _) => Existing::Resume,
+        (_, true) => Existing::Replace,
+        _ => Existing::Refuse,
+    };
+    let destination = Destination { path: arguments.out.unwrap_or_else(|| default_folder(&file)), existing };
+    let progress = Progress::live();
+    let ending = match &arguments.test {
+        Some(script) => job::reduce_by_script(script, &file, &settings, &destination, &progress)?,
+        None if file.language() == Language::C => bail!(
+            "{} is a C program, which needs --test SCRIPT\nTo reduce a kernel that it launches, use `clreduce capture`.",
+            file.name()
+        ),
+        None => job::reduce(&settings.connect(&progress)?, &file, &settings, &destination, &progress)?,
+    };
+    drop(progress);
+    let finished = match ending {
+        Ending::NothingToReduce(conclusion) => return Ok(conclude(&conclusion)),
+        Ending::Finished(finished) => finished,
+    };
+    let (summary, folder) = (&finished.summary, destination.path.display());
+    let how =
+        if summary.stopped == Stopped::TimeLimit { "; the time limit ended it, and --resume goes on" } else { "" };
+    let next = match summary.stopped {
+        _ if arguments.test.is_some() => format!("The result is in {folder}."),
+        Stopped::Interrupt => format!("The result is in {folder}."),
+        _ => format!(
+            "Post {} and attach {}.",
+            destination.path.join("report.md").display(),
+            destination.path.join("reproducer.zip").display()
+        ),
+    };
+    let text = format!(
+        "{}\n\n{} to {} tokens in {:.0} s{how}.\n{next}",
+        finished.text, summary.original.tokens, summary.reduced.tokens, summary.seconds
+    );
+    Ok(answer(&text, if summary.stopped == Stopped::Interrupt { Exit::Interrupted } else { Exit::Done }))
+}
+
+fn only_kernel_here() -> anyhow::Result<PathBuf> {
+    let names = std::fs::read_dir(".")?.filter_map(|entry| Some(PathBuf::from(entry.ok()?.file_name())));
+    let mut kernels: Vec<PathBuf> = names
+        .filter(|name| name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cl")) && name.is_file())
+        .collect();
+    kernels.sort();
+    match &kernels[..] {
+        [] => bail!("there is no .cl file in this folder\nName the kernel: clreduce KERNEL.cl. See clreduce --help."),
+        [only] => Ok(only.clone()),
+        several => bail!(
+            "there are several .cl files in this folder; name one of them:{}",
+            several.iter().map(|name| format!("\n  {}", name.display())).collect::<String>()
+        ),
+    }
+}
+
+fn default_folder(file: &SourceFile) -> PathBuf {
+    let path = file.path.as_deref().unwrap_or(Path::new("stdin"));
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    name.push("-reduced");
+    path.with_file_name(name)
+}

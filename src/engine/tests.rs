@@ -1,0 +1,176 @@
+//! The real passes, under fake oracles.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use super::*;
+use crate::case::Digest;
+use crate::launch::tests::launch;
+use crate::syntax::{Language, token};
+
+struct Fake<F> {
+    keeps: F,
+    /// What a fresh process says, where that is not what a warm one does.
+    is_true: fn(&Case) -> bool,
+    asked: Mutex<Vec<(Digest, bool)>>,
+}
+
+impl<F: Fn(&Case) -> bool + Sync> Judge for Fake<F> {
+    fn judge(&self, case: &Case) -> Judgement {
+        let keeps = (self.keeps)(case);
+        self.asked.lock().unwrap().push((case.digest(), keeps));
+        if keeps { Judgement::Keep } else { Judgement::Reject }
+    }
+
+    fn confirm(&self, case: &Case) -> bool {
+        (self.keeps)(case) && (self.is_true)(case)
+    }
+
+    fn observe(&self, _: &Case, _: Watch) -> Observations {
+        Observations { bounds_are_checked: true, ..Observations::default() }
+    }
+}
+
+fn fake<F: Fn(&Case) -> bool + Sync>(keeps: F) -> Fake<F> {
+    Fake { keeps, is_true: |_| true, asked: Mutex::default() }
+}
+
+#[derive(Default)]
+struct Log {
+    stops_after: Option<u64>,
+    variants: u64,
+}
+
+impl Watcher for Log {
+    fn progress(&mut self, _: &'static str, _: usize, variants: u64) {
+        self.variants = variants;
+    }
+
+    fn confirmed(&mut self, _: &Case, _: &Accounts) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    fn should_stop(&self) -> Option<Stopped> {
+        self.stops_after.filter(|most| self.variants >= *most).map(|_| Stopped::TimeLimit)
+    }
+}
+
+fn start() -> Case {
+    let source = "typedef struct { int a[2]; float4 v; } S; constant int T[2] = {1, 2};
+        int helper(S *s, int x) { if (x > 2) return s->a[1]; s->v.xy += (float2)(x, 2); return T[x & 1] * 3; }
+        kernel void k(global int *o, int n) {
+          S s = {{n, 2}, (float4)(1.0f)}; local int t[4]; int total = 0;
+          for (int i = 0; i < n; i++) { switch (i) { case 0: total += helper(&s, i); break; default: continue; } }
+          t[get_local_id(0)] = total; barrier(CLK_LOCAL_MEM_FENCE);
+          again: if (total < 9) { total = rotate(total, t[1]) + 1; goto again; } else atomic_add(o, n);
+          o[get_global_id(0)] = total ^ convert_int(s.v.y);
+        }";
+    let file = "kernel = 'k'\nglobal = [8]\nlocal = [4]\n[[arg]]\nbuffer = 'int'\ncount = 8\nfill = 'iota'\n[[arg]]\nscalar = 'int'\nvalue = 5";
+    Case::new(source.into(), Language::OpenCl, launch(file))
+}
+
+fn run(start: Case, judge: &dyn Judge, jobs: usize) -> Reduction {
+    reduce(start, crate::passes::ALL, judge, jobs, &mut Log::default()).unwrap()
+}
+
+fn result(reduction: &Reduction) -> String {
+    token::tokens(reduction.confirmed.last().unwrap().source()).map(|token| token.text).collect::<Vec<_>>().join(" ")
+}
+
+/// Accepts about one case in `odds`, by its digest.
+fn by_chance(seed: u64, odds: u64) -> impl Fn(&Case) -> bool + Sync {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    move |case| BuildHasherDefault::<DefaultHasher>::default().hash_one((seed, case.digest())) % odds == 0
+}
+
+#[test]
+fn under_any_oracle_it_ends_never_grows_and_returns_only_what_was_accepted() {
+    for seed in 0..12 {
+        let judge = fake(by_chance(seed, [2, 7, 40][seed as usize % 3]));
+        let reduction = run(start(), &judge, 1 + seed as usize % 4);
+        let asked = judge.asked.into_inner().unwrap();
+        assert_eq!(reduction.stopped, Stopped::Fixpoint);
+        assert!(reduction.confirmed.len() > 1);
+        assert!(reduction.confirmed.windows(2).all(|pair| pair[1].size() < pair[0].size()));
+        assert!(reduction.confirmed[1..].iter().all(|case| asked.contains(&(case.digest(), true))));
+        assert_eq!(asked.iter().collect::<HashSet<_>>().len(), asked.len(), "a variant was judged twice");
+    }
+}
+
+#[test]
+fn always_yes_leaves_an_empty_kernel_and_always_no_the_original() {
+    assert_eq!(result(&run(start(), &fake(|_| true), 2)), "kernel void k ( ) { }");
+    assert_eq!(run(start(), &fake(|_| false), 2).confirmed.len(), 1);
+}
+
+#[test]
+fn one_job_is_repeatable() {
+    let [first, second] = [(), ()].map(|()| {
+        let judge = fake(by_chance(5, 6));
+        run(start(), &judge, 1);
+        judge.asked.into_inner().unwrap()
+    });
+    assert_eq!(first, second);
+}
+
+#[test]
+fn a_false_success_is_taken_back() {
+    let judge =
+        Fake { is_true: |case| case.source().contains("barrier"), ..fake(|case| case.source().contains("atomic_add")) };
+    let reduced = result(&run(start(), &judge, 2));
+    assert!(reduced.contains("barrier") && reduced.contains("atomic_add") && token::count(&reduced) < 25, "{reduced}");
+}
+
+#[test]
+fn a_time_limit_ends_it_with_a_confirmed_case() {
+    let judge = fake(|case| case.source().contains("rotate") && case.source().contains("continue"));
+    let reduction =
+        reduce(start(), crate::passes::ALL, &judge, 1, &mut Log { stops_after: Some(25), variants: 0 }).unwrap();
+    assert_eq!(reduction.stopped, Stopped::TimeLimit);
+    assert!(reduction.confirmed.len() > 1 && judge.confirm(reduction.confirmed.last().unwrap()));
+}
+
+#[test]
+fn every_pass_takes_damaged_source() {
+    use rand::{RngExt, SeedableRng};
+    let (whole, mut random) = (start(), rand::rngs::ChaCha8Rng::seed_from_u64(1));
+    for _ in 0..150 {
+        let mut tokens: Vec<&str> = token::tokens(whole.source()).map(|token| token.text).collect();
+        for _ in 0..random.random_range(1..4) {
+            let (from, to) = (random.random_range(0..tokens.len()), random.random_range(0..tokens.len()));
+            tokens[to] = if random.random() { tokens[from] } else { "" };
+        }
+        let damaged = whole.with_source(tokens.join(" "));
+        let edits = crate::passes::ALL
+            .iter()
+            .flat_map(|pass| pass.edits(&damaged, &Observations::default()).into_iter().take(6));
+        assert!(
+            edits.filter(|edit| crate::case::Patch::of([edit]).apply(&damaged).size() < damaged.size()).count() > 0
+        );
+    }
+}
+
+/// A benchmark, not a test: `cargo test --release scaling -- --ignored --nocapture`.
+#[test]
+#[ignore = "it measures time"]
+fn scaling() {
+    let text = include_str!("../../corpus/abs-diff/kernel.cl");
+    let source: String = text.lines().filter(|line| !line.starts_with('#')).map(|line| format!("{line}\n")).collect();
+    let needed = ["abs_diff", "popcount", "switch", "do", "continue", "hadd", "TABLE", "history"];
+    for jobs in [1, 16] {
+        let judge = fake(|case| {
+            thread::sleep(Duration::from_millis(100));
+            needed.iter().all(|word| token::tokens(case.source()).any(|token| token.text == *word))
+        });
+        let started = Instant::now();
+        let reduction = run(Case::new(source.clone(), Language::OpenCl, Default::default()), &judge, jobs);
+        let best = reduction.confirmed.last().unwrap();
+        println!(
+            "{jobs} jobs: {:.1?}, {} judged, {} tokens",
+            started.elapsed(),
+            judge.asked.lock().unwrap().len(),
+            best.size().tokens
+        );
+        assert!(judge.confirm(best));
+    }
+}

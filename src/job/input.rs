@@ -1,0 +1,275 @@
+//! From the user's files and flags to the cases that might show the failure.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail};
+
+use super::Narrator;
+use crate::case::Case;
+use crate::launch::infer::{self, Guess, Hints};
+use crate::launch::{Launch, LaunchFile, Surroundings, signature};
+use crate::oracle::{Side, patient_limits};
+use crate::os;
+use crate::problem::Problem;
+use crate::source::{LineMap, Macros, Options, Preprocessor, Probe, SourceFile, Text};
+use crate::syntax::{Node, Symbol};
+use crate::worker::{Fate, Start};
+
+#[derive(Clone, Default)]
+pub(crate) struct LaunchRequest {
+    pub file: Option<PathBuf>,
+    /// Guess even where a launch file lies beside the kernel.
+    pub ignores_file: bool,
+    pub kernel: Option<String>,
+    pub global: Option<Vec<usize>>,
+    pub local: Option<Vec<usize>>,
+    pub options: Options,
+    pub seed: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Candidate {
+    pub case: Case,
+    pub map: LineMap,
+    /// `None` if the user gave the launch.
+    pub guess: Option<Guess>,
+    /// What each side is left to decide for itself here, so that they may rightly differ.
+    pub left_open: Option<&'static str>,
+}
+
+impl Candidate {
+    pub fn announce_guess(&self, narrator: &dyn Narrator) {
+        if let Some(guess) = &self.guess {
+            let advice =
+                "To change it, run `clreduce init` on the kernel and edit the file, or pass --global and --local.";
+            narrator.say(&format!("no launch file, so this is a guess: {}\n{advice}", guess.summary));
+        }
+    }
+}
+
+pub(crate) struct Input {
+    /// The likeliest first.
+    pub candidates: Vec<Candidate>,
+}
+
+/// Where a launch file leaves the work-group size open, both sides get this many items at most.
+const GROUP_ITEMS: usize = 64;
+const PROBE_TRIES: usize = 6;
+
+impl Input {
+    /// `side` tells the driver's macros and its largest buffer.
+    pub fn load(
+        file: &SourceFile,
+        request: &LaunchRequest,
+        side: Option<&Side>,
+        narrator: &dyn Narrator,
+    ) -> anyhow::Result<Input> {
+        let most_bytes = side.map_or(4 << 30, |side| side.device.most_buffer_bytes);
+        let beside = file
+            .path
+            .as_ref()
+            .map(|path| path.with_extension("toml"))
+            .filter(|path| path.exists() && !request.ignores_file);
+        let given = request
+            .file
+            .clone()
+            .or(beside)
+            .map(|path| read_launch(&path, most_bytes).map(|launch| (path, launch)))
+            .transpose()?;
+
+        let mut options = given
+            .as_ref()
+            .map(|(path, given)| Options::parse(&given.launch.options, folder_of(path)))
+            .unwrap_or_default();
+        options.extend(request.options.clone());
+        let expanded = expand(file, &options, side, narrator)?;
+        let mut in_full = options.clone();
+        in_full.includes.extend(std::path::absolute(file.folder()).ok().filter(|_| file.text.contains("include")));
+        let raw = (file.unexpanded(), in_full.in_full());
+        let (Text { source, map }, text_options, raw) = match expanded {
+            Some(text) => (text, options.for_compiler.join(" "), Some(raw)),
+            None => (raw.0, raw.1, None),
+        };
+        let bare = Case::new(source, file.language(), Launch::default());
+        let left_open = bare
+            .source()
+            .contains("__OPTIMIZE__")
+            .then_some("the source tests __OPTIMIZE__, which differs between the sides");
+        let candidate = |launch: Launch, guess| Candidate {
+            case: bare.with_launch(Launch { options: text_options.clone(), ..launch }),
+            map: map.clone(),
+            guess,
+            left_open,
+        };
+
+        let mut candidates = Vec::new();
+        if let Some((path, given)) = given {
+            let mut first = candidate(fitted(&bare, given, &path, request, &file.name())?, None);
+            let open =
+                Candidate { left_open: Some("the launch leaves the work-group size to each driver"), ..first.clone() };
+            let required = first.case.kernel().and_then(infer::required_group);
+            let unsized_call = first.case.launch.call.as_mut().filter(|call| call.range.local.is_none());
+            let was_open = unsized_call.map(|call| {
+                call.range.local = required.map(|sizes| sizes.into_iter().take(call.range.global.len()).collect());
+                call.range = call
+                    .range
+                    .with_explicit_local(GROUP_ITEMS.min(side.map_or(usize::MAX, |side| side.device.most_group_items)));
+            });
+            candidates.extend([first].into_iter().chain(was_open.map(|()| open)));
+        } else {
+            let kernel = choose_kernel(&bare, request.kernel.as_deref(), &file.name())
+                .map_err(|error| explain_missing(error, &bare, &text_options, side, &map))?;
+            let (first_line, in_full) = (file.text.lines().next().unwrap_or_default(), options.in_full());
+            let hints = Hints {
+                first_line,
+                global: request.global.clone(),
+                local: request.local.clone(),
+                options: &in_full,
+                seed: request.seed,
+            };
+            for guess in infer::guesses(kernel, &hints) {
+                let read = LaunchFile::read(&guess.file, &Surroundings { folder: file.folder(), most_bytes });
+                candidates.push(candidate(
+                    read.map_err(|error| anyhow!("cannot guess a launch: {error}"))?.launch,
+                    Some(guess),
+                ));
+            }
+        }
+        if let Some((Text { source, map }, options)) = raw {
+            let case = candidates[0]
+                .case
+                .with_source(source)
+                .with_launch(Launch { options, ..candidates[0].case.launch.clone() });
+            let left_open =
+                Some("the failure shows only when each side preprocesses the source itself, with its own macros");
+            candidates.push(Candidate { case, map, left_open, ..candidates[0].clone() });
+        }
+        Ok(Input { candidates })
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn read_launch(path: &Path, most_bytes: u64) -> anyhow::Result<LaunchFile> {
+    let text = os::read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
+    LaunchFile::read(&text, &Surroundings { folder: folder_of(path), most_bytes })
+        .map_err(|error| anyhow!("{}:{}: {error}", path.display(), error.line))
+}
+
+/// `None` if there is nothing to expand, or nothing to expand it with.
+fn expand(
+    file: &SourceFile,
+    options: &Options,
+    side: Option<&Side>,
+    narrator: &dyn Narrator,
+) -> anyhow::Result<Option<Text>> {
+    let mut options = options.clone();
+    options.extend(side.map(|side| Options::parse(&side.spec.options, Path::new("."))).unwrap_or_default());
+    if !file.needs_preprocessing(&options) {
+        return Ok(None);
+    }
+    let Some(preprocessor) = Preprocessor::find() else {
+        narrator.say("note: no C preprocessor was found, so macros and includes are not expanded first; installing clang or gcc gives smaller results");
+        return Ok(None);
+    };
+    let ask = |probe: Probe| {
+        let Some(side) = side else { return Ok(Macros::new()) };
+        let case = Case::new(
+            probe.source,
+            file.language(),
+            Launch { options: options.for_compiler.join(" "), call: Some(probe.call) },
+        );
+        let asking = side.varied(None, |spec| spec.options.clear()).recounted();
+        for _ in 0..PROBE_TRIES {
+            match asking.run(&case, Start::Warm, patient_limits(None))? {
+                outcome if outcome.fate == Fate::Rejected => {
+                    bail!("{} refuses the build options:\n{}", side.device.name, outcome.build_log.trim_end())
+                }
+                outcome => match outcome.outputs().and_then(|outputs| outputs.memories.first()?.as_ref()) {
+                    Some(buffer) => return Ok(Probe::read(buffer)),
+                    None => continue,
+                },
+            }
+        }
+        narrator.say("note: the driver could not be asked which macros it defines");
+        Ok(Macros::new())
+    };
+    preprocessor.expand(file, &options, &ask).map(Some)
+}
+
+fn kernel_names(case: &Case) -> Vec<&str> {
+    case.program().kernels().filter_map(Node::declared_symbol).map(Symbol::name).collect()
+}
+
+fn choose_kernel<'a>(case: &'a Case, wanted: Option<&str>, file: &str) -> anyhow::Result<Node<'a>> {
+    let names = kernel_names(case);
+    let name = match (wanted, &names[..]) {
+        (_, []) => bail!(
+            "{file} defines no kernel\nIf a macro hides it, add the -D and -I options. To reduce a failure of the build alone, write a launch file that holds only `options = \"\"`."
+        ),
+        (Some(wanted), _) if !names.contains(&wanted) => {
+            bail!("{file} has no kernel named `{wanted}`; it has: {}", names.join(", "))
+        }
+        (Some(name), _) | (None, &[name]) => name,
+        (None, _) => bail!("{file} has several kernels: {}\nChoose one with --kernel.", names.join(", ")),
+    };
+    let kernel = case.program().function(name).with_context(|| format!("{file} does not define `{name}`"))?;
+    match signature::unsupported(kernel) {
+        Some(why) => bail!(
+            "cannot launch `{name}`: {why}\nA failure of the build alone can still be reduced, with a launch file that holds only `options`."
+        ),
+        None => Ok(kernel),
+    }
+}
+
+/// Where the source does not parse, the driver's own complaint says more than a missing kernel does.
+fn explain_missing(
+    error: anyhow::Error,
+    bare: &Case,
+    options: &str,
+    side: Option<&Side>,
+    map: &LineMap,
+) -> anyhow::Error {
+    let case = bare.with_launch(Launch { options: options.into(), call: None });
+    let outcome =
+        side.filter(|_| bare.program().errors() > 0).map(|side| side.run(&case, Start::Warm, patient_limits(None)));
+    match outcome {
+        Some(Ok(outcome)) if outcome.fate == Fate::Rejected => {
+            anyhow!("the kernel does not build:\n{}", map.translate(&outcome.build_log))
+        }
+        Some(Err(problem @ Problem::Interrupted)) => problem.into(),
+        _ => error,
+    }
+}
+
+/// The launch file with the flags applied, if it suits the kernel.
+fn fitted(
+    bare: &Case,
+    LaunchFile { mut launch, lines }: LaunchFile,
+    path: &Path,
+    request: &LaunchRequest,
+    file: &str,
+) -> anyhow::Result<Launch> {
+    let Some(call) = &mut launch.call else { return Ok(launch) };
+    call.kernel = request.kernel.clone().unwrap_or(std::mem::take(&mut call.kernel));
+    call.range.global = request.global.clone().unwrap_or(std::mem::take(&mut call.range.global));
+    call.range.local = request.local.clone().or(call.range.local.take());
+    if let Some(problem) = call.range.problem() {
+        bail!("with the sizes given on the command line, {problem}");
+    }
+    // Where the tree is broken or macros remain, the driver must decide.
+    let is_understood = bare.program().errors() == 0
+        && bare.program().directives().iter().all(|span| bare.source()[span.clone()].contains("pragma"));
+    match choose_kernel(bare, Some(&call.kernel), file) {
+        Ok(kernel) => match signature::first_misfit(kernel, &call.args).filter(|_| is_understood) {
+            Some((index, why)) => {
+                bail!("{}:{}: {why}", path.display(), lines.get(index).or(lines.last()).unwrap_or(&1))
+            }
+            None => Ok(launch),
+        },
+        Err(error) if is_understood => Err(error),
+        Err(_) => Ok(launch),
+    }
+}

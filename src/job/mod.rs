@@ -1,0 +1,58 @@
+//! One whole reduction: detect, measure, reduce, confirm, gather evidence, save. It prints nothing.
+
+mod clues;
+mod conclusion;
+mod detect;
+mod folder;
+mod input;
+mod lint;
+mod publish;
+mod reduce;
+mod script;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub(crate) use conclusion::{Answer, Conclusion};
+pub(crate) use detect::{Detection, detect};
+pub(crate) use folder::{Destination, Existing};
+pub(crate) use input::{Candidate, Input, LaunchRequest};
+pub(crate) use lint::lint;
+pub(crate) use reduce::{Ending, Finished, reduce};
+pub(crate) use script::reduce_by_script;
+
+use crate::oracle::guard::Guard;
+use crate::oracle::{Question, Rig, Side, SideSpec, patient_limits};
+
+/// All that the user can ask of a job, but for its files.
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub tested: SideSpec,
+    pub reference: SideSpec,
+    pub launch: LaunchRequest,
+    pub question: Question,
+    pub timeout: Option<Duration>,
+    pub time_limit: Option<Duration>,
+    pub jobs: usize,
+    pub no_guard: bool,
+    pub may_hang_gpu: bool,
+    pub anonymize: bool,
+    pub also_drivers: Vec<PathBuf>,
+}
+
+/// Hears what a job is doing.
+pub(crate) trait Narrator: Sync {
+    fn say(&self, text: &str);
+    fn progress(&self, pass: &str, tokens: usize, variants: u64);
+}
+
+impl Settings {
+    pub fn connect(&self, narrator: &dyn Narrator) -> anyhow::Result<Rig> {
+        let limit = patient_limits(self.timeout).other;
+        let tested = Side::connect(self.tested.clone(), None, limit)?;
+        let reference = Side::connect(self.reference.clone(), Some(&tested), limit)?;
+        narrator.say(&format!("tested:    {tested}\nreference: {reference}"));
+        let guard = Guard::new(Some(&reference), self.no_guard, self.timeout);
+        Ok(Rig { tested, reference, guard, timeout: self.timeout, may_hang_gpu: self.may_hang_gpu })
+    }
+}

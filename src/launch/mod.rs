@@ -1,0 +1,160 @@
+//! How a kernel is built and run: options, sizes and arguments with their data.
+
+mod data;
+mod fill;
+mod image;
+pub(crate) mod infer;
+mod read;
+mod refit;
+pub(crate) mod signature;
+mod value;
+mod write;
+
+#[cfg(test)]
+pub(crate) mod tests;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use data::{Bytes, Component, Data, Element};
+pub(crate) use image::{Image, Sampler};
+pub(crate) use read::{LaunchFile, Surroundings};
+pub(crate) use refit::refit;
+pub(crate) use value::Value;
+
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+pub(crate) struct Launch {
+    /// Build options that both sides get.
+    pub options: String,
+    /// `None` means: build, and launch nothing.
+    pub call: Option<Call>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub(crate) struct Call {
+    pub kernel: String,
+    pub range: Range,
+    pub args: Vec<Arg>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub(crate) struct Range {
+    pub global: Vec<usize>,
+    pub local: Option<Vec<usize>>,
+    pub offset: Option<Vec<usize>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub(crate) enum Arg {
+    Memory(Memory),
+    Value(Data),
+    /// This many bytes of local memory.
+    Local(usize),
+    Sampler(Sampler),
+    Null,
+    /// The buffer or image of the earlier argument with this index.
+    SameAs(usize),
+}
+
+/// A buffer or an image.
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub(crate) struct Memory {
+    pub data: Data,
+    pub image: Option<Image>,
+    pub ulps: Option<u64>,
+    pub expected: Option<Data>,
+}
+
+impl Launch {
+    pub fn args(&self) -> &[Arg] {
+        self.call.as_ref().map_or(&[], |call| &call.args)
+    }
+
+    /// The buffers and images, each with the index of its argument.
+    pub fn memories(&self) -> impl Iterator<Item = (usize, &Memory)> {
+        self.args().iter().enumerate().filter_map(|(index, arg)| Some((index, arg.memory()?)))
+    }
+
+    pub fn items(&self) -> usize {
+        self.call.as_ref().map_or(0, |call| call.range.items())
+    }
+}
+
+impl Call {
+    /// Keeps shared buffers shared: if others refer to the argument, the first of them takes its place.
+    pub fn remove_arg(&mut self, index: usize) {
+        let heir = self.args.iter().position(|arg| *arg == Arg::SameAs(index));
+        if let Some(heir) = heir {
+            self.args.swap(index, heir);
+        }
+        self.args.remove(index);
+        for arg in &mut self.args {
+            if let Arg::SameAs(owner) = arg {
+                let before = if *owner == index { heir.unwrap_or(index) } else { *owner };
+                *owner = before - usize::from(before > index);
+            }
+        }
+    }
+}
+
+impl Range {
+    pub fn single() -> Range {
+        Range { global: vec![1], local: Some(vec![1]), offset: None }
+    }
+
+    pub fn items(&self) -> usize {
+        self.global.iter().fold(1, |items, size| items.saturating_mul(*size))
+    }
+
+    /// The same range with a work-group size that divides it and holds at most `most` items.
+    pub fn with_explicit_local(&self, mut most: usize) -> Range {
+        let mut largest_divisor = |&size: &usize| {
+            let divisor = (1..=most.max(1)).rev().find(|divisor| size % divisor == 0).unwrap_or(1);
+            most /= divisor;
+            divisor
+        };
+        let local = self.local.clone().unwrap_or_else(|| self.global.iter().map(&mut largest_divisor).collect());
+        Range { local: Some(local), ..self.clone() }
+    }
+
+    /// What makes this range one that no device can run.
+    pub fn problem(&self) -> Option<String> {
+        let dimensions = self.global.len();
+        if !(1..=3).contains(&dimensions) {
+            return Some(format!("`global` has {dimensions} sizes; give one, two or three"));
+        }
+        for (name, sizes) in [("local", &self.local), ("offset", &self.offset)] {
+            if let Some(sizes) = sizes.as_ref().filter(|sizes| sizes.len() != dimensions) {
+                return Some(format!("`{name}` has {} sizes, but `global` has {dimensions}", sizes.len()));
+            }
+        }
+        self.global.iter().chain(self.local.iter().flatten()).any(|&size| size == 0).then(|| "a work size is 0".into())
+    }
+}
+
+impl Arg {
+    pub fn buffer(data: Data) -> Arg {
+        Arg::Memory(Memory { data, image: None, ulps: None, expected: None })
+    }
+
+    pub fn memory(&self) -> Option<&Memory> {
+        match self {
+            Arg::Memory(memory) => Some(memory),
+            _ => None,
+        }
+    }
+
+    pub fn data(&self) -> Option<&Data> {
+        match self {
+            Arg::Memory(Memory { data, .. }) | Arg::Value(data) => Some(data),
+            _ => None,
+        }
+    }
+
+    /// The same kind of argument with other data, and no expected output.
+    pub fn with_data(&self, data: Data) -> Arg {
+        match self {
+            Arg::Memory(memory) => Arg::Memory(Memory { data, expected: None, ..memory.clone() }),
+            _ => Arg::Value(data),
+        }
+    }
+}

@@ -1,0 +1,348 @@
+//! Reading a launch file.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{Arg, Call, Data, Element, Image, Launch, Memory, Range, Sampler, Value, fill};
+use crate::syntax::{Number, Scalar, Span};
+
+pub(super) const FORMAT: i64 = 1;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct LaunchError {
+    pub line: usize,
+    pub message: String,
+}
+
+/// What a launch file's meaning depends on besides its text.
+pub(crate) struct Surroundings<'a> {
+    /// Where its data files are.
+    pub folder: &'a Path,
+    /// The largest buffer that the device takes.
+    pub most_bytes: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct LaunchFile {
+    pub launch: Launch,
+    /// The line of each argument's table.
+    pub lines: Vec<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileTable {
+    #[serde(rename = "format")]
+    _format: Option<i64>,
+    kernel: Option<Spanned<String>>,
+    global: Option<Spanned<Vec<usize>>>,
+    local: Option<Vec<usize>>,
+    offset: Option<Vec<usize>>,
+    #[serde(default)]
+    options: String,
+    #[serde(default)]
+    arg: Vec<Spanned<ArgTable>>,
+}
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+struct ArgTable {
+    buffer: Option<String>,
+    scalar: Option<String>,
+    image: Option<String>,
+    local: Option<usize>,
+    sampler: Option<SamplerTable>,
+    null: Option<bool>,
+    same_as: Option<usize>,
+
+    fields: Option<Vec<String>>,
+    count: Option<usize>,
+    size: Option<Vec<usize>>,
+    order: Option<String>,
+    channel: Option<String>,
+
+    fill: Option<toml::Value>,
+    seed: Option<u64>,
+    value: Option<toml::Value>,
+    values: Option<toml::Value>,
+    file: Option<String>,
+
+    ulps: Option<u64>,
+    expect: Option<toml::Value>,
+    expect_file: Option<String>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+struct SamplerTable {
+    #[serde(default)]
+    normalized: bool,
+    addressing: Option<String>,
+    filter: Option<String>,
+}
+
+impl LaunchFile {
+    pub fn read(text: &str, surroundings: &Surroundings) -> Result<LaunchFile, LaunchError> {
+        let line = |span: Span| {
+            1 + text.as_bytes()[..span.start.min(text.len())].iter().filter(|&&byte| byte == b'\n').count()
+        };
+        let error = |span: Span, message: String| LaunchError { line: line(span), message };
+        let invalid = |invalid: toml::de::Error| error(invalid.span().unwrap_or(0..0), invalid.message().into());
+
+        // Read apart from the rest, so that a newer file is not refused for its newer keys.
+        #[derive(Deserialize)]
+        struct Version {
+            format: Option<Spanned<i64>>,
+        }
+        let version: Version = toml::from_str(text).map_err(invalid)?;
+        if let Some(format) = version.format.filter(|format| *format.get_ref() != FORMAT) {
+            return Err(error(
+                format.span(),
+                format!("format {} needs another clreduce; this one reads format {FORMAT}", format.get_ref()),
+            ));
+        }
+
+        let file: FileTable = toml::from_str(text).map_err(invalid)?;
+        let lines = file.arg.iter().map(|arg| line(arg.span())).collect();
+        if file.options.contains('\0') {
+            return Err(error(0..0, "`options` holds a NUL character".into()));
+        }
+        let call = match (file.kernel, file.global) {
+            (None, None) if file.arg.is_empty() && file.local.is_none() && file.offset.is_none() => None,
+            (None, _) => return Err(error(0..0, "`kernel` is missing: name the kernel to launch".into())),
+            (Some(kernel), None) => {
+                return Err(error(kernel.span(), "`global` is missing: add, say, `global = [64]`".into()));
+            }
+            (Some(kernel), Some(global)) => {
+                let range = Range { global: global.get_ref().clone(), local: file.local, offset: file.offset };
+                if let Some(problem) = range.problem() {
+                    return Err(error(global.span(), problem));
+                }
+                let mut args = Vec::new();
+                for table in file.arg {
+                    let (span, index) = (table.span(), args.len());
+                    let arg = table.into_inner().into_arg(&args, surroundings);
+                    args.push(arg.map_err(|problem| error(span, format!("argument {index}: {problem}")))?);
+                }
+                Some(Call { kernel: kernel.into_inner(), range, args })
+            }
+        };
+        Ok(LaunchFile { launch: Launch { options: file.options, call }, lines })
+    }
+}
+
+impl ArgTable {
+    /// Takes each key that it uses, so that what is left does not belong.
+    fn into_arg(mut self, earlier: &[Arg], surroundings: &Surroundings) -> Result<Arg, String> {
+        let (arg, keys) = if let Some(name) = self.buffer.take() {
+            let (element, count) = (self.element(&name)?, self.count.take());
+            (
+                self.memory(element, count, None, surroundings)?,
+                "`buffer` takes `count`, one of `fill`, `values` and `file`, `ulps` and `expect`; `seed` goes with \"random\"",
+            )
+        } else if let Some(shape) = self.image.take() {
+            let (order, channel) = (self.order.take(), self.channel.take());
+            let size = self.size.take().unwrap_or_default();
+            let image =
+                Image::named(&shape, order.as_deref().unwrap_or("rgba"), channel.as_deref().unwrap_or("float"), size)?;
+            let memory = self.memory(image.pixel(), Some(image.pixels()), Some(image), surroundings)?;
+            (
+                memory,
+                "`image` takes `size`, `order`, `channel`, one of `fill`, `values` and `file`, `ulps` and `expect`",
+            )
+        } else if let Some(name) = self.scalar.take() {
+            let element = self.element(&name)?;
+            let data = match self.value.take() {
+                Some(value) => by_value(element, &value)?,
+                None => stored(element, Some(1), &self.file.take().ok_or("`value` is missing")?, surroundings)?,
+            };
+            (Arg::Value(data), "`scalar` takes `value`")
+        } else if let Some(bytes) = self.local.take() {
+            (
+                if bytes > 0 { Arg::Local(bytes) } else { return Err("`local` must be above 0".into()) },
+                "`local` stands alone",
+            )
+        } else if let Some(SamplerTable { normalized, addressing, filter }) = self.sampler.take() {
+            let (addressing, filter) =
+                (addressing.as_deref().unwrap_or("clamp_to_edge"), filter.as_deref().unwrap_or("nearest"));
+            (Arg::Sampler(Sampler::named(normalized, addressing, filter)?), "`sampler` stands alone")
+        } else if let Some(owner) = self.same_as.take() {
+            earlier
+                .get(owner)
+                .and_then(Arg::memory)
+                .ok_or(format!("`same_as = {owner}` is not an earlier buffer or image"))?;
+            (Arg::SameAs(owner), "`same_as` stands alone")
+        } else if self.null.take() == Some(true) {
+            (Arg::Null, "`null` stands alone")
+        } else {
+            return Err(
+                "say what it is, with `buffer`, `scalar`, `local`, `image`, `sampler`, `null = true` or `same_as`"
+                    .into(),
+            );
+        };
+        if self == ArgTable::default() { Ok(arg) } else { Err(format!("a key does not belong here: {keys}")) }
+    }
+
+    fn element(&mut self, name: &str) -> Result<Element, String> {
+        if name == "struct" {
+            return struct_element(
+                &self.fields.take().ok_or("a struct needs `fields`, such as [\"float4\", \"int[2]\"]")?,
+            );
+        }
+        built_in(name).map(Element::Number)
+    }
+
+    fn memory(
+        &mut self,
+        element: Element,
+        count: Option<usize>,
+        image: Option<Image>,
+        surroundings: &Surroundings,
+    ) -> Result<Arg, String> {
+        if count == Some(0) {
+            return Err("`count` must be above 0; for a null pointer, write `null = true`".into());
+        }
+        check_size(count.unwrap_or(1) as u128 * element.size() as u128, surroundings)?;
+        let data = if let Some(file) = self.file.take() {
+            stored(element, count, &file, surroundings)?
+        } else if let Some(values) = self.values.take() {
+            listed(element, count, &values)?
+        } else {
+            let count = count.ok_or("`count` is missing")?;
+            match self.fill.take() {
+                None => Data::filled(element, count, Value::Integer(0)),
+                Some(fill) if fill.as_str() == Some("iota") => Data::iota(element, count),
+                Some(fill) if fill.as_str() == Some("random") => {
+                    fill::random(element, count, self.seed.take().unwrap_or(0))
+                }
+                Some(fill) if fill.is_array() || number(&fill).is_err() => {
+                    return Err(format!("`fill` is a number, \"iota\" or \"random\", not {fill}"));
+                }
+                Some(fill) => listed(element, Some(count), &fill)?,
+            }
+        };
+        let expected = match self.expect.take() {
+            Some(values) => Some(listed(data.element.clone(), Some(data.count()), &values)?),
+            None => self
+                .expect_file
+                .take()
+                .map(|file| stored(data.element.clone(), Some(data.count()), &file, surroundings))
+                .transpose()?,
+        };
+        let ulps = self.ulps.take();
+        if ulps.is_some() && !data.element.has_floats() {
+            return Err("`ulps` is for floating-point buffers".into());
+        }
+        Ok(Arg::Memory(Memory { data, image, ulps, expected }))
+    }
+}
+
+fn built_in(name: &str) -> Result<Number, String> {
+    Number::parse(name)
+        .ok_or(format!("{name:?} is not a built-in type such as uint or float4; write what a typedef stands for"))
+}
+
+/// Each field goes at its natural alignment, as in C. `pad[N]` skips N bytes.
+fn struct_element(fields: &[String]) -> Result<Element, String> {
+    const MOST_BYTES: usize = 1 << 24;
+    let (mut size, mut alignment, mut parts) = (0usize, 1, Vec::new());
+    for field in fields {
+        let (name, count) = match field.strip_suffix(']').and_then(|field| field.split_once('[')) {
+            Some((name, count)) => {
+                (name, count.parse::<u32>().map_err(|_| format!("{field:?} has no valid length"))? as usize)
+            }
+            None => (field.as_str(), 1),
+        };
+        let number = if name == "pad" { Scalar::Char.into() } else { built_in(name)? };
+        let start = size.next_multiple_of(number.size());
+        (size, alignment) = (start + count * number.size(), alignment.max(number.size()));
+        if size > MOST_BYTES {
+            return Err(format!("a struct may have {MOST_BYTES} bytes at most"));
+        }
+        if name != "pad" {
+            parts.extend((0..count).map(|index| (start + index * number.size(), number)));
+        }
+    }
+    if parts.is_empty() {
+        return Err("`fields` names no field".into());
+    }
+    Ok(Element::Struct { size: size.next_multiple_of(alignment), parts: parts.into() })
+}
+
+fn check_size(bytes: u128, surroundings: &Surroundings) -> Result<(), String> {
+    if bytes > surroundings.most_bytes.into() {
+        return Err(format!(
+            "{bytes} bytes is more than the {} that the device allows in one buffer",
+            surroundings.most_bytes
+        ));
+    }
+    Ok(())
+}
+
+fn stored(element: Element, count: Option<usize>, file: &str, surroundings: &Surroundings) -> Result<Data, String> {
+    let path = surroundings.folder.join(file);
+    let unreadable = |error: std::io::Error| format!("cannot read {}: {error}", path.display());
+    check_size(path.metadata().map_err(unreadable)?.len().into(), surroundings)?;
+    let bytes = std::fs::read(&path).map_err(unreadable)?;
+    let (length, size) = (bytes.len(), element.size());
+    match count {
+        Some(count) if length != count * size => {
+            Err(format!("{file} has {length} bytes, but {count} x {} is {}", element.name(), count * size))
+        }
+        None if length == 0 || length % size != 0 => {
+            Err(format!("{file} has {length} bytes: not a whole number of {}", element.name()))
+        }
+        _ => Ok(Data { element, bytes: bytes.into() }),
+    }
+}
+
+fn by_value(element: Element, value: &toml::Value) -> Result<Data, String> {
+    let (given, slots) = (value.as_array().map_or(1, Vec::len), element.components().len());
+    if given != 1 && given != slots && Some(given) != element.number().map(|number| number.lanes) {
+        return Err(format!("`value` has {given} components, but a {} has {slots}", element.name()));
+    }
+    listed(element, Some(1), value)
+}
+
+/// One value or a list of them, repeated to fill.
+fn listed(element: Element, count: Option<usize>, given: &toml::Value) -> Result<Data, String> {
+    let list = given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice);
+    let values: Vec<Value> = list.iter().map(number).collect::<Result<_, _>>()?;
+    let slots = element.components().len();
+    let count = count.unwrap_or(values.len().div_ceil(slots));
+    if values.is_empty() || values.len() > count * slots {
+        return Err(format!("there are {} values for {} components", values.len(), count * slots));
+    }
+    let mut misfit = None;
+    let data = Data::generate(element, count, |index, scalar| {
+        let value = values[index % values.len()];
+        if misfit.is_none() && !fits(value, scalar) {
+            misfit = Some(format!("{value} does not fit in {}", scalar.name()));
+        }
+        value
+    });
+    misfit.map_or(Ok(data), Err)
+}
+
+fn number(given: &toml::Value) -> Result<Value, String> {
+    let value = match given {
+        toml::Value::Integer(value) => Some(Value::Integer((*value).into())),
+        toml::Value::Float(value) => Some(Value::Float(*value)),
+        toml::Value::String(text) => Value::parse(text),
+        _ => None,
+    };
+    value.ok_or(format!("{given} is not a number"))
+}
+
+/// An integer may be written signed or unsigned, as bit patterns often are.
+fn fits(value: Value, scalar: Scalar) -> bool {
+    let range = Scalar::integer(scalar.size(), true).range().0..=Scalar::integer(scalar.size(), false).range().1;
+    match value {
+        _ if scalar.is_float() => true,
+        Value::Integer(value) => range.contains(&value),
+        Value::Float(value) => value.fract() == 0.0 && range.contains(&(value as i128)),
+    }
+}

@@ -1,0 +1,120 @@
+//! What a kernel's parameters ask of a launch.
+
+use super::{Arg, Element};
+use crate::syntax::{Kind, Node, Space, Symbol, Type};
+
+pub(crate) struct Parameter<'a> {
+    pub node: Node<'a>,
+    pub name: &'a str,
+    pub wants: Wants<'a>,
+}
+
+/// An element of `None` is a type whose layout is not known, such as `void`.
+pub(crate) enum Wants<'a> {
+    Buffer(Option<Element>),
+    Local(Option<Element>),
+    Value(Option<Element>),
+    /// With its shape, such as `2d`.
+    Image(&'a str),
+    Sampler,
+    /// Something that clreduce cannot supply.
+    Unsupported(&'static str),
+}
+
+impl<'a> Parameter<'a> {
+    pub fn symbol(&self) -> Option<Symbol<'a>> {
+        self.node.declared_symbol()
+    }
+
+    /// As the source declares it, on one line.
+    pub fn declaration(&self) -> String {
+        self.node.text().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Why `arg` cannot be passed here.
+    fn misfit(&self, arg: &Arg) -> Option<String> {
+        let wanted = match (&self.wants, arg) {
+            (Wants::Buffer(_), Arg::Null) | (Wants::Local(_), Arg::Local(_)) | (Wants::Sampler, Arg::Sampler(_)) => {
+                return None;
+            }
+            (Wants::Buffer(_), Arg::Memory(memory)) if memory.image.is_none() => return None,
+            (Wants::Image(shape), Arg::Memory(memory))
+                if memory.image.as_ref().is_some_and(|image| image.shape().name == *shape) =>
+            {
+                return None;
+            }
+            (Wants::Value(None), _) => return None,
+            (Wants::Value(Some(element)), Arg::Value(data)) if is_compatible(element, &data.element) => return None,
+            (Wants::Unsupported(what), _) => return Some(format!("{what} are not supported")),
+            (Wants::Buffer(_), _) => "`buffer`".into(),
+            (Wants::Local(_), _) => "`local = BYTES`".into(),
+            (Wants::Sampler, _) => "`sampler`".into(),
+            (Wants::Image(shape), _) => format!("`image = \"{shape}\"`"),
+            (Wants::Value(Some(element)), _) => {
+                format!("`scalar = \"{}\"`, of {} bytes", element.name(), element.size())
+            }
+        };
+        Some(format!("it needs {wanted}"))
+    }
+}
+
+fn is_compatible(wanted: &Element, given: &Element) -> bool {
+    let is_struct = wanted.number().is_none() || given.number().is_none();
+    wanted.size() == given.size() && (is_struct || wanted.has_floats() == given.has_floats())
+}
+
+pub(crate) fn parameters(kernel: Node<'_>) -> Vec<Parameter<'_>> {
+    kernel.parameters().into_iter().map(parameter).collect()
+}
+
+fn parameter(node: Node<'_>) -> Parameter<'_> {
+    let element = |ty: &Type| node.program().layout(ty).map(|layout| Element::from_layout(&layout));
+    let wants = match node.ty() {
+        _ if node.tokens().take(3).any(|token| token == "pipe")
+            && node.token_count() > 2
+            && !node.ty().is_pointer() =>
+        {
+            Wants::Unsupported("pipes")
+        }
+        Type::Pointer(to, _) if to.is_pointer() => Wants::Unsupported("pointers to pointers (shared virtual memory)"),
+        Type::Pointer(to, Space::Local) => Wants::Local(element(to)),
+        Type::Pointer(to, _) => Wants::Buffer(element(to)),
+        Type::Opaque(name) => match name.strip_prefix("image").and_then(|rest| rest.strip_suffix("_t")) {
+            Some(shape) if shape.contains("msaa") => Wants::Unsupported("multi-sample images"),
+            Some(shape) => Wants::Image(shape.trim_end_matches("_depth")),
+            None if &**name == "sampler_t" => Wants::Sampler,
+            None => Wants::Unsupported("device-side queues and events"),
+        },
+        ty => Wants::Value(element(ty)),
+    };
+    Parameter { node, name: node.declared().next().map_or("", |declared| declared.name.text()), wants }
+}
+
+/// Why a kernel cannot be launched by clreduce at all.
+pub(crate) fn unsupported(kernel: Node) -> Option<String> {
+    let in_parameter = parameters(kernel).into_iter().find_map(|parameter| match parameter.wants {
+        Wants::Unsupported(what) => Some(format!("`{}`: {what} are not supported", parameter.declaration())),
+        _ => None,
+    });
+    let enqueues = kernel.all(Kind::Name).any(|name| name.text() == "enqueue_kernel");
+    in_parameter.or(enqueues.then(|| "`enqueue_kernel`: device-side enqueue is not supported".into()))
+}
+
+/// The first argument that does not fit its parameter, and why.
+pub(crate) fn first_misfit(kernel: Node, args: &[Arg]) -> Option<(usize, String)> {
+    let parameters = parameters(kernel);
+    for (index, (parameter, arg)) in parameters.iter().zip(args).enumerate() {
+        let passed = if let Arg::SameAs(owner) = arg { &args[*owner] } else { arg };
+        if let Some(why) = parameter.misfit(passed) {
+            return Some((index, format!("argument {index} does not fit `{}`: {why}", parameter.declaration())));
+        }
+    }
+    let counts = format!("the kernel has {} parameters, and the launch {} arguments", parameters.len(), args.len());
+    match parameters.get(args.len()) {
+        Some(next) => {
+            Some((args.len(), format!("argument {}, for `{}`, is missing: {counts}", args.len(), next.declaration())))
+        }
+        None => (args.len() > parameters.len())
+            .then(|| (parameters.len(), format!("argument {} is one too many: {counts}", parameters.len()))),
+    }
+}

@@ -1,0 +1,35 @@
+//! clreduce shrinks an OpenCL C kernel that breaks a driver into a minimal reproducer.
+//!
+//! `docs/architecture.md` describes the modules. Each imports only from those listed before it here.
+
+mod problem;
+
+mod os;
+
+mod syntax;
+
+mod launch;
+
+mod case;
+
+mod passes;
+
+mod engine;
+
+mod worker;
+
+mod source;
+
+mod instrument;
+
+mod oracle;
+
+mod report;
+
+mod job;
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,85 @@
+//! Where instrumented kernels run.
+
+use std::path::PathBuf;
+
+use super::messages;
+use crate::case::Case;
+use crate::instrument::Log;
+use crate::oracle::{HANG, Side, SideSpec};
+use crate::os;
+use crate::problem::Problem;
+use crate::worker::{DeviceKind, Limits, Outcome, Outputs, Start};
+
+#[derive(Clone)]
+pub(in crate::oracle) struct Screen {
+    side: Side,
+    pub is_oclgrind: bool,
+}
+
+/// Oclgrind's driver. `CLREDUCE_OCLGRIND` names it; set and empty, it means that there is none.
+pub(crate) fn find_oclgrind() -> Option<PathBuf> {
+    if let Some(given) = std::env::var_os("CLREDUCE_OCLGRIND") {
+        return Some(PathBuf::from(given)).filter(|path| path.is_file());
+    }
+    let beside_command = which::which("oclgrind").ok().and_then(|command| Some(command.parent()?.parent()?.to_owned()));
+    let prefixes = beside_command.into_iter().chain(["/usr".into(), "/usr/local".into()]);
+    prefixes.flat_map(|prefix: PathBuf| os::oclgrind_libraries(&prefix)).find(|library| library.is_file())
+}
+
+impl Screen {
+    pub fn oclgrind() -> Option<Screen> {
+        const SETTINGS: [(&str, &str); 9] = [
+            ("OCLGRIND_DATA_RACES", "1"),
+            ("OCLGRIND_UNIFORM_WRITES", "1"),
+            ("OCLGRIND_UNINITIALIZED", "1"),
+            ("OCLGRIND_MAX_ERRORS", "20000"),
+            ("OCLGRIND_NUM_THREADS", "1"),
+            // It must take any launch that a real device does.
+            ("OCLGRIND_GLOBAL_MEM_SIZE", "4000000000"),
+            ("OCLGRIND_LOCAL_MEM_SIZE", "16777216"),
+            ("OCLGRIND_CONSTANT_MEM_SIZE", "1000000000"),
+            ("OCLGRIND_MAX_WGSIZE", "8192"),
+        ];
+        let env = SETTINGS.map(|(key, value)| (key.into(), value.into())).into();
+        let spec = SideSpec {
+            driver: Some(find_oclgrind()?.display().to_string()),
+            device: Some("Oclgrind".into()),
+            env,
+            ..SideSpec::default()
+        };
+        Some(Screen { side: Side::connect(spec, None, HANG).ok()?, is_oclgrind: true })
+    }
+
+    /// A CPU that `side` can reach, or else its own device.
+    pub fn beside(side: &Side) -> Screen {
+        let cpu = side.devices.iter().position(|device| device.kind == DeviceKind::Cpu && !device.is_oclgrind());
+        Screen {
+            side: side.varied(cpu.filter(|_| side.device.may_freeze()), |spec| spec.options.clear()),
+            is_oclgrind: false,
+        }
+    }
+
+    /// Always unoptimised: optimised, Oclgrind fails on valid kernels, and a driver may have the bug.
+    pub fn run(&self, case: &Case, more_options: &str, limits: Limits) -> Result<Outcome, Problem> {
+        let mut case = case.with_source(format!("{}{}", messages::warning_pragmas(), case.source()));
+        let shapes_language = |word: &&str| {
+            ["-cl-std=", "-D", "-I", "-U", "-cl-single-precision"].iter().any(|flag| word.starts_with(flag))
+                || !word.starts_with('-')
+        };
+        let kept: Vec<&str> = case.launch.options.split_whitespace().filter(shapes_language).collect();
+        case.launch.options = format!("{} -cl-opt-disable {more_options}", kept.join(" "));
+        self.side.run(&case, Start::Built, limits)
+    }
+
+    /// `None` unless the instrumented case finished within its budget.
+    pub fn run_to_end(
+        &self,
+        case: &Case,
+        more_options: &str,
+        limits: Limits,
+    ) -> Result<Option<(Log, Outputs)>, Problem> {
+        let outcome = self.run(case, more_options, limits)?;
+        let broke_down = self.is_oclgrind && messages::simulated(&outcome.diagnostics).1.is_some();
+        Ok(outcome.outputs().and_then(Log::split).filter(|(log, _)| !log.is_over_budget() && !broke_down))
+    }
+}

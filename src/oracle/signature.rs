@@ -1,0 +1,210 @@
+//! What identifies a failure, so that a reduction does not slip from one bug to another.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::worker::{Fate, Outcome, Phase, error_name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Oracle {
+    /// The two sides give different results
+    Mismatch,
+    /// A side's process dies
+    Crash,
+    /// A side does not finish, and the other does
+    Hang,
+    /// A side rejects the source, and the other builds it
+    BuildError,
+    /// A call fails on one side only
+    Error,
+}
+
+impl fmt::Display for Oracle {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(["mismatch", "crash", "hang", "build-error", "error"][*self as usize])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Which {
+    Tested,
+    Reference,
+}
+
+impl Which {
+    pub const BOTH: [Which; 2] = [Which::Tested, Which::Reference];
+
+    pub fn other(self) -> Which {
+        if self == Which::Tested { Which::Reference } else { Which::Tested }
+    }
+}
+
+impl fmt::Display for Which {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Which::Tested { "tested" } else { "reference" })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Signature {
+    pub oracle: Oracle,
+    pub side: Which,
+    pub phase: Phase,
+    /// The signal, or the call and its error.
+    pub cause: String,
+    /// The assertion or the compiler's first error, less what varies.
+    pub message: Option<String>,
+    /// The top of the stack, as library+offset.
+    pub frames: Vec<String>,
+}
+
+const KERNEL_CODE: &str = "kernel code";
+const PINNED_FRAMES: usize = 2;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+static LAST_WORDS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"Assertion .*|LLVM ERROR.*|UNREACHABLE .*|terminate called .*|what\(\): .*|[Ii]nternal compiler error.*")
+});
+static FIRST_ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)error\s*:(?:\s*\S*:\d+:\d+[^:]*:)? *(.+)"));
+/// Addresses, numbers and the names of the compiler's own values.
+static VARYING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b0x[0-9a-fA-F]+|\b[0-9]{2,}\b|\bt[0-9]+\b|[%@][\w.]+|/tmp/\S+"));
+static SYSTEM_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)^(libc\.|libc-|libpthread|libstdc\+\+|libgcc|ld-linux|ntdll|kernel32|kernelbase|ucrtbase|msvcrt)")
+});
+static COMPILER_LIBRARY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)llvm|clang|comgr|compiler|ptxjit|nvvm|libigc|igdfcl"));
+
+impl Signature {
+    pub fn mismatch() -> Signature {
+        Signature {
+            oracle: Oracle::Mismatch,
+            side: Which::Tested,
+            phase: Phase::Launch,
+            cause: String::new(),
+            message: None,
+            frames: Vec::new(),
+        }
+    }
+
+    /// `None` if the outcome is no failure of the driver's.
+    pub fn of(side: Which, outcome: &Outcome) -> Option<Signature> {
+        let steady = |text: &str| VARYING.replace_all(text.trim(), "N").chars().take(240).collect::<String>();
+        let (oracle, cause, message, frames) = match &outcome.fate {
+            Fate::Finished(_) | Fate::Exhausted | Fate::Killed => return None,
+            Fate::TimedOut => (Oracle::Hang, String::new(), None, Vec::new()),
+            Fate::Rejected => (
+                Oracle::BuildError,
+                String::new(),
+                FIRST_ERROR.captures(&outcome.build_log).map(|found| steady(&found[1])),
+                Vec::new(),
+            ),
+            Fate::Failed { call, code } => {
+                (Oracle::Error, format!("{call} returned {}", error_name(*code)), None, Vec::new())
+            }
+            Fate::Crashed { signal, frames } => {
+                let message = LAST_WORDS.find_iter(&outcome.diagnostics).last().map(|found| steady(found.as_str()));
+                (Oracle::Crash, signal.clone(), message, top_frames(frames, outcome.phase))
+            }
+        };
+        Some(Signature { oracle, side, phase: outcome.phase, cause, message, frames })
+    }
+
+    /// With `pinned`, the user's pattern stands in for the message and the frames.
+    pub fn recurs_in(&self, outcome: &Outcome, pinned: Option<&Regex>) -> bool {
+        Signature::of(self.side, outcome).is_some_and(|new| {
+            let is_same_place = match pinned {
+                Some(pattern) => new.is_described_by(pattern, outcome),
+                None => new.message == self.message && (self.message.is_some() || new.frames == self.frames),
+            };
+            (new.oracle, new.phase, &new.cause) == (self.oracle, self.phase, &self.cause) && is_same_place
+        })
+    }
+
+    pub fn is_described_by(&self, pattern: &Regex, outcome: &Outcome) -> bool {
+        [&outcome.build_log, &outcome.diagnostics, &self.to_string()].iter().any(|text| pattern.is_match(text))
+    }
+
+    /// Whether the failure comes before any kernel code runs, so that no fault of the kernel's can excuse it.
+    pub fn is_in_compiler(&self) -> bool {
+        // PoCL compiles work-groups during the launch.
+        let compiles_late = self.message.as_ref().is_some_and(|message| !message.contains("bad_alloc"))
+            || self.frames.iter().any(|frame| COMPILER_LIBRARY.is_match(frame));
+        self.phase <= Phase::Build || (self.phase == Phase::Launch && self.oracle == Oracle::Crash && compiles_late)
+    }
+
+    /// Whether it counts only if the other side finishes.
+    pub fn needs_witness(&self) -> bool {
+        self.oracle != Oracle::Crash && (Phase::Build..=Phase::Read).contains(&self.phase)
+    }
+}
+
+fn top_frames(frames: &[String], phase: Phase) -> Vec<String> {
+    let is_kernel = |frame: &String| {
+        phase >= Phase::Launch && (frame == "?" || (frame.contains(".so+") && !frame.starts_with("lib")))
+    };
+    let top: Vec<String> =
+        frames.iter().skip_while(|frame| SYSTEM_LIBRARY.is_match(frame)).take(PINNED_FRAMES).cloned().collect();
+    // The kernel's own offsets change with every edit.
+    if top.first().is_some_and(is_kernel) { vec![KERNEL_CODE.into()] } else { top }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.oracle == Oracle::Mismatch {
+            return f.write_str("mismatch");
+        }
+        write!(f, "{} in the {} phase on the {} side", self.oracle, self.phase, self.side)?;
+        if !self.cause.is_empty() {
+            write!(f, ": {}", self.cause)?;
+        }
+        match &self.message {
+            Some(message) => write!(f, ": {message}"),
+            None if self.frames.is_empty() => Ok(()),
+            None => write!(f, " in {}", self.frames.join(" < ")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn crash(phase: Phase, diagnostics: &str, frames: &[&str]) -> Outcome {
+        let fate =
+            Fate::Crashed { signal: "SIGSEGV".into(), frames: frames.iter().map(|frame| frame.to_string()).collect() };
+        Outcome { diagnostics: diagnostics.into(), ..Outcome::new(fate, phase) }
+    }
+
+    #[test]
+    fn a_message_outranks_frames_and_ignores_addresses() {
+        let first = Signature::of(
+            Which::Tested,
+            &crash(Phase::Build, "LLVM ERROR: Cannot select: 0x55aa: t12", &["libLLVM.so+0x1"]),
+        )
+        .unwrap();
+        assert!(
+            first.recurs_in(&crash(Phase::Build, "LLVM ERROR: Cannot select: 0x77bb: t7", &["libLLVM.so+0x2"]), None)
+        );
+        assert!(!first.recurs_in(&crash(Phase::Build, "LLVM ERROR: out of registers", &["libLLVM.so+0x1"]), None));
+        assert!(first.recurs_in(&crash(Phase::Build, "LLVM ERROR: out of registers", &[]), Some(&pattern("LLVM"))));
+        assert!(!first.recurs_in(&crash(Phase::Launch, "LLVM ERROR: Cannot select: 0x55aa: t12", &[]), None));
+    }
+
+    #[test]
+    fn only_the_compiler_is_blamed_whatever_the_kernel_does() {
+        let is_compiler =
+            |frames: &[&str]| Signature::of(Which::Tested, &crash(Phase::Launch, "", frames)).unwrap().is_in_compiler();
+        assert!(is_compiler(&["libc.so.6+0x1", "libLLVM-15.so.1+0x10"]));
+        assert!(!is_compiler(&["libc.so.6+0x1", "k.so+0x10", "libLLVM-15.so.1+0x10"]));
+        assert!(!is_compiler(&["?"]) && !is_compiler(&["libpocl.so.2+0x10"]) && !is_compiler(&[]));
+    }
+}

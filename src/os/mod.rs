@@ -1,0 +1,77 @@
+//! Processes, signals, locks and files: all that differs between Linux and Windows.
+
+mod files;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
+
+pub(crate) use files::{decode_text, lock, read_text, replace_files};
+pub(crate) use platform::{
+    CAN_CAPTURE, Family, OCLGRIND_ADVICE, claim_standard_streams, describe_exit, detach, oclgrind_libraries,
+    prepare_for_driver, script_command, select_driver, survive_write_errors,
+};
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Turns Ctrl-C and termination requests into [`interrupted`]. A second one ends the process at once.
+pub(crate) fn catch_interrupts() -> anyhow::Result<()> {
+    Ok(ctrlc::set_handler(|| {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+    })?)
+}
+
+pub(crate) fn interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
+/// Writes out what C code in this process has printed.
+pub(crate) fn flush_c_streams() {
+    // SAFETY: a null stream means all streams.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+pub(crate) fn resident_bytes(pid: u32) -> u64 {
+    let (mut system, pid) = (System::new(), Pid::from_u32(pid));
+    let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
+    system.process(pid).map_or(0, sysinfo::Process::memory)
+}
+
+/// The machine's memory, or its container's if that is less.
+pub(crate) fn memory_bytes() -> u64 {
+    let system = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));
+    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+}
+
+pub(crate) fn system_name() -> String {
+    let name = System::long_os_version().unwrap_or_else(|| std::env::consts::OS.into());
+    format!("{name}, {}", std::env::consts::ARCH)
+}
+
+pub(crate) fn processor_name() -> String {
+    let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim()).to_owned()
+}
+
+/// `work` on each item, at most `jobs` at a time. The results are in the order of the items.
+pub(crate) fn in_parallel<T: Sync, R: Send>(items: &[T], jobs: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < items.len());
+    let mut results: Vec<(usize, R)> = std::thread::scope(|scope| {
+        let spawn =
+            |_| scope.spawn(|| std::iter::from_fn(take).map(|index| (index, work(&items[index]))).collect::<Vec<_>>());
+        let threads: Vec<_> = (0..jobs.min(items.len())).map(spawn).collect();
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

@@ -1,0 +1,55 @@
+//! From evidence to the files that a vendor gets. Nothing here runs anything.
+
+mod c_text;
+mod evidence;
+mod markdown;
+mod repro;
+mod summary;
+mod words;
+
+use std::io::{Cursor, Write};
+
+pub(crate) use evidence::{Cure, Elsewhere, Evidence, SideFacts, Sighting};
+pub(crate) use markdown::code_span;
+pub(crate) use repro::repro;
+pub(crate) use summary::{Extent, FORMAT, Summary, result_file};
+pub(crate) use words::{argument_name, difference_lines, terminal};
+
+use crate::case::Case;
+use crate::syntax::Language;
+
+/// Names and contents.
+pub(crate) type Files = Vec<(String, Vec<u8>)>;
+
+/// A case's data files, then its source and its launch.
+pub(crate) fn case_files(stem: &str, case: &Case, has_launch: bool) -> Files {
+    let written = case.launch.write();
+    let extension = if case.language() == Language::C { "c" } else { "cl" };
+    let data = written.files.into_iter().map(|(name, bytes)| (name, bytes.to_vec()));
+    let launch = has_launch.then(|| (format!("{stem}.toml"), written.text.into_bytes()));
+    data.chain([(format!("{stem}.{extension}"), case.source().into())]).chain(launch).collect()
+}
+
+/// The case, `repro.c` and `report.md`, and a zip of them all.
+pub(crate) fn bundle(evidence: &Evidence) -> anyhow::Result<Files> {
+    let mut files = case_files("reduced", &evidence.case, true);
+    files.push(("repro.c".into(), repro(evidence)?.into_bytes()));
+    files.push(("report.md".into(), markdown::report(evidence)?.into_bytes()));
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in &files {
+        archive.start_file(name, zip::write::SimpleFileOptions::default())?;
+        archive.write_all(content)?;
+    }
+    files.push(("reproducer.zip".into(), archive.finish()?.into_inner()));
+    Ok(files)
+}
+
+/// Values go into a template as they are: each caller has already made them safe for their place.
+fn render(template: &str, values: minijinja::Value) -> anyhow::Result<String> {
+    let mut environment = minijinja::Environment::new();
+    environment.set_trim_blocks(true);
+    environment.set_lstrip_blocks(true);
+    environment.set_keep_trailing_newline(true);
+    environment.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
+    Ok(environment.render_str(template, values)?)
+}

@@ -1,0 +1,137 @@
+//! `repro.c`: the failure in one C99 file, with only the parts that this failure needs.
+
+use std::collections::BTreeSet;
+
+use minijinja::{Value, context};
+
+use super::c_text::{Array, literal, string, type_name};
+use super::words::{argument_name, place};
+use super::{Evidence, render};
+use crate::launch::Arg;
+use crate::oracle::{Difference, Oracle};
+use crate::syntax::Scalar;
+use crate::worker::{Fate, Phase};
+
+const WATCHED_VALUES: usize = 12;
+/// A third of what a verdict waits: whoever runs it can see that it is stuck.
+const HANG_SHARE: u64 = 3;
+
+pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
+    let Evidence { case, failure, .. } = evidence;
+    let (signature, failing, labels) = (&failure.signature, evidence.failing_side(), evidence.labels());
+    let is_mismatch = signature.oracle == Oracle::Mismatch;
+    let runs_both = is_mismatch && evidence.is_one_device();
+    let call = case.launch.call.as_ref().filter(|_| signature.phase > Phase::Build);
+    let watched: Vec<&Difference> = failure.differences.sample.iter().take(WATCHED_VALUES).collect();
+    let arrays: Vec<Option<Array>> = case
+        .launch
+        .args()
+        .iter()
+        .enumerate()
+        .map(|(index, arg)| Some(Array::of(arg.data()?, &format!("arg{index}"))))
+        .collect();
+    let sizes = |sizes: &Vec<usize>| sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+    let comparison = |difference: &&Difference| {
+        let (scalar, index) = (
+            difference.component.scalar,
+            difference.component.offset / arrays[difference.arg].as_ref().map_or(1, |array| array.scalar.size()),
+        );
+        let result = |side: usize| format!("&result{}[{side}][{index}]", difference.arg);
+        let other = if runs_both {
+            result(1)
+        } else {
+            format!("&({}){{{}}}", type_name(scalar), literal(difference.values[failing.other() as usize], scalar))
+        };
+        let tolerance = if matches!(scalar, Scalar::Float | Scalar::Double) {
+            format!(", {:e}", difference.tolerance())
+        } else {
+            String::new()
+        };
+        format!("differs_{}({}, {}, {other}{tolerance})", scalar.name(), string(&place(case, difference)), result(0))
+    };
+    let comparer = |scalar: Scalar| {
+        let (format, cast) = match scalar {
+            Scalar::Float => ("%.9g", "double"),
+            Scalar::Double => ("%.17g", "double"),
+            _ if scalar.is_signed_integer() => ("%lld", "long long"),
+            _ => ("%llu", "unsigned long long"),
+        };
+        context! { name => scalar.name(), format, cast, is_float => cast == "double" }
+    };
+    let (side, rate) = (evidence.side(failing), failure.rate);
+    let values = context! {
+        summary => format!("{signature}").replace(|c: char| !c.is_ascii_alphanumeric() && !" :,.()_+-<=&!'".contains(c), " "),
+        oracle => signature.oracle.to_string(),
+        needs_context => signature.phase > Phase::Platform,
+        needs_program => signature.phase > Phase::Context,
+        source => case.source().lines().map(|line| string(&format!("{line}\n"))).collect::<Vec<_>>(),
+        options => [failing, failing.other()].map(|which| string(&evidence.options(which))),
+        labels => match runs_both {
+            true => [failing, failing.other()].map(|which| string(&labels[which as usize])),
+            false => [string("this device"), string(if evidence.right_side().is_some() { "expected" } else { "reference" })],
+        },
+        runs_both,
+        device => string(&side.device),
+        platform => string(&side.platform),
+        env => side.env.iter().map(|(key, value)| [string(key), string(value)]).collect::<Vec<_>>(),
+        call => call.map(|call| context! {
+            kernel => string(&call.kernel),
+            dimensions => call.range.global.len(),
+            global => sizes(&call.range.global),
+            local => call.range.local.as_ref().map(sizes),
+            offset => call.range.offset.as_ref().map(sizes),
+        }),
+        args => call.iter().flat_map(|call| &call.args).zip(&arrays).enumerate().map(|(index, (arg, array))| argument(evidence, index, arg, array.as_ref())).collect::<Vec<_>>(),
+        comparers => watched.iter().map(|difference| difference.component.scalar).collect::<BTreeSet<_>>().into_iter().map(comparer).collect::<Vec<_>>(),
+        comparisons => watched.iter().map(comparison).collect::<Vec<_>>(),
+        compares_text => is_mismatch && watched.is_empty(),
+        expected_text => failure.pair.of(failing.other()).outputs().map(|outputs| text_digest(&outputs.printed)),
+        failing_call => match &failure.pair.of(failing).fate {
+            Fate::Failed { call, .. } => Some(string(call)),
+            _ => None,
+        },
+        seconds => (signature.oracle == Oracle::Hang).then_some((evidence.hang_seconds / HANG_SHARE).max(2)),
+        // Enough that it misses in about one try of a thousand.
+        repeats => rate.is_flaky().then(|| (8 * rate.1 / rate.0.max(1)).min(500)),
+    };
+    render(include_str!("templates/repro.c"), values)
+}
+
+fn argument(evidence: &Evidence, index: usize, arg: &Arg, array: Option<&Array>) -> Value {
+    let name: String =
+        argument_name(&evidence.case, index).chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect();
+    let array = array.map(|array| context! { type => type_name(array.scalar), length => array.length, items => array.items, rule => array.rule });
+    let (kind, details) = match arg {
+        Arg::Memory(memory) => match &memory.image {
+            Some(image) => {
+                let format = format!("CL_{}, CL_{}", image.order().name, image.channel().name).to_uppercase();
+                (
+                    "image",
+                    context! { format, shape => image.shape().name.to_uppercase(), size => image.description(), region => image.region() },
+                )
+            }
+            None => ("buffer", context! {}),
+        },
+        Arg::Value(_) => ("value", context! {}),
+        Arg::Local(bytes) => ("local", context! { bytes }),
+        Arg::Null => ("null", context! {}),
+        Arg::SameAs(owner) => ("same", context! { owner }),
+        Arg::Sampler(sampler) => {
+            let modes = format!(
+                "CL_{}, CL_ADDRESS_{}, CL_FILTER_{}",
+                sampler.normalized,
+                sampler.addressing().name,
+                sampler.filter().name
+            );
+            ("sampler", context! { modes => modes.to_uppercase() })
+        }
+    };
+    context! { index, name, kind, array, ..details }
+}
+
+/// As `text_digest` in the template: the same for any order of lines.
+fn text_digest(text: &str) -> u32 {
+    text.lines()
+        .map(|line| line.bytes().fold(1u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())))
+        .fold(0, u32::wrapping_add)
+}

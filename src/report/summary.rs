@@ -1,0 +1,54 @@
+//! `result.json`.
+
+use serde::{Deserialize, Serialize};
+
+use super::SideFacts;
+use crate::case::Case;
+use crate::engine::{Accounts, Stopped};
+use crate::oracle::guard::Status;
+use crate::oracle::{Rate, Signature};
+
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    pub tokens: usize,
+    pub lines: usize,
+    pub bytes: usize,
+}
+
+impl Extent {
+    pub fn of(case: &Case) -> Extent {
+        Extent {
+            tokens: crate::syntax::token::count(case.source()),
+            lines: case.source().lines().count(),
+            bytes: case.source().len(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    pub format: u32,
+    pub oracle: String,
+    pub signature: String,
+    /// The signature's parts.
+    pub failure: Option<Signature>,
+    pub needs_kernel: bool,
+    pub tested: Option<SideFacts>,
+    pub reference: Option<SideFacts>,
+    pub original: Extent,
+    pub reduced: Extent,
+    pub seconds: f64,
+    pub variants: u64,
+    pub builds: u64,
+    pub rejected_builds: u64,
+    pub stopped: Stopped,
+    pub guard: Status,
+    pub reproduced: Rate,
+    pub passes: Accounts,
+}
+
+pub(crate) fn result_file(summary: &Summary) -> anyhow::Result<(String, Vec<u8>)> {
+    Ok(("result.json".into(), (serde_json::to_string_pretty(summary)? + "\n").into_bytes()))
+}

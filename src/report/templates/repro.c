@@ -1,0 +1,277 @@
+/* {{ summary }}
+ *
+ *   cc repro.c -lOpenCL && ./a.out [part of a device's or platform's name]
+ *
+ * Exit status: 1 (or a crash) if the failure shows, 0 if it does not, 2 if this could not run. */
+#define _POSIX_C_SOURCE 200809L
+#define __USE_MINGW_ANSI_STDIO 1
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+{% if seconds or repeats %}
+#ifdef _WIN32
+#include <process.h>
+#include <windows.h>
+#else
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
+{% endif %}
+{% if env %}
+#ifdef _WIN32
+#define setenv(key, value, overwrite) _putenv_s(key, value)
+#endif
+{% endif %}
+{% set out = "stderr" if compares_text else "stdout" %}
+{% set memories = args | selectattr("kind", "in", ["buffer", "image"]) | list %}
+{% if needs_program %}
+
+static const char *source[] = {
+{% for line in source %}
+    {{ line }},
+{% else %}
+    "\n",
+{% endfor %}
+};
+{% endif %}
+{% for arg in args if arg.array %}
+{% if loop.first %}
+
+{% endif %}
+static {{ arg.array.type }} arg{{ arg.index }}[{{ arg.array.length }}] = { {{- arg.array["items"] -}} }; /* {{ arg.name }} */
+{% endfor %}
+{% for arg in memories %}
+static {{ arg.array.type }} result{{ arg.index }}[{{ 2 if runs_both else 1 }}][{{ arg.array.length }}];
+{% endfor %}
+
+static void check(cl_int status, const char *call) {
+  if (status == CL_SUCCESS) return;
+  fprintf({{ out }}, "%s returned %d\n", call, status);
+  exit({{ "strcmp(call, " ~ failing_call ~ ") == 0 ? 1 : 2" if failing_call else "2" }});
+}
+#define CALL(function, ...) check(function(__VA_ARGS__), #function)
+
+/* The device that `wanted` names; without one, the device on which this was seen, or else the first. */
+static cl_device_id choose_device(const char *wanted) {
+  cl_platform_id platforms[16];
+  cl_device_id devices[16], chosen = NULL;
+  cl_uint platform_count, count;
+  char platform[512], name[512], version[512];
+  int is_recorded = 0;
+  CALL(clGetPlatformIDs, 16, platforms, &platform_count);
+  for (cl_uint p = 0; p < platform_count && p < 16; p++) {
+    if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, 16, devices, &count) != CL_SUCCESS) continue;
+    CALL(clGetPlatformInfo, platforms[p], CL_PLATFORM_NAME, sizeof platform, platform, NULL);
+    for (cl_uint d = 0; d < count && d < 16; d++) {
+      CALL(clGetDeviceInfo, devices[d], CL_DEVICE_NAME, sizeof name, name, NULL);
+      if (wanted && !strstr(name, wanted) && !strstr(platform, wanted)) continue;
+      int matches = strstr(name, {{ device }}) && strstr(platform, {{ platform }});
+      if (!chosen || matches > is_recorded) {
+        chosen = devices[d];
+        is_recorded = matches;
+      }
+    }
+  }
+  check(chosen ? CL_SUCCESS : CL_DEVICE_NOT_FOUND, "the search for a device");
+  CALL(clGetDeviceInfo, chosen, CL_DEVICE_NAME, sizeof name, name, NULL);
+  CALL(clGetDeviceInfo, chosen, CL_DRIVER_VERSION, sizeof version, version, NULL);
+  fprintf({{ out }}, "device: %s, driver %s\n", name, version);
+  fflush({{ out }});
+  return chosen;
+}
+{% if needs_context %}
+
+static void run(cl_device_id device{{ ", const char *options" if needs_program else "" }}{{ ", int side" if memories else "" }}) {
+  cl_int status;
+  cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
+  check(status, "clCreateContext");
+  cl_command_queue queue = clCreateCommandQueue(context, device, 0, &status);
+  check(status, "clCreateCommandQueue");
+{% if needs_program %}
+  cl_program program = clCreateProgramWithSource(context, sizeof source / sizeof *source, source, NULL, &status);
+  check(status, "clCreateProgramWithSource");
+  status = clBuildProgram(program, 1, &device, options, NULL, NULL);
+  if (status == CL_BUILD_PROGRAM_FAILURE) {
+    static char build_log[1 << 16];
+    clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof build_log - 1, build_log, NULL);
+    fprintf({{ out }}, "the build failed:\n%s\n", build_log);
+    exit({{ 1 if oracle == "build-error" else 2 }});
+  }
+  check(status, "clBuildProgram");
+{% if call %}
+  cl_kernel kernel = clCreateKernel(program, {{ call.kernel }}, &status);
+  check(status, "clCreateKernel");
+
+{% for arg in args %}
+{% set i = arg.index %}
+{% if arg.array and arg.array.rule %}
+  for (size_t i = 0; i < {{ arg.array.length }}; i++) arg{{ i }}[i] = {{ arg.array.rule }};
+{% endif %}
+{% if arg.kind == "buffer" or (arg.kind == "image" and arg.shape == "1D_BUFFER") %}
+  cl_mem {{ "memory" if arg.kind == "buffer" else "pixels" }}{{ i }} = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof arg{{ i }}, arg{{ i }}, &status);
+  check(status, "clCreateBuffer");
+{% endif %}
+{% if arg.kind == "image" %}
+  cl_image_format format{{ i }} = { {{- arg.format -}} };
+  cl_image_desc shape{{ i }} = {.image_type = CL_MEM_OBJECT_IMAGE{{ arg.shape }}, .image_width = {{ arg.size[0] }}, .image_height = {{ arg.size[1] }},
+                          .image_depth = {{ arg.size[2] }}, .image_array_size = {{ arg.size[3] }}};
+{% if arg.shape == "1D_BUFFER" %}
+  shape{{ i }}.buffer = pixels{{ i }};
+  cl_mem memory{{ i }} = clCreateImage(context, 0, &format{{ i }}, &shape{{ i }}, NULL, &status);
+{% else %}
+  cl_mem memory{{ i }} = clCreateImage(context, CL_MEM_COPY_HOST_PTR, &format{{ i }}, &shape{{ i }}, arg{{ i }}, &status);
+{% endif %}
+  check(status, "clCreateImage");
+{% endif %}
+{% if arg.kind == "sampler" %}
+  cl_sampler sampler{{ i }} = clCreateSampler(context, {{ arg.modes }}, &status);
+  check(status, "clCreateSampler");
+  CALL(clSetKernelArg, kernel, {{ i }}, sizeof sampler{{ i }}, &sampler{{ i }});
+{% elif arg.kind == "value" %}
+  CALL(clSetKernelArg, kernel, {{ i }}, sizeof arg{{ i }}, arg{{ i }});
+{% elif arg.kind == "local" %}
+  CALL(clSetKernelArg, kernel, {{ i }}, {{ arg.bytes }}, NULL);
+{% elif arg.kind == "null" %}
+  CALL(clSetKernelArg, kernel, {{ i }}, sizeof(cl_mem), &(cl_mem){NULL});
+{% else %}
+  CALL(clSetKernelArg, kernel, {{ i }}, sizeof(cl_mem), &memory{{ arg.owner if arg.kind == "same" else i }});
+{% endif %}
+{% endfor %}
+  const size_t global[] = { {{- call.global -}} }{{ ", local[] = {" ~ call.local ~ "}" if call.local else "" }}{{ ", offset[] = {" ~ call.offset ~ "}" if call.offset else "" }};
+  CALL(clEnqueueNDRangeKernel, queue, kernel, {{ call.dimensions }}, {{ "offset" if call.offset else "NULL" }}, global, {{ "local" if call.local else "NULL" }}, 0, NULL, NULL);
+  CALL(clFinish, queue);
+
+{% for arg in memories %}
+{% set i = arg.index %}
+{% if arg.kind == "image" %}
+  const size_t origin{{ i }}[3] = {0}, region{{ i }}[] = { {{- arg.region | join(", ") -}} };
+  CALL(clEnqueueReadImage, queue, memory{{ i }}, CL_TRUE, origin{{ i }}, region{{ i }}, 0, 0, result{{ i }}[side], 0, NULL, NULL);
+{% else %}
+  CALL(clEnqueueReadBuffer, queue, memory{{ i }}, CL_TRUE, 0, sizeof arg{{ i }}, result{{ i }}[side], 0, NULL, NULL);
+{% endif %}
+{% endfor %}
+  CALL(clReleaseKernel, kernel);
+{% for arg in args if arg.kind == "sampler" %}
+  CALL(clReleaseSampler, sampler{{ arg.index }});
+{% endfor %}
+{% for arg in memories %}
+  CALL(clReleaseMemObject, memory{{ arg.index }});
+{% endfor %}
+{% endif %}
+  CALL(clReleaseProgram, program);
+{% endif %}
+  CALL(clReleaseCommandQueue, queue);
+  CALL(clReleaseContext, context);
+}
+{% endif %}
+{% for type in comparers %}
+
+static int differs_{{ type.name }}(const char *name, const void *first, const void *second{{ ", double tolerance" if type.is_float else "" }}) {
+  cl_{{ type.name }} a, b;
+  memcpy(&a, first, sizeof a);
+  memcpy(&b, second, sizeof b);
+  printf("%s: {{ type.format }} (%s), {{ type.format }} (%s)\n", name, ({{ type.cast }})a, {{ labels[0] }}, ({{ type.cast }})b, {{ labels[1] }});
+{% if type.is_float %}
+  return a != b && !(a - b <= tolerance && b - a <= tolerance) && (a == a || b == b);
+{% else %}
+  return a != b;
+{% endif %}
+}
+{% endfor %}
+{% if compares_text %}
+
+/* Runs the kernel, shows what it prints, and gives a number that is the same for any order of the lines. */
+static cl_uint text_digest(cl_device_id device, const char *options, const char *label) {
+  cl_uint sum = 0, line = 1;
+  if (!freopen("repro-output.txt", "w+", stdout)) exit(2);
+  run(device, options{{ ", 0" if memories else "" }});
+  rewind(stdout);
+  fprintf(stderr, "printed (%s):\n", label);
+  for (int c; (c = fgetc(stdout)) != EOF; fputc(c, stderr)) {
+    sum += c == '\n' ? line : 0;
+    line = c == '\n' ? 1 : line * 31 + (cl_uint)c;
+  }
+  return sum;
+}
+{% endif %}
+{% if seconds %}
+
+#ifdef _WIN32
+static DWORD WINAPI give_up(void *unused) {
+  (void)unused;
+  Sleep({{ seconds }}000);
+  fputs("no end after {{ seconds }} seconds: the failure shows\n", stderr);
+  return TerminateProcess(GetCurrentProcess(), 1);
+}
+#else
+static void give_up(int signal_number) {
+  static const char message[] = "no end after {{ seconds }} seconds: the failure shows\n";
+  (void)signal_number;
+  (void)!write(2, message, sizeof message - 1);
+  _exit(1);
+}
+#endif
+{% endif %}
+
+{{ "static int attempt" if repeats else "int main" }}(int argc, char **argv) {
+{% for pair in env %}
+  setenv({{ pair[0] }}, {{ pair[1] }}, 1);
+{% endfor %}
+{% if seconds %}
+#ifdef _WIN32
+  CreateThread(NULL, 0, give_up, NULL, 0, NULL);
+#else
+  signal(SIGALRM, give_up);
+  alarm({{ seconds }});
+#endif
+{% endif %}
+  {{ "cl_device_id device = " if needs_context else "" }}choose_device(argc > 1 ? argv[1] : NULL);
+{% if compares_text %}
+  int shows = text_digest(device, {{ options[0] }}, {{ labels[0] }}) != {{ "text_digest(device, " ~ options[1] ~ ", " ~ labels[1] ~ ")" if runs_both else expected_text ~ "u" }};
+{% elif needs_context %}
+  run(device{{ ", " ~ options[0] if needs_program else "" }}{{ ", 0" if memories else "" }});
+{% if runs_both %}
+  run(device, {{ options[1] }}, 1);
+{% endif %}
+{% endif %}
+{% for comparison in comparisons %}
+  {{ "int shows =" if loop.first else "shows |=" }} {{ comparison }};
+{% endfor %}
+{% if oracle == "mismatch" %}
+  fputs(shows ? "the values differ: the failure shows\n" : "the values agree\n", {{ out }});
+  return shows;
+{% else %}
+  puts("every call returned");
+  return 0;
+{% endif %}
+}
+{% if repeats %}
+
+/* The failure comes and goes, so each attempt gets a new process. */
+int main(int argc, char **argv) {
+#ifdef _WIN32
+  if (getenv("REPRO_ATTEMPT")) return attempt(argc, argv);
+  _putenv("REPRO_ATTEMPT=1");
+#endif
+  for (int i = 1; i <= {{ repeats }}; i++) {
+    int status = 0;
+    printf("attempt %d of {{ repeats }}\n", i);
+    fflush(stdout);
+#ifdef _WIN32
+    const char *words[] = {"repro", argc > 1 ? argv[1] : NULL, NULL};
+    status = (int)_spawnv(_P_WAIT, _pgmptr, words);
+#else
+    pid_t child = fork();
+    if (child == 0) exit(attempt(argc, argv));
+    if (child < 0 || waitpid(child, &status, 0) < 0) return 2;
+    status = WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+#endif
+    if (status != 0) return status == 2 ? 2 : 1;
+  }
+  return 0;
+}
+{% endif %}

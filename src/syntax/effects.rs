@@ -1,0 +1,201 @@
+//! What code reads and changes.
+
+use std::collections::HashSet;
+
+use super::{Kind, Node, Program, Role, Symbol, SymbolKind, Type, builtins};
+
+/// What happens to a variable where its name is used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    /// It, or a part of it, is assigned or stepped.
+    Write,
+    /// Its address is taken, so anything may happen.
+    Address,
+}
+
+impl<'a> Node<'a> {
+    /// The largest lvalue around this one that lies in the same object: `a` gives `a[i].x`.
+    pub fn place(self) -> Node<'a> {
+        let wider = |inner: &Node<'a>| {
+            let outer = inner.parent();
+            let stays_inside = match outer.kind() {
+                Kind::Parentheses => true,
+                Kind::Member | Kind::Index => inner.role() == Role::Operand && !inner.ty().is_pointer(),
+                Kind::Unary => outer.operator() == "*" && matches!(inner.ty(), Type::Array(..)),
+                _ => false,
+            };
+            stays_inside.then_some(outer)
+        };
+        std::iter::successors(Some(self), wider).last().unwrap_or(self)
+    }
+
+    pub fn access(self) -> Access {
+        let place = self.place();
+        match place.parent().kind() {
+            Kind::Assign if place.role() == Role::Left => Access::Write,
+            Kind::Step => Access::Write,
+            Kind::Unary if place.parent().operator() == "&" => Access::Address,
+            Kind::Unparsed | Kind::Opaque => Access::Address,
+            _ if matches!(place.ty(), Type::Array(..)) => Access::Address,
+            _ => Access::Read,
+        }
+    }
+
+    /// The lvalue that an assignment or a step changes.
+    pub fn target(self) -> Option<Node<'a>> {
+        match self.kind() {
+            Kind::Assign => self.child(Role::Left),
+            Kind::Step => self.child(Role::Operand),
+            _ => None,
+        }
+    }
+
+    /// The name from which an lvalue or a pointer is reached: `p` in `(p + 1)->a[i]`.
+    pub fn base(self) -> Option<Node<'a>> {
+        let inner = |node: &Node<'a>| match node.kind() {
+            Kind::Parentheses => node.children().next(),
+            Kind::Member | Kind::Index | Kind::Cast | Kind::Unary | Kind::Step => node.child(Role::Operand),
+            Kind::Binary => node.children().find(|operand| operand.ty().element().is_some()),
+            _ => None,
+        };
+        std::iter::successors(Some(self), inner).last().filter(|last| last.kind() == Kind::Name)
+    }
+
+    /// The variable that holds this lvalue, unless a pointer leads to it.
+    pub fn variable(self) -> Option<Symbol<'a>> {
+        self.base().filter(|name| name.place().contains(self))?.symbol().filter(|symbol| symbol.is_variable())
+    }
+
+    /// Whether evaluating this changes nothing.
+    pub fn is_pure(self) -> bool {
+        let impure = self.program.facts.impure_functions.get_or_init(|| impure_functions(self.program));
+        !self.subtree().any(|node| node.target().is_some() || is_impure_call(node, impure) || jumps_or_hides(node))
+    }
+
+    /// Whether a statement changes nothing but its own variables, and is entered and left in the ordinary way.
+    pub fn is_inert(self) -> bool {
+        let impure = self.program.facts.impure_functions.get_or_init(|| impure_functions(self.program));
+        self.subtree().all(|node| match node.kind() {
+            Kind::Break | Kind::Continue | Kind::Case => node.jump_target().is_some_and(|target| self.contains(target)),
+            Kind::Assign | Kind::Step => {
+                node.target().and_then(Node::variable).is_some_and(|own| self.contains(own.declared().name))
+            }
+            kind => kind != Kind::Labelled && !jumps_or_hides(node) && !is_impure_call(node, impure),
+        })
+    }
+
+    /// Whether this is an expression that is evaluated at run time, and so need not be a constant.
+    pub fn is_evaluated(self) -> bool {
+        let needs_constant = |outer: Node| match outer.kind() {
+            Kind::Sizeof | Kind::Enumerator | Kind::Case | Kind::Unit => true,
+            Kind::Declaration => {
+                outer.has_qualifier("static")
+                    || (outer.has_qualifier("constant")
+                        && !outer.declared().all(|declared| declared.name.ty().is_pointer()))
+            }
+            _ => outer.role() == Role::Size,
+        };
+        let mut around = std::iter::once(self).chain(self.ancestors()).take_while(|outer| outer.kind() != Kind::Block);
+        self.is_expression() && !around.any(needs_constant)
+    }
+
+    /// Whether this is an expression whose value is read.
+    pub fn is_read_expression(self) -> bool {
+        let is_callee = self.role() == Role::Operand && self.parent().kind() == Kind::Call;
+        self.is_expression()
+            && !is_callee
+            && (self.ty().is_pointer() && self.place() != self || self.access() == Access::Read)
+    }
+
+    /// Whether nothing uses the value of this expression.
+    pub fn is_discarded(self) -> bool {
+        let whole = self.with_parentheses();
+        match whole.parent().kind() {
+            Kind::Evaluate => true,
+            Kind::For => whole.role() != Role::Condition,
+            Kind::Comma => whole.role() == Role::Left || whole.parent().parent().kind() == Kind::For,
+            _ => false,
+        }
+    }
+
+    /// The type to which this expression is converted where it stands.
+    pub fn expected_type(self) -> Option<&'a Type> {
+        let parent = self.parent();
+        match parent.kind() {
+            Kind::Cast => Some(parent.ty()),
+            Kind::Assign if self.role() == Role::Right && parent.operator() == "=" => Some(parent.ty()),
+            Kind::Initialised => Some(parent.declarator_chain().last()?.ty()),
+            Kind::CompoundLiteral => Some(parent.ty()),
+            Kind::Designated => parent.children_as(Role::Member).last().map(Node::ty),
+            Kind::List if self.ancestors().take_while(|outer| outer.kind() == Kind::List).count() < 64 => {
+                match parent.expected_type()? {
+                    Type::Array(element, _) => Some(element),
+                    Type::Record(tag) => {
+                        let position = parent.children().position(|item| item == self)?;
+                        self.program.symbol(*tag).fields().nth(position).map(Symbol::ty)
+                    }
+                    _ => None,
+                }
+            }
+            Kind::Return => match self.enclosing(Kind::Function)?.declared().next()?.name.ty() {
+                Type::Function(result) => Some(result),
+                _ => None,
+            },
+            Kind::Call => {
+                let function = parent.callee()?.symbol().filter(|function| !function.is_overloaded())?.definition()?;
+                Some(function.parameters().get(parent.arguments().position(|argument| argument == self)?)?.ty())
+            }
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Symbol<'a> {
+    /// Whether a variable keeps the value that it starts with.
+    pub fn is_unchanging(self) -> bool {
+        self.uses().all(|name| name.access() == Access::Read)
+    }
+
+    /// The calls of a function.
+    pub fn calls(self) -> impl Iterator<Item = Node<'a>> {
+        self.uses().map(Node::parent).filter(move |call| call.callee().and_then(Node::symbol) == Some(self))
+    }
+}
+
+fn jumps_or_hides(node: Node) -> bool {
+    matches!(node.kind(), Kind::Unparsed | Kind::Opaque | Kind::Return | Kind::Break | Kind::Continue | Kind::Goto)
+}
+
+fn is_impure_call(node: Node, impure_functions: &HashSet<usize>) -> bool {
+    node.kind() == Kind::Call
+        && match node.builtin() {
+            Some(name) => !builtins::is_pure(name, &node.arguments().map(Node::ty).collect::<Vec<_>>()),
+            None => {
+                node.callee().and_then(Node::symbol).is_none_or(|function| impure_functions.contains(&function.index()))
+            }
+        }
+}
+
+/// The functions that may change something other than their own variables.
+fn impure_functions(program: &Program) -> HashSet<usize> {
+    let none = HashSet::new();
+    let has_effect = |function: Node| {
+        function.subtree().any(|node| {
+            let is_own = |variable: Symbol| function.contains(variable.declared().name);
+            node.target().is_some_and(|target| !target.variable().is_some_and(is_own))
+                || is_impure_call(node, &none)
+                || matches!(node.kind(), Kind::Unparsed | Kind::Opaque)
+        })
+    };
+    let functions = program.symbols_of(SymbolKind::Function);
+    let mut pending: Vec<Symbol> =
+        functions.filter(|f| f.is_overloaded() || f.definition().is_some_and(has_effect)).collect();
+    let mut impure = HashSet::new();
+    while let Some(function) = pending.pop() {
+        if impure.insert(function.index()) {
+            pending.extend(function.uses().filter_map(|name| name.enclosing(Kind::Function)?.declared_symbol()));
+        }
+    }
+    impure
+}

@@ -1,0 +1,396 @@
+//! The syntax tree: nodes in one array, each followed by its descendants.
+
+use std::ops::Range;
+
+use super::resolve::Facts;
+use super::{Language, Span, Symbol, SymbolKind, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Unit,
+    /// Text that did not parse. Its children are the names in it.
+    Unparsed,
+    /// A construct that is kept whole, such as inline assembly. Its children are the names in it.
+    Opaque,
+
+    Function,
+    Declaration,
+    Typedef,
+    Field,
+    Parameter,
+    Enumerator,
+
+    Qualifier,
+    Attribute,
+    Builtin,
+    Record,
+    Enum,
+    /// The braces of a struct, union or enum.
+    Members,
+    /// A type on its own, as in a cast.
+    TypeName,
+
+    /// A declarator with its initial value.
+    Initialised,
+    PointerTo,
+    ArrayOf,
+    FunctionOf,
+    /// A declarator in parentheses or with attributes.
+    Wrapped,
+
+    Block,
+    Evaluate,
+    If,
+    Switch,
+    Case,
+    While,
+    Do,
+    For,
+    Return,
+    Break,
+    Continue,
+    Goto,
+    Labelled,
+    /// A statement with attributes before it.
+    Attributed,
+
+    Name,
+    Literal,
+    Parentheses,
+    Unary,
+    /// `++` or `--`.
+    Step,
+    Binary,
+    Assign,
+    Comma,
+    Conditional,
+    Cast,
+    Sizeof,
+    Call,
+    Index,
+    Member,
+    Vector,
+    CompoundLiteral,
+
+    /// An initialiser in braces.
+    List,
+    Designated,
+}
+
+/// What a node is to its parent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Item,
+    Type,
+    Declarator,
+    Parameter,
+    Size,
+    Value,
+    Body,
+    Start,
+    Condition,
+    Update,
+    Then,
+    Else,
+    Left,
+    Right,
+    /// The only operand, or what is called, indexed or selected from.
+    Operand,
+    Argument,
+    Index,
+    Member,
+    Tag,
+    Label,
+}
+
+pub(super) struct Entry {
+    pub kind: Kind,
+    pub role: Role,
+    pub parent: u32,
+    /// One past the last descendant.
+    pub end: u32,
+    pub tokens: Range<u32>,
+}
+
+/// A source text with its tree, names and types.
+pub(crate) struct Program {
+    pub(super) source: String,
+    pub(super) language: Language,
+    /// Every token but the directives.
+    pub(super) tokens: Vec<Span>,
+    pub(super) directives: Vec<Span>,
+    pub(super) entries: Vec<Entry>,
+    pub(super) errors: usize,
+    pub(super) facts: Facts,
+}
+
+impl Program {
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn language(&self) -> Language {
+        self.language
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        self.node(0)
+    }
+
+    pub(super) fn node(&self, id: usize) -> Node<'_> {
+        Node { program: self, id }
+    }
+
+    pub fn nodes(&self) -> impl DoubleEndedIterator<Item = Node<'_>> + Clone {
+        self.root().subtree()
+    }
+
+    pub fn all(&self, kind: Kind) -> impl DoubleEndedIterator<Item = Node<'_>> + Clone {
+        self.root().all(kind)
+    }
+
+    pub fn tokens(&self) -> &[Span] {
+        &self.tokens
+    }
+
+    pub fn directives(&self) -> &[Span] {
+        &self.directives
+    }
+
+    /// How many places did not parse.
+    pub fn errors(&self) -> usize {
+        self.errors
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = Node<'_>> {
+        self.root().children().filter(|item| item.kind() == Kind::Function && item.has_qualifier("kernel"))
+    }
+
+    pub fn function(&self, name: &str) -> Option<Node<'_>> {
+        self.symbols().find(|symbol| symbol.kind() == SymbolKind::Function && symbol.name() == name)?.definition()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a> {
+    pub(super) program: &'a Program,
+    pub(super) id: usize,
+}
+
+impl PartialEq for Node<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl<'a> Node<'a> {
+    fn entry(self) -> &'a Entry {
+        &self.program.entries[self.id]
+    }
+
+    /// Its place in source order, from 0 to the number of nodes.
+    pub fn id(self) -> usize {
+        self.id
+    }
+
+    pub fn program(self) -> &'a Program {
+        self.program
+    }
+
+    pub fn kind(self) -> Kind {
+        self.entry().kind
+    }
+
+    pub fn role(self) -> Role {
+        self.entry().role
+    }
+
+    pub fn token_range(self) -> Range<usize> {
+        self.entry().tokens.start as usize..self.entry().tokens.end as usize
+    }
+
+    pub fn token_count(self) -> usize {
+        self.token_range().len()
+    }
+
+    pub fn tokens(self) -> impl DoubleEndedIterator<Item = &'a str> + Clone {
+        self.program.tokens[self.token_range()].iter().map(|span| &self.program.source[span.clone()])
+    }
+
+    pub fn span(self) -> Span {
+        let tokens = &self.program.tokens[self.token_range()];
+        tokens.first().zip(tokens.last()).map_or(0..0, |(first, last)| first.start..last.end)
+    }
+
+    pub fn text(self) -> &'a str {
+        &self.program.source[self.span()]
+    }
+
+    /// The root is its own parent.
+    pub fn parent(self) -> Node<'a> {
+        self.program.node(self.entry().parent as usize)
+    }
+
+    pub fn ancestors(self) -> impl Iterator<Item = Node<'a>> {
+        std::iter::successors(Some(self), |node| (node.id != 0).then(|| node.parent())).skip(1)
+    }
+
+    pub fn enclosing(self, kind: Kind) -> Option<Node<'a>> {
+        self.ancestors().find(|node| node.kind() == kind)
+    }
+
+    pub fn children(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        let inside = move |id: usize| (id < self.entry().end as usize).then(|| self.program.node(id));
+        std::iter::successors(inside(self.id + 1), move |child| inside(child.entry().end as usize))
+    }
+
+    pub fn next_sibling(self) -> Option<Node<'a>> {
+        let end = self.entry().end;
+        (end < self.parent().entry().end).then(|| self.program.node(end as usize))
+    }
+
+    pub fn child(self, role: Role) -> Option<Node<'a>> {
+        self.children_as(role).next()
+    }
+
+    pub fn children_as(self, role: Role) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.children().filter(move |child| child.role() == role)
+    }
+
+    /// This node and all below it, in source order.
+    pub fn subtree(self) -> impl DoubleEndedIterator<Item = Node<'a>> + Clone {
+        (self.id..self.entry().end as usize).map(move |id| self.program.node(id))
+    }
+
+    pub fn all(self, kind: Kind) -> impl DoubleEndedIterator<Item = Node<'a>> + Clone {
+        self.subtree().filter(move |node| node.kind() == kind)
+    }
+
+    pub fn contains(self, other: Node) -> bool {
+        (self.id..self.entry().end as usize).contains(&other.id)
+    }
+
+    pub fn is(self, kind: Kind, operator: &str) -> bool {
+        self.kind() == kind && self.operator() == operator
+    }
+
+    /// The span of the first token that belongs to no child: the operator, in an expression.
+    pub fn operator_span(self) -> Span {
+        let leading = self.children().next().filter(|first| first.token_range().start == self.token_range().start);
+        let index = leading.map_or(self.token_range().start, |first| first.token_range().end);
+        self.program.tokens.get(index).cloned().unwrap_or(0..0)
+    }
+
+    pub fn operator(self) -> &'a str {
+        &self.program.source[self.operator_span()]
+    }
+
+    pub fn operands(self) -> Option<(Node<'a>, Node<'a>)> {
+        self.child(Role::Left).zip(self.child(Role::Right))
+    }
+
+    pub fn arguments(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.children_as(Role::Argument)
+    }
+
+    /// The name that a call calls.
+    pub fn callee(self) -> Option<Node<'a>> {
+        self.child(Role::Operand).filter(|name| self.kind() == Kind::Call && name.kind() == Kind::Name)
+    }
+
+    /// The name that a call calls, unless the source defines that function.
+    pub fn builtin(self) -> Option<&'a str> {
+        self.callee().filter(|name| name.symbol().and_then(Symbol::definition).is_none()).map(Node::text)
+    }
+
+    pub fn without_parentheses(self) -> Node<'a> {
+        let inner = |node: &Node<'a>| (node.kind() == Kind::Parentheses).then(|| node.children().next())?;
+        std::iter::successors(Some(self), inner).last().unwrap_or(self)
+    }
+
+    pub fn with_parentheses(self) -> Node<'a> {
+        self.ancestors().take_while(|node| node.kind() == Kind::Parentheses).last().unwrap_or(self)
+    }
+
+    pub fn is_expression(self) -> bool {
+        match self.kind() {
+            Kind::Name => {
+                !matches!(self.role(), Role::Type | Role::Declarator | Role::Member | Role::Tag | Role::Label)
+                    && !matches!(self.parent().kind(), Kind::Unparsed | Kind::Opaque | Kind::Attribute)
+            }
+            kind => (Kind::Literal as u8..=Kind::CompoundLiteral as u8).contains(&(kind as u8)),
+        }
+    }
+
+    /// Statements proper, and the declarations among them.
+    pub fn is_statement(self) -> bool {
+        match self.kind() {
+            Kind::Declaration | Kind::Typedef | Kind::Unparsed => self.parent().kind() == Kind::Block,
+            Kind::Block => self.parent().kind() != Kind::Function,
+            kind => (Kind::Evaluate as u8..=Kind::Attributed as u8).contains(&(kind as u8)),
+        }
+    }
+
+    pub fn is_loop(self) -> bool {
+        matches!(self.kind(), Kind::While | Kind::Do | Kind::For)
+    }
+
+    /// The loop or switch that a `break`, `continue` or `case` belongs to.
+    pub fn jump_target(self) -> Option<Node<'a>> {
+        self.ancestors().find(|outer| match self.kind() {
+            Kind::Break => outer.is_loop() || outer.kind() == Kind::Switch,
+            Kind::Continue => outer.is_loop(),
+            _ => outer.kind() == Kind::Switch,
+        })
+    }
+
+    /// How tightly an expression binds: 1 for a comma, up to 16 for a name.
+    pub fn precedence(self) -> u8 {
+        match self.kind() {
+            Kind::Comma => 1,
+            Kind::Assign => 2,
+            Kind::Conditional => 3,
+            Kind::Binary => match self.operator() {
+                "||" => 4,
+                "&&" => 5,
+                "|" => 6,
+                "^" => 7,
+                "&" => 8,
+                "==" | "!=" => 9,
+                "<" | ">" | "<=" | ">=" => 10,
+                "<<" | ">>" => 11,
+                "+" | "-" => 12,
+                _ => 13,
+            },
+            Kind::Step if self.operator_span().start > self.span().start => 15,
+            Kind::Unary | Kind::Cast | Kind::Sizeof | Kind::Step => 14,
+            Kind::Call | Kind::Index | Kind::Member | Kind::Vector | Kind::CompoundLiteral => 15,
+            _ => 16,
+        }
+    }
+
+    /// The least precedence that an expression in this node's place may have without parentheses.
+    pub fn required_precedence(self) -> u8 {
+        let parent = self.parent();
+        match (parent.kind(), self.role()) {
+            (Kind::Binary, Role::Left) => parent.precedence(),
+            (Kind::Binary, _) => parent.precedence() + 1,
+            (Kind::Assign, Role::Left) => 14,
+            (Kind::Conditional, Role::Condition) => 4,
+            (Kind::Conditional | Kind::Case | Kind::ArrayOf | Kind::Enumerator, _) => 3,
+            (Kind::Unary | Kind::Cast | Kind::Sizeof | Kind::Step, _) => parent.precedence(),
+            (Kind::Call | Kind::Index | Kind::Member, Role::Operand) => 15,
+            (Kind::Call | Kind::Vector | Kind::Assign | Kind::Initialised | Kind::List | Kind::Designated, _) => 2,
+            _ => 1,
+        }
+    }
+
+    pub fn ty(self) -> &'a Type {
+        &self.program.facts.types[self.id]
+    }
+
+    /// The value of an integer constant expression.
+    pub fn value(self) -> Option<i128> {
+        self.program.facts.values.get(&self.id).copied()
+    }
+}

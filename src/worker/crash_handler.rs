@@ -1,0 +1,84 @@
+//! Writes a crashing child's stack to standard error, as library+offset: those are the same in every process.
+
+use std::io::{Cursor, Write};
+
+pub(super) use handler::install;
+
+/// Starts each line that holds a frame.
+pub(super) const FRAME: &str = "@clreduce-frame ";
+const MOST_FRAMES: usize = 24;
+
+/// It allocates nothing: the heap may be what is broken. Code outside any library, as kernels often are, is `?`.
+fn write_frame(library: Option<(&[u8], usize)>) {
+    let mut line = Cursor::new([0; 320]);
+    let _ = line.write_all(b"\n").and_then(|()| line.write_all(FRAME.as_bytes()));
+    let _ = match library {
+        Some((path, offset)) => {
+            let name = path.rsplit(|byte| matches!(byte, b'/' | b'\\')).next().unwrap_or(path);
+            line.write_all(name).and_then(|()| writeln!(line, "+{offset:#x}"))
+        }
+        None => line.write_all(b"?\n"),
+    };
+    // SAFETY: the cursor's position is within its array.
+    unsafe { libc::write(2, line.get_ref().as_ptr().cast(), line.position() as _) };
+}
+
+#[cfg(unix)]
+mod handler {
+    use std::ffi::{CStr, c_int};
+    use std::ptr::null_mut;
+    use std::sync::Once;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use super::{MOST_FRAMES, write_frame};
+
+    /// Not SIGFPE: PoCL needs its own handler for that.
+    const SIGNALS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP];
+    const STACK_BYTES: usize = 256 << 10;
+
+    pub(in crate::worker) fn install() {
+        static PREPARED: Once = Once::new();
+        // SAFETY: the stack is leaked, so it outlives every signal; the structures are valid when zeroed.
+        unsafe {
+            PREPARED.call_once(|| {
+                // The first backtrace loads the unwinder, which allocates.
+                libc::backtrace([null_mut()].as_mut_ptr(), 1);
+                let stack = vec![0u8; STACK_BYTES].leak();
+                libc::sigaltstack(
+                    &libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: STACK_BYTES },
+                    null_mut(),
+                );
+            });
+            let mut action: libc::sigaction = std::mem::zeroed();
+            action.sa_sigaction = on_signal as extern "C" fn(c_int) as usize;
+            action.sa_flags = libc::SA_ONSTACK | libc::SA_NODEFER;
+            for signal in SIGNALS {
+                libc::sigaction(signal, &action, null_mut());
+            }
+        }
+    }
+
+    extern "C" fn on_signal(signal: c_int) {
+        static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+        // SAFETY: none of these calls allocates, and the process ends here whatever they do.
+        unsafe {
+            if IS_TAKEN.swap(true, Ordering::SeqCst) {
+                // Another thread is reporting, or the report itself faulted.
+                libc::usleep(300_000);
+            } else {
+                libc::alarm(5);
+                let mut frames = [null_mut(); MOST_FRAMES];
+                let count = libc::backtrace(frames.as_mut_ptr(), MOST_FRAMES as c_int) as usize;
+                for &frame in &frames[..count] {
+                    let mut info: libc::Dl_info = std::mem::zeroed();
+                    let is_known = libc::dladdr(frame, &mut info) != 0 && !info.dli_fname.is_null();
+                    write_frame(is_known.then(|| {
+                        (CStr::from_ptr(info.dli_fname).to_bytes(), frame as usize - info.dli_fbase as usize)
+                    }));
+                }
+            }
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What a device says of itself, and which one to use.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum DeviceKind {
+    Cpu,
+    Gpu,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Device {
+    pub name: String,
+    pub kind: DeviceKind,
+    pub platform: String,
+    pub driver_version: String,
+    pub version: String,
+    pub extensions: String,
+    pub has_images: bool,
+    pub memory_bytes: u64,
+    pub most_buffer_bytes: u64,
+    pub local_bytes: u64,
+    pub most_group_items: usize,
+}
+
+impl Device {
+    pub fn is_oclgrind(&self) -> bool {
+        self.platform.contains("Oclgrind")
+    }
+
+    /// Whether a kernel that never ends could freeze the machine's screen, or outlive its process.
+    pub fn may_freeze(&self) -> bool {
+        self.kind != DeviceKind::Cpu && !self.is_oclgrind()
+    }
+
+    /// `wanted` is an index or part of a name. By default: the first GPU, else the first device, never Oclgrind.
+    pub fn choose(devices: &[Device], wanted: Option<&str>) -> Option<usize> {
+        let first = |accept: &dyn Fn(&Device) -> bool| devices.iter().position(accept);
+        match wanted.map(str::to_lowercase) {
+            Some(wanted) => wanted.parse().ok().filter(|index| *index < devices.len()).or_else(|| {
+                let is_stray_index = wanted.len() < 3 && wanted.parse::<usize>().is_ok();
+                let by_name = first(&|device| device.name.to_lowercase().contains(&wanted));
+                by_name
+                    .or_else(|| first(&|device| device.platform.to_lowercase().contains(&wanted)))
+                    .filter(|_| !is_stray_index)
+            }),
+            None => first(&|device| device.kind == DeviceKind::Gpu && !device.is_oclgrind())
+                .or_else(|| first(&|device| !device.is_oclgrind())),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} ({}, driver {})", self.name, self.platform, self.driver_version)
+    }
+}
+
+#[test]
+fn prefers_a_real_gpu_and_takes_indices_or_names() {
+    let device = |name: &str, platform: &str, kind| Device {
+        name: name.into(),
+        platform: platform.into(),
+        kind,
+        driver_version: String::new(),
+        version: String::new(),
+        extensions: String::new(),
+        has_images: false,
+        memory_bytes: 0,
+        most_buffer_bytes: 0,
+        local_bytes: 0,
+        most_group_items: 0,
+    };
+    let devices = [
+        device("Simulator", "Oclgrind", DeviceKind::Gpu),
+        device("znver3", "PoCL", DeviceKind::Cpu),
+        device("RTX 3090", "CUDA", DeviceKind::Gpu),
+    ];
+    let chosen = [None, Some("1"), Some("rtx"), Some("3090"), Some("pocl"), Some("3"), Some("arc")]
+        .map(|wanted| Device::choose(&devices, wanted));
+    assert_eq!(chosen, [Some(2), Some(1), Some(2), Some(2), Some(1), None, None]);
+    assert_eq!(Device::choose(&devices[..2], None), Some(1));
+    assert_eq!(Device::choose(&devices[..1], None), None);
+}

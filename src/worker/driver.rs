@@ -1,0 +1,269 @@
+//! The calls into OpenCL. The only home of opencl3.
+//!
+//! It uses that crate's thin functions, not its objects: those panic when a release fails, and here a failing
+//! call is a finding.
+
+use std::ffi::{CString, c_void};
+use std::ptr::{null, null_mut};
+
+use opencl3::context::context::{create_context, release_context};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+use opencl3::types::{cl_command_queue, cl_context, cl_image_format, cl_int, cl_kernel, cl_mem, cl_program};
+use opencl3::{command_queue as queue, error_codes, kernel, memory, program};
+
+use super::{Device, DeviceKind, Fate};
+use crate::launch::{Arg, Bytes, Call, Image, Memory};
+
+type Handle = *mut c_void;
+type Called<T> = Result<T, Fate>;
+
+/// `CL_OUT_OF_RESOURCES` for -5.
+pub(crate) fn error_name(code: i32) -> String {
+    match error_codes::error_text(code) {
+        "UNKNOWN_ERROR" => format!("error {code}"),
+        name => name.into(),
+    }
+}
+
+fn named<T>(call: &str, result: Result<T, cl_int>) -> Called<T> {
+    result.map_err(|code| Fate::Failed { call: call.into(), code })
+}
+
+/// The devices of all platforms, in the loader's order.
+pub(super) fn devices() -> Called<Vec<(Handle, Device)>> {
+    let platforms = named("clGetPlatformIDs", opencl3::platform::get_platforms().map_err(|error| error.0))?;
+    let describe = |platform: &opencl3::platform::Platform, id: Handle| {
+        let device = opencl3::device::Device::new(id);
+        let tidy =
+            |text: opencl3::Result<String>| text.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+        let kind = match device.dev_type().unwrap_or_default() {
+            bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+            bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+            _ => DeviceKind::Other,
+        };
+        let described = Device {
+            name: tidy(device.name()),
+            kind,
+            platform: tidy(platform.name()),
+            driver_version: tidy(device.driver_version()),
+            version: tidy(device.version()),
+            extensions: tidy(device.extensions()),
+            has_images: device.image_support().unwrap_or_default(),
+            memory_bytes: device.global_mem_size().unwrap_or(u64::MAX),
+            most_buffer_bytes: device.max_mem_alloc_size().unwrap_or(u64::MAX),
+            local_bytes: device.local_mem_size().unwrap_or(u64::MAX),
+            most_group_items: device.max_work_group_size().unwrap_or(usize::MAX),
+        };
+        (id, described)
+    };
+    let of_platform = |platform| {
+        opencl3::platform::Platform::get_devices(platform, CL_DEVICE_TYPE_ALL)
+            .unwrap_or_default()
+            .into_iter()
+            .map(move |id| describe(platform, id))
+    };
+    Ok(platforms.iter().flat_map(of_platform).collect())
+}
+
+pub(super) struct Session {
+    device: Handle,
+    context: cl_context,
+    queue: cl_command_queue,
+    /// The latest last, each with its source and options.
+    programs: Vec<((String, String), cl_program)>,
+    kernel: Option<cl_kernel>,
+    /// By argument.
+    memories: Vec<Option<cl_mem>>,
+    backing_buffers: Vec<cl_mem>,
+    samplers: Vec<Handle>,
+}
+
+/// One for each side, so that a change to the launch alone needs no build.
+const KEPT_PROGRAMS: usize = 2;
+
+impl Session {
+    pub fn open(device: Handle) -> Called<Session> {
+        let context = named("clCreateContext", create_context(&[device], null(), None, null_mut()))?;
+        // SAFETY: the context was just made for this device.
+        let queue = named("clCreateCommandQueue", unsafe { queue::create_command_queue(context, device, 0) })?;
+        let (programs, memories, backing_buffers, samplers) = Default::default();
+        Ok(Session { device, context, queue, programs, kernel: None, memories, backing_buffers, samplers })
+    }
+
+    /// Makes this the program to launch, and gives the log either way.
+    pub fn build(&mut self, source: &str, options: &str, may_reuse: bool) -> (Called<()>, String) {
+        let key = (format!("{}\n", source.replace('\0', " ")), options.to_owned());
+        let known = self.programs.iter().position(|(built, _)| *built == key).filter(|_| may_reuse);
+        let (result, program) = match known {
+            Some(index) => (Ok(()), self.programs.remove(index).1),
+            None => {
+                match named("clCreateProgramWithSource", program::create_program_with_source(self.context, &[&key.0])) {
+                    Ok(program) => {
+                        (program::build_program(program, &[self.device], &c_string(options), None, null_mut()), program)
+                    }
+                    Err(fate) => return (Err(fate), String::new()),
+                }
+            }
+        };
+        let log =
+            program::get_program_build_data(program, self.device, program::CL_PROGRAM_BUILD_LOG).unwrap_or_default();
+        self.programs.push((if result.is_ok() { key } else { Default::default() }, program));
+        let result = match result {
+            Err(error_codes::CL_BUILD_PROGRAM_FAILURE | error_codes::CL_INVALID_BUILD_OPTIONS) => Err(Fate::Rejected),
+            other => named("clBuildProgram", other),
+        };
+        (result, crate::os::decode_text(&log))
+    }
+
+    pub fn launch(&mut self, call: &Call) -> Called<()> {
+        let program = self.programs.last().map_or(null_mut(), |(_, program)| *program);
+        let kernel =
+            *self.kernel.insert(named("clCreateKernel", kernel::create_kernel(program, &c_string(&call.kernel)))?);
+        for (index, arg) in call.args.iter().enumerate() {
+            let memory = arg.memory().map(|memory| self.allocate(memory)).transpose()?;
+            self.memories.push(memory);
+            let handle = match arg {
+                Arg::SameAs(owner) => self.memories[*owner],
+                Arg::Sampler(sampler) => Some(self.sampler(sampler)?),
+                _ => memory,
+            }
+            .unwrap_or(null_mut());
+            let (size, value) = match arg {
+                Arg::Value(data) => (data.bytes.len(), data.bytes.as_ptr().cast()),
+                Arg::Local(bytes) => (*bytes, null()),
+                _ => (size_of::<Handle>(), (&raw const handle).cast()),
+            };
+            // SAFETY: `value` is null or points to `size` bytes, which the driver copies.
+            named("clSetKernelArg", unsafe { kernel::set_kernel_arg(kernel, index as u32, size, value) })?;
+        }
+        let sizes = |sizes: &Option<Vec<usize>>| sizes.as_ref().map_or(null(), |sizes| sizes.as_ptr());
+        let (range, dimensions) = (&call.range, call.range.global.len() as u32);
+        // SAFETY: a range's lists all have one length. What the kernel then does is why this is a process of its own.
+        let event = unsafe {
+            queue::enqueue_nd_range_kernel(
+                self.queue,
+                kernel,
+                dimensions,
+                sizes(&range.offset),
+                range.global.as_ptr(),
+                sizes(&range.local),
+                0,
+                null(),
+            )
+        };
+        let event = named("clEnqueueNDRangeKernel", event)?;
+        named("clFinish", queue::finish(self.queue))?;
+        release_event(event)
+    }
+
+    fn sampler(&mut self, sampler: &crate::launch::Sampler) -> Called<Handle> {
+        let made = cl3::sampler::create_sampler(
+            self.context,
+            sampler.normalized.into(),
+            sampler.addressing().code,
+            sampler.filter().code,
+        );
+        named("clCreateSampler", made).inspect(|handle| self.samplers.push(*handle))
+    }
+
+    fn allocate(&mut self, Memory { data, image, .. }: &Memory) -> Called<cl_mem> {
+        let (flags, content) =
+            (memory::CL_MEM_READ_WRITE | memory::CL_MEM_COPY_HOST_PTR, data.bytes.as_ptr().cast_mut().cast());
+        // SAFETY: the driver only copies from `content`, which has this length.
+        let buffer = || {
+            named("clCreateBuffer", unsafe { memory::create_buffer(self.context, flags, data.bytes.len(), content) })
+        };
+        let Some(image) = image else { return buffer() };
+        let format =
+            cl_image_format { image_channel_order: image.order().code, image_channel_data_type: image.channel().code };
+        let backing = (image.shape().name == "1d_buffer").then(buffer).transpose()?;
+        self.backing_buffers.extend(backing);
+        let (flags, content) =
+            if backing.is_some() { (memory::CL_MEM_READ_WRITE, null_mut()) } else { (flags, content) };
+        // SAFETY: `content` holds exactly the image's pixels, with no gaps between rows.
+        named("clCreateImage", unsafe {
+            memory::create_image(self.context, flags, &format, &description(image, backing), content)
+        })
+    }
+
+    pub fn read(&self, call: &Call) -> Called<Vec<Option<Bytes>>> {
+        let read_one = |(arg, handle): (&Arg, &Option<cl_mem>)| {
+            let (Some(memory), Some(handle)) = (arg.memory(), *handle) else { return Ok(None) };
+            let mut bytes = vec![0u8; memory.data.bytes.len()];
+            let (length, into) = (bytes.len(), bytes.as_mut_ptr().cast());
+            // SAFETY: the read blocks, and `into` has room for the whole object.
+            let event = unsafe {
+                match &memory.image {
+                    None => named(
+                        "clEnqueueReadBuffer",
+                        queue::enqueue_read_buffer(self.queue, handle, 1, 0, length, into, 0, null()),
+                    ),
+                    Some(image) => named(
+                        "clEnqueueReadImage",
+                        queue::enqueue_read_image(
+                            self.queue,
+                            handle,
+                            1,
+                            [0; 3].as_ptr(),
+                            image.region().as_ptr(),
+                            0,
+                            0,
+                            into,
+                            0,
+                            null(),
+                        ),
+                    ),
+                }
+            };
+            release_event(event?).map(|()| Some(bytes.into()))
+        };
+        call.args.iter().zip(&self.memories).map(read_one).collect()
+    }
+
+    /// Releases what one run made; with `everything`, the programs, queue and context too.
+    pub fn release(&mut self, everything: bool) -> Called<()> {
+        let old_programs = self.programs.len().saturating_sub(if everything { 0 } else { KEPT_PROGRAMS });
+        // SAFETY: each handle is ours, and is forgotten as it is released. A session is not used after `everything`.
+        unsafe {
+            self.kernel.take().map_or(Ok(()), |kernel| named("clReleaseKernel", kernel::release_kernel(kernel)))?;
+            self.samplers
+                .drain(..)
+                .try_for_each(|sampler| named("clReleaseSampler", cl3::sampler::release_sampler(sampler)))?;
+            let mut memories = self.memories.drain(..).flatten().chain(self.backing_buffers.drain(..));
+            memories.try_for_each(|handle| named("clReleaseMemObject", memory::release_mem_object(handle)))?;
+            self.programs
+                .drain(..old_programs)
+                .try_for_each(|(_, program)| named("clReleaseProgram", program::release_program(program)))?;
+            if everything {
+                named("clReleaseCommandQueue", queue::release_command_queue(self.queue))?;
+                named("clReleaseContext", release_context(self.context))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn release_event(event: Handle) -> Called<()> {
+    // SAFETY: the event came from an enqueue, and is not used again.
+    named("clReleaseEvent", unsafe { cl3::event::release_event(event) })
+}
+
+fn description(image: &Image, backing: Option<cl_mem>) -> opencl3::types::cl_image_desc {
+    let [image_width, image_height, image_depth, image_array_size] = image.description();
+    opencl3::types::cl_image_desc {
+        image_type: image.shape().code,
+        image_width,
+        image_height,
+        image_depth,
+        image_array_size,
+        image_row_pitch: 0,
+        image_slice_pitch: 0,
+        num_mip_levels: 0,
+        num_samples: 0,
+        buffer: backing.unwrap_or(null_mut()),
+    }
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', " ")).unwrap_or_default()
+}

@@ -1,0 +1,21 @@
+//! The processes that talk to a driver. The parent never loads one.
+//!
+//! A [`Pool`] in the parent speaks to supervisors (`clreduce worker`) on their standard input and output, here or
+//! through a runner. A supervisor starts the child that loads the driver, and reports that child's fate as a
+//! value. So a lost link is never taken for a crash.
+
+mod child;
+mod crash_handler;
+mod device;
+mod driver;
+mod pool;
+mod process;
+mod protocol;
+mod supervisor;
+
+pub(crate) use child::run as run_child;
+pub(crate) use device::{Device, DeviceKind};
+pub(crate) use driver::error_name;
+pub(crate) use pool::{Pool, Runner};
+pub(crate) use protocol::{Driver, Fate, Limits, Outcome, Outputs, Phase, Request, Script, Start};
+pub(crate) use supervisor::run as run_supervisor;

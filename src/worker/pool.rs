@@ -1,0 +1,229 @@
+//! The parent's end: links to supervisors, made as needed and made again when they drop.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::process::TICK;
+use super::protocol::{self, GREETING, Order, Reply, Task, VERSION};
+use super::supervisor::HEARTBEAT;
+use super::{Driver, Fate, Outcome, Request, Script, Start};
+use crate::os;
+use crate::problem::Problem;
+
+/// The pauses before each new try double from a quarter of a second, so these span about a minute.
+const RECONNECTIONS: u32 = 8;
+const LONGEST_SILENCE: Duration = HEARTBEAT.saturating_mul(30);
+
+/// How to start a supervisor somewhere else.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Runner {
+    /// The command prefix, such as `ssh host`. Empty means here.
+    pub words: Vec<String>,
+    /// clreduce's path over there, if it is not the one here.
+    pub executable: Option<String>,
+}
+
+pub(crate) struct Pool {
+    pub runner: Runner,
+    pub driver: Driver,
+    /// Each with whether it has a warm child.
+    idle: Mutex<Vec<(Link, bool)>>,
+    has_connected: AtomicBool,
+}
+
+impl Pool {
+    pub fn new(runner: Runner, driver: Driver) -> Pool {
+        Pool { runner, driver, idle: Mutex::default(), has_connected: AtomicBool::new(false) }
+    }
+
+    pub fn list_devices(&self, limit: Duration) -> Result<Outcome, Problem> {
+        self.perform(Task::ListDevices(limit), false)
+    }
+
+    pub fn run(&self, request: Request) -> Result<Outcome, Problem> {
+        let is_warm = request.start != Start::Fresh;
+        self.perform(Task::Run(request), is_warm)
+    }
+
+    pub fn test(&self, script: Script) -> Result<Outcome, Problem> {
+        self.perform(Task::Test(script), false)
+    }
+
+    fn perform(&self, task: Task, wants_warm: bool) -> Result<Outcome, Problem> {
+        let (order, mut failures, mut kills) = (Order { driver: self.driver.clone(), task }, 0, 0);
+        loop {
+            let taken = self.take_idle(wants_warm);
+            let is_new = taken.is_none();
+            let exchange = taken.map_or_else(|| Link::connect(&self.runner).map(|link| (link, false)), Ok).and_then(
+                |(mut link, is_warm)| {
+                    self.has_connected.store(true, Ordering::Relaxed);
+                    let outcome = link.exchange(&order)?;
+                    self.idle.lock().unwrap().push((link, is_warm || wants_warm));
+                    Ok(outcome)
+                },
+            );
+            match exchange {
+                Ok(outcome) if outcome.fate == Fate::Killed && kills == 0 => kills += 1,
+                Ok(outcome) => return Ok(outcome),
+                Err(Break::Fatal(problem)) => return Err(problem),
+                Err(Break::Lost(why)) if failures == RECONNECTIONS || !self.has_connected.load(Ordering::Relaxed) => {
+                    let through = if self.runner.words.is_empty() {
+                        String::new()
+                    } else {
+                        format!(" through `{}`", self.runner.words.join(" "))
+                    };
+                    return Err(Problem::NoDriver(format!("cannot reach a worker{through}: {why}")));
+                }
+                Err(Break::Lost(_)) if is_new => {
+                    pause(Duration::from_millis(250) * 2u32.pow(failures))?;
+                    failures += 1;
+                }
+                Err(Break::Lost(_)) => {}
+            }
+        }
+    }
+
+    /// Fresh runs leave the warm links to those that need them, if they can.
+    fn take_idle(&self, wants_warm: bool) -> Option<(Link, bool)> {
+        let mut idle = self.idle.lock().unwrap();
+        let position = idle.iter().rposition(|(_, is_warm)| *is_warm == wants_warm).or(idle.len().checked_sub(1))?;
+        Some(idle.remove(position))
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        // All are told first, so that they clean up at the same time.
+        self.idle.get_mut().unwrap().iter_mut().for_each(|(link, _)| drop(link.process.stdin.take()));
+    }
+}
+
+fn pause(length: Duration) -> Result<(), Problem> {
+    let started = Instant::now();
+    while started.elapsed() < length && !os::interrupted() {
+        thread::sleep(TICK);
+    }
+    if os::interrupted() { Err(Problem::Interrupted) } else { Ok(()) }
+}
+
+enum Break {
+    /// Worth another try.
+    Lost(String),
+    Fatal(Problem),
+}
+
+enum Heard {
+    Version(String),
+    Reply(Reply),
+}
+
+struct Link {
+    process: Child,
+    heard: Receiver<Heard>,
+    complaints: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Link {
+    fn connect(runner: &Runner) -> Result<Link, Break> {
+        let here = || {
+            std::env::current_exe().map(|path| path.into_os_string()).map_err(|error| Break::Lost(error.to_string()))
+        };
+        let executable = runner.executable.clone().map_or_else(here, |path| Ok(path.into()))?;
+        let mut words = runner.words.iter().map(Into::into).chain([executable, "worker".into()]);
+        let program = words.next().unwrap_or_default();
+        let mut command = Command::new(&program);
+        command.args(words).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // A runner keeps the terminal, where it may have to ask for a password.
+        if runner.words.is_empty() {
+            os::detach(&mut command);
+        }
+        let mut process =
+            command.spawn().map_err(|error| Break::Lost(format!("cannot start {}: {error}", program.display())))?;
+
+        let (replies, errors) = (process.stdout.take(), process.stderr.take());
+        let ((sender, heard), complaints) = (mpsc::channel(), Arc::<Mutex<Vec<u8>>>::default());
+        thread::spawn(move || listen(BufReader::new(replies?), &sender));
+        let kept = Arc::clone(&complaints);
+        thread::spawn(move || {
+            for line in BufReader::new(errors?).split(b'\n').map_while(Result::ok) {
+                let mut kept = kept.lock().unwrap();
+                let excess = kept.len().saturating_sub(2000);
+                kept.drain(..excess);
+                kept.extend(line.iter().chain(b"\n"));
+            }
+            Some(())
+        });
+
+        let mut link = Link { process, heard, complaints };
+        // No deadline: a batch system may keep a job waiting for long.
+        match link.hear(Duration::MAX)? {
+            Heard::Version(version) if version == VERSION => Ok(link),
+            Heard::Version(version) => Err(Break::Fatal(Problem::NoDriver(format!(
+                "the worker is clreduce {version}, but this is {VERSION}\nInstall the same version there, or name it with --runner-exe."
+            )))),
+            Heard::Reply(_) => Err(Break::Lost("it did not greet".into())),
+        }
+    }
+
+    fn exchange(&mut self, order: &Order) -> Result<Outcome, Break> {
+        // If the link is down, listening will say why.
+        let _ = self.process.stdin.as_mut().map(|stream| protocol::send(stream, order));
+        loop {
+            match self.hear(LONGEST_SILENCE)? {
+                Heard::Reply(Reply::Done(outcome)) => return Ok(*outcome),
+                Heard::Reply(Reply::Refused(why)) => return Err(Break::Fatal(Problem::NoDriver(why))),
+                Heard::Reply(Reply::StillWorking) | Heard::Version(_) => {}
+            }
+        }
+    }
+
+    fn hear(&mut self, limit: Duration) -> Result<Heard, Break> {
+        let started = Instant::now();
+        loop {
+            match self.heard.recv_timeout(TICK) {
+                _ if os::interrupted() => return Err(Break::Fatal(Problem::Interrupted)),
+                Ok(heard) => return Ok(heard),
+                Err(RecvTimeoutError::Timeout) if started.elapsed() < limit => {}
+                Err(RecvTimeoutError::Timeout) => return Err(Break::Lost("it fell silent".into())),
+                Err(RecvTimeoutError::Disconnected) => {
+                    thread::sleep(TICK);
+                    let said = os::decode_text(&self.complaints.lock().unwrap());
+                    return Err(Break::Lost(if said.trim().is_empty() {
+                        "the link closed".into()
+                    } else {
+                        said.trim().into()
+                    }));
+                }
+            }
+        }
+    }
+}
+
+/// Passes over whatever a login shell prints before the greeting.
+fn listen(mut stream: BufReader<impl Read>, sender: &mpsc::Sender<Heard>) -> Option<()> {
+    let greeting = |line: Vec<u8>| Some(os::decode_text(&line).split_once(GREETING)?.1.trim().to_owned());
+    sender.send(Heard::Version(stream.by_ref().split(b'\n').map_while(Result::ok).find_map(greeting)?)).ok()?;
+    loop {
+        sender.send(Heard::Reply(protocol::receive(&mut stream).ok()?)).ok()?;
+    }
+}
+
+impl Drop for Link {
+    /// A supervisor whose input closes kills its child and cleans up; it gets a moment for that.
+    fn drop(&mut self) {
+        drop(self.process.stdin.take());
+        let started = Instant::now();
+        while matches!(self.process.try_wait(), Ok(None)) && started.elapsed() < HEARTBEAT {
+            thread::sleep(Duration::from_millis(2));
+        }
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

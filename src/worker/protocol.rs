@@ -1,0 +1,237 @@
+//! What parent, supervisor and child say to each other: frames of postcard, each after its length.
+
+use std::fmt;
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Device;
+use crate::launch::{Bytes, Call};
+
+/// A supervisor's first line starts with this, and ends with [`VERSION`].
+pub(super) const GREETING: &str = "clreduce worker ";
+/// The second part changes with any type in this file.
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 1)");
+
+/// Which driver a child loads, and how.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Driver {
+    /// An ICD library or `.icd` file on the worker's machine. `None` means all that are installed.
+    pub library: Option<String>,
+    /// An index into the devices of all platforms.
+    pub device: usize,
+    pub env: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub source: String,
+    pub options: String,
+    pub call: Option<Call>,
+    pub start: Start,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Start {
+    /// In a new process, through release and exit.
+    Fresh,
+    /// In a process that has built before.
+    Warm,
+    /// Warm, and without building if that process has just built the same program.
+    Built,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Limits {
+    pub build: Duration,
+    pub launch: Duration,
+    /// For each of the other phases.
+    pub other: Duration,
+}
+
+impl Limits {
+    pub fn of(&self, phase: Phase) -> Duration {
+        match phase {
+            Phase::Build => self.build,
+            Phase::Launch => self.launch,
+            _ => self.other,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Phase {
+    Platform,
+    Context,
+    Build,
+    Launch,
+    Read,
+    Release,
+    Exit,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Outputs {
+    /// The content of each buffer and image, by argument.
+    pub memories: Vec<Option<Bytes>>,
+    /// What reached standard output during the launch.
+    pub printed: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Fate {
+    Finished(Outputs),
+    /// The source did not build.
+    Rejected,
+    /// A call returned an error.
+    Failed {
+        call: String,
+        code: i32,
+    },
+    Crashed {
+        signal: String,
+        frames: Vec<String>,
+    },
+    TimedOut,
+    /// Stopped for using too much memory, or for printing without end.
+    Exhausted,
+    /// Ended from outside, which says nothing about the driver.
+    Killed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    pub fate: Fate,
+    /// Where that fate was met.
+    pub phase: Phase,
+    pub build_log: String,
+    /// What reached standard error.
+    pub diagnostics: String,
+    pub devices: Vec<Device>,
+    pub build_time: Duration,
+    pub launch_time: Duration,
+}
+
+impl Outcome {
+    pub fn new(fate: Fate, phase: Phase) -> Outcome {
+        let (build_log, diagnostics, devices, build_time, launch_time) = Default::default();
+        Outcome { fate, phase, build_log, diagnostics, devices, build_time, launch_time }
+    }
+
+    pub fn outputs(&self) -> Option<&Outputs> {
+        match &self.fate {
+            Fate::Finished(outputs) => Some(outputs),
+            _ => None,
+        }
+    }
+}
+
+/// A user's test, run in a new folder that holds only the variant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Script {
+    pub path: PathBuf,
+    pub file_name: String,
+    pub source: String,
+    pub limit: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Task {
+    ListDevices(Duration),
+    Run(Request),
+    Test(Script),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Order {
+    pub driver: Driver,
+    pub task: Task,
+}
+
+/// From supervisor to parent.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Reply {
+    StillWorking,
+    Done(Box<Outcome>),
+    /// The supervisor could not do its own part.
+    Refused(String),
+}
+
+/// From child to supervisor.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Event {
+    Entering(Phase),
+    BuildLog(String),
+    Devices(Vec<Device>),
+    /// The result, before anything is released.
+    Concluded(Fate),
+    Idle,
+}
+
+pub(super) fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let frame = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    stream.write_all(&(frame.len() as u64).to_le_bytes())?;
+    stream.write_all(&frame)?;
+    stream.flush()
+}
+
+pub(super) fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {
+    let mut length = [0; 8];
+    stream.read_exact(&mut length)?;
+    // Grown as bytes arrive, so that a damaged length allocates nothing.
+    let (length, mut frame) = (u64::from_le_bytes(length), Vec::new());
+    if stream.take(length).read_to_end(&mut frame)? as u64 != length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    postcard::from_bytes(&frame).map_err(io::Error::other)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::ChaCha8Rng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::launch::tests::random_launch;
+
+    fn random_order(random: &mut ChaCha8Rng) -> Order {
+        let source = (0..random.random_range(0..200)).map(|_| random.random::<char>()).collect();
+        let (launch, limit) = (random_launch(random), Duration::from_nanos(random.random()));
+        let limits = Limits { build: limit, launch: limit, other: limit };
+        let request = Request { source, options: launch.options, call: launch.call, start: Start::Warm, limits };
+        Order { driver: Driver { device: random.random_range(0..9), ..Driver::default() }, task: Task::Run(request) }
+    }
+
+    #[test]
+    fn orders_arrive_whole_and_in_sequence() {
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        let (orders, mut stream): (Vec<Order>, _) = ((0..200).map(|_| random_order(&mut random)).collect(), Vec::new());
+        orders.iter().for_each(|order| send(&mut stream, order).unwrap());
+        let mut stream = stream.as_slice();
+        assert_eq!(std::iter::from_fn(|| receive::<Order>(&mut stream).ok()).collect::<Vec<_>>(), orders);
+    }
+
+    #[test]
+    fn a_cut_frame_is_an_error_and_a_damaged_one_is_never_the_original() {
+        let mut random = ChaCha8Rng::seed_from_u64(2);
+        for _ in 0..500 {
+            let (order, mut frame) = (random_order(&mut random), Vec::new());
+            send(&mut frame, &order).unwrap();
+            let at = random.random_range(0..frame.len());
+            assert!(receive::<Order>(&mut &frame[..at]).is_err());
+            frame[at] ^= random.random_range(1..128u8);
+            assert_ne!(receive::<Order>(&mut frame.as_slice()).ok(), Some(order));
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! `clreduce worker`: serves one parent on standard input and output, and ends when that link does.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::process::Stdio;
+use std::sync::LazyLock;
+use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+
+use super::process::{Process, Pulse};
+use super::protocol::{self, GREETING, Order, Reply, Task, VERSION};
+use super::{Driver, Fate, Limits, Outcome, Outputs, Phase, Request, Script, Start};
+use crate::os::{self, Family};
+
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
+/// A link can die without a word. A parent that is still there simply starts another worker.
+const LONGEST_IDLE: Duration = Duration::from_secs(600);
+/// Drivers leak with every build.
+const RUNS_A_PROCESS: usize = 300;
+/// Oclgrind falls silent after so many errors in one process; this much output comes well before that.
+const PRINTED_A_PROCESS: u64 = 1 << 20;
+
+pub(super) static MEMORY_LIMIT: LazyLock<u64> = LazyLock::new(|| {
+    let given = std::env::var("CLREDUCE_WORKER_MEMORY_MB").ok().and_then(|megabytes| megabytes.parse::<u64>().ok());
+    given.map_or_else(|| os::memory_bytes() / 3, |megabytes| megabytes.saturating_mul(1 << 20))
+});
+
+pub(crate) fn run() -> anyhow::Result<()> {
+    os::catch_interrupts()?;
+    let mut replies = io::stdout().lock();
+    writeln!(replies, "{GREETING}{VERSION}")?;
+    let (sender, orders) = mpsc::channel();
+    std::thread::spawn(move || {
+        while protocol::receive(&mut io::stdin()).is_ok_and(|order: Order| sender.send(order).is_ok()) {}
+    });
+
+    let mut warm = None;
+    while let Some(order) = next_order(&orders) {
+        let mut last_beat = Instant::now();
+        let mut pulse = || {
+            if os::interrupted() || matches!(orders.try_recv(), Err(TryRecvError::Disconnected)) {
+                return Err(io::ErrorKind::ConnectionAborted.into());
+            }
+            if last_beat.elapsed() > HEARTBEAT {
+                last_beat = Instant::now();
+                protocol::send(&mut replies, &Reply::StillWorking).map_err(|_| io::ErrorKind::ConnectionAborted)?;
+            }
+            Ok(())
+        };
+        let reply = match serve(&order, &mut warm, &mut pulse) {
+            Ok(outcome) => Reply::Done(Box::new(outcome)),
+            Err(error)
+                if error
+                    .downcast_ref::<io::Error>()
+                    .is_some_and(|error| error.kind() == io::ErrorKind::ConnectionAborted) =>
+            {
+                break;
+            }
+            Err(error) => Reply::Refused(format!("{error:#}")),
+        };
+        if protocol::send(&mut replies, &reply).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn next_order(orders: &Receiver<Order>) -> Option<Order> {
+    let since = Instant::now();
+    loop {
+        match orders.recv_timeout(HEARTBEAT / 4) {
+            Err(mpsc::RecvTimeoutError::Timeout) if !os::interrupted() && since.elapsed() < LONGEST_IDLE => {}
+            order => return order.ok(),
+        }
+    }
+}
+
+/// A child that is kept between orders.
+struct Warm {
+    process: Process,
+    /// It has been given a small program, so as to load its compiler while the parent is busy.
+    is_warming: bool,
+}
+
+fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result<Outcome> {
+    let mut once = |limits: &Limits| {
+        let mut process = Process::start(&order.driver)?;
+        process.send(order);
+        anyhow::Ok(process.watch(limits, pulse)?.0)
+    };
+    match &order.task {
+        Task::ListDevices(limit) => once(&Limits { build: *limit, launch: *limit, other: *limit }),
+        Task::Run(request) if request.start == Start::Fresh => once(&request.limits),
+        Task::Run(request) => serve_warm(order, request, warm, pulse),
+        Task::Test(script) => test(script, &order.driver, pulse),
+    }
+}
+
+fn serve_warm(order: &Order, request: &Request, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result<Outcome> {
+    let patient = Limits { build: request.limits.other, launch: request.limits.other, ..request.limits };
+    let ready = match warm.take() {
+        Some(Warm { mut process, is_warming }) => (!is_warming || process.watch(&patient, pulse)?.1).then_some(process),
+        None => None,
+    };
+    let mut process = ready.map_or_else(|| Process::start(&order.driver), Ok)?;
+    process.send(order);
+    let (outcome, is_alive) = process.watch(&request.limits, pulse)?;
+    // After a failed call a GPU's context may fail every later one.
+    let is_sound = is_alive && !matches!(outcome.fate, Fate::Failed { .. });
+    *warm = Some(if is_sound && process.runs < RUNS_A_PROCESS && process.printed_bytes() < PRINTED_A_PROCESS {
+        Warm { process, is_warming: false }
+    } else {
+        drop(process);
+        let mut spare = Process::start(&order.driver)?;
+        let (source, options) = ("kernel void warm() {}".into(), String::new());
+        let task = Task::Run(Request { source, options, call: None, start: Start::Warm, limits: patient });
+        spare.send(&Order { driver: order.driver.clone(), task });
+        Warm { process: spare, is_warming: true }
+    });
+    Ok(outcome)
+}
+
+/// C-Reduce's convention: no arguments, the variant under its own name in the working folder, 0 for a hit.
+fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcome> {
+    let (folder, log) = (tempfile::Builder::new().prefix("clreduce-").tempdir()?, tempfile::NamedTempFile::new()?);
+    std::fs::write(folder.path().join(&script.file_name), &script.source)?;
+    let mut command = os::script_command(&script.path);
+    if let Some(library) = &driver.library {
+        super::process::select_driver(&mut command, library, folder.path())?;
+    }
+    command.envs(driver.env.iter().cloned());
+    let output = || File::options().append(true).open(log.path());
+    command.current_dir(&folder).stdin(Stdio::null()).stdout(output()?).stderr(output()?);
+    let mut family = Family::spawn(&mut command).with_context(|| format!("cannot run {}", script.path.display()))?;
+    let started = Instant::now();
+    let fate = loop {
+        pulse()?;
+        match family.child.try_wait()? {
+            Some(status) if status.success() => break Fate::Finished(Outputs::default()),
+            Some(status) => {
+                break Fate::Failed {
+                    call: "the script".into(),
+                    code: status.code().filter(|code| (0..256).contains(code)).unwrap_or(-1),
+                };
+            }
+            None if started.elapsed() > script.limit => break Fate::TimedOut,
+            // Short at first, for quick scripts.
+            None => {
+                std::thread::sleep((started.elapsed() / 20).clamp(Duration::from_micros(500), super::process::TICK))
+            }
+        }
+    };
+    let mut printed = Vec::new();
+    io::Read::read_to_end(&mut io::Read::take(log.as_file(), PRINTED_A_PROCESS), &mut printed)?;
+    Ok(Outcome {
+        diagnostics: os::decode_text(&printed),
+        launch_time: started.elapsed(),
+        ..Outcome::new(fate, Phase::Launch)
+    })
+}
