@@ -1,12 +1,35 @@
-//! Compiles the generated OpenCL parser.
+//! Compiles the generated OpenCL parser, and the capture layer that the executable carries inside it.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
 
 fn main() {
-    println!("cargo::rerun-if-changed=grammars/opencl/src/parser.c");
+    let parser = "grammars/opencl/src/parser.c";
+    println!("cargo::rerun-if-changed={parser}");
     cc::Build::new()
         .include("grammars/opencl/src")
-        .file("grammars/opencl/src/parser.c")
+        .file(parser)
         .std("c11")
         .opt_level(2)
         .warnings(false)
         .compile("tree-sitter-opencl");
+    build_layer();
+}
+
+fn build_layer() {
+    println!("cargo::rerun-if-changed=src/capture/layer");
+    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+    let library = PathBuf::from(variable("OUT_DIR")).join("layer");
+    if variable("CARGO_CFG_TARGET_OS") == "windows" {
+        return std::fs::write(library, []).expect("OUT_DIR is writable");
+    }
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.args(["src/capture/layer/mod.rs", "--crate-name=clreduce_capture", "--crate-type=cdylib", "--edition=2024"]);
+    rustc.args(["-Copt-level=2", "-Cstrip=symbols", "--target", &variable("TARGET")]);
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    assert!(
+        rustc.arg("-o").arg(library).status().is_ok_and(|status| status.success()),
+        "the capture layer did not build"
+    );
 }

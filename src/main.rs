@@ -28,6 +28,10 @@ mod report;
 
 mod job;
 
+mod capture;
+
+mod triage;
+
 mod cli;
 
 fn main() -> std::process::ExitCode {

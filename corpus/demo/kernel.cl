@@ -1,16 +1,18 @@
 // Block motion estimation for a video encoder.
 //
 // Each work-item takes one block of the current frame, finds the block of the previous frame that matches it
-// best, and writes its motion vector. It also gives the rate controller a measure of how far that vector is from
-// the one that the block had a frame ago, so that it can tell smooth motion from a scene change.
+// best, and writes its motion vector. It also gives the rate controller a measure of how poorly the block matches,
+// now and a frame ago, so that it can tell smooth motion from a scene change.
 
 #define BLOCK 4
 #define RANGE 3
 #define LAMBDA 6
 #define SKIP_THRESHOLD 24
+#define CUT_PENALTY 16
 
 // A block with no usable match has this in the place of a motion vector.
 #define NO_VECTOR INT_MIN
+#define STILL 0
 
 #define CLAMP_TO(v, size) clamp((v), 0, (size) - 1)
 
@@ -142,9 +144,15 @@ int pack_vector(int2 vector)
     return vector.y * 65536 + vector.x;
 }
 
+// Only NO_VECTOR is this far from a real vector.
+bool is_discontinuous(int a, int b)
+{
+    return abs_diff(a, b) > INT_MAX;
+}
+
 kernel void estimate_motion(global const uchar *current, global const uchar *previous,
                             global const int *earlier_vectors, global int *vectors, global uchar *modes,
-                            global uint *instability, global uint *mode_counts, int width, int height)
+                            global uint *activity, global uint *mode_counts, int width, int height)
 {
     Frame frame = {width, height};
     int column = get_global_id(0), row = get_global_id(1);
@@ -162,10 +170,7 @@ kernel void estimate_motion(global const uchar *current, global const uchar *pre
     atomic_inc(&mode_counts[mode]);
     vectors[index] = mode == MODE_INTRA ? NO_VECTOR : pack_vector(match.vector);
 
-    // A block that had no vector a frame ago must come out as very unstable: at least 2^31.
     int earlier = earlier_vectors[index];
-    if (mode == MODE_SKIP)
-        instability[index] = abs_diff(earlier, 0);
-    else
-        instability[index] = abs_diff(earlier, pack_vector(match.vector));
+    uint penalty = is_discontinuous(earlier, STILL) ? CUT_PENALTY : 0;
+    activity[index] = penalty + min(match.distortion / SKIP_THRESHOLD, 15u);
 }

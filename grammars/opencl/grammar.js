@@ -60,7 +60,8 @@ module.exports = grammar(C, {
       'void', 'bool', 'size_t', 'ptrdiff_t', 'intptr_t', 'uintptr_t',
       'sampler_t', 'event_t', 'queue_t', 'ndrange_t', 'clk_event_t', 'reserve_id_t', 'cl_mem_fence_flags',
     )),
-    vector_type: _ => token(seq(choice(...SCALARS), choice('2', '3', '4', '8', '16'))),
+    // Keywords, and not one token: a token that is added here loses to `identifier`.
+    vector_type: _ => choice(...SCALARS.flatMap(scalar => [2, 3, 4, 8, 16].map(lanes => `${scalar}${lanes}`))),
     typeof_specifier: $ => seq(choice('__typeof__', '__typeof'), '(', choice($.expression, $.type_descriptor), ')'),
 
     storage_class_specifier: (_, inherited) => choice(inherited, ...withUnderscores('kernel')),

@@ -82,7 +82,9 @@ class Case:
         if "file" in arg:
             data = (self.folder / arg["file"]).read_bytes()
         else:
-            data = _pack(arg.get("values", arg.get("value", arg.get("fill", 0))), arg.get("count", 0) * slots, slots, code)
+            data = _pack(
+                arg.get("values", arg.get("value", arg.get("fill", 0))), arg.get("count", 0) * slots, slots, code
+            )
         kind = "s" if "scalar" in arg else code if code in "fd" else "b"
         return f" {kind} {len(data)}:".encode() + data
 

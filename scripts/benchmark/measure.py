@@ -40,7 +40,9 @@ def measure(
     usage = Usage(time.time(), cap, False, 0, 0, 0.0)
     with (folder / "log").open("wb") as log:
         environment = {**os.environ, **env, "BENCH_RUN": str(folder), "TMPDIR": str(folder)}
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
     try:
         while time.time() - usage.started < cap:
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -60,7 +60,15 @@ def _run_clreduce(case: Case, setup: Setup, folder: Path) -> Run:
         if (out / "reduced.cl").exists():
             shutil.copy(out / "reduced.cl", folder / "seen" / f"{time.time()}.cl")
 
-    command = [str(setup.clreduce), str(case.kernel), *side_flags(case, setup), "-j", str(setup.jobs), "--out", str(out)]
+    command = [
+        str(setup.clreduce),
+        str(case.kernel),
+        *side_flags(case, setup),
+        "-j",
+        str(setup.jobs),
+        "--out",
+        str(out),
+    ]
     usage = measure(command, folder, {}, setup.cap, keep_best)
     shutil.copy(out / "reduced.cl", folder / "seen" / f"{usage.started + usage.seconds}.cl")
     result = json.loads((out / "result.json").read_text())

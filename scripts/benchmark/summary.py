@@ -38,9 +38,14 @@ def _ratios(runs: Runs) -> list[str]:
                 sizes.append(run.tokens / smallest.tokens)
     lines = []
     if times:
-        lines.append(f"Time over the faster peer's: mean {geometric_mean(times):.3f}, worst {max(times):.3f} ({len(times)} cases).")
+        lines.append(
+            f"Time over the faster peer's: mean {geometric_mean(times):.3f}, "
+            f"worst {max(times):.3f} ({len(times)} cases)."
+        )
     if sizes:
-        lines.append(f"Size over the better peer's, where it finished: mean {geometric_mean(sizes):.2f} ({len(sizes)} cases).")
+        lines.append(
+            f"Size over the better peer's, where it finished: mean {geometric_mean(sizes):.2f} ({len(sizes)} cases)."
+        )
     if ours:
         memory = max(run.own_peak_bytes for run in ours.values()) / 1e6
         cpu = sum(run.own_cpu_seconds for run in ours.values())

@@ -9,7 +9,8 @@ use regex::Regex;
 use crate::job::{LaunchRequest, Settings};
 use crate::oracle::{Oracle, Question, SideSpec};
 use crate::source::Options;
-use crate::worker::Runner;
+use crate::triage::Shard;
+use crate::worker::{Runner, Start};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 nothing to reduce, 2 bad usage or input, 3 no usable driver, 4 could not decide, 130 interrupted.";
 
@@ -33,8 +34,16 @@ pub(super) enum Command {
     Run(Run),
     /// Write the guessed launch as a file to edit
     Init(Init),
+    /// Print the source as clreduce sees it: preprocessed and laid out
+    Format(Format),
     /// List the devices, and the tools that the guard and the report use
     Devices(Tested),
+    /// Record an application's launches as kernels with launch files
+    Capture(Capture),
+    /// The same from a dump of Intel's OpenCL Intercept Layer
+    Import(Import),
+    /// Find the failing kernels among many, group them, and reduce one of each group
+    Triage(Triage),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
@@ -136,6 +145,64 @@ pub(super) struct Init {
 }
 
 #[derive(Args)]
+pub(super) struct Format {
+    #[arg(value_name = "KERNEL")]
+    pub path: PathBuf,
+    #[command(flatten)]
+    pub macros: Macros,
+    #[command(flatten)]
+    pub tested: Tested,
+}
+
+#[derive(Args)]
+pub(super) struct Capture {
+    /// Where the cases go, each in a new folder
+    #[arg(long, value_name = "DIR", default_value = "captured")]
+    pub out: PathBuf,
+    /// Record only the kernels with these names
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub kernel: Vec<String>,
+    /// Pass over the first N launches of each kernel
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub skip: u64,
+    /// Record at most N distinct launches of each kernel
+    #[arg(long, value_name = "N", default_value_t = 16)]
+    pub per_kernel: u64,
+    /// Record at most this many megabytes
+    #[arg(long, value_name = "MB", default_value_t = 1024)]
+    pub max_mb: u64,
+    /// The application and its arguments
+    #[arg(value_name = "APP", required = true, trailing_var_arg = true)]
+    pub application: Vec<std::ffi::OsString>,
+}
+
+#[derive(Args)]
+pub(super) struct Import {
+    /// The folder of one launch, or any folder above some
+    pub dump: PathBuf,
+    /// Where the cases go, each in a new folder
+    #[arg(long, value_name = "DIR", default_value = "captured")]
+    pub out: PathBuf,
+}
+
+#[derive(Args)]
+pub(super) struct Triage {
+    /// Kernels, and folders to search for .cl files
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+    /// Where the index and the reports go; a second run goes on from what is there
+    #[arg(long, value_name = "DIR", default_value = "triaged")]
+    pub out: PathBuf,
+    /// Take only the I-th of N shares of the kernels, counted from 0 or from 1
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    pub shard: Option<Shard>,
+    #[command(flatten)]
+    pub search: Search,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+#[derive(Args)]
 pub(super) struct Judging {
     /// The kind of failure [default: whichever shows]
     #[arg(long)]
@@ -181,15 +248,21 @@ pub(super) struct LaunchFlags {
     /// The work-group size
     #[arg(long, value_name = "X,Y,Z", value_parser = sizes)]
     local: Option<Sizes>,
+    #[command(flatten)]
+    macros: Macros,
+    /// The seed of guessed data
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+#[derive(Args)]
+pub(super) struct Macros {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<String>,
     /// Search a folder for includes
     #[arg(short = 'I', value_name = "DIR")]
     include: Vec<PathBuf>,
-    /// The seed of guessed data
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
 }
 
 #[derive(Args)]
@@ -252,6 +325,15 @@ fn sizes(text: &str) -> Result<Sizes, String> {
     sizes.filter(|sizes| sizes.len() <= 3).ok_or("give one to three sizes above 0, such as 64,2".into())
 }
 
+fn shard(text: &str) -> Result<Shard, String> {
+    let shard = text
+        .split_once('/')
+        .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
+    shard
+        .filter(|shard| shard.count > 0 && shard.index <= shard.count)
+        .ok_or("give I/N with I at most N, such as 2/8".into())
+}
+
 fn assignment(text: &str) -> Result<(String, String), String> {
     text.split_once('=')
         .filter(|(key, _)| !key.is_empty())
@@ -293,13 +375,19 @@ impl Reference {
     }
 }
 
-impl LaunchFlags {
-    pub fn request(self) -> LaunchRequest {
-        let options = Options {
+impl Macros {
+    pub fn options(&self) -> Options {
+        Options {
             definitions: self.define.iter().map(|definition| format!("-D{definition}")).collect(),
             includes: self.include.iter().filter_map(|folder| std::path::absolute(folder).ok()).collect(),
             for_compiler: Vec::new(),
-        };
+        }
+    }
+}
+
+impl LaunchFlags {
+    pub fn request(self) -> LaunchRequest {
+        let options = self.macros.options();
         LaunchRequest {
             file: self.launch,
             ignores_file: false,
@@ -324,6 +412,7 @@ impl Judging {
                 oracle: self.oracle,
                 pattern: self.pattern,
                 runs: self.runs.unwrap_or(if is_reduction { 12 } else { 1 }),
+                start: Start::Fresh,
                 allows_faults: self.allow_existing_faults,
                 uses_expected: !is_reduction,
                 is_preliminary: is_reduction,

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail};
 
-use super::arguments::{Check, Init, Lint, Run, Search, Tested};
+use super::arguments::{Check, Format, Init, Lint, Run, Search, Tested};
 use super::progress::Progress;
 use super::{Exit, answer, conclude};
 use crate::case::Case;
@@ -11,6 +11,7 @@ use crate::oracle::guard::{Guard, find_oclgrind};
 use crate::oracle::{Oracle, Side, Signature, Which, list_devices, patient_limits};
 use crate::problem::Problem;
 use crate::source::{Preprocessor, SourceFile};
+use crate::syntax::Program;
 use crate::worker::{Device, Outputs, Start};
 use crate::{os, report};
 
@@ -88,7 +89,7 @@ fn show_run(
                 bail!("the kernel does not build:\n{}", candidate.map.translate(&outcome.build_log))
             }
             signature => progress.say(
-                &format!(
+                format!(
                     "{}\n{}",
                     outcome.diagnostics,
                     signature.map_or("the worker was stopped".into(), |signature| signature.to_string())
@@ -142,6 +143,14 @@ pub(super) fn init(arguments: Init) -> anyhow::Result<Exit> {
     let Some(target) = target else { return Ok(answer(&guess.file, Exit::Done)) };
     std::fs::write(&target, &guess.file).with_context(|| format!("cannot write {}", target.display()))?;
     Ok(answer(&format!("wrote {}: {}", target.display(), guess.summary), Exit::Done))
+}
+
+pub(super) fn format(arguments: Format) -> anyhow::Result<Exit> {
+    let (file, options) = (SourceFile::read(&arguments.path)?, arguments.macros.options());
+    let side = if file.needs_preprocessing(&options) { optional_side(&arguments.tested)? } else { None };
+    let text = job::expand(&file, &options, side.as_ref(), &Progress::plain())?.unwrap_or_else(|| file.unexpanded());
+    let program = Program::parse(&text.source, file.language());
+    Ok(answer(&program.format(), if program.errors() == 0 { Exit::Done } else { Exit::Undecided }))
 }
 
 pub(super) fn devices(tested: Tested) -> anyhow::Result<Exit> {

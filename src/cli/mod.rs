@@ -1,6 +1,7 @@
 //! The command line: flags in, messages and exit codes out.
 
 mod arguments;
+mod collect;
 mod inspect;
 mod progress;
 mod reduce;
@@ -17,12 +18,14 @@ use arguments::{Arguments, Command};
 
 #[derive(Clone, Copy)]
 enum Exit {
-    Done = 0,
-    NothingToReduce = 1,
-    BadInput = 2,
-    NoDriver = 3,
-    Undecided = 4,
-    Interrupted = 130,
+    Done,
+    NothingToReduce,
+    BadInput,
+    NoDriver,
+    Undecided,
+    Interrupted,
+    /// Another program's exit code.
+    Passed(u8),
 }
 
 impl From<Answer> for Exit {
@@ -45,7 +48,15 @@ pub(crate) fn main() -> ExitCode {
             None => Exit::BadInput,
         }
     });
-    ExitCode::from(exit as u8)
+    ExitCode::from(match exit {
+        Exit::Done => 0,
+        Exit::NothingToReduce => 1,
+        Exit::BadInput => 2,
+        Exit::NoDriver => 3,
+        Exit::Undecided => 4,
+        Exit::Interrupted => 130,
+        Exit::Passed(code) => code,
+    })
 }
 
 fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
@@ -61,7 +72,11 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
         Some(Command::Lint(arguments)) => inspect::lint(arguments),
         Some(Command::Run(arguments)) => inspect::run(arguments),
         Some(Command::Init(arguments)) => inspect::init(arguments),
+        Some(Command::Format(arguments)) => inspect::format(arguments),
         Some(Command::Devices(arguments)) => inspect::devices(arguments),
+        Some(Command::Capture(arguments)) => collect::capture(arguments),
+        Some(Command::Import(arguments)) => collect::import(arguments),
+        Some(Command::Triage(arguments)) => collect::triage(arguments),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "clreduce", &mut script);

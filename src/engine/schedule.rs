@@ -13,6 +13,7 @@ use crate::passes::{Nature, Pass};
 
 /// After this many failures in a row, the other passes are likelier to win something.
 const PATIENCE: usize = 20;
+const LARGE: usize = 1000;
 
 /// A group of one pass's edits, to be tried together.
 pub(super) struct Attempt {
@@ -58,6 +59,7 @@ pub(super) struct Schedule<'a> {
     tokens_at_start: usize,
     /// Whether edits that have failed are tried again in this sweep over the passes.
     is_retrying: bool,
+    generation_at_sweep: u64,
     has_dispatched: bool,
     view: View,
 }
@@ -88,6 +90,7 @@ impl<'a> Schedule<'a> {
             failures_in_a_row: 0,
             merges: Vec::new(),
             is_retrying: false,
+            generation_at_sweep: 0,
             has_dispatched: false,
             view: View::default(),
         }
@@ -118,6 +121,13 @@ impl<'a> Schedule<'a> {
             {
                 return Some(attempt);
             }
+            // A leap on a large case leaves nothing of it, and the builds started beside it would be slow and wasted.
+            if self.size.tokens > LARGE
+                && self.passes[self.cursor].nature == Nature::Enabling
+                && !self.running.is_empty()
+            {
+                return None;
+            }
             // A much smaller case is a new problem, on which the first passes win most again.
             if self.size.tokens * 3 < self.tokens_at_start * 2 { self.rewind() } else { self.move_to(self.cursor + 1) }
         }
@@ -130,7 +140,7 @@ impl<'a> Schedule<'a> {
         if was_idle && self.is_retrying {
             return false;
         }
-        self.is_retrying = was_idle;
+        (self.is_retrying, self.generation_at_sweep) = (was_idle, self.generation);
         self.wins.clear();
         self.rewind();
         true
@@ -219,10 +229,17 @@ impl<'a> Schedule<'a> {
     }
 
     fn gather(&mut self, index: usize, judge: &dyn Judge, idle: usize) -> Option<Attempt> {
+        let is_last_resort = self.passes[index].nature == Nature::LastResort;
+        if is_last_resort && (!self.is_retrying || self.generation != self.generation_at_sweep) {
+            return None;
+        }
         self.propose(index, judge);
         let is_promising = |fingerprint: u64| matches!(self.records.get(&fingerprint), Some(Record::Promising));
         let mut open: Vec<&(u64, Edit)> =
             self.view.proposals[&index].iter().filter(|(fingerprint, _)| self.limit(*fingerprint) > 0).collect();
+        open.retain(|(fingerprint, _)| {
+            !is_last_resort || !matches!(self.records.get(fingerprint), Some(Record::Failed { .. }))
+        });
         let first = open.first()?.0;
         let mut most = (self.strides[index] as usize).min(self.limit(first)).min(open.len().div_ceil(idle));
         if open.iter().any(|(fingerprint, _)| is_promising(*fingerprint)) {

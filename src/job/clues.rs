@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Settings;
 use crate::case::{Case, Edit, Patch};
-use crate::oracle::{Failure, Oracle, Rig, Side, SideSpec, Signature};
+use crate::oracle::{Failure, Oracle, Rig, Side, SideSpec, Signature, Which};
 use crate::problem::Problem;
 use crate::report::{Cure, Elsewhere, Evidence, Sighting};
 use crate::syntax::{Kind, Role, Space, SymbolKind};
@@ -23,11 +23,13 @@ const SWITCHES: [(&str, &str); 6] = [
     ("NVIDIA", "-cl-nv-opt-level=0"),
 ];
 
+type Rewrite = fn(&Case) -> Edit;
+
 /// Edits that keep the meaning.
-const EDITS: [(&str, fn(&Case) -> Edit); 3] = [
-    ("making the private variables volatile", volatile),
-    ("marking the functions noinline", noinline),
-    ("#pragma unroll 1 on the loops", no_unrolling),
+const EDITS: [(&str, Rewrite); 3] = [
+    ("making the private variables `volatile`", volatile),
+    ("marking the functions `noinline`", noinline),
+    ("`#pragma unroll 1` on the loops", no_unrolling),
 ];
 
 pub(super) struct Detective<'a> {
@@ -44,7 +46,7 @@ pub(super) struct Detective<'a> {
 struct Variation {
     what: String,
     side: Side,
-    edit: fn(&Case) -> Edit,
+    edit: Rewrite,
 }
 
 impl Detective<'_> {
@@ -63,14 +65,16 @@ impl Detective<'_> {
             .into_iter()
             .collect::<Result<_, _>>()?;
 
-        let deadline = Instant::now() + (self.spent / 5).max(Duration::from_secs(5));
+        let deadline = Instant::now() + (self.spent / 5).max(Duration::from_secs(3));
         let on_original = |variation: &Variation| {
             let Some(original @ (_, failure)) = self.original else { return Ok(None) };
-            let outcome = failure.pair.of(self.evidence.failing_side().other());
+            let cost = Which::BOTH
+                .map(|which| failure.pair.of(which).build_time + failure.pair.of(which).launch_time)
+                .into_iter()
+                .max()
+                .unwrap_or_default();
             let is_known = self.recorded(failure, variation).is_some();
-            (is_known || Instant::now() + outcome.build_time + outcome.launch_time < deadline)
-                .then(|| self.try_on(original, variation))
-                .transpose()
+            (is_known || Instant::now() + cost < deadline).then(|| self.try_on(original, variation)).transpose()
         };
         let mut cures = Vec::new();
         for (variation, sighting) in all
@@ -130,7 +134,7 @@ impl Detective<'_> {
         let failing = self.rig.side(self.evidence.failing_side());
         let is_unoptimised = failing.spec.options.contains(UNOPTIMISED);
         let level = Variation::of(
-            if is_unoptimised { "building with optimisation" } else { UNOPTIMISED }.into(),
+            if is_unoptimised { "building with optimisation" } else { "`-cl-opt-disable`" }.into(),
             at_level(failing, !is_unoptimised),
         );
         let applies = |(word, switch): &&(&str, &str)| {
@@ -144,7 +148,7 @@ impl Detective<'_> {
                 Some((key, value)) => spec.env.push((key.into(), value.into())),
                 None => spec.options += &format!(" {switch}"),
             });
-            Variation::of(switch.to_string(), side)
+            Variation::of(format!("`{switch}`"), side)
         });
         let edits = EDITS.into_iter().filter(|(_, edit)| !edit(&self.evidence.case).is_empty());
         [level]
@@ -160,7 +164,7 @@ impl Detective<'_> {
             (&side.device, side.spec.options.trim(), &side.spec.env)
                 == (&variation.side.device, variation.side.spec.options.trim(), &variation.side.spec.env)
         };
-        let which = crate::oracle::Which::BOTH
+        let which = Which::BOTH
             .into_iter()
             .find(|&which| is_same(self.rig.side(which)) && (variation.edit)(&self.evidence.case).is_empty())?;
         Some(failure.pair.of(which)).filter(|outcome| outcome.fate != Fate::Killed)
@@ -179,7 +183,7 @@ impl Detective<'_> {
         let edit = (variation.edit)(case);
         let edited = if edit.is_empty() { case.clone() } else { Patch::of([&edit]).apply(case) };
         let slowest = |time: fn(&Outcome) -> Duration| {
-            time(failure.pair.of(self.evidence.failing_side().other())) * 4 + Duration::from_secs(2)
+            time(&failure.pair.tested).max(time(&failure.pair.reference)) * 4 + Duration::from_secs(2)
         };
         let limits = Limits {
             build: self.limits.build.max(slowest(|o| o.build_time) * 3),
@@ -219,7 +223,7 @@ impl Detective<'_> {
             });
             let printed = failure
                 .pair
-                .of(crate::oracle::Which::BOTH[side])
+                .of(Which::BOTH[side])
                 .outputs()
                 .map(|recorded| recorded.printed.lines().collect::<std::collections::BTreeSet<_>>());
             are_close && (failure.differences.printed.is_none() || printed == Some(outputs.printed.lines().collect()))

@@ -159,7 +159,7 @@ fn read_launch(path: &Path, most_bytes: u64) -> anyhow::Result<LaunchFile> {
 }
 
 /// `None` if there is nothing to expand, or nothing to expand it with.
-fn expand(
+pub(crate) fn expand(
     file: &SourceFile,
     options: &Options,
     side: Option<&Side>,

@@ -17,7 +17,7 @@ use crate::report::{self, Evidence, Extent, Files, SideFacts, Summary};
 use crate::worker::{Driver, Fate, Pool, Script};
 use crate::{os, passes};
 
-const FINAL_RUNS: u32 = 3;
+const FINAL_RUNS: u32 = 4;
 const FLAKY_RUNS: u32 = 20;
 
 pub(super) struct Publication<'a> {

@@ -79,7 +79,7 @@ impl Element {
     /// A packed struct, whose parts are not aligned, becomes its bytes.
     pub fn from_layout(layout: &Layout) -> Element {
         let size = layout.size;
-        if layout.parts.iter().any(|part| (part.offset | size) % part.number.size() != 0) {
+        if layout.parts.iter().any(|part| !(part.offset | size).is_multiple_of(part.number.size())) {
             return Element::Struct { size, parts: (0..size).map(|offset| (offset, Scalar::Uchar.into())).collect() };
         }
         match layout.parts[..] {

@@ -167,10 +167,6 @@ impl Sampler {
         Ok(Sampler { normalized, addressing, filter: by_name(FILTERS, "filter", filter)? })
     }
 
-    pub fn described(normalized: bool, addressing: u32, filter: u32) -> Option<Sampler> {
-        Sampler::named(normalized, by_code(ADDRESSING, addressing)?.name, by_code(FILTERS, filter)?.name).ok()
-    }
-
     pub fn addressing(&self) -> &'static Named<()> {
         by_code(ADDRESSING, self.addressing).unwrap_or(&ADDRESSING[0])
     }

@@ -268,9 +268,9 @@ impl Guesser<'_> {
             0
         } else if has(&["height", "rows", "ht", "h", "ny"]) {
             self.extent(1)
-        } else if has(&["width", "cols", "columns", "stride", "pitch", "wd", "w", "nx", "lda", "ldb", "ldc"]) {
-            self.extent(0)
-        } else if has(&["count", "length", "len", "size", "num", "total", "max", "n"]) {
+        } else if has(&["width", "cols", "columns", "stride", "pitch", "wd", "w", "nx", "lda", "ldb", "ldc"])
+            || has(&["count", "length", "len", "size", "num", "total", "max", "n"])
+        {
             self.extent(0)
         } else {
             return self.plan.plain_integer;

@@ -34,8 +34,8 @@ pub(crate) fn random_launch(random: &mut ChaCha8Rng) -> Launch {
         } else {
             Element::Number(number)
         };
-        let (count, seed) = (random.random_range(1..40), random.random());
-        let data = |element: Element, count: usize| match seed % 4u64 {
+        let (count, seed) = (random.random_range(1..40), random.random::<u64>());
+        let data = |element: Element, count: usize| match seed % 4 {
             0 => Data::iota(element, count),
             1 => Data::filled(element, count, Value::Integer(seed.into())),
             2 => fill::random(element, count, seed),
@@ -119,8 +119,11 @@ fn fills_cover_every_slot() {
 
 #[test]
 fn random_data_never_changes() {
-    assert_eq!(values("buffer = 'int'\ncount = 4\nfill = 'random'\nseed = 7"), ["?"]);
-    assert_eq!(values("buffer = 'float'\ncount = 3\nfill = 'random'"), ["?"]);
+    assert_eq!(
+        values("buffer = 'int'\ncount = 4\nfill = 'random'\nseed = 7"),
+        ["-358769307", "251802048", "-660544868", "12"]
+    );
+    assert_eq!(values("buffer = 'float'\ncount = 3\nfill = 'random'"), ["0.6314244866371155", "0.0", "255.0"]);
 }
 
 #[test]

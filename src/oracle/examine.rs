@@ -7,13 +7,13 @@ use regex::Regex;
 
 use super::explain::Explanation;
 use super::guard::{Depth, Inspection};
-use super::{Differences, HANG, Oracle, Pair, Rate, Rig, Signature, Which, side_by_side, support, unexpected};
+use super::{Differences, HANG, Oracle, Pair, Rate, Rig, Side, Signature, Which, side_by_side, support, unexpected};
 use crate::case::Case;
 use crate::instrument::Freedom;
 use crate::launch::{Call, Range};
 use crate::problem::Problem;
 use crate::source::LineMap;
-use crate::worker::{Fate, Limits, Phase, Start};
+use crate::worker::{Fate, Limits, Outcome, Phase, Start};
 
 #[derive(Clone)]
 pub(crate) struct Question {
@@ -21,6 +21,7 @@ pub(crate) struct Question {
     pub oracle: Option<Oracle>,
     pub pattern: Option<Regex>,
     pub runs: u32,
+    pub start: Start,
     pub allows_faults: bool,
     /// Whether the output that the launch file expects has a say.
     pub uses_expected: bool,
@@ -67,10 +68,7 @@ impl Rig {
     pub fn examine(&self, case: &Case, question: &Question, map: &LineMap) -> anyhow::Result<Verdict> {
         Which::BOTH.into_iter().try_for_each(|which| self.side(which).check_limits(case))?;
         // On a CPU nothing is lost if the first run starts before the guard has spoken.
-        let early = || {
-            (!self.may_freeze() && question.oracle != Some(Oracle::Hang))
-                .then(|| self.run_both(case, Start::Fresh, self.limits()))
-        };
+        let early = || (!self.may_freeze()).then(|| self.run_pair(case, question));
         let (inspection, early) = side_by_side(|| self.guard.inspect(case, Depth::Full), early);
         let (inspection, mut early) = (inspection?, early.transpose()?);
         let is_at_fault = !inspection.faults.is_empty() && !question.allows_faults;
@@ -80,7 +78,7 @@ impl Rig {
 
         let (mut other, mut rate) = (None, Rate::default());
         while rate.1 < if is_at_fault { 1 } else { question.runs } {
-            let pair = early.take().map_or_else(|| self.fresh_pair(&runnable, question), Ok)?;
+            let pair = early.take().map_or_else(|| self.run_pair(&runnable, question), Ok)?;
             let sighting = self.sight(&runnable, &pair, question, &inspection, is_at_fault, map)?;
             let is_wanted = |signature: &Signature| {
                 let is_described = question
@@ -123,12 +121,19 @@ impl Rig {
             || self.guard.ends_on(gpu, case, self.limits())?)
     }
 
-    /// To wait for a hang no longer than need be, the reference goes first and sets the pace.
-    fn fresh_pair(&self, case: &Case, question: &Question) -> Result<Pair, Problem> {
-        if question.oracle != Some(Oracle::Hang) || self.timeout.is_some() {
-            return self.run_both(case, Start::Fresh, self.limits());
+    /// A crash needs no second side. For a hang the reference goes first, and sets how long to wait.
+    fn run_pair(&self, case: &Case, question: &Question) -> Result<Pair, Problem> {
+        if question.oracle == Some(Oracle::Crash) && question.pattern.is_none() {
+            let run = |side: &Side| side.run(case, question.start, self.limits());
+            let tested = run(&self.tested)?;
+            let reference =
+                if matches!(tested.fate, Fate::Crashed { .. }) { Outcome::skipped() } else { run(&self.reference)? };
+            return Ok(Pair { tested, reference });
         }
-        let reference = self.reference.run(case, Start::Fresh, self.limits())?;
+        if question.oracle != Some(Oracle::Hang) || self.timeout.is_some() {
+            return self.run_both(case, question.start, self.limits());
+        }
+        let reference = self.reference.run(case, question.start, self.limits())?;
         let least = if question.is_preliminary { HANG / 6 } else { HANG };
         let paced = |time: Duration, least: Duration| (time * if question.is_preliminary { 5 } else { 20 }).max(least);
         let limits = Limits {
@@ -136,7 +141,7 @@ impl Rig {
             launch: paced(reference.launch_time, least),
             ..self.limits()
         };
-        Ok(Pair { tested: self.tested.run(case, Start::Fresh, limits)?, reference })
+        Ok(Pair { tested: self.tested.run(case, question.start, limits)?, reference })
     }
 
     fn sight(

@@ -53,7 +53,7 @@ impl Rig {
         if self.guard.is_off() {
             return Ok(Some(Explanation::Real(differences)));
         }
-        let freedoms = instrument::freedoms(case);
+        let mut freedoms = instrument::freedoms(case);
         if let Some(explanation) = self.retry_strictly(case, &freedoms, &mut differences, limits)? {
             return Ok(Some(explanation));
         }
@@ -61,6 +61,10 @@ impl Rig {
             case.launch.args()[difference.arg].memory().is_some_and(|memory| memory.ulps.is_some())
         };
         differences.retain(|difference| is_tolerance_given(difference) || !is_lost_in_underflow(difference));
+        // The same nudges serve both.
+        if freedoms.starts_with(&[Freedom::Contraction, Freedom::Rounding]) {
+            freedoms.remove(0);
+        }
         let (mut reason, mut undecided) = (Freedom::Rounding, false);
         for freedom in freedoms.into_iter().chain(has_padding(case).then_some(Freedom::Padding)) {
             if differences.is_empty() {

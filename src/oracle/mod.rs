@@ -62,6 +62,16 @@ impl Rig {
         if which == Which::Tested { &self.tested } else { &self.reference }
     }
 
+    /// The same workers, with counts of builds that start at 0.
+    pub fn recounted(&self) -> Rig {
+        Rig {
+            tested: self.tested.recounted(),
+            reference: self.reference.recounted(),
+            guard: self.guard.clone(),
+            ..*self
+        }
+    }
+
     pub fn limits(&self) -> Limits {
         patient_limits(self.timeout)
     }

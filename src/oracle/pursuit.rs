@@ -145,9 +145,14 @@ impl<'a> Pursuit<'a> {
         let (build, launch) = self.state().pace;
         let limit = |time: Duration, phase: Phase| {
             let is_awaited = self.signature.oracle == Oracle::Hang && self.signature.phase == phase;
-            let paced =
-                if is_awaited { time * 2 + Duration::from_millis(400) } else { time * 4 + Duration::from_secs(3) }
-                    * patience;
+            let paced = match phase {
+                _ if is_awaited => time * 2 + Duration::from_millis(300),
+                // A worker that has just started loads its compiler first.
+                Phase::Build => time * 4 + Duration::from_secs(8),
+                // A crash cuts short the time that a variant without it needs.
+                _ if self.signature.oracle == Oracle::Crash => (time + build) * 4 + Duration::from_secs(1),
+                _ => time * 4 + Duration::from_secs(2),
+            } * patience;
             self.rig.timeout.map_or(paced, |timeout| if is_awaited { timeout.min(paced) } else { timeout })
         };
         Limits { build: limit(build, Phase::Build), launch: limit(launch, Phase::Launch), ..self.rig.limits() }
@@ -157,9 +162,7 @@ impl<'a> Pursuit<'a> {
         let mut state = self.state();
         let slowest = |time: fn(&Outcome) -> Duration| time(&pair.tested).max(time(&pair.reference));
         let (build, launch) = (slowest(|outcome| outcome.build_time), slowest(|outcome| outcome.launch_time));
-        if self.signature.oracle != Oracle::Crash || state.pace == Default::default() {
-            state.pace = (build, launch);
-        }
+        state.pace = (build, launch);
         state.outlier = inspection.agrees_with(differences).map(Which::other);
         state.suspects.push((case.digest(), differences.args()));
         let excess = state.suspects.len().saturating_sub(256);
@@ -200,13 +203,15 @@ impl<'a> Pursuit<'a> {
             return Ok(missed(&first));
         }
         let patient = Limits { build: limits.build * 3, launch: limits.launch * 3, ..limits };
+        // It is the failure that must be fresh. Where it is known which side fails, the other only vouches.
+        let is_mere_witness = start == Start::Fresh && (outlier.is_some() || self.signature.oracle != Oracle::Mismatch);
         let second = match self.signature.needs_witness() {
             true => self.rig.side(first_side.other()).run(
                 built_only.as_ref().unwrap_or(case),
-                start,
+                if is_mere_witness { Start::Built } else { start },
                 if self.signature.oracle == Oracle::Hang { patient } else { limits },
             )?,
-            false => Outcome::new(Fate::Killed, Phase::Platform),
+            false => Outcome::skipped(),
         };
         if self.signature.needs_witness() && second.outputs().is_none() {
             return Ok(missed(&second));

@@ -11,8 +11,8 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, Pid, ProcessRefreshKind, Proces
 
 pub(crate) use files::{decode_text, lock, read_text, replace_files};
 pub(crate) use platform::{
-    CAN_CAPTURE, Family, OCLGRIND_ADVICE, claim_standard_streams, describe_exit, detach, oclgrind_libraries,
-    prepare_for_driver, script_command, select_driver, survive_write_errors,
+    CAN_CAPTURE, Family, OCLGRIND_ADVICE, claim_standard_streams, describe_exit, detach, exit_code, is_selected,
+    oclgrind_libraries, prepare_for_driver, select_driver, survive_write_errors,
 };
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);

@@ -90,12 +90,20 @@ pub(crate) fn oclgrind_libraries(prefix: &Path) -> Vec<PathBuf> {
     ["lib/oclgrind", "lib", "lib64"].iter().map(|folder| prefix.join(folder).join("liboclgrind-rt-icd.so")).collect()
 }
 
-/// The command that runs a user's script.
-pub(crate) fn script_command(script: &Path) -> Command {
-    Command::new(script)
-}
-
 /// Makes the loader see one driver. Both common loaders read `vendors`, a folder with one `.icd` file.
 pub(crate) fn select_driver(command: &mut Command, _library: &str, vendors: &Path) {
     command.env("OCL_ICD_VENDORS", vendors.join("")).env_remove("OCL_ICD_FILENAMES");
+}
+
+/// Whether a platform is not known to belong to another driver than the selected one. Here no other is loaded.
+///
+/// # Safety
+/// `platform` is a live platform.
+pub(crate) unsafe fn is_selected(_platform: *const std::ffi::c_void) -> bool {
+    true
+}
+
+/// As a shell gives it.
+pub(crate) fn exit_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or_default() as u8
 }

@@ -17,7 +17,8 @@ fn is_needless(block: Node) -> bool {
     let Some(first) = block.children().next().filter(|_| block.text().ends_with('}') && block.is_statement()) else { return false };
     if block.parent().kind() == Kind::Block {
         let mut declared = block.children().flat_map(Node::declared).filter_map(|declared| declared.name.symbol());
-        return !(is_declaration(first) && source[..span.start].trim_end().ends_with(':')) && !declared.any(has_namesake);
+        let follows_label = is_declaration(first) && source[..span.start].trim_end().ends_with(':');
+        return !follows_label && !declared.any(has_namesake);
     }
     let would_take_else = source[span.end..].trim_start().starts_with("else") && first.all(Kind::If).next().is_some();
     // A nested block goes first: removing both pairs at once could spill its statements.

@@ -36,6 +36,8 @@ pub(crate) enum Nature {
     Tidying,
     /// Its edits gain little or grow the case, until the tidying passes have cleaned up after them.
     Enabling,
+    /// It has many edits and almost none holds: try each once, when no other pass wins anything.
+    LastResort,
 }
 
 #[derive(Clone, Copy)]
@@ -118,5 +120,5 @@ passes! {
     plain_types: Bold,
     literals: Bold,
     simpler_data: Bold,
-    token_windows: Wary,
+    token_windows: LastResort,
 }

@@ -13,8 +13,8 @@ const MOST_TOKENS: usize = 400;
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let (source, tokens) = (subject.program.source(), subject.program.tokens());
     let is_broken = subject.program.errors() > 0;
-    // The launch depends on the kernel's parameters.
-    let signature = subject.kernel.and_then(|kernel| kernel.signature()).map_or(0..0, |signature| signature.span());
+    // The launch depends on the kernel's signature.
+    let signature = subject.kernel.and_then(|kernel| Some(kernel.span().start..kernel.signature()?.span().end)).unwrap_or(0..0);
     let is_balanced = |window: &[Span]| {
         let count = |bracket: &str| window.iter().filter(|token| source[(*token).clone()] == *bracket).count();
         [("(", ")"), ("[", "]"), ("{", "}")].into_iter().all(|(opening, closing)| count(opening) == count(closing))

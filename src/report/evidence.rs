@@ -57,6 +57,7 @@ pub(crate) struct Elsewhere {
 }
 
 pub(crate) struct Cure {
+    /// Markdown, and never the user's text.
     pub what: String,
     pub helps: bool,
     /// `None` if it was not tried.
@@ -67,7 +68,7 @@ impl SideFacts {
     /// `is_anonymous` leaves out whatever may hold a path, a host or a name of the author's.
     pub fn of(Side { spec, device, .. }: &Side, is_anonymous: bool) -> SideFacts {
         let file_name = |path: &String| Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let is_shown = |(_, value): &(String, String)| !is_anonymous || !value.contains(['/', '\\']);
+        let is_shown = |(_, value): &&(String, String)| !is_anonymous || !value.contains(['/', '\\']);
         SideFacts {
             device: device.name.clone(),
             platform: device.platform.clone(),
@@ -79,7 +80,7 @@ impl SideFacts {
             } else {
                 spec.options.clone()
             },
-            env: spec.env.iter().cloned().filter(is_shown).collect(),
+            env: spec.env.iter().filter(is_shown).cloned().collect(),
             runner: (!spec.runner.words.is_empty())
                 .then(|| if is_anonymous { "hidden".into() } else { spec.runner.words.join(" ") }),
         }

@@ -95,7 +95,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
             Some(false) => "but the original kernel still fails with it",
             None => "not tried on the original kernel",
         };
-        format!("{} ({note})", code_span(&cure.what))
+        format!("{} ({note})", cure.what)
     };
     let sides = if evidence.is_one_device() { &Which::BOTH[..1] } else { &Which::BOTH[..] };
     let side = |&which: &Which| {
@@ -129,7 +129,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         elsewhere => evidence.elsewhere.iter().map(|row| [code_span(&row.device), cell(&row.optimised), cell(&row.unoptimised)]).collect::<Vec<_>>(),
         strays => strays.map(|row| code_span(&row.device)).collect::<Vec<_>>(),
         cures => evidence.cures.iter().filter(|cure| cure.helps).map(cure).collect::<Vec<_>>(),
-        no_cures => evidence.cures.iter().filter(|cure| !cure.helps).map(|cure| code_span(&cure.what)).collect::<Vec<_>>(),
+        no_cures => evidence.cures.iter().filter(|cure| !cure.helps).map(|cure| &cure.what).collect::<Vec<_>>(),
         guard_verdict => evidence.guard_verdict(),
         is_guarded => evidence.status() != Status::Off && !failure.needs_no_kernel,
         is_simulated => failure.inspection.checks_memory,

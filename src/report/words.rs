@@ -174,7 +174,7 @@ pub(crate) fn terminal(evidence: &Evidence) -> String {
             .map(|line| format!("  {line}")),
     );
     lines.extend(evidence.right_side().map(|side| format!("  Oclgrind agrees with the {side} side.")));
-    lines.push(format!("guard: {}. {}", format!("{:?}", evidence.status()).to_lowercase(), evidence.guard_verdict()));
+    lines.push(format!("guard: {}. {}", evidence.status(), evidence.guard_verdict()));
     lines.extend(evidence.reservations().into_iter().map(|line| format!("  {line}")));
     lines.extend(evidence.repro.as_ref().err().map(|why| format!("repro.c: {why}")));
     lines.extend(evidence.is_anonymous.then(|| evidence.remains()));

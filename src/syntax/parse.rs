@@ -261,3 +261,19 @@ fn kind_of(name: &str) -> Kind {
         _ => Kind::Opaque,
     }
 }
+
+/// The cases of `tree-sitter test`, against the committed parser.
+#[test]
+fn the_grammar_reads_its_corpus() {
+    let corpus = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/grammars/opencl/test/corpus")).unwrap();
+    let text: String = corpus.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let (mut parser, fields) = (Parser::new(), regex::Regex::new(r"\w+: |\s").unwrap());
+    parser.set_language(&OPENCL.into()).unwrap();
+    let cases: Vec<(&str, &str)> =
+        text.split("==================").filter_map(|part| part.split_once("\n---\n")).collect();
+    assert!(cases.len() >= 13);
+    for (source, tree) in cases {
+        let parsed = parser.parse(source, None).unwrap().root_node().to_sexp();
+        assert_eq!(fields.replace_all(&parsed, ""), fields.replace_all(tree, ""), "{source}");
+    }
+}

@@ -82,3 +82,44 @@ mod handler {
         }
     }
 }
+
+#[cfg(windows)]
+mod handler {
+    use std::ffi::c_void;
+    use std::ptr::null_mut;
+
+    use windows_sys::Win32::System::Diagnostics::Debug::{
+        EXCEPTION_POINTERS, RtlCaptureStackBackTrace, SetUnhandledExceptionFilter,
+    };
+    use windows_sys::Win32::System::LibraryLoader as modules;
+    use windows_sys::Win32::System::Threading::{GetCurrentProcess, SetThreadStackGuarantee, TerminateProcess};
+
+    use super::{MOST_FRAMES, write_frame};
+
+    pub(in crate::worker) fn install() {
+        // SAFETY: the filter lives as long as the process. The guarantee leaves it room after a stack overflow.
+        unsafe {
+            SetThreadStackGuarantee(&mut (64 << 10));
+            SetUnhandledExceptionFilter(Some(on_exception));
+        }
+    }
+
+    unsafe extern "system" fn on_exception(exception: *const EXCEPTION_POINTERS) -> i32 {
+        // SAFETY: the system gives a valid record, every buffer's length is passed with it, and the process ends here.
+        unsafe {
+            let record = &*(*exception).ExceptionRecord;
+            let mut frames: [*mut c_void; MOST_FRAMES] = [null_mut(); MOST_FRAMES];
+            let count = RtlCaptureStackBackTrace(0, MOST_FRAMES as u32, frames.as_mut_ptr(), null_mut()).into();
+            let callers = frames[..count].iter().skip_while(|&&frame| frame != record.ExceptionAddress).skip(1);
+            for &frame in [&record.ExceptionAddress].into_iter().chain(callers) {
+                let (mut module, mut path) = (null_mut(), [0u8; 260]);
+                let flags = modules::GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS
+                    | modules::GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
+                let is_known = modules::GetModuleHandleExA(flags, frame.cast(), &mut module) != 0;
+                let length = modules::GetModuleFileNameA(module, path.as_mut_ptr(), path.len() as u32) as usize;
+                write_frame(is_known.then(|| (&path[..length], frame as usize - module as usize)));
+            }
+            TerminateProcess(GetCurrentProcess(), record.ExceptionCode as u32)
+        }
+    }
+}

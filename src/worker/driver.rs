@@ -62,7 +62,12 @@ pub(super) fn devices() -> Called<Vec<(Handle, Device)>> {
             .into_iter()
             .map(move |id| describe(platform, id))
     };
-    Ok(platforms.iter().flat_map(of_platform).collect())
+    // SAFETY: the loader has just listed these platforms.
+    Ok(platforms
+        .iter()
+        .filter(|platform| unsafe { crate::os::is_selected(platform.id()) })
+        .flat_map(of_platform)
+        .collect())
 }
 
 pub(super) struct Session {

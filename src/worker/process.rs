@@ -80,11 +80,7 @@ impl Process {
             pulse()?;
             match self.events.recv_timeout(TICK) {
                 Ok(Event::Entering(next)) => {
-                    match phase {
-                        Phase::Build => outcome.build_time = since.elapsed(),
-                        Phase::Launch => outcome.launch_time = since.elapsed(),
-                        _ => {}
-                    }
+                    outcome.note_time(phase, since.elapsed());
                     (phase, since) = (next, Instant::now());
                 }
                 Ok(Event::BuildLog(log)) => outcome.build_log = log,
@@ -104,6 +100,9 @@ impl Process {
                 },
             }
         };
+        if matches!(ending, Ending::Exited(_)) {
+            outcome.note_time(phase, since.elapsed());
+        }
         let frames;
         (outcome.diagnostics, frames) = split_frames(&self.new_diagnostics()?);
         let last_fate = match &ending {

@@ -129,6 +129,19 @@ impl Outcome {
         Outcome { fate, phase, build_log, diagnostics, devices, build_time, launch_time }
     }
 
+    pub(super) fn note_time(&mut self, phase: Phase, time: Duration) {
+        match phase {
+            Phase::Build => self.build_time = time,
+            Phase::Launch => self.launch_time = time,
+            _ => {}
+        }
+    }
+
+    /// Stands for a side that did not have to be asked.
+    pub fn skipped() -> Outcome {
+        Outcome::new(Fate::Killed, Phase::Platform)
+    }
+
     pub fn outputs(&self) -> Option<&Outputs> {
         match &self.fate {
             Fate::Finished(outputs) => Some(outputs),

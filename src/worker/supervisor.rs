@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::{Duration, Instant};
@@ -126,7 +126,7 @@ fn serve_warm(order: &Order, request: &Request, warm: &mut Option<Warm>, pulse: 
 fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcome> {
     let (folder, log) = (tempfile::Builder::new().prefix("clreduce-").tempdir()?, tempfile::NamedTempFile::new()?);
     std::fs::write(folder.path().join(&script.file_name), &script.source)?;
-    let mut command = os::script_command(&script.path);
+    let mut command = Command::new(&script.path);
     if let Some(library) = &driver.library {
         super::process::select_driver(&mut command, library, folder.path())?;
     }

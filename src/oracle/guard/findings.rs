@@ -157,6 +157,12 @@ pub(crate) enum Status {
     Off,
 }
 
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(["clean", "partial", "faulty", "off"][*self as usize])
+    }
+}
+
 impl Inspection {
     /// Doubts cannot excuse a failure that comes before the kernel runs.
     pub fn status(&self, signature: &Signature) -> Status {

@@ -25,6 +25,8 @@ use screen::Screen;
 const QUICK_ITEMS: usize = 2048;
 const FULL_ITEMS: usize = 1 << 17;
 const SIMULATED_STEPS: u32 = 1 << 20;
+/// A run that will be repeated many times is quicker on a CPU, build and all, if it is longer than this.
+const REPEATED_STEPS: u32 = 1000;
 const NATIVE_STEPS: u32 = 1 << 28;
 
 #[derive(Clone, Copy)]
@@ -34,6 +36,7 @@ pub(crate) enum Depth<'a> {
     Like(&'a Inspection),
 }
 
+#[derive(Clone)]
 pub(crate) struct Guard {
     oclgrind: Option<Screen>,
     /// A real device: a CPU if there is one.
@@ -146,7 +149,11 @@ impl Guard {
         limits: Limits,
     ) -> Result<Option<(&Screen, Case, Outputs)>, Problem> {
         for screen in self.oclgrind.iter().chain(&self.stand_in) {
-            let budget = if screen.is_oclgrind { SIMULATED_STEPS / 8 } else { NATIVE_STEPS };
+            let budget = match screen.is_oclgrind {
+                true if self.stand_in.as_ref().is_some_and(Screen::is_cpu) => REPEATED_STEPS,
+                true => SIMULATED_STEPS,
+                false => NATIVE_STEPS,
+            };
             let probe = build(Setting { budget, is_sampled: false, is_for_oclgrind: screen.is_oclgrind });
             if let Some(probe) = probe.filter(|probe| !screen.is_oclgrind || probe.launch.items() <= QUICK_ITEMS)
                 && let Some((_, outputs)) = screen.run_to_end(&probe, "", limits)?

@@ -54,9 +54,13 @@ impl Screen {
     pub fn beside(side: &Side) -> Screen {
         let cpu = side.devices.iter().position(|device| device.kind == DeviceKind::Cpu && !device.is_oclgrind());
         Screen {
-            side: side.varied(cpu.filter(|_| side.device.may_freeze()), |spec| spec.options.clear()),
+            side: side.varied(cpu.filter(|_| side.device.may_freeze()), |spec| spec.options.clear()).recounted(),
             is_oclgrind: false,
         }
+    }
+
+    pub fn is_cpu(&self) -> bool {
+        !self.side.device.may_freeze()
     }
 
     /// Always unoptimised: optimised, Oclgrind fails on valid kernels, and a driver may have the bug.

@@ -1,0 +1,12 @@
+//! The real executable on real drivers: Debian's PoCL 3.1 and Oclgrind. Without them these tests fail.
+#![cfg(unix)]
+
+mod bad_input;
+mod capture;
+mod guard;
+mod manual;
+mod reduce;
+mod supervision;
+mod support;
+mod survival;
+mod triage;

@@ -1,0 +1,166 @@
+//! Real bugs, from the first command to the bundle.
+
+use crate::support::*;
+
+#[test]
+fn a_miscompile_ends_small_clean_and_reproducible() {
+    let sandbox = Sandbox::new();
+    let kernel = project("corpus/abs-diff/kernel.cl");
+    sandbox
+        .clreduce(&format!("'{}' --out out -j 2 --also-driver {OCLGRIND}", kernel.display()))
+        .exits(0)
+        .says("abs_diff(")
+        .says("Oclgrind agrees with the reference");
+    let result = sandbox.json("out/result.json");
+    assert_eq!(
+        (&result["oracle"], &result["guard"], &result["stopped"]),
+        (&"mismatch".into(), &"clean".into(), &"fixpoint".into())
+    );
+    assert_eq!(result["original"]["tokens"], 9201);
+    assert!(result["reduced"]["tokens"].as_u64().unwrap() <= 40, "{result}");
+    assert!(result["passes"]["slice"]["tokens_won"].as_u64().unwrap() > 5000);
+    assert!(sandbox.read("out/report.md").contains("It has been compiled and run"));
+    assert_eq!(sandbox.clreduce("check out/reduced.cl --json").exits(0).json()["verdict"], "failure");
+    sandbox.build_repro("out");
+    sandbox.repro_on(POCL).exits(1).says("the failure shows");
+    sandbox.repro_on(OCLGRIND).exits(0);
+}
+
+#[test]
+fn a_crash_is_reduced_with_a_guessed_launch() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "only.cl",
+        "kernel void k(global int *o, int n) {
+           int i = 0, total = o[get_global_id(0)] & 7;
+           if (n > 9) goto inside;
+           for (; i < 2; i++) { total += i; inside: barrier(CLK_LOCAL_MEM_FENCE); total ^= n; }
+           if (n) { top: barrier(CLK_LOCAL_MEM_FENCE); }
+           if (++i < 4) goto top;
+           o[get_global_id(0)] = total;
+         }",
+    );
+    sandbox.clreduce("--oracle crash -j 2").exits(0).says("this is a guess").says("SIGABRT: Assertion");
+    assert!(sandbox.json("only-reduced/result.json")["reduced"]["tokens"].as_u64().unwrap() <= 50);
+    sandbox.build_repro("only-reduced");
+    assert!(!matches!(sandbox.repro_on(POCL).code, Some(0 | 2)));
+    sandbox.repro_on(OCLGRIND).exits(0);
+}
+
+#[test]
+fn another_driver_as_reference_puts_expected_values_in_the_repro() {
+    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
+    sandbox.clreduce(&format!("k.cl --ref-driver {OCLGRIND} -j 2")).exits(0);
+    sandbox.build_repro("k-reduced");
+    sandbox.repro_on(POCL).exits(1).says("(expected)");
+    sandbox.repro_on(OCLGRIND).exits(0);
+}
+
+#[test]
+fn anonymize_leaves_no_mark_of_the_author() {
+    let sandbox = Sandbox::new();
+    let kernel = "// zebra\n#include \"zebra.h\"\ntypedef struct { int zebra_field; } Zebra;\n\
+        kernel void zebra_kernel(global uint *zebra_out, Zebra zebra_in) { zebra_out[ZEBRA] = abs_diff(zebra_in.zebra_field, (int){0}) >> 31; }";
+    sandbox.write("zebra/zebra.cl", kernel);
+    sandbox.write("zebra/zebra.h", "#define ZEBRA 1\n");
+    sandbox.write("zebra/zebra.toml", LAUNCH.replace("'k'", "'zebra_kernel'"));
+    sandbox
+        .clreduce("zebra/zebra.cl --anonymize --out out -j 2 --options -DZEBRA_TOO --env KEY=/zebra")
+        .exits(0)
+        .says("may come from the original");
+    sandbox.build_repro("out");
+    sandbox.shell("grep -rli zebra out unpacked").exits(1);
+    sandbox.repro_on(POCL).exits(1);
+}
+
+#[test]
+fn hostile_text_stays_text() {
+    let (sandbox, name) = (Sandbox::new(), "a ``` $(touch pwned) %n ??.cl");
+    let text = "``` */ %n ??/ $(touch pwned) \\\" |";
+    sandbox.write(name, format!("constant char s[] = \"{text}\";\nkernel void k(global uint *o, int n) {{ o[1] = abs_diff(INT_MIN, 0); o[0] = s[n & 3]; }}"));
+    sandbox.write("k.toml", LAUNCH);
+    sandbox
+        .command("--launch k.toml --out out --time-limit 0.001 --env 'K=*/ ` \"'")
+        .arg(name)
+        .output()
+        .map(Ran::from)
+        .unwrap()
+        .exits(0);
+    assert_eq!(sandbox.json("out/result.json")["stopped"], "time-limit");
+    assert!(sandbox.read("out/report.md").contains(&format!("````c\nconstant char s[] = \"{text}\";")));
+    sandbox.build_repro("out");
+    sandbox.repro_on(POCL).exits(1);
+    assert!(!sandbox.path("pwned").exists());
+}
+
+#[test]
+fn every_kind_of_argument_reaches_the_repro() {
+    let kernel = "typedef struct { char c; int n; } S;
+        kernel void k(global uint *o, global uint *same, global int *none, local int *l, S s, double2 d, constant half *h,
+                      read_only image3d_t in, write_only image2d_t out, sampler_t sampler) {
+          *l = read_imagei(in, sampler, (int4)(1, 0, 1, 0)).x + d.y + vload_half(1, h) + (none == 0);
+          write_imagef(out, (int2)(0), (float4)(*l));
+          same[1] = abs_diff(s.n, (int){0}) >> 31;
+          printf(\"%d\\n\", *l);
+        }";
+    let args = [
+        "buffer = 'uint'\ncount = 2",
+        "same_as = 0",
+        "null = true",
+        "local = 4",
+        "scalar = 'struct'\nfields = ['char', 'int']\nvalue = [1, -2147483648]",
+        "scalar = 'double2'\nvalue = [0.5, 20]",
+        "buffer = 'half'\nvalues = [1.5, 300]",
+        "image = '3d'\nsize = [2, 2, 2]\nchannel = 'signed_int32'\nfill = 'iota'",
+        "image = '2d'\nsize = [1, 1]",
+        "sampler = { addressing = 'clamp' }",
+    ];
+    let sandbox = Sandbox::with(kernel, &format!("kernel = 'k'\nglobal = [1]\n[[arg]]\n{}", args.join("\n[[arg]]\n")));
+    let ran = sandbox.clreduce("run k.cl --json").exits(0).json();
+    assert_eq!((&ran["printed"], &ran["buffers"][3]["values"][0]), (&"341\n".into(), &341.0.into()));
+    sandbox.clreduce("k.cl --time-limit 0.001").exits(0);
+    sandbox.build_repro("k-reduced");
+    sandbox.repro_on(POCL).exits(1).says("341");
+}
+
+#[test]
+fn printed_text_is_compared() {
+    let sandbox = Sandbox::with(
+        "kernel void k(global uint *o, int n) { printf(\"%u\\n\", abs_diff(n, (int){0}) >> 31); }",
+        LAUNCH,
+    );
+    sandbox.clreduce("k.cl --time-limit 0.001").exits(0).says("printed: tested \"0\", reference \"1\"");
+    sandbox.build_repro("k-reduced");
+    sandbox.repro_on(POCL).exits(1);
+    sandbox.repro_on(OCLGRIND).exits(0);
+}
+
+#[test]
+fn without_oclgrind_it_still_reduces_and_says_partial() {
+    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
+    sandbox.shell("CLREDUCE_OCLGRIND= clreduce check k.cl").exits(4).says("apt install oclgrind");
+    sandbox.shell("CLREDUCE_OCLGRIND= clreduce k.cl -j 2").exits(0).says("may be at fault itself");
+    assert_eq!(sandbox.json("k-reduced/result.json")["guard"], "partial");
+    assert!(!sandbox.read("k-reduced/reduced.cl").contains("scaled"));
+}
+
+#[test]
+fn a_script_judges_kernels_and_c_programs() {
+    let sandbox = Sandbox::with(&format!("// -g 1\n{MISCOMPILED}"), "");
+    sandbox.script("keeps", "grep -q abs_diff k.cl && grep -q -- '-g 1' k.cl");
+    sandbox.clreduce("k.cl --test keeps").exits(0);
+    assert!(
+        sandbox.read("k-reduced/reduced.cl").starts_with("// -g 1")
+            && !sandbox.read("k-reduced/reduced.cl").contains("noise")
+    );
+
+    sandbox.write("host.c", "#include <stdio.h>\n#include <stdlib.h>\nstatic int twice(int x) { return 2 * x; }\nint main(void) { int local = twice(3); puts(\"hi\"); return local + 1; }\n");
+    sandbox.script("greets", "cc -Werror=implicit host.c && ./a.out | grep -q hi");
+    sandbox.clreduce("host.c --test greets").exits(0);
+    assert!(
+        sandbox.read("host-reduced/reduced.c").contains("puts")
+            && !sandbox.read("host-reduced/reduced.c").contains("twice")
+    );
+    sandbox.script("never", "echo nope; exit 1");
+    sandbox.clreduce("k.cl --test never --force").exits(1).says("nope");
+}

@@ -1,0 +1,170 @@
+//! A folder to work in, and a way to run things there.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub const POCL: &str = "libpocl.so.2";
+/// As a driver to test, it builds a hundred times faster than PoCL. That suits tests of injected faults.
+pub const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+
+/// PoCL's `abs_diff` bug, among a little noise.
+pub const MISCOMPILED: &str = "uint scaled(uint x) { return x * 3 + 1; }
+kernel void k(global uint *o, int n) {
+  uint noise = scaled(n);
+  o[0] = noise;
+  o[1] = abs_diff(INT_MIN, 0);
+}
+";
+pub const LAUNCH: &str = "kernel = 'k'\nglobal = [1]\nlocal = [1]\n[[arg]]\nbuffer = 'uint'\ncount = 2\n[[arg]]\nscalar = 'int'\nvalue = -2147483648\n";
+
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub struct Sandbox(tempfile::TempDir);
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Sandbox {
+        Sandbox(tempfile::tempdir().unwrap())
+    }
+
+    /// With `k.cl` and `k.toml`.
+    pub fn with(kernel: &str, launch: &str) -> Sandbox {
+        let sandbox = Sandbox::new();
+        sandbox.write("k.cl", kernel);
+        sandbox.write("k.toml", launch);
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn script(&self, name: &str, body: &str) {
+        self.write(name, format!("#!/bin/sh\n{body}\n"));
+        self.shell(&format!("chmod +x {name}")).exits(0);
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// PoCL is the only installed driver there, whatever this machine has.
+    fn prepare(&self, mut command: Command) -> Command {
+        self.write(".vendors/pocl.icd", POCL);
+        let own = Path::new(env!("CARGO_BIN_EXE_clreduce")).parent().unwrap().display();
+        command
+            .current_dir(&self.0)
+            .stdin(Stdio::null())
+            .env("PATH", format!("{own}:{}", std::env::var("PATH").unwrap()));
+        command
+            .env("OCL_ICD_VENDORS", self.path(".vendors/"))
+            .env_remove("OCL_ICD_FILENAMES")
+            .env("POCL_CACHE_DIR", self.path(".pocl"));
+        command.env("SANDBOX", self.0.path());
+        command
+    }
+
+    /// `arguments` are a shell's words.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.prepare(Command::new(env!("CARGO_BIN_EXE_clreduce")));
+        command.args(shlex::split(arguments).unwrap());
+        command
+    }
+
+    pub fn clreduce(&self, arguments: &str) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    pub fn shell(&self, line: &str) -> Ran {
+        self.prepare(Command::new("sh")).args(["-c", line]).output().unwrap().into()
+    }
+
+    /// The flags that put the fault-injecting layer over Oclgrind, with settings such as `FAULT=crash`.
+    pub fn faulty(&self, settings: &str) -> String {
+        self.shell(&format!(
+            "cc -Wall -Werror -shared -fPIC -o layer.so '{}'",
+            project("tests/fixtures/faulty_layer.c").display()
+        ))
+        .exits(0);
+        let env: String = settings.split(' ').map(|setting| format!(" --env {setting}")).collect();
+        format!("--driver {OCLGRIND} --env OPENCL_LAYERS={}{env}", self.path("layer.so").display())
+    }
+
+    /// Builds `repro.c` from the zip, with every warning an error.
+    pub fn build_repro(&self, folder: &str) {
+        let mut archive =
+            zip::ZipArchive::new(fs::File::open(self.path(&format!("{folder}/reproducer.zip"))).unwrap()).unwrap();
+        archive.extract(self.path("unpacked")).unwrap();
+        self.shell("cc -std=c99 -O2 -Wall -Wextra -pedantic -Werror unpacked/repro.c -lOpenCL -o repro").exits(0);
+    }
+
+    pub fn repro_on(&self, driver: &str) -> Ran {
+        self.write("one/driver.icd", driver);
+        self.shell("OCL_ICD_VENDORS=$PWD/one/ ./repro")
+    }
+
+    /// The processes that were started in this sandbox and still run.
+    pub fn processes(&self) -> Vec<PathBuf> {
+        let mark = format!("SANDBOX={}", self.0.path().display());
+        let is_ours = |process: &PathBuf| {
+            fs::read(process.join("environ"))
+                .is_ok_and(|env| env.split(|&byte| byte == 0).any(|entry| entry == mark.as_bytes()))
+        };
+        fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().path()).filter(is_ours).collect()
+    }
+}
+
+/// The deadline only keeps a broken test from waiting for ever.
+#[track_caller]
+pub fn wait_until(condition: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(300), "it never came to pass");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Ran {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Ran { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Ran {
+        assert_eq!(self.code, Some(code), "{}{}", self.err, self.out);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Ran {
+        assert!(self.out.contains(text) || self.err.contains(text), "no {text:?} in:\n{}{}", self.err, self.out);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap()
+    }
+}

@@ -1,0 +1,36 @@
+//! Many kernels at once.
+
+use crate::support::*;
+
+#[test]
+fn shards_merge_into_one_index_with_one_report_for_each_signature() {
+    let sandbox = Sandbox::new();
+    let kernel = |body: &str| format!("kernel void k(global uint *o, int n) {{ {body} }}");
+    for (name, text) in [
+        ("a", MISCOMPILED.to_owned()),
+        ("b", kernel("*o = abs_diff(n, 1) + 7;")),
+        ("broken", kernel("*o = ;")),
+        ("endless", kernel("while (n) *o = 1;")),
+        ("faulty", kernel("o[2] = 1;")),
+        ("fine", kernel("*o = 1;")),
+    ] {
+        sandbox.write(&format!("kernels/{name}.cl"), text);
+    }
+    sandbox.write("launch.toml", LAUNCH);
+    let flags = format!(
+        "triage kernels --launch launch.toml --timeout 5 {}",
+        sandbox.faulty("FAULT=error FAULT_AT=launch FAULT_SOURCE=abs_diff FAULT_SPARES=opt-disable")
+    );
+    for shard in ["1/2", "2/2"] {
+        sandbox.clreduce(&format!("{flags} --shard {shard}")).exits(0).says("3 kernels");
+    }
+    let merged = sandbox.clreduce(&flags).exits(0);
+    assert!(!merged.err.contains("reducing"), "{}", merged.err);
+    let index = sandbox.json("triaged/index.json");
+    let verdicts: Vec<&str> =
+        index["kernels"].as_array().unwrap().iter().map(|kernel| kernel["verdict"].as_str().unwrap()).collect();
+    assert_eq!(verdicts, ["failure", "failure", "bad-input", "endless", "kernel-fault", "no-failure"]);
+    assert_eq!(index["groups"][0]["kernels"], serde_json::json!(["kernels/a.cl", "kernels/b.cl"]));
+    let report = index["groups"][0]["reduced"]["report"].as_str().unwrap();
+    assert!(sandbox.read("triaged/index.md").contains(report) && sandbox.path(&format!("triaged/{report}")).exists());
+}
