@@ -29,14 +29,19 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("-j", "--jobs", type=int, default=2)
     parser.add_argument("--cap", type=float, default=900, help="seconds a case for each reducer")
     parser.add_argument("--kept", type=Path, default=cache / "clreduce-bench", help="where the peers' runs are kept")
+    parser.add_argument("--no-new-peers", action="store_true", help="leave out a peer that has no kept run")
     parser.add_argument("--out", type=Path, default=ROOT / "target/bench")
     return parser.parse_args()
 
 
+def kept_path(reducer: str, case: Case, setup: Setup, kept: Path) -> Path:
+    inputs = b"".join(path.read_bytes() for path in sorted(case.folder.iterdir()) if path.is_file())
+    return kept / f"{case.name}-{reducer}-j{setup.jobs}-{hashlib.sha256(inputs).hexdigest()[:12]}.json"
+
+
 def peer_run(reducer: str, case: Case, setup: Setup, kept: Path) -> Run:
     """A kept run serves if it finished or was given at least this long."""
-    inputs = b"".join(path.read_bytes() for path in sorted(case.folder.iterdir()) if path.is_file())
-    path = kept / f"{case.name}-{reducer}-j{setup.jobs}-{hashlib.sha256(inputs).hexdigest()[:12]}.json"
+    path = kept_path(reducer, case, setup, kept)
     if path.exists() and ((run := Run(**json.loads(path.read_text()))).finished or run.seconds >= setup.cap):
         return run
     if not shutil.which(reducer):
@@ -60,6 +65,8 @@ def main() -> None:
             print(f"{name}: left out; pass --driver {missing.pop()}=LIB", file=sys.stderr)
             continue
         for reducer in args.reducers:
+            if reducer != "clreduce" and args.no_new_peers and not kept_path(reducer, case, setup, args.kept).exists():
+                continue
             ours = reducer == "clreduce"
             run = reducers.run(reducer, case, setup) if ours else peer_run(reducer, case, setup, args.kept)
             print(f"{name}: {reducer}: {run.tokens} tokens in {run.seconds} s", file=sys.stderr)

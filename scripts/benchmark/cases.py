@@ -86,7 +86,7 @@ class Case:
                 arg.get("values", arg.get("value", arg.get("fill", 0))), arg.get("count", 0) * slots, slots, code
             )
         kind = "s" if "scalar" in arg else code if code in "fd" else "b"
-        return f" {kind} {len(data)}:".encode() + data
+        return f" {kind} {len(data)}:".encode() + bytes(data)
 
 
 def _pack(given: Any, length: int, slots: int, code: str) -> bytes:

@@ -20,6 +20,7 @@ printf b >>"$BENCH/marks"
 tested=$(launch tested "" "$LIMIT" 2>/dev/null)
 status=$?
 phase=${tested##*phase }
+phase=${phase%%$'\n'*}
 case $ORACLE in
   crash) ((status > 128)) && [[ "crash ${phase/launch/run} SIG$(kill -l "$status")" == "$VERDICT" ]] || exit 1 ;;
   hang) ((status == 137)) && [[ $phase == launch ]] || exit 1 ;;

@@ -92,6 +92,8 @@ def _run_peer(reducer: str, case: Case, setup: Setup, folder: Path) -> Run:
         "shrinkray": ["shrinkray", "--parallelism", jobs, "--ui", "basic", "--no-llm", "--timeout", "300"],
     }[reducer] + [str(script), "kernel.cl"]
     usage = measure(command, folder, env, setup.cap)
+    if not any((folder / "seen").iterdir()):
+        raise RuntimeError(f"{case.name} does not pass the peers' test script on this machine")
     marks = (folder / "marks").read_text()
     return _record(case, folder, usage, marks.count("v"), marks.count("b"), case.folder / "kernel.toml")
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Detection;
+use crate::instrument::Freedom;
 use crate::oracle::guard::{Inspection, Status};
 use crate::oracle::{Failure, Oracle, Rate, Rig, Signature, Verdict, Which, list_devices, unexpected};
 use crate::report;
@@ -91,6 +92,10 @@ impl Detection {
                     "the kernel itself is at fault, so a driver may do anything with it".into(),
                     details,
                 )
+            }
+            // No value that the kernel computes differs.
+            Verdict::Allowed(Freedom::Padding) => {
+                (Answer::NoFailure, format!("the results differ only in {}", Freedom::Padding), Vec::new())
             }
             Verdict::Allowed(freedom) => (
                 Answer::AllowedDifference,

@@ -22,7 +22,7 @@ pub(crate) use reduce::{Ending, Finished, reduce};
 pub(crate) use script::reduce_by_script;
 
 use crate::oracle::guard::Guard;
-use crate::oracle::{Question, Rig, Side, SideSpec, patient_limits};
+use crate::oracle::{Oracle, Question, Rig, Side, SideSpec, patient_limits};
 
 /// All that the user can ask of a job, but for its files.
 #[derive(Clone)]
@@ -52,7 +52,20 @@ impl Settings {
         let tested = Side::connect(self.tested.clone(), None, limit)?;
         let reference = Side::connect(self.reference.clone(), Some(&tested), limit)?;
         narrator.say(&format!("tested:    {tested}\nreference: {reference}"));
+        if self.question.oracle == Some(Oracle::Hang) {
+            check_hang_is_allowed(&tested, self.may_hang_gpu)?;
+        }
         let guard = Guard::new(Some(&reference), self.no_guard, self.timeout);
         Ok(Rig { tested, reference, guard, timeout: self.timeout, may_hang_gpu: self.may_hang_gpu })
     }
+}
+
+/// Going after a hang means running it again and again.
+fn check_hang_is_allowed(side: &Side, may_hang_gpu: bool) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        may_hang_gpu || !side.device.may_freeze(),
+        "a hang on {} can freeze the machine's screen\n--allow-gpu-hang takes that risk.",
+        side.device.name
+    );
+    Ok(())
 }

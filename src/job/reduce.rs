@@ -8,10 +8,11 @@ use super::folder::{Effort, Folder, Identity, State};
 use super::{Candidate, Conclusion, Destination, Detection, Input, Narrator, Settings, detect, publish};
 use crate::case::Case;
 use crate::engine::{self, Accounts, Judge, Stopped, Watcher};
-use crate::oracle::{Failure, Pursuit, Question, Rig, Side, Verdict, empty_case};
+use crate::oracle::{Failure, Oracle, Pursuit, Question, Rig, Side, Verdict, empty_case};
 use crate::problem::Problem;
 use crate::report::Summary;
 use crate::source::{LineMap, SourceFile};
+use crate::worker::Phase;
 use crate::{os, passes};
 
 pub(crate) enum Ending {
@@ -128,6 +129,10 @@ pub(crate) fn reduce(
             .join("\n  "),
     );
 
+    if failure.signature.oracle == Oracle::Hang && failure.signature.phase == Phase::Launch {
+        super::check_hang_is_allowed(rig.side(failure.signature.side), settings.may_hang_gpu)?;
+    }
+
     let original = resumed.is_none().then_some((&found.candidate.case, &**failure));
     let mut start =
         if failure.needs_no_kernel { empty_case(&found.candidate.case) } else { found.candidate.case.clone() };
@@ -203,7 +208,7 @@ fn verify_saved(
         Candidate { case: case.clone(), map: LineMap::of_file("reduced.cl".into()), guess: None, left_open: None };
     match rig.examine(case, &question, &candidate.map)? {
         Verdict::Failure(failure)
-            if signature.oracle == crate::oracle::Oracle::Mismatch
+            if signature.oracle == Oracle::Mismatch
                 || signature.recurs_in(failure.pair.of(signature.side), question.pattern.as_ref()) =>
         {
             let rate = if state.rate.is_flaky() { state.rate } else { failure.rate };

@@ -104,6 +104,12 @@ impl<'a> Pursuit<'a> {
         self.state().problem.clone()
     }
 
+    fn full_limits(&self) -> Limits {
+        let awaits_build = self.signature.oracle == Oracle::Hang && self.signature.phase == Phase::Build;
+        let limits = self.rig.limits();
+        Limits { build: if awaits_build { self.rig.timeout.unwrap_or(HANG) } else { limits.build }, ..limits }
+    }
+
     /// Counts hits in fresh processes, with the limits that a verdict deserves. It also gives the last hit.
     pub fn reproduce(
         &self,
@@ -111,10 +117,7 @@ impl<'a> Pursuit<'a> {
         runs: u32,
         jobs: usize,
     ) -> Result<(Rate, Option<(Pair, Differences)>), Problem> {
-        let mut limits = self.rig.limits();
-        if self.signature.oracle == Oracle::Hang && self.signature.phase == Phase::Build {
-            limits.build = self.rig.timeout.unwrap_or(HANG);
-        }
+        let limits = self.full_limits();
         let (mut rate, mut last) = (Rate::default(), None);
         let sights =
             crate::os::in_parallel(&vec![(); runs as usize], jobs, |()| self.look(case, Start::Fresh, limits, None));
@@ -336,10 +339,12 @@ impl<'a> Pursuit<'a> {
 
     fn try_confirm(&self, case: &Case) -> Result<bool, Problem> {
         let case = &case.formatted();
-        let limits = self.limits(3);
+        // Only the full wait tells a hang from a compiler that is merely slow on this variant.
+        let is_hang = self.signature.oracle == Oracle::Hang;
+        let limits = if is_hang { self.full_limits() } else { self.limits(3) };
         let Some(inspection) = self.screen(case)? else { return Ok(false) };
         let mut holds = self.shows(case, &inspection, Start::Fresh, limits, 3)?.0;
-        if !holds && !self.rate().is_flaky() {
+        if !holds && !is_hang && !self.rate().is_flaky() {
             // Either a warm worker misled, or the first hit was luck and the failure is flaky.
             let anchor = self.state().anchor.clone();
             let (own, anchors) =

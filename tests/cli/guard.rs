@@ -96,6 +96,13 @@ fn differences_that_the_specification_allows_are_named() {
 }
 
 #[test]
+fn padding_is_no_failure() {
+    let folder = project("tests/fixtures/undefined");
+    let flags = format!("'{0}/ok_struct_global.cl' --launch '{0}/launch.toml'", folder.display());
+    Sandbox::new().clreduce(&format!("check {flags}")).exits(1).says("no-failure");
+}
+
+#[test]
 fn a_miscompile_in_float_output_is_still_found() {
     let kernel = "kernel void k(global float *o, int n) { o[0] = sin(1.0f + (n >> 30)); int zero = 0; o[1] = (abs_diff(n, zero) >> 31) / 3.0f; }";
     Sandbox::with(kernel, &LAUNCH.replace("uint", "float")).clreduce("check k.cl").exits(0).says("o[1]: tested 0.0");
