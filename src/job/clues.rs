@@ -115,14 +115,15 @@ impl Detective<'_> {
         let mut sides = vec![failing.clone(), self.rig.side(self.evidence.failing_side().other()).clone()];
         let libraries = self.settings.also_drivers.iter().map(|library| Some(library.display().to_string()));
         for driver in [None].into_iter().chain(libraries) {
+            let is_named = driver.is_some();
             let spec = SideSpec { driver, device: Some("0".into()), options: String::new(), ..failing.spec.clone() };
             let first = Side::connect(spec, Some(failing), self.limits.other).ok();
-            sides.extend(
-                first.iter().flat_map(|first| (0..first.devices.len()).map(|index| first.varied(Some(index), |_| ()))),
-            );
+            let all =
+                first.iter().flat_map(|first| (0..first.devices.len()).map(|index| first.varied(Some(index), |_| ())));
+            sides.extend(all.filter(|side| is_named || !side.device.is_oclgrind()));
         }
         let mut distinct: Vec<Side> = Vec::new();
-        for side in sides.into_iter().filter(|side| !side.device.is_oclgrind()) {
+        for side in sides {
             if distinct.iter().all(|known| known.device.to_string() != side.device.to_string()) {
                 distinct.push(side);
             }

@@ -88,7 +88,8 @@ impl Input {
         let raw = (file.unexpanded(), in_full.in_full());
         let (Text { source, map }, text_options, raw) = match expanded {
             Some(text) => (text, options.for_compiler.join(" "), Some(raw)),
-            None => (raw.0, raw.1, None),
+            None if file.needs_preprocessing(&options) => (raw.0, raw.1, None),
+            None => (raw.0, options.for_compiler.join(" "), None),
         };
         let bare = Case::new(source, file.language(), Launch::default());
         let left_open = bare

@@ -55,6 +55,11 @@ impl Settings {
         if self.question.oracle == Some(Oracle::Hang) {
             check_hang_is_allowed(&tested, self.may_hang_gpu)?;
         }
+        // Better to hear of a wrong name now than to miss it in the report.
+        for library in &self.also_drivers {
+            let spec = SideSpec { driver: Some(library.display().to_string()), device: None, ..self.tested.clone() };
+            Side::connect(spec, Some(&tested), limit)?;
+        }
         let guard = Guard::new(Some(&reference), self.no_guard, self.timeout);
         Ok(Rig { tested, reference, guard, timeout: self.timeout, may_hang_gpu: self.may_hang_gpu })
     }

@@ -231,6 +231,11 @@ impl<'a> Pursuit<'a> {
             },
             _ => Differences::default(),
         };
+        // Once one side is known to be right, a variant on which both are wrong is another bug, and a worse report.
+        let third_opinion = inspection.filter(|inspection| outlier.is_some() && inspection.outputs().is_some());
+        if third_opinion.is_some_and(|third| third.agrees_with(&differences) != Some(first_side.other())) {
+            return Ok(Sight::Miss);
+        }
         Ok(Sight::Hit(Box::new((pair, differences))))
     }
 

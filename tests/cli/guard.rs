@@ -56,7 +56,7 @@ fn lint_passes_valid_kernels_and_names_each_real_fault() {
 
 #[test]
 fn a_faulty_original_is_the_answer_unless_allowed() {
-    let sandbox = in_kernel("o[0] = n - 1;\no[1] = abs_diff(INT_MIN, 0);");
+    let sandbox = in_kernel("o[0] = n - 1;\no[1] = abs_diff(n, (int){0}) >> 31;");
     sandbox
         .clreduce("k.cl")
         .exits(1)

@@ -19,7 +19,15 @@ fn a_miscompile_ends_small_clean_and_reproducible() {
     assert_eq!(result["original"]["tokens"], 9201);
     assert!(result["reduced"]["tokens"].as_u64().unwrap() <= 40, "{result}");
     assert!(result["passes"]["slice"]["tokens_won"].as_u64().unwrap() > 5000);
-    assert!(sandbox.read("out/report.md").contains("It has been compiled and run"));
+    let report = sandbox.read("out/report.md");
+    for words in [
+        "It has been compiled and run",
+        "| **fails** | fine |",
+        "21.10)` | fine | fine |",
+        "`-cl-opt-disable` (a workaround",
+    ] {
+        assert!(report.contains(words), "{report}");
+    }
     assert_eq!(sandbox.clreduce("check out/reduced.cl --json").exits(0).json()["verdict"], "failure");
     sandbox.build_repro("out");
     sandbox.repro_on(POCL).exits(1).says("the failure shows");
@@ -50,7 +58,7 @@ fn a_crash_is_reduced_with_a_guessed_launch() {
 #[test]
 fn another_driver_as_reference_puts_expected_values_in_the_repro() {
     let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
-    sandbox.clreduce(&format!("k.cl --ref-driver {OCLGRIND} -j 2")).exits(0);
+    sandbox.clreduce(&format!("k.cl --ref-driver {OCLGRIND} --time-limit 0.001")).exits(0);
     sandbox.build_repro("k-reduced");
     sandbox.repro_on(POCL).exits(1).says("(expected)");
     sandbox.repro_on(OCLGRIND).exits(0);
@@ -65,7 +73,7 @@ fn anonymize_leaves_no_mark_of_the_author() {
     sandbox.write("zebra/zebra.h", "#define ZEBRA 1\n");
     sandbox.write("zebra/zebra.toml", LAUNCH.replace("'k'", "'zebra_kernel'"));
     sandbox
-        .clreduce("zebra/zebra.cl --anonymize --out out -j 2 --options -DZEBRA_TOO --env KEY=/zebra")
+        .clreduce("zebra/zebra.cl --anonymize --out out --time-limit 0.001 --options -DZEBRA_TOO --env KEY=/zebra")
         .exits(0)
         .says("may come from the original");
     sandbox.build_repro("out");
@@ -77,7 +85,7 @@ fn anonymize_leaves_no_mark_of_the_author() {
 fn hostile_text_stays_text() {
     let (sandbox, name) = (Sandbox::new(), "a ``` $(touch pwned) %n ??.cl");
     let text = "``` */ %n ??/ $(touch pwned) \\\" |";
-    sandbox.write(name, format!("constant char s[] = \"{text}\";\nkernel void k(global uint *o, int n) {{ o[1] = abs_diff(INT_MIN, 0); o[0] = s[n & 3]; }}"));
+    sandbox.write(name, format!("constant char s[] = \"{text}\";\nkernel void k(global uint *o, int n) {{ o[1] = abs_diff(n, (int){{0}}) >> 31; o[0] = s[n & 3]; }}"));
     sandbox.write("k.toml", LAUNCH);
     sandbox
         .command("--launch k.toml --out out --time-limit 0.001 --env 'K=*/ ` \"'")

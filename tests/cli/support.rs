@@ -16,7 +16,7 @@ pub const MISCOMPILED: &str = "uint scaled(uint x) { return x * 3 + 1; }
 kernel void k(global uint *o, int n) {
   uint noise = scaled(n);
   o[0] = noise;
-  o[1] = abs_diff(INT_MIN, 0);
+  o[1] = abs_diff(n, (int){0}) >> 31;
 }
 ";
 pub const LAUNCH: &str = "kernel = 'k'\nglobal = [1]\nlocal = [1]\n[[arg]]\nbuffer = 'uint'\ncount = 2\n[[arg]]\nscalar = 'int'\nvalue = -2147483648\n";
