@@ -41,7 +41,7 @@ pub(crate) fn random_launch(random: &mut ChaCha8Rng) -> Launch {
             2 => fill::random(element, count, seed),
             _ => Data {
                 bytes: ChaCha8Rng::seed_from_u64(seed)
-                    .random_iter()
+                    .random_iter::<u8>()
                     .take(count * element.size())
                     .collect::<Vec<u8>>()
                     .into(),
