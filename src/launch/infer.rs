@@ -1,11 +1,9 @@
 //! Guessing a launch from a kernel's source. A guess is the text of a launch file, so that it can be shown and edited.
 
-use std::collections::HashSet;
-
 use super::signature::{self, Parameter, Wants};
 use super::write::{element_keys, quoted};
 use super::{Element, Range};
-use crate::syntax::{Access, Kind, Node, Program, Scalar, Symbol, SymbolKind};
+use crate::syntax::{Access, Kind, Node, Program, Scalar, Symbol};
 
 /// What is known besides the source.
 #[derive(Clone, Default)]
@@ -54,7 +52,7 @@ const PLANS: [Plan; 7] = [
 
 /// Launches to try, the likeliest first.
 pub(crate) fn guesses(kernel: Node, hints: &Hints) -> Vec<Guess> {
-    let reachable = Reachable::from(kernel);
+    let reachable = Reachable(kernel.reachable_functions());
     let mut guesses: Vec<Guess> = Vec::new();
     for (plan, seed) in PLANS.iter().zip(0u64..) {
         let guesser = Guesser { range: range(kernel, &reachable, hints, plan), plan, reachable: &reachable };
@@ -68,18 +66,6 @@ pub(crate) fn guesses(kernel: Node, hints: &Hints) -> Vec<Guess> {
 
 /// The kernel and the functions that it calls.
 struct Reachable<'a>(Vec<Node<'a>>);
-
-impl<'a> From<Node<'a>> for Reachable<'a> {
-    fn from(kernel: Node<'a>) -> Self {
-        let (mut functions, mut seen, mut next) = (vec![kernel], HashSet::from([kernel.id()]), 0);
-        while let Some(&function) = functions.get(next) {
-            let called = function.mentions().filter(|symbol| symbol.kind() == SymbolKind::Function);
-            functions.extend(called.filter_map(Symbol::definition).filter(|callee| seen.insert(callee.id())));
-            next += 1;
-        }
-        Reachable(functions)
-    }
-}
 
 impl<'a> Reachable<'a> {
     fn builtin_calls(&self) -> impl Iterator<Item = (&'a str, Node<'a>)> {

@@ -67,6 +67,21 @@ impl<'a> Node<'a> {
         self.base().filter(|name| name.place().contains(self))?.symbol().filter(|symbol| symbol.is_variable())
     }
 
+    /// This function, and all that it calls.
+    pub fn reachable_functions(self) -> Vec<Node<'a>> {
+        let (mut functions, mut seen, mut next) = (vec![self], HashSet::from([self.id()]), 0);
+        while let Some(&function) = functions.get(next) {
+            let called = function
+                .mentions()
+                .filter(|symbol| symbol.kind() == SymbolKind::Function)
+                .flat_map(Symbol::declarations);
+            let bodies = called.map(|declared| declared.declaration).filter(|callee| callee.kind() == Kind::Function);
+            functions.extend(bodies.filter(|callee| seen.insert(callee.id())));
+            next += 1;
+        }
+        functions
+    }
+
     /// Whether evaluating this changes nothing.
     pub fn is_pure(self) -> bool {
         let impure = self.program.facts.impure_functions.get_or_init(|| impure_functions(self.program));

@@ -55,6 +55,14 @@ fn lint_passes_valid_kernels_and_names_each_real_fault() {
 }
 
 #[test]
+fn a_flaw_counts_only_where_the_kernel_can_reach_it() {
+    let file =
+        |body: &str| format!("int flawed() {{ int x; return x; }}\nkernel void k(global uint *o, int n) {{ {body} }}");
+    Sandbox::with(&file("*o = 1;"), LAUNCH).clreduce("lint k.cl").exits(0);
+    Sandbox::with(&file("if (n > 0) *o = flawed();"), LAUNCH).clreduce("lint k.cl").exits(1).says("k.cl:1");
+}
+
+#[test]
 fn a_faulty_original_is_the_answer_unless_allowed() {
     let sandbox = in_kernel("o[0] = n - 1;\no[1] = abs_diff(n, (int){0}) >> 31;");
     sandbox

@@ -96,6 +96,7 @@ impl Guard {
             found.run = second.run;
             found.doubts.extend(rules::unset_variables(case));
         }
+        rules::forget_unreachable(case, &mut found);
         Ok(found)
     }
 

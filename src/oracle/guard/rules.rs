@@ -1,6 +1,8 @@
 //! Rules on the tree, for undefined behaviour that leaves no trace when it runs.
 
-use super::findings::{Doubt, Fault, FaultKind, Inspection};
+use std::collections::HashSet;
+
+use super::findings::{Doubt, Fault, FaultKind, Gap, Inspection};
 use crate::case::Case;
 use crate::syntax::{Access, Kind, Node, Role, Scalar, Space, Symbol, SymbolKind, Type};
 
@@ -23,6 +25,22 @@ pub(super) fn apply(case: &Case, found: &mut Inspection) {
         let doubts = [pun(node), escaping_address(node), unsequenced(node)];
         found.doubts.extend(doubts.into_iter().flatten().map(|what| Doubt { what, line: line(node) }));
     }
+}
+
+/// A file often holds many kernels, and a flaw in code that this one cannot reach is not its fault.
+pub(super) fn forget_unreachable(case: &Case, found: &mut Inspection) {
+    let Some(kernel) = case.kernel().filter(|_| case.program().errors() == 0) else { return };
+    let line = lines(case);
+    let lines_of = |function: Node| line(function)..=line(function) + function.text().matches('\n').count();
+    let mut unreachable: HashSet<usize> = case.program().all(Kind::Function).flat_map(lines_of).collect();
+    for reachable in kernel.reachable_functions().into_iter().flat_map(lines_of) {
+        unreachable.remove(&reachable);
+    }
+    found
+        .faults
+        .retain(|fault| fault.kind != FaultKind::Warning || fault.line.is_none_or(|line| !unreachable.contains(&line)));
+    found.doubts.retain(|doubt| !unreachable.contains(&doubt.line));
+    found.gaps.retain(|gap| !matches!(gap, Gap::UncheckedOperation(line) if unreachable.contains(line)));
 }
 
 /// Without Oclgrind, nothing sees a read of one of these. So a reduction must at least not add any.
