@@ -131,7 +131,14 @@ impl Rig {
             return Ok(Pair { tested, reference });
         }
         if question.oracle != Some(Oracle::Hang) || self.timeout.is_some() {
-            return self.run_both(case, question.start, self.limits());
+            let pair = self.run_both(case, question.start, self.limits())?;
+            // Where the other side took a good part of the limit too, the machine or the kernel is merely slow.
+            let finished = Which::BOTH.into_iter().find(|which| pair.of(which.other()).fate == Fate::TimedOut);
+            let fair_limit = finished.filter(|_| self.timeout.is_none()).map(|which| pair.of(which).launch_time * 10);
+            return match fair_limit.filter(|limit| *limit > HANG) {
+                Some(launch) => self.run_both(case, question.start, Limits { launch, ..self.limits() }),
+                None => Ok(pair),
+            };
         }
         let reference = self.reference.run(case, question.start, self.limits())?;
         let least = if question.is_preliminary { HANG / 6 } else { HANG };
@@ -174,7 +181,7 @@ impl Rig {
                     Ok(Sighting::Settled(Verdict::Endless))
                 }
                 _ => unsure(format!(
-                    "neither side finishes ({signature}), so neither can vouch for the kernel; name a reference that does, with --ref-driver or --ref-device"
+                    "neither side finishes ({signature}), so neither can vouch for the kernel; raise --timeout, or name a reference that does, with --ref-driver or --ref-device"
                 )),
             };
         }

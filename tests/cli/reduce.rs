@@ -7,7 +7,7 @@ fn a_miscompile_ends_small_clean_and_reproducible() {
     let sandbox = Sandbox::new();
     let kernel = project("corpus/abs-diff/kernel.cl");
     sandbox
-        .clreduce(&format!("'{}' --out out -j 2 --also-driver {OCLGRIND}", kernel.display()))
+        .clreduce(&format!("'{}' --out out -j 2 --timeout 200 --also-driver {OCLGRIND}", kernel.display()))
         .exits(0)
         .says("abs_diff(")
         .says("Oclgrind agrees with the reference");
