@@ -15,9 +15,6 @@ pub(super) fn visit(rewriter: &mut Rewriter, node: Node) {
         Kind::Member if node.access() == Access::Read => swizzle(rewriter, node),
         Kind::Assign => swizzle_store(rewriter, node),
         Kind::Call if matches!(node.builtin(), Some("max" | "min" | "clamp")) => widen_scalars(rewriter, node),
-        Kind::Call if node.builtin().is_some_and(|name| name.starts_with("read_image")) => {
-            load_coordinate(rewriter, node)
-        }
         _ => None,
     };
 }
@@ -92,13 +89,6 @@ fn widen_scalars(rewriter: &mut Rewriter, call: Node) -> Option<()> {
     call.arguments()
         .filter(|argument| argument.ty().scalar().is_some())
         .for_each(|scalar| rewriter.surround(scalar, &format!("({ty})("), ")"));
-    Some(())
-}
-
-/// A read at a coordinate that does not come straight from memory is reported as uninitialised.
-fn load_coordinate(rewriter: &mut Rewriter, call: Node) -> Option<()> {
-    let coordinate = call.arguments().last()?;
-    rewriter.surround(coordinate, &format!("({}[]){{", coordinate.ty().vector()?), "}[0]");
     Some(())
 }
 

@@ -59,7 +59,7 @@ fn a_flaw_counts_only_where_the_kernel_can_reach_it() {
     let file =
         |body: &str| format!("int flawed() {{ int x; return x; }}\nkernel void k(global uint *o, int n) {{ {body} }}");
     Sandbox::with(&file("*o = 1;"), LAUNCH).clreduce("lint k.cl").exits(0);
-    Sandbox::with(&file("if (n > 0) *o = flawed();"), LAUNCH).clreduce("lint k.cl").exits(1).says("k.cl:1");
+    Sandbox::with(&file("if (n > 0) *o = flawed();"), LAUNCH).clreduce("lint k.cl").exits(1).says("k.cl:1: variable");
 }
 
 #[test]

@@ -45,9 +45,12 @@ static WARNING: LazyLock<Regex> =
 static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"Global\((\d+),(\d+),(\d+)\)"));
 static LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"At line (\d+)"));
 
-pub(super) fn warnings(build_log: &str) -> Vec<Fault> {
+pub(super) fn warnings(build_log: &str, lines_before: usize) -> Vec<Fault> {
     let fault = |found: regex::Captures| {
-        let line = found.get(1).or(found.get(2)).and_then(|line| line.as_str().parse().ok());
+        let line = found
+            .get(1)
+            .or(found.get(2))
+            .and_then(|line| line.as_str().parse::<usize>().ok()?.checked_sub(lines_before));
         Fault { kind: FaultKind::Warning, what: found[3].trim().to_owned(), line, item: None }
     };
     WARNING.captures_iter(build_log).map(fault).collect()

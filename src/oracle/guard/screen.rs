@@ -59,6 +59,12 @@ impl Screen {
         }
     }
 
+    /// What to take off the line of a warning: Oclgrind's compiler does not heed `#line` there.
+    pub fn lines_before_source(&self, built: &Case) -> usize {
+        let prelude = built.source().rsplit_once("#line 1\n").map_or(0, |(before, _)| 1 + before.matches('\n').count());
+        if self.is_oclgrind { messages::warning_pragmas().lines().count() + prelude } else { 0 }
+    }
+
     pub fn is_cpu(&self) -> bool {
         !self.side.device.may_freeze()
     }
