@@ -206,8 +206,8 @@ impl<'a> Pursuit<'a> {
             return Ok(missed(&first));
         }
         let patient = Limits { build: limits.build * 3, launch: limits.launch * 3, ..limits };
-        // It is the failure that must be fresh. Where it is known which side fails, the other only vouches.
-        let is_mere_witness = start == Start::Fresh && (outlier.is_some() || self.signature.oracle != Oracle::Mismatch);
+        // In a mismatch either side's value may hang on what its process did before, so both must be fresh.
+        let is_mere_witness = start == Start::Fresh && self.signature.oracle != Oracle::Mismatch;
         let second = match self.signature.needs_witness() {
             true => self.rig.side(first_side.other()).run(
                 built_only.as_ref().unwrap_or(case),
