@@ -167,12 +167,18 @@ impl Publication<'_> {
         case: &Case,
     ) -> Result<Option<(Rate, crate::oracle::Pair, crate::oracle::Differences)>, Problem> {
         let known = self.pursuit.rate();
-        // Each run of a hang takes the whole limit.
-        let usual =
-            if self.pursuit.signature.oracle == Oracle::Hang { FINAL_RUNS.min(self.jobs as u32) } else { FINAL_RUNS };
-        let (mut rate, mut hit) =
-            self.pursuit.reproduce(case, if known.is_flaky() { FLAKY_RUNS } else { usual }, self.jobs)?;
-        if rate.is_flaky() && !known.is_flaky() && (rate.0 > 0 || self.pursuit.signature.oracle != Oracle::Hang) {
+        // Each run of a kernel that hangs takes the whole limit, and one that finishes was only slow.
+        let is_slow_hang = self.pursuit.signature.oracle == Oracle::Hang && !self.first.needs_no_kernel;
+        let runs = match () {
+            () if known.is_flaky() => FLAKY_RUNS,
+            // Its rate is all that there is to report.
+            () if self.first.needs_no_kernel => 2 * FINAL_RUNS,
+            () if is_slow_hang => FINAL_RUNS.min(self.jobs as u32),
+            () => FINAL_RUNS,
+        };
+        let (mut rate, mut hit) = self.pursuit.reproduce(case, runs, self.jobs)?;
+        let is_newly_flaky = rate.is_flaky() && !known.is_flaky() && (rate.0 > 0 || !is_slow_hang);
+        if is_newly_flaky || (known.is_flaky() && rate.0 == 0) {
             let (more, later_hit) = self.pursuit.reproduce(case, FLAKY_RUNS, self.jobs)?;
             (rate, hit) = (Rate(rate.0 + more.0, rate.1 + more.1), hit.or(later_hit));
             self.pursuit.measure_flakiness(case, rate)?;

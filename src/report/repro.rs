@@ -91,8 +91,8 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
             _ => None,
         },
         seconds => (signature.oracle == Oracle::Hang).then_some((evidence.hang_seconds / HANG_SHARE).max(2)),
-        // Enough that it misses in about one try of a thousand.
-        repeats => rate.is_flaky().then(|| (8 * rate.1 / rate.0.max(1)).min(500)),
+        // Enough to show it even if the measured rate was a lucky one.
+        repeats => rate.is_flaky().then(|| (16 * rate.1 / rate.0.max(1)).min(500)),
     };
     render(include_str!("templates/repro.c"), values)
 }
