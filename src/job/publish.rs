@@ -178,6 +178,11 @@ impl Publication<'_> {
         };
         let (mut rate, mut hit) = self.pursuit.reproduce(case, runs, self.jobs)?;
         let is_newly_flaky = rate.is_flaky() && !known.is_flaky() && (rate.0 > 0 || !is_slow_hang);
+        // A steady mismatch that has become unsteady has drifted: most likely both sides now give garbage.
+        let is_reduced = case.size().tokens < self.keeper.state.original.tokens;
+        if is_newly_flaky && is_reduced && self.pursuit.signature.oracle == Oracle::Mismatch {
+            return Ok(None);
+        }
         if is_newly_flaky || (known.is_flaky() && rate.0 == 0) {
             let (more, later_hit) = self.pursuit.reproduce(case, FLAKY_RUNS, self.jobs)?;
             (rate, hit) = (Rate(rate.0 + more.0, rate.1 + more.1), hit.or(later_hit));
