@@ -8,7 +8,7 @@ use regex::Regex;
 use super::explain::{Explanation, prints};
 use super::flakiness::MEASURING_RUNS;
 use super::guard::{Depth, Inspection};
-use super::{Differences, Failure, HANG, Oracle, Pair, Rate, Rig, Signature, Which, side_by_side};
+use super::{Differences, Failure, HANG, Oracle, Pair, Rate, Rig, Signature, Which};
 use crate::case::{Case, Digest, Observations, Watch};
 use crate::engine::{Judge, Judgement};
 use crate::problem::Problem;
@@ -350,11 +350,9 @@ impl<'a> Pursuit<'a> {
         let Some(inspection) = self.screen(case)? else { return Ok(false) };
         let mut holds = self.shows(case, &inspection, Start::Fresh, limits, 3)?.0;
         if !holds && !is_hang && !self.rate().is_flaky() {
-            // Either a warm worker misled, or the first hit was luck and the failure is flaky.
+            // Either this variant misled, or the failure has been flaky all along: only the last confirmed case can tell.
             let anchor = self.state().anchor.clone();
-            let (own, anchors) =
-                side_by_side(|| self.reproduce_quickly(case, limits), || self.reproduce_quickly(&anchor, limits));
-            if own?.0 > 0 || anchors?.is_flaky() {
+            if self.reproduce(&anchor, 2, 1)?.0.is_flaky() {
                 self.measure_flakiness(&anchor, Rate(1, 2))?;
                 holds = self.shows(case, &inspection, Start::Fresh, limits, 3)?.0;
             }
@@ -364,13 +362,6 @@ impl<'a> Pursuit<'a> {
             (state.anchor, state.allowance) = (case.clone(), inspection);
         }
         Ok(holds)
-    }
-
-    fn reproduce_quickly(&self, case: &Case, limits: Limits) -> Result<Rate, Problem> {
-        (0..2).try_fold(Rate::default(), |mut rate, _| {
-            rate.count(matches!(self.look(case, Start::Fresh, limits, None)?, Sight::Hit(_)));
-            Ok(rate)
-        })
     }
 
     fn or_give_up<T>(&self, result: Result<T, Problem>, fallback: T) -> T {
