@@ -19,6 +19,7 @@ use crate::{os, passes};
 
 const FINAL_RUNS: u32 = 4;
 const FLAKY_RUNS: u32 = 20;
+const NOT_SHOWN: &str = "it compiles, but did not show the failure when it was run";
 
 pub(super) struct Publication<'a> {
     pub rig: &'a Rig,
@@ -57,9 +58,14 @@ pub(super) fn summary(state: &State, case: &Case, stopped: Stopped, reproduced: 
 impl Publication<'_> {
     /// `confirmed` has the best case last. The best that passes the full test is published, and given back.
     pub fn publish(&self, mut confirmed: Vec<Case>, stopped: Stopped) -> anyhow::Result<(Finished, Case)> {
+        let best = confirmed.len() - 1;
         while let Some(case) = confirmed.pop() {
             let evidence = if stopped == Stopped::Interrupt { Err(Problem::Interrupted) } else { self.evidence(&case) };
-            match evidence {
+            // A mismatch that only clreduce's own workers show rests on garbage. The last steps are the likely cause.
+            let may_go_back = confirmed.len() == best && best > 1 && self.pursuit.signature.oracle == Oracle::Mismatch;
+            let holds =
+                |evidence: &Evidence| !may_go_back || evidence.repro.as_ref().err().is_none_or(|why| why != NOT_SHOWN);
+            match evidence.map(|evidence| evidence.filter(holds)) {
                 Ok(Some(evidence)) => return Ok((self.save(&evidence, stopped)?, evidence.case)),
                 Ok(None) => self.keeper.narrator.say(&format!(
                     "note: the case of {} tokens did not pass the full test; going back to a larger one",
@@ -235,7 +241,7 @@ impl Publication<'_> {
         Ok(match outcome.fate {
             Fate::Failed { code, .. } if code == 1 || (crashes && code != 2) => Ok(()),
             _ if os::interrupted() => return Err(Problem::Interrupted),
-            _ => Err("it compiles, but did not show the failure when it was run".into()),
+            _ => Err(NOT_SHOWN.into()),
         })
     }
 }
