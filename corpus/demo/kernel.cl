@@ -144,7 +144,7 @@ int pack_vector(int2 vector)
     return vector.y * 65536 + vector.x;
 }
 
-// Only NO_VECTOR is this far from a real vector.
+// Whether two binary angles are as far apart as they can be.
 bool is_discontinuous(int a, int b)
 {
     return abs_diff(a, b) > INT_MAX;
@@ -170,7 +170,9 @@ kernel void estimate_motion(global const uchar *current, global const uchar *pre
     atomic_inc(&mode_counts[mode]);
     vectors[index] = mode == MODE_INTRA ? NO_VECTOR : pack_vector(match.vector);
 
-    int earlier = earlier_vectors[index];
-    uint penalty = is_discontinuous(earlier, STILL) ? CUT_PENALTY : 0;
+    // Every fourth column is refreshed: there the phase, a binary angle, is half a turn from the start.
+    int phase = column << 30;
+    uint penalty = is_discontinuous(phase, STILL) ? CUT_PENALTY : 0;
+    penalty += earlier_vectors[index] == NO_VECTOR;
     activity[index] = penalty + min(match.distortion / SKIP_THRESHOLD, 15u);
 }
