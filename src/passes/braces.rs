@@ -7,14 +7,18 @@ use crate::case::Edit;
 use crate::syntax::{Kind, Node, Symbol};
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
-    let removal = |block: Node| Edit::new().delete(block.span().start..block.span().start + 1).delete(block.span().end - 1..block.span().end);
+    let removal = |block: Node| {
+        Edit::new().delete(block.span().start..block.span().start + 1).delete(block.span().end - 1..block.span().end)
+    };
     subject.program.all(Kind::Block).filter(|block| is_needless(*block)).map(removal).collect()
 }
 
 fn is_needless(block: Node) -> bool {
     let (source, span) = (block.program().source(), block.span());
     let is_declaration = |node: Node| matches!(node.kind(), Kind::Declaration | Kind::Typedef);
-    let Some(first) = block.children().next().filter(|_| block.text().ends_with('}') && block.is_statement()) else { return false };
+    let Some(first) = block.children().next().filter(|_| block.text().ends_with('}') && block.is_statement()) else {
+        return false;
+    };
     if block.parent().kind() == Kind::Block {
         let mut declared = block.children().flat_map(Node::declared).filter_map(|declared| declared.name.symbol());
         let follows_label = is_declaration(first) && source[..span.start].trim_end().ends_with(':');
@@ -32,7 +36,9 @@ fn is_needless(block: Node) -> bool {
 
 fn has_namesake(symbol: Symbol) -> bool {
     let function = symbol.scope().enclosing(Kind::Function);
-    function.is_none_or(|function| function.all(Kind::Name).any(|name| name.text() == symbol.name() && name.symbol() != Some(symbol)))
+    function.is_none_or(|function| {
+        function.all(Kind::Name).any(|name| name.text() == symbol.name() && name.symbol() != Some(symbol))
+    })
 }
 
 #[test]

@@ -8,7 +8,8 @@ use crate::syntax::token;
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let source = subject.program.source();
-    let blank = |gap: crate::syntax::Span| Edit::new().replace(gap.clone(), if source[gap].contains('\n') { "\n" } else { "" });
+    let blank =
+        |gap: crate::syntax::Span| Edit::new().replace(gap.clone(), if source[gap].contains('\n') { "\n" } else { "" });
     token::comments(source).map(blank).collect()
 }
 
@@ -16,6 +17,9 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
 fn removes_one_at_a_time() {
     use super::testing::*;
     let results = results(propose, &case("int a; /* one */ int b; // two\n", ""), &Default::default());
-    assert_eq!(results.iter().map(|case| case.source()).collect::<Vec<_>>(), ["int a; int b; // two\n", "int a; /* one */ int b;\n"]);
+    assert_eq!(
+        results.iter().map(|case| case.source()).collect::<Vec<_>>(),
+        ["int a; int b; // two\n", "int a; /* one */ int b;\n"]
+    );
     offers_nothing(propose, "constant char s[] = \"// text\";");
 }

@@ -9,8 +9,10 @@ use crate::syntax::{Kind, Node, Role, token};
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let nodes = replaceable(subject);
-    let mut edits: Vec<Edit> = [0, 1].into_iter().flat_map(|value| nodes.iter().filter_map(move |node| constant(*node, value))).collect();
-    let is_optional = |node: &Node| node.is_expression() && node.is_discarded() && node.parent().kind() != Kind::Evaluate;
+    let mut edits: Vec<Edit> =
+        [0, 1].into_iter().flat_map(|value| nodes.iter().filter_map(move |node| constant(*node, value))).collect();
+    let is_optional =
+        |node: &Node| node.is_expression() && node.is_discarded() && node.parent().kind() != Kind::Evaluate;
     edits.extend(subject.program.nodes().filter(is_optional).map(remove_discarded));
     edits
 }
@@ -21,8 +23,10 @@ fn constant(node: Node, value: i128) -> Option<Edit> {
     if node.token_count() == 1 || (whole.role() == Role::Condition && whole.parent().kind() == Kind::If) {
         return None;
     }
-    let picks_overload = whole.ancestors().take_while(|outer| outer.is_expression()).any(|outer| outer.builtin().is_some());
-    let literal = if node.ty().scalar().is_some() && !picks_overload { value.to_string() } else { node.ty().literal(value)? };
+    let picks_overload =
+        whole.ancestors().take_while(|outer| outer.is_expression()).any(|outer| outer.builtin().is_some());
+    let literal =
+        if node.ty().scalar().is_some() && !picks_overload { value.to_string() } else { node.ty().literal(value)? };
     (token::count(&literal) < node.token_count()).then(|| replace_by_literal(node, &literal))
 }
 

@@ -36,9 +36,13 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
 
 /// The variable whose value is all that this use of a name serves.
 fn beneficiary(name: Node<'_>) -> Option<Symbol<'_>> {
-    let whole = name.ancestors().find(|outer| outer.kind() == Kind::Initialised || !is_part_of_value(*outer) || outer.is_discarded())?;
+    let whole = name
+        .ancestors()
+        .find(|outer| outer.kind() == Kind::Initialised || !is_part_of_value(*outer) || outer.is_discarded())?;
     let (owner, sources) = match whole.kind() {
-        Kind::Initialised => (whole.parent().declared().find(|declared| declared.declarator == whole)?.name.symbol()?, whole),
+        Kind::Initialised => {
+            (whole.parent().declared().find(|declared| declared.declarator == whole)?.name.symbol()?, whole)
+        }
         _ => {
             let target = whole.target().filter(|target| target.is_pure())?;
             (target.variable()?, if target.contains(name) { target } else { whole.child(Role::Right)? })
@@ -59,7 +63,10 @@ fn effects_alone(variable: Symbol) -> Option<Edit> {
 }
 
 fn removal(variable: Symbol) -> Edit {
-    let stores = variable.uses().map(|name| name.place().parent()).filter(|store| store.is_discarded() && store.target().and_then(Node::variable) == Some(variable));
+    let stores = variable
+        .uses()
+        .map(|name| name.place().parent())
+        .filter(|store| store.is_discarded() && store.target().and_then(Node::variable) == Some(variable));
     let remove_store = |store: Node| match store.child(Role::Right).filter(|value| !value.is_pure()) {
         Some(value) => keep_only(store, value),
         None => remove_discarded(store),

@@ -8,12 +8,21 @@ use crate::case::Edit;
 use crate::syntax::{Kind, Node, Role, Symbol, SymbolKind};
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
-    let mut edits: Vec<Edit> = subject.program.symbols_of(SymbolKind::Variable).filter_map(at_first_assignment).collect();
+    let mut edits: Vec<Edit> =
+        subject.program.symbols_of(SymbolKind::Variable).filter_map(at_first_assignment).collect();
     for list in subject.program.nodes().filter(|node| matches!(node.kind(), Kind::Block | Kind::Members | Kind::Unit)) {
-        let declarations: Vec<Node> = list.children().filter(|item| item.declared_symbol().is_some_and(|symbol| matches!(symbol.kind(), SymbolKind::Variable | SymbolKind::Field))).collect();
+        let declarations: Vec<Node> = list
+            .children()
+            .filter(|item| {
+                item.declared_symbol()
+                    .is_some_and(|symbol| matches!(symbol.kind(), SymbolKind::Variable | SymbolKind::Field))
+            })
+            .collect();
         for (position, &later) in declarations.iter().enumerate() {
-            let inner = later.next_sibling().filter(|next| next.kind() == Kind::For).and_then(|next| next.child(Role::Start));
-            edits.extend(inner.filter(|start| start.kind() == Kind::Declaration).and_then(|start| joined(later, start)));
+            let inner =
+                later.next_sibling().filter(|next| next.kind() == Kind::For).and_then(|next| next.child(Role::Start));
+            edits
+                .extend(inner.filter(|start| start.kind() == Kind::Declaration).and_then(|start| joined(later, start)));
             edits.extend(declarations[..position].iter().rev().take(3).filter_map(|&earlier| joined(earlier, later)));
         }
     }
@@ -34,7 +43,8 @@ fn joined(earlier: Node, later: Node) -> Option<Edit> {
 fn at_first_assignment(variable: Symbol) -> Option<Edit> {
     let (declared, name) = (variable.declared(), variable.uses().next()?);
     let store = Some(name.parent()).filter(|store| store.is(Kind::Assign, "=") && name.role() == Role::Left)?;
-    let may_declare = store.role() == Role::Start || (store.parent().kind() == Kind::Evaluate && store.parent().parent().kind() == Kind::Block);
+    let may_declare = store.role() == Role::Start
+        || (store.parent().kind() == Kind::Evaluate && store.parent().parent().kind() == Kind::Block);
     let declaration = format!("{} {}", declared.specifiers(), declared.shape().text());
     may_declare.then(|| remove_declared(declared).replace(name.span(), declaration).moved())
 }

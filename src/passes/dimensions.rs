@@ -9,9 +9,17 @@ use crate::syntax::{Kind, Node, Role, Symbol, SymbolKind, Type};
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let mut edits = Vec::new();
-    for array in subject.program.symbols().filter(|symbol| matches!(symbol.kind(), SymbolKind::Variable | SymbolKind::Field)) {
-        let layers = array.declared().name.ancestors().take_while(|layer| matches!(layer.kind(), Kind::ArrayOf | Kind::Wrapped));
-        edits.extend(layers.filter(|layer| layer.kind() == Kind::ArrayOf).enumerate().filter_map(|(depth, layer)| without(array, depth, layer)));
+    for array in
+        subject.program.symbols().filter(|symbol| matches!(symbol.kind(), SymbolKind::Variable | SymbolKind::Field))
+    {
+        let layers =
+            array.declared().name.ancestors().take_while(|layer| matches!(layer.kind(), Kind::ArrayOf | Kind::Wrapped));
+        edits.extend(
+            layers
+                .filter(|layer| layer.kind() == Kind::ArrayOf)
+                .enumerate()
+                .filter_map(|(depth, layer)| without(array, depth, layer)),
+        );
     }
     edits
 }
@@ -20,7 +28,10 @@ fn without(array: Symbol, depth: usize, layer: Node) -> Option<Edit> {
     let mut edit = keep_only(layer, layer.child(Role::Declarator)?);
     for name in array.uses() {
         let start = if name.role() == Role::Member { name.parent() } else { name };
-        let selections = start.ancestors().take_while(|outer| start.place().contains(*outer)).filter(|outer| outer.kind() != Kind::Parentheses);
+        let selections = start
+            .ancestors()
+            .take_while(|outer| start.place().contains(*outer))
+            .filter(|outer| outer.kind() != Kind::Parentheses);
         edit = edit.and(match selections.take_while(|outer| outer.kind() != Kind::Member).nth(depth) {
             Some(index) => keep_only(index, index.child(Role::Operand)?),
             // The array stood for a pointer to its first element.

@@ -27,7 +27,10 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     for axis in (0..local.len()).rev() {
         ranges.extend([1, groups[axis].div_ceil(2)].map(|count| sized(with(&groups, axis, count), local.clone())));
         if group_may_change {
-            ranges.extend([1, 4, local[axis].div_ceil(2)].map(|size| sized(groups.clone(), with(local, axis, size.min(local[axis])))));
+            ranges.extend(
+                [1, 4, local[axis].div_ceil(2)]
+                    .map(|size| sized(groups.clone(), with(local, axis, size.min(local[axis])))),
+            );
         }
     }
     ranges.push(Range { offset: None, ..range.clone() });
@@ -41,7 +44,8 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
 }
 
 fn without_trailing_ones(mut range: Range) -> Range {
-    let is_used = |axis: &usize| range.global[*axis] > 1 || range.offset.as_ref().is_some_and(|offset| offset[*axis] > 0);
+    let is_used =
+        |axis: &usize| range.global[*axis] > 1 || range.offset.as_ref().is_some_and(|offset| offset[*axis] > 0);
     let dimensions = (0..range.global.len()).rfind(is_used).map_or(1, |axis| axis + 1);
     range.global.truncate(dimensions);
     range.local.iter_mut().chain(&mut range.offset).for_each(|sizes| sizes.truncate(dimensions));
@@ -52,7 +56,8 @@ fn without_trailing_ones(mut range: Range) -> Range {
 fn shrinks_groups_unless_their_size_is_required() {
     use super::testing::*;
     let ranges = |source: &str| -> Vec<Range> {
-        let results = results(propose, &case(source, "kernel = 'k'\nglobal = [8, 2]\nlocal = [4, 1]"), &Default::default());
+        let results =
+            results(propose, &case(source, "kernel = 'k'\nglobal = [8, 2]\nlocal = [4, 1]"), &Default::default());
         results.into_iter().map(|case| case.launch.call.unwrap().range).collect()
     };
     assert_eq!(ranges("kernel void k() {}")[0], Range::single());

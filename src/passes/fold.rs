@@ -15,10 +15,12 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
 fn constant(node: Node) -> Option<Edit> {
     let is_outermost = node.parent().value().is_none() || node.parent().kind() == Kind::Parentheses;
     // A narrow type's literal would be an int, which picks another overload.
-    let number = node.ty().number().filter(|number| number.promoted() == *number || node.parent().builtin().is_none())?;
+    let number =
+        node.ty().number().filter(|number| number.promoted() == *number || node.parent().builtin().is_none())?;
     let literal = number.literal(node.value().or_else(|| annihilated(node))?);
     let is_shorter = token::count(&literal) < node.token_count();
-    (is_outermost && is_shorter && node.kind() != Kind::Parentheses && node.is_pure()).then(|| replace_by_literal(node, &literal))
+    (is_outermost && is_shorter && node.kind() != Kind::Parentheses && node.is_pure())
+        .then(|| replace_by_literal(node, &literal))
 }
 
 /// `x * 0` and `x & 0`.
@@ -33,7 +35,9 @@ fn unchanged_operand(node: Node<'_>) -> Option<Node<'_>> {
         Kind::Cast if node.ty().number().is_some() => node.child(Role::Operand)?,
         Kind::Unary if node.operator() == "*" || node.operator() == "&" => {
             let inner = node.child(Role::Operand)?.without_parentheses();
-            return inner.child(Role::Operand).filter(|_| inner.is(Kind::Unary, if node.operator() == "*" { "&" } else { "*" }));
+            return inner
+                .child(Role::Operand)
+                .filter(|_| inner.is(Kind::Unary, if node.operator() == "*" { "&" } else { "*" }));
         }
         Kind::Binary if !node.ty().is_float() => {
             let (left, right) = node.operands()?;

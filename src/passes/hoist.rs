@@ -11,7 +11,12 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let mut edits = Vec::new();
     for statement in subject.program.nodes().filter(|node| node.is_statement()) {
         match statement.kind() {
-            Kind::If | Kind::Attributed => edits.extend(statement.children().filter(|part| part.is_statement() && part.text() != ";").map(|part| keep_only(statement, part))),
+            Kind::If | Kind::Attributed => edits.extend(
+                statement
+                    .children()
+                    .filter(|part| part.is_statement() && part.text() != ";")
+                    .map(|part| keep_only(statement, part)),
+            ),
             Kind::Switch => edits.extend(arms(statement)),
             _ if statement.is_loop() => edits.extend(one_round(statement)),
             _ => continue,
@@ -40,7 +45,8 @@ fn arms(switch: Node) -> Vec<Edit> {
     let statements = switch.child(Role::Body).map(statements_of).unwrap_or_default();
     let arms = statements.split(|statement| statement.kind() == Kind::Case).filter(|arm| !arm.is_empty());
     let only = |arm: &[Node]| {
-        let (before, after) = (switch.span().start..arm[0].span().start, arm[arm.len() - 1].span().end..switch.span().end);
+        let (before, after) =
+            (switch.span().start..arm[0].span().start, arm[arm.len() - 1].span().end..switch.span().end);
         Edit::new().replace(before, "{").replace(after, "}").and(without_jumps(switch))
     };
     arms.map(only).collect()

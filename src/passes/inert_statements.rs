@@ -20,8 +20,11 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
             edits.extend(statement.child(Role::Body).map(|body| keep_only(statement, body)));
         } else if is_jump(statement) && statement.parent().kind() == Kind::Block {
             let after = std::iter::successors(statement.next_sibling(), |node| node.next_sibling());
-            let is_entered = |node: &Node| node.subtree().any(|inner| matches!(inner.kind(), Kind::Labelled | Kind::Case));
-            edits.extend(after.take_while(|node| !is_entered(node)).filter(|node| !declares(*node)).map(remove_statement));
+            let is_entered =
+                |node: &Node| node.subtree().any(|inner| matches!(inner.kind(), Kind::Labelled | Kind::Case));
+            edits.extend(
+                after.take_while(|node| !is_entered(node)).filter(|node| !declares(*node)).map(remove_statement),
+            );
         }
     }
     edits
@@ -36,18 +39,24 @@ fn is_jump(statement: Node) -> bool {
 }
 
 fn is_needless(statement: Node) -> bool {
-    let is_last_in = |owner: Node| statement.next_sibling().is_none() && owner.child(Role::Body) == Some(statement.parent());
+    let is_last_in =
+        |owner: Node| statement.next_sibling().is_none() && owner.child(Role::Body) == Some(statement.parent());
     match statement.kind() {
-        Kind::Declaration | Kind::Typedef => statement.mentions().all(|symbol| !statement.contains(symbol.declared().name) || (!symbol.is_variable() && symbol.uses().len() == 0)),
+        Kind::Declaration | Kind::Typedef => statement.mentions().all(|symbol| {
+            !statement.contains(symbol.declared().name) || (!symbol.is_variable() && symbol.uses().len() == 0)
+        }),
         Kind::Return => statement.token_count() == 2 && statement.enclosing(Kind::Function).is_some_and(is_last_in),
         Kind::Continue => statement.jump_target().is_some_and(is_last_in),
-        Kind::Break => statement.jump_target().is_some_and(|target| target.kind() == Kind::Switch && is_last_in(target)),
+        Kind::Break => {
+            statement.jump_target().is_some_and(|target| target.kind() == Kind::Switch && is_last_in(target))
+        }
         _ => statement.is_inert() && statement.parent().parent().kind() != Kind::Parentheses,
     }
 }
 
 fn is_unused_label(statement: Node) -> bool {
-    statement.kind() == Kind::Labelled && statement.child(Role::Label).and_then(Node::symbol).is_some_and(|label| label.uses().len() == 0)
+    statement.kind() == Kind::Labelled
+        && statement.child(Role::Label).and_then(Node::symbol).is_some_and(|label| label.uses().len() == 0)
 }
 
 fn removal(statement: Node) -> Option<Edit> {
@@ -58,7 +67,8 @@ fn removal(statement: Node) -> Option<Edit> {
     }
     let follows_label = statement.program().source()[..statement.span().start].trim_end().ends_with(':');
     let is_least = statement.token_count() == 1 && (statement.parent().kind() != Kind::Block || follows_label);
-    (!is_least).then(|| if follows_label { Edit::new().replace(statement.span(), ";") } else { remove_statement(statement) })
+    (!is_least)
+        .then(|| if follows_label { Edit::new().replace(statement.span(), ";") } else { remove_statement(statement) })
 }
 
 #[test]

@@ -20,7 +20,9 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
                 counts.dedup();
                 edits.extend(counts.into_iter().map(keeping));
             }
-            (Kind::List, 1) if node.parent().kind() == Kind::List => edits.push(Edit::new().replace(node.span(), items[0].text())),
+            (Kind::List, 1) if node.parent().kind() == Kind::List => {
+                edits.push(Edit::new().replace(node.span(), items[0].text()))
+            }
             (Kind::Vector, 2..) => {
                 edits.extend(items.iter().filter(|item| item.ty().scalar().is_some()).take(4).map(|item| {
                     Edit::new().replace(items[0].span().start..items[items.len() - 1].span().end, item.text())

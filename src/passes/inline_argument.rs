@@ -12,7 +12,10 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let inlined = |parameter: Symbol| {
         let Arg::Value(data) = &subject.launch.args()[argument_index(subject, parameter)?] else { return None };
         let literal = data.values().next()?.literal(parameter.ty().number().filter(|_| parameter.is_unchanging())?)?;
-        Some(remove_variable(subject, parameter)?.and(parameter.uses().map(|name| replace_by_literal(name, &literal)).collect()))
+        Some(
+            remove_variable(subject, parameter)?
+                .and(parameter.uses().map(|name| replace_by_literal(name, &literal)).collect()),
+        )
     };
     subject.program.symbols_of(SymbolKind::Parameter).filter_map(inlined).collect()
 }

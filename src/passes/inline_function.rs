@@ -14,9 +14,13 @@ const MOST_CALLS: usize = 3;
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let inlined = |function: Symbol| {
-        let definition = function.definition().filter(|_| (1..=MOST_CALLS).contains(&function.uses().len()) && !function.is_overloaded())?;
-        let calls: Option<Edit> = function.calls().map(|call| inline(definition, call).filter(|_| !definition.contains(call))).collect();
-        let declarations: Edit = function.declarations().map(|declared| remove_statement(declared.declaration)).collect();
+        let definition = function
+            .definition()
+            .filter(|_| (1..=MOST_CALLS).contains(&function.uses().len()) && !function.is_overloaded())?;
+        let calls: Option<Edit> =
+            function.calls().map(|call| inline(definition, call).filter(|_| !definition.contains(call))).collect();
+        let declarations: Edit =
+            function.declarations().map(|declared| remove_statement(declared.declaration)).collect();
         Some(declarations.and(calls?).moved())
     };
     largest_first(subject.program.symbols_of(SymbolKind::Function).filter_map(inlined))
@@ -30,7 +34,8 @@ fn inline(function: Node, call: Node) -> Option<Edit> {
     // What each of the function's own names becomes: an argument, or a name that is free in the caller.
     let mut meanings: HashMap<usize, (String, u8)> = HashMap::new();
     let caller = call.enclosing(Kind::Function)?;
-    for symbol in function.mentions().filter(|symbol| symbol.is_variable() && function.contains(symbol.declared().name)) {
+    for symbol in function.mentions().filter(|symbol| symbol.is_variable() && function.contains(symbol.declared().name))
+    {
         if caller.tokens().any(|token| token == symbol.name()) {
             meanings.insert(symbol.index(), (function.program().unused_name(symbol.name()), 16));
         }
@@ -39,7 +44,11 @@ fn inline(function: Node, call: Node) -> Option<Edit> {
     for (parameter, argument) in function.parameters().into_iter().zip(call.arguments()) {
         let symbol = parameter.declared_symbol()?;
         let keeps_type = argument.ty() == symbol.ty() || symbol.ty().number().is_none() || argument.value().is_some();
-        if symbol.is_unchanging() && argument.is_pure() && keeps_type && (symbol.uses().len() < 2 || argument.token_count() < 5) {
+        if symbol.is_unchanging()
+            && argument.is_pure()
+            && keeps_type
+            && (symbol.uses().len() < 2 || argument.token_count() < 5)
+        {
             meanings.insert(symbol.index(), (argument.text().into(), argument.precedence()));
         } else {
             bound.push((parameter, argument));
@@ -53,7 +62,10 @@ fn inline(function: Node, call: Node) -> Option<Edit> {
         })
     };
 
-    let mut before: String = bound.iter().map(|(parameter, argument)| format!("{} = {};\n", translate(*parameter), argument.text())).collect();
+    let mut before: String = bound
+        .iter()
+        .map(|(parameter, argument)| format!("{} = {};\n", translate(*parameter), argument.text()))
+        .collect();
     before.extend(body.iter().map(|statement| translate(*statement) + "\n"));
     if body.iter().any(|statement| statement.all(Kind::Return).next().is_some()) {
         before += &format!("{exit}:;\n");

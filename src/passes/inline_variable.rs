@@ -17,7 +17,10 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
             edits.extend(constant_parameter(subject, variable));
             continue;
         }
-        let stores = variable.uses().map(Node::parent).filter(|store| store.kind() == Kind::Assign && store.parent().kind() == Kind::Evaluate);
+        let stores = variable
+            .uses()
+            .map(Node::parent)
+            .filter(|store| store.kind() == Kind::Assign && store.parent().kind() == Kind::Evaluate);
         let stores = stores.filter(|store| store.target().and_then(Node::symbol) == Some(variable));
         edits.extend(stores.chain(value.map(Node::parent)).filter_map(|store| forward(variable, store)));
     }
@@ -36,7 +39,9 @@ fn everywhere(subject: &Subject, variable: Symbol, value: Node) -> Vec<Edit> {
         forms.push((format!("({number})({})", value.text()), UNARY));
     }
     let may_gain = uses > 0 && (uses - 1) * value.token_count() < uses + 5;
-    let inlined = |(text, precedence): (String, u8)| Some(remove_variable(subject, variable)?.moved().and(substitute(variable.uses(), &text, precedence)));
+    let inlined = |(text, precedence): (String, u8)| {
+        Some(remove_variable(subject, variable)?.moved().and(substitute(variable.uses(), &text, precedence)))
+    };
     forms.into_iter().filter(|_| may_gain).filter_map(inlined).collect()
 }
 
@@ -61,7 +66,9 @@ fn forward(variable: Symbol, store: Node) -> Option<Edit> {
     let following = std::iter::successors(store.parent().next_sibling(), |statement| statement.next_sibling());
     for statement in following {
         let names: Vec<Node> = statement.subtree().filter(|node| node.symbol() == Some(variable)).collect();
-        let overwrites = statement.child(Role::Value).filter(|next| next.kind() == Kind::Assign && next.target() == names.first().copied());
+        let overwrites = statement
+            .child(Role::Value)
+            .filter(|next| next.kind() == Kind::Assign && next.target() == names.first().copied());
         let reads = &names[usize::from(overwrites.is_some())..];
         if reads.iter().any(|name| name.access() != Access::Read) {
             return None;
@@ -70,7 +77,8 @@ fn forward(variable: Symbol, store: Node) -> Option<Edit> {
         if let Some(next) = overwrites {
             let operator = next.operator().trim_end_matches('=');
             if !operator.is_empty() {
-                edit = edit.replace(next.operator_span(), format!("= {stored} {operator} (")).insert(next.span().end, ")");
+                edit =
+                    edit.replace(next.operator_span(), format!("= {stored} {operator} (")).insert(next.span().end, ")");
             }
             break;
         }

@@ -32,7 +32,9 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     }
     let lines = subject.program.tokens().chunk_by(|a, b| !source[a.end..b.start].contains('\n'));
     spans.extend(lines.map(|line| line[0].start..line[line.len() - 1].end));
-    largest_first(spans.into_iter().filter(|span| !source[span.clone()].trim().is_empty()).map(|span| Edit::new().delete(span)))
+    largest_first(
+        spans.into_iter().filter(|span| !source[span.clone()].trim().is_empty()).map(|span| Edit::new().delete(span)),
+    )
 }
 
 #[test]

@@ -8,13 +8,16 @@ use crate::case::Edit;
 use crate::syntax::{Kind, Node, Role};
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
-    let forms = |repeated: Node| [as_while(repeated), as_if(repeated), tested_first(repeated), with_update(repeated), with_start(repeated)];
+    let forms = |repeated: Node| {
+        [as_while(repeated), as_if(repeated), tested_first(repeated), with_update(repeated), with_start(repeated)]
+    };
     subject.program.nodes().filter(|node| node.is_loop()).flat_map(forms).flatten().map(Edit::moved).collect()
 }
 
 /// The three parts of a loop's header, as a `for` would have them.
 fn header(repeated: Node<'_>) -> [&str; 3] {
-    [Role::Start, Role::Condition, Role::Update].map(|role| repeated.child(role).map_or("", |part| part.text().trim_end_matches(';')))
+    [Role::Start, Role::Condition, Role::Update]
+        .map(|role| repeated.child(role).map_or("", |part| part.text().trim_end_matches(';')))
 }
 
 fn rewritten(repeated: Node, [start, condition, update]: [&str; 3]) -> Option<Edit> {
@@ -29,7 +32,8 @@ fn rewritten(repeated: Node, [start, condition, update]: [&str; 3]) -> Option<Ed
 
 fn as_while(repeated: Node) -> Option<Edit> {
     let [start, condition, update] = header(repeated);
-    let is_shorter = repeated.kind() == Kind::Do || (repeated.kind() == Kind::For && (condition == "1" || (start, update) == ("", "")));
+    let is_shorter = repeated.kind() == Kind::Do
+        || (repeated.kind() == Kind::For && (condition == "1" || (start, update) == ("", "")));
     rewritten(repeated, [start, condition, update]).filter(|_| is_shorter)
 }
 
@@ -39,7 +43,11 @@ fn as_if(repeated: Node) -> Option<Edit> {
 
 /// `while (1) { if (c) break; … }` → `while (!(c)) { … }`
 fn tested_first(repeated: Node) -> Option<Edit> {
-    let leaves = |test: &Node| test.kind() == Kind::If && test.child(Role::Else).is_none() && test.child(Role::Then).is_some_and(|then| matches!(then.kind(), Kind::Break | Kind::Return));
+    let leaves = |test: &Node| {
+        test.kind() == Kind::If
+            && test.child(Role::Else).is_none()
+            && test.child(Role::Then).is_some_and(|then| matches!(then.kind(), Kind::Break | Kind::Return))
+    };
     let test = statements_of(repeated.child(Role::Body)?).into_iter().find(leaves)?;
     let [start, _, update] = header(repeated);
     let condition = super::conditions::negated(test.child(Role::Condition)?);
@@ -55,8 +63,12 @@ fn with_update(repeated: Node) -> Option<Edit> {
 
 fn with_start(repeated: Node) -> Option<Edit> {
     let ["", condition, update] = header(repeated) else { return None };
-    let previous = repeated.parent().children().find(|sibling| sibling.next_sibling() == Some(repeated) && sibling.is_statement())?;
-    let start = previous.text().strip_suffix(';').filter(|_| matches!(previous.kind(), Kind::Declaration | Kind::Evaluate))?;
+    let previous = repeated
+        .parent()
+        .children()
+        .find(|sibling| sibling.next_sibling() == Some(repeated) && sibling.is_statement())?;
+    let start =
+        previous.text().strip_suffix(';').filter(|_| matches!(previous.kind(), Kind::Declaration | Kind::Evaluate))?;
     Some(rewritten(repeated, [start, condition, update])?.delete(statement_span(previous)))
 }
 

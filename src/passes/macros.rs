@@ -19,9 +19,13 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
                 let lines: Vec<Span> = open.pop().into_iter().flatten().chain([span.clone()]).collect();
                 let (start, end) = (lines[0].start, span.end);
                 edits.push(Edit::new().delete(start..end));
-                edits.extend(lines.windows(2).map(|arm| Edit::new().delete(start..arm[0].end).delete(arm[1].start..end)));
+                edits.extend(
+                    lines.windows(2).map(|arm| Edit::new().delete(start..arm[0].end).delete(arm[1].start..end)),
+                );
             }
-            "define" => edits.push(expansion(subject, span, &words).unwrap_or_else(|| Edit::new().delete(span.clone()))),
+            "define" => {
+                edits.push(expansion(subject, span, &words).unwrap_or_else(|| Edit::new().delete(span.clone())))
+            }
             _ => edits.push(Edit::new().delete(span.clone())),
         }
     }
@@ -33,8 +37,13 @@ fn expansion(subject: &Subject, directive: &Span, words: &[Token]) -> Option<Edi
     let body = &source[directive.start + name.span().end..directive.end];
     let body = token::tokens(body).map(|token| token.text).collect::<Vec<_>>().join(" ");
     let has_parameters = words.get(2).is_some_and(|next| next.text == "(" && next.start == name.span().end);
-    let uses = subject.program.tokens().iter().filter(|span| span.start > directive.end && source[(*span).clone()] == *name.text);
-    (!has_parameters).then(|| uses.fold(Edit::new().delete(directive.clone()), |edit, span| edit.replace(span.clone(), &body)))
+    let uses = subject
+        .program
+        .tokens()
+        .iter()
+        .filter(|span| span.start > directive.end && source[(*span).clone()] == *name.text);
+    (!has_parameters)
+        .then(|| uses.fold(Edit::new().delete(directive.clone()), |edit, span| edit.replace(span.clone(), &body)))
 }
 
 #[test]

@@ -13,7 +13,9 @@ const PARTNERS: usize = 3;
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let mut edits = Vec::new();
     for function in subject.program.all(Kind::Function) {
-        let declared_here = function.subtree().filter_map(|node| node.symbol().filter(|symbol| symbol.is_variable() && symbol.declared().name == node));
+        let declared_here = function
+            .subtree()
+            .filter_map(|node| node.symbol().filter(|symbol| symbol.is_variable() && symbol.declared().name == node));
         let variables: Vec<Symbol> = declared_here.collect();
         for &gone in variables.iter().rev() {
             let fits = |kept: &&Symbol| {
@@ -31,13 +33,22 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
 /// Without the initial value of the variable that goes, and with it as an assignment.
 fn merged(subject: &Subject, gone: Symbol, kept: Symbol) -> Vec<Edit> {
     let Some(removal) = remove_variable(subject, gone) else { return Vec::new() };
-    let renamed = gone.uses().fold(Edit::new().relying_on(kept.declared().name.span()), |edit, name| edit.replace(name.span(), kept.name()));
+    let renamed = gone
+        .uses()
+        .fold(Edit::new().relying_on(kept.declared().name.span()), |edit, name| edit.replace(name.span(), kept.name()));
     let declared = gone.declared();
     let mut edits = vec![removal.clone().and(renamed.clone())];
-    if let Some(value) = declared.value().filter(|value| value.is_expression() && kept.is_visible_at(*value) && gone.kind() == SymbolKind::Variable) {
+    if let Some(value) = declared
+        .value()
+        .filter(|value| value.is_expression() && kept.is_visible_at(*value) && gone.kind() == SymbolKind::Variable)
+    {
         let assignment = format!("{} = {};", kept.name(), value.text());
         let is_alone = declared.is_alone();
-        let removal = if is_alone { Edit::new().replace(declared.declaration.span(), assignment) } else { removal.insert(declared.declaration.span().end, assignment) };
+        let removal = if is_alone {
+            Edit::new().replace(declared.declaration.span(), assignment)
+        } else {
+            removal.insert(declared.declaration.span().end, assignment)
+        };
         edits.push(removal.moved().and(renamed));
     }
     edits

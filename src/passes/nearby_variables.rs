@@ -15,11 +15,28 @@ const MOST_TOKENS: usize = 12;
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let variables: Vec<Symbol> = subject.program.symbols().filter(|symbol| symbol.is_variable()).collect();
     let mut edits = Vec::new();
-    for node in replaceable(subject).into_iter().filter(|node| (2..=MOST_TOKENS).contains(&node.token_count()) && node.is_evaluated() && node.value().is_none()) {
+    for node in replaceable(subject)
+        .into_iter()
+        .filter(|node| (2..=MOST_TOKENS).contains(&node.token_count()) && node.is_evaluated() && node.value().is_none())
+    {
         let is_operand = |variable: Symbol| node.mentions().any(|mentioned| mentioned == variable);
-        let is_overwritten = |variable: Symbol| node.parent().kind() == Kind::Assign && node.parent().target().and_then(Node::symbol) == Some(variable);
-        let fits = |variable: &&Symbol| node.ty().admits(variable.ty()) && variable.is_visible_at(node) && !is_operand(**variable) && !is_overwritten(**variable);
-        edits.extend(variables.iter().rev().filter(fits).take(CANDIDATES).map(|variable| Edit::new().replace(node.span(), variable.name())));
+        let is_overwritten = |variable: Symbol| {
+            node.parent().kind() == Kind::Assign && node.parent().target().and_then(Node::symbol) == Some(variable)
+        };
+        let fits = |variable: &&Symbol| {
+            node.ty().admits(variable.ty())
+                && variable.is_visible_at(node)
+                && !is_operand(**variable)
+                && !is_overwritten(**variable)
+        };
+        edits.extend(
+            variables
+                .iter()
+                .rev()
+                .filter(fits)
+                .take(CANDIDATES)
+                .map(|variable| Edit::new().replace(node.span(), variable.name())),
+        );
     }
     edits
 }

@@ -9,7 +9,9 @@ use crate::syntax::{Kind, Node};
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let never_ran = |node: Node| subject.seen.never_ran.contains(&node.id());
-    let is_result = |node: Node| node.kind() == Kind::Return && node.token_count() > 2 && node.parent().parent().kind() == Kind::Function;
+    let is_result = |node: Node| {
+        node.kind() == Kind::Return && node.token_count() > 2 && node.parent().parent().kind() == Kind::Function
+    };
     let outermost = subject.program.nodes().filter(|node| never_ran(*node) && !never_ran(node.parent()));
     largest_first(outermost.filter(|node| node.token_count() > 1 && !is_result(*node)).map(remove_statement))
 }

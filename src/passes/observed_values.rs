@@ -20,7 +20,10 @@ fn uses_what_was_seen() {
     use super::testing::*;
     let before = case(&in_kernel("o[n * 2 - 7] = n;"), "");
     let index = before.program().all(crate::syntax::Kind::Binary).next().unwrap();
-    let seen = crate::case::Observations { values: [(index.id(), crate::launch::Value::Integer(3))].into(), ..Default::default() };
+    let seen = crate::case::Observations {
+        values: [(index.id(), crate::launch::Value::Integer(3))].into(),
+        ..Default::default()
+    };
     find(results(propose, &before, &seen), &in_kernel("o[3] = n;"));
     offers_nothing(propose, before.source());
 }

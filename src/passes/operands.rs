@@ -8,7 +8,8 @@ use crate::case::Edit;
 use crate::syntax::{Kind, Node, Role};
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
-    let mut nodes: Vec<Node> = subject.program.nodes().filter(|node| node.is_expression() && node.kind() != Kind::Parentheses).collect();
+    let mut nodes: Vec<Node> =
+        subject.program.nodes().filter(|node| node.is_expression() && node.kind() != Kind::Parentheses).collect();
     nodes.sort_by_key(|node| std::cmp::Reverse(node.token_count()));
     nodes.into_iter().flat_map(|node| parts(node).into_iter().map(move |part| keep_only(node, part))).collect()
 }

@@ -14,13 +14,23 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
 
 fn compound(store: Node) -> Option<Edit> {
     let (target, value) = store.operands().filter(|_| store.is(Kind::Assign, "="))?;
-    let (left, right) = value.operands().filter(|_| value.kind() == Kind::Binary && (6..=13).contains(&value.precedence()) && !(9..=10).contains(&value.precedence()))?;
+    let (left, right) = value.operands().filter(|_| {
+        value.kind() == Kind::Binary
+            && (6..=13).contains(&value.precedence())
+            && !(9..=10).contains(&value.precedence())
+    })?;
     let other = [(left, right), (right, left)].into_iter().find(|(same, _)| same.tokens().eq(target.tokens()))?.1;
-    Some(Edit::new().replace(store.operator_span().start..store.span().end, format!("{}= {}", value.operator(), other.text())).moved())
+    Some(
+        Edit::new()
+            .replace(store.operator_span().start..store.span().end, format!("{}= {}", value.operator(), other.text()))
+            .moved(),
+    )
 }
 
 fn step(store: Node) -> Option<Edit> {
-    let (target, _) = store.operands().filter(|_| store.kind() == Kind::Assign && store.ty().number().is_some() && store.is_discarded())?;
+    let (target, _) = store
+        .operands()
+        .filter(|_| store.kind() == Kind::Assign && store.ty().number().is_some() && store.is_discarded())?;
     let operator = if store.operator() == "-=" { "--" } else { "++" };
     Some(if target.precedence() > 14 { wrap(store, target, "", operator) } else { wrap(store, target, operator, "") })
 }

@@ -10,9 +10,12 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let in_expressions = subject.program.all(Kind::Parentheses).filter(|pair| is_needless(*pair));
     let in_declarators = subject.program.all(Kind::Wrapped).filter(|pair| {
         let binds_loosely = pair.children().next().is_some_and(|inner| inner.kind() == Kind::PointerTo);
-        pair.operator() == "(" && !(binds_loosely && matches!(pair.parent().kind(), Kind::ArrayOf | Kind::FunctionOf | Kind::Wrapped))
+        pair.operator() == "("
+            && !(binds_loosely && matches!(pair.parent().kind(), Kind::ArrayOf | Kind::FunctionOf | Kind::Wrapped))
     });
-    let removal = |pair: Node| Edit::new().delete(pair.span().start..pair.span().start + 1).delete(pair.span().end - 1..pair.span().end);
+    let removal = |pair: Node| {
+        Edit::new().delete(pair.span().start..pair.span().start + 1).delete(pair.span().end - 1..pair.span().end)
+    };
     in_expressions.chain(in_declarators).map(removal).collect()
 }
 

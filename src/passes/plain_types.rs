@@ -15,14 +15,19 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
             spellings.entry(number).or_default().push(node);
         }
     }
-    let to_int = |nodes: Vec<Node>| nodes.into_iter().fold(Edit::new().change(Change::Refit), |edit, node| edit.replace(node.span(), "int"));
+    let to_int = |nodes: Vec<Node>| {
+        nodes.into_iter().fold(Edit::new().change(Change::Refit), |edit, node| edit.replace(node.span(), "int"))
+    };
     spellings.into_values().map(to_int).collect()
 }
 
 #[test]
 fn converts_the_data_too() {
     use super::testing::*;
-    let before = case("kernel void k(float a) { float b = a; }", "kernel = 'k'\nglobal = [1]\n[[arg]]\nscalar = 'float'\nvalue = 7.5");
+    let before = case(
+        "kernel void k(float a) { float b = a; }",
+        "kernel = 'k'\nglobal = [1]\n[[arg]]\nscalar = 'float'\nvalue = 7.5",
+    );
     let after = find(results(propose, &before, &Default::default()), "kernel void k(int a) { int b = a; }");
     assert_eq!(*after.launch.args()[0].data().unwrap().bytes, 7i32.to_le_bytes());
     offers_nothing(propose, &in_kernel(""));

@@ -14,9 +14,15 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
         let pointer = index.child(Role::Operand).filter(|pointer| pointer.ty().element().is_some())?;
         let is_postfix_operand = index.required_precedence() > 14;
         match index.parent().kind() {
-            Kind::Member if index.parent().operator() == "." && index.ty().number().is_none() => Some(keep_only(index, pointer).replace(index.parent().operator_span(), "->")),
-            Kind::Unary if index.parent().operator() == "&" => Some(Edit::new().delete(index.parent().operator_span()).and(keep_only(index, pointer))),
-            Kind::Index if is_postfix_operand => Some(wrap(index.parent(), index, "", "").and(wrap(index, pointer, "**", ""))),
+            Kind::Member if index.parent().operator() == "." && index.ty().number().is_none() => {
+                Some(keep_only(index, pointer).replace(index.parent().operator_span(), "->"))
+            }
+            Kind::Unary if index.parent().operator() == "&" => {
+                Some(Edit::new().delete(index.parent().operator_span()).and(keep_only(index, pointer)))
+            }
+            Kind::Index if is_postfix_operand => {
+                Some(wrap(index.parent(), index, "", "").and(wrap(index, pointer, "**", "")))
+            }
             _ => (!is_postfix_operand).then(|| wrap(index, pointer, "*", "")),
         }
     });
@@ -34,13 +40,20 @@ fn by_value(subject: &Subject, pointer: Symbol) -> Option<Edit> {
         let access = name.parent();
         edit = edit.and(match access.kind() {
             Kind::Member => Edit::new().replace(access.operator_span(), "."),
-            Kind::Index | Kind::Unary if name.role() == Role::Operand && Some(access.ty()) == pointer.ty().element() => keep_only(access, name),
+            Kind::Index | Kind::Unary
+                if name.role() == Role::Operand && Some(access.ty()) == pointer.ty().element() =>
+            {
+                keep_only(access, name)
+            }
             _ => return None,
         });
     }
     let dereferenced = |value: Node| Edit::new().insert(value.span().start, "*(").insert(value.span().end, ")");
     if let Some(index) = argument_index(subject, pointer) {
-        let data = subject.launch.args()[index].data().filter(|data| Some(data.element.size()) == pointer.ty().element().and_then(|ty| subject.program.layout(ty)).map(|layout| layout.size))?;
+        let data = subject.launch.args()[index].data().filter(|data| {
+            Some(data.element.size())
+                == pointer.ty().element().and_then(|ty| subject.program.layout(ty)).map(|layout| layout.size)
+        })?;
         let is_shared = subject.launch.args().contains(&Arg::SameAs(index));
         return (!is_shared).then(|| edit.change(Change::SetArg(index, Arg::Value(data.slice(0..1)))));
     }

@@ -16,7 +16,9 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let candidates = subject.program.nodes().filter(|node| matches!(node.kind(), Kind::Qualifier | Kind::Attribute));
     let mut candidates: Vec<Node> = candidates.filter(is_optional).collect();
     // The harmless ones first, so that they go in one step.
-    candidates.sort_by_key(|node| node.kind() == Kind::Attribute || ["local", "volatile"].contains(&node.text().trim_matches('_')));
+    candidates.sort_by_key(|node| {
+        node.kind() == Kind::Attribute || ["local", "volatile"].contains(&node.text().trim_matches('_'))
+    });
     candidates.into_iter().map(|node| Edit::new().delete(node.span())).collect()
 }
 

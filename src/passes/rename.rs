@@ -93,10 +93,8 @@ fn new_names<'a>(
 
 /// Keeps the conversions and line ends that `printf` needs, and the length.
 fn blank_string(literal: &str) -> String {
-    let kept = regex::Regex::new(
-        r#"%[-+ #0]*[0-9]*(\.[0-9]+)?(v[0-9]+)?(hh|hl|h|l)?[diouxXfFeEgGaAcsp%]|\\n|(?<other>\\.|[^ ])"#,
-    )
-    .expect("the pattern is valid");
+    let kept =
+        regex::regex!(r#"%[-+ #0]*[0-9]*(\.[0-9]+)?(v[0-9]+)?(hh|hl|h|l)?[diouxXfFeEgGaAcsp%]|\\n|(?<other>\\.|[^ ])"#);
     let blank = kept.replace_all(&literal[1..literal.len() - 1], |found: &regex::Captures| {
         if found.name("other").is_some() { "_".into() } else { found[0].to_owned() }
     });

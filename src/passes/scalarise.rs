@@ -8,7 +8,10 @@ use crate::case::Edit;
 use crate::syntax::{Access, Kind, Node, Number, Role, Symbol, SymbolKind, Type};
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
-    let variables = subject.program.symbols_of(SymbolKind::Variable).filter(|variable| variable.ty().scalar().is_none() && !variable.ty().is_pointer());
+    let variables = subject
+        .program
+        .symbols_of(SymbolKind::Variable)
+        .filter(|variable| variable.ty().scalar().is_none() && !variable.ty().is_pointer());
     variables.flat_map(|variable| [false, true].into_iter().filter_map(move |apart| split(variable, apart))).collect()
 }
 
@@ -18,13 +21,22 @@ fn split(variable: Symbol, apart: bool) -> Option<Edit> {
     let (mut edit, mut declarations) = (Edit::new(), String::new());
     for name in variable.uses() {
         let place = name.place();
-        let number = place.ty().number().filter(|_| place.ty() != variable.ty() && (!apart || name.access() != Access::Address))?;
+        let number = place
+            .ty()
+            .number()
+            .filter(|_| place.ty() != variable.ty() && (!apart || name.access() != Access::Address))?;
         let path = path(name);
         let known = parts.iter().position(|part| part.1 == number && (!apart || part.0 == path));
         if known.is_none() {
-            let own_name = if parts.is_empty() { variable.name().into() } else { name.program().unused_name(&format!("{}_{}", variable.name(), parts.len() - 1)) };
-            let space = ["local", "constant"].into_iter().find(|space| declared.declaration.has_qualifier(space)).unwrap_or("");
-            let value = declared.value().map(|whole| format!("= {}", initial_value(whole, path.as_deref()).unwrap_or("0")));
+            let own_name = if parts.is_empty() {
+                variable.name().into()
+            } else {
+                name.program().unused_name(&format!("{}_{}", variable.name(), parts.len() - 1))
+            };
+            let space =
+                ["local", "constant"].into_iter().find(|space| declared.declaration.has_qualifier(space)).unwrap_or("");
+            let value =
+                declared.value().map(|whole| format!("= {}", initial_value(whole, path.as_deref()).unwrap_or("0")));
             declarations += &format!("{space} {number} {own_name} {};\n", value.unwrap_or_default());
             parts.push((path, number, own_name));
         }
@@ -37,10 +49,17 @@ fn split(variable: Symbol, apart: bool) -> Option<Edit> {
 
 /// The positions that lead from a variable to the part that is used, if they are constants.
 fn path(name: Node) -> Option<Vec<usize>> {
-    let steps = name.ancestors().take_while(|outer| name.place().contains(*outer)).filter(|step| step.kind() != Kind::Parentheses);
+    let steps = name
+        .ancestors()
+        .take_while(|outer| name.place().contains(*outer))
+        .filter(|step| step.kind() != Kind::Parentheses);
     let position = |step: Node| match (step.kind(), step.child(Role::Operand)?.ty()) {
         (Kind::Index, _) => step.child(Role::Index)?.value()?.try_into().ok(),
-        (Kind::Member, Type::Record(tag)) => step.program().symbol(*tag).fields().position(|field| Some(field) == step.child(Role::Member).and_then(Node::symbol)),
+        (Kind::Member, Type::Record(tag)) => step
+            .program()
+            .symbol(*tag)
+            .fields()
+            .position(|field| Some(field) == step.child(Role::Member).and_then(Node::symbol)),
         (Kind::Member, Type::Number(vector)) => vector.swizzle(step.child(Role::Member)?.text())?.first().copied(),
         _ => Some(0),
     };

@@ -26,9 +26,14 @@ fn shorter(arg: &Arg) -> Vec<Arg> {
     match arg {
         Arg::Local(bytes) => lengths_below(*bytes).into_iter().filter(|&bytes| bytes >= 4).map(Arg::Local).collect(),
         Arg::Memory(memory @ Memory { image: Some(image), .. }) => {
-            lengths_below(image.size.iter().copied().max().unwrap_or(1)).into_iter().filter_map(|most| cropped(memory, most)).collect()
+            lengths_below(image.size.iter().copied().max().unwrap_or(1))
+                .into_iter()
+                .filter_map(|most| cropped(memory, most))
+                .collect()
         }
-        Arg::Memory(Memory { data, .. }) => lengths_below(data.count()).into_iter().map(|count| arg.with_data(data.slice(0..count))).collect(),
+        Arg::Memory(Memory { data, .. }) => {
+            lengths_below(data.count()).into_iter().map(|count| arg.with_data(data.slice(0..count))).collect()
+        }
         _ => Vec::new(),
     }
 }
@@ -39,7 +44,12 @@ fn cropped(memory: &Memory, most: usize) -> Option<Arg> {
     let ([width, height, depth], pixel) = (image.region(), memory.data.element.size());
     let rows = (0..depth).flat_map(|z| (0..height).map(move |y| (z * old[1] + y) * old[0] * pixel));
     let bytes: Vec<u8> = rows.flat_map(|start| &memory.data.bytes[start..start + width * pixel]).copied().collect();
-    Some(Arg::Memory(Memory { data: memory.data.with_bytes(bytes), image: Some(image), ulps: memory.ulps, expected: None }))
+    Some(Arg::Memory(Memory {
+        data: memory.data.with_bytes(bytes),
+        image: Some(image),
+        ulps: memory.ulps,
+        expected: None,
+    }))
 }
 
 #[test]
@@ -47,7 +57,11 @@ fn keeps_the_start_and_needs_bounds_checks() {
     use super::testing::*;
     let launch = "kernel = 'k'\nglobal = [1]\n[[arg]]\nimage = '2d'\nsize = [3, 3]\norder = 'r'\nchannel = 'unsigned_int8'\nfill = 'iota'";
     let before = case("kernel void k(image2d_t i) {}", launch);
-    let shortened = results(propose, &before, &crate::case::Observations { bounds_are_checked: true, ..Default::default() });
-    assert_eq!(shortened.iter().map(|case| case.launch.args()[0].data().unwrap().bytes.to_vec()).collect::<Vec<_>>(), [vec![0], vec![0, 1, 3, 4]]);
+    let shortened =
+        results(propose, &before, &crate::case::Observations { bounds_are_checked: true, ..Default::default() });
+    assert_eq!(
+        shortened.iter().map(|case| case.launch.args()[0].data().unwrap().bytes.to_vec()).collect::<Vec<_>>(),
+        [vec![0], vec![0, 1, 3, 4]]
+    );
     assert!(results(propose, &before, &Default::default()).is_empty());
 }

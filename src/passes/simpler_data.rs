@@ -29,12 +29,15 @@ fn plainer(data: &Data) -> Vec<Data> {
     let mut forms = vec![filled(Value::Integer(0))];
     if data.bytes.len() <= MOST_BYTES {
         forms.extend([filled(Value::Integer(1)), Data::iota(data.element.clone(), data.count())]);
-        let set: Vec<usize> = data.values().enumerate().filter(|(_, value)| value.as_float() != 0.0).map(|(index, _)| index).collect();
+        let set: Vec<usize> =
+            data.values().enumerate().filter(|(_, value)| value.as_float() != 0.0).map(|(index, _)| index).collect();
         let values: Vec<Value> = data.values().collect();
         forms.extend(set.first().map(|&first| filled(values[first])));
         for half in set.chunks(set.len().div_ceil(2).max(1)) {
             let is_cleared = |index: usize| half.binary_search(&index).is_ok();
-            forms.push(Data::generate(data.element.clone(), data.count(), |index, _| if is_cleared(index) { Value::Integer(0) } else { values[index] }));
+            forms.push(Data::generate(data.element.clone(), data.count(), |index, _| {
+                if is_cleared(index) { Value::Integer(0) } else { values[index] }
+            }));
         }
     }
     forms.retain(|form| form.intricacy() < data.intricacy());
@@ -45,7 +48,10 @@ fn plainer(data: &Data) -> Vec<Data> {
 fn offers_only_plainer_data() {
     use super::testing::*;
     let results = results(propose, &case(&in_kernel(""), LAUNCH), &Default::default());
-    let buffers: Vec<Vec<f64>> = results.iter().map(|case| case.launch.args()[0].data().unwrap().values().map(Value::as_float).collect()).collect();
+    let buffers: Vec<Vec<f64>> = results
+        .iter()
+        .map(|case| case.launch.args()[0].data().unwrap().values().map(Value::as_float).collect())
+        .collect();
     for wanted in [[0.0; 4], [0.0, 1.0, 2.0, 3.0], [7.0; 4], [0.0, 0.0, 9.0, 5.0]] {
         assert!(buffers.contains(&wanted.to_vec()), "{wanted:?}");
     }

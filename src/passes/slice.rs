@@ -13,11 +13,14 @@ use crate::case::Edit;
 use crate::syntax::{Access, Kind, Node, Role, Symbol, SymbolKind, Type, builtins};
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
-    let Some((kernel, body)) = subject.kernel.and_then(|kernel| Some((kernel, kernel.child(Role::Body)?))) else { return Vec::new() };
+    let Some((kernel, body)) = subject.kernel.and_then(|kernel| Some((kernel, kernel.child(Role::Body)?))) else {
+        return Vec::new();
+    };
     let parameters = kernel.parameters();
     let mut targets = subject.seen.suspects.clone();
     if targets.is_empty() {
-        let is_writable = |index: &usize| parameters.get(*index).is_some_and(|parameter| !parameter.has_qualifier("const"));
+        let is_writable =
+            |index: &usize| parameters.get(*index).is_some_and(|parameter| !parameter.has_qualifier("const"));
         targets = subject.launch.memories().map(|(index, _)| index).filter(is_writable).collect();
     }
     let buffers = targets.iter().filter_map(|&index| parameters.get(index)?.declared_symbol()).map(Some);
@@ -40,13 +43,15 @@ impl<'a> Steps<'a> {
     fn of(body: Node<'a>) -> Steps<'a> {
         let synchronising = synchronising_functions(body);
         let synchronises = |node: Node| {
-            node.builtin().is_some_and(builtins::synchronises) || node.symbol().is_some_and(|symbol| synchronising.contains(&symbol.index()))
+            node.builtin().is_some_and(builtins::synchronises)
+                || node.symbol().is_some_and(|symbol| synchronising.contains(&symbol.index()))
         };
         let mut steps = Steps { affecting: HashMap::new(), always: Vec::new() };
         for node in body.subtree() {
             let is_declarator = node.role() == Role::Declarator && node.parent().kind() == Kind::Declaration;
             let is_leaf = is_declarator || node.kind() == Kind::Evaluate;
-            let is_header = node.is_expression() && node.parent().is_statement() && node.parent().kind() != Kind::Evaluate;
+            let is_header =
+                node.is_expression() && node.parent().is_statement() && node.parent().kind() != Kind::Evaluate;
             if matches!(node.kind(), Kind::Goto | Kind::Labelled | Kind::Return | Kind::Unparsed | Kind::Typedef)
                 || ((is_leaf || is_header) && node.subtree().any(synchronises))
             {
@@ -78,15 +83,21 @@ impl<'a> Steps<'a> {
                 Kind::Declaration if node.is_statement() => {}
                 _ if node.is_statement() => {
                     pending.extend(node.children().filter(|part| !part.is_statement()));
-                    let is_own_jump = |jump: &Node| matches!(jump.kind(), Kind::Break | Kind::Continue | Kind::Case) && jump.jump_target() == Some(node);
+                    let is_own_jump = |jump: &Node| {
+                        matches!(jump.kind(), Kind::Break | Kind::Continue | Kind::Case)
+                            && jump.jump_target() == Some(node)
+                    };
                     pending.extend(node.subtree().filter(is_own_jump));
                 }
                 _ => symbols.extend(node.mentions().filter(|symbol| symbol.is_variable()).map(Symbol::index)),
             }
         }
-        let dropped = body.subtree().skip(1).filter(|node| !kept.contains(&node.id()) && kept.contains(&node.parent().id()));
+        let dropped =
+            body.subtree().skip(1).filter(|node| !kept.contains(&node.id()) && kept.contains(&node.parent().id()));
         let removal = |node: Node| match node.parent().kind() {
-            Kind::Declaration => node.parent().declared().find(|declared| declared.declarator == node).map(remove_declared),
+            Kind::Declaration => {
+                node.parent().declared().find(|declared| declared.declarator == node).map(remove_declared)
+            }
             _ => (node.is_statement() && node.text() != ";").then(|| remove_statement(node)),
         };
         dropped.filter_map(removal).collect()
@@ -99,7 +110,8 @@ fn may_change(name: Node) -> bool {
     if name.role() == Role::Declarator || name.access() != Access::Read {
         return true;
     }
-    let is_shared_memory = matches!(symbol.ty(), Type::Pointer(..) | Type::Opaque(_)) && !symbol.declared().declaration.has_qualifier("const");
+    let is_shared_memory = matches!(symbol.ty(), Type::Pointer(..) | Type::Opaque(_))
+        && !symbol.declared().declaration.has_qualifier("const");
     let reached = name.ancestors().take_while(|outer| outer.base() == Some(name)).last().unwrap_or(name);
     is_shared_memory && (reached.access() != Access::Read || reached.ty().number().is_none())
 }
@@ -109,7 +121,9 @@ fn synchronising_functions(body: Node) -> HashSet<usize> {
     let (mut pending, mut found): (Vec<Node>, _) = (calls.collect(), HashSet::new());
     while let Some(place) = pending.pop() {
         let function = place.enclosing(Kind::Function).and_then(Node::declared_symbol);
-        if let Some(function) = function.filter(|function| function.kind() == SymbolKind::Function && found.insert(function.index())) {
+        if let Some(function) =
+            function.filter(|function| function.kind() == SymbolKind::Function && found.insert(function.index()))
+        {
             pending.extend(function.uses());
         }
     }
@@ -121,7 +135,9 @@ fn keeps_what_feeds_the_suspect() {
     use super::testing::*;
     let launch = "kernel = 'k'\nglobal = [1]\n[[arg]]\nbuffer = 'int'\ncount = 1\n[[arg]]\nbuffer = 'int'\ncount = 1";
     let kernel = |body: &str| format!("kernel void k(global int *good, global int *bad) {{ {body} }}");
-    let before = kernel("int a = 1, b = 2; for (int i = 0; i < 3; i++) { a += b; b++; if (i) break; } barrier(1); good[0] = a; bad[0] = b;");
+    let before = kernel(
+        "int a = 1, b = 2; for (int i = 0; i < 3; i++) { a += b; b++; if (i) break; } barrier(1); good[0] = a; bad[0] = b;",
+    );
     let seen = crate::case::Observations { suspects: vec![1], ..Default::default() };
     let after = kernel("int b = 2; for (int i = 0; i < 3; i++) { b++; if (i) break; } barrier(1); bad[0] = b;");
     find(results(propose, &case(&before, launch), &seen), &after);

@@ -18,13 +18,20 @@ fn shorter(node: Node) -> Option<Edit> {
             let plain = node.text().trim_matches('_');
             (!matches!(plain, "extension" | "generic")).then(|| Edit::new().replace(node.span(), plain))
         }
-        Kind::Builtin if is_opencl && node.tokens().all(|word| ["unsigned", "signed", "char", "short", "int", "long"].contains(&word)) => {
+        Kind::Builtin
+            if is_opencl
+                && node.tokens().all(|word| ["unsigned", "signed", "char", "short", "int", "long"].contains(&word)) =>
+        {
             let name = node.ty().number()?.to_string();
             (name != node.text()).then(|| Edit::new().replace(node.span(), name))
         }
         Kind::Parameter if is_opencl && node.text() == "void" => Some(Edit::new().delete(node.span())),
-        Kind::Index if node.child(Role::Index)?.value() == Some(0) && node.with_parentheses().required_precedence() < 15 => {
-            node.child(Role::Operand).filter(|pointer| pointer.ty().is_pointer()).map(|pointer| wrap(node, pointer, "*", ""))
+        Kind::Index
+            if node.child(Role::Index)?.value() == Some(0) && node.with_parentheses().required_precedence() < 15 =>
+        {
+            node.child(Role::Operand)
+                .filter(|pointer| pointer.ty().is_pointer())
+                .map(|pointer| wrap(node, pointer, "*", ""))
         }
         _ => None,
     }

@@ -26,7 +26,10 @@ fn is_removable(node: Node) -> bool {
             Kind::Labelled => node.mentions().next().is_some_and(|label| label.uses().all(|name| node.contains(name))),
             Kind::Return if node.token_count() > 2 => !(is_in_list && node.parent().parent().kind() == Kind::Function),
             // Emptying a loop or a lone branch is no better than removing the whole, which came first.
-            _ => is_in_list || (node.token_count() > 1 && !node.parent().children().all(|part| part == node || part.is_pure())),
+            _ => {
+                is_in_list
+                    || (node.token_count() > 1 && !node.parent().children().all(|part| part == node || part.is_pure()))
+            }
         }
 }
 

@@ -14,14 +14,22 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
     let (source, tokens) = (subject.program.source(), subject.program.tokens());
     let is_broken = subject.program.errors() > 0;
     // The launch depends on the kernel's signature.
-    let signature = subject.kernel.and_then(|kernel| Some(kernel.span().start..kernel.signature()?.span().end)).unwrap_or(0..0);
+    let signature =
+        subject.kernel.and_then(|kernel| Some(kernel.span().start..kernel.signature()?.span().end)).unwrap_or(0..0);
     let is_balanced = |window: &[Span]| {
         let count = |bracket: &str| window.iter().filter(|token| source[(*token).clone()] == *bracket).count();
         [("(", ")"), ("[", "]"), ("{", "}")].into_iter().all(|(opening, closing)| count(opening) == count(closing))
     };
-    let windows = (1..=LONGEST).rev().filter(|_| tokens.len() <= MOST_TOKENS || is_broken).flat_map(|length| tokens.windows(length));
-    let spans = windows.filter(|window| is_balanced(window)).map(|window| window[0].start..window[window.len() - 1].end);
-    spans.filter(|span| span.end <= signature.start || span.start >= signature.end).map(|span| Edit::new().delete(span)).collect()
+    let windows = (1..=LONGEST)
+        .rev()
+        .filter(|_| tokens.len() <= MOST_TOKENS || is_broken)
+        .flat_map(|length| tokens.windows(length));
+    let spans =
+        windows.filter(|window| is_balanced(window)).map(|window| window[0].start..window[window.len() - 1].end);
+    spans
+        .filter(|span| span.end <= signature.start || span.start >= signature.end)
+        .map(|span| Edit::new().delete(span))
+        .collect()
 }
 
 #[test]

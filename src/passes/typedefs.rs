@@ -47,9 +47,9 @@ fn without_tag(tag: Symbol) -> Option<Edit> {
     let name = definition.child(Role::Tag)?;
     match tag.uses().collect::<Vec<_>>()[..] {
         [] if definition.parent().declared().next().is_some() => Some(Edit::new().delete(name.span())),
-        [only] if definition.parent().declared().next().is_none() && only.enclosing(Kind::Parameter).is_none() => {
-            Some(remove_statement(definition.parent()).replace(only.span(), definition.child(Role::Body)?.text()).moved())
-        }
+        [only] if definition.parent().declared().next().is_none() && only.enclosing(Kind::Parameter).is_none() => Some(
+            remove_statement(definition.parent()).replace(only.span(), definition.child(Role::Body)?.text()).moved(),
+        ),
         _ => None,
     }
 }

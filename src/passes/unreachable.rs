@@ -35,10 +35,13 @@ fn roots<'a>(subject: &Subject<'a>, items: &[Node<'a>]) -> Vec<Node<'a>> {
 }
 
 fn is_needless_prototype(item: Node) -> bool {
-    let function = item.declared_symbol().filter(|symbol| symbol.kind() == SymbolKind::Function && !symbol.is_overloaded());
+    let function =
+        item.declared_symbol().filter(|symbol| symbol.kind() == SymbolKind::Function && !symbol.is_overloaded());
     item.kind() == Kind::Declaration
         && item.children_as(Role::Declarator).count() == 1
-        && function.is_some_and(|function| function.definition().is_some_and(|body| function.uses().all(|name| name.id() > body.id())))
+        && function.is_some_and(|function| {
+            function.definition().is_some_and(|body| function.uses().all(|name| name.id() > body.id()))
+        })
 }
 
 #[test]

@@ -24,7 +24,8 @@ fn unwrapped(subject: &Subject, record: Symbol) -> Option<Edit> {
     edit = record.uses().fold(edit.moved(), |edit, tag| edit.replace(tag.parent().span(), &name));
     for access in field.uses().map(|name| name.parent()) {
         let owner = access.child(Role::Operand)?;
-        edit = edit.and(if access.operator() == "->" { wrap(access, owner, "(*", ")") } else { keep_only(access, owner) });
+        edit =
+            edit.and(if access.operator() == "->" { wrap(access, owner, "(*", ")") } else { keep_only(access, owner) });
     }
     for list in subject.program.all(Kind::List).filter(|list| list.expected_type() == Some(record.ty())) {
         edit = edit.and(keep_only(list, list.children().next()?));
@@ -35,6 +36,10 @@ fn unwrapped(subject: &Subject, record: Symbol) -> Option<Edit> {
 #[test]
 fn follows_pointers_and_initialisers() {
     use super::testing::*;
-    offers(propose, "struct S { int a[2]; }; int f(struct S *p) { struct S s = {{1, 2}}; return p->a[0] + s.a[1]; }", "typedef int T[2]; int f(T *p) { T s = {1, 2}; return (*p)[0] + s[1]; }");
+    offers(
+        propose,
+        "struct S { int a[2]; }; int f(struct S *p) { struct S s = {{1, 2}}; return p->a[0] + s.a[1]; }",
+        "typedef int T[2]; int f(T *p) { T s = {1, 2}; return (*p)[0] + s[1]; }",
+    );
     offers_nothing(propose, "struct S { int a, b; };");
 }

@@ -16,7 +16,11 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
 fn takes_uses_and_arguments_along() {
     use super::testing::*;
     offers_in_kernel(propose, "int a[2] = {n}, b; a[1] += 2; *o = a[n] * n;", "int b; *o = 0 * n;");
-    offers(propose, "int f(int a, int b) { return a + b; } int g() { return f(1, 2); }", "int f(int b) { return 0 + b; } int g() { return f(2); }");
+    offers(
+        propose,
+        "int f(int a, int b) { return a + b; } int g() { return f(1, 2); }",
+        "int f(int b) { return 0 + b; } int g() { return f(2); }",
+    );
     let results = results(propose, &case(&in_kernel("*o = n;"), LAUNCH), &Default::default());
     assert_eq!(find(results, "kernel void k(global int *o) { *o = 0; }").launch.args().len(), 1);
 }

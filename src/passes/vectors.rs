@@ -10,7 +10,8 @@ use crate::case::{Change, Edit};
 use crate::syntax::{Kind, Node, Role, builtins};
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
-    let widths: BTreeSet<usize> = subject.program.all(Kind::Builtin).filter_map(|ty| ty.ty().vector()).map(|vector| vector.lanes).collect();
+    let widths: BTreeSet<usize> =
+        subject.program.all(Kind::Builtin).filter_map(|ty| ty.ty().vector()).map(|vector| vector.lanes).collect();
     let mut edits = Vec::new();
     if widths.len() > 1 {
         edits.push(narrowed(subject, &|lanes| lanes > 1, 1));
@@ -30,7 +31,8 @@ fn narrowed(subject: &Subject, is_affected: &dyn Fn(usize) -> bool, lanes: usize
             Kind::Vector => {
                 let items: Vec<Node> = affected(node).map(|_| node.arguments().collect())?;
                 let kept = if items.iter().all(|item| item.ty().scalar().is_some()) { lanes } else { 1 };
-                (kept < items.len()).then(|| Edit::new().delete(items[kept - 1].span().end..items[items.len() - 1].span().end))
+                (kept < items.len())
+                    .then(|| Edit::new().delete(items[kept - 1].span().end..items[items.len() - 1].span().end))
             }
             Kind::Member => {
                 let (owner, selector) = (node.child(Role::Operand)?, node.child(Role::Member)?);
@@ -39,14 +41,26 @@ fn narrowed(subject: &Subject, is_affected: &dyn Fn(usize) -> bool, lanes: usize
                 let width = affected(owner).map_or(owner.ty().vector()?.lanes, |_| lanes);
                 let digits: String = picked.iter().map(|lane| format!("{:x}", lane % width)).collect();
                 let is_changed = affected(node).or(affected(owner)).is_some();
-                is_changed.then(|| if width == 1 { keep_only(node, owner) } else { Edit::new().replace(selector.span(), format!("s{digits}")) })
+                is_changed.then(|| {
+                    if width == 1 {
+                        keep_only(node, owner)
+                    } else {
+                        Edit::new().replace(selector.span(), format!("s{digits}"))
+                    }
+                })
             }
             Kind::Call => {
-                let target = builtins::conversion(node.builtin()?).filter(|target| target.is_vector() && is_affected(target.lanes));
+                let target = builtins::conversion(node.builtin()?)
+                    .filter(|target| target.is_vector() && is_affected(target.lanes));
                 match target {
-                    Some(target) => Some(Edit::new().replace(node.callee()?.span(), node.builtin()?.replacen(&target.to_string(), &target.with_lanes(lanes).to_string(), 1))),
+                    Some(target) => Some(Edit::new().replace(
+                        node.callee()?.span(),
+                        node.builtin()?.replacen(&target.to_string(), &target.with_lanes(lanes).to_string(), 1),
+                    )),
                     // An image gives four lanes whatever the kernel wants.
-                    None if node.builtin()?.starts_with("read_image") => affected(node).map(|_| Edit::new().insert(node.span().end, &".xyzw"[..1 + lanes])),
+                    None if node.builtin()?.starts_with("read_image") => {
+                        affected(node).map(|_| Edit::new().insert(node.span().end, &".xyzw"[..1 + lanes]))
+                    }
                     None => None,
                 }
             }
