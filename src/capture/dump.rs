@@ -54,8 +54,11 @@ impl<'a> Converter<'a> {
     /// Gives the path of the new kernel file.
     pub fn convert(&mut self, folder: &Path) -> anyhow::Result<PathBuf> {
         let program = DumpedProgram::read(folder)?;
-        let call =
-            folder.join("worksizes.txt").exists().then(|| read_call(folder, &self.parse(folder)?)).transpose()?;
+        let call = folder
+            .join("worksizes.txt")
+            .exists()
+            .then(|| read_call(folder, &self.parse(&program, folder)))
+            .transpose()?;
         let stem: String = call
             .as_ref()
             .map_or("build", |call| &call.kernel)
@@ -83,10 +86,9 @@ impl<'a> Converter<'a> {
     }
 
     /// If the source does not preprocess here, its arguments are still recorded, as bytes.
-    fn parse(&mut self, folder: &Path) -> anyhow::Result<Case> {
-        let program = DumpedProgram::read(folder)?;
-        if let Some((_, case)) = self.parsed.as_ref().filter(|(known, _)| *known == program) {
-            return Ok(case.clone());
+    fn parse(&mut self, program: &DumpedProgram, folder: &Path) -> Case {
+        if let Some((_, case)) = self.parsed.as_ref().filter(|(known, _)| known == program) {
+            return case.clone();
         }
         let (file, mut options) = (
             SourceFile { path: Some(folder.join("kernel.cl")), text: program.source.clone() },
@@ -96,7 +98,7 @@ impl<'a> Converter<'a> {
         let side = file.text.contains("#if").then(|| self.side.get_or_init(self.connect).as_ref()).flatten();
         let text =
             job::expand(&file, &options, side, self.narrator).ok().flatten().unwrap_or_else(|| file.unexpanded());
-        Ok(self.parsed.insert((program, Case::new(text.source, Language::OpenCl, Launch::default()))).1.clone())
+        self.parsed.insert((program.clone(), Case::new(text.source, Language::OpenCl, Launch::default()))).1.clone()
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Context;
 use crate::os;
 use crate::source::Options;
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct DumpedProgram {
     pub source: String,
     pub options: Options,

@@ -1,7 +1,7 @@
 //! The search: which edits to try, several at a time, until none makes the case smaller.
 //!
 //! One thread owns the best case and the [`schedule`](schedule::Schedule); the others each turn a group of edits
-//! into a variant and have it judged. The engine knows no pass by name, and nothing of OpenCL.
+//! into a variant and have it judged, or confirm the best case. The engine knows no pass by name, and nothing of OpenCL.
 
 mod schedule;
 mod trial;
@@ -10,7 +10,7 @@ mod trial;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -99,7 +99,7 @@ pub(crate) fn reduce(
         schedule: Schedule::new(passes, start.clone()),
         confirmed: vec![start],
         accounts: Accounts::new(),
-        next_checkpoint: Instant::now() + CHECKPOINT,
+        next_checkpoint: Some(Instant::now() + CHECKPOINT),
         distrust_above: None,
         bench: &bench,
         judge,
@@ -113,7 +113,8 @@ struct Search<'a> {
     schedule: Schedule<'a>,
     confirmed: Vec<Case>,
     accounts: Accounts,
-    next_checkpoint: Instant,
+    /// `None` while the best case is being confirmed.
+    next_checkpoint: Option<Instant>,
     /// After a false success, each success is confirmed at once until the search is past this size.
     distrust_above: Option<Size>,
     bench: &'a Bench<'a>,
@@ -121,53 +122,83 @@ struct Search<'a> {
     watcher: &'a mut dyn Watcher,
 }
 
+type Work<'a> = Box<dyn FnOnce() -> Report + Send + 'a>;
+
+/// What a thread reports when it is done.
+enum Report {
+    Tried(Box<Attempt>, Trial),
+    Checked { case: Case, holds: bool, time: Duration },
+}
+
 impl<'a> Search<'a> {
     fn run<'scope>(&mut self, scope: &'scope thread::Scope<'scope, '_>, jobs: usize) -> anyhow::Result<Stopped>
     where
         'a: 'scope,
     {
-        let (sender, finished) = mpsc::channel();
+        let (sender, reports) = mpsc::channel();
         let mut running = 0;
         loop {
             let stop = self.watcher.should_stop();
-            while stop.is_none()
-                && running < jobs
-                && let Some(attempt) = self.schedule.next(self.judge, jobs - running)
+            if stop == Some(Stopped::Interrupt) {
+                return Ok(Stopped::Interrupt);
+            }
+            while running < jobs
+                && let Some(work) = self.next_work(running, jobs, stop.is_some())
             {
-                let (sender, bench, confirms) = (sender.clone(), self.bench, self.distrust_above.is_some());
+                let sender = sender.clone();
                 running += 1;
-                scope.spawn(move || {
-                    let trial = bench.run(&attempt, confirms);
-                    let _ = sender.send((attempt, trial));
-                });
+                scope.spawn(move || sender.send(work()));
             }
-            match stop {
-                Some(Stopped::Interrupt) => return Ok(Stopped::Interrupt),
-                _ if running > 0 => {}
-                None if self.schedule.widen() => continue,
-                _ if self.checkpoint()? || stop.is_some() => {
-                    return Ok(self
-                        .watcher
-                        .should_stop()
-                        .filter(|&now| now == Stopped::Interrupt)
-                        .or(stop)
-                        .unwrap_or(Stopped::Fixpoint));
-                }
-                _ => continue,
+            if running == 0 {
+                return Ok(stop.unwrap_or(Stopped::Fixpoint));
             }
-            match finished.recv_timeout(TICK) {
-                Ok((attempt, trial)) => {
-                    running -= 1;
-                    self.settle(attempt, trial);
+            if let Ok(report) = reports.recv_timeout(TICK) {
+                running -= 1;
+                match report {
+                    Report::Tried(attempt, trial) => self.settle(*attempt, trial),
+                    Report::Checked { case, holds, time } => self.checkpoint(case, holds, time)?,
                 }
-                Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
             }
             let variants = self.accounts.values().map(|account| account.tries).sum();
             self.watcher.progress(self.schedule.current_pass().name, self.schedule.size().tokens, variants);
-            if Instant::now() >= self.next_checkpoint {
-                self.checkpoint()?;
+        }
+    }
+
+    /// `None` with nothing running means that the search is over, and its best case confirmed.
+    fn next_work(&mut self, running: usize, jobs: usize, is_stopping: bool) -> Option<Work<'a>> {
+        let is_due = self.next_checkpoint.is_some_and(|due| Instant::now() >= due);
+        if is_due && let Some(check) = self.check() {
+            return Some(check);
+        }
+        if is_stopping {
+            return if running == 0 { self.check() } else { None };
+        }
+        loop {
+            if let Some(attempt) = self.schedule.next(self.judge, jobs - running) {
+                let (bench, confirms) = (self.bench, self.distrust_above.is_some());
+                return Some(Box::new(move || {
+                    let trial = bench.run(&attempt, confirms);
+                    Report::Tried(Box::new(attempt), trial)
+                }));
+            }
+            if running > 0 {
+                return None;
+            }
+            if !self.schedule.widen() {
+                return self.check();
             }
         }
+    }
+
+    /// The confirmation of the best case, unless that has one.
+    fn check(&mut self) -> Option<Work<'a>> {
+        let (case, bench) = (self.schedule.best().clone(), self.bench);
+        self.confirmed.last().filter(|last| case.size() < last.size())?;
+        self.next_checkpoint = None;
+        Some(Box::new(move || {
+            let started = Instant::now();
+            Report::Checked { holds: bench.confirm(&case), time: started.elapsed(), case }
+        }))
     }
 
     fn settle(&mut self, attempt: Attempt, trial: Trial) {
@@ -183,22 +214,16 @@ impl<'a> Search<'a> {
         self.distrust_above.take_if(|refuted| self.schedule.size() < *refuted);
     }
 
-    /// Confirms and saves the best case. If it was a false success, goes back and says so.
-    fn checkpoint(&mut self) -> anyhow::Result<bool> {
-        let (best, started) = (self.schedule.best().clone(), Instant::now());
-        let last = self.confirmed[self.confirmed.len() - 1].clone();
-        if best.size() >= last.size() {
-            return Ok(true);
-        }
-        let holds = self.bench.confirm(&best);
-        self.next_checkpoint = Instant::now() + CHECKPOINT.max(started.elapsed() * WORK_PER_CONFIRMATION);
+    /// Saves a case that has been confirmed. If it was a false success, goes back.
+    fn checkpoint(&mut self, case: Case, holds: bool, time: Duration) -> anyhow::Result<()> {
+        self.next_checkpoint = Some(Instant::now() + CHECKPOINT.max(time * WORK_PER_CONFIRMATION));
         if holds {
-            self.watcher.confirmed(&best, &self.accounts)?;
-            self.confirmed.push(best);
+            self.watcher.confirmed(&case, &self.accounts)?;
+            self.confirmed.push(case);
         } else {
-            self.distrust_above = Some(best.size());
-            self.schedule.go_back(last);
+            self.distrust_above = Some(case.size());
+            self.schedule.go_back(self.confirmed[self.confirmed.len() - 1].clone());
         }
-        Ok(holds)
+        Ok(())
     }
 }

@@ -45,6 +45,8 @@ pub(super) struct Schedule<'a> {
     size: Size,
     /// Counts the changes of `best`.
     generation: u64,
+    /// Generations before this one may stem from a false success.
+    trusted_from: u64,
     /// The edits that made each generation, since the last time that nothing was running.
     wins: Vec<(u64, usize, Vec<u64>)>,
     records: HashMap<u64, Record>,
@@ -82,6 +84,7 @@ impl<'a> Schedule<'a> {
             tokens_at_start: best.size().tokens,
             best,
             generation: 0,
+            trusted_from: 0,
             wins: Vec::new(),
             records: HashMap::new(),
             running: HashSet::new(),
@@ -148,6 +151,7 @@ impl<'a> Schedule<'a> {
 
     pub fn go_back(&mut self, confirmed: Case) {
         self.adopt(confirmed);
+        self.trusted_from = self.generation;
         self.wins.clear();
         // What failed did so on cases that may never have shown the failure.
         self.records.clear();
@@ -173,6 +177,9 @@ impl<'a> Schedule<'a> {
         let Attempt { index, members, generation, is_retry, .. } = attempt;
         for member in &members {
             self.running.remove(member);
+        }
+        if generation < self.trusted_from {
+            return;
         }
         let Some(variant) = trial.kept else {
             let record = if members.len() > 1 {

@@ -81,7 +81,7 @@ impl<'a> Bench<'a> {
         if let Some(&known) = self.confirmations.lock().unwrap().get(&digest) {
             return known;
         }
-        let holds = self.judge.confirm(case);
+        let holds = catch_unwind(AssertUnwindSafe(|| self.judge.confirm(case))).unwrap_or(false);
         self.confirmations.lock().unwrap().insert(digest, holds);
         if !holds {
             self.cache.lock().unwrap().insert(digest, Arc::new(Judgement::Reject.into()));

@@ -3,34 +3,15 @@
 use std::time::{Duration, Instant};
 
 use super::Settings;
+use super::remedies::{EDITS, Rewrite, SWITCHES};
 use crate::case::{Case, Edit, Patch};
 use crate::oracle::{Failure, Oracle, Rig, Side, SideSpec, Signature, Which};
 use crate::problem::Problem;
 use crate::report::{Cure, Elsewhere, Evidence, Sighting};
-use crate::syntax::{Kind, Role, Space, SymbolKind};
 use crate::worker::{Fate, Limits, Outcome, Start};
 
 const UNOPTIMISED: &str = "-cl-opt-disable";
-
-/// Settings that change how a driver compiles, by a word in its platform's name. The targets are older ones,
-/// which any CPU that the driver supports can run.
-const SWITCHES: [(&str, &str); 6] = [
-    ("Portable", "POCL_WORK_GROUP_METHOD=loops"),
-    ("Portable", "POCL_KERNELLIB_NAME=sse2"),
-    ("Intel", "CL_CONFIG_USE_VECTORIZER=false"),
-    ("Intel", "CL_CONFIG_CPU_TARGET_ARCH=corei7"),
-    ("Intel", "CL_CONFIG_CPU_TARGET_ARCH=corei7-avx"),
-    ("NVIDIA", "-cl-nv-opt-level=0"),
-];
-
-type Rewrite = fn(&Case) -> Edit;
-
-/// Edits that keep the meaning.
-const EDITS: [(&str, Rewrite); 3] = [
-    ("making the private variables `volatile`", volatile),
-    ("marking the functions `noinline`", noinline),
-    ("`#pragma unroll 1` on the loops", no_unrolling),
-];
+const LEAST_FOR_ORIGINAL: Duration = Duration::from_secs(4);
 
 pub(super) struct Detective<'a> {
     pub rig: &'a Rig,
@@ -51,62 +32,56 @@ struct Variation {
 
 impl Detective<'_> {
     pub fn investigate(&self) -> Result<(Vec<Elsewhere>, Vec<Cure>), Problem> {
-        // One run says little about a failure that comes and goes.
-        if self.evidence.failure.rate.is_flaky() || self.evidence.failure.needs_no_kernel {
-            return Ok(Default::default());
-        }
         let (result, jobs) = ((&self.evidence.case, &self.evidence.failure), self.settings.jobs);
         let (sides, variations) = (self.sides(), self.variations());
         let levels = sides.iter().flat_map(|side| {
             [false, true].map(|unoptimised| Variation::of(String::new(), at_level(side, unoptimised)))
         });
         let all: Vec<Variation> = levels.chain(variations).collect();
-        let sightings: Vec<Sighting> = crate::os::in_parallel(&all, jobs, |variation| self.try_on(result, variation))
-            .into_iter()
-            .collect::<Result<_, _>>()?;
-
-        let deadline = Instant::now() + (self.spent / 5).max(Duration::from_secs(3));
-        let on_original = |variation: &Variation| {
-            let Some(original @ (_, failure)) = self.original else { return Ok(None) };
-            let cost = Which::BOTH
-                .map(|which| failure.pair.of(which).build_time + failure.pair.of(which).launch_time)
+        let sightings: Vec<Sighting> =
+            crate::os::in_parallel(&all, jobs, |variation| self.try_on(result, variation, self.limits))
                 .into_iter()
-                .max()
-                .unwrap_or_default();
-            let is_known = self.recorded(failure, variation).is_some();
-            (is_known || Instant::now() + cost < deadline).then(|| self.try_on(original, variation)).transpose()
+                .collect::<Result<_, _>>()?;
+
+        let (levels, others) = sightings.split_at(2 * sides.len());
+        // A mismatch has no signature: failing in the same places is the only sign that it is still the same bug.
+        let is_mismatch = self.evidence.failure.signature.oracle == Oracle::Mismatch;
+        let is_asked = |index: usize| match index.checked_sub(levels.len()) {
+            Some(other) => others[other] == Sighting::Fine,
+            None => is_mismatch && index.is_multiple_of(2),
         };
-        let mut cures = Vec::new();
-        for (variation, sighting) in all
-            .iter()
-            .zip(&sightings)
-            .skip(2 * sides.len())
-            .filter(|(_, sighting)| !matches!(sighting, Sighting::NotRun(_)))
-        {
-            let helps = *sighting == Sighting::Fine;
-            let on_original = if helps { on_original(variation)? } else { None };
-            cures.push(Cure {
-                what: variation.what.clone(),
-                helps,
-                cures_original: on_original.map(|sighting| sighting == Sighting::Fine),
-            });
+        let deadline = Instant::now() + (self.spent / 5).max(LEAST_FOR_ORIGINAL);
+        let ask = |&index: &usize| if is_asked(index) { self.try_on_original(&all[index], deadline) } else { Ok(None) };
+        let originals: Vec<Option<Sighting>> =
+            crate::os::in_parallel(&Vec::from_iter(0..all.len()), jobs, ask).into_iter().collect::<Result<_, _>>()?;
+
+        let place = |(index, side): (usize, &Side)| Elsewhere {
+            device: side.device.to_string(),
+            optimised: levels[2 * index].clone(),
+            unoptimised: levels[2 * index + 1].clone(),
+            original: originals[2 * index].clone(),
+        };
+        let cure = |index: usize| Cure {
+            what: all[index].what.clone(),
+            helps: sightings[index] == Sighting::Fine,
+            cures_original: originals[index].as_ref().map(|sighting| *sighting == Sighting::Fine),
+        };
+        let tried = (levels.len()..all.len()).filter(|&index| !matches!(sightings[index], Sighting::NotRun(_)));
+        Ok((sides.iter().enumerate().map(place).collect(), tried.map(cure).collect()))
+    }
+
+    /// `None` if the original is not at hand, or would take too long.
+    fn try_on_original(&self, variation: &Variation, deadline: Instant) -> Result<Option<Sighting>, Problem> {
+        let Some(original @ (_, failure)) = self.original else { return Ok(None) };
+        let time = |which| failure.pair.of(which).build_time + failure.pair.of(which).launch_time;
+        let cost = time(Which::Tested).max(time(Which::Reference));
+        if self.recorded(failure, variation).is_none() && Instant::now() + cost > deadline {
+            return Ok(None);
         }
-        let mut elsewhere = Vec::new();
-        for (index, side) in sides.iter().enumerate() {
-            // A mismatch has no signature: failing in the same places is the only sign that it is still the same bug.
-            let original = if self.evidence.failure.signature.oracle == Oracle::Mismatch {
-                on_original(&all[2 * index])?
-            } else {
-                None
-            };
-            elsewhere.push(Elsewhere {
-                device: side.device.to_string(),
-                optimised: sightings[2 * index].clone(),
-                unoptimised: sightings[2 * index + 1].clone(),
-                original,
-            });
-        }
-        Ok((elsewhere, cures))
+        let limit = cost + deadline.saturating_duration_since(Instant::now()) / 2;
+        let limits = Limits { build: limit, launch: limit, ..self.limits };
+        let is_answer = |sighting: &Sighting| !matches!(sighting, Sighting::NotRun(_));
+        Ok(Some(self.try_on(original, variation, limits)?).filter(is_answer))
     }
 
     /// Both sides' devices, every installed one, and those of `--also-driver`.
@@ -171,7 +146,12 @@ impl Detective<'_> {
         Some(failure.pair.of(which)).filter(|outcome| outcome.fate != Fate::Killed)
     }
 
-    fn try_on(&self, (case, failure): (&Case, &Failure), variation: &Variation) -> Result<Sighting, Problem> {
+    fn try_on(
+        &self,
+        (case, failure): (&Case, &Failure),
+        variation: &Variation,
+        limits: Limits,
+    ) -> Result<Sighting, Problem> {
         if let Some(outcome) = self.recorded(failure, variation) {
             return Ok(self.sighting(failure, outcome));
         }
@@ -183,14 +163,6 @@ impl Detective<'_> {
         }
         let edit = (variation.edit)(case);
         let edited = if edit.is_empty() { case.clone() } else { Patch::of([&edit]).apply(case) };
-        let slowest = |time: fn(&Outcome) -> Duration| {
-            time(&failure.pair.tested).max(time(&failure.pair.reference)) * 4 + Duration::from_secs(2)
-        };
-        let limits = Limits {
-            build: self.limits.build.max(slowest(|o| o.build_time) * 3),
-            launch: self.limits.launch.max(slowest(|o| o.launch_time)),
-            ..self.limits
-        };
         let start = if failure.signature.phase > crate::worker::Phase::Read { Start::Fresh } else { Start::Warm };
         let outcome = variation.side.recounted().run(&edited, start, limits)?;
         Ok(if outcome.fate == Fate::Rejected && !edit.is_empty() {
@@ -206,6 +178,8 @@ impl Detective<'_> {
                 Some(_) if failure.signature.recurs_in(outcome, self.settings.question.pattern.as_ref()) => {
                     Sighting::Same
                 }
+                // These limits are too short to call it a hang.
+                Some(other) if other.oracle == Oracle::Hang => Sighting::NotRun("not finished in time".into()),
                 Some(other) => Sighting::Other(
                     format!("{} in the {} phase {}", other.oracle, other.phase, other.cause).trim_end().into(),
                 ),
@@ -248,47 +222,4 @@ fn at_level(side: &Side, unoptimised: bool) -> Side {
         let others = spec.options.split_whitespace().filter(|word| *word != UNOPTIMISED);
         spec.options = others.chain(unoptimised.then_some(UNOPTIMISED)).collect::<Vec<_>>().join(" ");
     })
-}
-
-fn volatile(case: &Case) -> Edit {
-    let declarations = case.program().nodes().filter(|node| {
-        matches!(node.kind(), Kind::Declaration | Kind::Parameter) && node.enclosing(Kind::Function).is_some()
-    });
-    let is_plain = |declared: crate::syntax::Declared| {
-        declared.name.ty().number().is_some()
-            && declared
-                .name
-                .symbol()
-                .is_some_and(|symbol| symbol.uses().all(|name| name.access() != crate::syntax::Access::Address))
-    };
-    let plain = declarations.filter(|node| {
-        node.space() == Space::Private
-            && !node.has_qualifier("volatile")
-            && node.declared().count() > 0
-            && node.declared().all(is_plain)
-    });
-    plain.map(|declaration| Edit::new().insert(declaration.span().start, "volatile")).collect()
-}
-
-fn noinline(case: &Case) -> Edit {
-    let helpers = case
-        .program()
-        .symbols_of(SymbolKind::Function)
-        .filter_map(|function| function.definition())
-        .filter(|function| !function.has_qualifier("kernel"));
-    helpers.map(|function| Edit::new().insert(function.span().start, "__attribute__((noinline))")).collect()
-}
-
-fn no_unrolling(case: &Case) -> Edit {
-    let pragmas = case
-        .program()
-        .directives()
-        .iter()
-        .filter(|span| case.source()[(*span).clone()].contains("unroll"))
-        .map(|span| Edit::new().delete(span.clone()));
-    let loops = case
-        .program()
-        .nodes()
-        .filter(|node| node.is_loop() && (node.role() != Role::Body || node.parent().kind() != Kind::Attributed));
-    pragmas.chain(loops.map(|repeated| Edit::new().insert(repeated.span().start, "\n#pragma unroll 1\n"))).collect()
 }

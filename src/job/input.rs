@@ -79,7 +79,7 @@ impl Input {
 
         let mut options = given
             .as_ref()
-            .map(|(path, given)| Options::parse(&given.launch.options, folder_of(path)))
+            .map(|(path, given)| Options::parse(&given.launch.options, os::folder_of(path)))
             .unwrap_or_default();
         options.extend(request.options.clone());
         let expanded = expand(file, &options, side, narrator)?;
@@ -149,13 +149,9 @@ impl Input {
     }
 }
 
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 fn read_launch(path: &Path, most_bytes: u64) -> anyhow::Result<LaunchFile> {
     let text = os::read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
-    LaunchFile::read(&text, &Surroundings { folder: folder_of(path), most_bytes })
+    LaunchFile::read(&text, &Surroundings { folder: os::folder_of(path), most_bytes })
         .map_err(|error| anyhow!("{}:{}: {error}", path.display(), error.line))
 }
 

@@ -5,10 +5,14 @@ mod conclusion;
 mod detect;
 mod folder;
 mod input;
+mod keeper;
 mod lint;
 mod publish;
 mod reduce;
+mod remedies;
+mod repro_run;
 mod script;
+mod scrutiny;
 
 use std::path::PathBuf;
 use std::time::Duration;

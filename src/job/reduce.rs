@@ -4,16 +4,19 @@ use std::time::Instant;
 
 use anyhow::bail;
 
-use super::folder::{Effort, Folder, Identity, State};
-use super::{Candidate, Conclusion, Destination, Detection, Input, Narrator, Settings, detect, publish};
+use super::folder::{Folder, Identity, State};
+use super::keeper::Keeper;
+use super::publish::Publication;
+use super::scrutiny::Scrutiny;
+use super::{Candidate, Conclusion, Destination, Detection, Input, Narrator, Settings, detect};
 use crate::case::Case;
-use crate::engine::{self, Accounts, Judge, Stopped, Watcher};
-use crate::oracle::{Failure, Oracle, Pursuit, Question, Rig, Side, Verdict, empty_case};
+use crate::engine::{Judge, Stopped, Watcher};
+use crate::oracle::{Failure, Oracle, Pursuit, Question, Rig, Side, Verdict, empty_case, side_by_side};
+use crate::passes;
 use crate::problem::Problem;
-use crate::report::Summary;
+use crate::report::{Evidence, Summary};
 use crate::source::{LineMap, SourceFile};
 use crate::worker::Phase;
-use crate::{os, passes};
 
 pub(crate) enum Ending {
     NothingToReduce(Conclusion),
@@ -24,63 +27,6 @@ pub(crate) struct Finished {
     pub summary: Summary,
     /// The kernel and what to make of it, for a terminal.
     pub text: String,
-}
-
-/// Saves each confirmed case, and keeps the accounts.
-pub(super) struct Keeper<'a> {
-    pub folder: &'a Folder,
-    pub state: State,
-    pub settings: &'a Settings,
-    pub narrator: &'a dyn Narrator,
-    pub started: Instant,
-    /// How many programs have been sent to a driver in this run, and how many did not build.
-    pub builds: &'a dyn Fn() -> (u64, u64),
-    pub problem: &'a dyn Fn() -> Option<Problem>,
-    /// A case as it is to be saved.
-    pub present: &'a dyn Fn(&Case) -> Case,
-}
-
-impl Keeper<'_> {
-    /// The state as it stands, with this run's effort added to that of earlier ones.
-    pub fn current(&self, accounts: &Accounts) -> State {
-        let (earlier, (builds, rejected)) = (&self.state.effort, (self.builds)());
-        let mut effort = Effort {
-            seconds: earlier.seconds + self.started.elapsed().as_secs_f64(),
-            builds: earlier.builds + builds,
-            rejected_builds: earlier.rejected_builds + rejected,
-            passes: earlier.passes.clone(),
-        };
-        accounts.iter().for_each(|(pass, account)| *effort.passes.entry(pass.clone()).or_default() += account);
-        self.state.clone().with_effort(effort)
-    }
-
-    /// Runs the engine from `start`, which is saved first. It gives the confirmed cases, the best last.
-    pub fn search(&mut self, start: &Case, judge: &dyn Judge, jobs: usize) -> anyhow::Result<(Vec<Case>, Stopped)> {
-        self.confirmed(start, &Accounts::new())?;
-        let reduction = engine::reduce(start.clone(), passes::ALL, judge, jobs, self)?;
-        self.state.effort.passes = self.current(&reduction.accounts).effort.passes;
-        match (self.problem)() {
-            Some(problem) if !os::interrupted() => bail!(problem),
-            _ => Ok((reduction.confirmed.iter().map(self.present).collect(), reduction.stopped)),
-        }
-    }
-}
-
-impl Watcher for Keeper<'_> {
-    fn progress(&mut self, pass: &'static str, tokens: usize, variants: u64) {
-        self.narrator.progress(pass, tokens, variants);
-    }
-
-    fn confirmed(&mut self, case: &Case, accounts: &Accounts) -> anyhow::Result<()> {
-        self.folder.save(&self.current(accounts), &(self.present)(case), Vec::new())
-    }
-
-    fn should_stop(&self) -> Option<Stopped> {
-        let is_late = self.settings.time_limit.is_some_and(|limit| self.started.elapsed() > limit);
-        (os::interrupted() || (self.problem)().is_some())
-            .then_some(Stopped::Interrupt)
-            .or(is_late.then_some(Stopped::TimeLimit))
-    }
 }
 
 pub(super) fn digest(text: impl std::fmt::Debug) -> String {
@@ -115,10 +61,12 @@ pub(crate) fn reduce(
     let input = Input::load(file, &settings.launch, Some(&rig.tested), narrator)?;
     let identity = identity(&input, rig, settings);
     let resumed = folder.resumed(&identity, file.language())?;
-    let found = match &resumed {
-        Some((state, case)) => verify_saved(rig, state, case, settings, narrator)?,
-        None => detect(rig, &input, &settings.question, narrator)?,
+    let find = || match &resumed {
+        Some((state, case)) => verify_saved(rig, state, case, settings, narrator),
+        None => detect(rig, &input, &settings.question, narrator),
     };
+    // The search starts with a leap or two, which need not wait for a compiler to load.
+    let found = side_by_side(|| rig.tested.warm_up(settings.jobs.min(2), rig.limits()), find).1?;
     let Verdict::Failure(failure) = &found.verdict else { return Ok(Ending::NothingToReduce(found.conclusion(rig))) };
     let conclusion = found.conclusion(rig);
     narrator.say(
@@ -169,20 +117,60 @@ pub(crate) fn reduce(
         present: &Case::formatted,
     };
     let jobs = usable_jobs(rig, &start, settings.jobs, narrator);
+    let extent = keeper.state.original;
+    let scrutiny = Scrutiny { rig, pursuit: &pursuit, settings, first: failure, original, extent, started, jobs };
+    let result = pursue(start, &mut keeper, &scrutiny)?;
+    let publication = Publication { scrutiny: &scrutiny, keeper: &keeper };
+    Ok(Ending::Finished(Box::new(match result {
+        Pursued::Tested(evidence, stopped) => publication.save(&evidence, stopped)?,
+        Pursued::Interrupted(case) => publication.save_interrupted(&case)?,
+    })))
+}
+
+enum Pursued {
+    Tested(Box<Evidence>, Stopped),
+    Interrupted(Case),
+}
+
+/// Searches, and puts the result to the full test. Where that shows the search to have been misled, it searches again.
+fn pursue(mut start: Case, keeper: &mut Keeper, scrutiny: &Scrutiny) -> anyhow::Result<Pursued> {
+    let (pursuit, needs_search) = (scrutiny.pursuit, !scrutiny.first.needs_no_kernel);
+    let mut has_strayed = false;
     loop {
-        let (confirmed, stopped) = if failure.needs_no_kernel {
-            (vec![start.clone()], Stopped::Fixpoint)
-        } else {
-            keeper.search(&start, &pursuit, jobs)?
-        };
         let was_flaky = pursuit.rate().is_flaky();
-        let result = publish::Publication { rig, pursuit: &pursuit, keeper: &keeper, original, first: failure, jobs };
-        let (finished, case) = result.publish(confirmed, stopped)?;
-        // A failure that turns out to be flaky only now has been reduced as if misses were final.
-        if was_flaky || !pursuit.rate().is_flaky() || failure.needs_no_kernel || keeper.should_stop().is_some() {
-            return Ok(Ending::Finished(Box::new(finished)));
+        let judge: &dyn Judge = if has_strayed { scrutiny } else { pursuit };
+        let (confirmed, stopped) =
+            if needs_search { keeper.search(&start, judge, scrutiny.jobs)? } else { (vec![start], Stopped::Fixpoint) };
+        let best = confirmed.len() - 1;
+        let passed = if stopped == Stopped::Interrupt {
+            Err(Problem::Interrupted)
+        } else {
+            keeper.narrator.say("testing the result in fresh processes, and gathering evidence");
+            scrutiny.last_to_pass(&confirmed)
+        };
+        let (index, evidence) = match passed {
+            Ok(Some(passed)) => passed,
+            Ok(None) => bail!(Problem::Undecided(format!(
+                "the failure no longer shows, even with the kernel that first showed it; do not trust {}",
+                keeper.folder.path.display()
+            ))),
+            Err(Problem::Interrupted) => return Ok(Pursued::Interrupted(confirmed[best].clone())),
+            Err(problem) => bail!(problem),
+        };
+        if index < best {
+            let tokens = evidence.case.size().tokens;
+            keeper.narrator.say(&format!("note: the smallest case failed that test; going back to {tokens} tokens"));
         }
-        (start, keeper.state.rate) = (case, pursuit.rate());
+        // Until a failure is known to be flaky, each miss is taken for final.
+        let was_misled = (index < best && !has_strayed) || (pursuit.rate().is_flaky() && !was_flaky);
+        if !was_misled || !needs_search {
+            return Ok(Pursued::Tested(Box::new(evidence), stopped));
+        }
+        if keeper.should_stop() == Some(Stopped::TimeLimit) {
+            return Ok(Pursued::Tested(Box::new(evidence), Stopped::TimeLimit));
+        }
+        has_strayed |= index < best;
+        (start, keeper.state.rate) = (evidence.case, pursuit.rate());
     }
 }
 

@@ -7,7 +7,8 @@ use std::time::Instant;
 use anyhow::{Context, bail};
 
 use super::folder::{Folder, Identity, State};
-use super::reduce::{Keeper, digest};
+use super::keeper::Keeper;
+use super::reduce::digest;
 use super::{Answer, Conclusion, Destination, Ending, Finished, Narrator, Settings};
 use crate::case::Case;
 use crate::engine::Stopped;

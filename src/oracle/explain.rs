@@ -179,7 +179,7 @@ fn is_lost_in_underflow(difference: &Difference) -> bool {
 }
 
 fn prints_whole_lines(case: &Case) -> bool {
-    let loose = regex::Regex::new(r"%[-+ #0-9.vhl]*[aAeEfFgGp]").expect("the pattern is valid");
+    let loose = regex::regex!(r"%[-+ #0-9.vhl]*[aAeEfFgGp]");
     let mut formats = case
         .program()
         .all(Kind::Call)

@@ -16,7 +16,7 @@ use std::time::Duration;
 pub(crate) use compare::{Difference, Differences, unexpected};
 pub(crate) use examine::{Failure, Question, Verdict, empty_case};
 pub(crate) use flakiness::Rate;
-pub(crate) use pursuit::Pursuit;
+pub(crate) use pursuit::{Hit, Pursuit};
 pub(crate) use script::ScriptJudge;
 pub(crate) use side::{Side, SideSpec, list_devices};
 pub(crate) use signature::{Oracle, Signature, Which};

@@ -39,6 +39,7 @@ impl ScriptJudge {
             file_name: self.file_name.clone(),
             source: case.source().into(),
             limit: self.limit,
+            uses_driver: false,
         })
     }
 

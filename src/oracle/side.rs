@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Signature, Which};
 use crate::case::Case;
+use crate::launch::Launch;
 use crate::problem::Problem;
+use crate::syntax::Language;
 use crate::worker::{Device, Driver, Fate, Limits, Outcome, Phase, Pool, Request, Runner, Start};
 
 /// A side as the user asks for it.
@@ -140,6 +142,13 @@ impl Side {
         self.tally.sent.fetch_add(1, Ordering::Relaxed);
         self.tally.rejected.fetch_add((outcome.fate == Fate::Rejected).into(), Ordering::Relaxed);
         Ok(outcome)
+    }
+
+    /// Has this many workers load their compilers. Whatever goes wrong here will be met again, and told then.
+    pub fn warm_up(&self, workers: usize, limits: Limits) {
+        let (side, case) =
+            (self.recounted(), Case::new("kernel void warm() {}".into(), Language::OpenCl, Launch::default()));
+        crate::os::in_parallel(&vec![(); workers], workers, |()| side.run(&case, Start::Built, limits).is_ok());
     }
 
     /// How many programs it has been sent, and how many of them did not build.

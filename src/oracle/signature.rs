@@ -1,9 +1,8 @@
 //! What identifies a failure, so that a reduction does not slip from one bug to another.
 
 use std::fmt;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use serde::{Deserialize, Serialize};
 
 use crate::worker::{Fate, Outcome, Phase, error_name};
@@ -66,23 +65,6 @@ pub(crate) struct Signature {
 const KERNEL_CODE: &str = "kernel code";
 const PINNED_FRAMES: usize = 2;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
-
-static LAST_WORDS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"Assertion .*|LLVM ERROR.*|UNREACHABLE .*|terminate called .*|what\(\): .*|[Ii]nternal compiler error.*")
-});
-static FIRST_ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)error\s*:(?:\s*\S*:\d+:\d+[^:]*:)? *(.+)"));
-/// Addresses, numbers and the names of the compiler's own values.
-static VARYING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b0x[0-9a-fA-F]+|\b[0-9]{2,}\b|\bt[0-9]+\b|[%@][\w.]+|/tmp/\S+"));
-static SYSTEM_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)^(libc\.|libc-|libpthread|libstdc\+\+|libgcc|ld-linux|ntdll|kernel32|kernelbase|ucrtbase|msvcrt)")
-});
-static COMPILER_LIBRARY: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)llvm|clang|comgr|compiler|ptxjit|nvvm|libigc|igdfcl"));
-
 impl Signature {
     pub fn mismatch() -> Signature {
         Signature {
@@ -97,22 +79,15 @@ impl Signature {
 
     /// `None` if the outcome is no failure of the driver's.
     pub fn of(side: Which, outcome: &Outcome) -> Option<Signature> {
-        let steady = |text: &str| VARYING.replace_all(text.trim(), "N").chars().take(240).collect::<String>();
         let (oracle, cause, message, frames) = match &outcome.fate {
             Fate::Finished(_) | Fate::Exhausted | Fate::Killed => return None,
             Fate::TimedOut => (Oracle::Hang, String::new(), None, Vec::new()),
-            Fate::Rejected => (
-                Oracle::BuildError,
-                String::new(),
-                FIRST_ERROR.captures(&outcome.build_log).map(|found| steady(&found[1])),
-                Vec::new(),
-            ),
+            Fate::Rejected => (Oracle::BuildError, String::new(), first_error(&outcome.build_log), Vec::new()),
             Fate::Failed { call, code } => {
                 (Oracle::Error, format!("{call} returned {}", error_name(*code)), None, Vec::new())
             }
             Fate::Crashed { signal, frames } => {
-                let message = LAST_WORDS.find_iter(&outcome.diagnostics).last().map(|found| steady(found.as_str()));
-                (Oracle::Crash, signal.clone(), message, top_frames(frames, outcome.phase))
+                (Oracle::Crash, signal.clone(), last_words(&outcome.diagnostics), top_frames(frames, outcome.phase))
             }
         };
         Some(Signature { oracle, side, phase: outcome.phase, cause, message, frames })
@@ -137,7 +112,10 @@ impl Signature {
     pub fn is_in_compiler(&self) -> bool {
         // PoCL compiles work-groups during the launch.
         let compiles_late = self.message.as_ref().is_some_and(|message| !message.contains("bad_alloc"))
-            || self.frames.iter().any(|frame| COMPILER_LIBRARY.is_match(frame));
+            || self
+                .frames
+                .iter()
+                .any(|frame| regex!("(?i)llvm|clang|comgr|compiler|ptxjit|nvvm|libigc|igdfcl").is_match(frame));
         self.phase <= Phase::Build || (self.phase == Phase::Launch && self.oracle == Oracle::Crash && compiles_late)
     }
 
@@ -147,12 +125,30 @@ impl Signature {
     }
 }
 
+fn first_error(build_log: &str) -> Option<String> {
+    regex!(r"(?i)error\s*:(?:\s*\S*:\d+:\d+[^:]*:)? *(.+)").captures(build_log).map(|found| steady(&found[1]))
+}
+
+fn last_words(diagnostics: &str) -> Option<String> {
+    let fatal =
+        regex!(r"(Assertion |LLVM ERROR|UNREACHABLE |terminate called |what\(\): |[Ii]nternal compiler error).*");
+    fatal.find_iter(diagnostics).last().map(|found| steady(found.as_str()))
+}
+
+/// A message less its addresses, its numbers and the names of the compiler's own values.
+fn steady(message: &str) -> String {
+    let varying = regex!(r"\b0x[0-9a-fA-F]+|\b[0-9]{2,}\b|\bt[0-9]+\b|[%@][\w.]+|/tmp/\S+");
+    varying.replace_all(message.trim(), "N").chars().take(240).collect()
+}
+
 fn top_frames(frames: &[String], phase: Phase) -> Vec<String> {
+    let system =
+        regex!(r"(?i)^(libc[.-]|libpthread|libstdc\+\+|libgcc|ld-linux|ntdll|kernel32|kernelbase|ucrtbase|msvcrt)");
     let is_kernel = |frame: &String| {
         phase >= Phase::Launch && (frame == "?" || (frame.contains(".so+") && !frame.starts_with("lib")))
     };
     let top: Vec<String> =
-        frames.iter().skip_while(|frame| SYSTEM_LIBRARY.is_match(frame)).take(PINNED_FRAMES).cloned().collect();
+        frames.iter().skip_while(|frame| system.is_match(frame)).take(PINNED_FRAMES).cloned().collect();
     // The kernel's own offsets change with every edit.
     if top.first().is_some_and(is_kernel) { vec![KERNEL_CODE.into()] } else { top }
 }
@@ -195,7 +191,7 @@ mod tests {
             first.recurs_in(&crash(Phase::Build, "LLVM ERROR: Cannot select: 0x77bb: t7", &["libLLVM.so+0x2"]), None)
         );
         assert!(!first.recurs_in(&crash(Phase::Build, "LLVM ERROR: out of registers", &["libLLVM.so+0x1"]), None));
-        assert!(first.recurs_in(&crash(Phase::Build, "LLVM ERROR: out of registers", &[]), Some(&pattern("LLVM"))));
+        assert!(first.recurs_in(&crash(Phase::Build, "LLVM ERROR: out of registers", &[]), Some(regex!("LLVM"))));
         assert!(!first.recurs_in(&crash(Phase::Launch, "LLVM ERROR: Cannot select: 0x55aa: t12", &[]), None));
     }
 

@@ -13,6 +13,11 @@ pub(crate) fn decode_text(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.trim_end_matches('\0').replace("\r\n", "\n").replace('\r', "\n")
 }
 
+/// The folder that holds a file, also for a bare name.
+pub(crate) fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 /// Each file holds either all of its old content or all of the new. None is replaced until all have been
 /// written, so a full disk leaves the old set whole.
 pub(crate) fn replace_files(folder: &Path, files: &[(String, Vec<u8>)]) -> io::Result<()> {

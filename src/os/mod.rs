@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
-pub(crate) use files::{decode_text, lock, read_text, replace_files};
+pub(crate) use files::{decode_text, folder_of, lock, read_text, replace_files};
 pub(crate) use platform::{
     CAN_CAPTURE, Family, OCLGRIND_ADVICE, claim_standard_streams, describe_exit, detach, exit_code, is_selected,
     oclgrind_libraries, prepare_for_driver, select_driver, survive_write_errors,

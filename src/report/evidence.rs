@@ -22,10 +22,28 @@ pub(crate) struct Evidence {
     pub processor: String,
     pub elsewhere: Vec<Elsewhere>,
     pub cures: Vec<Cure>,
-    /// Whether `repro.c` was seen to show the failure, or why not.
-    pub repro: Result<(), String>,
+    pub repro: ReproRun,
     pub hang_seconds: u64,
     pub is_anonymous: bool,
+}
+
+/// What came of compiling and running `repro.c`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ReproRun {
+    Showed,
+    DidNotShow,
+    NotRun(&'static str),
+}
+
+impl ReproRun {
+    /// Why it is not known to work.
+    pub fn problem(self) -> Option<&'static str> {
+        match self {
+            ReproRun::Showed => None,
+            ReproRun::DidNotShow => Some("it compiles, but did not show the failure when it was run"),
+            ReproRun::NotRun(why) => Some(why),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,7 +107,8 @@ impl SideFacts {
 
 impl Evidence {
     pub fn new(case: Case, failure: Failure, sides: [SideFacts; 2], original: Extent) -> Evidence {
-        let (system, processor, repro) = (os::system_name(), os::processor_name(), Err("it has not been run".into()));
+        let (system, processor, repro) =
+            (os::system_name(), os::processor_name(), ReproRun::NotRun("it has not been run"));
         Evidence {
             case,
             failure,

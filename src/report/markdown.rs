@@ -136,7 +136,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         is_launched => case.launch.call.is_some(),
         is_mismatch,
         reservations => evidence.reservations().iter().map(|line| code_span(line)).collect::<Vec<_>>(),
-        repro_problem => evidence.repro.as_ref().err(),
+        repro_problem => evidence.repro.problem(),
         remains => evidence.is_anonymous.then(|| code_span(&evidence.remains())),
         original_tokens => evidence.original.tokens,
         version => env!("CARGO_PKG_VERSION"),

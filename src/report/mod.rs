@@ -9,7 +9,7 @@ mod words;
 
 use std::io::{Cursor, Write};
 
-pub(crate) use evidence::{Cure, Elsewhere, Evidence, SideFacts, Sighting};
+pub(crate) use evidence::{Cure, Elsewhere, Evidence, ReproRun, SideFacts, Sighting};
 pub(crate) use markdown::code_span;
 pub(crate) use repro::repro;
 pub(crate) use summary::{Extent, FORMAT, Summary, result_file};

@@ -176,7 +176,7 @@ pub(crate) fn terminal(evidence: &Evidence) -> String {
     lines.extend(evidence.right_side().map(|side| format!("  Oclgrind agrees with the {side} side.")));
     lines.push(format!("guard: {}. {}", evidence.status(), evidence.guard_verdict()));
     lines.extend(evidence.reservations().into_iter().map(|line| format!("  {line}")));
-    lines.extend(evidence.repro.as_ref().err().map(|why| format!("repro.c: {why}")));
+    lines.extend(evidence.repro.problem().map(|why| format!("repro.c: {why}")));
     lines.extend(evidence.is_anonymous.then(|| evidence.remains()));
     lines.join("\n")
 }

@@ -57,11 +57,7 @@ impl SourceFile {
     }
 
     pub fn folder(&self) -> &Path {
-        self.path
-            .as_deref()
-            .and_then(Path::parent)
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."))
+        self.path.as_deref().map_or(Path::new("."), os::folder_of)
     }
 
     pub fn language(&self) -> Language {
@@ -136,7 +132,7 @@ impl LineMap {
 
     /// A compiler's log, with the user's files and lines for those of the driver's temporary file.
     pub fn translate(&self, log: &str) -> String {
-        let place = regex::Regex::new(r"(?m)(^|: )([^\s:]*?):(\d+):(\d+):").expect("the pattern is valid");
+        let place = regex::regex!(r"(?m)(^|: )([^\s:]*?):(\d+):(\d+):");
         let translated = place.replace_all(log, |found: &regex::Captures| match found[3].parse() {
             Ok(line) if !found[2].ends_with(".h") => format!("{}{}:{}:", &found[1], self.place(line), &found[4]),
             _ => found[0].to_owned(),

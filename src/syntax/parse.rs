@@ -267,7 +267,7 @@ fn kind_of(name: &str) -> Kind {
 fn the_grammar_reads_its_corpus() {
     let corpus = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/grammars/opencl/test/corpus")).unwrap();
     let text: String = corpus.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
-    let (mut parser, fields) = (Parser::new(), regex::Regex::new(r"\w+: |\s").unwrap());
+    let (mut parser, fields) = (Parser::new(), regex::regex!(r"\w+: |\s"));
     parser.set_language(&OPENCL.into()).unwrap();
     let cases: Vec<(&str, &str)> =
         text.split("==================").filter_map(|part| part.split_once("\n---\n")).collect();

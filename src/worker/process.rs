@@ -51,11 +51,8 @@ impl Process {
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["worker", "--child"]).current_dir(&folder).stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(File::options().create(true).append(true).open(&log)?);
-        command.envs(NO_CACHES).env("POCL_CACHE_DIR", folder.path().join("pocl")).env("TMPDIR", folder.path());
-        if let Some(library) = &driver.library {
-            select_driver(&mut command, library, folder.path())?;
-        }
-        let mut family = Family::spawn(command.envs(driver.env.iter().cloned())).context("cannot start a worker")?;
+        give_driver(command.env("TMPDIR", folder.path()), driver, folder.path())?;
+        let mut family = Family::spawn(&mut command).context("cannot start a worker")?;
         let mut stream = BufReader::new(family.child.stdout.take().context("the worker has no output")?);
         let (sender, events) = mpsc::channel();
         std::thread::spawn(
@@ -156,7 +153,17 @@ enum Ending {
     Stopped(Fate),
 }
 
-pub(super) fn select_driver(command: &mut Command, library: &str, folder: &Path) -> anyhow::Result<()> {
+/// Sets a command up to load `driver`, with no cache. `folder` takes the files that this needs.
+pub(super) fn give_driver(command: &mut Command, driver: &Driver, folder: &Path) -> anyhow::Result<()> {
+    command.envs(NO_CACHES).env("POCL_CACHE_DIR", folder.join("pocl"));
+    if let Some(library) = &driver.library {
+        select_driver(command, library, folder)?;
+    }
+    command.envs(driver.env.iter().cloned());
+    Ok(())
+}
+
+fn select_driver(command: &mut Command, library: &str, folder: &Path) -> anyhow::Result<()> {
     let library = match library.ends_with(".icd") {
         true => os::read_text(Path::new(library)).with_context(|| format!("cannot read {library}"))?.trim().to_owned(),
         false => library.to_owned(),

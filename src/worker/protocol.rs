@@ -157,6 +157,8 @@ pub(crate) struct Script {
     pub file_name: String,
     pub source: String,
     pub limit: Duration,
+    /// Whether it is to see the order's driver as a child does. A user's script gets the user's own environment.
+    pub uses_driver: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -94,7 +94,7 @@ fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result
         Task::ListDevices(limit) => once(&Limits { build: *limit, launch: *limit, other: *limit }),
         Task::Run(request) if request.start == Start::Fresh => once(&request.limits),
         Task::Run(request) => serve_warm(order, request, warm, pulse),
-        Task::Test(script) => test(script, &order.driver, pulse),
+        Task::Test(script) => test(script, script.uses_driver.then_some(&order.driver), pulse),
     }
 }
 
@@ -123,14 +123,13 @@ fn serve_warm(order: &Order, request: &Request, warm: &mut Option<Warm>, pulse: 
 }
 
 /// C-Reduce's convention: no arguments, the variant under its own name in the working folder, 0 for a hit.
-fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcome> {
+fn test(script: &Script, driver: Option<&Driver>, pulse: Pulse) -> anyhow::Result<Outcome> {
     let (folder, log) = (tempfile::Builder::new().prefix("clreduce-").tempdir()?, tempfile::NamedTempFile::new()?);
     std::fs::write(folder.path().join(&script.file_name), &script.source)?;
     let mut command = Command::new(&script.path);
-    if let Some(library) = &driver.library {
-        super::process::select_driver(&mut command, library, folder.path())?;
+    if let Some(driver) = driver {
+        super::process::give_driver(&mut command, driver, folder.path())?;
     }
-    command.envs(driver.env.iter().cloned());
     let output = || File::options().append(true).open(log.path());
     command.current_dir(&folder).stdin(Stdio::null()).stdout(output()?).stderr(output()?);
     let mut family = Family::spawn(&mut command).with_context(|| format!("cannot run {}", script.path.display()))?;

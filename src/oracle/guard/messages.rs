@@ -1,8 +1,6 @@
 //! Reading what the compiler and Oclgrind print.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use super::findings::{Fault, FaultKind};
 
@@ -36,15 +34,6 @@ pub(super) fn warning_pragmas() -> String {
     format!("#pragma clang diagnostic ignored \"-Weverything\"\n{enabled}#line 1\n")
 }
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
-
-static WARNING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^(?:[^\s:]*:(\d+):\d+: warning: |warning: \S*?:(\d+):\d+: )(.*)"));
-static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"Global\((\d+),(\d+),(\d+)\)"));
-static LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"At line (\d+)"));
-
 pub(super) fn warnings(build_log: &str, lines_before: usize) -> Vec<Fault> {
     let fault = |found: regex::Captures| {
         let line = found
@@ -53,7 +42,8 @@ pub(super) fn warnings(build_log: &str, lines_before: usize) -> Vec<Fault> {
             .and_then(|line| line.as_str().parse::<usize>().ok()?.checked_sub(lines_before));
         Fault { kind: FaultKind::Warning, what: found[3].trim().to_owned(), line, item: None }
     };
-    WARNING.captures_iter(build_log).map(fault).collect()
+    let warning = regex!(r"(?m)^(?:[^\s:]*:(\d+):\d+: warning: |warning: \S*?:(\d+):\d+: )(.*)");
+    warning.captures_iter(build_log).map(fault).collect()
 }
 
 pub(super) fn first_error(build_log: &str) -> String {
@@ -73,8 +63,11 @@ pub(super) fn simulated(diagnostics: &str) -> (Vec<Fault>, Option<String>) {
             breakdown.get_or_insert(why.unwrap_or(title).trim().to_owned());
         }
         let Some((kind, what)) = classify(title).filter(|_| breakdown.is_none() && message.len() > 1) else { continue };
-        let lines: Vec<usize> = LINE.captures_iter(&details).filter_map(|found| found[1].parse().ok()).collect();
-        let item = ITEM.captures(&details).map(|found| [1, 2, 3].map(|axis| found[axis].parse().unwrap_or(0)));
+        let lines: Vec<usize> =
+            regex!(r"At line (\d+)").captures_iter(&details).filter_map(|found| found[1].parse().ok()).collect();
+        let item = regex!(r"Global\((\d+),(\d+),(\d+)\)")
+            .captures(&details)
+            .map(|found| [1, 2, 3].map(|axis| found[axis].parse().unwrap_or(0)));
         if faults.iter().all(|known| (known.kind, known.line) != (kind, lines.first().copied())) {
             faults.push(Fault { kind, what, line: lines.first().copied(), item });
         }

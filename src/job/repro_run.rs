@@ -1,0 +1,46 @@
+//! Compiles `repro.c` and runs it, as its reader will.
+
+use std::process::{Command, Stdio};
+
+use crate::oracle::{HANG, Oracle, Rig};
+use crate::problem::Problem;
+use crate::report::{self, Evidence, ReproRun};
+use crate::worker::{Driver, Fate, Pool, Script};
+
+pub(super) fn try_repro(evidence: &Evidence, rig: &Rig) -> Result<ReproRun, Problem> {
+    let side = rig.side(evidence.failing_side());
+    let Some(compiler) = ["cc", "gcc", "clang"].into_iter().find_map(|name| which::which(name).ok()) else {
+        return Ok(ReproRun::NotRun("it has not been compiled or run: no C compiler was found (install gcc or clang)"));
+    };
+    let build = || {
+        let folder = tempfile::tempdir()?;
+        std::fs::write(folder.path().join("repro.c"), report::repro(evidence)?)?;
+        let mut command = Command::new(&compiler);
+        command.args(["repro.c", "-lOpenCL", "-o", "repro.exe"]).current_dir(&folder).stdin(Stdio::null());
+        anyhow::ensure!(command.output()?.status.success());
+        Ok(folder)
+    };
+    let Ok(folder) = build() else {
+        return Ok(ReproRun::NotRun(
+            "it has not been run: it did not compile here, which needs OpenCL's headers (on Debian, ocl-icd-opencl-dev)",
+        ));
+    };
+    if !side.spec.runner.words.is_empty() {
+        return Ok(ReproRun::NotRun("it compiles, but has not been run: the device is on another machine"));
+    }
+    // The program sets its own environment, and picks its own device.
+    let driver = Driver { library: side.spec.driver.clone(), ..Driver::default() };
+    let script = Script {
+        path: folder.path().join("repro.exe"),
+        file_name: "unused".into(),
+        source: String::new(),
+        limit: HANG * 20,
+        uses_driver: true,
+    };
+    let crashes = evidence.failure.signature.oracle == Oracle::Crash;
+    Ok(match Pool::new(Default::default(), driver).test(script)?.fate {
+        Fate::Failed { code, .. } if code == 1 || (crashes && code != 2) => ReproRun::Showed,
+        _ if crate::os::interrupted() => return Err(Problem::Interrupted),
+        _ => ReproRun::DidNotShow,
+    })
+}
