@@ -1,12 +1,14 @@
 """Fetching packages, and running things."""
 
+import json
 import os
 import random
+import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 WORK = ROOT / "target/conformance"
@@ -46,6 +48,22 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], sample: int | No
     chosen = random.Random(0).sample(items, sample) if sample and sample < len(items) else items
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(work, chosen))
+
+
+def new_folder(name: str) -> Path:
+    shutil.rmtree(WORK / name, ignore_errors=True)
+    (WORK / name).mkdir()
+    return WORK / name
+
+
+def triage(folder: Path, *flags: str) -> dict[str, dict[str, Any]]:
+    """What `check` says of each kernel in a folder, by its stem. Triage is the same test on warm workers."""
+    jobs = str(2 * (os.cpu_count() or 1))
+    done = run(CLREDUCE, "triage", folder, "--out", folder / "out", "-j", jobs, "--time-limit", "1", *POCL, *flags)
+    if done.returncode > 1:
+        raise RuntimeError(done.stderr[-2000:])
+    kernels = json.loads((folder / "out/index.json").read_text())["kernels"]
+    return {Path(kernel["path"]).stem: kernel for kernel in kernels}
 
 
 def share(count: int, total: int) -> str:

@@ -1,39 +1,39 @@
 """Does inference alone give darktable's kernels a launch that writes something and stays in bounds?"""
 
-import json
 import re
 from collections import Counter
 from pathlib import Path
 
-from .common import CLREDUCE, POCL, WORK, each, run, share, unpacked
+from .common import CLREDUCE, POCL, each, new_folder, run, share, triage, unpacked
+
+KERNEL = re.compile(r"(?:\b|__)kernel\s+void\s+(\w+)\([^{;]*{")
 
 
-def _examine(job: tuple[Path, str]) -> tuple[bool, str]:
-    path, kernel = job
-    flags: list[str | Path] = [path, "--kernel", kernel, *POCL]
-    launch, idle = WORK / f"{path.stem}-{kernel}.toml", WORK / f"{path.stem}-{kernel}.cl"
-    run(CLREDUCE, "init", *flags, "--launch", launch, "--force")
-    ran, lint = run(CLREDUCE, "run", *flags, "--json"), run(CLREDUCE, "lint", *flags, "--launch", launch)
-    # The same kernel, returning at once, gives the buffers as they were.
-    source = run(CLREDUCE, "format", path).stdout
-    idle.write_text(re.sub(rf"(\b{kernel}\([^{{;]*{{)", r"\1 return;", source))
-    before = run(CLREDUCE, "run", idle, *POCL, "--json")
-    writes = ran.returncode == 0 and before.returncode == 0 and ran.stdout != before.stdout
-    is_good = writes and "out of bounds" not in lint.stdout and "did not finish" not in lint.stdout
-    checked = run(CLREDUCE, "check", *flags, "--oracle", "mismatch", "--json")
-    verdict = json.loads(checked.stdout)["verdict"] if checked.stdout else "bad input"
-    if not is_good or verdict == "failure":
-        print(f"  {path.name} {kernel}: {'writes' if writes else 'no output'}, {verdict}, {lint.stdout[:200]!r}")
-    return is_good, verdict
+def _guess(source: Path, kernel: str, folder: Path) -> bool:
+    """Writes the kernel's guessed launch into `folder`, and says whether that is a good one."""
+    path = folder / f"{source.stem}-{kernel}.cl"
+    path.write_text(f'#include "{source}"\n')
+    run(CLREDUCE, "init", path, "--kernel", kernel, *POCL)
+    after, lint = run(CLREDUCE, "run", path, *POCL), run(CLREDUCE, "lint", path, *POCL)
+    before = run(CLREDUCE, "run", folder / f"{source.stem}.idle", "--launch", path.with_suffix(".toml"), *POCL)
+    writes = after.returncode == 0 and before.returncode == 0 and after.stdout != before.stdout
+    is_in_bounds = not re.search("out of bounds|null pointer|did not finish|were not checked", lint.stdout)
+    if not (writes and is_in_bounds):
+        print(f"  {path.stem}: {'writes' if writes else 'no output'}; {lint.stdout[:300]!r}")
+    return writes and is_in_bounds
 
 
 def measure(sample: int | None) -> None:
-    names = re.compile(r"\bkernel\s+void\s+(\w+)")
-    files = sorted(unpacked("darktable").rglob("*.cl"))
-    jobs = [(path, kernel) for path in files for kernel in names.findall(run(CLREDUCE, "format", path).stdout)]
-    results = each(_examine, jobs, sample)
-    print(
-        f"darktable: {len(results)} of {len(jobs)} kernels; "
-        f"a good launch for {share(sum(good for good, _ in results), len(results))}"
-    )
-    print(f"darktable: verdicts of check --oracle mismatch: {dict(Counter(verdict for _, verdict in results))}")
+    folder, kernels = new_folder("darktable-launches"), []
+    for source in sorted(unpacked("darktable").rglob("*.cl")):
+        text = run(CLREDUCE, "format", source, *POCL).stdout
+        kernels += [(source, kernel) for kernel in KERNEL.findall(text)]
+        # The same kernels, returning at once, give the buffers as they were.
+        (folder / f"{source.stem}.idle").write_text(KERNEL.sub(r"\g<0> return;", text))
+    good = each(lambda kernel: _guess(*kernel, folder), kernels, sample)
+    print(f"darktable: {len(good)} of {len(kernels)} kernels; a good launch for {share(sum(good), len(good))}")
+    checked = triage(folder, "--oracle", "mismatch")
+    for name, found in checked.items():
+        if found["verdict"] not in ("no-failure", "allowed-difference"):
+            print(f"  {name}: {found['verdict']}: {found['reason']} {found['details'][:2]}")
+    print(f"darktable: verdicts: {dict(Counter(found['verdict'] for found in checked.values()))}")

@@ -3,10 +3,18 @@
 import json
 import re
 from pathlib import Path
+from typing import NamedTuple
 
-from .common import CACHE, CLREDUCE, POCL, WORK, each, run, share, unpacked
+from .common import CACHE, each, new_folder, run, share, triage, unpacked
 
+BITS = {"char": 8, "short": 16, "int": 32, "long": 64}
 Section = list[tuple[str, str]]
+
+
+class Test(NamedTuple):
+    name: str
+    passed: bool
+    should_fail: bool
 
 
 def _sections(path: Path) -> tuple[Section, list[Section]]:
@@ -25,7 +33,9 @@ def _values(words: list[str], type_name: str) -> list[str]:
     def value(word: str) -> str:
         if type_name.startswith(("float", "double", "half")):
             return repr(float.fromhex(word) if "x" in word.lower() else float(word))
-        return str(int(word, 8) if re.fullmatch(r"[-+]?0\d+", word) else int(word, 0))
+        number = int(word, 8) if re.fullmatch(r"[-+]?0\d+", word) else int(word, 0)
+        # piglit cuts off the bits that do not fit.
+        return hex(number % (1 << BITS[type_name.lstrip("u").rstrip("0123456789")]))
 
     values = [value(word) for word in words]
     if type_name.endswith("3"):
@@ -96,33 +106,40 @@ def _launch(config: Section, test: Section, source: str) -> str:
     return "\n".join(lines)
 
 
-def _examine(path: Path) -> list[bool]:
-    """For each section that piglit does not skip, whether the verdicts agree."""
+def _convert(path: Path, folder: Path) -> list[Test]:
+    """Runs a file through piglit, and writes a kernel and a launch file for each section that it does not skip."""
     tester = next(unpacked("piglit").rglob("cl-program-tester"))
     theirs = run(tester, path, env=CACHE | {"LD_LIBRARY_PATH": str(tester.parent.parent / "lib")})
     verdicts = re.findall(r'"subtest": *\{ *".*" *: *"(\w+)"', theirs.stdout)
-    (config, tests), source, agreements = _sections(path), run(CLREDUCE, "format", path).stdout, []
-    for index, (test, verdict) in enumerate(zip(tests, verdicts, strict=False)):
+    config, sections = _sections(path)
+    source = run("clang", "-x", "cl", "-E", "-P", "-cl-no-stdinc", path).stdout
+    tests = []
+    for index, (section, verdict) in enumerate(zip(sections, verdicts, strict=False)):
         if verdict == "skip":
             continue
-        launch = WORK / f"{path.parent.name}-{path.stem}-{index}.toml"
+        name = f"{path.parent.name}-{path.stem}-{index}"
+        (folder / f"{name}.cl").write_text(f'#include "{path}"\n')
         try:
-            launch.write_text(_launch(config, test, source))
+            (folder / f"{name}.toml").write_text(_launch(config, section, source))
         except (KeyError, ValueError, IndexError) as error:
-            launch.write_text(f"not converted: {error!r}")
-        ours = run(CLREDUCE, "check", path, "--launch", launch, *POCL, "--ref-options", "", "--no-guard")
-        should_fail = dict(config).get("expect_test_fail", dict(test).get("expect_test_fail")) in ("true", "1")
-        agreements.append((ours.stdout.startswith("no-failure") != should_fail) == (verdict == "pass"))
-        if not agreements[-1]:
-            print(f"  {launch.name}: piglit says {verdict}; {(ours.stdout or ours.stderr)[-200:]!r}")
-    return agreements
+            (folder / f"{name}.toml").write_text(f"not converted: {error!r}")
+        should_fail = (dict(config) | dict(section)).get("expect_test_fail") in ("true", "1")
+        tests.append(Test(name, verdict == "pass", should_fail))
+    return tests
 
 
 def measure(sample: int | None) -> None:
     files = [path for path in sorted(unpacked("piglit").rglob("*.cl")) if _sections(path)[1]]
-    results = each(_examine, files, sample)
-    agreements = [agrees for result in results for agrees in result]
+    folder = new_folder("piglit-tests")
+    converted = each(lambda path: _convert(path, folder), files, sample)
+    tests = [test for of_file in converted for test in of_file]
+    ours = triage(folder, "--ref-options", "", "--no-guard")
+    differing = [
+        test for test in tests if ((ours[test.name]["verdict"] == "no-failure") != test.should_fail) != test.passed
+    ]
+    for name, passed, _ in differing:
+        print(f"  {name}: piglit {'passes' if passed else 'fails'} it; {ours[name]['reason']} {ours[name]['details']}")
     print(
-        f"piglit: {len(results)} of {len(files)} files; "
-        f"the same verdict for {share(sum(agreements), len(agreements))} sections"
+        f"piglit: {len(converted)} of {len(files)} files; {sum(not test.passed for test in tests)} sections fail there; "
+        f"the same verdict for {share(len(tests) - len(differing), len(tests))}"
     )

@@ -44,9 +44,17 @@ pub(crate) fn detect(
 ) -> anyhow::Result<Detection> {
     let (mut best, mut endless): (Option<Detection>, _) = (None, 0);
     for candidate in &input.candidates {
-        // What is left open can only add a failure where there was none.
-        let has_answer = |best: &Detection| !matches!(best.verdict, Verdict::NoFailure { .. });
-        if candidate.left_open.is_some() && best.as_ref().is_some_and(has_answer) {
+        // What is left open can only add a failure where there was none. The guard has seen this kernel already.
+        let is_second_look = candidate.left_open.is_some() && best.is_some();
+        let has_answer = best.as_ref().is_some_and(|best| !matches!(best.verdict, Verdict::NoFailure { .. }));
+        let once = Question { runs: 1, allows_faults: question.allows_faults || is_second_look, ..question.clone() };
+        let is_uneventful = || {
+            matches!(
+                rig.unguarded().examine(&candidate.case, &once, &candidate.map),
+                Ok(Verdict::NoFailure { other: None, .. })
+            )
+        };
+        if is_second_look && (has_answer || is_uneventful()) {
             continue;
         }
         match &candidate.guess {
@@ -56,7 +64,7 @@ pub(crate) fn detect(
             }
             _ => {}
         }
-        let found = match examine(rig, candidate, &Question { runs: 1, ..question.clone() }) {
+        let found = match examine(rig, candidate, &once) {
             Ok(found) => found,
             Err(error) if best.is_none() || error.is::<Problem>() => return Err(error),
             Err(_) => continue,

@@ -257,8 +257,7 @@ fn fitted(
         bail!("with the sizes given on the command line, {problem}");
     }
     // Where the tree is broken or macros remain, the driver must decide.
-    let is_understood = bare.program().errors() == 0
-        && bare.program().directives().iter().all(|span| bare.source()[span.clone()].contains("pragma"));
+    let is_understood = bare.program().errors() == 0 && !bare.program().has_macros();
     match choose_kernel(bare, Some(&call.kernel), file) {
         Ok(kernel) => match signature::first_misfit(kernel, &call.args).filter(|_| is_understood) {
             Some((index, why)) => {

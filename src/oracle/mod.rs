@@ -72,6 +72,11 @@ impl Rig {
         }
     }
 
+    /// The same workers, with the guard off.
+    pub fn unguarded(&self) -> Rig {
+        Rig { tested: self.tested.clone(), reference: self.reference.clone(), guard: self.guard.turned_off(), ..*self }
+    }
+
     pub fn limits(&self) -> Limits {
         patient_limits(self.timeout)
     }

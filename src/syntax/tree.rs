@@ -157,6 +157,11 @@ impl Program {
         &self.directives
     }
 
+    /// Whether any directive is left for a preprocessor, so that the tree may not be what the compiler sees.
+    pub fn has_macros(&self) -> bool {
+        self.directives.iter().any(|span| !self.source[span.clone()].contains("pragma"))
+    }
+
     /// How many places did not parse.
     pub fn errors(&self) -> usize {
         self.errors

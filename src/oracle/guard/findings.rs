@@ -96,6 +96,7 @@ pub(crate) enum Gap {
     Unfinished,
     Sampled,
     NotInstrumented,
+    Unexpanded,
     UncheckedOperation(usize),
 }
 
@@ -118,6 +119,9 @@ impl Gap {
             Gap::Sampled => "the launch is large, so only its first and last work-groups were checked".into(),
             Gap::NotInstrumented => {
                 "checks for overflow, division and conversions could not be added to this source".into()
+            }
+            Gap::Unexpanded => {
+                "macros and included files were not expanded, so the code in them was checked only in part".into()
             }
             Gap::UncheckedOperation(line) => {
                 format!("{}: an operation here could not be checked for overflow", map.place(*line))
@@ -142,6 +146,8 @@ pub(crate) struct Inspection {
     pub faults: Vec<Fault>,
     pub doubts: Vec<Doubt>,
     pub gaps: Vec<Gap>,
+    /// Warnings about paths that did not run. They are no fault, but a reproducer reads better without them.
+    pub blemishes: usize,
     /// `None` if the kernel did not run to its end.
     pub run: Option<Run>,
     pub checks_memory: bool,
@@ -215,6 +221,7 @@ impl Inspection {
             && earlier.run.is_none()
             && self.run.is_some();
         (is_excused || is_within(&self.faults, &earlier.faults, |fault| fault.kind))
+            && (is_excused || self.blemishes <= earlier.blemishes)
             && is_within(&self.doubts, &earlier.doubts, |doubt| doubt.what)
             && is_within(&gaps(self), &gaps(earlier), discriminant)
     }

@@ -46,6 +46,11 @@ pub(super) fn warnings(build_log: &str, lines_before: usize) -> Vec<Fault> {
     warning.captures_iter(build_log).map(fault).collect()
 }
 
+/// Whether it is a warning that a variable is unset on some path, which may never be taken.
+pub(super) fn depends_on_path(fault: &Fault) -> bool {
+    fault.kind == FaultKind::Warning && fault.what.contains("uninitialized whenever")
+}
+
 pub(super) fn first_error(build_log: &str) -> String {
     let line = build_log.lines().find_map(|line| line.split_once("error: ")).map_or(build_log, |(_, error)| error);
     line.trim().chars().take(200).collect()

@@ -50,6 +50,10 @@ impl Guard {
         Guard { oclgrind: Screen::oclgrind(), stand_in: stand_in.map(Screen::beside), is_off, timeout }
     }
 
+    pub(super) fn turned_off(&self) -> Guard {
+        Guard { is_off: true, ..self.clone() }
+    }
+
     pub fn is_off(&self) -> bool {
         self.is_off
     }
@@ -97,6 +101,10 @@ impl Guard {
             found.doubts.extend(rules::unset_variables(case));
         }
         rules::forget_unreachable(case, &mut found);
+        // The compiler warns of every path, and the simulator has just followed those that this launch takes.
+        if found.checks_memory && !found.gaps.contains(&Gap::Sampled) {
+            found.blemishes = found.faults.extract_if(.., |fault| messages::depends_on_path(fault)).count();
+        }
         Ok(found)
     }
 

@@ -13,6 +13,7 @@ fn lines(case: &Case) -> impl Fn(Node) -> usize + use<> {
 
 pub(super) fn apply(case: &Case, found: &mut Inspection) {
     let line = lines(case);
+    found.gaps.extend(case.program().has_macros().then_some(Gap::Unexpanded));
     for node in case.program().nodes().filter(|node| node.is_expression()) {
         if let Some(what) = write_to_constant(node).or_else(|| empty_conditional(node)) {
             found.faults.push(Fault {
