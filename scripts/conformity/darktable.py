@@ -12,7 +12,7 @@ KERNEL = re.compile(r"(?:\b|__)kernel\s+void\s+(\w+)\([^{;]*{")
 def _guess(source: Path, kernel: str, folder: Path) -> bool:
     """Writes the kernel's guessed launch into `folder`, and says whether that is a good one."""
     path = folder / f"{source.stem}-{kernel}.cl"
-    path.write_text(f'#include "{source}"\n')
+    path.symlink_to(folder / f"{source.stem}.expanded")
     run(CLREDUCE, "init", path, "--kernel", kernel, *POCL)
     after, lint = run(CLREDUCE, "run", path, *POCL), run(CLREDUCE, "lint", path, *POCL)
     before = run(CLREDUCE, "run", folder / f"{source.stem}.idle", "--launch", path.with_suffix(".toml"), *POCL)
@@ -28,6 +28,7 @@ def measure(sample: int | None) -> None:
     for source in sorted(unpacked("darktable").rglob("*.cl")):
         text = run(CLREDUCE, "format", source, *POCL).stdout
         kernels += [(source, kernel) for kernel in KERNEL.findall(text)]
+        (folder / f"{source.stem}.expanded").write_text(text)
         # The same kernels, returning at once, give the buffers as they were.
         (folder / f"{source.stem}.idle").write_text(KERNEL.sub(r"\g<0> return;", text))
     good = each(lambda kernel: _guess(*kernel, folder), kernels, sample)

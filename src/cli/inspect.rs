@@ -58,7 +58,8 @@ pub(super) fn run(Run { once: arguments, json, allow_gpu_hang }: Run) -> anyhow:
         (SourceFile::read(&arguments.path)?, Progress::plain(), patient_limits(arguments.timeout));
     let side = Side::connect(arguments.tested.spec(), None, limits.other)?;
     progress.say(&format!("device: {side}"));
-    let candidate = Input::load(&file, &arguments.launch.request(), Some(&side), &progress)?.candidates.remove(0);
+    let input = Input::load(&file, &arguments.launch.request(), Some(&side), &progress)?;
+    let candidate = job::best_guess(input, &progress)?;
     let case = &candidate.case;
     candidate.announce_guess(&progress);
     side.check_limits(case)?;
@@ -139,7 +140,7 @@ pub(super) fn init(arguments: Init) -> anyhow::Result<Exit> {
         bail!("{} exists\nEdit it, or replace it with --force.", target.display());
     }
     let input = Input::load(&file, &job::LaunchRequest { ignores_file: true, ..request }, side.as_ref(), &progress)?;
-    let guess = input.candidates[0].guess.as_ref().context("no launch could be guessed")?;
+    let guess = job::best_guess(input, &progress)?.guess.context("no launch could be guessed")?;
     let Some(target) = target else { return Ok(answer(&guess.file, Exit::Done)) };
     std::fs::write(&target, &guess.file).with_context(|| format!("cannot write {}", target.display()))?;
     Ok(answer(&format!("wrote {}: {}", target.display(), guess.summary), Exit::Done))

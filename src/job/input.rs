@@ -57,6 +57,12 @@ const GROUP_ITEMS: usize = 64;
 const PROBE_TRIES: usize = 6;
 
 impl Input {
+    /// The first candidates, if they differ only in their guessed launches.
+    pub fn guesses(&self) -> impl Iterator<Item = &Candidate> {
+        let first = &self.candidates[0];
+        self.candidates.iter().take_while(|other| other.guess.is_some() && other.left_open == first.left_open)
+    }
+
     /// `side` tells the driver's macros and its largest buffer.
     pub fn load(
         file: &SourceFile,

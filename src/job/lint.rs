@@ -22,13 +22,7 @@ pub(crate) fn lint(
     narrator: &dyn Narrator,
 ) -> anyhow::Result<Findings> {
     let mut first_faults = None;
-    for candidate in input
-        .candidates
-        .iter()
-        .enumerate()
-        .filter(|(index, candidate)| *index == 0 || candidate.left_open.is_none())
-        .map(|(_, candidate)| candidate)
-    {
+    for candidate in input.candidates.iter().take(input.guesses().count().max(1)) {
         let (case, map) = (&candidate.case, &candidate.map);
         candidate.announce_guess(narrator);
         let inspection = guard.inspect(case, Depth::Full)?;

@@ -1,5 +1,6 @@
 //! One whole reduction: detect, measure, reduce, confirm, gather evidence, save. It prints nothing.
 
+mod best_guess;
 mod clues;
 mod conclusion;
 mod detect;
@@ -17,6 +18,7 @@ mod scrutiny;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub(crate) use best_guess::best_guess;
 pub(crate) use conclusion::{Answer, Conclusion};
 pub(crate) use detect::{Detection, detect};
 pub(crate) use folder::{Destination, Existing};

@@ -78,6 +78,14 @@ impl<'a> Reachable<'a> {
             .max()
             .map_or(1, |axis| axis.clamp(0, 2) as usize + 1)
     }
+
+    /// The axes along which a group may have several items. A kernel that tells its items apart along some
+    /// axes only would race along the others.
+    fn group_axes(&self) -> Vec<usize> {
+        let local_ids = self.builtin_calls().filter(|(name, _)| *name == "get_local_id");
+        let asked: Vec<_> = local_ids.filter_map(|(_, call)| call.arguments().next()?.value()).collect();
+        (0..self.dimensions()).filter(|&axis| asked.is_empty() || asked.contains(&(axis as _))).collect()
+    }
 }
 
 fn range(kernel: Node, reachable: &Reachable, hints: &Hints, plan: &Plan) -> Range {
@@ -96,10 +104,10 @@ fn range(kernel: Node, reachable: &Reachable, hints: &Hints, plan: &Plan) -> Ran
     if let Some(global) = global {
         return Range { global, local, offset: None }.with_explicit_local(plan.group);
     }
-    let local = local.unwrap_or_else(|| {
-        let dimensions = reachable.dimensions();
-        vec![1 << (plan.group.ilog2() as usize / dimensions); dimensions]
-    });
+    let (dimensions, axes) = (reachable.dimensions(), reachable.group_axes());
+    let side = 1 << (plan.group.ilog2() as usize / axes.len().max(1));
+    let local =
+        local.unwrap_or_else(|| (0..dimensions).map(|axis| if axes.contains(&axis) { side } else { 1 }).collect());
     Range {
         global: local.iter().map(|size| size.saturating_mul(plan.groups)).collect(),
         local: Some(local),
@@ -206,8 +214,11 @@ impl Guesser<'_> {
             symbol.uses().all(is_stored_to)
         };
         match self.plan.inputs {
-            _ if parameter.symbol().is_some_and(is_only_written) => String::new(),
             Inputs::Zero => String::new(),
+            _ if parameter.node.has_qualifier("write_only") || parameter.symbol().is_some_and(is_only_written) => {
+                // Not 0, so that a store of 0 shows.
+                "fill = 7\n".into()
+            }
             Inputs::Random if element.number().is_some() => format!("fill = \"random\"\nseed = {seed}\n"),
             _ if element.number().is_some_and(|number| number.scalar.is_float()) => {
                 "values = [0.25, 0.5, 0.125, 0.75, 0.375, 0.875, 0.625]\n".into()
@@ -230,11 +241,7 @@ impl Guesser<'_> {
             _ => ("float", Scalar::Float),
         };
         let order = if parameter.node.text().contains("_depth_t") { "depth" } else { "rgba" };
-        let content = if parameter.node.has_qualifier("write_only") {
-            String::new()
-        } else {
-            self.content(parameter, &Element::Number(scalar.into()), seed)
-        };
+        let content = self.content(parameter, &Element::Number(scalar.into()), seed);
         format!("image = \"{shape}\"\nsize = {size:?}\norder = \"{order}\"\nchannel = \"{channel}\"\n{content}")
     }
 

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::case::Case;
 use crate::instrument::Check;
+use crate::launch::Memory;
+use crate::oracle::explain::prints;
 use crate::oracle::{Differences, Oracle, Signature, Which};
 use crate::os;
 use crate::source::LineMap;
@@ -65,6 +68,10 @@ impl Fault {
             FaultKind::Uninitialised => !self.what.contains("private"),
             _ => true,
         }
+    }
+
+    pub fn is_stray_access(&self) -> bool {
+        matches!(self.kind, FaultKind::Bounds | FaultKind::Index)
     }
 
     pub fn describe(&self, map: &LineMap) -> String {
@@ -192,6 +199,13 @@ impl Inspection {
     /// A third opinion on the values.
     pub fn outputs(&self) -> Option<&Outputs> {
         self.run.as_ref().filter(|run| run.is_independent)?.outputs.as_ref()
+    }
+
+    /// Whether `case`, which this is the inspection of, prints or changes a buffer. `None` if that is not known.
+    pub fn has_output(&self, case: &Case) -> Option<bool> {
+        let outputs = self.outputs()?;
+        let is_changed = |(arg, memory): (usize, &Memory)| outputs.memories[arg].as_ref() != Some(&memory.data.bytes);
+        Some(prints(case) || case.launch.memories().any(is_changed))
     }
 
     /// The side that has the third opinion's value wherever the two differ.

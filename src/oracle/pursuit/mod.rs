@@ -157,18 +157,8 @@ impl<'a> Pursuit<'a> {
             (state.allowance.clone(), state.anchor.clone())
         };
         let inspection = self.rig.guard.inspect(case, Depth::Like(&allowance))?;
-        let changes_memory = |case: &Case, inspection: &Inspection| {
-            let outputs = inspection.outputs()?;
-            Some(
-                prints(case)
-                    || case
-                        .launch
-                        .memories()
-                        .any(|(arg, memory)| outputs.memories[arg].as_ref() != Some(&memory.data.bytes)),
-            )
-        };
         let shows_nothing = (case.launch.memories().next().is_none() && !prints(case))
-            || (changes_memory(case, &inspection) == Some(false) && changes_memory(&anchor, &allowance) == Some(true));
+            || (inspection.has_output(case) == Some(false) && allowance.has_output(&anchor) == Some(true));
         let is_hopeless = self.signature.oracle == Oracle::Mismatch && shows_nothing;
         let is_safe = || {
             Ok::<_, Problem>(
