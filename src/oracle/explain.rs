@@ -259,7 +259,7 @@ impl super::guard::Guard {
         let build = |setting| instrument::with_leeway(case, setting);
         let Some((screen, probe, plain)) = self.run_anywhere(build, limits)? else { return Ok(None) };
         let runs: Vec<(Case, &str)> = match freedom {
-            Freedom::Padding => vec![(probe, "-ftrivial-auto-var-init=pattern")],
+            Freedom::Padding => vec![(probe, super::guard::PATTERN)],
             _ => Nudge::all(freedom).into_iter().map(|nudge| (nudge.select(&probe), "")).collect(),
         };
         let mut nudged = Vec::new();

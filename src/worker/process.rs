@@ -133,17 +133,17 @@ impl Process {
     }
 
     fn new_diagnostics(&mut self) -> io::Result<String> {
-        let mut bytes = Vec::new();
-        (&self.diagnostics).take(KEPT_DIAGNOSTICS).read_to_end(&mut bytes)?;
-        let tail = self
-            .diagnostics
-            .metadata()?
-            .len()
-            .saturating_sub(KEPT_DIAGNOSTICS)
-            .max(self.diagnostics.stream_position()?);
-        self.diagnostics.seek(SeekFrom::Start(tail))?;
-        (&self.diagnostics).take(KEPT_DIAGNOSTICS).read_to_end(&mut bytes)?;
-        Ok(os::decode_text(&bytes))
+        let (mut head, mut tail) = (Vec::new(), Vec::new());
+        (&self.diagnostics).take(KEPT_DIAGNOSTICS).read_to_end(&mut head)?;
+        let (head_end, length) = (self.diagnostics.stream_position()?, self.diagnostics.metadata()?.len());
+        let tail_start = self.diagnostics.seek(SeekFrom::Start(length.saturating_sub(KEPT_DIAGNOSTICS).max(head_end)))?;
+        (&self.diagnostics).take(KEPT_DIAGNOSTICS).read_to_end(&mut tail)?;
+        if tail_start > head_end {
+            // Two halves of lines would read as one that was never printed.
+            head.truncate(head.iter().rposition(|&byte| byte == b'\n').unwrap_or(0));
+            tail.drain(..tail.iter().position(|&byte| byte == b'\n').unwrap_or(0));
+        }
+        Ok(os::decode_text(&[head, tail].concat()))
     }
 }
 

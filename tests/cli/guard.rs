@@ -63,6 +63,35 @@ fn a_flaw_counts_only_where_the_kernel_can_reach_it() {
 }
 
 #[test]
+fn a_warning_about_a_path_counts_only_if_the_launch_takes_it() {
+    let lint = |test: &str| in_kernel(&format!("uint x; if ({test}) x = 1; *o = x;")).clreduce("lint k.cl");
+    lint("n < 0").exits(0);
+    lint("n > 0").exits(1).says("uninitialized");
+}
+
+#[test]
+fn an_unset_lane_that_goes_into_an_image_is_found() {
+    let lint = |store: &str| {
+        let sandbox = Sandbox::new();
+        let body = "float spare;\nfloat4 pixel;\nint2 at = (int2)(get_global_id(0), 0); spare = read_imagef(in, at).x;";
+        let signature = "kernel void k(read_only image2d_t in, write_only image2d_t out)";
+        sandbox.write("k.cl", format!("{signature} {{ {body} {store} = spare; write_imagef(out, at, fmax(pixel, 0.0f)); }}"));
+        sandbox.clreduce("init k.cl").exits(0);
+        sandbox.clreduce("lint k.cl")
+    };
+    lint("pixel").exits(0);
+    lint("pixel.x").exits(1).says("k.cl:2: `pixel` is uninitialized");
+}
+
+#[test]
+fn init_takes_the_first_guess_that_works() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", "kernel void k(global int *o, global int *at) { o[get_global_id(0)] = at[at[0]]; }");
+    sandbox.clreduce("init k.cl").exits(0).says("small inputs");
+    sandbox.clreduce("lint k.cl").exits(0);
+}
+
+#[test]
 fn a_faulty_original_is_the_answer_unless_allowed() {
     let sandbox = in_kernel("o[0] = n - 1;\no[1] = abs_diff(n, (int){0}) >> 31;");
     sandbox

@@ -104,6 +104,7 @@ pub(crate) enum Gap {
     Sampled,
     NotInstrumented,
     Unexpanded,
+    UnsetUnseen,
     UncheckedOperation(usize),
 }
 
@@ -130,6 +131,7 @@ impl Gap {
             Gap::Unexpanded => {
                 "macros and included files were not expanded, so the code in them was checked only in part".into()
             }
+            Gap::UnsetUnseen => "the kernel uses images, and could not be checked for uninitialised values".into(),
             Gap::UncheckedOperation(line) => {
                 format!("{}: an operation here could not be checked for overflow", map.place(*line))
             }

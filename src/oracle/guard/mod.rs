@@ -4,6 +4,7 @@
 //! Without Oclgrind it runs that copy on a real device, which sees less.
 
 mod findings;
+mod images;
 mod messages;
 mod rules;
 mod screen;
@@ -11,6 +12,7 @@ mod screen;
 use std::time::Duration;
 
 pub(crate) use findings::{Fault, Gap, Inspection, Status};
+pub(super) use screen::PATTERN;
 pub(crate) use screen::find_oclgrind;
 
 use super::{HANG, Side};
@@ -18,7 +20,7 @@ use crate::case::{Case, Observations};
 use crate::instrument::{self, Log, Setting};
 use crate::problem::Problem;
 use crate::worker::{Fate, Limits, Outcome, Outputs};
-use findings::{FaultKind, Run};
+use findings::Run;
 use screen::Screen;
 
 /// Past this many work-items, variants are simulated for the first and the last group only.
@@ -122,8 +124,8 @@ impl Guard {
             None if screen.is_oclgrind => screen.run(case, "", limits)?,
             None => screen.run(&case.without_call(), "", limits)?,
         };
-        let built = checked.as_ref().filter(|_| is_instrumented).map_or(case, |checked| &checked.case).clone();
-        found.faults.extend(messages::warnings(&outcome.build_log, screen.lines_before_source(&built)));
+        let built = checked.as_ref().filter(|_| is_instrumented).map_or(case, |checked| &checked.case);
+        found.faults.extend(messages::warnings(&outcome.build_log, screen.lines_before_source(built)));
         if is_instrumented {
             found.gaps.extend(checked.into_iter().flat_map(|checked| checked.found).map(Gap::UncheckedOperation));
             found.gaps.extend(setting.is_sampled.then_some(Gap::Sampled));
@@ -133,16 +135,7 @@ impl Guard {
         if case.launch.call.is_some() || outcome.outputs().is_none() {
             read_outcome(screen, &outcome, is_instrumented, setting, found);
         }
-        // Oclgrind takes what an image gives for uninitialised, at random. So for such a kernel, a report counts
-        // only if the outputs change when unset variables are given other values.
-        let is_unset = |fault: &Fault| fault.kind == FaultKind::Uninitialised;
-        if case.source().contains("read_image") && found.faults.iter().any(is_unset) {
-            let again = screen.run(&built, "-ftrivial-auto-var-init=pattern", limits)?;
-            if again.outputs().is_some() && again.outputs() == outcome.outputs() {
-                found.faults.retain(|fault| !is_unset(fault));
-            }
-        }
-        Ok(())
+        images::review(screen, case, (setting, limits), found)
     }
 
     /// Adds what an instrumented run shows of statements and values.

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::findings::{Doubt, Fault, FaultKind, Gap, Inspection};
 use crate::case::Case;
-use crate::syntax::{Access, Kind, Node, Role, Scalar, Space, Symbol, SymbolKind, Type};
+use crate::syntax::{Access, Declared, Kind, Node, Role, Scalar, Space, Symbol, SymbolKind, Type};
 
-fn lines(case: &Case) -> impl Fn(Node) -> usize + use<> {
+pub(super) fn lines(case: &Case) -> impl Fn(Node) -> usize + use<> {
     let ends: Vec<usize> = case.source().match_indices('\n').map(|(at, _)| at).collect();
     move |node| 1 + ends.partition_point(|&end| end < node.span().start)
 }
@@ -44,13 +44,18 @@ pub(super) fn forget_unreachable(case: &Case, found: &mut Inspection) {
     found.gaps.retain(|gap| !matches!(gap, Gap::UncheckedOperation(line) if unreachable.contains(line)));
 }
 
+/// The variables inside functions that have no initial value.
+pub(super) fn unset_declarations(case: &Case) -> impl Iterator<Item = Declared<'_>> {
+    let variables =
+        case.program().symbols_of(SymbolKind::Variable).filter(|variable| variable.scope().kind() != Kind::Unit);
+    variables.map(Symbol::declared).filter(|declared| declared.value().is_none())
+}
+
 /// Without Oclgrind, nothing sees a read of one of these. So a reduction must at least not add any.
 pub(super) fn unset_variables(case: &Case) -> Vec<Doubt> {
     let line = lines(case);
-    let variables =
-        case.program().symbols_of(SymbolKind::Variable).filter(|variable| variable.scope().kind() != Kind::Unit);
-    let unset = variables.map(Symbol::declared).filter(|declared| declared.value().is_none());
-    unset.map(|declared| Doubt { what: "a variable has no initial value", line: line(declared.name) }).collect()
+    let doubt = |declared: Declared| Doubt { what: "a variable has no initial value", line: line(declared.name) };
+    unset_declarations(case).map(doubt).collect()
 }
 
 /// A store whose address is, through casts, that of a `const` or `constant` variable.

@@ -10,6 +10,9 @@ use crate::os;
 use crate::problem::Problem;
 use crate::worker::{DeviceKind, Limits, Outcome, Outputs, Start};
 
+/// The build option that starts every variable off with conspicuous bits.
+pub(in crate::oracle) const PATTERN: &str = "-ftrivial-auto-var-init=pattern";
+
 #[derive(Clone)]
 pub(in crate::oracle) struct Screen {
     side: Side,
