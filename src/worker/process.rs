@@ -136,7 +136,8 @@ impl Process {
         let (mut head, mut tail) = (Vec::new(), Vec::new());
         (&self.diagnostics).take(KEPT_DIAGNOSTICS).read_to_end(&mut head)?;
         let (head_end, length) = (self.diagnostics.stream_position()?, self.diagnostics.metadata()?.len());
-        let tail_start = self.diagnostics.seek(SeekFrom::Start(length.saturating_sub(KEPT_DIAGNOSTICS).max(head_end)))?;
+        let tail_start =
+            self.diagnostics.seek(SeekFrom::Start(length.saturating_sub(KEPT_DIAGNOSTICS).max(head_end)))?;
         (&self.diagnostics).take(KEPT_DIAGNOSTICS).read_to_end(&mut tail)?;
         if tail_start > head_end {
             // Two halves of lines would read as one that was never printed.

@@ -75,7 +75,10 @@ fn an_unset_lane_that_goes_into_an_image_is_found() {
         let sandbox = Sandbox::new();
         let body = "float spare;\nfloat4 pixel;\nint2 at = (int2)(get_global_id(0), 0); spare = read_imagef(in, at).x;";
         let signature = "kernel void k(read_only image2d_t in, write_only image2d_t out)";
-        sandbox.write("k.cl", format!("{signature} {{ {body} {store} = spare; write_imagef(out, at, fmax(pixel, 0.0f)); }}"));
+        sandbox.write(
+            "k.cl",
+            format!("{signature} {{ {body} {store} = spare; write_imagef(out, at, fmax(pixel, 0.0f)); }}"),
+        );
         sandbox.clreduce("init k.cl").exits(0);
         sandbox.clreduce("lint k.cl")
     };
