@@ -2,7 +2,8 @@
 
 use anyhow::{Context, bail};
 
-use super::arguments::{Check, Format, Init, Lint, Run, Search, Tested};
+use super::arguments::{Check, Format, Init, Lint, Run};
+use super::flags::{Search, Tested};
 use super::progress::Progress;
 use super::{Exit, answer, conclude};
 use crate::case::Case;

@@ -2,9 +2,11 @@
 
 mod arguments;
 mod collect;
+mod flags;
 mod inspect;
 mod progress;
 mod reduce;
+mod values;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -147,7 +147,7 @@ impl<'a> Search<'a> {
             {
                 let sender = sender.clone();
                 running += 1;
-                scope.spawn(move || sender.send(work()));
+                scope.spawn(move || drop(sender.send(work())));
             }
             if running == 0 {
                 return Ok(stop.unwrap_or(Stopped::Fixpoint));

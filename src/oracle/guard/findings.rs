@@ -236,8 +236,9 @@ impl Inspection {
             && signature.is_in_compiler()
             && earlier.run.is_none()
             && self.run.is_some();
-        (is_excused || is_within(&self.faults, &earlier.faults, |fault| fault.kind))
-            && (is_excused || self.blemishes <= earlier.blemishes)
+        let is_as_sound =
+            is_within(&self.faults, &earlier.faults, |fault| fault.kind) && self.blemishes <= earlier.blemishes;
+        (is_excused || is_as_sound)
             && is_within(&self.doubts, &earlier.doubts, |doubt| doubt.what)
             && is_within(&gaps(self), &gaps(earlier), discriminant)
     }

@@ -1,0 +1,221 @@
+//! The groups of flags that commands share, and the settings that they stand for.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use regex::Regex;
+
+use super::values::{Sizes, Words, assignment, seconds, shell_words, sizes};
+use crate::job::{LaunchRequest, Settings};
+use crate::oracle::{Oracle, Question, SideSpec};
+use crate::source::Options;
+use crate::worker::{Runner, Start};
+
+#[derive(Args, Default)]
+pub(super) struct Search {
+    /// Variants in flight [default: the number of cores, up to 16]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Stop reducing after this long, with the best result so far
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<Duration>,
+    /// Hide the author's names, strings and data
+    #[arg(long)]
+    anonymize: bool,
+    /// Another driver to try the result on, for the report
+    #[arg(long, value_name = "LIB")]
+    also_driver: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Judging {
+    /// The kind of failure [default: whichever shows]
+    #[arg(long)]
+    oracle: Option<Oracle>,
+    /// Count only failures whose message or log matches
+    #[arg(long = "match", value_name = "REGEX")]
+    pattern: Option<Regex>,
+    /// Fresh runs before saying "no failure" [default: 12 for a reduction, else 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    runs: Option<u32>,
+    /// The longest that one build or launch may take [default: from measured times]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Go on although the kernel has a fault, admitting no new one
+    #[arg(long)]
+    allow_existing_faults: bool,
+    /// Do not check the kernel for faults
+    #[arg(long)]
+    no_guard: bool,
+    /// Let a GPU run kernels that may not end, which can freeze the screen
+    #[arg(long)]
+    allow_gpu_hang: bool,
+    #[command(flatten)]
+    launch: LaunchFlags,
+    #[command(flatten)]
+    tested: Tested,
+    #[command(flatten)]
+    reference: Reference,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The launch")]
+pub(super) struct LaunchFlags {
+    /// The launch file [default: the kernel's name with .toml, else a guess]
+    #[arg(long, value_name = "FILE")]
+    launch: Option<PathBuf>,
+    /// The kernel to launch
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The global size
+    #[arg(long, value_name = "X,Y,Z", value_parser = sizes)]
+    global: Option<Sizes>,
+    /// The work-group size
+    #[arg(long, value_name = "X,Y,Z", value_parser = sizes)]
+    local: Option<Sizes>,
+    #[command(flatten)]
+    macros: Macros,
+    /// The seed of guessed data
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+#[derive(Args)]
+pub(super) struct Macros {
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+    /// Search a folder for includes
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The tested side")]
+pub(super) struct Tested {
+    /// An ICD library or .icd file [default: the installed drivers]
+    #[arg(long, value_name = "LIB")]
+    driver: Option<String>,
+    /// A device's index, or part of its name [default: the first GPU, else the first device]
+    #[arg(long, value_name = "TEXT")]
+    device: Option<String>,
+    /// Build options, after the launch file's
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    options: Option<String>,
+    /// Set a variable in the driver's environment
+    #[arg(long, value_name = "K=V", value_parser = assignment)]
+    env: Vec<(String, String)>,
+    /// Start workers through a command, such as "ssh host"
+    #[arg(long, value_name = "CMD", value_parser = shell_words, allow_hyphen_values = true)]
+    runner: Option<Words>,
+    /// clreduce's path where the runner leads [default: its path here]
+    #[arg(long, value_name = "PATH")]
+    runner_exe: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The reference side [default: the tested side with -cl-opt-disable]")]
+struct Reference {
+    /// Another driver
+    #[arg(long, value_name = "LIB")]
+    ref_driver: Option<String>,
+    /// Another device
+    #[arg(long, value_name = "TEXT")]
+    ref_device: Option<String>,
+    /// Build options in place of --options and -cl-opt-disable
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    ref_options: Option<String>,
+    /// Set a variable, overriding --env
+    #[arg(long, value_name = "K=V", value_parser = assignment)]
+    ref_env: Vec<(String, String)>,
+    /// Another runner; "" is this machine
+    #[arg(long, value_name = "CMD", value_parser = shell_words, allow_hyphen_values = true)]
+    ref_runner: Option<Words>,
+    /// clreduce's path where that runner leads
+    #[arg(long, value_name = "PATH")]
+    ref_runner_exe: Option<String>,
+}
+
+impl Tested {
+    pub fn spec(&self) -> SideSpec {
+        SideSpec {
+            driver: self.driver.clone(),
+            device: self.device.clone(),
+            options: self.options.clone().unwrap_or_default(),
+            env: self.env.clone(),
+            runner: Runner { words: self.runner.clone().unwrap_or_default(), executable: self.runner_exe.clone() },
+        }
+    }
+}
+
+impl Reference {
+    fn spec(self, tested: &SideSpec) -> SideSpec {
+        let is_elsewhere = self.ref_driver.is_some() || self.ref_runner.is_some();
+        let inherited = tested.env.iter().filter(|(key, _)| self.ref_env.iter().all(|(own, _)| own != key));
+        let is_here = self.ref_runner.as_ref().is_some_and(Vec::is_empty);
+        SideSpec {
+            driver: self.ref_driver.or(tested.driver.clone()),
+            device: self.ref_device.or(tested.device.clone().filter(|_| !is_elsewhere)),
+            options: self.ref_options.unwrap_or_else(|| format!("{} -cl-opt-disable", tested.options).trim().into()),
+            env: inherited.chain(&self.ref_env).cloned().collect(),
+            runner: Runner {
+                words: self.ref_runner.unwrap_or(tested.runner.words.clone()),
+                executable: self.ref_runner_exe.or(tested.runner.executable.clone().filter(|_| !is_here)),
+            },
+        }
+    }
+}
+
+impl Macros {
+    pub fn options(&self) -> Options {
+        Options {
+            definitions: self.define.iter().map(|definition| format!("-D{definition}")).collect(),
+            includes: self.include.iter().filter_map(|folder| std::path::absolute(folder).ok()).collect(),
+            for_compiler: Vec::new(),
+        }
+    }
+}
+
+impl LaunchFlags {
+    pub fn request(self) -> LaunchRequest {
+        let options = self.macros.options();
+        LaunchRequest {
+            file: self.launch,
+            ignores_file: false,
+            kernel: self.kernel,
+            global: self.global,
+            local: self.local,
+            options,
+            seed: self.seed,
+        }
+    }
+}
+
+impl Judging {
+    /// `is_reduction` chooses the defaults that differ between a reduction and a verdict.
+    pub fn settings(self, search: Search, is_reduction: bool) -> Settings {
+        let (tested, cores) = (self.tested.spec(), std::thread::available_parallelism().map_or(1, usize::from));
+        Settings {
+            reference: self.reference.spec(&tested),
+            tested,
+            launch: self.launch.request(),
+            question: Question {
+                oracle: self.oracle,
+                pattern: self.pattern,
+                runs: self.runs.unwrap_or(if is_reduction { 12 } else { 1 }),
+                start: Start::Fresh,
+                allows_faults: self.allow_existing_faults,
+                uses_expected: !is_reduction,
+                is_preliminary: is_reduction,
+            },
+            timeout: self.timeout,
+            time_limit: search.time_limit,
+            jobs: search.jobs.map_or(cores.min(16), usize::from),
+            no_guard: self.no_guard,
+            may_hang_gpu: self.allow_gpu_hang,
+            anonymize: search.anonymize,
+            also_drivers: search.also_driver,
+        }
+    }
+}
