@@ -139,7 +139,8 @@ def measure(sample: int | None) -> None:
     ]
     for name, passed, _ in differing:
         print(f"  {name}: piglit {'passes' if passed else 'fails'} it; {ours[name]['reason']} {ours[name]['details']}")
+    failing = sum(not test.passed for test in tests)
     print(
-        f"piglit: {len(converted)} of {len(files)} files; {sum(not test.passed for test in tests)} sections fail there; "
+        f"piglit: {len(converted)} of {len(files)} files; {failing} sections fail there; "
         f"the same verdict for {share(len(tests) - len(differing), len(tests))}"
     )
