@@ -47,6 +47,11 @@ impl Case {
         self.with_launch(Launch { options: self.launch.options.clone(), call: None })
     }
 
+    /// To be kept for long: a tree takes many times the memory of its text.
+    pub fn without_tree(&self) -> Case {
+        self.with_source(self.source().into())
+    }
+
     pub fn source(&self) -> &str {
         &self.text.source
     }

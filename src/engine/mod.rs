@@ -98,6 +98,7 @@ pub(crate) fn reduce(
     let mut search = Search {
         schedule: Schedule::new(passes, start.clone()),
         confirmed: vec![start],
+        unconfirmed: Vec::new(),
         accounts: Accounts::new(),
         next_checkpoint: Some(Instant::now() + CHECKPOINT),
         distrust_above: None,
@@ -112,6 +113,8 @@ pub(crate) fn reduce(
 struct Search<'a> {
     schedule: Schedule<'a>,
     confirmed: Vec<Case>,
+    /// Each best case since the last confirmation began.
+    unconfirmed: Vec<Case>,
     accounts: Accounts,
     /// `None` while the best case is being confirmed.
     next_checkpoint: Option<Instant>,
@@ -127,7 +130,16 @@ type Work<'a> = Box<dyn FnOnce() -> Report + Send + 'a>;
 /// What a thread reports when it is done.
 enum Report {
     Tried(Box<Attempt>, Trial),
-    Checked { case: Case, holds: bool, time: Duration },
+    Checked(Box<Check>),
+}
+
+/// What became of the best cases since the last confirmation.
+struct Check {
+    /// The last of them that holds.
+    held: Option<Case>,
+    /// The size of the last of all, if that does not hold.
+    refuted: Option<Size>,
+    time: Duration,
 }
 
 impl<'a> Search<'a> {
@@ -156,7 +168,7 @@ impl<'a> Search<'a> {
                 running -= 1;
                 match report {
                     Report::Tried(attempt, trial) => self.settle(*attempt, trial),
-                    Report::Checked { case, holds, time } => self.checkpoint(case, holds, time)?,
+                    Report::Checked(check) => self.checkpoint(*check)?,
                 }
             }
             let variants = self.accounts.values().map(|account| account.tries).sum();
@@ -192,12 +204,17 @@ impl<'a> Search<'a> {
 
     /// The confirmation of the best case, unless that has one.
     fn check(&mut self) -> Option<Work<'a>> {
-        let (case, bench) = (self.schedule.best().clone(), self.bench);
-        self.confirmed.last().filter(|last| case.size() < last.size())?;
+        let (best, mut earlier, bench) = (self.unconfirmed.pop()?, std::mem::take(&mut self.unconfirmed), self.bench);
         self.next_checkpoint = None;
         Some(Box::new(move || {
             let started = Instant::now();
-            Report::Checked { holds: bench.confirm(&case), time: started.elapsed(), case }
+            let (holds, time) = (bench.confirm(&best), started.elapsed());
+            if holds {
+                return Report::Checked(Box::new(Check { held: Some(best), refuted: None, time }));
+            }
+            // Most of the work was done before the false success.
+            earlier.truncate(earlier.partition_point(|case| bench.confirm(case)));
+            Report::Checked(Box::new(Check { held: earlier.pop(), refuted: Some(best.size()), time }))
         }))
     }
 
@@ -210,18 +227,21 @@ impl<'a> Search<'a> {
         if self.schedule.size() < before {
             account.successes += 1;
             account.tokens_won += (before.tokens - self.schedule.size().tokens) as u64;
+            self.unconfirmed.push(self.schedule.best().without_tree());
         }
         self.distrust_above.take_if(|refuted| self.schedule.size() < *refuted);
     }
 
-    /// Saves a case that has been confirmed. If it was a false success, goes back.
-    fn checkpoint(&mut self, case: Case, holds: bool, time: Duration) -> anyhow::Result<()> {
+    /// Saves the case that holds. After a false success, goes back to it.
+    fn checkpoint(&mut self, Check { held, refuted, time }: Check) -> anyhow::Result<()> {
         self.next_checkpoint = Some(Instant::now() + CHECKPOINT.max(time * WORK_PER_CONFIRMATION));
-        if holds {
+        if let Some(case) = held {
             self.watcher.confirmed(&case, &self.accounts)?;
             self.confirmed.push(case);
-        } else {
-            self.distrust_above = Some(case.size());
+        }
+        if refuted.is_some() {
+            self.distrust_above = refuted;
+            self.unconfirmed.clear();
             self.schedule.go_back(self.confirmed[self.confirmed.len() - 1].clone());
         }
         Ok(())

@@ -39,10 +39,12 @@ fn fake<F: Fn(&Case) -> bool + Sync>(keeps: F) -> Fake<F> {
 struct Log {
     stops_after: Option<u64>,
     variants: u64,
+    sizes: Vec<usize>,
 }
 
 impl Watcher for Log {
-    fn progress(&mut self, _: &'static str, _: usize, variants: u64) {
+    fn progress(&mut self, _: &'static str, tokens: usize, variants: u64) {
+        self.sizes.push(tokens);
         self.variants = variants;
     }
 
@@ -122,10 +124,21 @@ fn a_false_success_is_taken_back() {
 }
 
 #[test]
+fn the_successes_before_a_false_one_are_kept() {
+    let keeps = |case: &Case| case.source().contains("atomic_add");
+    let judge = Fake { is_true: |case| case.size().tokens > 30, ..fake(keeps) };
+    let mut log = Log::default();
+    let reduction = reduce(start(), crate::passes::ALL, &judge, 1, &mut log).unwrap();
+    assert!(reduction.confirmed.iter().all(|case| case.size().tokens > 30));
+    let after_going_back = log.sizes.windows(2).find(|pair| pair[1] > pair[0]).unwrap()[1];
+    assert!(after_going_back < start().size().tokens / 2, "{after_going_back}");
+}
+
+#[test]
 fn a_time_limit_ends_it_with_a_confirmed_case() {
     let judge = fake(|case| case.source().contains("rotate") && case.source().contains("continue"));
     let reduction =
-        reduce(start(), crate::passes::ALL, &judge, 1, &mut Log { stops_after: Some(25), variants: 0 }).unwrap();
+        reduce(start(), crate::passes::ALL, &judge, 1, &mut Log { stops_after: Some(25), ..Log::default() }).unwrap();
     assert_eq!(reduction.stopped, Stopped::TimeLimit);
     assert!(reduction.confirmed.len() > 1 && judge.confirm(reduction.confirmed.last().unwrap()));
 }
