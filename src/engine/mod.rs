@@ -101,6 +101,8 @@ pub(crate) fn reduce(
         unconfirmed: Vec::new(),
         accounts: Accounts::new(),
         next_checkpoint: Some(Instant::now() + CHECKPOINT),
+        confirmation_time: Duration::ZERO,
+        last_success: Instant::now(),
         distrust_above: None,
         bench: &bench,
         judge,
@@ -118,6 +120,8 @@ struct Search<'a> {
     accounts: Accounts,
     /// `None` while the best case is being confirmed.
     next_checkpoint: Option<Instant>,
+    confirmation_time: Duration,
+    last_success: Instant,
     /// After a false success, each success is confirmed at once until the search is past this size.
     distrust_above: Option<Size>,
     bench: &'a Bench<'a>,
@@ -178,7 +182,9 @@ impl<'a> Search<'a> {
 
     /// `None` with nothing running means that the search is over, and its best case confirmed.
     fn next_work(&mut self, running: usize, jobs: usize, is_stopping: bool) -> Option<Work<'a>> {
-        let is_due = self.next_checkpoint.is_some_and(|due| Instant::now() >= due);
+        // After a false success every variant fails, so a dry spell is worth a confirmation too.
+        let is_dry = self.last_success.elapsed() > CHECKPOINT.max(self.confirmation_time);
+        let is_due = self.next_checkpoint.is_some_and(|due| is_dry || Instant::now() >= due);
         if is_due && let Some(check) = self.check() {
             return Some(check);
         }
@@ -228,6 +234,7 @@ impl<'a> Search<'a> {
             account.successes += 1;
             account.tokens_won += (before.tokens - self.schedule.size().tokens) as u64;
             self.unconfirmed.push(self.schedule.best().without_tree());
+            self.last_success = Instant::now();
         }
         self.distrust_above.take_if(|refuted| self.schedule.size() < *refuted);
     }
@@ -235,6 +242,7 @@ impl<'a> Search<'a> {
     /// Saves the case that holds. After a false success, goes back to it.
     fn checkpoint(&mut self, Check { held, refuted, time }: Check) -> anyhow::Result<()> {
         self.next_checkpoint = Some(Instant::now() + CHECKPOINT.max(time * WORK_PER_CONFIRMATION));
+        self.confirmation_time = time;
         if let Some(case) = held {
             self.watcher.confirmed(&case, &self.accounts)?;
             self.confirmed.push(case);

@@ -45,8 +45,16 @@ pub(crate) fn resident_bytes(pid: u32) -> u64 {
 
 /// The machine's memory, or its container's if that is less.
 pub(crate) fn memory_bytes() -> u64 {
-    let system = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));
+    let system = system_memory();
     system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+}
+
+pub(crate) fn available_bytes() -> u64 {
+    system_memory().available_memory()
+}
+
+fn system_memory() -> System {
+    System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()))
 }
 
 pub(crate) fn system_name() -> String {

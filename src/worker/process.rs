@@ -21,6 +21,8 @@ const DIAGNOSTICS_FILE: &str = "diagnostics";
 /// Of what a child prints in one run, this much is kept from the start and as much from the end.
 const KEPT_DIAGNOSTICS: u64 = 128 << 10;
 const FLOOD_BYTES: u64 = 256 << 20;
+/// More than a healthy compiler takes.
+const LARGE_BYTES: u64 = 2 << 30;
 
 /// A cached binary would hide the compiler that is under test.
 const NO_CACHES: [(&str, &str); 5] = [
@@ -128,8 +130,10 @@ impl Process {
     }
 
     fn is_greedy(&self) -> bool {
-        self.printed_bytes() > FLOOD_BYTES
-            || os::resident_bytes(self.family.child.id()) > *super::supervisor::MEMORY_LIMIT
+        let held = os::resident_bytes(self.family.child.id());
+        // Several workers, each within its limit, can still use up the machine.
+        let crowds_out_others = held > LARGE_BYTES && held > os::available_bytes();
+        self.printed_bytes() > FLOOD_BYTES || held > *super::supervisor::MEMORY_LIMIT || crowds_out_others
     }
 
     fn new_diagnostics(&mut self) -> io::Result<String> {
