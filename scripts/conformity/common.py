@@ -52,7 +52,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], sample: int | No
 
 def new_folder(name: str) -> Path:
     shutil.rmtree(WORK / name, ignore_errors=True)
-    (WORK / name).mkdir()
+    (WORK / name).mkdir(parents=True)
     return WORK / name
 
 
