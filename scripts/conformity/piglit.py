@@ -1,6 +1,7 @@
 """Do piglit's tests, written as launch files, get the verdicts that piglit's own runner gives?"""
 
 import json
+import math
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from typing import NamedTuple
 from .common import CACHE, each, new_folder, run, share, triage, unpacked
 
 BITS = {"char": 8, "short": 16, "int": 32, "long": 64}
+FLOATS = ("float", "double", "half")
+HALF_OVERFLOW = 65520
 Section = list[tuple[str, str]]
 
 
@@ -31,8 +34,9 @@ def _values(words: list[str], type_name: str) -> list[str]:
     """As strings that a launch file takes, with the fourth slot of each 3-vector."""
 
     def value(word: str) -> str:
-        if type_name.startswith(("float", "double", "half")):
-            return repr(float.fromhex(word) if "x" in word.lower() else float(word))
+        if type_name.startswith(FLOATS):
+            real = float.fromhex(word) if "x" in word.lower() else float(word)
+            return word if math.isnan(real) else repr(real)
         number = int(word, 8) if re.fullmatch(r"[-+]?0\d+", word) else int(word, 0)
         # piglit cuts off the bits that do not fit.
         return hex(number % (1 << BITS[type_name.lstrip("u").rstrip("0123456789")]))
@@ -42,6 +46,12 @@ def _values(words: list[str], type_name: str) -> list[str]:
         values = (values * 3 if len(values) % 3 else values)[:]
         return [item for start in range(0, len(values), 3) for item in [*values[start : start + 3], "0"]]
     return values
+
+
+def _unchecked(values: list[str], type_name: str) -> list[int]:
+    """piglit passes any number where it expects a NaN or an infinity."""
+    limit = HALF_OVERFLOW if type_name.startswith("half") else math.inf
+    return [index for index, value in enumerate(values) if not abs(float(value)) < limit]
 
 
 def _argument(text: str, is_output: bool, keys: dict[str, object]) -> None:
@@ -62,19 +72,20 @@ def _argument(text: str, is_output: bool, keys: dict[str, object]) -> None:
         type_name, _, count = rest[0].rstrip("]").partition("[")
         data = rest[1:]
         if kind == "image":
-            data, described = data[: data.index("type")], data[data.index("type") :]
+            data, described = data[: data.index("image_type")], data[data.index("image_type") :]
             options = dict(zip(described[::2], described[1::2], strict=True))
-            keys.update(image=options["type"], size=[int(options["image_width"]), int(options["image_height"])])
+            keys.update(image=options["image_type"], size=[int(options["image_width"]), int(options["image_height"])])
             keys.update(
                 order=options["image_channel_order"].lower(), channel=options["image_channel_data_type"].lower()
             )
         else:
             keys.update(buffer=type_name, count=int(count))
         if data[0].lower() != "random":
-            keys["expect" if is_output else "values"] = _values(
-                [word for word in data if word.lower() != "repeat"], type_name
-            )
-        if tolerance and type_name.startswith(("float", "double", "half")):
+            values = _values([word for word in data if word.lower() != "repeat"], type_name)
+            keys["expect" if is_output else "values"] = values
+            if is_output and type_name.startswith(FLOATS):
+                keys["expect_any"] = _unchecked(values, type_name)
+        if tolerance and type_name.startswith(FLOATS):
             keys["ulps"] = int(tolerance.split()[0]) if "ulp" in tolerance else 0 if float(tolerance) == 0 else 1 << 20
 
 

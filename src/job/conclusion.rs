@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Detection;
 use crate::instrument::Freedom;
-use crate::oracle::guard::{Inspection, Status};
+use crate::oracle::guard::{Fault, Inspection, Status};
 use crate::oracle::{Failure, Oracle, Rate, Rig, Signature, Verdict, Which, list_devices, unexpected};
 use crate::report;
 
@@ -86,6 +86,11 @@ impl Detection {
             }
             Verdict::KernelFault(inspection) => {
                 let mut details = faults(inspection);
+                if inspection.faults.iter().all(Fault::may_come_from_launch) {
+                    details.push(
+                        "This is with the launch file's sizes and data: check that they are your application's.".into(),
+                    );
+                }
                 details.push("Fix that first. If it has nothing to do with the failure, --allow-existing-faults goes on regardless.".into());
                 (
                     Answer::KernelFault,

@@ -13,6 +13,8 @@ mod write;
 #[cfg(test)]
 pub(crate) mod tests;
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 pub(crate) use data::{Bytes, Component, Data, Element};
@@ -61,7 +63,15 @@ pub(crate) struct Memory {
     pub data: Data,
     pub image: Option<Image>,
     pub ulps: Option<u64>,
-    pub expected: Option<Data>,
+    pub expected: Option<Expected>,
+}
+
+/// The output that a launch file expects.
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub(crate) struct Expected {
+    pub data: Data,
+    /// The components that may have any value, by index.
+    pub any: BTreeSet<usize>,
 }
 
 impl Launch {

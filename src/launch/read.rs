@@ -1,11 +1,12 @@
 //! Reading a launch file.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Arg, Call, Data, Element, Image, Launch, Memory, Range, Sampler, Value, fill};
+use super::{Arg, Call, Data, Element, Expected, Image, Launch, Memory, Range, Sampler, Value, fill};
 use crate::syntax::{Number, Scalar, Span};
 
 pub(super) const FORMAT: i64 = 1;
@@ -73,6 +74,7 @@ struct ArgTable {
     ulps: Option<u64>,
     expect: Option<toml::Value>,
     expect_file: Option<String>,
+    expect_any: Option<BTreeSet<usize>>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -224,19 +226,30 @@ impl ArgTable {
                 Some(fill) => listed(element, Some(count), &fill)?,
             }
         };
-        let expected = match self.expect.take() {
-            Some(values) => Some(listed(data.element.clone(), Some(data.count()), &values)?),
-            None => self
-                .expect_file
-                .take()
-                .map(|file| stored(data.element.clone(), Some(data.count()), &file, surroundings))
-                .transpose()?,
-        };
+        let expected = self.expected(&data, surroundings)?;
         let ulps = self.ulps.take();
         if ulps.is_some() && !data.element.has_floats() {
             return Err("`ulps` is for floating-point buffers".into());
         }
         Ok(Arg::Memory(Memory { data, image, ulps, expected }))
+    }
+
+    fn expected(&mut self, like: &Data, surroundings: &Surroundings) -> Result<Option<Expected>, String> {
+        let (element, count) = (like.element.clone(), Some(like.count()));
+        let data = if let Some(values) = self.expect.take() {
+            listed(element, count, &values)?
+        } else if let Some(file) = self.expect_file.take() {
+            stored(element, count, &file, surroundings)?
+        } else {
+            return Ok(None);
+        };
+        let (any, components) = (self.expect_any.take().unwrap_or_default(), data.components().count());
+        match any.last() {
+            Some(last) if *last >= components => {
+                Err(format!("`expect_any` names component {last}, but there are {components}, counted from 0"))
+            }
+            _ => Ok(Some(Expected { data, any })),
+        }
     }
 }
 

@@ -62,7 +62,7 @@ pub(crate) fn random_launch(random: &mut ChaCha8Rng) -> Launch {
             }),
             5 if args.first().and_then(Arg::memory).is_some() => Arg::SameAs(0),
             6 => Arg::Memory(Memory {
-                expected: Some(data(element.clone(), count)),
+                expected: Some(Expected { data: data(element.clone(), count), any: (1..count).step_by(3).collect() }),
                 data: Data::iota(element, count),
                 image: None,
                 ulps: None,

@@ -1,7 +1,7 @@
 //! Writing a launch file, in the plainest forms that give back the same bytes.
 
 use super::read::FORMAT;
-use super::{Arg, Bytes, Data, Element, Launch, Memory, Value};
+use super::{Arg, Bytes, Data, Element, Expected, Launch, Memory, Value};
 use crate::syntax::Scalar;
 
 /// Longer lists go into a data file.
@@ -84,10 +84,13 @@ impl Written {
             }
         }
         ulps.iter().for_each(|ulps| self.key("ulps", ulps));
-        if let Some(expected) = expected {
-            match listed(expected) {
+        if let Some(Expected { data, any }) = expected {
+            match listed(data) {
                 Some(values) => self.key("expect", format!("[{}]", values.join(", "))),
-                None => self.file("expect_file", expected),
+                None => self.file("expect_file", data),
+            }
+            if !any.is_empty() {
+                self.key("expect_any", format!("{:?}", Vec::from_iter(any)));
             }
         }
     }

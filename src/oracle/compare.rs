@@ -1,6 +1,6 @@
 //! Where two runs' outputs differ, leaving out what carries no meaning.
 
-use crate::launch::{Component, Launch, Memory, Value};
+use crate::launch::{Component, Expected, Launch, Memory, Value};
 use crate::syntax::Scalar;
 use crate::worker::Outputs;
 
@@ -122,7 +122,14 @@ fn ulps_apart(scalar: Scalar, bits: [u64; 2]) -> u128 {
 
 /// Where a run differs from the output that its launch file expects.
 pub(crate) fn unexpected(launch: &Launch, outputs: &Outputs) -> Differences {
-    let expected = launch.args().iter().map(|arg| Some(arg.memory()?.expected.as_ref()?.bytes.clone()));
+    let expected = launch.args().iter().zip(&outputs.memories).map(|(arg, actual)| {
+        let (Expected { data, any }, actual) = (arg.memory()?.expected.as_ref()?, actual.as_ref()?);
+        let mut bytes = data.bytes.to_vec();
+        for (_, free) in data.components().enumerate().filter(|(index, _)| any.contains(index)) {
+            bytes[free.range()].copy_from_slice(&actual[free.range()]);
+        }
+        Some(bytes.into())
+    });
     Differences::between(launch, [outputs, &Outputs { memories: expected.collect(), printed: String::new() }], false)
 }
 

@@ -152,7 +152,9 @@ fn a_miscompile_in_float_output_is_still_found() {
 fn expected_output_serves_check() {
     let sandbox = in_kernel("o[1] = 5;");
     sandbox.write("right.toml", LAUNCH.replace("count = 2", "count = 2\nexpect = [0, 5]"));
-    sandbox.write("wrong.toml", LAUNCH.replace("count = 2", "count = 2\nexpect = [0, 6]"));
+    sandbox.write("wrong.toml", LAUNCH.replace("count = 2", "count = 2\nexpect = [0, 6]\nexpect_any = [0]"));
+    sandbox.write("free.toml", LAUNCH.replace("count = 2", "count = 2\nexpect = [0, 6]\nexpect_any = [1]"));
+    sandbox.clreduce("check k.cl --launch free.toml").exits(1).says("no-failure");
     sandbox.clreduce("check k.cl --launch right.toml").exits(1).says("no failure in 1 fresh run");
     sandbox
         .clreduce("check k.cl --launch wrong.toml")
