@@ -27,13 +27,12 @@ pub(super) fn diagnose(text: &str) {
 
 pub(super) struct Progress {
     bar: Option<ProgressBar>,
-    started: Instant,
     last_line: Mutex<Instant>,
 }
 
 impl Progress {
     pub fn plain() -> Progress {
-        Progress { bar: None, started: Instant::now(), last_line: Mutex::new(Instant::now()) }
+        Progress { bar: None, last_line: Mutex::new(Instant::now()) }
     }
 
     pub fn live() -> Progress {
@@ -44,9 +43,7 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(120));
             bar
         });
-        let mut progress = Progress::plain();
-        progress.bar = bar;
-        progress
+        Progress { bar, last_line: Mutex::new(Instant::now()) }
     }
 }
 
@@ -58,8 +55,8 @@ impl Narrator for Progress {
         }
     }
 
-    fn progress(&self, pass: &str, tokens: usize, variants: u64) {
-        let seconds = self.started.elapsed().as_secs_f64();
+    fn progress(&self, pass: &str, tokens: usize, variants: u64, elapsed: Duration) {
+        let seconds = elapsed.as_secs_f64();
         let line =
             || format!("{tokens} tokens, {variants} variants ({:.0} a second), pass {pass}", variants as f64 / seconds);
         let mut last_line = self.last_line.lock().unwrap();

@@ -52,7 +52,7 @@ impl Keeper<'_> {
 
 impl Watcher for Keeper<'_> {
     fn progress(&mut self, pass: &'static str, tokens: usize, variants: u64) {
-        self.narrator.progress(pass, tokens, variants);
+        self.narrator.progress(pass, tokens, variants, self.started.elapsed());
     }
 
     fn confirmed(&mut self, case: &Case, accounts: &Accounts) -> anyhow::Result<()> {

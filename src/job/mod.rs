@@ -49,7 +49,7 @@ pub(crate) struct Settings {
 /// Hears what a job is doing.
 pub(crate) trait Narrator: Sync {
     fn say(&self, text: &str);
-    fn progress(&self, pass: &str, tokens: usize, variants: u64);
+    fn progress(&self, pass: &str, tokens: usize, variants: u64, elapsed: Duration);
 }
 
 impl Settings {

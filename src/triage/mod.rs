@@ -8,6 +8,7 @@ mod record;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 
@@ -33,7 +34,7 @@ struct Silence;
 
 impl Narrator for Silence {
     fn say(&self, _: &str) {}
-    fn progress(&self, _: &str, _: usize, _: u64) {}
+    fn progress(&self, _: &str, _: usize, _: u64, _: Duration) {}
 }
 
 pub(crate) fn triage(
