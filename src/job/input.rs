@@ -111,6 +111,9 @@ impl Input {
 
         let mut candidates = Vec::new();
         if let Some((path, given)) = given {
+            if given.launch.call.is_none() {
+                narrator.say(&format!("note: {} names no kernel, so the source is built and not run", path.display()));
+            }
             let mut first = candidate(fitted(&bare, given, &path, request, &file.name())?, None);
             let open =
                 Candidate { left_open: Some("the launch leaves the work-group size to each driver"), ..first.clone() };

@@ -33,6 +33,8 @@ fn each_mistake_is_named() {
     sandbox.write("k.cl", MISCOMPILED);
     sandbox.write("k.toml", LAUNCH.replace("scalar = 'int'\nvalue = -2147483648", "local = 4"));
     sandbox.clreduce("k.cl").exits(2).says("k.toml:7: argument 1 does not fit `int n`");
+    sandbox.write("k.toml", "");
+    sandbox.clreduce("check k.cl").exits(1).says("k.toml names no kernel, so the source is built and not run");
 }
 
 #[test]
