@@ -63,7 +63,8 @@ impl Index {
     pub fn headline(&self) -> String {
         let counts: Vec<String> =
             self.counts.iter().map(|(finding, count)| format!("{count} {}", heading(*finding))).collect();
-        format!("{} kernels: {}", self.kernels.len(), counts.join(", "))
+        let total = self.kernels.len();
+        format!("{total} kernel{}: {}", if total == 1 { "" } else { "s" }, counts.join(", "))
     }
 
     /// Relative to the output folder.
