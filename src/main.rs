@@ -4,6 +4,8 @@
 
 mod problem;
 
+mod plural;
+
 mod os;
 
 mod syntax;

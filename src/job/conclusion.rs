@@ -6,6 +6,7 @@ use super::Detection;
 use crate::instrument::Freedom;
 use crate::oracle::guard::{Fault, Inspection, Status};
 use crate::oracle::{Failure, Oracle, Rate, Rig, Signature, Verdict, Which, list_devices, unexpected};
+use crate::plural::counted;
 use crate::report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,7 +50,7 @@ impl Detection {
         let (verdict, reason, details) = match &self.verdict {
             Verdict::Failure(failure) => return self.of_failure(failure, faults(&failure.inspection)),
             Verdict::NoFailure { runs, other } => {
-                let reason = format!("no failure in {runs} fresh run{}", if *runs == 1 { "" } else { "s" });
+                let reason = format!("no failure in {}", counted(*runs as usize, "fresh run"));
                 let advice = match other {
                     Some(other) => vec![
                         format!("something else was seen: {other}"),

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::plural::counted;
+
 /// Hits, then runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Rate(pub u32, pub u32);
@@ -45,7 +47,7 @@ impl Rate {
 
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} of {} fresh run{}", self.0, self.1, if self.1 == 1 { "" } else { "s" })
+        write!(f, "{} of {}", self.0, counted(self.1 as usize, "fresh run"))
     }
 }
 

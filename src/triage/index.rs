@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::record::{Finding, Record, Reduced};
+use crate::plural::counted;
 use crate::report::{self, Files, code_span};
 
 #[derive(Serialize)]
@@ -63,8 +64,7 @@ impl Index {
     pub fn headline(&self) -> String {
         let counts: Vec<String> =
             self.counts.iter().map(|(finding, count)| format!("{count} {}", heading(*finding))).collect();
-        let total = self.kernels.len();
-        format!("{total} kernel{}: {}", if total == 1 { "" } else { "s" }, counts.join(", "))
+        format!("{}: {}", counted(self.kernels.len(), "kernel"), counts.join(", "))
     }
 
     /// Relative to the output folder.
