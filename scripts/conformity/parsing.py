@@ -1,5 +1,6 @@
 """Do the files that clang accepts parse, and does formatting keep their tokens?"""
 
+from functools import lru_cache
 from pathlib import Path
 
 from benchmark.cases import TOKEN
@@ -24,19 +25,30 @@ def hashcat_options(folder: Path) -> list[str]:
     return [f"-D{definition}" for definition in definitions.split()]
 
 
+@lru_cache(maxsize=200_000)
+def _line_tokens(line: str) -> str:
+    """Cached because hashcat's files share nearly all of their 37,000 lines."""
+    return "".join(f"{token}\n" for token in TOKEN.findall(line))
+
+
+def _tokens(text: str) -> str:
+    return "".join(map(_line_tokens, text.split("\n")))
+
+
 def _examine(path: Path) -> str:
     options = hashcat_options(path.parent) if "hashcat" in path.parts else []
     clang: list[str | Path] = ["clang", "-x", "cl", "-target", "spir64", "-cl-std=CL1.2", "-w", *options, path]
     expanded = path.with_suffix(".expanded")
     accepted = run(*clang, "-fsyntax-only").returncode == 0
-    if accepted:
-        expanded.write_text(run(*clang, "-E", "-P", "-cl-no-stdinc").stdout)
+    source = run(*clang, "-E", "-P", "-cl-no-stdinc").stdout if accepted else ""
+    expanded.write_text(source)
     formatted = run(CLREDUCE, "format", expanded if accepted else path)
+    expanded.unlink()
     if formatted.returncode not in (0, 2, 4):
         outcome = "panic"
     elif not accepted:
         return "not accepted"
-    elif TOKEN.findall(formatted.stdout) != TOKEN.findall(expanded.read_text()):
+    elif _tokens(formatted.stdout) != _tokens(source):
         outcome = "changed"
     else:
         outcome = "parsed" if formatted.returncode == 0 else "unparsed"
