@@ -85,7 +85,7 @@ def _run_peer(reducer: str, case: Case, setup: Setup, folder: Path) -> Run:
         (folder / side / "only.icd").write_text(setup.libraries[driver] + "\n")
     env = dict(case.env, BENCH=str(folder), CLANG=CLANG, ORACLE=case.oracle, VERDICT=case.verdict, OPTIONS=case.options)
     # Long enough for a cold build, and no longer: under `hang` every success waits this out.
-    env["LIMIT"] = str(5 + case.kernel.stat().st_size // 5000 * (case.oracle != "hang"))
+    env["LIMIT"] = str(8 + case.kernel.stat().st_size // 5000 * (case.oracle != "hang"))
     jobs = str(setup.jobs)
     command = {
         "cvise": ["cvise", "-n", jobs, "--tidy"],
