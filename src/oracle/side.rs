@@ -53,7 +53,8 @@ pub(crate) fn list_devices(spec: &SideSpec, limit: Duration) -> Result<Result<Ve
             outcome = pool.list_devices(limit)?;
         }
     }
-    let advice = "On Debian or Ubuntu, `sudo apt install pocl-opencl-icd` gives one for the CPU.";
+    let advice =
+        "On Debian or Ubuntu, `sudo apt install pocl-opencl-icd ocl-icd-libopencl1` gives a CPU driver and the loader.";
     let why = match (&outcome.fate, &spec.driver) {
         _ if !outcome.devices.is_empty() => return Ok(Ok(outcome.devices)),
         (Fate::Crashed { .. } | Fate::TimedOut, _) if outcome.phase == Phase::Platform => {
@@ -62,9 +63,9 @@ pub(crate) fn list_devices(spec: &SideSpec, limit: Duration) -> Result<Result<Ve
                 None => "the driver does not start".into(),
             }
         }
-        (Fate::Failed { code: -2000, .. }, _) => format!(
-            "no OpenCL loader was found (libOpenCL.so or OpenCL.dll)\nInstall an OpenCL driver, which brings one. {advice}"
-        ),
+        (Fate::Failed { code: -2000, .. }, _) => {
+            format!("no OpenCL loader was found (libOpenCL.so or OpenCL.dll)\nMost drivers bring one. {advice}")
+        }
         (_, Some(library)) => format!(
             "{library} gives no OpenCL device\nCheck that it is an ICD library or .icd file, and that the libraries it needs are installed."
         ),

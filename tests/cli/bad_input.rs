@@ -19,7 +19,8 @@ fn each_mistake_is_named() {
     sandbox
         .shell("touch empty/libOpenCL.so empty/libOpenCL.so.1; LD_LIBRARY_PATH=$PWD/empty clreduce two.cl")
         .exits(3)
-        .says("no OpenCL loader");
+        .says("no OpenCL loader")
+        .says("ocl-icd-libopencl1");
     sandbox
         .clreduce(&format!("two.cl --kernel a --driver {OCLGRIND}"))
         .exits(1)
