@@ -14,6 +14,8 @@ mod launch;
 
 mod case;
 
+mod interpreter;
+
 mod passes;
 
 mod engine;

@@ -1,0 +1,65 @@
+//! What an operation needs to know besides its operands.
+
+use std::cell::Cell;
+
+use super::value::{Cause, Mark, Site};
+
+/// What the build options and the device allow of floating-point arithmetic.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Math {
+    /// `-cl-unsafe-math-optimizations`: no result has a bound.
+    pub is_unsafe: bool,
+    pub is_finite_only: bool,
+    pub ignores_zero_sign: bool,
+    /// `-cl-fp32-correctly-rounded-divide-sqrt`.
+    pub divides_exactly: bool,
+    /// Whether a `half` or `float` denormal may become 0.
+    pub may_flush: bool,
+    pub may_flush_double: bool,
+}
+
+/// Which way a run goes where an error bound leaves a comparison or a conversion open.
+#[derive(Clone, Debug, Default)]
+pub(super) enum Choices {
+    /// By the values that were computed, so that the run is one legal execution.
+    #[default]
+    Computed,
+    Opposite,
+    Random(Cell<u64>),
+}
+
+impl Choices {
+    /// Whether to give the other outcome this time.
+    pub fn takes_other(&self) -> bool {
+        match self {
+            Choices::Computed => false,
+            Choices::Opposite => true,
+            Choices::Random(state) => {
+                state.set(state.get().wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407));
+                state.get() >> 63 == 1
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub site: Site,
+    pub math: &'a Math,
+    pub choices: &'a Choices,
+}
+
+impl Context<'_> {
+    pub fn mark(&self, cause: Cause) -> Mark {
+        Mark::new(cause, self.site)
+    }
+}
+
+/// A built-in function was used in a way that is undefined.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Misuse {
+    /// What happened, with the values.
+    pub message: String,
+    /// The rule that this breaks, in one sentence.
+    pub rule: &'static str,
+}

@@ -1,0 +1,4 @@
+//! An executable semantics of OpenCL C: what a kernel may compute, or why that is undefined.
+
+mod context;
+mod value;
