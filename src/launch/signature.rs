@@ -77,7 +77,7 @@ fn parameter(node: Node<'_>) -> Parameter<'_> {
             Wants::Unsupported("pipes")
         }
         Type::Pointer(to, _) if to.is_pointer() => Wants::Unsupported("pointers to pointers (shared virtual memory)"),
-        Type::Pointer(to, Space::Local) => Wants::Local(element(to)),
+        Type::Pointer(to, qualifiers) if qualifiers.space == Space::Local => Wants::Local(element(to)),
         Type::Pointer(to, _) => Wants::Buffer(element(to)),
         Type::Opaque(name) => match name.strip_prefix("image").and_then(|rest| rest.strip_suffix("_t")) {
             Some(shape) if shape.contains("msaa") => Wants::Unsupported("multi-sample images"),

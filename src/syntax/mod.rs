@@ -26,7 +26,7 @@ pub(crate) use number::{Number, Scalar};
 pub(crate) use parse::Language;
 pub(crate) use resolve::{Symbol, SymbolKind};
 pub(crate) use tree::{Kind, Node, Program, Role};
-pub(crate) use types::{Space, Type};
+pub(crate) use types::{Qualifiers, Space, Type};
 
 /// A range of bytes in a source text.
 pub(crate) type Span = std::ops::Range<usize>;

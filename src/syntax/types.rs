@@ -11,6 +11,25 @@ pub(crate) enum Space {
     Global,
     Local,
     Constant,
+    /// What a pointer with no stated space points to. Before OpenCL C 2.0 that can only be private memory.
+    Generic,
+}
+
+/// What is said of an object besides its type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Qualifiers {
+    pub space: Space,
+    pub is_const: bool,
+    pub is_volatile: bool,
+    pub is_restrict: bool,
+    /// The alignment in bytes, where it is not the type's natural one.
+    pub alignment: Option<u32>,
+}
+
+impl From<Space> for Qualifiers {
+    fn from(space: Space) -> Qualifiers {
+        Qualifiers { space, ..Qualifiers::default() }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,7 +39,8 @@ pub(crate) enum Type {
     Void,
     Bool,
     Number(Number),
-    Pointer(Arc<Type>, Space),
+    /// A pointer, with the qualifiers of what it points to.
+    Pointer(Arc<Type>, Qualifiers),
     Array(Arc<Type>, Option<usize>),
     /// A struct or union, by the index of its tag's symbol.
     Record(usize),

@@ -32,7 +32,7 @@ impl Resolver<'_> {
         let mut ty = self.child_type(declaration, Role::Type).cloned().unwrap_or_default();
         for layer in declarator.into_iter().flat_map(Node::declarator_chain) {
             ty = match layer.kind() {
-                Kind::PointerTo => Type::Pointer(ty.into(), declaration.space()),
+                Kind::PointerTo => Type::Pointer(ty.into(), declaration.space().into()),
                 Kind::ArrayOf => {
                     Type::Array(ty.into(), self.child_value(layer, Role::Size).and_then(|n| n.try_into().ok()))
                 }
@@ -44,7 +44,7 @@ impl Resolver<'_> {
             && ["ext_vector_type", "vector_size"].iter().any(|name| declaration.attribute(name).is_some());
         match ty {
             Type::Array(element, _) if declaration.kind() == Kind::Parameter => {
-                Type::Pointer(element, declaration.space())
+                Type::Pointer(element, declaration.space().into())
             }
             _ if is_custom_vector => Type::Unknown,
             ty => ty,
@@ -62,7 +62,7 @@ impl Resolver<'_> {
             },
             Kind::Literal => match node.text().as_bytes()[0] {
                 b'"' => Type::Array(Type::from(Scalar::Char).into(), None),
-                b'N' | b'n' => Type::Pointer(Type::Void.into(), Space::Private),
+                b'N' | b'n' => Type::Pointer(Type::Void.into(), Space::Private.into()),
                 b'0'..=b'9' | b'.' => read_literal(node.text())?.0.into(),
                 _ => Scalar::Int.into(),
             },
@@ -74,7 +74,7 @@ impl Resolver<'_> {
             Kind::Comma => self.child_type(node, Role::Right)?.clone(),
             Kind::Unary => match node.operator() {
                 "*" => operand()?.element()?.clone(),
-                "&" => Type::Pointer(operand()?.clone().into(), Space::Private),
+                "&" => Type::Pointer(operand()?.clone().into(), Space::Private.into()),
                 "!" => truth(operand()?, operand()?)?,
                 _ => Type::Number(operand()?.number()?.promoted()),
             },
@@ -160,7 +160,7 @@ fn truth(left: &Type, right: &Type) -> Option<Type> {
 
 fn binary(operator: &str, left: &Type, right: &Type) -> Option<Type> {
     let decayed = |ty: &Type| match ty {
-        Type::Array(element, _) => Type::Pointer(element.clone(), Space::Private),
+        Type::Array(element, _) => Type::Pointer(element.clone(), Space::Private.into()),
         pointer => pointer.clone(),
     };
     match (operator, left.element(), right.element()) {

@@ -122,7 +122,7 @@ fn unsequenced(node: Node) -> Option<&'static str> {
             name.symbol().is_some_and(|used| {
                 let is_reachable = || used.is_variable() && used.uses().any(|other| other.access() == Access::Address);
                 changed.iter().any(|root| {
-                    *root == used || (matches!(root.ty(), Type::Pointer(_, Space::Private)) && is_reachable())
+                    *root == used || (matches!(root.ty(), Type::Pointer(_, to) if matches!(to.space, Space::Private | Space::Generic)) && is_reachable())
                 })
             }) && !is_only_an_address(name, node)
         };
