@@ -10,7 +10,7 @@ use super::program::DumpedProgram;
 use crate::case::Case;
 use crate::job::{self, Narrator};
 use crate::launch::signature::{self, Wants};
-use crate::launch::{Arg, Call, Data, Element, Image, Launch, Memory, Range, Sampler};
+use crate::launch::{Access, Arg, Call, Data, Element, Image, Launch, Memory, Range, Sampler};
 use crate::oracle::Side;
 use crate::source::SourceFile;
 use crate::syntax::{Language, Number, Scalar};
@@ -231,6 +231,7 @@ fn read_memory(bytes: Vec<u8>, description: Option<String>, wants: Option<&Wants
     Ok(Arg::Memory(Memory {
         data: Data { element: image.pixel(), bytes: bytes.into() },
         image: Some(image),
+        access: Access::ReadWrite,
         ulps: None,
         expected: None,
     }))

@@ -141,7 +141,8 @@ pub(super) fn init(arguments: Init) -> anyhow::Result<Exit> {
         bail!("{} exists\nEdit it, or replace it with --force.", target.display());
     }
     let input = Input::load(&file, &job::LaunchRequest { ignores_file: true, ..request }, side.as_ref(), &progress)?;
-    let guess = job::best_guess(input, &progress)?.guess.context("no launch could be guessed")?;
+    let guess =
+        input.recorded.clone().or(job::best_guess(input, &progress)?.guess).context("no launch could be guessed")?;
     let Some(target) = target else { return Ok(answer(&guess.file, Exit::Done)) };
     std::fs::write(&target, &guess.file).with_context(|| format!("cannot write {}", target.display()))?;
     Ok(answer(&format!("wrote {}: {}", target.display(), guess.summary), Exit::Done))

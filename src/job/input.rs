@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, bail};
 use super::Narrator;
 use crate::case::Case;
 use crate::launch::infer::{self, Guess, Hints};
-use crate::launch::{Launch, LaunchFile, Surroundings, signature};
+use crate::launch::{Launch, LaunchFile, Surroundings, clsmith, signature};
 use crate::oracle::{Side, patient_limits};
 use crate::os;
 use crate::problem::Problem;
@@ -31,7 +31,7 @@ pub(crate) struct LaunchRequest {
 pub(crate) struct Candidate {
     pub case: Case,
     pub map: LineMap,
-    /// `None` if the user gave the launch.
+    /// `None` if the user gave the launch, or the kernel records it.
     pub guess: Option<Guess>,
     /// What each side is left to decide for itself here, so that they may rightly differ.
     pub left_open: Option<&'static str>,
@@ -50,6 +50,8 @@ impl Candidate {
 pub(crate) struct Input {
     /// The likeliest first.
     pub candidates: Vec<Candidate>,
+    /// The launch file that the kernel's first line stands for, if that is where the launch came from.
+    pub recorded: Option<Guess>,
 }
 
 /// Where a launch file leaves the work-group size open, both sides get this many items at most.
@@ -109,7 +111,7 @@ impl Input {
             left_open,
         };
 
-        let mut candidates = Vec::new();
+        let (mut candidates, mut recorded) = (Vec::new(), None);
         if let Some((path, given)) = given {
             if given.launch.call.is_none() {
                 narrator.say(&format!("note: {} names no kernel, so the source is built and not run", path.display()));
@@ -137,12 +139,16 @@ impl Input {
                 options: &in_full,
                 seed: request.seed,
             };
-            for guess in infer::guesses(kernel, &hints) {
-                let read = LaunchFile::read(&guess.file, &Surroundings { folder: file.folder(), most_bytes });
-                candidates.push(candidate(
-                    read.map_err(|error| anyhow!("cannot guess a launch: {error}"))?.launch,
-                    Some(guess),
-                ));
+            let read = |text: &str| LaunchFile::read(text, &Surroundings { folder: file.folder(), most_bytes });
+            recorded = clsmith::recorded_launch(kernel, &hints);
+            if let Some(recorded) = &recorded {
+                let read = read(&recorded.file).map_err(|error| anyhow!("{}:1: {error}", file.name()))?;
+                candidates.push(candidate(read.launch, None));
+            } else {
+                for guess in infer::guesses(kernel, &hints) {
+                    let read = read(&guess.file).map_err(|error| anyhow!("cannot guess a launch: {error}"))?;
+                    candidates.push(candidate(read.launch, Some(guess)));
+                }
             }
         }
         if let Some((Text { source, map }, options)) = raw {
@@ -154,7 +160,7 @@ impl Input {
                 Some("the failure shows only when each side preprocesses the source itself, with its own macros");
             candidates.push(Candidate { case, map, left_open, ..candidates[0].clone() });
         }
-        Ok(Input { candidates })
+        Ok(Input { candidates, recorded })
     }
 }
 

@@ -1,14 +1,15 @@
 //! Guessing a launch from a kernel's source. A guess is the text of a launch file, so that it can be shown and edited.
 
+use super::clsmith::Header;
 use super::signature::{self, Parameter, Wants};
-use super::write::{element_keys, quoted};
+use super::write::{element_keys, opening};
 use super::{Element, Range};
 use crate::syntax::{Access, Kind, Node, Program, Scalar, Symbol};
 
 /// What is known besides the source.
 #[derive(Clone, Default)]
 pub(crate) struct Hints<'a> {
-    /// The file's first line, where CLSmith records its sizes.
+    /// The file's first line, where CLSmith records its launch.
     pub first_line: &'a str,
     pub global: Option<Vec<usize>>,
     pub local: Option<Vec<usize>>,
@@ -89,13 +90,10 @@ impl<'a> Reachable<'a> {
 }
 
 fn range(kernel: Node, reachable: &Reachable, hints: &Hints, plan: &Plan) -> Range {
-    let recorded = |flag: &str| {
-        let mut words = hints.first_line.strip_prefix("//")?.split_whitespace().skip_while(|word| *word != flag);
-        words.nth(1)?.split(',').map(|size| size.parse().ok().filter(|size| *size > 0)).collect::<Option<Vec<usize>>>()
-    };
-    let global = hints.global.clone().or_else(|| recorded("-g"));
+    let header = Header::new(hints.first_line);
+    let global = hints.global.clone().or_else(|| header.sizes("-g"));
     let required = required_group(kernel);
-    let local = hints.local.clone().or_else(|| recorded("-l").filter(|_| hints.global.is_none())).or_else(|| {
+    let local = hints.local.clone().or_else(|| header.sizes("-l").filter(|_| hints.global.is_none())).or_else(|| {
         let mut required = required?;
         let needed = required.iter().rposition(|&size| size > 1).map_or(1, |axis| axis + 1);
         required.truncate(global.as_ref().map_or(reachable.dimensions().max(needed), Vec::len));
@@ -133,14 +131,8 @@ impl Guesser<'_> {
     fn guess(&self, kernel: Node, hints: &Hints, seed: u64) -> Guess {
         let name = kernel.declared_symbol().map_or("", Symbol::name);
         let (global, local) = (&self.range.global, self.range.local.as_deref().unwrap_or_default());
-        let mut file = format!(
-            "# Guessed from the kernel's signature. Change what your application does differently.\n\
-             kernel = {}\nglobal = {global:?}\nlocal = {local:?}\n",
-            quoted(name)
-        );
-        if !hints.options.is_empty() {
-            file += &format!("options = {}\n", quoted(hints.options));
-        }
+        let comment = "Guessed from the kernel's signature. Change what your application does differently.";
+        let mut file = opening(comment, name, &self.range, hints.options);
         let mut scalars = String::new();
         for (parameter, index) in signature::parameters(kernel).iter().zip(0..) {
             let keys = self.keys(parameter, seed * 256 + index);
@@ -149,8 +141,7 @@ impl Guesser<'_> {
             {
                 scalars += &format!(", {} = {}", parameter.name, value.trim_end());
             }
-            let declaration: String = parameter.declaration().chars().filter(|c| !c.is_control()).collect();
-            file += &format!("\n[[arg]] # {declaration}\n{keys}");
+            file += &parameter.table(&keys);
         }
         let inputs = match self.plan.inputs {
             Inputs::Random => "random inputs",

@@ -1,5 +1,6 @@
 //! How a kernel is built and run: options, sizes and arguments with their data.
 
+pub(crate) mod clsmith;
 mod data;
 mod fill;
 mod image;
@@ -62,8 +63,30 @@ pub(crate) enum Arg {
 pub(crate) struct Memory {
     pub data: Data,
     pub image: Option<Image>,
+    pub access: Access,
     pub ulps: Option<u64>,
     pub expected: Option<Expected>,
+}
+
+/// What a kernel may do with a buffer or an image: the flag that the host made it with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Access {
+    #[default]
+    ReadWrite,
+    ReadOnly,
+    WriteOnly,
+}
+
+impl Access {
+    /// OpenCL's name, in lower case and without `CL_MEM_`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Access::ReadWrite => "read_write",
+            Access::ReadOnly => "read_only",
+            Access::WriteOnly => "write_only",
+        }
+    }
 }
 
 /// The output that a launch file expects.
@@ -143,7 +166,7 @@ impl Range {
 
 impl Arg {
     pub fn buffer(data: Data) -> Arg {
-        Arg::Memory(Memory { data, image: None, ulps: None, expected: None })
+        Arg::Memory(Memory { data, image: None, access: Access::ReadWrite, ulps: None, expected: None })
     }
 
     pub fn memory(&self) -> Option<&Memory> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Arg, Call, Data, Element, Expected, Image, Launch, Memory, Range, Sampler, Value, fill};
+use super::{Access, Arg, Call, Data, Element, Expected, Image, Launch, Memory, Range, Sampler, Value, fill};
 use crate::syntax::{Number, Scalar, Span};
 
 pub(super) const FORMAT: i64 = 1;
@@ -64,6 +64,7 @@ struct ArgTable {
     size: Option<Vec<usize>>,
     order: Option<String>,
     channel: Option<String>,
+    access: Option<Access>,
 
     fill: Option<toml::Value>,
     seed: Option<u64>,
@@ -143,7 +144,7 @@ impl ArgTable {
             let (element, count) = (self.element(&name)?, self.count.take());
             (
                 self.memory(element, count, None, surroundings)?,
-                "`buffer` takes `count`, one of `fill`, `values` and `file`, `ulps` and `expect`; `seed` goes with \"random\"",
+                "`buffer` takes `count`, `access`, one of `fill`, `values` and `file`, `ulps` and `expect`; `seed` goes with \"random\"",
             )
         } else if let Some(shape) = self.image.take() {
             let (order, channel) = (self.order.take(), self.channel.take());
@@ -153,7 +154,7 @@ impl ArgTable {
             let memory = self.memory(image.pixel(), Some(image.pixels()), Some(image), surroundings)?;
             (
                 memory,
-                "`image` takes `size`, `order`, `channel`, one of `fill`, `values` and `file`, `ulps` and `expect`",
+                "`image` takes `size`, `order`, `channel`, `access`, one of `fill`, `values` and `file`, `ulps` and `expect`",
             )
         } else if let Some(name) = self.scalar.take() {
             let element = self.element(&name)?;
@@ -231,7 +232,7 @@ impl ArgTable {
         if ulps.is_some() && !data.element.has_floats() {
             return Err("`ulps` is for floating-point buffers".into());
         }
-        Ok(Arg::Memory(Memory { data, image, ulps, expected }))
+        Ok(Arg::Memory(Memory { data, image, access: self.access.take().unwrap_or_default(), ulps, expected }))
     }
 
     fn expected(&mut self, like: &Data, surroundings: &Surroundings) -> Result<Option<Expected>, String> {

@@ -31,6 +31,12 @@ impl<'a> Parameter<'a> {
         self.node.text().split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
+    /// Its table in a launch file, under a comment that names it.
+    pub(super) fn table(&self, keys: &str) -> String {
+        let declaration: String = self.declaration().chars().filter(|c| !c.is_control()).collect();
+        format!("\n[[arg]] # {declaration}\n{keys}")
+    }
+
     /// Why `arg` cannot be passed here.
     fn misfit(&self, arg: &Arg) -> Option<String> {
         let wanted = match (&self.wants, arg) {

@@ -57,6 +57,7 @@ pub(crate) fn random_launch(random: &mut ChaCha8Rng) -> Launch {
             4 => Arg::Memory(Memory {
                 data: data(image.pixel(), image.pixels()),
                 image: Some(image),
+                access: Access::ReadOnly,
                 ulps: Some(3),
                 expected: None,
             }),
@@ -65,6 +66,7 @@ pub(crate) fn random_launch(random: &mut ChaCha8Rng) -> Launch {
                 expected: Some(Expected { data: data(element.clone(), count), any: (1..count).step_by(3).collect() }),
                 data: Data::iota(element, count),
                 image: None,
+                access: Access::WriteOnly,
                 ulps: None,
             }),
             _ => Arg::buffer(data(element, count)),
@@ -115,6 +117,7 @@ fn fills_cover_every_slot() {
     assert_eq!(values("buffer = 'short'\ncount = 3\nvalues = [1, -2]"), ["1", "-2", "1"]);
     assert_eq!(values("buffer = 'ulong'\nvalues = ['0xffffffffffffffff']"), ["18446744073709551615"]);
     assert_eq!(values("scalar = 'half2'\nvalue = [0.5, 'inf']"), ["0.5", "inf"]);
+    assert_eq!(values("buffer = 'struct'\nfields = ['float', 'int']\nvalues = ['-0']"), ["-0.0", "0"]);
 }
 
 #[test]
@@ -135,6 +138,8 @@ fn errors_name_the_line_and_the_argument() {
         ("buffer = 'int'\ncount = 1\nvalues = [1, 2]", "3: argument 0: there are 2 values for 1 components"),
         ("buffer = 'int'\ncount = 1\nfill = 1\nvalues = [1]", "3: argument 0: a key does not belong here"),
         ("buffer = 'long16'\ncount = 9000000000000000000", "3: argument 0: 1152000000000000000000 bytes is more than"),
+        ("buffer = 'int'\ncount = 1\naccess = 'readonly'", "6: unknown variant `readonly`, expected one of"),
+        ("local = 4\naccess = 'read_only'", "3: argument 0: a key does not belong here"),
         ("same_as = 0", "3: argument 0: `same_as = 0` is not an earlier buffer"),
     ] {
         let error = read_in(&format!("{HEAD}{keys}"), Path::new(".")).unwrap_err();
@@ -171,9 +176,58 @@ fn every_guess_fits_the_signature() {
 }
 
 #[test]
-fn clsmiths_first_line_gives_the_sizes() {
+fn sizes_on_the_first_line_guide_a_guess() {
     let program = Program::parse("kernel void entry(global ulong *result) {}", Language::OpenCl);
     let hints = infer::Hints { first_line: "// --fake_divergence -g 12,5,1 -l 3,5,1", ..Default::default() };
     let range = launch(&infer::guesses(program.function("entry").unwrap(), &hints)[0].file).call.unwrap().range;
     assert_eq!((range.global, range.local), (vec![12, 5, 1], Some(vec![3, 5, 1])));
+}
+
+fn recorded(parameters: &str, hints: &infer::Hints) -> Option<Call> {
+    let program = Program::parse(&format!("kernel void entry({parameters}) {{}}"), Language::OpenCl);
+    launch(&clsmith::recorded_launch(program.function("entry").unwrap(), hints)?.file).call
+}
+
+#[test]
+fn each_of_clsmiths_modes_adds_its_buffers() {
+    let first_line =
+        "// --atomics 5 ---atomic_reductions ---fake_divergence ---inter_thread_comm ---emi -g 4,6,1 -l 2,2,1";
+    let parameters = "global ulong *a, global volatile uint *b, global volatile uint *c, global volatile int *d, \
+        global int *e, global int *f, global long *g";
+    let call = recorded(parameters, &infer::Hints { first_line, ..Default::default() }).unwrap();
+    let content = |arg: &Arg| arg.data().unwrap().values().map(|value| value.as_float() as i32).collect::<Vec<_>>();
+    let (emi, sequence) = ((1..=1024).rev().collect(), (10..16).collect());
+    assert_eq!(
+        call.args.iter().map(content).collect::<Vec<_>>(),
+        [vec![0; 24], vec![0; 30], vec![0; 30], vec![0; 6], emi, sequence, vec![1; 24]]
+    );
+    assert_eq!((call.range.global, call.range.local), (vec![4, 6, 1], Some(vec![2, 2, 1])));
+}
+
+#[test]
+fn clsmiths_buffers_follow_the_sizes_that_the_user_gives() {
+    let shape = |global: Option<Vec<usize>>, local: Option<Vec<usize>>| {
+        let hints =
+            infer::Hints { first_line: "// ---atomic_reductions -g 8,2 -l 4,1", global, local, ..Default::default() };
+        let call = recorded("global ulong *a, global int *b", &hints).unwrap();
+        (call.range.local.unwrap(), call.args.iter().map(|arg| arg.data().unwrap().count()).collect::<Vec<_>>())
+    };
+    assert_eq!(shape(Some(vec![4, 3]), None), (vec![4, 1], vec![12, 3]));
+    assert_eq!(shape(Some(vec![6]), None), (vec![1], vec![6, 6]));
+    assert_eq!(shape(None, Some(vec![2, 1])), (vec![2, 1], vec![16, 8]));
+}
+
+#[test]
+fn a_first_line_that_does_not_describe_the_kernel_is_no_launch() {
+    for (first_line, parameters) in [
+        ("// -g 4 -l 2", "global ulong *a, int b"),
+        ("// -g 4 -l 2", "global float *a"),
+        ("// -g 4", "global ulong *a"),
+        ("// -g 4,4 -l 2", "global ulong *a"),
+        ("// ---emi -g 4 -l 2", "global ulong *a"),
+        ("// --atomics -g 4 -l 2", "global ulong *a, global uint *b, global uint *c"),
+        ("// ---fake_divergence -g 99999999999 -l 1", "global ulong *a, global int *b"),
+    ] {
+        assert_eq!(recorded(parameters, &infer::Hints { first_line, ..Default::default() }), None, "{first_line}");
+    }
 }

@@ -47,7 +47,11 @@ impl Value {
             Some(hexadecimal) => u64::from_str_radix(hexadecimal, 16).ok(),
             None => digits.parse::<u64>().ok(),
         };
-        integer.map(|value| Value::Integer(sign * i128::from(value))).or(text.trim().parse().ok().map(Value::Float))
+        // Only a float can keep the sign of a zero.
+        let signed = |value| {
+            if (sign, value) == (-1, 0) { Value::Float(-0.0) } else { Value::Integer(sign * i128::from(value)) }
+        };
+        integer.map(signed).or(text.trim().parse().ok().map(Value::Float))
     }
 
     /// OpenCL C for this value, in every lane of `number`.

@@ -1,7 +1,7 @@
 //! Writing a launch file, in the plainest forms that give back the same bytes.
 
 use super::read::FORMAT;
-use super::{Arg, Bytes, Data, Element, Expected, Launch, Memory, Value};
+use super::{Access, Arg, Bytes, Data, Element, Expected, Launch, Memory, Range, Value};
 use crate::syntax::Scalar;
 
 /// Longer lists go into a data file.
@@ -65,7 +65,7 @@ impl Written {
         }
     }
 
-    fn memory(&mut self, Memory { data, image, ulps, expected }: &Memory) {
+    fn memory(&mut self, Memory { data, image, access, ulps, expected }: &Memory) {
         if let Some(image) = image {
             self.key("image", quoted(image.shape().name));
             self.key("size", format!("{:?}", image.size));
@@ -74,6 +74,9 @@ impl Written {
         } else {
             self.text += &element_keys("buffer", &data.element);
             self.key("count", data.count());
+        }
+        if *access != Access::ReadWrite {
+            self.key("access", quoted(access.name()));
         }
         if data.bytes.iter().any(|&byte| byte != 0) {
             match listed(data).as_deref() {
@@ -104,7 +107,14 @@ impl Written {
     }
 }
 
-pub(super) fn quoted(text: &str) -> String {
+/// The top of a launch file that is meant to be edited.
+pub(super) fn opening(comment: &str, kernel: &str, range: &Range, options: &str) -> String {
+    let (global, local) = (&range.global, range.local.as_deref().unwrap_or_default());
+    let options = if options.is_empty() { String::new() } else { format!("options = {}\n", quoted(options)) };
+    format!("# {comment}\nkernel = {}\nglobal = {global:?}\nlocal = {local:?}\n{options}", quoted(kernel))
+}
+
+fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
 

@@ -47,6 +47,7 @@ fn cropped(memory: &Memory, most: usize) -> Option<Arg> {
     Some(Arg::Memory(Memory {
         data: memory.data.with_bytes(bytes),
         image: Some(image),
+        access: memory.access,
         ulps: memory.ulps,
         expected: None,
     }))

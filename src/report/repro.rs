@@ -7,7 +7,7 @@ use minijinja::{Value, context};
 use super::c_text::{Array, literal, string, type_name};
 use super::words::{argument_name, place};
 use super::{Evidence, render};
-use crate::launch::Arg;
+use crate::launch::{Access, Arg};
 use crate::oracle::{Difference, Oracle};
 use crate::syntax::Scalar;
 use crate::worker::{Fate, Phase};
@@ -126,7 +126,9 @@ fn argument(evidence: &Evidence, index: usize, arg: &Arg, array: Option<&Array>)
             ("sampler", context! { modes => modes.to_uppercase() })
         }
     };
-    context! { index, name, kind, array, ..details }
+    let access = arg.memory().map(|memory| memory.access).filter(|access| *access != Access::ReadWrite);
+    let access = access.map_or(String::new(), |access| format!("CL_MEM_{} | ", access.name().to_uppercase()));
+    context! { index, name, kind, array, access, ..details }
 }
 
 /// As `text_digest` in the template: the same for any order of lines.

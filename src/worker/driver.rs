@@ -12,7 +12,7 @@ use opencl3::types::{cl_command_queue, cl_context, cl_image_format, cl_int, cl_k
 use opencl3::{command_queue as queue, error_codes, kernel, memory, program};
 
 use super::{Device, DeviceKind, Fate};
-use crate::launch::{Arg, Bytes, Call, Image, Memory};
+use crate::launch::{Access, Arg, Bytes, Call, Image, Memory};
 
 type Handle = *mut c_void;
 type Called<T> = Result<T, Fate>;
@@ -171,9 +171,13 @@ impl Session {
         named("clCreateSampler", made).inspect(|handle| self.samplers.push(*handle))
     }
 
-    fn allocate(&mut self, Memory { data, image, .. }: &Memory) -> Called<cl_mem> {
-        let (flags, content) =
-            (memory::CL_MEM_READ_WRITE | memory::CL_MEM_COPY_HOST_PTR, data.bytes.as_ptr().cast_mut().cast());
+    fn allocate(&mut self, Memory { data, image, access, .. }: &Memory) -> Called<cl_mem> {
+        let access = match access {
+            Access::ReadWrite => memory::CL_MEM_READ_WRITE,
+            Access::ReadOnly => memory::CL_MEM_READ_ONLY,
+            Access::WriteOnly => memory::CL_MEM_WRITE_ONLY,
+        };
+        let (flags, content) = (access | memory::CL_MEM_COPY_HOST_PTR, data.bytes.as_ptr().cast_mut().cast());
         // SAFETY: the driver only copies from `content`, which has this length.
         let buffer = || {
             named("clCreateBuffer", unsafe { memory::create_buffer(self.context, flags, data.bytes.len(), content) })
@@ -183,8 +187,7 @@ impl Session {
             cl_image_format { image_channel_order: image.order().code, image_channel_data_type: image.channel().code };
         let backing = (image.shape().name == "1d_buffer").then(buffer).transpose()?;
         self.backing_buffers.extend(backing);
-        let (flags, content) =
-            if backing.is_some() { (memory::CL_MEM_READ_WRITE, null_mut()) } else { (flags, content) };
+        let (flags, content) = if backing.is_some() { (access, null_mut()) } else { (flags, content) };
         // SAFETY: `content` holds exactly the image's pixels, with no gaps between rows.
         named("clCreateImage", unsafe {
             memory::create_image(self.context, flags, &format, &description(image, backing), content)

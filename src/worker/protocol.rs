@@ -14,7 +14,7 @@ use crate::launch::{Bytes, Call};
 /// A supervisor's first line starts with this, and ends with [`VERSION`].
 pub(super) const GREETING: &str = "clreduce worker ";
 /// The second part changes with any type in this file.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 1)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
 
 /// Which driver a child loads, and how.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@
 mod bad_input;
 mod capture;
 mod guard;
+mod launch;
 mod manual;
 mod reduce;
 mod supervision;

@@ -112,7 +112,7 @@ static void run(cl_device_id device{{ ", const char *options" if needs_program e
   for (size_t i = 0; i < {{ arg.array.length }}; i++) arg{{ i }}[i] = {{ arg.array.rule }};
 {% endif %}
 {% if arg.kind == "buffer" or (arg.kind == "image" and arg.shape == "1D_BUFFER") %}
-  cl_mem {{ "memory" if arg.kind == "buffer" else "pixels" }}{{ i }} = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof arg{{ i }}, arg{{ i }}, &status);
+  cl_mem {{ "memory" if arg.kind == "buffer" else "pixels" }}{{ i }} = clCreateBuffer(context, {{ arg.access }}CL_MEM_COPY_HOST_PTR, sizeof arg{{ i }}, arg{{ i }}, &status);
   check(status, "clCreateBuffer");
 {% endif %}
 {% if arg.kind == "image" %}
@@ -123,7 +123,7 @@ static void run(cl_device_id device{{ ", const char *options" if needs_program e
   shape{{ i }}.buffer = pixels{{ i }};
   cl_mem memory{{ i }} = clCreateImage(context, 0, &format{{ i }}, &shape{{ i }}, NULL, &status);
 {% else %}
-  cl_mem memory{{ i }} = clCreateImage(context, CL_MEM_COPY_HOST_PTR, &format{{ i }}, &shape{{ i }}, arg{{ i }}, &status);
+  cl_mem memory{{ i }} = clCreateImage(context, {{ arg.access }}CL_MEM_COPY_HOST_PTR, &format{{ i }}, &shape{{ i }}, arg{{ i }}, &status);
 {% endif %}
   check(status, "clCreateImage");
 {% endif %}
