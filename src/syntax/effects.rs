@@ -185,7 +185,7 @@ fn jumps_or_hides(node: Node) -> bool {
 fn is_impure_call(node: Node, impure_functions: &HashSet<usize>) -> bool {
     node.kind() == Kind::Call
         && match node.builtin() {
-            Some(name) => !builtins::is_pure(name, &node.arguments().map(Node::ty).collect::<Vec<_>>()),
+            Some(name) => !builtins::is_pure(name),
             None => {
                 node.callee().and_then(Node::symbol).is_none_or(|function| impure_functions.contains(&function.index()))
             }

@@ -58,7 +58,7 @@ impl Resolver<'_> {
             Kind::TypeName | Kind::Parameter => self.declared_type(node, node.child(Role::Declarator)),
             Kind::Name => match self.symbol_at(node) {
                 Some(index) => self.facts.symbols[index].ty.clone(),
-                None => builtins::constant(node.text())?.0.into(),
+                None => builtins::constant(node.text())?.scalar.into(),
             },
             Kind::Literal => match node.text().as_bytes()[0] {
                 b'"' => Type::Array(Type::from(Scalar::Char).into(), None),
@@ -105,7 +105,18 @@ impl Resolver<'_> {
                 Type::Function(_) if self.is_overloaded(node) => return None,
                 Type::Function(result) => Type::clone(result),
                 _ => {
-                    builtins::result(node.callee()?.text(), &node.arguments().map(|a| self.ty(a)).collect::<Vec<_>>())?
+                    let arguments: Vec<&Type> = node.arguments().map(|argument| self.ty(argument)).collect();
+                    let likeness = |(parameter, argument): (&Type, &&Type)| {
+                        let lanes = |ty: &Type| ty.number().map(|number| number.lanes);
+                        let is_same_pointee = parameter.is_pointer() && parameter.element() == argument.element();
+                        2 * usize::from(parameter == *argument || is_same_pointee)
+                            + usize::from(lanes(parameter) == lanes(argument))
+                    };
+                    let candidates = builtins::overloads(node.callee()?.text()).iter();
+                    candidates
+                        .max_by_key(|o| o.parameters.iter().zip(&arguments).map(likeness).sum::<usize>())?
+                        .result
+                        .clone()
                 }
             },
             _ => return None,
@@ -126,7 +137,7 @@ impl Resolver<'_> {
             },
             Kind::Name => match self.symbol_at(node) {
                 Some(index) => self.facts.symbols[index].value,
-                None => builtins::constant(node.text())?.1,
+                None => builtins::constant(node.text()).filter(|constant| !constant.is_device_choice)?.value,
             },
             Kind::Parentheses => self.child_value(node, Role::Item),
             Kind::Cast => self.child_value(node, Role::Operand),

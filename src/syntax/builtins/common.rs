@@ -1,0 +1,82 @@
+//! Common and geometric functions.
+
+use super::numeric::Geometric::{self, *};
+use super::numeric::{Allowed, Numeric, Reals, epsilon, greatest, least_normal, of, real};
+use super::{Row, Semantics, row};
+use crate::syntax::Scalar;
+
+pub(super) static ROWS: &[Row] = &[
+    row(
+        "clamp",
+        "floats xN: T(T,T,T) T(T,S,S)",
+        of(&real(|a| a.x.max(a.y).min(a.z)).selecting().defined_if(|a| a.y <= a.z || a.y.is_nan() || a.z.is_nan())),
+    ),
+    row("degrees", "floats xN: T(T)", of(&real(|a| a.x.to_degrees()).ulps(2.0, 2.0))),
+    row("radians", "floats xN: T(T)", of(&real(|a| a.x.to_radians()).ulps(2.0, 2.0))),
+    row("max", "floats xN: T(T,T) T(T,S)", of(&real(|a| a.x.max(a.y)).selecting().defined_if(are_finite))),
+    row("min", "floats xN: T(T,T) T(T,S)", of(&real(|a| a.x.min(a.y)).selecting().defined_if(are_finite))),
+    row(
+        "mix",
+        "floats xN: T(T,T,T) T(T,T,S)",
+        of(&real(|a| a.x + (a.y - a.x) * a.z)
+            .allowing(Allowed::Absolute(error_of_mix))
+            .defined_if(|a| (0.0..=1.0).contains(&a.z))
+            .prescribed_if(|_, _| false)),
+    ),
+    row("step", "floats xN: T(T,T) T(S,T)", of(&real(|a| if a.y < a.x { 0.0 } else { 1.0 }))),
+    row(
+        "smoothstep",
+        "floats xN: T(T,T,T) T(S,S,T)",
+        of(&real(smoothstep)
+            .allowing(Allowed::Absolute(error_of_smoothstep))
+            .defined_if(|a| a.x < a.y && !a.z.is_nan())
+            .prescribed_if(|_, _| false)),
+    ),
+    row("sign", "floats xN: T(T)", of(&real(sign))),
+    row("dot", "floats x1,2,3,4: S(T,T)", precise(Dot)),
+    row("cross", "floats x3,4: T(T,T)", precise(Cross)),
+    row("length", "floats x1,2,3,4: S(T)", precise(Length)),
+    row("distance", "floats x1,2,3,4: S(T,T)", precise(Distance)),
+    row("normalize", "floats x1,2,3,4: T(T)", precise(Normalize)),
+    row("fast_length", "float x1,2,3,4: S(T)", fast(Length)),
+    row("fast_distance", "float x1,2,3,4: S(T,T)", fast(Distance)),
+    row("fast_normalize", "float x1,2,3,4: T(T)", fast(Normalize)),
+];
+
+const fn precise(operation: Geometric) -> Semantics {
+    Semantics::Numeric(Numeric::Geometric { operation, is_fast: false })
+}
+
+const fn fast(operation: Geometric) -> Semantics {
+    Semantics::Numeric(Numeric::Geometric { operation, is_fast: true })
+}
+
+fn are_finite(a: Reals) -> bool {
+    a.x.is_finite() && a.y.is_finite()
+}
+
+fn sign(a: Reals) -> f64 {
+    match a.x {
+        x if x.is_nan() => 0.0,
+        x if x == 0.0 => x,
+        x => x.signum(),
+    }
+}
+
+fn smoothstep(a: Reals) -> f64 {
+    let t = ((a.z - a.x) / (a.y - a.x)).clamp(0.0, 1.0);
+    t * t * (3.0 - 2.0 * t)
+}
+
+/// The stated 1e-3 cannot be met with large arguments, so the defining formula's own roundings are allowed too.
+fn error_of_mix(a: Reals) -> f64 {
+    let size = a.x.abs() + a.y.abs();
+    let has_bound = a.scalar == Scalar::Float && size < greatest(a.scalar);
+    if has_bound { (2.0 * epsilon(a.scalar) * size).max(1e-3) } else { f64::INFINITY }
+}
+
+/// The defining formula divides by the edges' distance, which may overflow or be flushed.
+fn error_of_smoothstep(a: Reals) -> f64 {
+    let is_tame = a.y - a.x > least_normal(a.scalar) / epsilon(a.scalar) && a.y - a.x < greatest(a.scalar) / 4.0;
+    if a.scalar == Scalar::Float && is_tame { 1e-5 } else { f64::INFINITY }
+}
