@@ -11,7 +11,7 @@ use crate::job::{self, Input, Narrator};
 use crate::oracle::guard::{Guard, find_oclgrind};
 use crate::oracle::{Oracle, Side, Signature, Which, list_devices, patient_limits};
 use crate::problem::Problem;
-use crate::source::{Preprocessor, SourceFile};
+use crate::source::SourceFile;
 use crate::syntax::Program;
 use crate::worker::{Device, Outputs, Start};
 use crate::{os, report};
@@ -170,14 +170,9 @@ pub(super) fn devices(tested: Tested) -> anyhow::Result<Exit> {
             device.name, device.kind, device.platform, device.driver_version, device.version
         )
     };
-    let found = |path: Option<std::path::PathBuf>, advice: &str| {
-        path.map_or(format!("not found; {advice}"), |path| path.display().to_string())
-    };
-    let tools = format!(
-        "Oclgrind, for the guard: {}\nC preprocessor: {}",
-        found(find_oclgrind(), os::OCLGRIND_ADVICE),
-        found(Preprocessor::find().map(|preprocessor| preprocessor.program), "install clang or gcc")
-    );
+    let oclgrind =
+        find_oclgrind().map_or(format!("not found; {}", os::OCLGRIND_ADVICE), |path| path.display().to_string());
+    let tools = format!("Oclgrind, for the guard: {oclgrind}");
     answer(&(devices.iter().enumerate().map(describe).collect::<String>() + &tools), Exit::Done);
     Ok(listed.map(|_| Exit::Done)?)
 }

@@ -11,7 +11,7 @@ use crate::launch::{Launch, LaunchFile, Surroundings, clsmith, signature};
 use crate::oracle::{Side, patient_limits};
 use crate::os;
 use crate::problem::Problem;
-use crate::source::{LineMap, Macros, Options, Preprocessor, Probe, SourceFile, Text};
+use crate::source::{Ask, LineMap, Macros, Options, Probe, SourceFile, Text, preprocess};
 use crate::syntax::{Node, Symbol};
 use crate::worker::{Fate, Start};
 
@@ -96,7 +96,6 @@ impl Input {
         let raw = (file.unexpanded(), in_full.in_full());
         let (Text { source, map }, text_options, raw) = match expanded {
             Some(text) => (text, options.for_compiler.join(" "), Some(raw)),
-            None if file.needs_preprocessing(&options) => (raw.0, raw.1, None),
             None => (raw.0, options.for_compiler.join(" "), None),
         };
         let bare = Case::new(source, file.language(), Launch::default());
@@ -170,7 +169,7 @@ fn read_launch(path: &Path, most_bytes: u64) -> anyhow::Result<LaunchFile> {
         .map_err(|error| anyhow!("{}:{}: {error}", path.display(), error.line))
 }
 
-/// `None` if there is nothing to expand, or nothing to expand it with.
+/// `None` if there is nothing to expand. With no `side`, the macros are those of a typical device.
 pub(crate) fn expand(
     file: &SourceFile,
     options: &Options,
@@ -182,12 +181,7 @@ pub(crate) fn expand(
     if !file.needs_preprocessing(&options) {
         return Ok(None);
     }
-    let Some(preprocessor) = Preprocessor::find() else {
-        narrator.say("note: no C preprocessor was found, so macros and includes are not expanded first; installing clang or gcc gives smaller results");
-        return Ok(None);
-    };
-    let ask = |probe: Probe| {
-        let Some(side) = side else { return Ok(Macros::new()) };
+    let ask = |side: &Side, probe: Probe| {
         let case = Case::new(
             probe.source,
             file.language(),
@@ -208,7 +202,10 @@ pub(crate) fn expand(
         narrator.say("note: the driver could not be asked which macros it defines");
         Ok(Macros::new())
     };
-    preprocessor.expand(file, &options, &ask).map(Some)
+    let ask = side.map(|side| move |probe| ask(side, probe));
+    let (text, warnings) = preprocess(file, &options, ask.as_ref().map(|ask| ask as Ask))?;
+    warnings.iter().for_each(|warning| narrator.say(warning));
+    Ok(Some(text))
 }
 
 fn kernel_names(case: &Case) -> Vec<&str> {

@@ -15,7 +15,7 @@ use crate::engine::Stopped;
 use crate::launch::Launch;
 use crate::oracle::{Rate, ScriptJudge};
 use crate::problem::Problem;
-use crate::source::{Preprocessor, SourceFile};
+use crate::source::{SourceFile, preprocess};
 use crate::syntax::Language;
 use crate::{passes, report};
 
@@ -98,9 +98,10 @@ pub(crate) fn reduce_by_script(
 /// A host program is left as it is: its system headers would swamp it.
 fn expanded(file: &SourceFile, settings: &Settings) -> Option<Case> {
     let options = &settings.launch.options;
-    let preprocessor =
-        Preprocessor::find().filter(|_| file.language() == Language::OpenCl && file.needs_preprocessing(options))?;
-    let text = preprocessor.expand(file, options, &|_| Ok(Default::default())).ok()?;
+    if file.language() != Language::OpenCl || !file.needs_preprocessing(options) {
+        return None;
+    }
+    let (text, _) = preprocess(file, options, None).ok()?;
     Some(Case::new(text.source, file.language(), Launch::default()))
 }
 

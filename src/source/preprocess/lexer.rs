@@ -1,0 +1,247 @@
+//! From a file's characters to its tokens: translation phases 1 to 3.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::error::{Result, error};
+use super::token::{Gap, Kind, Symbols, Token};
+use crate::source::map::{Origin, Position};
+use crate::source::pasted::{is_blank, is_in_name};
+
+/// A file's text with its trigraphs replaced and its continued lines joined.
+pub(super) struct Spliced {
+    text: String,
+    pub written_length: usize,
+    /// From each offset in `text` on, what to add to an offset to get its position.
+    shifts: Vec<(usize, Position)>,
+}
+
+impl Spliced {
+    pub fn new(written: &str, start: Position) -> Spliced {
+        let (mut text, mut shifts, mut done) = (String::with_capacity(written.len()), vec![(0, start)], 0);
+        for found in regex::regex!(r"(\\|\?\?/)[ \t]*\n|\?\?[=/'()!<>-]").find_iter(written) {
+            text += &written[done..found.start()];
+            if !found.as_str().ends_with('\n') {
+                let index = "=/'()!<>-".find(&found.as_str()[2..]).unwrap_or_default();
+                text += &"#\\^[]|{}~"[index..=index];
+            }
+            done = found.end();
+            shifts.push((text.len(), start + (done - text.len()) as Position));
+        }
+        Spliced { text: text + &written[done..], written_length: written.len(), shifts }
+    }
+}
+
+pub(super) struct Lexer {
+    file: Rc<Spliced>,
+    at: usize,
+    /// The entry of `shifts` for the last position that was asked for.
+    shift: usize,
+    /// What has been skipped since the last token.
+    gap: Gap,
+    /// Lines of code that a `//` comment took in because it ended in a backslash.
+    pub swallowed: Vec<Origin>,
+}
+
+impl Lexer {
+    pub fn new(file: Rc<Spliced>) -> Lexer {
+        Lexer { file, at: 0, shift: 0, gap: Gap::Line, swallowed: Vec::new() }
+    }
+
+    /// Offsets must be asked for in order.
+    fn position(&mut self, offset: usize) -> Position {
+        while self.file.shifts.get(self.shift + 1).is_some_and(|next| next.0 <= offset) {
+            self.shift += 1;
+        }
+        offset as Position + self.file.shifts[self.shift].1
+    }
+
+    /// Moves to the next token, and returns what stands before it.
+    fn skip_blanks(&mut self) -> Result<Gap> {
+        loop {
+            let rest = &self.file.text[self.at..];
+            self.at += match rest.as_bytes() {
+                [b' ', ..] => 1,
+                [b'\n', ..] => {
+                    self.gap = Gap::Line;
+                    1
+                }
+                [b'/', b'/', ..] => {
+                    let length = rest.find('\n').unwrap_or(rest.len());
+                    self.note_swallowed_line(self.at + length);
+                    length
+                }
+                [b'/', b'*', ..] => match rest[2..].find("*/") {
+                    Some(inside) => inside + 4,
+                    None => {
+                        let start = self.position(self.at);
+                        let origin = Origin::written(start, start + 2);
+                        return error(Token { origin, ..Token::default() }, "this comment never ends");
+                    }
+                },
+                [b'!'..=b'~', ..] => return Ok(self.gap),
+                _ => match rest.chars().next() {
+                    Some(character) if is_blank(character) => character.len_utf8(),
+                    Some(_) => return Ok(self.gap),
+                    None => return Ok(Gap::Line),
+                },
+            };
+            self.gap = self.gap.max(Gap::Space);
+        }
+    }
+
+    fn note_swallowed_line(&mut self, comment_end: usize) {
+        self.position(self.at);
+        let Some(&(offset, shift)) = self.file.shifts.get(self.shift + 1) else { return };
+        // A trigraph is three bytes for one, so it shifts by two, as a bare splice does; but it leaves a character.
+        let is_trigraph = self.file.text[..offset].ends_with(['#', '^', '[', ']', '|', '{', '}', '~']);
+        let line = self.file.text.get(offset..comment_end).unwrap_or_default();
+        if !is_trigraph && !line.trim().is_empty() && !line.trim_start().starts_with("//") {
+            let start = offset as Position + shift;
+            let indent = line.len() - line.trim_start().len();
+            self.swallowed.push(Origin::written(start + indent as Position, start + line.len() as Position));
+        }
+    }
+
+    /// A line that was skipped anyway is no loss.
+    pub fn forget_swallowed(&mut self, skipped: Range<Position>) {
+        let index = |position| self.swallowed.partition_point(|line| line.start < position);
+        self.swallowed.drain(index(skipped.start)..index(skipped.end));
+    }
+
+    pub fn is_at_line_end(&mut self) -> Result<bool> {
+        Ok(self.skip_blanks()? == Gap::Line)
+    }
+
+    pub fn is_at_open_bracket(&mut self) -> Result<bool> {
+        self.skip_blanks()?;
+        Ok(self.file.text[self.at..].starts_with('('))
+    }
+
+    pub fn next(&mut self, symbols: &mut Symbols) -> Result<Token> {
+        let gap = self.skip_blanks()?;
+        let (start, (kind, length)) = (self.at, scan(&self.file.text[self.at..]));
+        if kind == Kind::End {
+            return Ok(Token::default());
+        }
+        (self.at, self.gap) = (start + length, Gap::None);
+        let origin = Origin::written(self.position(start), self.position(self.at - 1) + 1);
+        let spelling = &self.file.text[start..self.at];
+        let symbol = symbols.intern(&if kind == Kind::Name { without_escapes(spelling) } else { spelling.into() });
+        Ok(Token { kind, symbol, gap, origin, ..Token::default() })
+    }
+
+    /// Moves to the start of the next line that holds a token.
+    pub fn skip_line(&mut self) -> Result<()> {
+        while !self.is_at_line_end()? {
+            self.skip_token();
+        }
+        Ok(())
+    }
+
+    /// Moves past the `#` of the next directive, if there is one.
+    pub fn skip_to_directive(&mut self) -> Result<bool> {
+        loop {
+            match (self.skip_blanks()?, self.skip_token()) {
+                (_, Kind::End) => return Ok(false),
+                (Gap::Line, Kind::Hash) => return Ok(true),
+                _ => {}
+            }
+        }
+    }
+
+    fn skip_token(&mut self) -> Kind {
+        let (kind, length) = scan(&self.file.text[self.at..]);
+        (self.at, self.gap) = (self.at + length, Gap::None);
+        kind
+    }
+}
+
+/// The kind and length of the token that `text` starts with.
+pub(super) fn scan(text: &str) -> (Kind, usize) {
+    match text.as_bytes() {
+        [] => (Kind::End, 0),
+        [b'(', ..] => (Kind::Open, 1),
+        [b')', ..] => (Kind::Close, 1),
+        [b',', ..] => (Kind::Comma, 1),
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_length(text)),
+        [b'"' | b'\'', ..] => quoted(text, 0),
+        [b'L', b'"' | b'\'', ..] => quoted(text, 1),
+        [b'%', b':', b'%', b':', ..] => (Kind::HashHash, 4),
+        [b'#', b'#', ..] => (Kind::HashHash, 2),
+        [b'%', b':', ..] => (Kind::Hash, 2),
+        [b'#', ..] => (Kind::Hash, 1),
+        [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] | [b'.', b'.', b'.', ..] => (Kind::Other, 3),
+        [b'<' | b'>' | b'=' | b'!' | b'+' | b'-' | b'*' | b'/' | b'%' | b'&' | b'|' | b'^', b'=', ..]
+        | [b'-' | b':' | b'%', b'>', ..]
+        | [b'<', b':' | b'%', ..] => (Kind::Other, 2),
+        [first @ (b'+' | b'-' | b'<' | b'>' | b'&' | b'|'), second, ..] if first == second => (Kind::Other, 2),
+        _ => match name_length(text) {
+            0 => (Kind::Other, text.chars().next().map_or(0, char::len_utf8)),
+            length => (Kind::Name, length),
+        },
+    }
+}
+
+fn name_length(text: &str) -> usize {
+    let mut at = 0;
+    loop {
+        at += match text.as_bytes().get(at) {
+            Some(b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$') => 1,
+            Some(b'\\' | 0x80..) => match name_character(&text[at..]) {
+                Some((_, length)) => length,
+                None => return at,
+            },
+            _ => return at,
+        };
+    }
+}
+
+/// A character of a name, perhaps written as `\u00f6`, and its length as written.
+fn name_character(text: &str) -> Option<(char, usize)> {
+    let length = match text.as_bytes() {
+        [b'\\', b'u', ..] => 6,
+        [b'\\', b'U', ..] => 10,
+        _ => return text.chars().next().filter(|&c| is_in_name(c)).map(|c| (c, c.len_utf8())),
+    };
+    let character = char::from_u32(u32::from_str_radix(text.get(2..length)?, 16).ok()?)?;
+    (!character.is_ascii() && is_in_name(character)).then_some((character, length))
+}
+
+fn without_escapes(mut name: &str) -> Cow<'_, str> {
+    if !name.bytes().any(|byte| byte == b'\\') {
+        return name.into();
+    }
+    let characters = std::iter::from_fn(|| {
+        let (character, length) = name_character(name)?;
+        name = &name[length..];
+        Some(character)
+    });
+    characters.collect()
+}
+
+fn number_length(text: &str) -> usize {
+    let mut at = 1;
+    loop {
+        at += name_length(&text[at..]);
+        match text.as_bytes()[at - 1..] {
+            [_, b'.', ..] | [b'e' | b'E' | b'p' | b'P', b'+' | b'-', ..] => at += 1,
+            _ => return at,
+        }
+    }
+}
+
+/// A quote that is not closed takes the rest of its line, as in clang: it is common in `#error` and in `#if 0`.
+fn quoted(text: &str, prefix: usize) -> (Kind, usize) {
+    let (bytes, mut at) = (text.as_bytes(), prefix + 1);
+    loop {
+        match bytes[at..] {
+            [] | [b'\n', ..] => return (Kind::Other, at),
+            [b'\\', next, ..] if next != b'\n' => at += 2,
+            [b'"', ..] if bytes[prefix] == b'"' => return (Kind::String, at + 1),
+            [b'\'', ..] if bytes[prefix] == b'\'' => return (Kind::Character, at + 1),
+            _ => at += 1,
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Writing tokens as text, and noting where each came from.
+
+use super::error::{Result, past_limit};
+use super::token::{Gap, Kind, Token};
+use crate::source::file::{MOST_BYTES, Text};
+use crate::source::map::{Files, LineMap, Position, Run};
+
+/// What follows a wider gap starts a new run of the map.
+const WIDEST_COPIED_GAP: usize = 80;
+
+#[derive(Default)]
+pub(super) struct Output {
+    source: String,
+    runs: Vec<Run>,
+    lines: Vec<Position>,
+    follows_pragma: bool,
+}
+
+impl Output {
+    pub fn write(&mut self, token: Token, spelling: &str, files: &Files) -> Result<()> {
+        let spelling = match spelling {
+            "<:" => "[",
+            ":>" => "]",
+            "<%" => "{",
+            "%>" => "}",
+            other => other,
+        };
+        let (origin, is_pragma) = (token.origin, token.kind == Kind::Pragma);
+        let is_verbatim = origin.macro_name == 0
+            && (origin.end - origin.start) as usize == spelling.len()
+            && files.text_from(origin.start).starts_with(spelling);
+        let starts_line = token.gap == Gap::Line || is_pragma || self.follows_pragma || self.lines.is_empty();
+        self.follows_pragma = is_pragma;
+        if starts_line {
+            self.source += if self.lines.is_empty() { "" } else { "\n" };
+            self.lines.push(origin.start);
+            self.source += files.indentation(origin.start, WIDEST_COPIED_GAP);
+        }
+        let last = self.runs.last_mut().filter(|_| !starts_line);
+        let gap = last.as_deref().filter(|_| is_verbatim).and_then(|run| blanks_after(run, origin.start, files));
+        match (last, gap) {
+            (Some(run), Some(gap)) => {
+                self.source += gap;
+                run.origin.end = origin.end;
+            }
+            (last, _) => {
+                if last.is_some() && (token.gap != Gap::None || could_join(&self.source, spelling)) {
+                    self.source.push(' ');
+                }
+                if last.is_none_or(|run| run.origin != origin || run.is_verbatim) {
+                    self.runs.push(Run { start: self.source.len() as u32, origin, is_verbatim });
+                }
+            }
+        }
+        self.source += spelling;
+        if self.source.len() > MOST_BYTES {
+            return past_limit(token, "the preprocessed text is too large", format_args!("{} MB", MOST_BYTES >> 20));
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, files: Files) -> Text {
+        self.source += if self.lines.is_empty() { "" } else { "\n" };
+        Text { source: self.source, map: LineMap::new(files, self.runs, self.lines) }
+    }
+}
+
+/// What the user wrote between a verbatim run and `next`, if it is only blanks, so that the run can go on.
+fn blanks_after<'a>(run: &Run, next: Position, files: &'a Files) -> Option<&'a str> {
+    let width = Some(next.checked_sub(run.origin.end)? as usize).filter(|&width| width <= WIDEST_COPIED_GAP)?;
+    let gap = files.text_from(run.origin.end).get(..width)?;
+    (run.is_verbatim && gap.bytes().all(|byte| matches!(byte, b' ' | b'\t'))).then_some(gap)
+}
+
+/// Whether two tokens that were not written side by side might be read as one. It errs towards yes.
+fn could_join(before: &str, after: &str) -> bool {
+    const ALONE: [char; 8] = ['(', ')', '[', ']', '{', '}', ',', ';'];
+    !before.ends_with(ALONE) && !after.starts_with(ALONE)
+}

@@ -1,0 +1,73 @@
+//! Pragmas. A few are the preprocessor's own; the rest stay in the text, for the compiler.
+
+use std::rc::Rc;
+
+use super::error::{Result, error};
+use super::lexer::{Lexer, Spliced};
+use super::state::Preprocessor;
+use super::token::{Gap, Kind, Token};
+use crate::source::map::Origin;
+
+impl Preprocessor {
+    /// `line` is what follows `#pragma`. Returns the token for it, if it stays.
+    pub fn pragma(&mut self, line: &[Token], whole: Token) -> Result<Option<Token>> {
+        let word = |index: usize| line.get(index).map_or("", |&token| &self.symbols[token]);
+        // Compilers replace macros in the operands of these, and will not have the definitions.
+        let fixed = match (word(0), word(1)) {
+            ("unroll" | "unroll_and_jam" | "pack" | "omp", _) => 1,
+            ("clang", "loop") => 2,
+            ("once", _) => {
+                let path = self.frame().path.as_ref().and_then(|path| path.canonicalize().ok());
+                self.includes.once.extend(path);
+                return Ok(None);
+            }
+            (action @ ("push_macro" | "pop_macro"), _) => {
+                self.push_or_pop(action == "push_macro", line, whole)?;
+                return Ok(None);
+            }
+            _ => line.len(),
+        };
+        let tokens = [&line[..fixed], &self.expand(&line[fixed..])?].concat();
+        // The tokens of a replacement may touch without being one.
+        let apart = |token: Token| if token.origin.macro_name > 0 { Token { gap: Gap::Space, ..token } } else { token };
+        let text = self.spell(&tokens.into_iter().map(apart).collect::<Vec<_>>())?;
+        Ok(Some(self.token(Kind::Pragma, format!("#pragma {text}").trim_end(), whole)))
+    }
+
+    fn push_or_pop(&mut self, is_push: bool, line: &[Token], whole: Token) -> Result<()> {
+        let Some(name) = line.get(2).and_then(|&name| self.string_value(name)) else {
+            return error(whole, "this pragma needs a macro's name, as in (\"NAME\")");
+        };
+        let symbol = self.symbols.intern(&name);
+        if is_push {
+            let meaning = self.name(symbol).meaning.clone();
+            self.pushed.entry(symbol).or_default().push(meaning);
+        } else if let Some(meaning) = self.pushed.get_mut(&symbol).and_then(Vec::pop) {
+            self.name(symbol).meaning = meaning;
+        }
+        Ok(())
+    }
+
+    /// Reads `("...")` after `_Pragma`.
+    pub fn pragma_operator(&mut self, operator: Token) -> Result<Option<Token>> {
+        let (open, string, close) = (self.next()?, self.next()?, self.next()?);
+        let Some(text) = self.string_value(string).filter(|_| open.kind == Kind::Open && close.kind == Kind::Close)
+        else {
+            return error(operator, "`_Pragma` needs one string in brackets");
+        };
+        self.work.add(text.len(), operator)?;
+        let (mut lexer, mut line) = (Lexer::new(Rc::new(Spliced::new(&text, 0))), Vec::new());
+        loop {
+            match lexer.next(&mut self.symbols).or_else(|problem| error(string, problem.message))? {
+                Token { kind: Kind::End, .. } => return self.pragma(&line, operator),
+                token => line.push(Token { origin: Origin { macro_name: 0, ..string.origin }, ..token }),
+            }
+        }
+    }
+
+    /// A string literal without its quotes, and with `\"` and `\\` undone (C99 6.10.9).
+    pub fn string_value(&self, token: Token) -> Option<String> {
+        let inside = self.symbols[token].trim_start_matches('L').strip_prefix('"')?.strip_suffix('"')?;
+        Some(regex::regex!(r#"\\(["\\])"#).replace_all(inside, "$1").into_owned())
+    }
+}

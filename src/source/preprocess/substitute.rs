@@ -1,0 +1,142 @@
+//! A macro's body with the arguments put in, and `#` and `##` applied (C99 6.10.3.1 to 3).
+
+use std::borrow::Cow;
+
+use super::definition::{Item, Macro, Operand};
+use super::error::{Result, error};
+use super::lexer::scan;
+use super::state::Preprocessor;
+use super::token::{Gap, Kind, Paint, Token};
+
+struct Call<'a> {
+    /// The macro's name, with the origin that tokens of the body get.
+    site: Token,
+    arguments: &'a [Vec<Token>],
+    /// Each is expanded once at most, which `__COUNTER__` can tell.
+    expanded: Vec<Option<Vec<Token>>>,
+    /// The index of the `...` parameter.
+    variable: Option<usize>,
+}
+
+impl<'a> Call<'a> {
+    fn written(&self, parameter: usize) -> &'a [Token] {
+        self.arguments.get(parameter).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Preprocessor {
+    pub fn substitute(&mut self, definition: &Macro, arguments: &[Vec<Token>], site: Token) -> Result<Vec<Token>> {
+        let count = definition.parameters.unwrap_or(0);
+        let variable = definition.is_variadic.then(|| count - 1);
+        let mut tokens =
+            self.items(&definition.body, &mut Call { site, arguments, expanded: vec![None; count], variable })?;
+        if let Some(first) = tokens.first_mut() {
+            first.gap = Gap::None;
+        }
+        remove_placemarkers(&mut tokens);
+        Ok(tokens)
+    }
+
+    fn items(&mut self, items: &[Item], call: &mut Call) -> Result<Vec<Token>> {
+        let mut tokens: Vec<Token> = Vec::with_capacity(items.len());
+        for (index, item) in items.iter().enumerate() {
+            let start = tokens.len();
+            let is_operand = item.is_pasted || items.get(index + 1).is_some_and(|next| next.is_pasted);
+            match &item.operand {
+                Operand::Token(token) => tokens.push(Token { origin: call.site.origin, ..*token }),
+                &Operand::Parameter(parameter) if is_operand || item.is_stringified => {
+                    tokens.extend(&*self.with_values(call.written(parameter))?);
+                }
+                &Operand::Parameter(parameter) => tokens.extend(self.expanded(parameter, call)?),
+                Operand::Optional(inside) => {
+                    if !self.expanded(call.expanded.len() - 1, call)?.is_empty() {
+                        tokens.extend(self.items(inside, call)?);
+                    }
+                }
+            }
+            self.work.add(1 + tokens.len() - start, call.site)?;
+            if item.is_stringified {
+                let string = self.stringify(tokens.split_off(start), call.site)?;
+                tokens.push(string);
+            } else if tokens.len() == start {
+                tokens.push(Token { kind: Kind::Placemarker, ..Token::default() });
+            }
+            tokens[start].gap = item.gap;
+            if !item.is_pasted {
+                continue;
+            }
+            match item.operand {
+                // GNU's `, ## __VA_ARGS__` pastes nothing, and drops the comma if the arguments were left out.
+                Operand::Parameter(index) if Some(index) == call.variable && tokens[start - 1].kind == Kind::Comma => {
+                    if index == call.arguments.len() {
+                        tokens.remove(start - 1);
+                    }
+                }
+                _ => {
+                    let right = tokens.remove(start);
+                    tokens[start - 1] = self.paste(tokens[start - 1], right, call.site)?;
+                }
+            }
+        }
+        Ok(tokens)
+    }
+
+    fn expanded<'c>(&mut self, parameter: usize, call: &'c mut Call) -> Result<&'c [Token]> {
+        let written = call.written(parameter);
+        Ok(match &mut call.expanded[parameter] {
+            Some(tokens) => tokens,
+            slot => slot.insert(self.expand(written)?),
+        })
+    }
+
+    /// `tokens`, with the values of the predefined macros that a compiler would have replaced by now.
+    fn with_values<'t>(&mut self, tokens: &'t [Token]) -> Result<Cow<'t, [Token]>> {
+        if tokens.iter().all(|token| token.paint != Paint::Deferred) {
+            return Ok(tokens.into());
+        }
+        let before = std::mem::replace(&mut self.expands_predefined, true);
+        let mut replaced = Vec::new();
+        for &token in tokens {
+            replaced.extend(if token.paint == Paint::Deferred { self.expand(&[token])? } else { vec![token] });
+        }
+        self.expands_predefined = before;
+        Ok(replaced.into())
+    }
+
+    fn stringify(&mut self, mut tokens: Vec<Token>, site: Token) -> Result<Token> {
+        remove_placemarkers(&mut tokens);
+        for token in tokens.iter_mut().filter(|token| matches!(token.kind, Kind::String | Kind::Character)) {
+            self.work.add(self.symbols[*token].len(), site)?;
+            token.symbol = self.symbols.intern(&self.symbols[*token].replace('\\', r"\\").replace('"', r#"\""#));
+        }
+        let text = self.spell(&tokens)?;
+        Ok(self.token(Kind::String, &format!("\"{text}\""), site))
+    }
+
+    fn paste(&mut self, left: Token, right: Token, site: Token) -> Result<Token> {
+        match (left.kind, right.kind) {
+            (_, Kind::Placemarker) => return Ok(left),
+            (Kind::Placemarker, _) => return Ok(Token { gap: left.gap, ..right }),
+            _ => {}
+        }
+        let text = [&self.symbols[left], &self.symbols[right]].concat();
+        self.work.add(text.len(), site)?;
+        match scan(&text) {
+            (kind, length) if length == text.len() => Ok(self.token(kind, &text, Token { gap: left.gap, ..site })),
+            _ => {
+                let (left, right) = (&self.symbols[left], &self.symbols[right]);
+                error(site, format!("pasting `{left}` and `{right}` does not give one token"))
+            }
+        }
+    }
+}
+
+/// Each leaves its gap to the token after it.
+fn remove_placemarkers(tokens: &mut Vec<Token>) {
+    let mut gap = Gap::None;
+    tokens.retain_mut(|token| {
+        token.gap = token.gap.max(gap);
+        gap = if token.kind == Kind::Placemarker { token.gap } else { Gap::None };
+        token.kind != Kind::Placemarker
+    });
+}
