@@ -4,7 +4,7 @@ use super::clsmith::Header;
 use super::signature::{self, Parameter, Wants};
 use super::write::{element_keys, opening};
 use super::{Element, Range};
-use crate::syntax::{Access, Kind, Node, Program, Scalar, Symbol};
+use crate::syntax::{Access, Kind, Node, Scalar, Symbol};
 
 /// What is known besides the source.
 #[derive(Clone, Default)]
@@ -115,10 +115,8 @@ fn range(kernel: Node, reachable: &Reachable, hints: &Hints, plan: &Plan) -> Ran
 
 /// The sizes in `reqd_work_group_size`.
 pub(crate) fn required_group(kernel: Node) -> Option<Vec<usize>> {
-    let sizes = format!("int sizes[] = {{{}}};", kernel.attribute("reqd_work_group_size")?);
-    let program = Program::parse(&sizes, kernel.program().language());
-    let list = program.all(Kind::List).next()?;
-    list.children().map(|size| size.value()?.try_into().ok().filter(|size| *size > 0)).collect()
+    let sizes = kernel.attribute_values("reqd_work_group_size")?;
+    sizes.into_iter().map(|size| size.try_into().ok().filter(|size| *size > 0)).collect()
 }
 
 struct Guesser<'a> {

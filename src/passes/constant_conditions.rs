@@ -19,7 +19,7 @@ fn resolved(node: Node) -> Option<Edit> {
     let taken = node.child(if holds { Role::Then } else { Role::Else });
     match node.kind() {
         Kind::If => Some(taken.map_or_else(|| remove_statement(node), |branch| keep_only(node, branch))),
-        Kind::Conditional => taken.filter(|branch| branch.ty() == node.ty()).map(|branch| keep_only(node, branch)),
+        Kind::Conditional => taken.filter(|branch| branch.ty().is_like(node.ty())).map(|branch| keep_only(node, branch)),
         Kind::While if !holds => Some(remove_statement(node)),
         Kind::For if !holds && node.child(Role::Start).is_none_or(Node::is_pure) => Some(remove_statement(node)),
         Kind::Do if !holds && !node.subtree().any(|inner| matches!(inner.kind(), Kind::Break | Kind::Continue)) => {

@@ -49,7 +49,7 @@ fn unchanged_operand(node: Node<'_>) -> Option<Node<'_>> {
         }
         _ => return None,
     };
-    (kept.ty() == node.ty() && node.access() == Access::Read && node.value().is_none()).then_some(kept)
+    (kept.ty().is_like(node.ty()) && node.access() == Access::Read && node.value().is_none()).then_some(kept)
 }
 
 #[test]

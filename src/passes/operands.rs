@@ -20,7 +20,7 @@ fn parts(node: Node<'_>) -> Vec<Node<'_>> {
     let is_converted = is_condition || node.with_parentheses().expected_type().is_some_and(|ty| ty.scalar().is_some());
     let fits = |part: Node| match () {
         _ if node.is_discarded() => !part.is_pure(),
-        _ if !node.is_read_expression() => part.ty() == node.ty() && part.base().is_some() && part.kind() != Kind::Cast,
+        _ if !node.is_read_expression() => part.ty().is_like(node.ty()) && part.base().is_some() && part.kind() != Kind::Cast,
         _ => node.ty().admits(part.ty()) || (is_converted && part.ty().scalar().is_some()),
     };
     let mut found: Vec<Node> = Vec::new();

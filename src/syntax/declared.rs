@@ -64,7 +64,7 @@ impl<'a> Node<'a> {
 
     /// The part of a function or prototype that holds its name and parameter list.
     pub fn signature(self) -> Option<Node<'a>> {
-        self.child(Role::Declarator)?.declarator_chain().find(|inner| inner.kind() == Kind::FunctionOf)
+        self.child(Role::Declarator)?.declarator_chain().filter(|inner| inner.kind() == Kind::FunctionOf).last()
     }
 
     /// The parameters of a function or prototype. `(void)` has none.
@@ -75,7 +75,20 @@ impl<'a> Node<'a> {
 
     /// A declaration's qualifier, with or without underscores.
     pub fn qualifier(self, word: &str) -> Option<Node<'a>> {
-        self.children().find(|child| child.kind() == Kind::Qualifier && child.text().trim_matches('_') == word)
+        self.specifiers().find(|child| child.kind() == Kind::Qualifier && child.qualifier_word() == word)
+    }
+
+    /// A qualifier without its underscores.
+    pub(super) fn qualifier_word(self) -> &'a str {
+        match self.tokens().next().unwrap_or_default().trim_matches('_') {
+            "kernel_exec" => "kernel",
+            word => word,
+        }
+    }
+
+    /// The children of a declaration that come before its declarators.
+    pub(super) fn specifiers(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.children().take_while(|child| child.role() != Role::Declarator)
     }
 
     pub fn has_qualifier(self, word: &str) -> bool {
@@ -86,18 +99,5 @@ impl<'a> Node<'a> {
     pub fn space(self) -> Space {
         let spaces = [("global", Space::Global), ("local", Space::Local), ("constant", Space::Constant)];
         spaces.into_iter().find(|(word, _)| self.has_qualifier(word)).map_or(Space::Private, |(_, space)| space)
-    }
-
-    /// The tokens after `name` in the attribute of this declaration that holds it, up to the closing bracket.
-    pub fn attribute(self, name: &str) -> Option<&'a str> {
-        let body = self.child(Role::Body).map_or(usize::MAX, Node::id);
-        let own = |node: &Node| node.id() < body || node.parent() == self;
-        let word = self
-            .all(Kind::Attribute)
-            .filter(own)
-            .flat_map(Node::children)
-            .find(|word| word.text().trim_matches('_') == name)?;
-        let rest = self.program().source()[word.span().end..word.parent().span().end].trim_start();
-        Some(rest.strip_prefix('(').map_or("", |inside| inside.rsplitn(4, ')').last().unwrap_or(inside)))
     }
 }

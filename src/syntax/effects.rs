@@ -36,7 +36,7 @@ impl<'a> Node<'a> {
             Kind::Assign if place.role() == Role::Left => Access::Write,
             Kind::Step => Access::Write,
             Kind::Unary if place.parent().operator() == "&" => Access::Address,
-            Kind::Unparsed | Kind::Opaque => Access::Address,
+            _ if place.parent().is_opaque() => Access::Address,
             _ if matches!(place.ty(), Type::Array(..)) => Access::Address,
             _ => Access::Read,
         }
@@ -103,7 +103,7 @@ impl<'a> Node<'a> {
     /// Whether this is an expression that is evaluated at run time, and so need not be a constant.
     pub fn is_evaluated(self) -> bool {
         let needs_constant = |outer: Node| match outer.kind() {
-            Kind::Sizeof | Kind::Enumerator | Kind::Case | Kind::Unit => true,
+            Kind::Sizeof | Kind::Typeof | Kind::Attribute | Kind::Enumerator | Kind::Case | Kind::Unit => true,
             Kind::Declaration => {
                 outer.has_qualifier("static")
                     || (outer.has_qualifier("constant")
@@ -127,7 +127,10 @@ impl<'a> Node<'a> {
     pub fn is_discarded(self) -> bool {
         let whole = self.with_parentheses();
         match whole.parent().kind() {
-            Kind::Evaluate => true,
+            Kind::Evaluate => {
+                let statement = whole.parent();
+                statement.parent().parent().kind() != Kind::StatementExpression || statement.next_sibling().is_some()
+            }
             Kind::For => whole.role() != Role::Condition,
             Kind::Comma => whole.role() == Role::Left || whole.parent().parent().kind() == Kind::For,
             _ => false,
@@ -179,7 +182,7 @@ impl<'a> Symbol<'a> {
 }
 
 fn jumps_or_hides(node: Node) -> bool {
-    matches!(node.kind(), Kind::Unparsed | Kind::Opaque | Kind::Return | Kind::Break | Kind::Continue | Kind::Goto)
+    node.is_opaque() || matches!(node.kind(), Kind::Return | Kind::Break | Kind::Continue | Kind::Goto)
 }
 
 fn is_impure_call(node: Node, impure_functions: &HashSet<usize>) -> bool {
@@ -200,7 +203,7 @@ fn impure_functions(program: &Program) -> HashSet<usize> {
             let is_own = |variable: Symbol| function.contains(variable.declared().name);
             node.target().is_some_and(|target| !target.variable().is_some_and(is_own))
                 || is_impure_call(node, &none)
-                || matches!(node.kind(), Kind::Unparsed | Kind::Opaque)
+                || node.is_opaque()
         })
     };
     let functions = program.symbols_of(SymbolKind::Function);

@@ -3,14 +3,22 @@
 //! Parsing always gives a tree: what does not parse becomes an opaque node. No walk here recurses on the
 //! depth of the source.
 
+mod attributes;
 pub(crate) mod builtins;
+mod casts;
 mod declared;
 mod effects;
+mod facts;
+mod flaws;
 mod format;
+mod initialiser;
 mod layout;
+mod literal;
 mod number;
+mod overloads;
 mod parse;
 mod resolve;
+mod symbol;
 pub(crate) mod token;
 mod tree;
 mod types;
@@ -21,10 +29,13 @@ mod tests;
 
 pub(crate) use declared::Declared;
 pub(crate) use effects::Access;
-pub(crate) use layout::Layout;
+pub(crate) use flaws::Flaw;
+pub(crate) use initialiser::Leaf;
+pub(crate) use layout::{Layout, Member, Record};
 pub(crate) use number::{Number, Scalar};
+pub(crate) use overloads::Callee;
 pub(crate) use parse::Language;
-pub(crate) use resolve::{Symbol, SymbolKind};
+pub(crate) use symbol::{Symbol, SymbolKind};
 pub(crate) use tree::{Kind, Node, Program, Role};
 pub(crate) use types::{Qualifiers, Space, Type};
 

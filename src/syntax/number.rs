@@ -187,33 +187,3 @@ impl fmt::Display for Number {
         if self.is_vector() { write!(f, "{}", self.lanes) } else { Ok(()) }
     }
 }
-
-/// The type of a number token, and its value if it is an integer.
-pub(super) fn read_literal(text: &str) -> Option<(Scalar, Option<i128>)> {
-    let text = text.to_ascii_lowercase();
-    let hexadecimal = text.starts_with("0x");
-    if text.contains(if hexadecimal { ['p', 'p'] } else { ['.', 'e'] }) {
-        let scalar = match text.as_bytes().last()? {
-            b'f' => Float,
-            b'h' => Half,
-            _ => Double,
-        };
-        return Some((scalar, None));
-    }
-    let digits = text.trim_end_matches(['u', 'l']);
-    let suffix = &text[digits.len()..];
-    let (radix, digits) = match digits.as_bytes() {
-        [b'0', b'x', ..] => (16, &digits[2..]),
-        [b'0', b'b', ..] => (2, &digits[2..]),
-        [b'0', ..] => (8, digits),
-        _ => (10, digits),
-    };
-    let value = i128::from_str_radix(digits, radix).ok()?;
-    let allowed = |scalar: &Scalar| {
-        let sign_fits =
-            if scalar.is_signed_integer() { !suffix.contains('u') } else { suffix.contains('u') || radix != 10 };
-        sign_fits && (scalar.size() == 8 || !suffix.contains('l')) && value <= scalar.range().1
-    };
-    let scalar = [Int, Uint, Long, Ulong].into_iter().find(allowed).unwrap_or(Ulong);
-    Some((scalar, Some(scalar.wrap(value))))
-}

@@ -1,15 +1,16 @@
 //! From text to tree. The only home of tree-sitter.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 
 use tree_sitter::{Parser, TreeCursor};
 use tree_sitter_language::LanguageFn;
 
-use super::resolve::{self, Facts};
+use super::casts::{self, Respellings};
+use super::facts::Facts;
+use super::resolve;
 use super::token::{TokenKind, tokens};
 use super::tree::Entry;
-use super::{Kind, Program, Role, SymbolKind};
+use super::{Kind, Program, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Language {
@@ -34,38 +35,23 @@ impl Program {
             tokens: Vec::new(),
             directives: Vec::new(),
             entries: Vec::new(),
-            errors: 0,
+            errors: Vec::new(),
             facts: Facts::default(),
         };
         for token in tokens(source) {
             let list = if token.kind == TokenKind::Directive { &mut program.directives } else { &mut program.tokens };
             list.push(token.span());
         }
-        program.build(&HashMap::new());
-        let respelled = program.casts_to_typedefs();
-        if !respelled.is_empty() {
-            program.build(&respelled);
+        let guessed = casts::guess(&program);
+        program.build(&guessed);
+        let known = casts::find(&program);
+        if known != guessed {
+            program.build(&known);
         }
         program
     }
 
-    /// No grammar can tell `(T)-x` from a subtraction, or `(T)(x)` from a call. Once the typedefs are
-    /// known, the parser is shown a built-in type in the place of each such `T`.
-    fn casts_to_typedefs(&self) -> HashMap<usize, &'static str> {
-        let typedefs = self.symbols().filter(|symbol| symbol.kind() == SymbolKind::Typedef);
-        let in_parentheses = typedefs.flat_map(|typedef| typedef.uses()).filter(|name| {
-            let at = name.token_range().start;
-            let is = |at: usize, text: &str| self.tokens.get(at).is_some_and(|span| self.source[span.clone()] == *text);
-            is(at.wrapping_sub(1), "(")
-                && is(at + 1, ")")
-                && (name.role() != Role::Type || name.ty().vector().is_some())
-        });
-        in_parentheses
-            .map(|name| (name.token_range().start, if name.ty().vector().is_some() { "int4" } else { "int" }))
-            .collect()
-    }
-
-    fn build(&mut self, respelled: &HashMap<usize, &str>) {
+    fn build(&mut self, respelled: &Respellings) {
         let (mut text, mut starts) = (String::new(), Vec::with_capacity(self.tokens.len()));
         for (index, span) in self.tokens.iter().enumerate() {
             starts.push(text.len());
@@ -77,10 +63,13 @@ impl Program {
             parser.set_language(&grammar.into()).expect("the grammar matches the tree-sitter library");
             parser.parse(&text, None).expect("a parser with a language and no deadline gives a tree")
         });
-        let mut lowering = Lowering { program: self, starts, respelled, entries: Vec::new(), errors: 0 };
+        let mut lowering =
+            Lowering { program: self, starts, next_token: 0, respelled, entries: Vec::new(), errors: Vec::new() };
         lowering.walk(tree.walk());
-        let errors = lowering.errors.max(usize::from(tree.root_node().has_error()));
-        (self.entries, self.errors) = (lowering.entries, errors);
+        if lowering.errors.is_empty() && tree.root_node().has_error() {
+            lowering.errors.push((0, None));
+        }
+        (self.entries, self.errors) = (lowering.entries, lowering.errors);
         self.facts = resolve::analyse(self);
     }
 }
@@ -88,9 +77,11 @@ impl Program {
 struct Lowering<'a> {
     program: &'a Program,
     starts: Vec<usize>,
-    respelled: &'a HashMap<usize, &'a str>,
+    /// No node that is yet to come starts before this token.
+    next_token: usize,
+    respelled: &'a Respellings,
     entries: Vec<Entry>,
-    errors: usize,
+    errors: Vec<(usize, Option<&'static str>)>,
 }
 
 /// An open node of tree-sitter's: the entry that its children join, and a role that it passes to them.
@@ -123,48 +114,65 @@ impl Lowering<'_> {
     /// Adds the cursor's node, and says how to go on with its children.
     fn enter(&mut self, cursor: &TreeCursor, outer: Open) -> Option<Open> {
         let node = cursor.node();
-        self.errors += usize::from(node.is_error() || node.is_missing());
+        if node.is_missing() {
+            let expected = [";", ")", "]", "}", ":"].into_iter().find(|token| *token == node.kind());
+            self.errors.push((outer.entry, expected));
+        }
         if !node.is_named() || node.byte_range().is_empty() {
             return None;
         }
-        let parent = self.entries[outer.entry].kind;
+        let (name, parent) = (node.kind(), self.entries[outer.entry].kind);
         let role = outer.role.unwrap_or_else(|| role_of(cursor.field_name(), parent));
         let is_condition = role == Role::Condition && !matches!(parent, Kind::Conditional | Kind::For);
-        let passed_on = match node.kind() {
-            "argument_list" => Some(Role::Argument),
+        let passed_on = match name {
+            "argument_list" | "gnu_asm_input_operand_list" | "gnu_asm_input_operand" => Some(Role::Argument),
+            "gnu_asm_output_operand_list" | "gnu_asm_output_operand" => Some(Role::Left),
             "parameter_list" => Some(Role::Parameter),
             "else_clause" => Some(Role::Else),
             "parenthesized_expression" if is_condition && outer.role.is_none() => Some(role),
-            "attribute_declaration" | "field_designator" | "subscript_designator" | "bitfield_clause" => {
-                Some(if node.kind() == "field_designator" { Role::Member } else { Role::Size })
-            }
+            "field_designator" => Some(Role::Member),
+            "attribute_declaration" | "subscript_designator" | "bitfield_clause" => Some(Role::Size),
+            _ if parent == Kind::Asm && !node.is_error() && cursor.field_name() != Some("value") => return None,
+            _ if name == "string_literal" && parent == Kind::Declaration => return None,
             _ => None,
         };
         if passed_on.is_some() {
             return Some(Open { entry: outer.entry, role: passed_on });
         }
-        let token_at = |offset: usize| self.starts.partition_point(|&start| start < offset) as u32;
-        let tokens = token_at(node.start_byte())..token_at(node.end_byte());
-        let was_respelled = tokens.len() == 1 && self.respelled.contains_key(&(tokens.start as usize));
-        let kind = match kind_of(node.kind()) {
-            Kind::Builtin if was_respelled || role == Role::Declarator => Kind::Name,
+        let tokens = self.tokens_in(node.byte_range());
+        let was_respelled = || tokens.len() == 1 && self.respelled.contains_key(&(tokens.start as usize));
+        let kind = match kind_of(name) {
+            Kind::Builtin if role == Role::Declarator || was_respelled() => Kind::Name,
             kind => kind,
         };
-        let entry = self.push(kind, role, outer.entry, tokens.clone());
-        match kind {
-            Kind::Name | Kind::Literal | Kind::Builtin | Kind::Qualifier => None,
-            Kind::Unparsed | Kind::Opaque | Kind::Attribute => {
-                for token in tokens {
-                    let first = self.program.source.as_bytes()[self.program.tokens[token as usize].start];
-                    if first.is_ascii_alphabetic() || first == b'_' {
-                        self.push(Kind::Name, Role::Item, entry, token..token + 1);
-                    }
-                }
-                self.entries[entry].end = self.entries.len() as u32;
-                None
-            }
-            _ => Some(Open { entry, role: None }),
+        if (parent, kind) == (Kind::Parentheses, Kind::Block) {
+            self.entries[outer.entry].kind = Kind::StatementExpression;
         }
+        let entry = self.push(kind, role, outer.entry, tokens.clone());
+        // tree-sitter-c reads an attribute as a call.
+        let is_whole = matches!(kind, Kind::Unparsed | Kind::Opaque)
+            || (kind == Kind::Attribute && self.program.language == Language::C);
+        if node.is_error() {
+            self.errors.push((entry, None));
+        }
+        if is_whole {
+            for token in tokens {
+                let first = self.program.source.as_bytes()[self.program.tokens[token as usize].start];
+                if first.is_ascii_alphabetic() || first == b'_' {
+                    self.push(Kind::Name, Role::Item, entry, token..token + 1);
+                }
+            }
+            self.entries[entry].end = self.entries.len() as u32;
+        }
+        let is_leaf = is_whole || matches!(kind, Kind::Name | Kind::Literal | Kind::Builtin | Kind::Qualifier);
+        (!is_leaf).then_some(Open { entry, role: None })
+    }
+
+    fn tokens_in(&mut self, bytes: std::ops::Range<usize>) -> std::ops::Range<u32> {
+        self.next_token += self.starts[self.next_token..].iter().take_while(|&&start| start < bytes.start).count();
+        // No token is shorter than a byte, which keeps the search short for a small node.
+        let near = &self.starts[self.next_token..self.starts.len().min(self.next_token + bytes.len())];
+        self.next_token as u32..(self.next_token + near.partition_point(|&start| start < bytes.end)) as u32
     }
 
     fn push(&mut self, kind: Kind, role: Role, parent: usize, tokens: std::ops::Range<u32>) -> usize {
@@ -195,6 +203,7 @@ fn role_of(field: Option<&str>, parent: Kind) -> Role {
         Some("index") => Role::Index,
         Some("field" | "designator") => Role::Member,
         Some("label") => Role::Label,
+        Some("parameter") => Role::Argument,
         _ => match parent {
             Kind::Wrapped => Role::Declarator,
             Kind::Labelled | Kind::Attributed => Role::Body,
@@ -209,7 +218,7 @@ fn kind_of(name: &str) -> Kind {
         "identifier" | "type_identifier" | "field_identifier" | "statement_identifier" => Kind::Name,
         "number_literal" | "char_literal" | "string_literal" | "concatenated_string" => Kind::Literal,
         "true" | "false" | "null" => Kind::Literal,
-        "parenthesized_expression" => Kind::Parentheses,
+        "parenthesized_expression" | "extension_expression" => Kind::Parentheses,
         "binary_expression" => Kind::Binary,
         "unary_expression" | "pointer_expression" => Kind::Unary,
         "update_expression" => Kind::Step,
@@ -217,7 +226,11 @@ fn kind_of(name: &str) -> Kind {
         "comma_expression" => Kind::Comma,
         "conditional_expression" => Kind::Conditional,
         "cast_expression" => Kind::Cast,
-        "sizeof_expression" | "alignof_expression" => Kind::Sizeof,
+        "sizeof_expression" | "alignof_expression" | "type_query" => Kind::Sizeof,
+        "reinterpretation" => Kind::Reinterpret,
+        "vector_conversion" => Kind::ConvertVector,
+        "gnu_asm_expression" => Kind::Asm,
+        "typeof_specifier" => Kind::Typeof,
         "call_expression" => Kind::Call,
         "subscript_expression" => Kind::Index,
         "field_expression" => Kind::Member,
@@ -240,7 +253,7 @@ fn kind_of(name: &str) -> Kind {
         "labeled_statement" => Kind::Labelled,
         "attributed_statement" => Kind::Attributed,
         "function_definition" => Kind::Function,
-        "declaration" | "empty_declaration" => Kind::Declaration,
+        "declaration" | "empty_declaration" | "static_assertion" => Kind::Declaration,
         "type_definition" => Kind::Typedef,
         "field_declaration" => Kind::Field,
         "parameter_declaration" => Kind::Parameter,

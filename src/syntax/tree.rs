@@ -2,18 +2,21 @@
 
 use std::ops::Range;
 
-use super::resolve::Facts;
-use super::{Language, Span, Symbol, SymbolKind, Type};
+use super::facts::Facts;
+use super::{Language, Span, Symbol, SymbolKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Unit,
     /// Text that did not parse. Its children are the names in it.
     Unparsed,
-    /// A construct that is kept whole, such as inline assembly. Its children are the names in it.
+    /// A construct that is kept whole, such as `_Generic`. Its children are the names in it.
     Opaque,
+    /// Inline assembly, as the value of an `Evaluate`. Its outputs are `Left` and its inputs `Argument`.
+    Asm,
 
     Function,
+    /// Also `_Static_assert`, which declares nothing.
     Declaration,
     Typedef,
     Field,
@@ -21,8 +24,10 @@ pub(crate) enum Kind {
     Enumerator,
 
     Qualifier,
+    /// Its children are the attributes' names, each followed by its `Argument`s.
     Attribute,
     Builtin,
+    Typeof,
     Record,
     Enum,
     /// The braces of a struct, union or enum.
@@ -42,6 +47,7 @@ pub(crate) enum Kind {
     Evaluate,
     If,
     Switch,
+    /// A range of cases ends with its `Right`.
     Case,
     While,
     Do,
@@ -65,11 +71,18 @@ pub(crate) enum Kind {
     Comma,
     Conditional,
     Cast,
+    /// `sizeof`, or another question about a type: `_Alignof`, `vec_step`, `__builtin_offsetof`.
     Sizeof,
     Call,
     Index,
     Member,
     Vector,
+    /// `({ ... })`.
+    StatementExpression,
+    /// `__builtin_astype`.
+    Reinterpret,
+    /// `__builtin_convertvector`.
+    ConvertVector,
     CompoundLiteral,
 
     /// An initialiser in braces.
@@ -120,7 +133,8 @@ pub(crate) struct Program {
     pub(super) tokens: Vec<Span>,
     pub(super) directives: Vec<Span>,
     pub(super) entries: Vec<Entry>,
-    pub(super) errors: usize,
+    /// Each place that did not parse: its node, and the token that is missing there, if that is all.
+    pub(super) errors: Vec<(usize, Option<&'static str>)>,
     pub(super) facts: Facts,
 }
 
@@ -164,7 +178,7 @@ impl Program {
 
     /// How many places did not parse.
     pub fn errors(&self) -> usize {
-        self.errors
+        self.errors.len()
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = Node<'_>> {
@@ -386,16 +400,13 @@ impl<'a> Node<'a> {
             (Kind::Unary | Kind::Cast | Kind::Sizeof | Kind::Step, _) => parent.precedence(),
             (Kind::Call | Kind::Index | Kind::Member, Role::Operand) => 15,
             (Kind::Call | Kind::Vector | Kind::Assign | Kind::Initialised | Kind::List | Kind::Designated, _) => 2,
+            (Kind::Reinterpret | Kind::ConvertVector | Kind::Attribute, _) => 2,
             _ => 1,
         }
     }
 
-    pub fn ty(self) -> &'a Type {
-        &self.program.facts.types[self.id]
-    }
-
-    /// The value of an integer constant expression.
-    pub fn value(self) -> Option<i128> {
-        self.program.facts.values.get(&self.id).copied()
+    /// Whether the effects of this node cannot be read from its children.
+    pub fn is_opaque(self) -> bool {
+        matches!(self.kind(), Kind::Unparsed | Kind::Opaque | Kind::Asm)
     }
 }

@@ -1,5 +1,6 @@
-//! Types, as far as reducing and instrumenting need them. What cannot be worked out is `Unknown`.
+//! The types of OpenCL C on a 64-bit device. What cannot be worked out is `Unknown`.
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::{Number, Scalar};
@@ -56,6 +57,23 @@ impl From<Scalar> for Type {
     }
 }
 
+impl Space {
+    pub(super) fn named(word: &str) -> Option<Space> {
+        match word {
+            "private" => Some(Space::Private),
+            "global" => Some(Space::Global),
+            "local" => Some(Space::Local),
+            "constant" => Some(Space::Constant),
+            "generic" => Some(Space::Generic),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        ["private", "global", "local", "constant", "generic"][self as usize]
+    }
+}
+
 impl Type {
     /// The type that a run of keywords such as `unsigned long` or `float4` names.
     pub(super) fn from_words<'a>(words: impl Iterator<Item = &'a str>) -> Type {
@@ -63,22 +81,66 @@ impl Type {
         for word in words {
             match word {
                 "unsigned" => unsigned = true,
-                "signed" | "int" | "const" | "volatile" => {}
-                "void" => named = Type::Void,
-                "bool" => named = Type::Bool,
-                "size_t" | "uintptr_t" => named = Scalar::Ulong.into(),
-                "ptrdiff_t" | "intptr_t" => named = Scalar::Long.into(),
-                "cl_mem_fence_flags" => named = Scalar::Uint.into(),
-                _ => {
-                    let number = Number::parse(word.strip_prefix("atomic_").unwrap_or(word));
-                    named = number.map_or_else(|| Type::Opaque(word.into()), Type::Number);
-                }
+                "signed" | "int" => {}
+                _ if Space::named(word.trim_matches('_')).is_some() => {}
+                _ if matches!(word.trim_matches('_'), "const" | "volatile") => {}
+                _ => named = Type::predefined(word).unwrap_or_else(|| Type::Opaque(word.into())),
             }
         }
         match named {
             Type::Number(number) if unsigned => Type::Number(number.unsigned()),
             other => other,
         }
+    }
+
+    /// The type that OpenCL C calls `name`, unless it is opaque.
+    pub(super) fn predefined(name: &str) -> Option<Type> {
+        Some(match name.strip_prefix("atomic_").unwrap_or(name) {
+            "void" => Type::Void,
+            "bool" => Type::Bool,
+            "size_t" | "uintptr_t" => Scalar::Ulong.into(),
+            "ptrdiff_t" | "intptr_t" => Scalar::Long.into(),
+            "cl_mem_fence_flags" | "memory_order" | "memory_scope" => Scalar::Uint.into(),
+            _ if matches!(name, "atomic_flag" | "kernel_enqueue_flags_t" | "clk_profiling_info") => Scalar::Int.into(),
+            plain => Type::Number(Number::parse(plain)?),
+        })
+    }
+
+    /// The type of the value: an array becomes a pointer. Only [`Node::decayed_type`] knows into which space.
+    ///
+    /// [`Node::decayed_type`]: super::Node::decayed_type
+    pub fn decayed(&self) -> Type {
+        match self {
+            Type::Array(element, _) => Type::Pointer(element.clone(), Space::Generic.into()),
+            other => other.clone(),
+        }
+    }
+
+    /// This type and those that it is derived from, outermost first.
+    pub(super) fn layers(&self) -> impl Iterator<Item = &Type> {
+        std::iter::successors(Some(self), |ty| match ty {
+            Type::Function(result) => Some(result),
+            _ => ty.element(),
+        })
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.layers().all(|layer| *layer != Type::Unknown)
+    }
+
+    /// Whether the two differ at most in qualifiers and in the lengths of arrays.
+    pub fn is_like(&self, other: &Type) -> bool {
+        match (self, other) {
+            (Type::Pointer(this, _), Type::Pointer(other, _)) | (Type::Array(this, _), Type::Array(other, _)) => {
+                this.is_like(other)
+            }
+            _ => self == other,
+        }
+    }
+
+    /// Whether this is a scalar or a vector of integers.
+    pub fn is_integer(&self) -> bool {
+        self.number().is_some_and(|number| !number.scalar.is_float())
     }
 
     /// The arithmetic type that a value of this type has in an expression.
@@ -123,12 +185,30 @@ impl Type {
     pub fn admits(&self, other: &Type) -> bool {
         match (self.scalar(), other.scalar()) {
             (Some(this), Some(other)) => this.is_float() || !other.is_float(),
-            _ => self == other || (self.element().is_some() && self.element() == other.element()),
+            _ => self == other || self.element().zip(other.element()).is_some_and(|(a, b)| a.is_like(b)),
         }
     }
 
     /// A constant to put in the place of an expression of this type.
     pub fn literal(&self, value: i128) -> Option<String> {
         self.number().map(|number| number.literal(value))
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Type::Unknown => f.write_str("?"),
+            Type::Void => f.write_str("void"),
+            Type::Bool => f.write_str("bool"),
+            Type::Number(number) => number.fmt(f),
+            Type::Pointer(to, qualifiers) if qualifiers.space == Space::Generic => write!(f, "{to} *"),
+            Type::Pointer(to, qualifiers) => write!(f, "{} {to} *", qualifiers.space.name()),
+            Type::Array(element, Some(length)) => write!(f, "{element}[{length}]"),
+            Type::Array(element, None) => write!(f, "{element}[]"),
+            Type::Record(_) => f.write_str("struct"),
+            Type::Function(result) => write!(f, "{result}()"),
+            Type::Opaque(name) => f.write_str(name),
+        }
     }
 }

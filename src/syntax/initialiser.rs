@@ -1,0 +1,204 @@
+//! Which part of an object each value in an initialiser sets.
+
+use super::facts::Facts;
+use super::flaws::{Checked, Problem, invalid, unsupported};
+use super::{Kind, Node, Role, Type};
+
+/// One value, and where it goes. It has yet to be converted to `ty`.
+pub(crate) struct Leaf<'a> {
+    pub offset: usize,
+    /// A scalar, a vector or some of its lanes, a pointer, a record set from an expression, or an array set from a string.
+    pub ty: Type,
+    pub value: Node<'a>,
+}
+
+impl<'a> Node<'a> {
+    /// What this initial value stores in an object of type `ty`, in source order. All else is zero.
+    pub fn initialiser(&self, ty: &Type) -> Option<Vec<Leaf<'a>>> {
+        let facts = &self.program.facts;
+        let mut walk = Walk::new(facts, |_, name| facts.symbol_at(name));
+        walk.run(*self, ty).ok()?;
+        facts.size_of(if let Type::Array(element, _) = ty { element } else { ty })?;
+        Some(walk.leaves)
+    }
+}
+
+/// An object that is being filled.
+struct Cursor {
+    ty: Type,
+    offset: usize,
+    /// The element, member or lane that is next.
+    next: usize,
+}
+
+pub(super) struct Walk<'a, 'f, F> {
+    facts: &'f Facts,
+    /// The field of a record that a designator names.
+    find_field: F,
+    /// From the outermost object in, whether or not each has braces.
+    cursors: Vec<Cursor>,
+    pub leaves: Vec<Leaf<'a>>,
+    /// Each designator of a member, with the record in which it stands.
+    pub designators: Vec<(usize, Node<'a>)>,
+    /// How many elements the outermost array needs.
+    pub length: usize,
+}
+
+impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
+    pub fn new(facts: &'f Facts, find_field: F) -> Self {
+        Walk { facts, find_field, cursors: Vec::new(), leaves: Vec::new(), designators: Vec::new(), length: 0 }
+    }
+
+    pub fn run(&mut self, whole: Node<'a>, ty: &Type) -> Result<(), (Node<'a>, Problem)> {
+        if whole.kind() != Kind::List {
+            self.set(ty.clone(), 0, whole);
+            return Ok(());
+        }
+        // For each open pair of braces: its next item, and how many cursors there are up to its own.
+        let mut braces = vec![self.open(whole, ty.clone(), 0)];
+        while let Some((next, depth)) = braces.last_mut() {
+            let depth = *depth;
+            let Some(item) = *next else {
+                self.cursors.truncate(depth - 1);
+                braces.pop();
+                continue;
+            };
+            *next = item.next_sibling();
+            let value = self.designate(item, depth).map_err(|problem| (item, problem))?;
+            match self.destination(value, depth).map_err(|problem| (item, problem))? {
+                Some((ty, offset)) if value.kind() == Kind::List => braces.push(self.open(value, ty, offset)),
+                Some((ty, offset)) => self.set(ty, offset, value),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, ty: Type, offset: usize, value: Node<'a>) {
+        if let (Type::Array(_, None), &Type::Array(_, Some(length))) = (&ty, self.facts.ty(value)) {
+            self.length = self.length.max(length);
+        }
+        self.leaves.push(Leaf { offset, ty, value });
+    }
+
+    fn open(&mut self, list: Node<'a>, ty: Type, offset: usize) -> (Option<Node<'a>>, usize) {
+        let mut first = list.children().next();
+        if let Some(string) = first.take_if(|first| is_string_for(&ty, *first)) {
+            self.set(ty.clone(), offset, string);
+        }
+        self.cursors.push(Cursor { ty, offset, next: 0 });
+        (first, self.cursors.len())
+    }
+
+    /// Moves to where an item's designators point, and gives its value.
+    fn designate(&mut self, item: Node<'a>, depth: usize) -> Checked<Node<'a>> {
+        if item.kind() != Kind::Designated {
+            return Ok(item);
+        }
+        self.cursors.truncate(depth);
+        for (count, designator) in item.children().filter(|child| child.role() != Role::Value).enumerate() {
+            if count > 0 {
+                self.descend()?;
+            }
+            match (&self.cursors[self.cursors.len() - 1].ty, designator.role()) {
+                (Type::Unknown, _) => return Err(Problem::Consequence),
+                _ if designator.kind() == Kind::Opaque => return Err(Problem::Consequence),
+                (&Type::Record(record), Role::Member) => {
+                    self.designators.push((record, designator));
+                    let Some(field) = (self.find_field)(record, designator) else {
+                        return invalid(format!("there is no member `{}`", designator.text()));
+                    };
+                    let path: Vec<_> = self.facts.path_of(field).collect();
+                    for (count, &(_, position)) in path.iter().rev().enumerate() {
+                        if count > 0 {
+                            self.descend()?;
+                        }
+                        self.move_to(position);
+                    }
+                }
+                (&Type::Array(_, length), Role::Size) => {
+                    let Some(index) = self.facts.value(designator) else {
+                        return unsupported("this index is not known to be a constant");
+                    };
+                    if !(0..length.unwrap_or(u32::MAX as usize) as i128).contains(&index) {
+                        return invalid(format!("the array has no element {index}"));
+                    }
+                    self.move_to(index as usize);
+                }
+                (ty, _) => return invalid(format!("this designator does not fit `{ty}`")),
+            }
+        }
+        item.child(Role::Value).ok_or(Problem::Consequence)
+    }
+
+    fn move_to(&mut self, position: usize) {
+        if let Some(cursor) = self.cursors.last_mut() {
+            cursor.next = position;
+        }
+    }
+
+    fn descend(&mut self) -> Checked<()> {
+        let (ty, offset) = self.take(1).ok_or(Problem::Consequence)?;
+        self.cursors.push(Cursor { ty, offset, next: 0 });
+        Ok(())
+    }
+
+    /// The part that takes the next value, entering and leaving the objects whose braces are left out.
+    fn destination(&mut self, value: Node<'a>, depth: usize) -> Checked<Option<(Type, usize)>> {
+        let given = self.facts.ty(value);
+        let mut has_entered = false;
+        loop {
+            match self.take(given.number().map_or(1, |number| number.lanes)) {
+                None if has_entered => return unsupported("an empty member needs braces of its own"),
+                None if self.cursors.len() == depth => return Ok(None),
+                None => drop(self.cursors.pop()),
+                Some((Type::Unknown, _)) => return Err(Problem::Consequence),
+                Some((ty @ (Type::Array(..) | Type::Record(_)), offset))
+                    if value.kind() != Kind::List && !is_string_for(&ty, value) && ty != *given =>
+                {
+                    if *given == Type::Unknown {
+                        return Err(Problem::Consequence);
+                    }
+                    self.cursors.push(Cursor { ty, offset, next: 0 });
+                    has_entered = true;
+                }
+                found => return Ok(found),
+            }
+        }
+    }
+
+    /// The next part of the innermost object. Of a vector, it takes as many lanes as the value has.
+    fn take(&mut self, lanes: usize) -> Option<(Type, usize)> {
+        let is_outermost = self.cursors.len() == 1;
+        let cursor = self.cursors.last_mut()?;
+        let at = cursor.next;
+        let (ty, offset, next) = match &cursor.ty {
+            Type::Array(element, length) => {
+                // Only the outermost array can grow.
+                (at < length.unwrap_or(if is_outermost { usize::MAX } else { 0 })).then_some(())?;
+                self.length = self.length.max(if is_outermost { at + 1 } else { 0 });
+                (Type::clone(element), at.saturating_mul(self.facts.size_of(element).unwrap_or(0)), at + 1)
+            }
+            Type::Record(index) => {
+                let record = &self.facts.records.get(index)?.record;
+                let member = record.members.get(at)?;
+                (member.ty.clone(), member.offset, if record.is_union { usize::MAX } else { at + 1 })
+            }
+            Type::Number(vector) if vector.is_vector() => {
+                (at + lanes <= vector.lanes).then_some(())?;
+                (Type::Number(vector.with_lanes(lanes)), at * vector.scalar.size(), at + lanes)
+            }
+            single => (at == 0).then(|| (single.clone(), 0, 1))?,
+        };
+        cursor.next = next;
+        Some((ty, cursor.offset.saturating_add(offset)))
+    }
+}
+
+pub(super) fn is_string_for(ty: &Type, value: Node) -> bool {
+    let is_text = matches!(ty, Type::Array(element, _) if element.scalar().is_some_and(|scalar| scalar.size() == 1));
+    is_text && {
+        let value = value.without_parentheses();
+        value.kind() == Kind::Literal && value.text().starts_with('"')
+    }
+}

@@ -1,0 +1,160 @@
+//! The types of names, literals and the expressions that select from an object.
+
+use super::Typed;
+use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
+use crate::syntax::resolve::Resolver;
+use crate::syntax::{Kind, Node, Number, Qualifiers, Role, Scalar, Space, SymbolKind, Type, builtins, literal};
+
+impl<'a> Resolver<'a> {
+    pub(super) fn expression(&mut self, node: Node<'a>) -> Checked<Typed> {
+        match node.kind() {
+            Kind::Name => self.name(node),
+            Kind::Literal => literal_type(node),
+            Kind::Parentheses => {
+                let inner = node.children().next().ok_or(Problem::Consequence)?;
+                Ok(Typed(self.facts.ty(inner).clone(), self.facts.qualifiers[inner.id()]))
+            }
+            Kind::StatementExpression => {
+                let last = node.children().flat_map(Node::children).last();
+                let unlabelled = std::iter::successors(last, |outer| match outer.kind() {
+                    Kind::Labelled => outer.child(Role::Body),
+                    _ => None,
+                });
+                let value = unlabelled.last().filter(|last| last.kind() == Kind::Evaluate);
+                let value = value.and_then(|last| last.child(Role::Value)).filter(|value| value.kind() != Kind::Asm);
+                Ok(value.map_or(Type::Void, |value| self.facts.decayed_type(value)).into())
+            }
+            Kind::Cast | Kind::Reinterpret | Kind::ConvertVector => self.cast(node),
+            Kind::Vector => self.vector_literal(node),
+            Kind::CompoundLiteral => self.compound_literal(node),
+            Kind::Sizeof => self.query(node),
+            Kind::Comma => Ok(self.facts.decayed_type(self.typed_child(node, Role::Right)?.0).into()),
+            Kind::Unary => self.unary(node),
+            Kind::Step | Kind::Assign => self.store(node),
+            Kind::Binary => self.binary(node, node.operator()).map(Typed::from),
+            Kind::Conditional => self.conditional(node).map(Typed::from),
+            Kind::Index => self.index(node),
+            Kind::Member => self.member(node),
+            Kind::Call => self.call(node).map(Typed::from),
+            _ => Err(Problem::Consequence),
+        }
+    }
+
+    fn name(&self, node: Node<'a>) -> Checked<Typed> {
+        if let Some(symbol) = self.facts.symbol_at(node).map(|index| &self.facts.symbols[index]) {
+            let has_qualifiers = !matches!(symbol.kind, SymbolKind::Function | SymbolKind::Enumerator);
+            return Ok(Typed(symbol.ty.clone(), has_qualifiers.then_some(symbol.qualifiers)));
+        }
+        let (name, whole) = (node.text(), node.with_parentheses());
+        if whole.role() == Role::Operand && whole.parent().kind() == Kind::Call {
+            return Err(Problem::Consequence);
+        }
+        if let Some(constant) = builtins::constant(name) {
+            return Ok(constant.scalar.into());
+        }
+        // `sizeof(memory_order)` reads as an expression.
+        if let Some(ty) = Type::predefined(name) {
+            return Ok(ty.into());
+        }
+        let is_reserved = ["_", "CL_", "CLK_", "cl_", "FP_"].iter().any(|prefix| name.starts_with(prefix))
+            || ["_INTEL", "_AMD", "_NV", "_ARM", "_QCOM", "_IMG", "_KHR", "_EXT"].iter().any(|end| name.ends_with(end));
+        if is_reserved {
+            unsupported(format!("`{name}` is not known"))
+        } else {
+            invalid(format!("`{name}` is not declared"))
+        }
+    }
+
+    fn index(&self, node: Node<'a>) -> Checked<Typed> {
+        let (mut base, mut index) = (self.typed_child(node, Role::Operand)?.0, node.child(Role::Index));
+        if let Some(swapped) = index.filter(|index| self.facts.ty(*index).element().is_some()) {
+            (base, index) = (swapped, Some(base));
+        }
+        match index.map(|index| self.facts.ty(index)) {
+            Some(ty) if *ty != Type::Unknown && !(ty.is_integer() && ty.scalar().is_some()) => {
+                return invalid(format!("an index must be an integer, not `{ty}`"));
+            }
+            _ => {}
+        }
+        match self.facts.ty(base) {
+            Type::Pointer(element, to) => Ok(Typed(Type::clone(element), Some(self.facts.weakened(*to, element)))),
+            Type::Array(element, _) => Ok(Typed(Type::clone(element), Some(self.facts.within(base, element)))),
+            Type::Number(vector) if vector.is_vector() => {
+                let lane = Type::from(vector.scalar);
+                let qualifiers = self.facts.qualifiers[base.id()].map(|whole| self.facts.weakened(whole, &lane));
+                Ok(Typed(lane, qualifiers))
+            }
+            ty if index.is_some_and(|index| *self.facts.ty(index) != Type::Unknown) => {
+                invalid(format!("`{ty}` cannot be indexed"))
+            }
+            _ => Err(Problem::Consequence),
+        }
+    }
+
+    fn member(&mut self, node: Node<'a>) -> Checked<Typed> {
+        let (base, ty) = self.typed_child(node, Role::Operand)?;
+        let name = node.child(Role::Member).ok_or(Problem::Consequence)?;
+        let (owner, outer) = match (node.operator(), self.facts.decayed_type(base)) {
+            ("->", Type::Pointer(to, qualifiers)) => (Type::clone(&to), Some(qualifiers)),
+            ("->", _) => return invalid(format!("`->` needs a pointer, not `{ty}`")),
+            (_, ty) => (ty, self.facts.qualifiers[base.id()]),
+        };
+        match owner {
+            Type::Unknown => Err(Problem::Consequence),
+            Type::Number(vector) if vector.is_vector() => {
+                let Some(lanes) = selected_lanes(vector, name.text()) else {
+                    return invalid(format!("`{vector}` has no components `{}`", name.text()));
+                };
+                let ty = Type::Number(vector.with_lanes(lanes.len()));
+                let repeats = lanes.iter().enumerate().any(|(place, lane)| lanes[..place].contains(lane));
+                let qualifiers = outer.filter(|_| !repeats).map(|outer| self.facts.weakened(outer, &ty));
+                Ok(Typed(ty, qualifiers))
+            }
+            Type::Record(record) => {
+                let Some(field) = self.select(record, name) else {
+                    return invalid(format!("there is no member `{}`", name.text()));
+                };
+                let qualifiers = outer.map(|outer| self.field_qualifiers(field, outer));
+                Ok(Typed(self.facts.symbols[field].ty.clone(), qualifiers))
+            }
+            _ => invalid(format!("`{owner}` has no members")),
+        }
+    }
+
+    /// A field is as constant, as volatile and as badly aligned as anything that holds it.
+    fn field_qualifiers(&self, field: usize, outer: Qualifiers) -> Qualifiers {
+        let (ty, own) = (&self.facts.symbols[field].ty, self.facts.symbols[field].qualifiers);
+        let anonymous = self.facts.path_of(field).skip(1).filter_map(|(record, position)| {
+            Some(self.facts.records.get(&record)?.record.members[position].qualifiers)
+        });
+        let lowered = anonymous.chain([outer]).filter_map(|holder| holder.alignment).min();
+        let usual = own.alignment.or(self.facts.align_of(ty).map(|bytes| bytes as u32));
+        Qualifiers {
+            space: outer.space,
+            is_const: own.is_const || outer.is_const,
+            is_volatile: own.is_volatile || outer.is_volatile,
+            is_restrict: own.is_restrict,
+            alignment: if lowered.is_some() && lowered < usual { lowered } else { own.alignment },
+        }
+    }
+}
+
+fn selected_lanes(vector: Number, selector: &str) -> Option<Vec<usize>> {
+    let lanes = vector.swizzle(selector)?;
+    let limit = if matches!(selector, "hi" | "odd") { vector.slots() } else { vector.lanes };
+    (matches!(lanes.len(), 1..=4 | 8 | 16) && lanes.iter().all(|&lane| lane < limit)).then_some(lanes)
+}
+
+fn literal_type(node: Node) -> Checked<Typed> {
+    let text = node.text();
+    let typed = match text.as_bytes().first() {
+        Some(b'"') => node.string().map(|bytes| {
+            Typed(Type::Array(Type::from(Scalar::Char).into(), Some(bytes.len() + 1)), Some(Space::Constant.into()))
+        }),
+        Some(b'\'') => literal::character(text).map(|_| Scalar::Int.into()),
+        Some(b'N' | b'n') => Some(Type::Pointer(Type::Void.into(), Space::Generic.into()).into()),
+        Some(b't' | b'f' | b'T' | b'F') => Some(Type::Bool.into()),
+        _ => literal::number(text).map(|(scalar, _)| scalar.into()),
+    };
+    typed.map_or_else(|| unsupported("this literal cannot be read"), Ok)
+}
