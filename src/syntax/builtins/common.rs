@@ -1,7 +1,7 @@
 //! Common and geometric functions.
 
 use super::numeric::Geometric::{self, *};
-use super::numeric::{Allowed, Numeric, Reals, epsilon, greatest, least_normal, of, real};
+use super::numeric::{Allowed, Numeric, Reals, Ulps, epsilon, greatest, least_normal, of, real};
 use super::{Row, Semantics, row};
 use crate::syntax::Scalar;
 
@@ -42,6 +42,23 @@ pub(super) static ROWS: &[Row] = &[
     row("fast_distance", "float x1,2,3,4: S(T,T)", fast(Distance)),
     row("fast_normalize", "float x1,2,3,4: T(T)", fast(Normalize)),
 ];
+
+impl Geometric {
+    /// The allowed error. For `dot` and `cross` its unit is epsilon times the square of the largest component.
+    pub(crate) fn ulps(self, is_fast: bool, lanes: usize) -> Ulps {
+        let n = lanes as f64;
+        Ulps(match (self, is_fast) {
+            (Dot, _) => [2.0 * n - 1.0; 3],
+            (Cross, _) => [3.0; 3],
+            (Length, false) => [0.25 + 0.5 * n, 2.75 + 0.5 * n, 5.5 + n],
+            (Distance, false) => [2.0 * n, 2.5 + 2.0 * n, 5.5 + 2.0 * n],
+            (Normalize, false) => [1.0 + n, 2.0 + n, 4.5 + n],
+            (Length, true) => [8191.5 + n; 3],
+            (Distance, true) => [8191.5 + 2.0 * n; 3],
+            (Normalize, true) => [8192.0 + n; 3],
+        })
+    }
+}
 
 const fn precise(operation: Geometric) -> Semantics {
     Semantics::Numeric(Numeric::Geometric { operation, is_fast: false })

@@ -33,6 +33,7 @@ const REMAINDER: Real =
     real(|a| libm::remainder(a.x, a.y)).correctly_rounded().piecewise(|a| quotient(a, libm::remainder(a.x, a.y)));
 /// A negative number has powers only at whole exponents.
 const POWER: Shape = MonotonicIf(|low, high| low.x >= 0.0 || low.y == high.y);
+const FMA: Real = real(fma).correctly_rounded();
 const TRUNC: Real = real(|a| a.x.trunc());
 const FLOOR: Real = real(|a| a.x.floor());
 
@@ -63,7 +64,7 @@ pub(super) static ROWS: &[Row] = &[
     row("fabs", UNARY, of(&real(|a| a.x.abs()))),
     row("fdim", BINARY, of(&real(|a| if a.x <= a.y { 0.0 } else { a.x - a.y }).correctly_rounded())),
     row("floor", UNARY, of(&FLOOR)),
-    row("fma", TERNARY, of(&real(fma).correctly_rounded())),
+    row("fma", TERNARY, multiply_add(false)),
     row("fmax", "floats xN: T(T,T) T(T,S)", of(&real(|a| a.x.max(a.y)).selecting())),
     row("fmin", "floats xN: T(T,T) T(T,S)", of(&real(|a| a.x.min(a.y)).selecting())),
     row("fmod", BINARY, of(&real(|a| a.x % a.y).correctly_rounded().piecewise(|a| quotient(a, a.x % a.y)))),
@@ -90,7 +91,7 @@ pub(super) static ROWS: &[Row] = &[
     row("log10", UNARY, of(&LOG10)),
     row("log1p", UNARY, of(&real(|a| libm::log1p(a.x)).ulps(2.0, 2.0).prescribed_if(is_zero_or_pole))),
     row("logb", UNARY, of(&real(|a| logb(a.x)))),
-    row("mad", TERNARY, Semantics::Numeric(Numeric::Mad)),
+    row("mad", TERNARY, multiply_add(true)),
     row("maxmag", BINARY, of(&real(maxmag).selecting().piecewise(order_of_magnitudes))),
     row("minmag", BINARY, of(&real(minmag).selecting().piecewise(order_of_magnitudes))),
     row("modf", "floats xN: T(T,T*)", pair(&real(|a| libm::modf(a.x).0).piecewise(|a| a.x.trunc()), &TRUNC)),
@@ -179,6 +180,10 @@ pub(super) fn c_library_name(name: &str) -> Option<(&'static str, Scalar)> {
 
 const fn pair(result: &'static Real, through_pointer: &'static Real) -> Semantics {
     Semantics::Numeric(Numeric::Pair(result, through_pointer))
+}
+
+const fn multiply_add(may_split: bool) -> Semantics {
+    Semantics::Numeric(Numeric::MultiplyAdd { fused: &FMA, may_split })
 }
 
 const fn half(function: Real) -> Real {

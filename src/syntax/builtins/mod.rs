@@ -137,7 +137,9 @@ pub(crate) fn accuracy(name: &str) -> Option<Accuracy> {
             Allowed::Unstated => Some(Accuracy::Unstated),
         },
         Semantics::Numeric(Numeric::Geometric { is_fast: true, .. }) => Some(Accuracy::Ulps(8192)),
-        Semantics::Numeric(Numeric::Geometric { .. } | Numeric::Mad) => Some(A_FEW_OPERATIONS),
+        Semantics::Numeric(Numeric::Geometric { .. } | Numeric::MultiplyAdd { may_split: true, .. }) => {
+            Some(A_FEW_OPERATIONS)
+        }
         _ => None,
     }
 }

@@ -13,8 +13,11 @@ pub(crate) enum Numeric {
     Test(&'static Real),
     /// Lane by lane, on integers.
     Integer(&'static Integer),
-    /// `a * b + c`, fused or not.
-    Mad,
+    /// `a * b + c` with one rounding, or with two if it may be split.
+    MultiplyAdd {
+        fused: &'static Real,
+        may_split: bool,
+    },
     Geometric {
         operation: Geometric,
         is_fast: bool,

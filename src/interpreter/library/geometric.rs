@@ -1,0 +1,170 @@
+//! `dot`, `cross`, `length`, `distance` and `normalize`.
+
+use super::interval::{Interval, approximately, may_flush, nan};
+use super::rounding::{float_bits, nearest};
+use crate::interpreter::context::Context;
+use crate::interpreter::value::{Cause, Mark, Slot};
+use crate::syntax::builtins::numeric::{Geometric, epsilon, greatest, least_normal, ulp};
+use crate::syntax::{Number, Scalar};
+
+/// The error of our own `double` arithmetic, in its ulps.
+const OWN_ULPS: f64 = 4.0;
+
+#[derive(Clone, Copy, Default)]
+struct Component {
+    value: f64,
+    error: f64,
+    mark: Mark,
+}
+
+/// Lanes that the argument lacks are zero.
+type Vector = [Component; 4];
+
+struct Geometry<'a> {
+    scalar: Scalar,
+    is_fast: bool,
+    ulps: f64,
+    context: Context<'a>,
+}
+
+pub(super) fn evaluate(
+    operation: Geometric,
+    is_fast: bool,
+    Number { scalar, lanes }: Number,
+    arguments: &[Slot],
+    results: &mut [Slot],
+    context: Context,
+) {
+    let geometry = Geometry { scalar, is_fast, ulps: operation.ulps(is_fast, lanes).of(scalar), context };
+    let (p, q) = arguments.split_at(lanes);
+    let (p, q) = (geometry.vector(p), geometry.vector(q));
+    match operation {
+        Geometric::Dot => results[0] = geometry.dot(&p[..lanes], &q[..lanes], largest(p.iter().chain(&q))),
+        Geometric::Cross => {
+            let largest = largest(p[..3].iter().chain(&q[..3]));
+            results.fill(Slot::exact(0));
+            for (lane, result) in results.iter_mut().take(3).enumerate() {
+                let (next, last) = ((lane + 1) % 3, (lane + 2) % 3);
+                let negated = Component { value: -p[last].value, ..p[last] };
+                *result = geometry.dot(&[p[next], negated], &[q[last], q[next]], largest);
+            }
+        }
+        Geometric::Length | Geometric::Distance => {
+            results[0] = geometry.length(std::array::from_fn(|lane| Component {
+                value: p[lane].value - q[lane].value,
+                error: p[lane].error + q[lane].error,
+                mark: p[lane].mark.max(q[lane].mark),
+            }));
+        }
+        Geometric::Normalize => geometry.normalize(p, results),
+    }
+}
+
+/// The largest magnitude that a component with a bound may have.
+fn largest<'a>(components: impl Iterator<Item = &'a Component>) -> f64 {
+    components.map(|part| part.value.abs() + part.error).filter(|size| size.is_finite()).fold(0.0, f64::max)
+}
+
+/// The sum of the components' errors, and their mark.
+fn doubt(vector: &[Component]) -> (f64, Mark) {
+    vector.iter().fold((0.0, Mark::EXACT), |(error, mark), part| (error + part.error, mark.max(part.mark)))
+}
+
+impl Geometry<'_> {
+    #[inline]
+    fn vector(&self, slots: &[Slot]) -> Vector {
+        let mut vector = Vector::default();
+        for (component, slot) in vector.iter_mut().zip(slots) {
+            let interval = Interval::of_operand(self.scalar, *slot, self.context);
+            *component = Component { value: interval.value, error: interval.error(), mark: interval.mark };
+        }
+        vector
+    }
+
+    fn dot(&self, p: &[Component], q: &[Component], largest: f64) -> Slot {
+        let (mut sum, mut inherited, mut reach) = (0.0, 0.0, 0.0);
+        for (a, b) in p.iter().zip(q) {
+            sum += a.value * b.value;
+            inherited += a.value.abs() * b.error + (b.value.abs() + b.error) * a.error;
+            reach += (a.value.abs() + a.error) * (b.value.abs() + b.error);
+        }
+        // The specification's table has `FLT_EPSILON` for `double` too.
+        let allowed = self.ulps * epsilon(self.scalar.min(Scalar::Float)) * largest * largest;
+        let underflow = 2.0 * p.len() as f64 * least_normal(self.scalar);
+        let error = if reach < greatest(self.scalar) { inherited + allowed + underflow } else { f64::INFINITY };
+        self.result(sum, error, doubt(p).1.max(doubt(q).1))
+    }
+
+    fn length(&self, vector: Vector) -> Slot {
+        let vector = self.as_squared(vector);
+        let (length, (inherited, mark)) = (self.norm(&vector), doubt(&vector));
+        let error = if self.overflows(length + inherited) { f64::INFINITY } else { inherited };
+        self.result(length, error + self.allowed(length + inherited), mark)
+    }
+
+    fn normalize(&self, vector: Vector, results: &mut [Slot]) {
+        let (scalar, mut vector) = (self.scalar, self.as_squared(vector));
+        let (inherited, mut mark) = doubt(&vector);
+        if inherited == 0.0 && vector.iter().all(|part| part.value == 0.0) {
+            for (result, part) in results.iter_mut().zip(vector) {
+                *result = Interval::point(part.value, part.mark).slot(scalar, self.context);
+            }
+            return;
+        }
+        if inherited == 0.0 && !self.is_fast && !self.context.math.is_unsafe {
+            if vector.iter().any(|part| part.value.is_nan()) {
+                return results.fill(nan(scalar, self.context));
+            }
+            if vector.iter().any(|part| part.value.is_infinite()) {
+                vector
+                    .iter_mut()
+                    .for_each(|part| part.value = f64::from(part.value.is_infinite()).copysign(part.value));
+            }
+        }
+        if self.overflows(self.norm(&vector)) {
+            mark = mark.max(self.context.mark(Cause::Domain));
+        }
+        // Scaled by a power of two, so that the length neither overflows nor is denormal.
+        let scale = ulp(Scalar::Double, largest(vector.iter())) / f64::EPSILON;
+        let length = self.norm(&vector.map(|part| Component { value: part.value / scale, ..part }));
+        let may_overflow = self.overflows(length * scale + inherited);
+        let turn = if may_overflow { f64::INFINITY } else { 2.0 * (inherited / scale) / length };
+        for (result, part) in results.iter_mut().zip(vector) {
+            let value = if length == 0.0 { part.value } else { part.value / scale / length };
+            *result = self.result(value, turn + self.allowed(value.abs() + turn), mark);
+        }
+    }
+
+    fn norm(&self, vector: &Vector) -> f64 {
+        match self.scalar {
+            Scalar::Double => vector.iter().fold(0.0, |length, part| libm::hypot(length, part.value)),
+            _ => vector.iter().map(|part| part.value * part.value).sum::<f64>().sqrt(),
+        }
+    }
+
+    /// The `fast_` functions square each component, and so may lose a small one.
+    fn as_squared(&self, vector: Vector) -> Vector {
+        let is_lost =
+            |part: Component| self.is_fast && (part.value.abs() - part.error) < least_normal(self.scalar).sqrt();
+        vector.map(|part| if is_lost(part) { Component { error: part.error + part.value.abs(), ..part } } else { part })
+    }
+
+    fn overflows(&self, length: f64) -> bool {
+        self.is_fast && length * length * (1.0 + 4.0 * epsilon(self.scalar)) > greatest(self.scalar)
+    }
+
+    fn allowed(&self, size: f64) -> f64 {
+        let own = OWN_ULPS * ulp(Scalar::Double, size);
+        self.ulps * ulp(self.scalar, size + own) + own
+    }
+
+    /// `error` is measured from `value`, before that is rounded.
+    fn result(&self, value: f64, error: f64, mark: Mark) -> Slot {
+        let (scalar, context) = (self.scalar, self.context);
+        if context.math.is_unsafe {
+            return Slot::derived(float_bits(scalar, value), mark.max(context.mark(Cause::FastMath)));
+        }
+        let error = error + (value - nearest(scalar, value)).abs();
+        approximately(scalar, value, error, mark.max(context.mark(Cause::Rounding)), may_flush(scalar, context))
+    }
+}

@@ -1,0 +1,63 @@
+//! `fma` and `mad`, which inner loops are full of.
+
+use super::interval::is_strict;
+use super::rounding::{float_bits, is_ordinary, nearest};
+use super::{Lane, real};
+use crate::interpreter::context::Context;
+use crate::interpreter::value::{Cause, Slot};
+use crate::syntax::Scalar;
+use crate::syntax::builtins::numeric::{Real, Reals, epsilon, greatest, least_normal};
+
+#[inline]
+pub(super) fn evaluate(fused: &Real, may_split: bool, lane: &Lane, context: Context) -> Slot {
+    let quick = match lane.types[0] {
+        _ if !is_strict(context) => None,
+        Scalar::Float => ordinary(fused, may_split, Scalar::Float, lane.slots, context),
+        Scalar::Double => ordinary(fused, may_split, Scalar::Double, lane.slots, context),
+        _ => None,
+    };
+    quick.unwrap_or_else(|| {
+        let result = real::evaluate(fused, lane, lane.types[0], context);
+        if may_split { with_split(result, lane, context) } else { result }
+    })
+}
+
+/// `None` if a denormal, an infinity, a NaN or the sign of a zero matters.
+#[inline(always)]
+fn ordinary(fused: &Real, may_split: bool, scalar: Scalar, [a, b, c]: [Slot; 3], context: Context) -> Option<Slot> {
+    let (x, y, z) = (a.float(scalar), b.float(scalar), c.float(scalar));
+    let value = (fused.value)(Reals { x, y, z, scalar });
+    if ![x, y, z, x * y, value].iter().all(|value| is_ordinary(scalar, *value)) {
+        return None;
+    }
+    let (bits, mark) = (float_bits(scalar, value), a.mark.max(b.mark).max(c.mark));
+    if mark.is_exact() {
+        let split = if may_split { nearest(scalar, nearest(scalar, x * y) + z) } else { value };
+        if split.to_bits() == value.to_bits() {
+            return Some(Slot::exact(bits));
+        }
+        return is_ordinary(scalar, split).then(|| Slot::within(bits, split - value, context.mark(Cause::Contraction)));
+    }
+    let inherited = x.abs() * b.error() + (y.abs() + b.error()) * a.error() + c.error();
+    let reach = value.abs() + inherited + if may_split { (x * y).abs() + inherited } else { 0.0 };
+    let error = inherited + epsilon(scalar) * reach + 2.0 * least_normal(scalar);
+    (inherited > 0.0 && reach < greatest(scalar)).then(|| Slot::within(bits, error, mark))
+}
+
+/// Widens a fused result by what rounding the product first may change.
+#[cold]
+fn with_split(fused: Slot, lane: &Lane, context: Context) -> Slot {
+    let (scalar, [a, b, c]) = (lane.types[0], lane.slots);
+    let [x, y, z] = lane.slots.map(|slot| slot.float(scalar));
+    let product = (x.abs() + a.error()) * (y.abs() + b.error());
+    let is_product_exact = a.error() + b.error() == 0.0
+        && libm::fma(x, y, -nearest(scalar, x * y)) == 0.0
+        && (product >= least_normal(scalar) || x == 0.0 || y == 0.0);
+    if is_product_exact || !x.is_finite() || !y.is_finite() || (!z.is_finite() && product < greatest(scalar)) {
+        return fused;
+    }
+    let reach = product + z.abs() + c.error();
+    let error = fused.error() + 2.0 * epsilon(scalar) * reach + 2.0 * least_normal(scalar);
+    let mark = fused.mark.max(context.mark(Cause::Contraction));
+    Slot::within(fused.bits, if reach < greatest(scalar) { error } else { f64::INFINITY }, mark)
+}
