@@ -41,7 +41,6 @@ module.exports = grammar(C, {
     [$.attributed_statement],
     [$._declaration_modifiers, $.attributed_statement],
     [$._block_item, $.statement],
-    [$.type_qualifier, $.extension_expression],
     [$.type_specifier, $.vector_literal],
   ],
 

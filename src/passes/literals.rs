@@ -11,6 +11,7 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
         .program
         .all(Kind::Literal)
         .filter(|literal| literal.text().starts_with(|c: char| c.is_ascii_digit() || c == '.'))
+        .filter(|literal| literal.parent().kind() != Kind::Attribute)
         .collect();
     let plain = numbers.iter().filter_map(|number| Some((number, number.value()?.to_string())));
     let small = |value: i128| {

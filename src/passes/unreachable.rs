@@ -30,7 +30,7 @@ fn roots<'a>(subject: &Subject<'a>, items: &[Node<'a>]) -> Vec<Node<'a>> {
     if roots.is_empty() {
         roots.extend(items.iter().filter(|item| item.kind() == Kind::Function));
     }
-    roots.extend(items.iter().filter(|item| matches!(item.kind(), Kind::Unparsed | Kind::Opaque)));
+    roots.extend(items.iter().filter(|item| item.is_opaque()));
     roots
 }
 

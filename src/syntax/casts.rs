@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Number, Program, SymbolKind, Type};
+use super::{Kind, Node, Number, Program, Role, SymbolKind, Type};
 
 /// What the parser sees in the place of a token.
 pub(super) type Respellings = FxHashMap<usize, &'static str>;
@@ -27,10 +27,22 @@ pub(super) fn guess(program: &Program) -> Respellings {
 
 /// What the names of a parsed program really call for.
 pub(super) fn find(program: &Program) -> Respellings {
-    let uses = program.symbols_of(SymbolKind::Typedef).flat_map(|typedef| typedef.uses());
-    uses.filter(|name| is_ambiguous(program, name.token_range().start))
-        .map(|name| (name.token_range().start, spelling(name.ty().vector().is_some())))
-        .collect()
+    let respelling = |name: Node| match name.symbol()?.kind() {
+        SymbolKind::Typedef => {
+            is_ambiguous(program, name.token_range().start).then(|| spelling(name.ty().vector().is_some()))
+        }
+        // The other way round, `a * b;` reads as a declaration. A number in the place of `a` prevents that.
+        _ => (name.role() == Role::Type && !name.is_queried()).then_some("0"),
+    };
+    let uses = program.all(Kind::Name).filter(|name| name.role() != Role::Declarator && name.role() != Role::Tag);
+    uses.filter_map(|name| Some((name.token_range().start, respelling(name)?))).collect()
+}
+
+impl Node<'_> {
+    /// Whether this is the `x` of `sizeof(x)`, where it makes no difference if it is read as a type.
+    pub(super) fn is_queried(self) -> bool {
+        self.parent().token_count() == 1 && self.parent().parent().kind() == Kind::Sizeof
+    }
 }
 
 fn spelling(is_vector: bool) -> &'static str {

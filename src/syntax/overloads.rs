@@ -106,9 +106,11 @@ enum Rank {
     Promotion,
     Conversion,
     Splat,
-    /// A pointer to another type, which C allows with a warning.
-    Incompatible,
     Ellipsis,
+    /// A pointer loses a qualifier. C allows this and the next with a warning.
+    Discard,
+    /// A pointer to another type.
+    Incompatible,
 }
 
 type Ranks = SmallVec<[Rank; 8]>;
@@ -128,6 +130,10 @@ pub(super) fn choose<'a>(
     if viable.is_empty() {
         return Err(Mismatch::NoneFits);
     }
+    // A candidate that needs a warning loses to any that needs a lesser one, whatever the other arguments.
+    let warning = |ranks: &Ranks| ranks.iter().copied().filter(|&rank| rank >= Rank::Discard).max();
+    let mildest = viable.iter().map(|(_, ranks)| warning(ranks)).min().flatten();
+    viable.retain(|(_, ranks)| warning(ranks) == mildest);
     best(&viable)
         .or_else(|| {
             // `sqrt(2)` and `pow(x, 2.0)` have one meaning on a device that has neither `half` nor `double`.
@@ -183,8 +189,7 @@ fn pointer_rank(
     };
     let loses = (has.is_const && !needs.is_const) || (has.is_volatile && !needs.is_volatile);
     let pointee = match wanted {
-        // A built-in's overloads differ in the pointee, so the one that only loses a qualifier must win.
-        _ if wanted.is_like(given) && loses => Rank::Splat,
+        _ if wanted.is_like(given) && loses => Rank::Discard,
         _ if wanted.is_like(given) && (has.is_const, has.is_volatile) == (needs.is_const, needs.is_volatile) => {
             Rank::Exact
         }

@@ -142,7 +142,7 @@ impl Lowering<'_> {
         let tokens = self.tokens_in(node.byte_range());
         let was_respelled = || tokens.len() == 1 && self.respelled.contains_key(&(tokens.start as usize));
         let kind = match kind_of(name) {
-            Kind::Builtin if role == Role::Declarator || was_respelled() => Kind::Name,
+            Kind::Builtin | Kind::Literal if role == Role::Declarator || was_respelled() => Kind::Name,
             kind => kind,
         };
         if (parent, kind) == (Kind::Parentheses, Kind::Block) {

@@ -26,6 +26,11 @@ impl<'a> Resolver<'a> {
                 (self.facts.ty(inner).clone(), qualifiers)
             }
             Kind::Name => match self.facts.symbol_at(node).map(|index| &self.facts.symbols[index]) {
+                Some(symbol)
+                    if symbol.kind != SymbolKind::Typedef && node.role() == Role::Type && !node.is_queried() =>
+                {
+                    return unsupported(format!("`{}` is not a type", node.text()));
+                }
                 Some(symbol) => {
                     // An attribute's argument may be a value as well as a type.
                     self.facts.values.extend(symbol.value.map(|value| (node.id(), value)));

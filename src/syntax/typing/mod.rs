@@ -9,6 +9,9 @@ mod operators;
 mod records;
 mod statements;
 
+#[cfg(test)]
+mod tests;
+
 use super::flaws::{Checked, Problem, unsupported};
 use super::resolve::Resolver;
 use super::{Kind, Node, Qualifiers, Role, Type};
