@@ -15,8 +15,8 @@ const FOREIGN = [
   'seh_try_statement', 'seh_leave_statement', '_top_level_statement', 'offsetof_expression',
 ];
 
-// Two of tree-sitter-c's precedences.
-const [C_CAST, C_SUBSCRIPT] = [12, 17];
+// Some of tree-sitter-c's precedences.
+const [C_CAST, C_UNARY, C_SUBSCRIPT] = [12, 14, 17];
 
 const withUnderscores = (...words) => words.flatMap(word => [word, `__${word}`]);
 const listOf = rule => seq(rule, repeat(seq(',', rule)));
@@ -103,17 +103,24 @@ module.exports = grammar(C, {
     _attribute: $ => seq($.identifier, optional($._attribute_arguments)),
     _attribute_arguments: $ => seq('(', optional(listOf(field('parameter', $._expression_or_type))), ')'),
     _declaration_modifiers: $ => choice($.storage_class_specifier, $.type_qualifier, $.attribute_declaration),
-    _type_definition_type: $ => $._declaration_specifiers,
     type_definition: $ => seq(
-      optional('__extension__'), 'typedef', $._type_definition_type, $._type_definition_declarators, ';',
+      choice(
+        seq(repeat($._declaration_modifiers), 'typedef', $._declaration_specifiers),
+        seq($._declaration_specifiers, 'typedef'),
+      ),
+      $._type_definition_declarators, ';',
     ),
     field_declaration: $ => seq($._declaration_specifiers, optional($._field_declaration_declarator), ';'),
     _trailing_attributes: $ => prec.right(2, seq($.attribute_specifier, optional($._trailing_attributes))),
     struct_specifier: $ => tagged($, 'struct', $.field_declaration_list),
     union_specifier: $ => tagged($, 'union', $.field_declaration_list),
     enum_specifier: $ => tagged($, 'enum', $.enumerator_list),
+    enumerator: $ => seq(
+      field('name', $.identifier), repeat($.attribute_specifier), optional(seq('=', field('value', $.expression))),
+    ),
     pointer_declarator: $ => prec.dynamic(1, prec.right(seq(
-      choice('*', '^'), repeat($.type_qualifier), repeat($.attribute_declaration), field('declarator', $._declarator),
+      choice('*', '^'), repeat($.type_qualifier), repeat(seq($.attribute_declaration, repeat($.type_qualifier))),
+      field('declarator', $._declarator),
     ))),
     abstract_pointer_declarator: $ => prec.dynamic(1, prec.right(seq(
       '*', repeat($.type_qualifier), field('declarator', optional($._abstract_declarator)),
@@ -132,11 +139,17 @@ module.exports = grammar(C, {
     switch_statement: $ => seq('switch', field('condition', $.parenthesized_expression), field('body', $.statement)),
 
     _expression_not_binary: ($, inherited) => choice(
-      ...native(inherited).members, $.vector_literal, $.block_literal, $.type_query, $.reinterpretation, $.vector_conversion,
+      ...native(inherited).members,
+      $.vector_literal, $.block_literal, $.type_query, $.reinterpretation, $.vector_conversion,
     ),
     subscript_expression: $ => prec(C_SUBSCRIPT, seq(
       field('argument', $.expression), '[', field('index', choice($.expression, $.comma_expression)), ']',
     )),
+    // tree-sitter-c reads `-x++` as `(-x)++`.
+    update_expression: $ => {
+      const [operator, argument] = [field('operator', choice('--', '++')), field('argument', $.expression)];
+      return choice(prec.right(C_UNARY, seq(operator, argument)), prec(C_SUBSCRIPT, seq(argument, operator)));
+    },
     extension_expression: $ => prec(C_CAST, seq('__extension__', $.expression)),
     vector_literal: $ => prec.dynamic(2, seq(
       '(', repeat($.type_qualifier), field('type', $.vector_type), ')', field('arguments', $.argument_list),

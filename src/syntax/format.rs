@@ -109,12 +109,14 @@ fn shape(node: Node, indent: usize, gaps: &mut [Gap]) {
     match node.kind() {
         Kind::Step if node.precedence() == 15 => glue(Some(last)),
         Kind::Unary | Kind::Step | Kind::PointerTo => glue(Some(first + 1)),
-        Kind::Sizeof if node.tokens().nth(1) == Some("(") => glue(Some(first + 1)),
+        Kind::Sizeof | Kind::Typeof | Kind::Reinterpret | Kind::ConvertVector if node.tokens().nth(1) == Some("(") => {
+            glue(Some(first + 1))
+        }
         Kind::Cast | Kind::Vector | Kind::CompoundLiteral => glue(after(Role::Type).map(|bracket| bracket + 1)),
         Kind::Call => glue(after(Role::Operand)),
         Kind::FunctionOf => glue(after(Role::Declarator)),
         Kind::Labelled => glue(Some(first + 1)),
-        Kind::Case => glue(after(Role::Value).or(Some(first + 1))),
+        Kind::Case => glue(after(Role::Right).or(after(Role::Value)).or(Some(first + 1))),
         Kind::Attribute => node.children().for_each(|word| glue(Some(word.token_range().end))),
         Kind::List => {
             glue(Some(first + 1));

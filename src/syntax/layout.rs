@@ -143,6 +143,7 @@ impl Program {
                 Type::Record(index) => {
                     let record = self.record(*index)?;
                     let mut members: Vec<&Member> = record.members.iter().rev().collect();
+                    visited += members.len();
                     if record.is_union {
                         members = members.into_iter().max_by_key(|one| self.size_of(&one.ty)).into_iter().collect();
                     }

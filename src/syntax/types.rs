@@ -97,7 +97,7 @@ impl Type {
     pub(super) fn predefined(name: &str) -> Option<Type> {
         Some(match name.strip_prefix("atomic_").unwrap_or(name) {
             "void" => Type::Void,
-            "bool" => Type::Bool,
+            "bool" | "_Bool" => Type::Bool,
             "size_t" | "uintptr_t" => Scalar::Ulong.into(),
             "ptrdiff_t" | "intptr_t" => Scalar::Long.into(),
             "cl_mem_fence_flags" | "memory_order" | "memory_scope" => Scalar::Uint.into(),

@@ -65,7 +65,7 @@ impl<'a> Resolver<'a> {
         if let Some(value) = self.report(node, answer) {
             self.facts.values.insert(node.id(), value as i128);
         }
-        let is_int = matches!(node.operator(), "vec_step" | "__builtin_types_compatible_p");
+        let is_int = node.operator() == "__builtin_types_compatible_p";
         Ok(if is_int { Scalar::Int } else { Scalar::Ulong }.into())
     }
 

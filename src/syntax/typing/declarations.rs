@@ -5,7 +5,7 @@ use crate::syntax::attributes::Attribute;
 use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
 use crate::syntax::initialiser::Walk;
 use crate::syntax::resolve::{Namespace, Resolver};
-use crate::syntax::{Kind, Node, Qualifiers, Role, Space, SymbolKind, Type};
+use crate::syntax::{Kind, Language, Node, Qualifiers, Role, Space, SymbolKind, Type};
 
 const UNQUALIFIED: Qualifiers =
     Qualifiers { space: Space::Generic, is_const: false, is_volatile: false, is_restrict: false, alignment: None };
@@ -115,11 +115,11 @@ impl<'a> Resolver<'a> {
                 ty = self.custom_vector(&ty, attribute)?;
             }
         }
-        let depth = ty.layers().count();
-        for (count, layer) in declarator.into_iter().flat_map(Node::declarator_chain).enumerate() {
-            if depth + count > DEEPEST_TYPE {
-                return unsupported(format!("a type may have at most {DEEPEST_TYPE} levels"));
-            }
+        let layers = || declarator.into_iter().flat_map(Node::declarator_chain);
+        if ty.layers().count() + layers().count() > DEEPEST_TYPE {
+            return unsupported(format!("a type may have at most {DEEPEST_TYPE} levels"));
+        }
+        for layer in layers() {
             match layer.kind() {
                 Kind::PointerTo if layer.operator() == "^" => return unsupported("blocks are not supported"),
                 Kind::PointerTo => {
@@ -149,7 +149,7 @@ impl<'a> Resolver<'a> {
             Some(Ok(length)) => Ok(Some(length)),
             Some(Err(_)) => invalid("the length of this array is negative"),
             // C has arrays of variable length.
-            None if is_parameter || layer.program().language() == crate::syntax::Language::C => Ok(None),
+            None if is_parameter || layer.program().language() == Language::C => Ok(None),
             None if *self.facts.ty(size) == Type::Unknown => Ok(None),
             None => unsupported("the length of this array is not known to be a constant"),
         }

@@ -42,6 +42,10 @@ impl<'a> Resolver<'a> {
 
     fn name(&self, node: Node<'a>) -> Checked<Typed> {
         if let Some(symbol) = self.facts.symbol_at(node).map(|index| &self.facts.symbols[index]) {
+            let is_queried = || matches!(node.with_parentheses().parent().kind(), Kind::Sizeof | Kind::Typeof);
+            if symbol.kind == SymbolKind::Typedef && !is_queried() {
+                return unsupported(format!("`{}` is a type, not a value", node.text()));
+            }
             let has_qualifiers = !matches!(symbol.kind, SymbolKind::Function | SymbolKind::Enumerator);
             return Ok(Typed(symbol.ty.clone(), has_qualifiers.then_some(symbol.qualifiers)));
         }

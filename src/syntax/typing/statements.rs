@@ -36,6 +36,14 @@ impl<'a> Resolver<'a> {
 
     fn check_case(&mut self, node: Node<'a>) -> Checked<()> {
         let Some(switch) = self.around.switch else { return invalid("this label is outside any switch") };
+        // The tree has a label as a statement of its own, which would part it from the statement that it marks.
+        if node
+            .ancestors()
+            .find(|outer| outer.kind() != Kind::Labelled)
+            .is_some_and(|outer| outer.kind() != Kind::Block)
+        {
+            return unsupported("a label that is not directly in braces is not supported");
+        }
         for bound in node.children().filter(|bound| self.facts.value(*bound).is_none()) {
             self.known_type(bound)?;
             unsupported("this label is not known to be a constant")?;
