@@ -1,157 +1,130 @@
-"""Do piglit's tests, written as launch files, get the verdicts that piglit's own runner gives?"""
+"""piglit's tests, beside the verdicts that its own runner gives on PoCL."""
 
-import json
 import math
 import re
+import struct
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .common import CACHE, each, new_folder, run, share, triage, unpacked
+from .common import CACHE, cached, each, need, new_folder, run, share, triage, unpacked
+from .interpreter import Buffer, Number, errors, interpret, is_within, numbers
+from .piglit_header import BITS, Expected, launch, sections
 
-BITS = {"char": 8, "short": 16, "int": 32, "long": 64}
-FLOATS = ("float", "double", "half")
-HALF_OVERFLOW = 65520
-Section = list[tuple[str, str]]
+# Each type's letter for `struct`, the bits of its fraction, and the exponent of its least denormal.
+FORMATS = {"half": ("e", 10, -24), "float": ("f", 23, -149), "double": ("d", 52, -1074)}
 
 
 class Test(NamedTuple):
-    name: str
+    path: Path
     passed: bool
     should_fail: bool
+    expected: dict[int, Expected]
 
 
-def _sections(path: Path) -> tuple[Section, list[Section]]:
-    """The [config] section and the [test] sections of a file's header."""
-    header = re.search(r"/\*!(.*?)!\*/", path.read_text(errors="replace"), re.DOTALL)
-    text = re.sub(r"\\[ \t]*\n", " ", re.sub(r"#.*", "", header[1])) if header else ""
-    parts = re.split(r"^\s*\[(config|test)\]", text, flags=re.MULTILINE)[1:]
-    sections = [re.findall(r"^\s*(\w+)\s*:[ \t]*(.*?)\s*$", body, re.MULTILINE) for body in parts[1::2]]
-    kinds = parts[::2]
-    return next(iter(sections), []), [section for kind, section in zip(kinds, sections, strict=True) if kind == "test"]
+def _ask_piglit(path: Path) -> list[str]:
+    """The verdict of piglit's own runner on each section, on PoCL."""
+    need("pocl-opencl-icd")
+    tester = next(unpacked("piglit").rglob("cl-program-tester"))
+    theirs = run(tester, path, env=CACHE | {"LD_LIBRARY_PATH": str(tester.parent.parent / "lib")})
+    if theirs.returncode == 127:
+        raise RuntimeError(theirs.stderr)
+    return re.findall(r'"subtest": *\{ *".*" *: *"(\w+)"', theirs.stdout)
 
 
-def _values(words: list[str], type_name: str) -> list[str]:
-    """As strings that a launch file takes, with the fourth slot of each 3-vector."""
-
-    def value(word: str) -> str:
-        if type_name.startswith(FLOATS):
-            real = float.fromhex(word) if "x" in word.lower() else float(word)
-            return word if math.isnan(real) else repr(real)
-        number = int(word, 8) if re.fullmatch(r"[-+]?0\d+", word) else int(word, 0)
-        # piglit cuts off the bits that do not fit.
-        return hex(number % (1 << BITS[type_name.lstrip("u").rstrip("0123456789")]))
-
-    values = [value(word) for word in words]
-    if type_name.endswith("3"):
-        values = (values * 3 if len(values) % 3 else values)[:]
-        return [item for start in range(0, len(values), 3) for item in [*values[start : start + 3], "0"]]
-    return values
-
-
-def _unchecked(values: list[str], type_name: str) -> list[int]:
-    """piglit passes any number where it expects a NaN or an infinity."""
-    limit = HALF_OVERFLOW if type_name.startswith("half") else math.inf
-    return [index for index, value in enumerate(values) if not abs(float(value)) < limit]
-
-
-def _argument(text: str, is_output: bool, keys: dict[str, object]) -> None:
-    words, _, tolerance = text.partition(" tolerance ")
-    kind, *rest = words.split()
-    if kind == "sampler":
-        options = dict(zip(rest[::2], rest[1::2], strict=True))
-        keys["sampler.normalized"] = options["normalized_coords"] not in ("0", "false")
-        keys["sampler.addressing"], keys["sampler.filter"] = (
-            options["addressing_mode"].lower(),
-            options["filter_mode"].lower(),
-        )
-    elif kind not in ("buffer", "image"):
-        keys.update(scalar=kind, value=_values(rest, kind))
-    elif rest[1].upper() == "NULL":
-        keys.update(null=True)
-    else:
-        type_name, _, count = rest[0].rstrip("]").partition("[")
-        data = rest[1:]
-        if kind == "image":
-            data, described = data[: data.index("image_type")], data[data.index("image_type") :]
-            options = dict(zip(described[::2], described[1::2], strict=True))
-            keys.update(image=options["image_type"], size=[int(options["image_width"]), int(options["image_height"])])
-            keys.update(
-                order=options["image_channel_order"].lower(), channel=options["image_channel_data_type"].lower()
-            )
-        else:
-            keys.update(buffer=type_name, count=int(count))
-        if data[0].lower() != "random":
-            values = _values([word for word in data if word.lower() != "repeat"], type_name)
-            keys["expect" if is_output else "values"] = values
-            if is_output and type_name.startswith(FLOATS):
-                keys["expect_any"] = _unchecked(values, type_name)
-        if tolerance and type_name.startswith(FLOATS):
-            keys["ulps"] = int(tolerance.split()[0]) if "ulp" in tolerance else 0 if float(tolerance) == 0 else 1 << 20
-
-
-def _launch(config: Section, test: Section, source: str) -> str:
-    settings = dict(config) | dict(test)
-    dimensions, kernel = int(settings.get("dimensions", 1)), settings["kernel_name"]
-    lines = [f"kernel = {json.dumps(kernel)}", f"options = {json.dumps(settings.get('build_options', ''))}"]
-    for key, name, default in (
-        ("global", "global_size", "1"),
-        ("local", "local_size", "1"),
-        ("offset", "global_offset", "0"),
-    ):
-        lines.append(
-            f"{key} = {[int(size) for size in [*settings.get(name, '').split(), *[default] * 3][:dimensions]]}"
-        )
-    arguments: dict[int, dict[str, object]] = {}
-    for key, text in test:
-        if key in ("arg_in", "arg_out"):
-            position, description = text.split(None, 1)
-            _argument(description, key == "arg_out", arguments.setdefault(int(position), {}))
-    signature = re.search(rf"\b{kernel}\s*\(([^{{;]*)\)\s*{{", source)
-    parameters = signature[1].split(",") if signature else []
-    for index, keys in sorted(arguments.items()):
-        is_local = "null" in keys and index < len(parameters) and "local" in parameters[index]
-        lines += [
-            "[[arg]]",
-            *(["local = 8"] if is_local else [f"{key} = {json.dumps(value)}" for key, value in keys.items()]),
-        ]
-    return "\n".join(lines)
+def _preprocessed(path: Path) -> str:
+    need("clang")
+    return run("clang", "-x", "cl", "-E", "-P", "-cl-no-stdinc", path).stdout
 
 
 def _convert(path: Path, folder: Path) -> list[Test]:
-    """Runs a file through piglit, and writes a kernel and a launch file for each section that it does not skip."""
-    tester = next(unpacked("piglit").rglob("cl-program-tester"))
-    theirs = run(tester, path, env=CACHE | {"LD_LIBRARY_PATH": str(tester.parent.parent / "lib")})
-    verdicts = re.findall(r'"subtest": *\{ *".*" *: *"(\w+)"', theirs.stdout)
-    config, sections = _sections(path)
-    source = run("clang", "-x", "cl", "-E", "-P", "-cl-no-stdinc", path).stdout
+    """Writes a kernel and a launch file for each section that piglit does not skip."""
+    text = path.read_text(errors="replace")
+    verdicts = cached("piglit", [text], lambda: _ask_piglit(path))
+    source = cached("piglit-sources", [text], lambda: _preprocessed(path)) if "NULL" in text.upper() else ""
+    config, of_tests = sections(path)
     tests = []
-    for index, (section, verdict) in enumerate(zip(sections, verdicts, strict=False)):
+    for index, (section, verdict) in enumerate(zip(of_tests, verdicts, strict=False)):
         if verdict == "skip":
             continue
-        name = f"{path.parent.name}-{path.stem}-{index}"
-        (folder / f"{name}.cl").write_text(f'#include "{path}"\n')
         try:
-            (folder / f"{name}.toml").write_text(_launch(config, section, source))
+            launch_file, expected = launch(config, section, source)
         except (KeyError, ValueError, IndexError) as error:
-            (folder / f"{name}.toml").write_text(f"not converted: {error!r}")
+            launch_file, expected = f"not converted: {error!r}", {}
+        kernel = folder / f"{path.parent.name}-{path.stem}-{index}.cl"
+        kernel.write_text(f'#include "{path}"\n')
+        kernel.with_suffix(".toml").write_text(launch_file)
         should_fail = (dict(config) | dict(section)).get("expect_test_fail") in ("true", "1")
-        tests.append(Test(name, verdict == "pass", should_fail))
+        tests.append(Test(kernel, verdict == "pass", should_fail, expected))
     return tests
 
 
-def measure(sample: int | None) -> None:
-    files = [path for path in sorted(unpacked("piglit").rglob("*.cl")) if _sections(path)[1]]
-    folder = new_folder("piglit-tests")
+def _tests(folder: Path, sample: int | None) -> list[Test]:
+    files = [path for path in sorted(unpacked("piglit").rglob("*.cl")) if sections(path)[1]]
     converted = each(lambda path: _convert(path, folder), files, sample)
-    tests = [test for of_file in converted for test in of_file]
-    ours = triage(folder, "--ref-options", "", "--no-guard")
-    differing = [
-        test for test in tests if ((ours[test.name]["verdict"] == "no-failure") != test.should_fail) != test.passed
-    ]
-    for name, passed, _ in differing:
-        print(f"  {name}: piglit {'passes' if passed else 'fails'} it; {ours[name]['reason']} {ours[name]['details']}")
+    print(f"piglit: {len(converted)} of {len(files)} files")
+    return [test for of_file in converted for test in of_file]
+
+
+def _target(word: str, scalar: str, tolerance: str) -> tuple[Number, float]:
+    """An expected value in its type, and how far from it a result may be."""
+    amount = float(tolerance.split()[0]) if tolerance else 0
+    if scalar not in FORMATS:
+        value, bits = int(word, 16), BITS[scalar.lstrip("u")]
+        return value if scalar.startswith("u") else value - (value >> (bits - 1) << bits), amount
+    letter, fraction, least = FORMATS[scalar]
+    try:
+        (real,) = struct.unpack(f"<{letter}", struct.pack(f"<{letter}", float(word)))
+    except OverflowError:
+        real = math.copysign(math.inf, float(word))
+    ulp = math.ldexp(1, max(math.frexp(real)[1] - 1 - fraction, least) if real else least)
+    return real, amount * ulp if "ulp" in tolerance else amount
+
+
+def _failures(buffer: Buffer, expected: Expected) -> Iterator[str]:
+    scalar = expected.type_name.rstrip("0123456789")
+    targets = [_target(word, scalar, expected.tolerance) for word in expected.values]
+    for index, (value, error) in enumerate(zip(numbers(buffer), errors(buffer), strict=True)):
+        target, tolerance = targets[index % len(targets)]
+        is_padding = expected.type_name.endswith("3") and index % 4 == 3
+        # Where piglit expects a NaN or an infinity, it passes anything but a NaN in the wrong place.
+        is_unchecked = not math.isfinite(target) and not math.isnan(value)
+        if not (is_padding or is_unchecked or is_within(target, value, tolerance)):
+            yield f"{buffer['name']}[{index}] is {value} (bound {error}); piglit expects {target} within {tolerance}"
+
+
+def _interpret(test: Test) -> str:
+    answer = interpret(test.path)
+    if answer.ending != "finished":
+        answer.show(test.path.stem)
+        return answer.ending
+    failures = [why for arg, expected in test.expected.items() for why in _failures(answer.buffers[arg], expected)]
+    if bool(failures) == test.should_fail:
+        return "passed"
+    answer.show(test.path.stem, failures[0] if failures else "piglit expects it to fail")
+    return "wrong"
+
+
+def measure(sample: int | None) -> float:
+    """Does the interpreter pass the sections that PoCL passes?"""
+    tests = [test for test in _tests(new_folder("piglit-interpreted"), sample) if test.passed]
+    outcomes = Counter(each(_interpret, tests, None))
+    print(f"piglit: of the sections that PoCL passes, the interpreter passes {share(outcomes['passed'], len(tests))}")
+    print(f"piglit: outcomes: {dict(outcomes)}")
+    return outcomes["passed"] / max(len(tests), 1)
+
+
+def measure_verdicts(sample: int | None) -> None:
+    """Does `check` on PoCL give each section the verdict that piglit's runner gives?"""
+    folder = new_folder("piglit-tests")
+    tests = _tests(folder, sample)
+    ours, same = triage(folder, "--ref-options", "", "--no-guard"), 0
+    for path, passed, should_fail, _ in tests:
+        found = ours[path.stem]
+        if ((found["verdict"] == "no-failure") != should_fail) == passed:
+            same += 1
+        else:
+            print(f"  {path.stem}: piglit {'passes' if passed else 'fails'} it; {found['reason']} {found['details']}")
     failing = sum(not test.passed for test in tests)
-    print(
-        f"piglit: {len(converted)} of {len(files)} files; {failing} sections fail there; "
-        f"the same verdict for {share(len(tests) - len(differing), len(tests))}"
-    )
+    print(f"verdicts: {failing} sections fail under piglit; the same verdict for {share(same, len(tests))}")
