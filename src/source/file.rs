@@ -58,7 +58,7 @@ impl SourceFile {
     pub fn needs_preprocessing(&self, options: &Options) -> bool {
         let is_digraph = |rest: &str| ["<:", ":>", "<%", "%>", "%:"].iter().any(|digraph| rest.starts_with(digraph));
         let is_for_preprocessor = |token: token::Token| match token.kind {
-            TokenKind::Directive => !regex::regex!(r"^#\s*pragma\s+(OPENCL|(no)?unroll)[\w :]*$").is_match(token.text),
+            TokenKind::Directive => token::directive_tokens(token.text).next().is_none_or(|word| word.text != "pragma"),
             TokenKind::Word => {
                 token.text.starts_with('_')
                     && regex::regex!(r"^(_Pragma|__has_\w+|__(LINE|FILE|FILE_NAME|COUNTER|DATE|TIME)__)$")

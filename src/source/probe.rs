@@ -17,6 +17,12 @@ pub(crate) struct Probe {
 const ROOM: usize = 1 << 16;
 
 impl Probe {
+    /// A compiler's own operators do not build without their operands, so a probe must not hold them.
+    pub(super) fn can_ask(name: &str) -> bool {
+        let operators = ["__has_", "__is_", "__VA_", "__building_module", "_Pragma"];
+        name.is_ascii() && !operators.iter().any(|operator| name.starts_with(operator))
+    }
+
     pub(super) fn new(names: &BTreeSet<String>) -> Probe {
         let lines: String = names
             .iter()

@@ -7,6 +7,7 @@ mod guard;
 mod launch;
 mod manual;
 mod reduce;
+mod source;
 mod supervision;
 mod support;
 mod survival;

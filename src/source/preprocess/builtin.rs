@@ -24,7 +24,7 @@ const EXTENSIONS: &str = "c_alignas c_alignof c_generic_selections c_static_asse
 
 type Value = fn(&mut Preprocessor, Token) -> Result<Token>;
 
-const BUILT_IN: [(&str, Value); 14] = [
+const BUILT_IN: [(&str, Value); 15] = [
     ("__LINE__", |this, at| Ok(this.number(this.files.numbering(at.origin.end - 1).1, at))),
     ("__FILE__", Preprocessor::file_name),
     ("__FILE_NAME__", Preprocessor::file_name),
@@ -40,6 +40,7 @@ const BUILT_IN: [(&str, Value); 14] = [
     ("__has_include_next", |this, at| this.has_include(at, true)),
     ("__has_attribute", |this, at| this.has(at, |name| lists(ATTRIBUTES, name))),
     ("__has_c_attribute", |this, at| this.has(at, |_| false)),
+    ("__has_declspec_attribute", |this, at| this.has(at, |_| false)),
     ("__has_builtin", |this, at| {
         this.has(at, |name| name.strip_prefix("builtin_").is_some_and(|name| lists(FUNCTIONS, name)))
     }),
@@ -83,6 +84,7 @@ impl Preprocessor {
     fn has(&mut self, at: Token, is_known: fn(&str) -> bool) -> Result<Token> {
         match self.arguments(at, 1, false)?.0[0].last() {
             Some(&name) if name.kind == Kind::Name => {
+                self.work.add(self.symbols[name].len(), at)?;
                 Ok(self.number(is_known(self.symbols[name].trim_matches('_')).into(), at))
             }
             _ => error(at, format!("`{}` needs a name in brackets", &self.symbols[at])),

@@ -117,6 +117,7 @@ impl Preprocessor {
             return error(whole, "`#line` needs a line number");
         };
         let name = line.get(1).and_then(|&name| self.string_value(name));
+        self.work.add(name.as_ref().map_or(0, String::len), whole)?;
         self.files.renumber(whole.origin.end - 1, name.as_deref(), number as usize);
         Ok(())
     }
@@ -138,6 +139,7 @@ impl Preprocessor {
 
     fn next_in_condition(&mut self) -> Result<Token> {
         let token = self.next()?;
+        self.work.add(self.symbols[token].len(), token)?;
         if token.kind != Kind::Name {
             return Ok(token);
         }

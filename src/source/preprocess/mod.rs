@@ -47,7 +47,7 @@ pub(crate) fn preprocess(
         let search_path = [file.folder().to_owned()].into_iter().chain(options.includes.iter().cloned());
         let mut preprocessor = Preprocessor::new(search_path.collect());
         let output = preprocessor.run(file, options, ask.map(|_| &macros));
-        let is_new = |name: &String| name.is_ascii() && asked.insert(name.clone());
+        let is_new = |name: &String| Probe::can_ask(name) && asked.insert(name.clone());
         let new: BTreeSet<String> = std::mem::take(&mut preprocessor.tested).into_iter().filter(is_new).collect();
         match ask.filter(|_| !new.is_empty()).map(|ask| ask(Probe::new(&new))).transpose()? {
             Some(answers) if !answers.is_empty() => macros.extend(answers),

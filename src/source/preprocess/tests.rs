@@ -155,7 +155,7 @@ fn the_driver_is_asked_only_about_what_was_tested() {
         asked.borrow_mut().push(names.join(" "));
         Ok(names.iter().filter(|name| name.starts_with("has")).map(|name| (name.to_string(), "7".into())).collect())
     };
-    let text = "#define OWN has_b\n#ifndef has_a\n#error no\n#elif OWN == 7\nhas_b\n#elif skipped\n#endif\n#ifdef M_PI\nx\n#endif";
+    let text = "#define OWN has_b\n#ifndef has_a\n#error no\n#elif OWN == 7\nhas_b\n#elif skipped || defined __has_warning\n#endif\n#ifdef M_PI\nx\n#endif";
     let source = preprocess(&file(text), &Options::default(), Some(&ask)).unwrap().0.source;
     assert_eq!(words(&source), ["7"]);
     assert_eq!(asked.take(), ["has_a", "M_PI has_b skipped"]);
