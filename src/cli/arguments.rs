@@ -91,7 +91,10 @@ pub(super) struct Check {
 pub(super) struct Lint {
     #[arg(value_name = "KERNEL")]
     pub path: PathBuf,
-    /// The longest that the simulated run may take
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// The longest that the run may take
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
     #[command(flatten)]
@@ -104,9 +107,6 @@ pub(super) struct Lint {
 pub(super) struct Run {
     #[command(flatten)]
     pub once: Lint,
-    /// Print the buffers as JSON
-    #[arg(long)]
-    pub json: bool,
     /// Launch on a GPU even if the kernel is not known to end
     #[arg(long)]
     pub allow_gpu_hang: bool,

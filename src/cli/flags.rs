@@ -94,7 +94,7 @@ pub(super) struct Macros {
 #[derive(Args)]
 #[command(next_help_heading = "The tested side")]
 pub(super) struct Tested {
-    /// An ICD library or .icd file [default: the installed drivers]
+    /// An ICD library, an .icd file, or `interpreter` [default: the installed drivers]
     #[arg(long, value_name = "LIB")]
     driver: Option<String>,
     /// A device's index, or part of its name [default: the first GPU, else the first device]

@@ -4,8 +4,10 @@ mod arguments;
 mod collect;
 mod flags;
 mod inspect;
+mod lint;
 mod progress;
 mod reduce;
+mod run;
 mod values;
 
 use std::io::Write;
@@ -71,8 +73,8 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
     match arguments.command {
         None => reduce::reduce(arguments.reduce),
         Some(Command::Check(arguments)) => inspect::check(arguments),
-        Some(Command::Lint(arguments)) => inspect::lint(arguments),
-        Some(Command::Run(arguments)) => inspect::run(arguments),
+        Some(Command::Lint(arguments)) => lint::lint(arguments),
+        Some(Command::Run(arguments)) => run::run(arguments),
         Some(Command::Init(arguments)) => inspect::init(arguments),
         Some(Command::Format(arguments)) => inspect::format(arguments),
         Some(Command::Devices(arguments)) => inspect::devices(arguments),

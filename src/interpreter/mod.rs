@@ -1,5 +1,235 @@
 //! An executable semantics of OpenCL C: what a kernel may compute, or why that is undefined.
+//!
+//! A case is lowered to bytecode and run with every check on. The answer is one of three, never mixed: outputs, each
+//! part with how far it can be trusted; a fault; or a gap, where something could not be run. Nothing here does I/O.
 
+mod arithmetic;
+mod checks;
+mod code;
 mod context;
+mod explore;
+mod finding;
+mod grid;
 mod library;
+mod lower;
+mod machine;
+mod outputs;
+mod pointer;
+mod state;
+mod storage;
 mod value;
+
+#[cfg(test)]
+mod tests;
+
+use context::{Choices, Math};
+pub(crate) use finding::{Finding, FindingKind};
+use grid::Grid;
+use lower::Style;
+use machine::{Plan, Schedule};
+pub(crate) use outputs::{Certainty, Output, Outputs, Variation};
+pub(crate) use value::{Cause, Mark, Site};
+
+use crate::case::Case;
+use crate::launch::{Arg, Call};
+use crate::syntax::{Flaw, Kind, Node, Program};
+
+/// What the interpreter must know of a device. The defaults allow whatever a 64-bit, little-endian device may do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Target {
+    /// Whether `float` and `half` denormals are kept.
+    pub keeps_denormals: bool,
+    /// `None` leaves it to the device, so that all that depends on it may vary.
+    pub sub_group_size: Option<usize>,
+}
+
+impl Target {
+    pub const ANY: Target = Target { keeps_denormals: false, sub_group_size: None };
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Budget<'a> {
+    /// A step is about one operator on one lane.
+    pub steps: u64,
+    /// For each work-group, so that an endless loop is soon met in a launch of any size.
+    pub group_steps: u64,
+    /// Asked every few microseconds.
+    pub is_over: &'a dyn Fn() -> bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Settings<'a> {
+    /// Build options, after the case's own.
+    pub options: &'a str,
+    pub target: Target,
+    pub budget: Budget<'a>,
+    /// Whether the outputs must cover every legal execution, which may take more runs. Faults need only one.
+    pub covers_all: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Answer {
+    /// The outputs, unless a fault or a gap ended the run. A case with no launch has empty ones.
+    pub ending: Result<Outputs, Finding>,
+    /// What did not end it: harmless races, unspecified outputs, and gaps that it went past.
+    pub findings: Vec<Finding>,
+    pub steps: u64,
+}
+
+impl Answer {
+    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.ending.as_ref().err().into_iter().chain(&self.findings)
+    }
+}
+
+/// Where a launch leaves the size of a group open, and a kernel that of a sub-group.
+const OPEN_GROUP_ITEMS: usize = 64;
+const OPEN_SUB_GROUP_SIZE: usize = 16;
+const MOST_ITEMS: usize = 1 << 30;
+const MOST_GROUP_ITEMS: usize = 1 << 16;
+const MOST_FLAWS: usize = 10;
+
+pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
+    let program = case.program();
+    let stopped = |finding| Answer { ending: Err(finding), findings: Vec::new(), steps: 0 };
+    if program.nodes().nth(1 << Site::BITS).is_some() {
+        return stopped(Finding::new(
+            FindingKind::TooLarge,
+            "the source passes the interpreter's limit of 16 million nodes",
+        ));
+    }
+    let flaws: Vec<Flaw> = program.flaws().collect();
+    // Code that is merely not understood matters only where the launch reaches it.
+    let mut blocking =
+        flaws.iter().filter(|flaw| flaw.is_invalid || case.launch.call.is_none()).take(MOST_FLAWS).map(gap_for);
+    if let Some(first) = blocking.next() {
+        return Answer { findings: blocking.collect(), ..stopped(first) };
+    }
+    let Some(call) = &case.launch.call else {
+        let outputs = Outputs { memories: Vec::new(), printed: Vec::new(), printing_doubt: Mark::EXACT };
+        return Answer { ending: Ok(outputs), findings: Vec::new(), steps: 0 };
+    };
+    let mut answer = launch(case, call, settings).unwrap_or_else(stopped);
+    for gap in answer.ending.as_mut().err().into_iter().chain(&mut answer.findings) {
+        explain(gap, program, &flaws);
+    }
+    answer
+}
+
+fn gap_for(flaw: &Flaw) -> Finding {
+    let kind = if flaw.is_invalid { FindingKind::Invalid } else { FindingKind::Unsupported };
+    Finding::new(kind, &flaw.message).at(Site(flaw.node.id() as u32))
+}
+
+/// The type checker knows better than the lowering what it did not understand.
+fn explain(gap: &mut Finding, program: &Program, flaws: &[Flaw]) {
+    let Some(site) = gap.site.filter(|_| gap.kind == FindingKind::Unsupported && gap.related.is_none()) else { return };
+    let node = program.node(site.0 as usize);
+    let around = [node, node.ancestors().find(|outer| outer.is_statement()).unwrap_or(node)];
+    if let Some(flaw) = around.iter().find_map(|outer| flaws.iter().find(|flaw| outer.contains(flaw.node))) {
+        (gap.message, gap.site) = (flaw.message.clone(), gap_for(flaw).site);
+    }
+}
+
+fn launch(case: &Case, call: &Call, settings: &Settings) -> Result<Answer, Finding> {
+    let program = case.program();
+    let kernel = case
+        .kernel()
+        .ok_or_else(|| Finding::new(FindingKind::Invalid, format!("there is no kernel `{}`", call.kernel)))?;
+    let words: Vec<&str> = case.launch.options.split_whitespace().chain(settings.options.split_whitespace()).collect();
+    let has = |options: &[&str]| options.iter().any(|option| words.contains(option));
+    let is_unsafe = has(&["-cl-unsafe-math-optimizations", "-cl-fast-relaxed-math", "-ffast-math"]);
+    let math = Math {
+        is_unsafe,
+        is_finite_only: has(&["-cl-finite-math-only", "-cl-fast-relaxed-math", "-ffast-math"]),
+        ignores_zero_sign: is_unsafe || has(&["-cl-no-signed-zeros"]),
+        divides_exactly: has(&["-cl-fp32-correctly-rounded-divide-sqrt"]),
+        may_flush: !settings.target.keeps_denormals || is_unsafe || has(&["-cl-denorms-are-zero"]),
+        may_flush_double: is_unsafe || has(&["-cl-denorms-are-zero"]),
+    };
+    let style = Style {
+        reverses_operands: false,
+        shares_buffers: call.args.iter().any(|arg| matches!(arg, Arg::SameAs(_))),
+        always_fuses: has(&["-cl-mad-enable"]),
+        has_single_precision_constants: has(&["-cl-single-precision-constant"]),
+    };
+    let allows_ragged_groups = has(&["-cl-std=CL2.0", "-cl-std=CL3.0"]) && !has(&["-cl-uniform-work-group-size"]);
+    let (grid, code) = (grid(kernel, call, settings.target, allows_ragged_groups)?, lower::lower(kernel, style));
+    let plan = Plan {
+        program,
+        code: &code,
+        call,
+        grid,
+        math,
+        schedule: Schedule::Forward,
+        choices: Choices::Computed,
+        budget: settings.budget,
+    };
+    let mut run = machine::execute(&plan);
+    if settings.covers_all {
+        explore::widen(&mut run, &plan, kernel, style);
+    } else {
+        explore::find_races(&mut run, &plan);
+    }
+    let parameters = kernel.parameters();
+    let name = |arg: Option<usize>| {
+        arg.and_then(|arg| parameters.get(arg)?.declared().next()).map_or("", |declared| declared.name.text())
+    };
+    let variations = run.ending.iter().flat_map(Outputs::variations);
+    run.findings.extend(variations.filter_map(|variation| variation.finding(name(variation.arg))).take(MOST_FLAWS));
+    Ok(Answer { ending: run.ending, findings: run.findings, steps: run.steps })
+}
+
+fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -> Result<Grid, Finding> {
+    if let Some(problem) = call.range.problem() {
+        return Err(Finding::new(FindingKind::Invalid, problem));
+    }
+    let (required, mut range) = (kernel.attribute_values("reqd_work_group_size"), call.range.clone());
+    let sizes =
+        |values: &[i128]| values.iter().map(|&size| size.clamp(1, MOST_ITEMS as i128) as usize).collect::<Vec<_>>();
+    range.local = range.local.or(required.as_deref().map(sizes));
+    let sub_group_size = kernel
+        .attribute_values("intel_reqd_sub_group_size")
+        .and_then(|size| sizes(&size).pop())
+        .or(target.sub_group_size);
+    let grid =
+        Grid::new(&range, OPEN_GROUP_ITEMS, sub_group_size.unwrap_or(OPEN_SUB_GROUP_SIZE), sub_group_size.is_none());
+    let name = Site(
+        kernel.all(Kind::Name).find(|name| name.symbol() == kernel.declared_symbol()).unwrap_or(kernel).id() as u32,
+    );
+    let local = show_item(grid.local());
+    Err(match required.as_deref().map(sizes) {
+        _ if range.items() > MOST_ITEMS || grid.group_items() > MOST_GROUP_ITEMS => {
+            let message = format!(
+                "the launch passes the interpreter's limit of {MOST_ITEMS} work-items, or of {MOST_GROUP_ITEMS} a group"
+            );
+            Finding::new(FindingKind::TooLarge, message)
+        }
+        Some(required) if required != grid.local() => Finding::new(
+            FindingKind::GroupSize,
+            format!("the group size is {local}, but reqd_work_group_size asks for {required:?}"),
+        )
+        .at(name),
+        _ if !grid.is_uniform() && !allows_ragged_groups => {
+            let rule = "before OpenCL C 2.0, all work-groups have one size";
+            Finding {
+                rule,
+                ..Finding::new(
+                    FindingKind::GroupSize,
+                    format!("the group size {local} does not divide the global size"),
+                )
+                .at(name)
+            }
+        }
+        _ => return Ok(grid),
+    })
+}
+
+pub(crate) fn show_item([x, y, z]: [usize; 3]) -> String {
+    format!("({x}, {y}, {z})")
+}
+
+/// Lowering follows the tree, which may be as deep as the source is long.
+fn grow_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 10, 4 << 20, work)
+}

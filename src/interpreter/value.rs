@@ -36,14 +36,13 @@ pub(crate) enum Cause {
     Division,
     Conversion,
     Domain,
-    NoResult,
 
     /// The result of something that the interpreter cannot run.
     Unknown,
 }
 
 impl Cause {
-    const ALL: [Cause; 18] = {
+    const ALL: [Cause; 17] = {
         use Cause::*;
         [
             NanBits,
@@ -62,7 +61,6 @@ impl Cause {
             Division,
             Conversion,
             Domain,
-            NoResult,
             Unknown,
         ]
     };

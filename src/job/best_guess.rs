@@ -1,25 +1,37 @@
 //! Chooses among guessed launches, for the commands that take only one.
 
-use std::cell::LazyCell;
 use std::time::Duration;
 
 use super::{Candidate, Input, Narrator};
-use crate::oracle::guard::{Depth, Guard};
+use crate::interpreter::{FindingKind, Output, Outputs};
+use crate::oracle::interpret;
 use crate::problem::Problem;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(3);
 
 /// The first guess with which the kernel has no fault and writes something; else the one that comes closest.
 pub(crate) fn best_guess(mut input: Input, narrator: &dyn Narrator) -> Result<Candidate, Problem> {
-    let (guard, mut flaws) = (LazyCell::new(|| Guard::new(None, false, Some(PATIENCE))), Vec::new());
+    let mut flaws = Vec::new();
     for candidate in input.guesses() {
-        let inspection = guard.inspect(&candidate.case, Depth::Full)?;
-        let from_launch = || inspection.faults.iter().filter(|fault| fault.may_come_from_launch());
-        flaws.push(match () {
-            () if from_launch().any(|fault| fault.is_stray_access()) => Flaw::StrayAccess,
-            () if inspection.has_output(&candidate.case) == Some(false) => Flaw::Idle,
-            () if from_launch().next().is_some() => Flaw::Fault,
-            () => Flaw::None,
+        let answer = interpret(&candidate.case, false, Some(PATIENCE))?;
+        let is_idle = |outputs: &Outputs| {
+            outputs.printed.is_empty() && !outputs.memories.iter().flatten().any(Output::is_changed)
+        };
+        flaws.push(match &answer.ending {
+            Err(finding) if finding.kind == FindingKind::Unfinished => Flaw::Endless,
+            Err(finding) if finding.kind.is_gap() || !finding.kind.may_come_from_launch() => Flaw::None,
+            Err(finding)
+                if matches!(
+                    finding.kind,
+                    FindingKind::OutOfBounds | FindingKind::NullPointer | FindingKind::PointerArithmetic
+                ) =>
+            {
+                Flaw::StrayAccess
+            }
+            Err(_) => Flaw::Fault,
+            Ok(outputs) if is_idle(outputs) => Flaw::Idle,
+            Ok(_) if answer.findings.iter().any(|finding| !finding.kind.is_gap()) => Flaw::Blemish,
+            Ok(_) => Flaw::None,
         });
         if flaws.last() == Some(&Flaw::None) {
             break;
@@ -29,6 +41,7 @@ pub(crate) fn best_guess(mut input: Input, narrator: &dyn Narrator) -> Result<Ca
     match flaw {
         Flaw::None => {}
         Flaw::Idle => narrator.say("note: with this launch the kernel writes nothing"),
+        Flaw::Endless => narrator.say("note: with this launch the kernel may not end"),
         _ => narrator.say("note: with this launch the kernel meets a fault; `clreduce lint` shows it"),
     }
     Ok(input.candidates.swap_remove(index))
@@ -38,7 +51,10 @@ pub(crate) fn best_guess(mut input: Input, narrator: &dyn Narrator) -> Result<Ca
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Flaw {
     None,
+    /// A fault that lets the run go on.
+    Blemish,
     Fault,
     Idle,
+    Endless,
     StrayAccess,
 }

@@ -27,6 +27,14 @@ pub(crate) struct LaunchRequest {
     pub seed: u64,
 }
 
+impl LaunchRequest {
+    /// For a command with one side, whose own options are then the launch's.
+    pub fn with_options(mut self, options: &str) -> LaunchRequest {
+        self.options.extend(Options::parse(options, Path::new(".")));
+        self
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Candidate {
     pub case: Case,

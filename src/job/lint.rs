@@ -1,61 +1,55 @@
-//! The guard alone.
+//! The interpreter alone: is the kernel valid, with this launch?
 
-use anyhow::bail;
+use std::time::Duration;
 
-use super::{Input, Narrator};
-use crate::instrument;
-use crate::oracle::guard::{Depth, Gap, Guard};
-use crate::oracle::{Side, patient_limits};
-use crate::worker::{Fate, Start};
+use super::{Candidate, Input, Narrator};
+use crate::interpreter::Answer;
+use crate::oracle::interpret;
+use crate::problem::Problem;
 
-pub(crate) struct Findings {
-    /// `None` if that could not be decided.
-    pub is_clean: Option<bool>,
-    pub lines: Vec<String>,
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Validity {
+    Clean,
+    KernelFault,
+    /// There is a fault, but the launch was guessed and may be its cause.
+    FaultUnderGuess,
+    Gap,
+}
+
+pub(crate) struct Linted<'a> {
+    pub candidate: &'a Candidate,
+    pub answer: Answer,
+    pub validity: Validity,
 }
 
 /// With a guessed launch, a fault counts against the kernel only if no launch could be its cause.
-pub(crate) fn lint(
-    guard: &Guard,
-    input: &Input,
-    side: Option<&Side>,
+pub(crate) fn lint<'a>(
+    input: &'a Input,
+    timeout: Option<Duration>,
     narrator: &dyn Narrator,
-) -> anyhow::Result<Findings> {
-    let mut first_faults = None;
-    for candidate in input.candidates.iter().take(input.guesses().count().max(1)) {
-        let (case, map) = (&candidate.case, &candidate.map);
-        candidate.announce_guess(narrator);
-        let inspection = guard.inspect(case, Depth::Full)?;
-        let mut lines: Vec<String> = inspection.faults.iter().map(|fault| fault.describe(map)).collect();
-        if candidate.guess.is_some()
-            && !lines.is_empty()
-            && inspection.faults.iter().all(|fault| fault.may_come_from_launch())
-        {
-            first_faults.get_or_insert(lines);
-            continue;
-        }
-        if !lines.is_empty() {
-            return Ok(Findings { is_clean: Some(false), lines });
-        }
-        if let Some(side) = side
-            .filter(|_| inspection.gaps.iter().any(|gap| matches!(gap, Gap::OclgrindRejects(_) | Gap::DoesNotBuild(_))))
-        {
-            let outcome = side.run(&case.without_call(), Start::Warm, patient_limits(None))?;
-            if outcome.fate == Fate::Rejected {
-                bail!("the kernel does not build:\n{}", map.translate(&outcome.build_log));
+) -> Result<Linted<'a>, Problem> {
+    let lint = |candidate: &'a Candidate| {
+        let answer = interpret(&candidate.case, false, timeout)?;
+        let (gaps, faults): (Vec<_>, Vec<_>) =
+            answer.all_findings().map(|finding| finding.kind).partition(|kind| kind.is_gap());
+        let validity = match () {
+            () if faults.iter().any(|kind| candidate.guess.is_none() || !kind.may_come_from_launch()) => {
+                Validity::KernelFault
             }
-        }
-        lines.extend(inspection.reservations(map).into_iter().map(|line| format!("note: {line}")));
-        lines.extend(
-            instrument::freedoms(case)
-                .into_iter()
-                .map(|freedom| format!("note: results may legally vary because of {freedom}")),
-        );
-        return Ok(Findings { is_clean: inspection.gaps.is_empty().then_some(true), lines });
+            () if !faults.is_empty() => Validity::FaultUnderGuess,
+            () if !gaps.is_empty() => Validity::Gap,
+            () => Validity::Clean,
+        };
+        Ok(Linted { candidate, answer, validity })
+    };
+    let mut linted = lint(&input.candidates[0])?;
+    if linted.validity == Validity::FaultUnderGuess {
+        let mut others = input.guesses().skip(1).map(lint);
+        linted = others
+            .find(|other| !matches!(other, Ok(Linted { validity: Validity::FaultUnderGuess, .. })))
+            .unwrap_or(Ok(linted))?;
     }
-    let mut lines = first_faults.unwrap_or_default();
-    lines.push(
-        "The launch was guessed, so this may come from the guess and not from the kernel: see `clreduce init`.".into(),
-    );
-    Ok(Findings { is_clean: None, lines })
+    linted.candidate.announce_guess(narrator);
+    Ok(linted)
 }

@@ -23,7 +23,7 @@ pub(crate) use conclusion::{Answer, Conclusion};
 pub(crate) use detect::{Detection, detect};
 pub(crate) use folder::{Destination, Existing};
 pub(crate) use input::{Candidate, Input, LaunchRequest, expand};
-pub(crate) use lint::lint;
+pub(crate) use lint::{Linted, Validity, lint};
 pub(crate) use reduce::{Ending, Finished, reduce};
 pub(crate) use script::reduce_by_script;
 

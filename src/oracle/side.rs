@@ -24,6 +24,12 @@ pub(crate) struct SideSpec {
     pub runner: Runner,
 }
 
+impl SideSpec {
+    pub fn is_interpreter(&self) -> bool {
+        self.driver.as_deref() == Some(super::interpreter::INTERPRETER)
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Side {
     pub spec: SideSpec,

@@ -1,6 +1,7 @@
 //! From evidence to the files that a vendor gets. Nothing here runs anything.
 
 mod c_text;
+mod diagnostic;
 mod evidence;
 mod markdown;
 mod repro;
@@ -9,6 +10,7 @@ mod words;
 
 use std::io::{Cursor, Write};
 
+pub(crate) use diagnostic::Listing;
 pub(crate) use evidence::{Cure, Elsewhere, Evidence, ReproRun, SideFacts, Sighting};
 pub(crate) use markdown::code_span;
 pub(crate) use repro::repro;

@@ -151,7 +151,7 @@ impl Program {
         self.node(0)
     }
 
-    pub(super) fn node(&self, id: usize) -> Node<'_> {
+    pub fn node(&self, id: usize) -> Node<'_> {
         Node { program: self, id }
     }
 

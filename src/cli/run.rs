@@ -1,0 +1,138 @@
+//! `clreduce run`: one launch, on a driver or on the interpreter.
+
+use anyhow::bail;
+use serde_json::json;
+
+use super::arguments::{Lint, Run};
+use super::progress::Progress;
+use super::{Exit, answer};
+use crate::case::Case;
+use crate::interpreter::{Certainty, Output};
+use crate::job::{self, Input, Narrator};
+use crate::launch::{Data, Memory, Value};
+use crate::oracle::guard::Guard;
+use crate::oracle::{self, Oracle, Side, Signature, Which, patient_limits};
+use crate::problem::Problem;
+use crate::report::{Listing, argument_name};
+use crate::source::SourceFile;
+use crate::worker::{Outcome, Start};
+
+pub(super) fn run(Run { once: arguments, allow_gpu_hang }: Run) -> anyhow::Result<Exit> {
+    if arguments.tested.spec().is_interpreter() {
+        return interpret(arguments);
+    }
+    let json = arguments.json;
+    let (file, progress, limits) =
+        (SourceFile::read(&arguments.path)?, Progress::plain(), patient_limits(arguments.timeout));
+    let side = Side::connect(arguments.tested.spec(), None, limits.other)?;
+    progress.say(&format!("device: {side}"));
+    let input = Input::load(&file, &arguments.launch.request(), Some(&side), &progress)?;
+    let candidate = job::best_guess(input, &progress)?;
+    let case = &candidate.case;
+    candidate.announce_guess(&progress);
+    side.check_limits(case)?;
+    let outcome = match side.device.may_freeze()
+        && !allow_gpu_hang
+        && !Guard::new(Some(&side), true, None).ends_on(&side, case, limits)?
+    {
+        true => side.run(&case.without_call(), Start::Fresh, limits)?,
+        false => return show_run(&candidate, &side.run(case, Start::Fresh, limits)?, json, &progress),
+    };
+    if outcome.outputs().is_some() && case.launch.call.is_some() {
+        bail!(Problem::Undecided(
+            "the kernel is not known to end, and might freeze the GPU\n--allow-gpu-hang takes that risk.".into()
+        ));
+    }
+    show_run(&candidate, &outcome, json, &progress)
+}
+
+fn show_run(candidate: &job::Candidate, outcome: &Outcome, json: bool, progress: &Progress) -> anyhow::Result<Exit> {
+    let Some(outputs) = outcome.outputs() else {
+        match Signature::of(Which::Tested, outcome) {
+            Some(signature) if signature.oracle == Oracle::BuildError => {
+                bail!("the kernel does not build:\n{}", candidate.map.translate(&outcome.build_log))
+            }
+            signature => progress.say(
+                format!(
+                    "{}\n{}",
+                    outcome.diagnostics,
+                    signature.map_or("the worker was stopped".into(), |signature| signature.to_string())
+                )
+                .trim_start(),
+            ),
+        }
+        return Ok(Exit::NothingToReduce);
+    };
+    let buffer = |(arg, memory): (usize, &Memory)| {
+        Some(Buffer { arg, data: memory.data.with_bytes(outputs.memories.get(arg)?.clone()?), trust: None })
+    };
+    Ok(show(&candidate.case, candidate.case.launch.memories().filter_map(buffer), &outputs.printed, json))
+}
+
+fn interpret(arguments: Lint) -> anyhow::Result<Exit> {
+    let (file, progress, options) =
+        (SourceFile::read(&arguments.path)?, Progress::plain(), arguments.tested.spec().options);
+    let input = Input::load(&file, &arguments.launch.request().with_options(&options), None, &progress)?;
+    let candidate = job::best_guess(input, &progress)?;
+    candidate.announce_guess(&progress);
+    let (case, found) = (&candidate.case, oracle::interpret(&candidate.case, true, arguments.timeout)?);
+    let listing = Listing { case, map: &candidate.map };
+    found.all_findings().for_each(|finding| progress.say(&listing.diagnostic(finding)));
+    let outputs = match &found.ending {
+        Ok(outputs) => outputs,
+        Err(finding) => return Ok(if finding.kind.is_gap() { Exit::Undecided } else { Exit::NothingToReduce }),
+    };
+    listing.freedoms(&outputs.variations()).iter().for_each(|note| progress.say(&format!("note: {note}")));
+    let buffer = |(arg, memory): (usize, &Memory)| {
+        let output = outputs.memories.get(arg)?.as_ref()?;
+        Some(Buffer {
+            arg,
+            data: memory.data.with_bytes(output.bytes().to_vec()),
+            trust: Some(output).filter(|output| !output.is_exact()),
+        })
+    };
+    let exit = show(case, case.launch.memories().filter_map(buffer), &outputs.text(), arguments.json);
+    Ok(if found.findings.iter().any(|finding| finding.kind.is_gap()) { Exit::Undecided } else { exit })
+}
+
+struct Buffer<'a> {
+    arg: usize,
+    data: Data,
+    /// The interpreter's word on it, if not all is exact.
+    trust: Option<&'a Output>,
+}
+
+fn show<'a>(case: &Case, buffers: impl Iterator<Item = Buffer<'a>>, printed: &str, as_json: bool) -> Exit {
+    if as_json {
+        let buffers: Vec<_> = buffers.map(|buffer| buffer_json(case, buffer)).collect();
+        return answer(&json!({ "buffers": buffers, "printed": printed }).to_string(), Exit::Done);
+    }
+    let line = |Buffer { arg, data, trust }| {
+        let value = |component| match trust.map(|output| output.certainty(component)) {
+            Some(Certainty::Unspecified(_)) => "?".into(),
+            _ => component.read(&data.bytes).show(component.scalar),
+        };
+        format!("{} = [{}]\n", argument_name(case, arg), data.components().map(value).collect::<Vec<_>>().join(", "))
+    };
+    answer(&(printed.to_owned() + &buffers.map(line).collect::<String>()), Exit::Done)
+}
+
+fn buffer_json(case: &Case, Buffer { arg, data, trust }: Buffer) -> serde_json::Value {
+    let values: Vec<serde_json::Value> = data.values().map(Value::to_json).collect();
+    let mut json =
+        json!({ "arg": arg, "name": argument_name(case, arg), "type": data.element.name(), "values": values });
+    if let Some(output) = trust {
+        let error = |component| match output.certainty(component) {
+            Certainty::Exact => json!(0),
+            Certainty::Within(error, _) => json!(error),
+            _ => json!(null),
+        };
+        let indices = |is_wanted: fn(Certainty) -> bool| {
+            output.uncertain().filter(move |found| is_wanted(found.2)).map(|found| found.0)
+        };
+        json["error"] = data.components().map(error).collect();
+        json["unspecified"] = indices(|certainty| matches!(certainty, Certainty::Unspecified(_))).collect();
+        json["unordered"] = indices(|certainty| matches!(certainty, Certainty::Unordered(_))).collect();
+    }
+    json
+}

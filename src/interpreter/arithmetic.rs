@@ -1,0 +1,354 @@
+//! C's operators on one lane.
+//!
+//! Each takes exact, ordinary operands quickly. Otherwise it carries marks and error bounds along, so that one run
+//! tells how far any legal execution can be from it.
+
+use half::f16;
+
+use super::code::Relation;
+use super::context::Context;
+use super::value::{Cause, Mark, Slot, extend, pack, unpack};
+use crate::syntax::Scalar;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+}
+
+impl Operator {
+    const SPELLINGS: [(&str, Operator); 10] = [
+        ("+", Operator::Add),
+        ("-", Operator::Subtract),
+        ("*", Operator::Multiply),
+        ("/", Operator::Divide),
+        ("%", Operator::Remainder),
+        ("&", Operator::And),
+        ("|", Operator::Or),
+        ("^", Operator::Xor),
+        ("<<", Operator::ShiftLeft),
+        (">>", Operator::ShiftRight),
+    ];
+
+    pub fn parse(text: &str) -> Option<Operator> {
+        Self::SPELLINGS.iter().find(|(spelling, _)| *spelling == text).map(|(_, operator)| *operator)
+    }
+
+    pub fn spelling(self) -> &'static str {
+        Self::SPELLINGS[self as usize].0
+    }
+}
+
+/// `None` on signed overflow, and for a division that has no value.
+#[inline(always)]
+pub(super) fn integer_bits(operator: Operator, scalar: Scalar, a: u64, b: u64) -> Option<u64> {
+    let count = b as u32 & (scalar.bits() - 1);
+    let (x, y) = (a as i64, b as i64);
+    let fitting = |result: Option<i64>| result.map(|result| result as u64).filter(|&bits| extend(scalar, bits) == bits);
+    match (operator, scalar.is_signed_integer()) {
+        (Operator::And, _) => Some(a & b),
+        (Operator::Or, _) => Some(a | b),
+        (Operator::Xor, _) => Some(a ^ b),
+        (Operator::ShiftLeft, _) => Some(extend(scalar, a << count)),
+        (Operator::ShiftRight, true) => Some((x >> count) as u64),
+        (Operator::ShiftRight, false) => Some(a >> count),
+        (Operator::Add, true) => fitting(x.checked_add(y)),
+        (Operator::Subtract, true) => fitting(x.checked_sub(y)),
+        (Operator::Multiply, true) => fitting(x.checked_mul(y)),
+        (Operator::Divide, true) => fitting(x.checked_div(y)),
+        (Operator::Remainder, true) => {
+            x.checked_rem(y).filter(|_| y != -1 || fitting(x.checked_neg()).is_some()).map(|rest| rest as u64)
+        }
+        (Operator::Add, false) => Some(extend(scalar, a.wrapping_add(b))),
+        (Operator::Subtract, false) => Some(extend(scalar, a.wrapping_sub(b))),
+        (Operator::Multiply, false) => Some(extend(scalar, a.wrapping_mul(b))),
+        (Operator::Divide, false) => a.checked_div(b),
+        (Operator::Remainder, false) => a.checked_rem(b),
+    }
+}
+
+/// `None` on signed overflow.
+pub(super) fn integer(operator: Operator, scalar: Scalar, a: Slot, b: Slot, context: Context) -> Option<Slot> {
+    let mark = a.mark.max(b.mark);
+    let bits = match integer_bits(operator, scalar, a.bits, b.bits) {
+        Some(bits) => bits,
+        None if mark.is_meaningless() => 0,
+        None if matches!(operator, Operator::Divide | Operator::Remainder) => {
+            return Some(Slot::derived(0, context.mark(Cause::Division)));
+        }
+        None => return None,
+    };
+    let is_address = |slot: Slot| slot.mark.cause() == Some(Cause::Address);
+    Some(match operator {
+        Operator::And if masks_all_doubt(a, b, scalar) || masks_all_doubt(b, a, scalar) => Slot::exact(bits),
+        // The distance between two addresses in one object is the same everywhere.
+        Operator::Subtract if is_address(a) && is_address(b) && a.bits >> 32 == b.bits >> 32 && a.bits >> 32 != 0 => {
+            Slot::exact(bits)
+        }
+        Operator::Add | Operator::Subtract if !mark.is_exact() => {
+            bounded_integer(scalar, bits, a.error() + b.error(), mark)
+        }
+        _ => Slot::derived(bits, mark),
+    })
+}
+
+/// Whether `mask` clears every byte of `value` that is not specified.
+fn masks_all_doubt(value: Slot, mask: Slot, scalar: Scalar) -> bool {
+    let specified = if value.mark.is_meaningless() { value.extra } else { 0 };
+    mask.mark.is_exact()
+        && (0..scalar.size()).all(|byte| specified >> byte & 1 == 1 || (mask.bits >> (8 * byte)) as u8 == 0)
+}
+
+/// The bound holds only if no value within it wraps around.
+fn bounded_integer(scalar: Scalar, bits: u64, error: f64, mark: Mark) -> Slot {
+    let (value, (least, most)) = (Slot::exact(bits).integer(scalar) as f64, scalar.range());
+    let may_wrap = value - error < least as f64 || value + error > most as f64;
+    Slot::within(bits, if may_wrap { f64::INFINITY } else { error }, mark)
+}
+
+/// A marked integer as another integer type.
+pub(super) fn wrap(target: Scalar, value: Slot) -> Slot {
+    let bits = extend(target, value.bits);
+    let all_bytes = (1 << target.size()) - 1;
+    match value.mark.is_meaningless() {
+        true if value.extra & all_bytes == all_bytes => Slot::exact(bits),
+        true => Slot { bits, ..value },
+        false => bounded_integer(target, bits, value.error(), value.mark),
+    }
+}
+
+#[inline(always)]
+pub(super) fn order(is_ulong: bool, a: u64, b: u64) -> Option<std::cmp::Ordering> {
+    let flip = u64::from(is_ulong) << 63;
+    Some(((a ^ flip) as i64).cmp(&((b ^ flip) as i64)))
+}
+
+/// Whether a relation holds between integers, and the mark if another execution might say otherwise.
+pub(super) fn compare_integers(relation: Relation, scalar: Scalar, a: Slot, b: Slot) -> (bool, Mark) {
+    let holds = relation.holds(order(scalar == Scalar::Ulong, a.bits, b.bits));
+    let (distance, error) = (a.integer(scalar).abs_diff(b.integer(scalar)) as f64, a.error() + b.error());
+    (holds, if distance > error || error == 0.0 { Mark::EXACT } else { a.mark.max(b.mark) })
+}
+
+#[inline(always)]
+pub(super) fn compare_floats(relation: Relation, scalar: Scalar, a: Slot, b: Slot, context: Context) -> (bool, Mark) {
+    let (x, y, format) = (a.float(scalar), b.float(scalar), Format::of(scalar));
+    let holds = relation.holds(x.partial_cmp(&y));
+    if (x - y).abs() > a.error() + b.error() + 2.0 * format.least_normal {
+        return (holds, Mark::EXACT);
+    }
+    let [a, b] = [a, b].map(|operand| flushable(scalar, operand, context));
+    let error = a.error() + b.error();
+    if error == 0.0 || (x - y).abs() > error {
+        (holds, Mark::EXACT)
+    } else {
+        (holds != context.choices.takes_other(), a.mark.max(b.mark))
+    }
+}
+
+struct Format {
+    epsilon: f64,
+    least_normal: f64,
+    greatest: f64,
+}
+
+impl Format {
+    #[inline(always)]
+    fn of(scalar: Scalar) -> Format {
+        let [epsilon, least_normal, greatest] = match scalar {
+            Scalar::Half => [f16::EPSILON, f16::MIN_POSITIVE, f16::MAX].map(f16::to_f64_const),
+            Scalar::Float => [f32::EPSILON, f32::MIN_POSITIVE, f32::MAX].map(f64::from),
+            _ => [f64::EPSILON, f64::MIN_POSITIVE, f64::MAX],
+        };
+        Format { epsilon, least_normal, greatest }
+    }
+
+    #[inline(always)]
+    fn is_denormal(&self, value: f64) -> bool {
+        (value != 0.0) & (value.abs() < self.least_normal)
+    }
+}
+
+/// The nearest value of a type. An `f64` has enough spare bits that rounding twice changes no operator's result.
+#[inline(always)]
+pub(super) fn float_bits(scalar: Scalar, value: f64) -> u64 {
+    match scalar {
+        Scalar::Half => f16::from_f64(value).to_bits().into(),
+        Scalar::Float => (value as f32).to_bits().into(),
+        _ => value.to_bits(),
+    }
+}
+
+/// A denormal, with the chance that it is taken as zero.
+fn flushable(scalar: Scalar, slot: Slot, context: Context) -> Slot {
+    let may_flush = if scalar == Scalar::Double { context.math.may_flush_double } else { context.math.may_flush };
+    match slot.float(scalar) {
+        value if may_flush && Format::of(scalar).is_denormal(value) => {
+            Slot::within(slot.bits, slot.error() + value.abs(), slot.mark.max(context.mark(Cause::Denormal)))
+        }
+        _ => slot,
+    }
+}
+
+/// `may_fuse` says whether a product may be contracted with the sum that it goes into.
+#[inline(always)]
+pub(super) fn float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot, b: Slot, context: Context) -> Slot {
+    let ordinary = match scalar {
+        _ if context.math.is_unsafe | context.math.ignores_zero_sign => None,
+        Scalar::Float => ordinary_float(operator, may_fuse, Scalar::Float, a, b, context),
+        Scalar::Double => ordinary_float(operator, may_fuse, Scalar::Double, a, b, context),
+        _ => None,
+    };
+    ordinary.unwrap_or_else(|| any_float(operator, may_fuse, scalar, a, b, context))
+}
+
+#[inline(always)]
+fn apply(operator: Operator, x: f64, y: f64) -> f64 {
+    match operator {
+        Operator::Add => x + y,
+        Operator::Subtract => x - y,
+        Operator::Multiply => x * y,
+        _ => x / y,
+    }
+}
+
+/// `None` if a denormal, an infinity or a NaN is involved.
+#[inline(always)]
+fn ordinary_float(
+    operator: Operator,
+    may_fuse: bool,
+    scalar: Scalar,
+    a: Slot,
+    b: Slot,
+    context: Context,
+) -> Option<Slot> {
+    let (x, y, format) = (a.float(scalar), b.float(scalar), Format::of(scalar));
+    let bits = float_bits(scalar, apply(operator, x, y));
+    let result = Slot::exact(bits).float(scalar);
+    let is_ordinary = result.is_finite()
+        & y.is_finite()
+        & !(format.is_denormal(x) | format.is_denormal(y) | format.is_denormal(result));
+    is_ordinary.then(|| bounded_float(operator, may_fuse, scalar, [a, b], bits, context))
+}
+
+#[inline(always)]
+fn bounded_float(
+    operator: Operator,
+    may_fuse: bool,
+    scalar: Scalar,
+    [a, b]: [Slot; 2],
+    bits: u64,
+    context: Context,
+) -> Slot {
+    let (x, y, format) = (a.float(scalar), b.float(scalar), Format::of(scalar));
+    let (result, mark) = (Slot::exact(bits).float(scalar), a.mark.max(b.mark));
+    let (error, mark) = match operator {
+        Operator::Add | Operator::Subtract if mark.is_exact() && a.extra | b.extra == 0 => return Slot::exact(bits),
+        Operator::Add | Operator::Subtract => {
+            (unpack(a.extra) + unpack(b.extra), if mark.is_exact() { context.mark(Cause::Contraction) } else { mark })
+        }
+        Operator::Multiply if mark.is_exact() => {
+            return Slot { bits, mark, extra: if may_fuse { pack(lost_in_product(scalar, x, y, result)) } else { 0 } };
+        }
+        Operator::Multiply => (x.abs() * b.error() + (y.abs() + b.error()) * a.error(), mark),
+        _ => {
+            let is_correctly_rounded = scalar != Scalar::Float || context.math.divides_exactly || x == 0.0;
+            if mark.is_exact() && is_correctly_rounded {
+                return Slot::exact(bits);
+            }
+            let inherited = (a.error() + result.abs() * b.error()) / (y.abs() - b.error()).max(0.0);
+            let own = if is_correctly_rounded { 0.0 } else { 2.5 * format.epsilon * (result.abs() + inherited) };
+            (inherited + own, mark.max(context.mark(Cause::Rounding)))
+        }
+    };
+    if error == 0.0 && !mark.is_meaningless() {
+        // Only the sign of a zero is left to differ.
+        return if result == 0.0 { Slot::within(bits, 0.0, mark) } else { Slot::exact(bits) };
+    }
+    // This execution and the other each round once more, and the other may flush.
+    let reach = result.abs() + error;
+    let error = error + format.epsilon * reach + format.least_normal;
+    Slot::within(bits, if reach <= format.greatest { error } else { f64::INFINITY }, mark)
+}
+
+#[inline(always)]
+fn lost_in_product(scalar: Scalar, x: f64, y: f64, product: f64) -> f64 {
+    if scalar != Scalar::Double {
+        return x * y - product;
+    }
+    let digits = |value: f64| 53 - (value.to_bits() | 1 << 52).trailing_zeros();
+    if digits(x) + digits(y) <= 53 || digits(x).min(digits(y)) == 1 { 0.0 } else { product * f64::EPSILON / 2.0 }
+}
+
+#[cold]
+fn any_float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot, b: Slot, context: Context) -> Slot {
+    let (x, y, format) = (a.float(scalar), b.float(scalar), Format::of(scalar));
+    let unrounded = apply(operator, x, y);
+    let bits = float_bits(scalar, unrounded);
+    let [a, b] = [a, b].map(|operand| flushable(scalar, operand, context));
+    let (result, mark) = (Slot::exact(bits).float(scalar), a.mark.max(b.mark));
+    if context.math.is_unsafe {
+        return Slot::derived(bits, mark.max(context.mark(Cause::FastMath)));
+    }
+    if !(result.is_finite() && y.is_finite()) {
+        let overflows = x.is_finite() && y.is_finite() && y != 0.0;
+        // An overflowing product does not overflow inside a fused add.
+        let may_be_fused = matches!(operator, Operator::Add | Operator::Subtract)
+            && [a, b].iter().any(|operand| operand.mark.is_exact() && unpack(operand.extra).is_infinite());
+        let divides_by_either_zero = operator == Operator::Divide && y == 0.0 && !b.mark.is_exact();
+        return match () {
+            () if [(x, a), (y, b)]
+                .iter()
+                .any(|(value, slot)| value.is_nan() && slot.error() == 0.0 && !mark.is_meaningless()) =>
+            {
+                Slot::within(bits, 0.0, context.mark(Cause::NanBits))
+            }
+            () if a.error() + b.error() > 0.0 || divides_by_either_zero => Slot::derived(bits, mark),
+            () if may_be_fused => Slot::derived(bits, context.mark(Cause::Contraction)),
+            () if result.is_nan() => Slot::within(bits, 0.0, context.mark(Cause::NanBits)),
+            () if overflows && scalar == Scalar::Half => Slot::derived(bits, context.mark(Cause::Rounding)),
+            () if overflows && may_fuse => Slot { bits, mark: Mark::EXACT, extra: pack(f64::INFINITY) },
+            () => Slot::exact(bits),
+        };
+    }
+    let mut slot = flushable(scalar, bounded_float(operator, may_fuse, scalar, [a, b], bits, context), context);
+    // Devices may round `half` toward zero, or keep it as a float for a while.
+    if scalar == Scalar::Half && (result != unrounded || operator == Operator::Divide) {
+        let error = slot.error() + format.epsilon * result.abs().max(format.least_normal);
+        slot = Slot::within(bits, error, slot.mark.max(context.mark(Cause::Rounding)));
+    }
+    if result == 0.0 && context.math.ignores_zero_sign && slot.mark.is_exact() {
+        slot = Slot::within(bits, 0.0, context.mark(Cause::ZeroSign));
+    }
+    slot
+}
+
+/// The same bits as other lanes. `from` has as many bytes as `to`, but for the fourth lane of a 3-vector.
+pub(super) fn reinterpret(source: Scalar, from: &[Slot], target: Scalar, to: &mut [Slot], context: Context) {
+    let padding = Slot::derived(0, context.mark(Cause::Padding));
+    for (lane, slot) in to.iter_mut().enumerate() {
+        let (mut bits, mut mark, mut specified) = (0, Mark::EXACT, 0);
+        for byte in 0..target.size() {
+            let at = lane * target.size() + byte;
+            let (part, within) = (from.get(at / source.size()).unwrap_or(&padding), at % source.size());
+            bits |= (part.bits >> (8 * within) & 0xff) << (8 * byte);
+            if part.mark.is_exact() || (part.mark.is_meaningless() && part.extra >> within & 1 == 1) {
+                specified |= 1 << byte;
+            } else {
+                mark = mark.max(part.mark);
+            }
+        }
+        *slot = Slot::derived(extend(target, bits), mark);
+        if mark.is_meaningless() {
+            slot.extra = specified;
+        }
+    }
+}

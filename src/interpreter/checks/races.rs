@@ -1,0 +1,264 @@
+//! Data races in one piece of shared memory.
+//!
+//! Each cell remembers one write and one read: the oldest that no barrier has ordered yet. A cell is as large as the
+//! accesses allow, and all cells split when a finer access comes.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::clock::{Clock, Fence, Stamp};
+use crate::interpreter::value::Site;
+
+/// An access: its stamp, then its flags and its site.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::interpreter) struct Record(u64);
+
+/// Some other item made the same kind of access, unordered with this one.
+const SHARED: u64 = 1 << 31;
+const ASYNC: u64 = 1 << 30;
+/// An atomic whose scope is no wider than its group.
+const NARROW: u64 = 1 << 29;
+
+impl Record {
+    #[inline(always)]
+    pub fn new(clock: &Clock, site: Site) -> Record {
+        Record(u64::from(clock.stamp) << 32 | u64::from(site.0))
+    }
+
+    pub fn by_copy(self) -> Record {
+        Record(self.0 | ASYNC)
+    }
+
+    /// Atomics of one `family` commute. It is below 32.
+    pub fn atomic(self, family: u8, is_for_device: bool) -> Record {
+        Record(self.0 | u64::from(family) << Site::BITS | if is_for_device { 0 } else { NARROW })
+    }
+
+    #[inline(always)]
+    pub fn stamp(self) -> Stamp {
+        (self.0 >> 32) as Stamp
+    }
+
+    pub fn site(self) -> Site {
+        Site(self.0 as u32 & ((1 << Site::BITS) - 1))
+    }
+
+    pub fn family(self) -> u8 {
+        (self.0 >> Site::BITS) as u8 & 31
+    }
+
+    pub fn is_by_copy(self) -> bool {
+        self.0 & ASYNC != 0
+    }
+
+    /// Whether it, and all that it stands for, is plainly before the running item's access.
+    #[inline(always)]
+    fn is_settled(self, clock: &Clock, fence: Fence) -> bool {
+        (self.0 & ASYNC == 0)
+            & (clock.is_fenced(self.stamp(), fence) | (clock.is_own(self.stamp()) & (self.0 & SHARED == 0)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::interpreter) enum Mode {
+    Read,
+    Write,
+    AtomicRead,
+    AtomicWrite,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::interpreter) struct Conflict {
+    pub record: Record,
+    pub mode: Mode,
+}
+
+#[derive(Clone)]
+pub(in crate::interpreter) struct Races {
+    fence: Fence,
+    size: usize,
+    /// The base-2 logarithm of the bytes in a cell.
+    shift: u32,
+    /// The plain accesses and the atomic ones, each a read and a write. Zeroed, and empty until needed.
+    cells: [Vec<[u64; 2]>; 2],
+    /// With fine synchronisation, one record cannot stand for others. These are the others, by the cell's offset.
+    others: FxHashMap<(usize, Mode), Vec<Record>>,
+}
+
+/// The largest cell holds a `long16`.
+const COARSEST: u32 = 7;
+
+impl Races {
+    pub fn new(size: usize, fence: Fence) -> Races {
+        Races { fence, size, shift: COARSEST, cells: Default::default(), others: FxHashMap::default() }
+    }
+
+    #[inline(always)]
+    pub fn fits(&self, range: &Range<usize>) -> bool {
+        (range.start | range.end) & ((1 << self.shift) - 1) == 0 && !self.cells[0].is_empty()
+    }
+
+    /// The memory that the cells would take after `split_for`.
+    pub fn bytes_for(&self, range: &Range<usize>) -> usize {
+        16 * (self.size >> self.shift.min((range.start | range.end).trailing_zeros()))
+    }
+
+    #[cold]
+    pub fn split_for(&mut self, range: &Range<usize>) {
+        let shift = self.shift.min((range.start | range.end).trailing_zeros());
+        let parts = 1 << (self.shift - shift);
+        for (kind, cells) in self.cells.iter_mut().enumerate() {
+            let mut finer =
+                vec![[0; 2]; if kind == 0 || !cells.is_empty() { self.size.div_ceil(1 << shift) } else { 0 }];
+            finer
+                .chunks_mut(parts)
+                .zip(&*cells)
+                .filter(|(_, cell)| **cell != [0; 2])
+                .for_each(|(finer, cell)| finer.fill(*cell));
+            *cells = finer;
+        }
+        let split = |((at, mode), records): ((usize, Mode), Vec<Record>)| {
+            (0..parts).map(move |part| ((at + (part << shift), mode), records.clone()))
+        };
+        self.others = std::mem::take(&mut self.others).into_iter().flat_map(split).collect();
+        self.shift = shift;
+    }
+
+    #[inline(always)]
+    fn record(&self, cell: usize, mode: Mode) -> Record {
+        Record(self.cells[mode as usize / 2].get(cell).map_or(0, |cell| cell[mode as usize % 2]))
+    }
+
+    #[inline(always)]
+    fn set(&mut self, cell: usize, mode: Mode, record: Record) {
+        self.cells[mode as usize / 2][cell][mode as usize % 2] = record.0;
+    }
+
+    /// An earlier access in this mode that is not ordered before the running item's.
+    #[inline(always)]
+    fn unordered(&self, cell: usize, mode: Mode, clock: &mut Clock) -> Option<Conflict> {
+        let record = self.record(cell, mode);
+        if record.is_settled(clock, self.fence) { None } else { self.search(cell, mode, clock) }
+    }
+
+    #[cold]
+    fn search(&self, cell: usize, mode: Mode, clock: &mut Clock) -> Option<Conflict> {
+        let kept = self.record(cell, mode);
+        if !clock.is_fine {
+            return Some(Conflict { record: kept, mode });
+        }
+        let others = self.others.get(&(cell << self.shift, mode)).filter(|_| kept.0 & SHARED != 0);
+        clock.work += others.map_or(0, Vec::len) as u64;
+        let mut is_ordered = |record: &Record| match record.is_by_copy() {
+            true => clock.has_waited_for(record.stamp(), self.fence),
+            false => clock.follows(record.stamp(), self.fence),
+        };
+        let record = [kept].iter().chain(others.into_iter().flatten()).copied().find(|record| !is_ordered(record))?;
+        Some(Conflict { record, mode })
+    }
+
+    /// Remembers an access that others like it may be unordered with.
+    #[inline(always)]
+    fn keep(&mut self, cell: usize, mode: Mode, new: Record, clock: &mut Clock) {
+        let kept = self.record(cell, mode);
+        if kept.is_settled(clock, self.fence) {
+            self.set(cell, mode, new);
+        } else if clock.is_fine {
+            self.keep_beside(cell, mode, new, clock);
+        } else {
+            self.set(cell, mode, Record(kept.0 | SHARED | new.0 & NARROW));
+        }
+    }
+
+    fn keep_beside(&mut self, cell: usize, mode: Mode, new: Record, clock: &mut Clock) {
+        let (kept, fence) = (self.record(cell, mode), self.fence);
+        self.set(cell, mode, Record(kept.0 | SHARED | new.0 & NARROW));
+        let others = self.others.entry((cell << self.shift, mode)).or_default();
+        let before = others.capacity();
+        if kept.0 & SHARED == 0 {
+            others.clear();
+        } else if others.len() == others.capacity() {
+            others.retain(|other| !other.is_settled(clock, fence));
+            others.reserve(others.len());
+        }
+        if others.last().is_none_or(|last| last.stamp() != new.stamp()) {
+            others.push(new);
+        }
+        clock.entries += (others.capacity() - before) / 2;
+    }
+
+    #[inline(always)]
+    fn cells_of(&self, range: Range<usize>) -> Range<usize> {
+        range.start >> self.shift..range.end >> self.shift
+    }
+
+    /// The range must fit, here and in the two below.
+    #[inline(always)]
+    pub fn read(&mut self, range: Range<usize>, new: Record, clock: &mut Clock) -> Option<Conflict> {
+        let mut conflict = None;
+        for cell in self.cells_of(range) {
+            if !self.cells[1].is_empty() {
+                conflict = conflict.or(self.unordered(cell, Mode::AtomicWrite, clock));
+            }
+            conflict = self.unordered(cell, Mode::Write, clock).or(conflict);
+            self.keep(cell, Mode::Read, new, clock);
+        }
+        conflict
+    }
+
+    /// A conflict with another write comes last, since that one may be harmless.
+    #[inline(always)]
+    pub fn write(&mut self, range: Range<usize>, new: Record, clock: &mut Clock) -> Option<Conflict> {
+        let mut with_write = None;
+        for cell in self.cells_of(range) {
+            let modes: &[Mode] = if self.cells[1].is_empty() {
+                &[Mode::Read]
+            } else {
+                &[Mode::Read, Mode::AtomicRead, Mode::AtomicWrite]
+            };
+            if let Some(conflict) = modes.iter().find_map(|&mode| self.unordered(cell, mode, clock)) {
+                return Some(conflict);
+            }
+            match self.unordered(cell, Mode::Write, clock) {
+                None => self.cells[0][cell] = [0, new.0],
+                conflict => {
+                    with_write = conflict;
+                    self.keep(cell, Mode::Write, new, clock);
+                }
+            }
+        }
+        with_write
+    }
+
+    /// Also says whether an unordered atomic write of another family came before.
+    pub fn atomic(
+        &mut self,
+        range: Range<usize>,
+        writes: bool,
+        new: Record,
+        clock: &mut Clock,
+    ) -> (Option<Conflict>, bool) {
+        if self.cells[1].is_empty() {
+            self.cells[1] = vec![[0; 2]; self.cells[0].len()];
+        }
+        let (mut conflict, mut is_mixed) = (None, false);
+        for cell in self.cells_of(range) {
+            for mode in [Mode::Read, Mode::Write, Mode::AtomicRead, Mode::AtomicWrite] {
+                let kept = self.record(cell, mode);
+                let is_out_of_scope = (kept.0 | new.0) & NARROW != 0 && !clock.is_in_group(kept.stamp());
+                let may_conflict = match mode {
+                    Mode::Read => writes,
+                    Mode::Write => true,
+                    Mode::AtomicRead => writes && is_out_of_scope,
+                    Mode::AtomicWrite => is_out_of_scope,
+                };
+                conflict = may_conflict.then(|| self.unordered(cell, mode, clock)).flatten().or(conflict);
+                is_mixed |=
+                    mode == Mode::AtomicWrite && kept.family() != new.family() && !kept.is_settled(clock, self.fence);
+            }
+            self.keep(cell, if writes { Mode::AtomicWrite } else { Mode::AtomicRead }, new, clock);
+        }
+        (conflict, is_mixed)
+    }
+}

@@ -1,0 +1,172 @@
+//! Calls to built-in functions.
+
+use super::places::Place;
+use super::{Address, Lanes, Lowering, Value, register_shape, value_in};
+use crate::interpreter::code::{BuiltinCall, Location, Op, Reg, ZERO};
+use crate::interpreter::finding::FindingKind;
+use crate::syntax::builtins::{Overload, Rounding, Semantics};
+use crate::syntax::{Callee, Node, Scalar, Type};
+
+/// Whether work-items must reach such a call together.
+pub(super) fn meets(semantics: Semantics) -> bool {
+    use Semantics::*;
+    matches!(semantics, Barrier | SubGroupBarrier | AsyncCopy | WaitEvents | Collective { .. })
+}
+
+impl<'a> Lowering<'a> {
+    pub(super) fn call(&mut self, call: Node<'a>) -> Option<Value> {
+        match call.callee_target()? {
+            Callee::Function(_) if self.effects.is_recursive(call) => {
+                self.stop(FindingKind::Invalid, "OpenCL C does not allow recursion");
+                None
+            }
+            Callee::Function(function) => self.call_function(call, function),
+            Callee::Builtin(overload) => self.call_builtin(call, overload),
+            // Without pointers, a function whose value is wanted can do little but give one.
+            Callee::Undefined => {
+                let result = call.ty().number().filter(|_| self.is_used(call))?;
+                call.arguments().try_for_each(|argument| argument.ty().number().map(|_| self.discard(argument)))?;
+                Some(self.skip(result))
+            }
+        }
+    }
+
+    fn call_builtin(&mut self, call: Node<'a>, overload: Overload) -> Option<Value> {
+        let nodes: Vec<Node> = call.arguments().collect();
+        if let Semantics::Reinterpret = overload.semantics {
+            return self.reinterpret(*nodes.first()?, call.ty());
+        }
+        // A pointer goes as it is, with its own bounds and space.
+        let type_of = |index: usize| match overload.parameters.get(index) {
+            Some(parameter) if nodes[index].ty().element().is_none() => parameter.clone(),
+            _ => nodes[index].ty().decayed(),
+        };
+        let values = self.unsequenced(&nodes, |this, index| this.value_as(nodes[index], &type_of(index)));
+        let values: Vec<Value> = values.into_iter().collect::<Option<_>>()?;
+        let first = |index: usize| values.get(index)?.first();
+        match overload.semantics {
+            Semantics::Unsupported => None,
+            Semantics::Nothing => Some(Value::Void),
+            Semantics::Identity => values.into_iter().next(),
+            Semantics::WorkItem(query) => {
+                Some(Value::scalar(self.compute(|to| Op::Query { to, query, dimension: first(0).unwrap_or(ZERO) })))
+            }
+            Semantics::Convert { rounding, saturates } => {
+                let (source, target) = (overload.parameters.first()?.number()?.scalar, call.ty().number()?.scalar);
+                let lanes = values.into_iter().next()?.lanes()?;
+                Some(Value::Lanes(
+                    lanes.iter().map(|&lane| self.convert_lane(lane, source, target, rounding, saturates)).collect(),
+                ))
+            }
+            Semantics::VectorLoad { is_half, is_aligned } => {
+                let vector = call.ty().number()?;
+                let stored = if is_half { Scalar::Half } else { vector.scalar };
+                let address = self.vector_address(first(1)?, first(0)?, stored, vector.lanes, is_half, is_aligned);
+                let to = self.temporary(vector.lanes);
+                self.as_call(|this| {
+                    this.emit(Op::Load {
+                        to,
+                        at: address.location,
+                        access: address.access(stored, vector.lanes, false),
+                    })
+                });
+                Some(Value::Lanes(
+                    (to..)
+                        .take(vector.lanes)
+                        .map(|lane| self.convert_lane(lane, stored, vector.scalar, None, false))
+                        .collect(),
+                ))
+            }
+            Semantics::VectorStore { is_half, is_aligned, rounding } => {
+                let (vector, rounding) = (overload.parameters.first()?.number()?, rounding.or(Some(Rounding::Nearest)));
+                let stored = if is_half { Scalar::Half } else { vector.scalar };
+                let address = self.vector_address(first(2)?, first(1)?, stored, vector.lanes, is_half, is_aligned);
+                let lanes: Lanes = values[0]
+                    .registers()
+                    .iter()
+                    .map(|&lane| self.convert_lane(lane, vector.scalar, stored, rounding, false))
+                    .collect();
+                let from = self.gathered(&lanes);
+                self.as_call(|this| {
+                    this.emit(Op::Store {
+                        from,
+                        at: address.location,
+                        access: address.access(stored, vector.lanes, false),
+                    })
+                });
+                Some(Value::Void)
+            }
+            Semantics::Numeric(_) => self.numeric(call, overload, values),
+            semantics => {
+                self.code.synchronises_finely |= matches!(
+                    semantics,
+                    Semantics::SubGroupBarrier
+                        | Semantics::AsyncCopy
+                        | Semantics::Fence { .. }
+                        | Semantics::Atomic { is_c11: true, .. }
+                );
+                let arguments = values
+                    .iter()
+                    .enumerate()
+                    .map(|(index, value)| (value.registers().to_vec(), type_of(index)))
+                    .collect();
+                let results = register_shape(call.ty()).map_or(0, |(_, width)| width);
+                let to = self.builtin(
+                    call,
+                    overload,
+                    arguments,
+                    results,
+                    if meets(semantics) { Op::Meet } else { Op::Builtin },
+                );
+                Some(value_in(to, call.ty()).unwrap_or(Value::Void))
+            }
+        }
+    }
+
+    fn builtin(
+        &mut self,
+        call: Node,
+        overload: Overload,
+        arguments: Vec<(Vec<Reg>, Type)>,
+        results: usize,
+        op: fn(u32) -> Op,
+    ) -> Reg {
+        let (to, is_used) = (self.temporary(results.max(1)), self.is_used(call));
+        self.code.builtins.push(BuiltinCall { overload, arguments, to, results: results as u32, is_used });
+        self.as_call(|this| this.emit(op(this.code.builtins.len() as u32 - 1)));
+        to
+    }
+
+    /// A function of numbers. Its inputs go as one list, and what it returns through a pointer is stored here.
+    fn numeric(&mut self, call: Node<'a>, overload: Overload, values: Vec<Value>) -> Option<Value> {
+        let second =
+            overload.parameters.iter().zip(&values).find_map(|(ty, value)| ty.element()?.number().zip(value.first()));
+        let inputs = values.into_iter().filter_map(Value::lanes).flatten().collect();
+        let lanes = call.ty().number()?.lanes;
+        let results = lanes + second.map_or(0, |(number, _)| number.lanes);
+        let to = self.builtin(call, overload, vec![(inputs, Type::Void)], results, Op::Numeric);
+        if let Some((number, pointer)) = second {
+            let (ty, alignment) = (Type::Number(number), number.size().ilog2() as u8);
+            let address =
+                Address { location: Location::at(pointer), object: None, alignment, may_alias: false, is_part: false };
+            self.as_call(|this| this.write(Place::Memory(address), &ty, value_in(to + lanes as Reg, &ty)?))?;
+        }
+        value_in(to, call.ty())
+    }
+
+    fn vector_address(
+        &mut self,
+        pointer: Reg,
+        index: Reg,
+        stored: Scalar,
+        lanes: usize,
+        is_half: bool,
+        is_aligned: bool,
+    ) -> Address {
+        let stride = stored.size() * if is_aligned { lanes.next_power_of_two() } else { lanes };
+        let alignment = if is_aligned { stride } else { stored.size() }.ilog2() as u8;
+        let location = Location { pointer, index, scale: stride as i32, displacement: 0 };
+        // Without cl_khr_fp16, halves can only be kept in some other type.
+        Address { location, object: None, alignment, may_alias: is_half, is_part: false }
+    }
+}

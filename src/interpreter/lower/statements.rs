@@ -1,0 +1,212 @@
+//! Statements.
+
+use super::{Label, Lowering, Value};
+use crate::interpreter::code::{Binary, ObjectId, Op, RegionId, SwitchTable, ZERO};
+use crate::syntax::{Kind, Node, Role, Scalar, Type};
+
+/// Somewhere that `break` or `continue` leads.
+#[derive(Clone, Copy)]
+pub(super) struct Exit {
+    pub label: Label,
+    pub region: RegionId,
+    /// The innermost object that is still alive there.
+    pub live: ObjectId,
+}
+
+impl<'a> Lowering<'a> {
+    pub(super) fn statement(&mut self, node: Node<'a>) {
+        self.briefly(|this| this.or_stop(node, |this| this.try_statement(node)));
+    }
+
+    fn try_statement(&mut self, node: Node<'a>) -> Option<()> {
+        match node.kind() {
+            Kind::Typedef => {}
+            Kind::Declaration => self.declaration(node),
+            Kind::Evaluate => node.child(Role::Value).into_iter().for_each(|value| self.evaluate(value)),
+            Kind::Block => self.block(node, Self::statement),
+            Kind::If => self.in_region(None, |this| this.if_else(node))?,
+            Kind::While | Kind::Do | Kind::For => self.scoped(node, |this| this.repeat(node))?,
+            Kind::Switch => self.in_region(None, |this| this.switch(node))?,
+            Kind::Case => self.case(node)?,
+            Kind::Break => self.exit(*self.body.breaks.last()?),
+            Kind::Continue => self.exit(*self.body.continues.last()?),
+            Kind::Return => self.return_from(node)?,
+            Kind::Goto => self.goto(node)?,
+            Kind::Asm => self.assembly(node)?,
+            Kind::Labelled | Kind::Attributed => {
+                if node.kind() == Kind::Labelled {
+                    let label = self.label_of(node);
+                    self.bind(label);
+                }
+                node.children_as(Role::Body)
+                    .filter(|body| body.kind() != Kind::Attribute)
+                    .for_each(|body| self.statement(body));
+            }
+            _ if node.is_expression() => self.discard(node),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn evaluate(&mut self, node: Node<'a>) {
+        if node.kind() == Kind::Asm { self.statement(node) } else { self.discard(node) }
+    }
+
+    /// Ends the objects that `work` declares, after it.
+    fn scoped<T>(&mut self, node: Node<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let live = self.body.live;
+        self.body.scopes.push((node, live));
+        let result = work(self);
+        self.kill_until(live);
+        self.body.scopes.pop();
+        self.body.live = live;
+        result
+    }
+
+    pub(super) fn block(&mut self, node: Node<'a>, mut each: impl FnMut(&mut Self, Node<'a>)) {
+        if self.effects_of(node).has_label {
+            self.unset_variables_of(node);
+        }
+        self.scoped(node, |this| node.children().for_each(|statement| each(this, statement)));
+    }
+
+    pub(super) fn statement_expression(&mut self, node: Node<'a>) -> Option<Value> {
+        let (block, ty) = (node.children().next()?, &node.ty().decayed());
+        if *ty == Type::Void {
+            self.statement(block);
+            return Some(Value::Void);
+        }
+        let result = self.result_place(node)?;
+        self.block(block, |this, statement| match statement.child(Role::Value) {
+            Some(value) if statement.kind() == Kind::Evaluate && statement.next_sibling().is_none() => {
+                this.or_stop(value, |this| {
+                    this.value_as(value, ty).and_then(|value| this.initialise(result.clone(), ty, value))
+                });
+            }
+            _ => this.statement(statement),
+        });
+        self.read(&result, ty)
+    }
+
+    fn if_else(&mut self, node: Node<'a>) -> Option<()> {
+        let (condition, then, mut end) = (node.child(Role::Condition)?, node.child(Role::Then)?, self.label());
+        self.branch(condition, false, end);
+        self.statement(then);
+        if let Some(otherwise) = node.child(Role::Else) {
+            let other = std::mem::replace(&mut end, self.label());
+            self.jump(end);
+            self.bind(other);
+            self.statement(otherwise);
+        }
+        self.bind(end);
+        Some(())
+    }
+
+    pub(super) fn exit_at(&mut self, label: Label) -> Exit {
+        Exit { label, region: self.region, live: self.body.live }
+    }
+
+    pub(super) fn exit(&mut self, exit: Exit) {
+        self.kill_until(exit.live);
+        self.leave_for(exit.region);
+        self.jump(exit.label);
+    }
+
+    /// The test comes last, so that a round takes one jump.
+    fn repeat(&mut self, node: Node<'a>) -> Option<()> {
+        let (body, [start, next, test, end]) = (node.child(Role::Body)?, [(); 4].map(|()| self.label()));
+        node.child(Role::Start).into_iter().for_each(|start| self.statement(start));
+        let round = self.effects_of(node).meets.then(|| self.compute(|to| Op::Move { to, from: ZERO }));
+        self.in_region(round, |this| {
+            if node.kind() != Kind::Do {
+                this.jump(test);
+            }
+            this.bind(start);
+            if let Some(counter) = round {
+                let right = this.constant(1);
+                this.emit(Op::Add(Binary { to: counter, left: counter, right, scalar: Scalar::Ulong }));
+            }
+            let (to_end, to_next) = (this.exit_at(end), this.exit_at(next));
+            this.body.breaks.push(to_end);
+            this.body.continues.push(to_next);
+            this.statement(body);
+            this.body.breaks.pop();
+            this.body.continues.pop();
+            this.bind(next);
+            node.child(Role::Update).into_iter().for_each(|update| this.discard(update));
+            this.bind(test);
+            match node.child(Role::Condition) {
+                Some(condition) => this.branch(condition, true, start),
+                None => this.jump(start),
+            }
+            this.bind(end);
+        });
+        Some(())
+    }
+
+    fn switch(&mut self, node: Node<'a>) -> Option<()> {
+        let (condition, body, end) = (node.child(Role::Condition)?, node.child(Role::Body)?, self.label());
+        let scalar = condition.ty().scalar().filter(|scalar| !scalar.is_float())?.max(Scalar::Int);
+        let value = self.lanes_as(condition, scalar.into())?[0];
+        let cases = body.children().filter(|child| child.kind() == Kind::Case);
+        cases.flat_map(Node::children).try_for_each(|value| value.value().map(drop))?;
+        self.unset_variables_of(body);
+        let (table, to_end) = (self.code.switches.len(), self.exit_at(end));
+        self.code.switches.push(SwitchTable { cases: Vec::new(), default: end.0, scalar });
+        self.at(condition, |this| this.emit(Op::Switch { value, table: table as u32 }));
+        self.body.switches.push(table);
+        self.body.breaks.push(to_end);
+        self.statement(body);
+        self.body.breaks.pop();
+        self.body.switches.pop();
+        self.code.switches[table].cases.sort_unstable();
+        self.bind(end);
+        Some(())
+    }
+
+    fn case(&mut self, node: Node) -> Option<()> {
+        let label = self.label();
+        self.bind(label);
+        let table = &mut self.code.switches[*self.body.switches.last()?];
+        let values: Vec<i128> =
+            node.children().map(|value| Some(table.scalar.wrap(value.value()?))).collect::<Option<_>>()?;
+        match values.first().zip(values.last()) {
+            Some((&first, &last)) => table.cases.push((first, last, label.0)),
+            None => table.default = label.0,
+        }
+        Some(())
+    }
+
+    fn label_of(&mut self, labelled: Node) -> Label {
+        self.body.labels.get(&labelled.id()).copied().unwrap_or_else(|| {
+            let label = self.label();
+            self.body.labels.insert(labelled.id(), label);
+            label
+        })
+    }
+
+    fn goto(&mut self, node: Node<'a>) -> Option<()> {
+        let target = node.child(Role::Label)?.symbol()?.definition()?;
+        let left = self.body.scopes.iter().rev().take_while(|(scope, _)| !scope.contains(target)).last();
+        self.kill_until(left.map_or(self.body.live, |(_, live)| *live));
+        for entered in target.ancestors().take_while(|outer| !outer.contains(node)) {
+            self.unset_variables_of(entered);
+        }
+        let label = self.label_of(target);
+        self.leave_for(self.body.exit?.region);
+        self.jump(label);
+        Some(())
+    }
+
+    /// Assembly that only yields values leaves them unknown. Any other may do anything.
+    fn assembly(&mut self, node: Node<'a>) -> Option<()> {
+        let is_plain = node.children().all(|operand| !operand.is_expression() || operand.ty().number().is_some());
+        node.child(Role::Left).filter(|_| is_plain && !node.tokens().any(|token| token == "\"memory\""))?;
+        node.arguments().for_each(|input| self.discard(input));
+        for output in node.children_as(Role::Left) {
+            let (place, value) = (self.place(output)?, self.skip(output.ty().number()?));
+            self.write(place, output.ty(), value)?;
+        }
+        Some(())
+    }
+}

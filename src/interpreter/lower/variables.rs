@@ -1,0 +1,269 @@
+//! Variables and other objects: where they live, how they begin, and when they end.
+
+use std::sync::Arc;
+
+use super::effects::space_of;
+use super::places::Place;
+use super::{Address, Home, Lowering, Value, register_shape, site};
+use crate::interpreter::arithmetic::float_bits;
+use crate::interpreter::code::{Image, Object, ObjectId, Op};
+use crate::interpreter::finding::FindingKind;
+use crate::interpreter::pointer::MOST_OBJECTS;
+use crate::interpreter::state::{self, CONST, IN_UNION, UNSET};
+use crate::syntax::{Access, Kind, Leaf, Node, Qualifiers, Role, Space, Symbol, Type};
+
+/// The most that all of a program's variables may take together, counting private ones once.
+const MOST_BYTES: usize = 64 << 20;
+
+impl<'a> Lowering<'a> {
+    pub(super) fn states_of(&mut self, ty: &Type) -> Option<Arc<[u8]>> {
+        let record = if let Type::Record(record) = ty { Some(*record) } else { None };
+        if let Some(states) = record.and_then(|record| self.states.get(&record)) {
+            return Some(states.clone());
+        }
+        let size = self.program.size_of(ty)?;
+        self.spend(size)?;
+        let states: Arc<[u8]> = state::of_type(self.program, ty, size).into();
+        self.states.extend(record.map(|record| (record, states.clone())));
+        Some(states)
+    }
+
+    fn spend(&mut self, bytes: usize) -> Option<()> {
+        self.bytes_spent = self.bytes_spent.saturating_add(bytes);
+        if self.bytes_spent > 2 * MOST_BYTES || self.code.objects.len() >= MOST_OBJECTS / 2 {
+            self.stop(
+                FindingKind::TooLarge,
+                format!("the variables pass the interpreter's limit of {} MB", MOST_BYTES >> 20),
+            );
+            return None;
+        }
+        Some(())
+    }
+
+    pub(super) fn object(&mut self, node: Node, name: String, ty: &Type, qualifiers: Qualifiers) -> Option<ObjectId> {
+        let constness = if qualifiers.is_const || qualifiers.space == Space::Constant { CONST } else { 0 };
+        let shape = self.states_of(ty)?;
+        self.spend(shape.len())?;
+        let states: Arc<[u8]> = shape.iter().map(|state| state & !IN_UNION | constness).collect();
+        let (is_private, size) = (qualifiers.space == Space::Private, states.len() as u32);
+        let start = if is_private { self.code.private_bytes } else { 0 };
+        self.code.private_bytes += if is_private { size.next_multiple_of(8) } else { 0 };
+        self.code.objects.push(Object {
+            name,
+            site: site(node),
+            ty: ty.clone(),
+            space: qualifiers.space,
+            size,
+            alignment: qualifiers.alignment.or(self.program.align_of(ty).map(|bytes| bytes as u32))?,
+            start,
+            states,
+            function: is_private.then_some(self.body.index),
+            outer: 0,
+        });
+        Some(self.code.objects.len() as ObjectId - 1)
+    }
+
+    /// Private memory for the value of `node`.
+    pub(super) fn scratch(&mut self, node: Node) -> Option<Address> {
+        let object = self.object(node, "a temporary".into(), node.ty(), Qualifiers::default())?;
+        self.emit(Op::Declare { object, image: None });
+        Some(self.object_address(object))
+    }
+
+    pub(super) fn variable(&mut self, variable: Symbol<'a>) -> Option<Home> {
+        if let Some(home) = self.variables.get(&variable.index()) {
+            return Some(*home);
+        }
+        let home = if self.effects.is_in_registers(variable) {
+            Home::Registers(self.permanent(register_shape(variable.ty())?.1))
+        } else {
+            let qualifiers = Qualifiers { space: space_of(variable), ..variable.qualifiers() };
+            let is_elsewhere = variable.declarations().all(|declared| declared.declaration.has_qualifier("extern"));
+            if is_elsewhere && variable.initial_value().is_none() {
+                self.stop(FindingKind::Unsupported, format!("`{}` is defined in another program", variable.name()));
+                return None;
+            }
+            let object =
+                self.object(variable.declared().name, format!("`{}`", variable.name()), variable.ty(), qualifiers)?;
+            if matches!(qualifiers.space, Space::Global | Space::Constant) {
+                self.statics.push((object, variable.initial_value()));
+            }
+            Home::Memory(object)
+        };
+        self.variables.insert(variable.index(), home);
+        Some(home)
+    }
+
+    pub(super) fn string(&mut self, literal: Node<'a>) -> Option<Address> {
+        let qualifiers = Qualifiers { space: Space::Constant, ..Qualifiers::default() };
+        let object = self.object(literal, "a string".into(), literal.ty(), qualifiers)?;
+        self.statics.push((object, Some(literal)));
+        Some(self.object_address(object))
+    }
+
+    pub(super) fn compound_literal(&mut self, node: Node<'a>) -> Option<Address> {
+        let space = if self.body.function.is_some() { Space::Private } else { Space::Global };
+        let object =
+            self.object(node, "a compound literal".into(), node.ty(), Qualifiers { space, ..Qualifiers::default() })?;
+        self.fill(object, node.child(Role::Value))?;
+        if space == Space::Private && node.access() == Access::Address {
+            self.keep_alive(object);
+        }
+        Some(self.object_address(object))
+    }
+
+    /// Has the end of the enclosing block end this object.
+    pub(super) fn keep_alive(&mut self, object: ObjectId) {
+        self.code.objects[object as usize].outer = std::mem::replace(&mut self.body.live, object);
+    }
+
+    pub(super) fn kill_until(&mut self, until: ObjectId) {
+        if self.body.live != until {
+            self.emit(Op::Kill { from: self.body.live, until });
+        }
+    }
+
+    pub(super) fn declaration(&mut self, declaration: Node<'a>) {
+        for declared in declaration.declared() {
+            if let Some(variable) = declared.name.symbol().filter(|variable| is_automatic(*variable)) {
+                self.briefly(|this| this.or_stop(declared.name, |this| this.define(variable, declared.value())));
+            }
+        }
+    }
+
+    fn define(&mut self, variable: Symbol<'a>, value: Option<Node<'a>>) -> Option<()> {
+        let home = self.variable(variable)?;
+        let names_itself = value.zip(variable.uses().next()).is_some_and(|(value, name)| value.contains(name));
+        if value.is_none() || names_itself {
+            self.unset(variable)?;
+        }
+        match (home, value) {
+            (_, None) => {}
+            (Home::Memory(object), value) => self.fill(object, value)?,
+            (Home::Registers(_), Some(value)) => {
+                let value = self.initial_value(value, variable.ty())?;
+                let place = self.home_place(home, variable.ty(), None)?;
+                self.initialise(place, variable.ty(), value)?;
+            }
+        }
+        self.begin_life(variable, value.is_some())
+    }
+
+    /// For a variable or parameter that has just been given its first value, if it has one.
+    pub(super) fn begin_life(&mut self, variable: Symbol<'a>, may_restrict: bool) -> Option<()> {
+        let is_reseated = |name: Node| name.parent().is(Kind::Assign, "=") && name.role() == Role::Left;
+        match self.variable(variable)? {
+            Home::Memory(object) if self.effects.escapes(variable) => self.keep_alive(object),
+            Home::Registers(pointer)
+                if may_restrict
+                    && variable.qualifiers().is_restrict
+                    && variable.ty().is_pointer()
+                    && !variable.uses().any(is_reseated) =>
+            {
+                // An object that stands for the pointer, so that its promise ends when its block does.
+                let name = variable.declared().name;
+                let scope = self.object(name, format!("`{}`", variable.name()), &Type::Bool, Qualifiers::default())?;
+                self.keep_alive(scope);
+                self.emit(Op::Restrict { pointer, scope });
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn unset(&mut self, variable: Symbol<'a>) -> Option<()> {
+        let op = match self.variable(variable)? {
+            Home::Registers(to) => Op::Unset { to, count: register_shape(variable.ty())?.1 as u32 },
+            Home::Memory(object) => Op::Declare { object, image: None },
+        };
+        self.at(variable.declared().name, |this| this.emit(op));
+        Some(())
+    }
+
+    /// A jump may pass a declaration, and the variable is there all the same.
+    pub(super) fn unset_variables_of(&mut self, block: Node<'a>) {
+        let declarations = block.children().filter(|child| child.kind() == Kind::Declaration);
+        for variable in declarations.flat_map(Node::declared).filter_map(|declared| declared.name.symbol()) {
+            if is_automatic(variable) {
+                self.unset(variable);
+            }
+        }
+    }
+
+    /// The value of an initialiser, braces and all, for a type that lies in registers.
+    fn initial_value(&mut self, value: Node<'a>, ty: &Type) -> Option<Value> {
+        if value.kind() != Kind::List {
+            return self.value_as(value, ty);
+        }
+        let (scalar, width) = register_shape(ty)?;
+        let mut registers: super::Lanes = std::iter::repeat_n(crate::interpreter::code::ZERO, width).collect();
+        for leaf in value.initialiser(ty)? {
+            let part = self.value_as(leaf.value, &leaf.ty)?;
+            if ty.is_pointer() {
+                return Some(part);
+            }
+            registers
+                .iter_mut()
+                .skip(leaf.offset / scalar.size())
+                .zip(part.registers())
+                .for_each(|(lane, part)| *lane = part);
+        }
+        Some(if ty.is_pointer() { Value::Pointer(registers[0]) } else { Value::Lanes(registers) })
+    }
+
+    /// Initialises an object: its constant parts from an image, and then the others.
+    pub(super) fn fill(&mut self, object: ObjectId, value: Option<Node<'a>>) -> Option<()> {
+        let Object { ty, states, space, .. } = &self.code.objects[object as usize];
+        let (ty, mut image) = (ty.clone(), Image { bytes: vec![0; states.len()], states: states.to_vec() });
+        match space {
+            Space::Private => state::set_by_default(self.program, &ty, &mut image.states),
+            _ => image.states.iter_mut().for_each(|state| *state &= !UNSET),
+        }
+        let mut leaves = value.map_or(Some(Vec::new()), |value| value.initialiser(&ty))?;
+        let mut is_in_order = true;
+        // A constant that follows another part may replace it, so it cannot go first.
+        let mut end = 0;
+        leaves.retain(|leaf| {
+            is_in_order &= leaf.offset >= std::mem::replace(&mut end, leaf.offset + 1);
+            !(is_in_order && paint(&mut image, leaf, self.program.size_of(&leaf.ty).unwrap_or(0)).is_some())
+        });
+        self.code.images.push(image);
+        self.emit(Op::Declare { object, image: Some(self.code.images.len() as u32 - 1) });
+        let address = Address { may_alias: true, ..self.object_address(object) };
+        let nodes: Vec<Node> = leaves.iter().map(|leaf| leaf.value).collect();
+        let store = |this: &mut Self, index: usize| {
+            let leaf = &leaves[index];
+            let value = this.value_as(leaf.value, &leaf.ty)?;
+            this.at(leaf.value, |this| this.initialise(Place::Memory(address.displaced(leaf.offset)?), &leaf.ty, value))
+        };
+        let stored =
+            self.indeterminately_sequenced(&nodes, |this, index| this.briefly(|this| store(this, index).is_some()));
+        stored.into_iter().all(|is_stored| is_stored).then_some(())
+    }
+}
+
+fn is_automatic(variable: Symbol) -> bool {
+    variable.is_variable() && space_of(variable) == Space::Private
+}
+
+/// Writes a leaf into an image if it is a constant.
+fn paint(image: &mut Image, leaf: &Leaf, size: usize) -> Option<()> {
+    let bytes = match &leaf.ty {
+        Type::Array(..) => {
+            leaf.value.without_parentheses().string()?.into_iter().chain(std::iter::repeat(0)).take(size).collect()
+        }
+        Type::Bool => vec![u8::from(leaf.value.value()? != 0)],
+        ty => {
+            let (scalar, node) = (ty.scalar()?, leaf.value.without_parentheses());
+            let bits = match scalar.is_float() {
+                false => node.value()? as u64,
+                true if node.is(Kind::Unary, "-") => float_bits(scalar, -node.child(Role::Operand)?.float_value()?),
+                true => float_bits(scalar, node.float_value()?),
+            };
+            bits.to_le_bytes()[..size].to_vec()
+        }
+    };
+    image.bytes.get_mut(leaf.offset..leaf.offset + size)?.copy_from_slice(&bytes);
+    image.states[leaf.offset..leaf.offset + size].iter_mut().for_each(|state| *state &= !UNSET);
+    Some(())
+}

@@ -1,0 +1,230 @@
+//! Atomic functions of both kinds, and fences.
+
+use super::access::Target;
+use super::memory::PRIVATE;
+use super::{Machine, Result};
+use crate::interpreter::arithmetic::float_bits;
+use crate::interpreter::checks::races::{Mode, Record};
+use crate::interpreter::code::{Access, BuiltinCall, Location};
+use crate::interpreter::context::Misuse;
+use crate::interpreter::state::Class;
+use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
+use crate::syntax::builtins::AtomicOp::{self, *};
+use crate::syntax::{Scalar, Space};
+
+// The values of `memory_order` and `memory_scope`.
+const RELAXED: u64 = 0;
+const ACQUIRE: u64 = 2;
+const RELEASE: u64 = 3;
+const ACQUIRE_RELEASE: u64 = 4;
+const SEQUENTIAL: u64 = 5;
+const DEVICE: u64 = 2;
+const ALL_DEVICES: u64 = 3;
+
+fn acquires(order: u64) -> bool {
+    matches!(order, ACQUIRE | ACQUIRE_RELEASE | SEQUENTIAL)
+}
+
+fn releases(order: u64) -> bool {
+    matches!(order, RELEASE | ACQUIRE_RELEASE | SEQUENTIAL)
+}
+
+pub(super) fn is_for_device(scope: u64) -> bool {
+    matches!(scope, DEVICE | ALL_DEVICES)
+}
+
+pub(super) fn check_fence_flags(flags: u64) -> Result<(), Misuse> {
+    let rule = "the flags are 0, or any of CLK_LOCAL_MEM_FENCE, CLK_GLOBAL_MEM_FENCE and CLK_IMAGE_MEM_FENCE";
+    if flags < 8 { Ok(()) } else { Err(Misuse { message: format!("{flags} is no combination of fence flags"), rule }) }
+}
+
+/// Operations of one family give the same result in any order, unless it is one of the last two.
+fn family(operation: AtomicOp) -> AtomicOp {
+    match operation {
+        Sub | Inc | Dec => Add,
+        Store | Init | TestAndSet | Clear => Exchange,
+        CompareExchangeWeak => CompareExchange,
+        other => other,
+    }
+}
+
+/// What an operation leaves in the object. Signed integers wrap here.
+fn updated(operation: AtomicOp, scalar: Scalar, old: Slot, operand: Slot) -> u64 {
+    if scalar.is_float() && matches!(operation, Add | Sub | Min | Max) {
+        let (x, y) = (old.float(scalar), operand.float(scalar));
+        return float_bits(
+            scalar,
+            match operation {
+                Add => x + y,
+                Sub => x - y,
+                Min => x.min(y),
+                _ => x.max(y),
+            },
+        );
+    }
+    let (x, y) = (old.integer(scalar), operand.integer(scalar));
+    let result = match operation {
+        Add => x + y,
+        Sub => x - y,
+        Inc => x + 1,
+        Dec => x - 1,
+        Min => x.min(y),
+        Max => x.max(y),
+        And => x & y,
+        Or => x | y,
+        Xor => x ^ y,
+        TestAndSet => 1,
+        Clear => 0,
+        Load => x,
+        Exchange | CompareExchange | CompareExchangeWeak | Store | Init => y,
+    };
+    extend(scalar, result as u64)
+}
+
+impl Machine<'_> {
+    /// `mem_fence` and its kin have the scope of a work-group.
+    pub(super) fn fence(&mut self, arguments: &[Slot], may_acquire: bool, may_release: bool) -> Result<()> {
+        let [flags, order, scope] = [(0, 0), (1, ACQUIRE_RELEASE), (2, 1)]
+            .map(|(index, default)| arguments.get(index).map_or(default, |slot| slot.bits));
+        check_fence_flags(flags)?;
+        Ok(self.clock.fence(may_acquire && acquires(order), may_release && releases(order), is_for_device(scope))?)
+    }
+
+    pub(super) fn atomic(
+        &mut self,
+        registers: &mut [Slot],
+        call: &BuiltinCall,
+        operation: AtomicOp,
+        is_c11: bool,
+        site: Site,
+    ) -> Result<()> {
+        let argument = |index: usize| call.argument(index).map(|register| registers[register as usize]);
+        let (scalar, is_swap) = (call.pointee(0).scalar, family(operation) == CompareExchange);
+        let access = Access::untyped(scalar);
+        let operands =
+            if is_swap { 2 } else { usize::from(!matches!(operation, Inc | Dec | Load | TestAndSet | Clear)) };
+        let operand = argument(operands).filter(|_| operands > 0).unwrap_or_default();
+        let order = argument(operands + 1).map_or(if is_c11 { SEQUENTIAL } else { RELAXED }, |order| order.bits);
+        let is_for_device = argument(operands + 2 + usize::from(is_swap)).is_none_or(|scope| is_for_device(scope.bits));
+        let is_invalid = match operation {
+            Load => matches!(order, RELEASE | ACQUIRE_RELEASE),
+            Store | Clear => matches!(order, ACQUIRE | ACQUIRE_RELEASE),
+            _ => false,
+        };
+        if is_invalid || order > SEQUENTIAL {
+            let rule = "a load cannot release, and a store cannot acquire";
+            return Err(Misuse { message: format!("memory order {order} does not suit this operation"), rule }.into());
+        }
+
+        let target = self.locate(
+            registers,
+            Location::at(call.argument(0).unwrap_or_default()),
+            scalar.size(),
+            access.alignment,
+            site,
+        )?;
+        if operation == Init {
+            return self.store_at(target, &[operand], access);
+        }
+        if target.block == PRIVATE {
+            let rule = "an atomic object lies in global or local memory";
+            return Err(
+                Misuse { message: format!("{} is in private memory", self.name_of(target.object)), rule }.into()
+            );
+        }
+        // OpenCL 2.0 keeps the expected value behind a pointer, and reports a mismatch there.
+        let holder = call
+            .argument(1)
+            .filter(|_| is_swap && is_c11)
+            .map(|pointer| self.locate(registers, Location::at(pointer), scalar.size(), access.alignment, site))
+            .transpose()?;
+        let expected = match holder {
+            Some(holder) => self
+                .admit_read(holder, holder.size, |record| record)
+                .and_then(|()| self.load_lane(holder, holder.at, access))?,
+            None => argument(1).filter(|_| is_swap).unwrap_or_default(),
+        };
+        let old = self.load_lane(target, target.at, access)?;
+        let is_shared = self.plan.grid.group_items() > 1
+            || (self.plan.grid.groups() > 1 && self.memory.objects[target.object as usize].space != Space::Local);
+        let order_mark = if is_shared { Mark::new(Cause::AtomicOrder, site) } else { Mark::EXACT };
+        let succeeds = !is_swap || old.bits == expected.bits;
+        if is_swap && old.mark.max(expected.mark).is_meaningless() {
+            self.steer(old.mark.max(expected.mark), "a compare-and-swap")?;
+        }
+
+        let is_mixed = self.admit_atomic(target, operation, order, is_for_device)?;
+        if operation != Load && succeeds {
+            let commutes = !is_mixed && !scalar.is_float() && !matches!(family(operation), Exchange | CompareExchange);
+            let inputs = if family(operation) == Exchange {
+                operand.mark
+            } else {
+                old.mark.max(operand.mark).max(expected.mark)
+            };
+            let mark = if commutes { inputs } else { inputs.max(order_mark) };
+            self.memory.blocks[target.block as usize].is_entangled |=
+                !mark.max(target.mark).max(self.item.doubt).is_exact();
+            // Atomics on a float's bits are an idiom, so the object keeps its type.
+            let class = Class::in_state(self.storage(target.block).states[target.at]);
+            let new = Slot::derived(updated(operation, scalar, old, operand), mark);
+            self.store_lane(
+                target,
+                target.at,
+                new,
+                Access { class: if class == Class::PADDING { Class::NONE } else { class }, ..access },
+            )?;
+        }
+
+        let mark = old.mark.max(order_mark);
+        if let Some(holder) = holder {
+            let seen = Slot::derived(old.bits, mark);
+            if succeeds {
+                self.store_lane(holder, holder.at, seen, access)?
+            } else {
+                self.store_at(holder, &[seen], access)?
+            }
+        }
+        registers[call.to as usize] = match operation {
+            _ if holder.is_some() => Slot::derived(succeeds.into(), mark),
+            TestAndSet => Slot::derived((old.bits != 0).into(), mark),
+            _ => Slot::derived(old.bits, mark),
+        };
+        if call.is_used || holder.is_some() || (is_shared && family(operation) == Exchange) {
+            self.item.draws = self.item.draws.saturating_add(1);
+            self.steer(order_mark, "")?;
+        }
+        Ok(())
+    }
+
+    /// Says whether the order against earlier atomics on the object matters.
+    fn admit_atomic(&mut self, target: Target, operation: AtomicOp, order: u64, is_for_device: bool) -> Result<bool> {
+        let (writes, place) = (operation != Load, (target.object, target.at));
+        if self.item.is_watched {
+            self.watch(target, target.size, writes)?;
+        }
+        // Local memory is new in each group, so no scope is too narrow for it, and none reaches further.
+        let is_local = self.memory.objects[target.object as usize].space == Space::Local;
+        if !matches!(operation, Store | Clear) {
+            self.clock.read(place, acquires(order), is_for_device && !is_local);
+        }
+        let block = &mut self.memory.blocks[target.block as usize];
+        if writes {
+            self.begin_writing(target, target.range())?;
+        } else if block.is_tracked {
+            self.fit_cells(target.block, target.range())?;
+        } else {
+            block.was_read = true;
+            return Ok(false);
+        }
+        let record = Record::new(&self.clock, target.site).atomic(family(operation) as u8, is_for_device || is_local);
+        let (conflict, is_mixed) =
+            self.memory.blocks[target.block as usize].races.atomic(target.range(), writes, record, &mut self.clock);
+        if let Some(conflict) = conflict {
+            self.race(target, if writes { Mode::AtomicWrite } else { Mode::AtomicRead }, record, conflict, false)?;
+        }
+        if writes {
+            self.clock.write(place, releases(order), is_for_device && !is_local)?;
+        }
+        Ok(is_mixed)
+    }
+}

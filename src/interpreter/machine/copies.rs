@@ -1,0 +1,144 @@
+//! Copies of more than a value: structs, `memcpy`, and async copies.
+
+use super::access::{Target, pointer_in};
+use super::memory::PRIVATE;
+use super::{Machine, Result};
+use crate::interpreter::checks::races::Record;
+use crate::interpreter::code::{Access, BuiltinCall, Location, RecordCopy};
+use crate::interpreter::context::Misuse;
+use crate::interpreter::finding::FindingKind;
+use crate::interpreter::pointer::MOST_OBJECT_BYTES;
+use crate::interpreter::state::{CONST, Class, FIXED, IN_UNION};
+use crate::interpreter::value::{Mark, Site, Slot};
+use crate::syntax::{Scalar, Space};
+
+/// How a copy differs from a plain one of bytes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Manner<'a> {
+    /// The states of the type that is copied.
+    shape: Option<&'a [u8]>,
+    /// For the destination and the source.
+    checks_types: [bool; 2],
+    initialises: bool,
+    is_async: bool,
+}
+
+impl Machine<'_> {
+    pub(super) fn copy_record(&mut self, registers: &[Slot], copy: &RecordCopy, site: Site) -> Result<()> {
+        let from = self.locate(registers, copy.from, copy.states.len(), copy.alignments[1], site)?;
+        let to = self.locate(registers, copy.to, copy.states.len(), copy.alignments[0], site)?;
+        let checks_types = copy.may_alias.map(|may_alias| !may_alias);
+        self.copy(
+            to,
+            from,
+            Manner { shape: Some(&copy.states), checks_types, initialises: copy.initialises, is_async: false },
+        )
+    }
+
+    pub(super) fn copy(&mut self, to: Target, from: Target, manner: Manner) -> Result<()> {
+        if to.size == 0 {
+            return Ok(());
+        }
+        let record = |record: Record| if manner.is_async { record.by_copy() } else { record };
+        self.admit_read(from, 1, record)?;
+        let mut excerpt = std::mem::take(&mut self.excerpt);
+        self.storage(from.block).read_into(
+            from.at,
+            from.size,
+            self.memory.objects[from.object as usize].site,
+            &mut excerpt,
+        );
+        if !manner.initialises {
+            let is_same = |this: &Self| this.storage(to.block).bytes[to.range()] == excerpt.bytes[..];
+            self.admit_write(to, 1, to.range(), record, is_same)?;
+            if self.storage(to.block).states[to.range()].iter().fold(0, |all, state| all | state) & CONST != 0 {
+                return Err(self.about(to, FindingKind::ReadOnly, "is written, but it is const").into());
+            }
+        }
+        if let Some(shape) = manner.shape {
+            self.check_classes(to, shape, FIXED, manner.checks_types[0])?;
+            self.check_classes(from, shape, 0, manner.checks_types[1])?;
+        }
+        self.storage_mut(to.block).write_from(to.at, &excerpt, manner.shape);
+        let doubt = self.in_doubt(to, Slot::derived(0, from.mark), true).mark;
+        if !doubt.is_exact() {
+            self.storage_mut(to.block).taint(to.range(), doubt);
+        }
+        if to.block != PRIVATE && !self.memory.records.is_empty() {
+            self.memory.records.remove(&(to.object, to.at));
+        }
+        self.excerpt = excerpt;
+        self.charge(to.size as u64 / 4)
+    }
+
+    /// The bytes whose states have all of `flags` must be of the classes in `shape`.
+    fn check_classes(&self, target: Target, shape: &[u8], flags: u8, is_wanted: bool) -> Result<()> {
+        let mut bytes = self.storage(target.block).states[target.range()].iter().zip(shape).filter(|_| is_wanted);
+        let clashes = |&(&state, &wanted): &(&u8, &u8)| {
+            state & flags == flags && wanted & IN_UNION == 0 && Class::in_state(state).excludes(Class::in_state(wanted))
+        };
+        match bytes.find(clashes) {
+            Some((&state, &wanted)) => {
+                Err(self.pun(target, Class::in_state(state), Class::in_state(wanted), "copied").into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// `size` bytes at the pointer in an argument, `skipped` bytes on.
+    pub(super) fn bytes_at(
+        &mut self,
+        registers: &[Slot],
+        call: &BuiltinCall,
+        argument: usize,
+        skipped: u64,
+        size: u64,
+        site: Site,
+    ) -> Result<Target> {
+        let pointer = pointer_in(registers, call.argument(argument).unwrap_or_default());
+        let [skipped, size] = [skipped, size].map(|bytes| bytes.min(2 * MOST_OBJECT_BYTES as u64));
+        let alignment = call.pointee(argument).size().ilog2() as u8;
+        self.reach(pointer, pointer.offset() + skipped as i64, Mark::EXACT, size as usize, alignment, site)
+    }
+
+    /// Makes the copy at once. Until it is waited for, it races with any other access.
+    pub(super) fn async_copy(&mut self, registers: &[Slot], call: &BuiltinCall, site: Site) -> Result<u64> {
+        let argument = |index: usize| call.argument(index).map_or(0, |register| registers[register as usize].bits);
+        let (count, size, event) = (argument(2), call.pointee(0).size() as u64, argument(call.arguments.len() - 1));
+        let stride = if call.arguments.len() == 5 { argument(3) } else { 1 };
+        if stride == 0 {
+            return Err(Misuse {
+                message: "an async copy has a stride of 0".into(),
+                rule: "the stride must be at least 1",
+            }
+            .into());
+        }
+        let stamp = self.clock.begin_copy()?;
+        let is_gather =
+            self.space_of(pointer_in(registers, call.argument(0).unwrap_or_default())) == Some(Space::Local);
+        let (pieces, piece) = if stride == 1 { (count.min(1), count.saturating_mul(size)) } else { (count, size) };
+        for index in 0..pieces {
+            let (packed, strided) = (index * size, (index * size).saturating_mul(stride));
+            let to = self.bytes_at(registers, call, 0, if is_gather { packed } else { strided }, piece, site)?;
+            let from = self.bytes_at(registers, call, 1, if is_gather { strided } else { packed }, piece, site)?;
+            self.copy(to, from, Manner { is_async: true, ..Manner::default() })?;
+        }
+        let event = if event == 0 { stamp.into() } else { event };
+        self.copies.push((event, stamp, site));
+        self.charge(self.copies.len() as u64).map(|()| event)
+    }
+
+    pub(super) fn wait_for_events(&mut self, registers: &[Slot], call: &BuiltinCall, site: Site) -> Result<()> {
+        let count = call.argument(0).map_or(0, |register| registers[register as usize].bits as i64);
+        for index in 0..count.clamp(0, u32::MAX as i64 / 8) as u32 {
+            let at = Location { displacement: 8 * index, ..Location::at(call.argument(1).unwrap_or_default()) };
+            let target = self.locate(registers, at, 8, 3, site)?;
+            let event = self.load_lane(target, target.at, Access::untyped(Scalar::Ulong))?;
+            self.steer(event.mark, "an event")?;
+            for (_, stamp, _) in self.copies.extract_if(.., |(pending, ..)| *pending == event.bits) {
+                self.clock.end_copy(stamp);
+            }
+        }
+        Ok(())
+    }
+}

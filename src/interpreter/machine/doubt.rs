@@ -1,0 +1,104 @@
+//! Branches and addresses that rest on a marked value, and what that does to all that follows.
+
+use super::access::Target;
+use super::memory::PRIVATE;
+use super::{Machine, Result};
+use crate::interpreter::code::RegionId;
+use crate::interpreter::finding::{Finding, FindingKind};
+use crate::interpreter::value::{Cause, Mark, Slot};
+
+/// The first freedom of each family that decided a branch or an address. Marks cannot show what the other path would
+/// have stored, so each family calls for runs of its own.
+#[derive(Clone, Copy, Default)]
+pub(in crate::interpreter) struct Steering {
+    pub by_floats: Option<Mark>,
+    pub by_device: Option<Mark>,
+    pub by_evaluation_order: Option<Mark>,
+    pub by_atomics: Option<Mark>,
+}
+
+/// The finding for a value that is used as `what`, though its bits mean nothing.
+#[cold]
+pub(super) fn meaningless(mark: Mark, what: &str) -> Finding {
+    let cause = mark.cause().unwrap_or(Cause::Unknown);
+    let (kind, label) = match cause {
+        Cause::Unknown => (FindingKind::Unsupported, "its value is not known"),
+        Cause::Unset | Cause::Padding => (FindingKind::UnspecifiedValue, "never set since this"),
+        _ => (FindingKind::UnspecifiedValue, "the value comes from here"),
+    };
+    Finding::new(kind, format!("{what} depends on {}", cause.describe())).with(mark.site(), label)
+}
+
+impl Machine<'_> {
+    /// A marked value decides `what`.
+    #[cold]
+    pub(super) fn steer(&mut self, mark: Mark, what: &str) -> Result<()> {
+        let first = match mark.cause() {
+            None => return Ok(()),
+            Some(_) if mark.is_meaningless() => return Err(meaningless(mark, what).into()),
+            Some(Cause::AtomicOrder) => &mut self.steering.by_atomics,
+            Some(Cause::EvaluationOrder) => &mut self.steering.by_evaluation_order,
+            Some(Cause::Device | Cause::Address) => &mut self.steering.by_device,
+            Some(_) => &mut self.steering.by_floats,
+        };
+        first.get_or_insert(mark);
+        Ok(())
+    }
+
+    /// The branch at `pc` might have gone the other way, until its paths meet again.
+    #[cold]
+    pub(super) fn doubt_branch(&mut self, mark: Mark, pc: usize) -> Result<()> {
+        if mark.is_exact() {
+            return Ok(());
+        }
+        self.steer(mark, "a branch")?;
+        let mut region = self.code.region_at[pc];
+        while !self.code.regions[region as usize].joins {
+            region = self.code.regions[region as usize].parent;
+        }
+        self.doubt_until(region, mark);
+        Ok(())
+    }
+
+    /// Region 0 lasts as long as the work-item.
+    pub(super) fn doubt_until(&mut self, region: RegionId, mark: Mark) {
+        let doubts = &mut self.item.doubts;
+        match doubts.iter_mut().rfind(|(open, _)| *open == region) {
+            Some((_, known)) => *known = mark.max(*known),
+            None => doubts.insert(if region == 0 { 0 } else { doubts.len() }, (region, mark)),
+        }
+        self.item.doubt = self.item.doubt.max(mark);
+    }
+
+    /// Whatever either path may have assigned is now marked.
+    #[cold]
+    pub(super) fn join(&mut self, region: RegionId, registers: &mut [Slot]) -> Result<()> {
+        let Some((_, mark)) = self.item.doubts.pop_if(|(open, _)| *open == region) else { return Ok(()) };
+        let assigned = &self.code.assigned[self.code.regions[region as usize].assigned.clone()];
+        for &register in assigned {
+            let slot = &mut registers[register as usize];
+            *slot = Slot::derived(slot.bits, slot.mark.max(mark));
+        }
+        self.item.doubt = self.item.doubts.iter().map(|(_, mark)| *mark).max().unwrap_or_default();
+        self.charge(assigned.len() as u64)
+    }
+
+    /// A value as it is to be stored, given that the store might have gone elsewhere or not happened.
+    pub(super) fn in_doubt(&mut self, target: Target, value: Slot, is_float: bool) -> Slot {
+        let doubt = target.mark.max(self.item.doubt);
+        let by_atomics = |mark: Mark| mark.cause() == Some(Cause::AtomicOrder);
+        if target.block != PRIVATE && by_atomics(value.mark.max(doubt)) {
+            // Values are only permuted if each is exact, or comes from one integer that its item drew.
+            let is_placed = value.mark.is_exact() || (by_atomics(value.mark) && !is_float && self.item.draws <= 1);
+            let is_only_doubt = self.item.doubts.iter().all(|(_, mark)| by_atomics(*mark));
+            self.memory.blocks[target.block as usize].is_entangled |= !(is_placed && is_only_doubt);
+        }
+        if doubt.is_exact() { value } else { Slot::derived(value.bits, value.mark.max(doubt)) }
+    }
+}
+
+/// A value that was chosen, or an address that was computed, by something with this mark.
+#[inline(always)]
+pub(super) fn marked(address: Slot, mark: Mark) -> Slot {
+    if mark.is_exact() { address } else { Slot::derived(address.bits, address.mark.max(mark)) }
+}

@@ -1,0 +1,252 @@
+//! One execution of a launch.
+
+mod access;
+mod atomics;
+mod builtins;
+mod collective;
+mod copies;
+mod doubt;
+mod execute;
+mod memory;
+mod pointers;
+mod schedule;
+mod watch;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Budget;
+use super::checks::clock::{Clock, Exhausted};
+use super::checks::restrict::Restricts;
+use super::checks::sequencing::Sequencing;
+use super::code::{Code, RegionId};
+use super::context::{Choices, Context, Math, Misuse};
+use super::finding::{Finding, FindingKind};
+use super::grid::{Grid, Group};
+use super::outputs::{Outputs, Printed};
+use super::storage::{Excerpt, Storage};
+use super::value::{Mark, Site, Slot};
+use crate::launch::Call;
+use crate::syntax::Program;
+pub(super) use doubt::Steering;
+use memory::Memory;
+pub(super) use schedule::Schedule;
+
+/// Which of the legal executions to make.
+#[derive(Clone)]
+pub(super) struct Plan<'a> {
+    pub program: &'a Program,
+    pub code: &'a Code,
+    pub call: &'a Call,
+    pub grid: Grid,
+    pub math: Math,
+    pub schedule: Schedule,
+    pub choices: Choices,
+    pub budget: Budget<'a>,
+}
+
+pub(super) struct Execution {
+    /// The fault or the gap that stopped it.
+    pub ending: Result<Outputs, Finding>,
+    /// Harmless races, and gaps that it went past.
+    pub findings: Vec<Finding>,
+    pub steps: u64,
+    pub steering: Steering,
+    pub relied_on_atomics: bool,
+}
+
+/// Reads are not recorded in a buffer until it is first written. If there were some, the run starts again.
+pub(super) fn execute(plan: &Plan) -> Execution {
+    /// A late write suggests that more may follow, each at the cost of a run.
+    const LATE: u64 = 1 << 20;
+    let (mut tracked, mut tracks_all) = (Vec::new(), false);
+    loop {
+        let mut machine = Machine::new(plan);
+        let ending = match machine.set_up(&|block| tracks_all || tracked.contains(&block)).and_then(|()| machine.run())
+        {
+            Ok(()) => Ok(machine.outputs()),
+            Err(halt) => match *halt {
+                Halt::Found(finding) => Err(finding),
+                Halt::Untracked(block) => {
+                    tracked.push(block);
+                    tracks_all = machine.steps > LATE || tracked.len() > 16;
+                    continue;
+                }
+            },
+        };
+        let Machine { findings, steps, steering, clock, .. } = machine;
+        return Execution { ending, findings, steps, steering, relied_on_atomics: clock.relied_on_atomics };
+    }
+}
+
+enum Halt {
+    Found(Finding),
+    /// This block was written after reads that were not recorded.
+    Untracked(u32),
+}
+
+type Result<T, E = Box<Halt>> = std::result::Result<T, E>;
+
+impl From<Finding> for Box<Halt> {
+    #[cold]
+    fn from(finding: Finding) -> Box<Halt> {
+        Box::new(Halt::Found(finding))
+    }
+}
+
+impl From<Misuse> for Finding {
+    fn from(Misuse { message, rule }: Misuse) -> Finding {
+        Finding { rule, ..Finding::new(FindingKind::BuiltinMisuse, message) }
+    }
+}
+
+impl From<Misuse> for Box<Halt> {
+    fn from(misuse: Misuse) -> Box<Halt> {
+        Finding::from(misuse).into()
+    }
+}
+
+impl From<Exhausted> for Box<Halt> {
+    fn from(_: Exhausted) -> Box<Halt> {
+        Finding::new(
+            FindingKind::TooLarge,
+            "the work-items synchronise more often than the interpreter's limit of 2^32",
+        )
+        .into()
+    }
+}
+
+struct Machine<'a> {
+    plan: &'a Plan<'a>,
+    code: &'a Code,
+    memory: Memory<'a>,
+    clock: Clock,
+    group: Group,
+    /// The work-item that is running. Its registers are lent to the loop in `execute`.
+    item: Box<Item<'a>>,
+    /// What every item's registers start as, with the arguments in them.
+    registers: Vec<Slot>,
+    /// The state of finished items, to be used again.
+    spare: Vec<Box<Item<'a>>>,
+    /// Async copies that have not been waited for: the event, the stamp and the call.
+    copies: Vec<(u64, u32, Site)>,
+    printed: Vec<Printed>,
+    printed_bytes: usize,
+    findings: Vec<Finding>,
+    reported: FxHashSet<(FindingKind, Option<Site>)>,
+    /// For each racing read so far, whether it starts a compare-and-swap loop.
+    swap_reads: FxHashMap<usize, bool>,
+    steering: Steering,
+    steps: u64,
+    /// The count of steps at which the budget is next looked at, and at which this group began.
+    next_poll: u64,
+    group_began: u64,
+    /// Buffers that are kept so that no op allocates.
+    excerpt: Excerpt,
+    operands: Vec<Slot>,
+}
+
+#[derive(Default)]
+struct Item<'a> {
+    /// In its group.
+    index: u32,
+    pc: usize,
+    /// The instruction after each call in progress.
+    returns: Vec<u32>,
+    registers: Vec<Slot>,
+    private: Storage<'a>,
+    /// The current life of each object.
+    lives: Vec<u16>,
+    /// The open regions in which a branch might have gone the other way.
+    doubts: Vec<(RegionId, Mark)>,
+    /// All of those together. Whatever is stored meanwhile gets this mark.
+    doubt: Mark,
+    /// Whether any of the next three needs to see accesses.
+    is_watched: bool,
+    restricts: Restricts,
+    sequencing: Sequencing,
+    /// The depth of the outermost call to a `pure` or `const` function.
+    pure_from: Option<usize>,
+    /// How many atomics it has done, and how many of their results it has used.
+    atomics: u32,
+    draws: u32,
+}
+
+impl<'a> Machine<'a> {
+    fn new(plan: &'a Plan<'a>) -> Machine<'a> {
+        Machine {
+            plan,
+            code: plan.code,
+            memory: Memory::default(),
+            clock: Clock::new(plan.grid.group_items(), plan.grid.sub_group_size, plan.code.synchronises_finely),
+            group: plan.grid.group(0),
+            item: Box::default(),
+            registers: plan.code.registers.clone(),
+            spare: Vec::new(),
+            copies: Vec::new(),
+            printed: Vec::new(),
+            printed_bytes: 0,
+            findings: Vec::new(),
+            reported: FxHashSet::default(),
+            swap_reads: FxHashMap::default(),
+            steering: Steering::default(),
+            steps: 0,
+            next_poll: 0,
+            group_began: 0,
+            excerpt: Excerpt::default(),
+            operands: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    fn context(&self, site: Site) -> Context<'a> {
+        Context { site, math: &self.plan.math, choices: &self.plan.choices }
+    }
+
+    /// Counts work, and now and then asks whether to go on.
+    #[inline(always)]
+    fn charge(&mut self, steps: u64) -> Result<()> {
+        self.steps += steps;
+        if self.steps >= self.next_poll { self.poll() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn poll(&mut self) -> Result<()> {
+        self.steps += std::mem::take(&mut self.clock.work);
+        self.next_poll = self.steps + execute::SLICE;
+        let Budget { steps, group_steps, is_over } = self.plan.budget;
+        let message = match () {
+            () if self.steps > steps => format!("the kernel did not finish in {steps} steps"),
+            () if self.steps - self.group_began > group_steps => {
+                format!("a work-group did not finish in {group_steps} steps")
+            }
+            () if is_over() => "the kernel did not finish in time".into(),
+            () => return self.memory.check_growth(self.clock.entries),
+        };
+        Err(Finding::new(FindingKind::Unfinished, message).into())
+    }
+
+    /// Adds the place, the work-item and the calls that led there.
+    fn placed(&self, finding: Finding, item: &Item, site: Site) -> Finding {
+        let calls = item.returns.iter().skip(1).rev().map(|&pc| self.code.instructions[pc as usize - 1].site).collect();
+        let id = self.plan.grid.global_id(&self.group, item.index as usize);
+        Finding { site: finding.site.or(Some(site)), item: Some(id), calls, ..finding }
+    }
+
+    #[cold]
+    fn halted(&self, mut halt: Box<Halt>, item: &Item, site: Site) -> Box<Halt> {
+        if let Halt::Found(finding) = &mut *halt {
+            *finding = self.placed(finding.clone(), item, site);
+        }
+        halt
+    }
+
+    /// Reports something that does not stop the run, once for each place.
+    fn note(&mut self, kind: FindingKind, site: Site, finding: impl FnOnce(&Self) -> Finding) {
+        const MOST: usize = 32;
+        if (self.findings.len() < MOST || !self.findings.iter().any(|known| known.kind == kind))
+            && self.reported.insert((kind, Some(site)))
+        {
+            self.findings.push(self.placed(finding(self), &self.item, site));
+        }
+    }
+}

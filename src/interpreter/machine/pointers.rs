@@ -1,0 +1,219 @@
+//! Pointers as values: making them, moving them, and keeping them in memory; and the lives of objects.
+
+use super::access::{offset_of, pointer_in};
+use super::doubt::marked;
+use super::{Machine, Result};
+use crate::interpreter::checks::restrict::UNTRACED;
+use crate::interpreter::code::{Access, Location, ObjectId, Reg};
+use crate::interpreter::finding::{Finding, FindingKind};
+use crate::interpreter::pointer::{LAST_LIFE, Pointer};
+use crate::interpreter::value::{Cause, Mark, Site, Slot};
+use crate::syntax::{Space, Type};
+
+/// A loop's last step, or an offset applied before a test, often leaves an array by a little, and compilers bear
+/// that. Arithmetic is a fault when it ends further out than this, and than the object is long.
+const SLACK: i64 = 128;
+
+#[inline(always)]
+pub(super) fn set_pointer(registers: &mut [Slot], first: Reg, pointer: Pointer) {
+    registers[first as usize..][..2].copy_from_slice(&pointer.slots());
+}
+
+impl Machine<'_> {
+    #[inline(always)]
+    pub(super) fn offset(&mut self, registers: &[Slot], at: Location) -> Result<Pointer> {
+        let (mut pointer, index) = (pointer_in(registers, at.pointer), registers[at.index as usize]);
+        let (offset, bounds) = (offset_of(pointer, index, at), pointer.bounds());
+        pointer.address = marked(pointer.address, index.mark);
+        if (offset < bounds.start) | (offset > bounds.end) {
+            self.check_stray(pointer, offset)?;
+        }
+        pointer.address.bits = pointer.address.bits.wrapping_add(offset.wrapping_sub(pointer.offset()) as u64);
+        Ok(pointer)
+    }
+
+    #[cold]
+    fn check_stray(&self, pointer: Pointer, offset: i64) -> Result<()> {
+        let placed = self.memory.objects.get(pointer.object() as usize);
+        let Some(placed) = placed.filter(|_| pointer.object() != 0 && !pointer.address.mark.is_meaningless()) else {
+            return Ok(());
+        };
+        let (size, slack) = (i64::from(placed.size), SLACK.max(placed.size.into()));
+        if (-slack..size + slack).contains(&offset) {
+            return Ok(());
+        }
+        let message = format!(
+            "pointer arithmetic goes far out of bounds: to byte {offset} of {}, which has {size}",
+            self.name_of(pointer.object())
+        );
+        Err(Finding::new(FindingKind::PointerArithmetic, message).with(placed.site, "declared here").into())
+    }
+
+    /// A pointer with these bits, which may reach all of their object.
+    pub(super) fn whole(&self, address: Slot) -> Pointer {
+        let pointer = Pointer::from_slots([address, Slot::exact(0)]);
+        pointer.within(0..self.memory.objects.get(pointer.object() as usize).map_or(0, |placed| placed.size.into()))
+    }
+
+    /// The address that an integer, or some bytes, spell.
+    pub(super) fn decoded(&self, value: Slot) -> Pointer {
+        let is_address = value.mark.is_exact() || value.mark.cause() == Some(Cause::Address);
+        self.whole(if is_address { Slot { extra: UNTRACED, ..Slot::exact(value.bits) } } else { value })
+    }
+
+    pub(super) fn space_of(&self, pointer: Pointer) -> Option<Space> {
+        self.memory.objects.get(pointer.object() as usize).filter(|_| pointer.object() != 0).map(|placed| placed.space)
+    }
+
+    pub(super) fn cast(&self, pointer: Pointer, space: Space, widens: bool) -> Result<Pointer> {
+        if let Some(actual) = self.space_of(pointer).filter(|_| !pointer.address.mark.is_meaningless())
+            && ![actual, Space::Constant].contains(&space)
+            && space != Space::Generic
+            && actual != Space::Constant
+        {
+            let [actual, space] = [actual, space].map(|space| format!("{space:?}").to_lowercase());
+            let message =
+                format!("a pointer to {}, in {actual} memory, is cast to {space}", self.name_of(pointer.object()));
+            return Err(Finding::new(FindingKind::AddressSpace, message).into());
+        }
+        Ok(if widens { self.whole(pointer.address) } else { pointer })
+    }
+
+    pub(super) fn check_related(&self, [left, right]: [Pointer; 2]) -> Result<()> {
+        if left.object() == right.object() || left.address.mark.max(right.address.mark).is_meaningless() {
+            return Ok(());
+        }
+        let name = |pointer| self.space_of(pointer).map_or("nothing".into(), |_| self.name_of(pointer.object()));
+        let message =
+            format!("pointers to different objects, {} and {}, are ordered or subtracted", name(left), name(right));
+        Err(Finding::new(FindingKind::UnrelatedPointers, message).into())
+    }
+
+    #[inline(always)]
+    pub(super) fn load_pointer(
+        &mut self,
+        registers: &[Slot],
+        at: Location,
+        access: Access,
+        site: Site,
+    ) -> Result<Pointer> {
+        let target = self.locate(registers, at, 8, access.alignment, site)?;
+        self.admit_read(target, 8, |record| record)?;
+        let mut pointer = match self.storage(target.block).load_pointer(target.at) {
+            Some(slots) => Pointer::from_slots(slots),
+            None => self.decoded(self.load_any(target, target.at, access)?),
+        };
+        pointer.address = marked(pointer.address, target.mark);
+        Ok(pointer)
+    }
+
+    #[inline(always)]
+    pub(super) fn store_pointer(
+        &mut self,
+        registers: &[Slot],
+        from: Reg,
+        at: Location,
+        access: Access,
+        site: Site,
+    ) -> Result<()> {
+        let (target, pointer) = (self.locate(registers, at, 8, access.alignment, site)?, pointer_in(registers, from));
+        self.store_at(target, &[pointer.address], access)?;
+        if target.mark.max(self.item.doubt).is_exact() {
+            self.storage_mut(target.block).store_bounds(target.at, pointer.slots());
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn declare(&mut self, id: ObjectId, image: Option<u32>) -> Result<()> {
+        let (object, block) = (&self.code.objects[id as usize], self.memory.objects[id as usize].block);
+        let (range, image) = (
+            object.start as usize..(object.start + object.size) as usize,
+            image.map(|image| &self.code.images[image as usize]),
+        );
+        let storage = self.storage_mut(block);
+        storage.states[range.clone()].copy_from_slice(image.map_or(&object.states, |image| &image.states));
+        if let Some(image) = image {
+            storage.bytes.to_mut()[range.clone()].copy_from_slice(&image.bytes);
+        }
+        if self.item.sequencing.is_open() {
+            self.item.sequencing.forget(range);
+        }
+        self.charge(u64::from(object.size / 32))
+    }
+
+    #[inline]
+    pub(super) fn kill(&mut self, mut object: ObjectId, until: ObjectId) -> Result<()> {
+        while object != until && object != 0 {
+            let life = &mut self.item.lives[object as usize];
+            *life = *life % LAST_LIFE + 1;
+            if self.item.is_watched {
+                self.end_restrict(object)?;
+            }
+            object = self.code.objects[object as usize].outer;
+            self.steps += 1;
+        }
+        Ok(())
+    }
+
+    /// A member is reached through a pointer to `record`. Compilers assume that structs of two types do not overlap.
+    pub(super) fn check_record(&mut self, registers: &[Slot], at: Location, record: u32, writes: bool) -> Result<()> {
+        let (pointer, index) = (pointer_in(registers, at.pointer), registers[at.index as usize]);
+        let (id, offset) = (pointer.object(), offset_of(pointer, index, at));
+        let is_inside =
+            self.memory.objects.get(id as usize).is_some_and(|placed| (0..placed.size.into()).contains(&offset));
+        if !is_inside || !self.is_alive(pointer) || !pointer.address.mark.max(index.mark).is_exact() {
+            return Ok(());
+        }
+        let is_there = match self.code.objects.get(id as usize) {
+            Some(object) => self.may_hold(&object.ty, offset as usize, record as usize),
+            None if writes => {
+                self.memory.records.insert((id, offset as usize), record);
+                true
+            }
+            None => self.memory.records.get(&(id, offset as usize)).is_none_or(|&held| {
+                let nests = |outer: u32, inner: u32| self.may_hold(&Type::Record(outer as usize), 0, inner as usize);
+                nests(held, record) || nests(record, held)
+            }),
+        };
+        if is_there {
+            return Ok(());
+        }
+        let message = format!(
+            "{} holds another type here than the struct that it is accessed as, against the aliasing rules",
+            self.name_of(id)
+        );
+        Err(Finding::new(FindingKind::Aliasing, message)
+            .with(self.memory.objects[id as usize].site, "declared here")
+            .into())
+    }
+
+    /// Whether an object of type `ty` may have a `record` at `offset`. As C99 6.5p7 has it, anything that is not in a
+    /// struct may also be reached through a struct with such a member, so only two different structs conflict.
+    fn may_hold(&self, ty: &Type, mut offset: usize, record: usize) -> bool {
+        let (program, mut ty, mut is_in_struct) = (self.plan.program, ty, false);
+        loop {
+            match ty {
+                Type::Record(index) if *index == record && offset == 0 => return true,
+                Type::Record(index) => {
+                    let Some(outer) = program.record(*index).filter(|outer| !outer.is_union) else { return true };
+                    let Some(member) = outer.members.iter().rfind(|member| member.offset <= offset) else {
+                        return true;
+                    };
+                    (ty, offset, is_in_struct) = (&member.ty, offset - member.offset, true);
+                }
+                Type::Array(element, _) if element.scalar().is_some_and(|scalar| scalar.size() == 1) => return true,
+                Type::Array(element, _) => {
+                    (ty, offset) = (element, offset % program.size_of(element).unwrap_or(1).max(1))
+                }
+                _ => return !is_in_struct || program.record(record).is_none_or(|record| record.is_union),
+            }
+        }
+    }
+}
+
+/// A pointer's bits as an integer. Only null's are the same everywhere.
+pub(super) fn exposed(pointer: Pointer, site: Site) -> Slot {
+    let own = if pointer.object() == 0 { Mark::EXACT } else { Mark::new(Cause::Address, site) };
+    Slot::derived(pointer.address.bits, pointer.address.mark.max(own))
+}

@@ -1,0 +1,172 @@
+//! The order in which groups and work-items run, and their meeting at barriers.
+
+use super::execute::Pause;
+use super::memory::{MOST_STATE_BYTES, too_large};
+use super::{Halt, Item, Machine, Result};
+use crate::interpreter::context::Misuse;
+use crate::interpreter::finding::Finding;
+use crate::interpreter::pointer::LAST_LIFE;
+use crate::interpreter::storage::Storage;
+use crate::interpreter::value::{Mark, Slot};
+use crate::syntax::builtins::Semantics;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::interpreter) enum Schedule {
+    Forward,
+    Backward,
+    /// Strides through groups and items, and switches item at every atomic.
+    Interleaved,
+}
+
+impl Schedule {
+    /// Which of `count` things runs in this turn.
+    pub(super) fn nth(self, turn: usize, count: usize) -> usize {
+        /// A prime above any count, so that its multiples visit each once.
+        const STRIDE: u128 = 4_294_967_311;
+        match self {
+            Schedule::Forward => turn,
+            Schedule::Backward => count - 1 - turn,
+            Schedule::Interleaved => ((turn as u128 * STRIDE + count as u128 / 2) % count as u128) as usize,
+        }
+    }
+
+    /// An item gives way after this many atomics, so that one that spins on another lets it run.
+    pub(super) fn atomics_per_turn(self) -> u32 {
+        if self == Schedule::Interleaved { 1 } else { 64 }
+    }
+}
+
+/// A work-item that is not running. It has state only from its first turn to its last.
+pub(super) enum Seat<'a> {
+    Unstarted,
+    Ready(Box<Item<'a>>),
+    /// At the call with this index.
+    Waiting(Box<Item<'a>>, u32),
+    Finished,
+}
+
+impl<'a> Machine<'a> {
+    pub(super) fn run(&mut self) -> Result<()> {
+        self.item = self.new_item(0, 0)?;
+        self.item.pc = self.code.startup as usize;
+        self.resume().map_err(|mut halt| {
+            if let Halt::Found(finding) = &mut *halt {
+                finding.item = None;
+            }
+            halt
+        })?;
+        self.memory.blocks.iter_mut().for_each(|block| block.was_read = false);
+        self.spare.push(std::mem::take(&mut self.item));
+        let (groups, mut seats) = (self.plan.grid.groups(), Vec::new());
+        for turn in 0..groups {
+            self.group = self.plan.grid.group(self.plan.schedule.nth(turn, groups));
+            self.group_began = self.steps;
+            self.clock.begin_group(self.group.items())?;
+            self.clear_local_memory()?;
+            seats.clear();
+            seats.resize_with(self.group.items(), || Seat::Unstarted);
+            self.run_group(&mut seats)?;
+            if let Some(&(.., site)) = self.copies.first() {
+                let rule = "a kernel must call wait_group_events for every async copy before it ends";
+                return Err(Finding::from(Misuse { message: "this async copy is never waited for".into(), rule })
+                    .at(site)
+                    .into());
+            }
+        }
+        Ok(())
+    }
+
+    /// `paused` is how many others hold state.
+    fn new_item(&mut self, index: usize, paused: usize) -> Result<Box<Item<'a>>> {
+        let mut item = match self.spare.pop() {
+            Some(item) => item,
+            None => {
+                let bytes = 12 * self.code.private_bytes as usize + (size_of::<Slot>() + 8) * self.registers.len();
+                if bytes.saturating_mul(paused + 1) > MOST_STATE_BYTES {
+                    return Err(too_large("the private memory of a work-group", MOST_STATE_BYTES).into());
+                }
+                self.steps += bytes as u64 / 256;
+                // Lives differ between items, so that one's pointer is not taken for another's.
+                let life = (paused % usize::from(LAST_LIFE) * 61 % usize::from(LAST_LIFE)) as u16 + 1;
+                let (registers, private) = (self.registers.clone(), Storage::zeroed(self.code.private_bytes as usize));
+                Box::new(Item { registers, private, lives: vec![life; self.code.objects.len()], ..Item::default() })
+            }
+        };
+        (item.index, item.pc, item.doubt, item.atomics, item.draws) =
+            (index as u32, self.code.entry as usize, Mark::EXACT, 0, 0);
+        item.doubts.clear();
+        Ok(item)
+    }
+
+    fn run_group(&mut self, seats: &mut [Seat<'a>]) -> Result<()> {
+        let mut paused = 0;
+        loop {
+            let mut is_anyone_ready = false;
+            for turn in 0..seats.len() {
+                let index = self.plan.schedule.nth(turn, seats.len());
+                let mut item = match std::mem::replace(&mut seats[index], Seat::Finished) {
+                    Seat::Unstarted => {
+                        paused += 1;
+                        self.new_item(index, paused - 1)?
+                    }
+                    Seat::Ready(item) => item,
+                    other => {
+                        seats[index] = other;
+                        continue;
+                    }
+                };
+                let pause = self.as_item(&mut item, Self::resume)?;
+                match pause {
+                    Pause::Finished => {
+                        paused -= 1;
+                        self.spare.push(item);
+                    }
+                    Pause::GaveWay => (seats[index], is_anyone_ready) = (Seat::Ready(item), true),
+                    Pause::Meets(call) => seats[index] = Seat::Waiting(item, call),
+                }
+            }
+            if paused == 0 {
+                return Ok(());
+            }
+            self.charge(seats.len() as u64)?;
+            if !self.meet_in_sub_groups(seats)? && !is_anyone_ready {
+                self.meet(seats, None)?;
+            }
+        }
+    }
+
+    /// Makes `item` the running one for the time of `work`.
+    #[inline(always)]
+    pub(super) fn as_item<T>(
+        &mut self,
+        item: &mut Box<Item<'a>>,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        std::mem::swap(&mut self.item, item);
+        self.clock.resume(self.item.index);
+        let result = work(self);
+        std::mem::swap(&mut self.item, item);
+        result
+    }
+
+    /// Says whether any sub-group went on.
+    fn meet_in_sub_groups(&mut self, seats: &mut [Seat<'a>]) -> Result<bool> {
+        let (code, mut has_met) = (self.code, false);
+        let waits_for_sub_group = |seat: &Seat| match seat {
+            Seat::Waiting(_, call) => {
+                matches!(
+                    code.builtins[*call as usize].overload.semantics,
+                    Semantics::SubGroupBarrier | Semantics::Collective { is_sub_group: true, .. }
+                )
+            }
+            _ => false,
+        };
+        for (index, members) in (0..).zip(seats.chunks_mut(self.plan.grid.sub_group_size)) {
+            if members.iter().any(waits_for_sub_group) && !members.iter().any(|seat| matches!(seat, Seat::Ready(_))) {
+                self.meet(members, Some(index))?;
+                has_met = true;
+            }
+        }
+        Ok(has_met)
+    }
+}
