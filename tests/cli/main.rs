@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod bad_input;
+mod builtins;
 mod capture;
 mod guard;
 mod launch;

@@ -1,7 +1,7 @@
 //! Integer functions, on one lane.
 
 use super::Lane;
-use super::interval::{Interval, combinations};
+use super::interval::{Interval, each_corner};
 use crate::interpreter::context::Context;
 use crate::interpreter::value::{Cause, Mark, Slot, extend};
 use crate::syntax::Scalar;
@@ -34,10 +34,11 @@ fn results(function: &Integer, lane: &Lane, mut all: Interval<i128>) -> Option<I
     if !function.is_monotonic && intervals.iter().any(|interval| interval.low < interval.high) {
         return None;
     }
-    for corner in combinations(intervals.map(Interval::<i128>::extremes)) {
+    each_corner(intervals.map(Interval::<i128>::extremes), |corner| {
         let at = arguments(lane, corner);
         let value = (function.domain)(at).then(|| (function.value)(at))?;
         (all.low, all.high) = (all.low.min(value), all.high.max(value));
-    }
+        Some(())
+    })?;
     Some(all)
 }

@@ -35,9 +35,9 @@ impl Interval<i128> {
     }
 
     /// Where a function that is monotonic on either side of zero has its extremes.
-    pub fn extremes(self) -> impl Iterator<Item = i128> + Clone {
+    pub fn extremes(self) -> Points<i128> {
         let count = if self.low == self.high { 1 } else { 2 + usize::from(self.low < 0 && 0 < self.high) };
-        [self.low, self.high, 0].into_iter().take(count)
+        Points { values: [self.low, self.high, 0, 0], count }
     }
 
     /// Goes to the far end, if this run tries the other choices.
@@ -133,13 +133,14 @@ impl Interval<f64> {
     }
 
     /// Where a function that is monotonic on either side of zero has its extremes.
-    pub fn extremes(self) -> impl Iterator<Item = f64> + Clone {
-        let (points, count) = match self {
+    #[inline]
+    pub fn extremes(self) -> Points<f64> {
+        let (values, count) = match self {
             _ if self.mark.is_exact() => ([self.value; 4], 1),
             _ if self.value.is_nan() => ([self.value, -self.value, 0.0, 0.0], 2),
             Interval { low, high, .. } => ([low, high, 0.0, -0.0], if low <= 0.0 && 0.0 <= high { 4 } else { 2 }),
         };
-        points.into_iter().take(count)
+        Points { values, count }
     }
 
     /// Its values must be of type `scalar`.
@@ -185,7 +186,24 @@ pub(super) fn truth(holds: bool, doubt: Mark, context: Context) -> Slot {
     Slot::within((holds != (!doubt.is_meaningless() && context.choices.takes_other())).into(), 1.0, doubt)
 }
 
-/// Every way to take one item from each of three lists.
-pub(super) fn combinations<T: Copy>([x, y, z]: [impl Iterator<Item = T> + Clone; 3]) -> impl Iterator<Item = [T; 3]> {
-    x.flat_map(move |x| y.clone().map(move |y| (x, y))).flat_map(move |(x, y)| z.clone().map(move |z| [x, y, z]))
+/// The first `count` values.
+pub(super) struct Points<T> {
+    values: [T; 4],
+    count: usize,
+}
+
+/// Visits every way to take one point on each axis, until `visit` gives `None`.
+#[inline]
+pub(super) fn each_corner<T: Copy>(
+    [x, y, z]: [Points<T>; 3],
+    mut visit: impl FnMut([T; 3]) -> Option<()>,
+) -> Option<()> {
+    for x in &x.values[..x.count] {
+        for y in &y.values[..y.count] {
+            for z in &z.values[..z.count] {
+                visit([*x, *y, *z])?;
+            }
+        }
+    }
+    Some(())
 }

@@ -97,7 +97,8 @@ impl<'a> Call<'a> {
         let types = self.types.map(|number| number.scalar);
         for (index, result) in results.iter_mut().enumerate() {
             // A scalar beside vectors stands in every lane.
-            *result = function(&Lane { types, slots: self.slots.map(|lanes| lanes[index.min(lanes.len() - 1)]) });
+            let slot = |argument: usize| *self.slots[argument].get(index).unwrap_or(&self.slots[argument][0]);
+            *result = function(&Lane { types, slots: [slot(0), slot(1), slot(2)] });
         }
     }
 }

@@ -4,7 +4,7 @@
 //! function's shape says when that is sound.
 
 use super::Lane;
-use super::interval::{Interval, approximately, combinations, is_strict, may_flush, nan, truth};
+use super::interval::{Interval, approximately, each_corner, is_strict, may_flush, nan, truth};
 use super::rounding::{float_bits, is_ordinary, nearest};
 use crate::interpreter::context::Context;
 use crate::interpreter::value::{Cause, Mark, Slot, extend};
@@ -13,7 +13,13 @@ use crate::syntax::{Number, Scalar};
 
 #[inline]
 pub(super) fn evaluate(function: &Real, lane: &Lane, result: Scalar, context: Context) -> Slot {
-    ordinary(function, lane, result, context).unwrap_or_else(|| general(function, lane, result, context))
+    let quick = match result {
+        _ if !(lane.is_exact() && is_strict(context)) => None,
+        Scalar::Float => ordinary(function, lane, Scalar::Float, context),
+        Scalar::Double => ordinary(function, lane, Scalar::Double, context),
+        _ => None,
+    };
+    quick.unwrap_or_else(|| general(function, lane, result, context))
 }
 
 pub(super) fn test(function: &Real, lane: &Lane, result: Number, context: Context) -> Slot {
@@ -25,21 +31,19 @@ pub(super) fn test(function: &Real, lane: &Lane, result: Number, context: Contex
 }
 
 /// The common case: exact, ordinary arguments with an ordinary result.
-#[inline]
+#[inline(always)]
 fn ordinary(function: &Real, lane: &Lane, scalar: Scalar, context: Context) -> Option<Slot> {
-    if !(lane.is_exact() && is_strict(context) && scalar >= Scalar::Float) {
-        return None;
-    }
-    let [x, y, z] = [0, 1, 2].map(|index| match (lane.types[index], lane.slots[index]) {
-        (scalar, slot) if scalar.is_float() => slot.float(scalar),
+    let argument = |index: usize| match (lane.types[index], lane.slots[index]) {
+        (Scalar::Float | Scalar::Double, slot) => slot.float(scalar),
         (_, slot) => slot.bits as i64 as f64,
-    });
+    };
+    let (x, y, z) = (argument(0), argument(1), argument(2));
     let at = Reals { x, y, z, scalar };
     if !(is_ordinary(scalar, x) && is_ordinary(scalar, y) && is_ordinary(scalar, z) && (function.domain)(at)) {
         return None;
     }
     let value = (function.value)(at);
-    if !is_ordinary(scalar, value) || (function.selects && has_both_zeros(at)) {
+    if !is_ordinary(scalar, value) || (value == 0.0 && function.selects && has_both_zeros(at)) {
         return None;
     }
     let allowed = allowed_error(function, at, value, context);
@@ -82,15 +86,14 @@ fn general(function: &Real, lane: &Lane, result: Scalar, context: Context) -> Sl
         let all = Interval { value, low: spread.low, high: spread.high, mark: arguments.mark };
         return all.map(|value| value as i128).chosen(context).slot(result);
     }
-    let has_no_bound = spread.allowed == f64::INFINITY && !spread.is_prescribed;
-    if has_no_bound && (!value.is_nan() || matches!(function.allowed, Allowed::Unstated)) {
+    if spread.allowed == f64::INFINITY && !spread.is_prescribed {
         return unbounded(if matches!(function.allowed, Allowed::Ulps(_)) { Cause::Rounding } else { Cause::Unstated });
     }
     spread.slot(result, value, arguments.mark, function.may_flush || may_flush(result, context), context)
 }
 
 /// How far from `value`, our estimate of the true result, a driver's may be.
-#[inline]
+#[inline(always)]
 fn allowed_error(function: &Real, at: Reals, value: f64, context: Context) -> f64 {
     let ulps = match function.allowed {
         Allowed::Exact => return 0.0,
@@ -167,7 +170,7 @@ impl Arguments {
     fn spread(&self, function: &Real, value: f64, result: Scalar, context: Context) -> Option<Spread> {
         let width: f64 = self.intervals.iter().map(|interval| interval.error()).sum();
         let mut spread = Spread { low: value, high: value, allowed: 0.0, is_prescribed: true, has_open_sign: false };
-        let mut piece = None;
+        let (extremes, mut piece) = (self.intervals.map(Interval::<f64>::extremes), None);
         match function.shape {
             _ if width == f64::INFINITY => return None,
             _ if width == 0.0 => {}
@@ -181,12 +184,12 @@ impl Arguments {
                 (spread.low, spread.high) = (value - slope * width, value + slope * width);
                 spread.allowed = allowed_error(function, self.computed(), value.abs() + slope * width, context);
                 spread.is_prescribed = false;
-                let is_defined = |corner| (function.domain)(self.at(corner));
-                return combinations(self.intervals.map(Interval::<f64>::extremes)).all(is_defined).then_some(spread);
+                each_corner(extremes, |corner| (function.domain)(self.at(corner)).then_some(()))?;
+                return Some(spread);
             }
             Shape::Erratic => return None,
         }
-        for corner in combinations(self.intervals.map(Interval::<f64>::extremes)) {
+        each_corner(extremes, |corner| {
             let at = self.at(corner);
             let there = if self.mark.is_exact() { value } else { (function.value)(at) };
             let is_in_piece = piece.is_none_or(|(number, own)| number(at) == own);
@@ -195,10 +198,13 @@ impl Arguments {
             }
             (spread.low, spread.high) = (spread.low.min(there), spread.high.max(there));
             spread.allowed = spread.allowed.max(allowed_error(function, at, there, context));
-            spread.is_prescribed &= is_prescribed(function, at, there, result) && (there == value || value.is_nan());
-            spread.has_open_sign |=
-                there.is_sign_negative() != value.is_sign_negative() || (function.selects && has_both_zeros(at));
-        }
+            spread.is_prescribed = spread.is_prescribed
+                && (there == value || value.is_nan())
+                && is_prescribed(function, at, there, result);
+            spread.has_open_sign |= there.is_sign_negative() != value.is_sign_negative()
+                || (there == 0.0 && function.selects && has_both_zeros(at));
+            Some(())
+        })?;
         Some(spread)
     }
 }

@@ -24,7 +24,7 @@ use std::sync::{LazyLock, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 
 use super::{Number, Scalar, Type};
-pub(crate) use constants::{Constant, constant};
+pub(crate) use constants::constant;
 use numeric::{Allowed, Numeric};
 pub(crate) use semantics::{AtomicOp, Collective, Fold, ImageQuery, Query, Rounding, Semantics};
 
@@ -74,6 +74,12 @@ fn expand(name: &str) -> Vec<Overload> {
     }
     let rows = FAMILIES.into_iter().flatten().filter(|row| row.names.split(' ').any(|known| known == name));
     rows.flat_map(|row| signature::expand(row.signatures, row.semantics)).collect()
+}
+
+/// The names in the tables.
+#[cfg(test)]
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    FAMILIES.into_iter().flatten().flat_map(|row| row.names.split(' '))
 }
 
 fn semantics(name: &str) -> Option<Semantics> {

@@ -188,6 +188,7 @@ pub(super) const fn of(function: &'static Real) -> Semantics {
 }
 
 /// The bits of a floating-point type's significand, and the exponents of its least and greatest normal numbers.
+#[inline]
 pub(crate) fn format(scalar: Scalar) -> (i32, i32, i32) {
     match scalar {
         Scalar::Half => (11, -14, 15),
@@ -197,24 +198,29 @@ pub(crate) fn format(scalar: Scalar) -> (i32, i32, i32) {
 }
 
 /// The gap between 1 and the next value.
+#[inline]
 pub(crate) fn epsilon(scalar: Scalar) -> f64 {
     power_of_two(1 - format(scalar).0)
 }
 
+#[inline]
 pub(crate) fn least_normal(scalar: Scalar) -> f64 {
     power_of_two(format(scalar).1)
 }
 
+#[inline]
 pub(crate) fn greatest(scalar: Scalar) -> f64 {
     (2.0 - epsilon(scalar)) * power_of_two(format(scalar).2)
 }
 
 /// The gap between the values of type `scalar` around `value`; at a power of two, the wider one.
+#[inline]
 pub(crate) fn ulp(scalar: Scalar, value: f64) -> f64 {
     let binade = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
     binade.max(least_normal(scalar)) * epsilon(scalar)
 }
 
+#[inline]
 fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
