@@ -2,6 +2,7 @@
 
 use super::{DEEPEST_TYPE, Typed};
 use crate::syntax::attributes::Attribute;
+use crate::syntax::declared::MOST_SPECIFIERS;
 use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
 use crate::syntax::initialiser::Walk;
 use crate::syntax::resolve::{Namespace, Resolver};
@@ -101,6 +102,9 @@ impl<'a> Resolver<'a> {
     }
 
     fn declared_type(&self, declaration: Node<'a>, declarator: Option<Node<'a>>) -> Checked<(Type, Qualifiers)> {
+        if declaration.specifiers().count() > MOST_SPECIFIERS {
+            return unsupported(format!("a declaration may have at most {MOST_SPECIFIERS} qualifiers and attributes"));
+        }
         let specifier = declaration.child(Role::Type).ok_or(Problem::Consequence)?;
         let mut ty = self.facts.ty(specifier).clone();
         let mut qualifiers = self.facts.qualifiers[specifier.id()].unwrap_or(UNQUALIFIED);

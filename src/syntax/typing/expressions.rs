@@ -3,7 +3,9 @@
 use super::Typed;
 use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
 use crate::syntax::resolve::Resolver;
-use crate::syntax::{Kind, Node, Number, Qualifiers, Role, Scalar, Space, SymbolKind, Type, builtins, literal};
+use crate::syntax::{
+    Declared, Kind, Node, Number, Qualifiers, Role, Scalar, Space, SymbolKind, Type, builtins, literal,
+};
 
 impl<'a> Resolver<'a> {
     pub(super) fn expression(&mut self, node: Node<'a>) -> Checked<Typed> {
@@ -45,6 +47,9 @@ impl<'a> Resolver<'a> {
             let is_queried = || matches!(node.with_parentheses().parent().kind(), Kind::Sizeof | Kind::Typeof);
             if symbol.kind == SymbolKind::Typedef && !is_queried() {
                 return unsupported(format!("`{}` is a type, not a value", node.text()));
+            }
+            if symbol.ty == Type::Unknown && is_inside_own_declarator(node, symbol.declarations[0]) {
+                return unsupported(format!("`{}` is used in its own declaration", node.text()));
             }
             let has_qualifiers = !matches!(symbol.kind, SymbolKind::Function | SymbolKind::Enumerator);
             return Ok(Typed(symbol.ty.clone(), has_qualifiers.then_some(symbol.qualifiers)));
@@ -141,6 +146,13 @@ impl<'a> Resolver<'a> {
             alignment: if lowered.is_some() && lowered < usual { lowered } else { own.alignment },
         }
     }
+}
+
+/// In C, such a name still means what it did before the declaration.
+fn is_inside_own_declarator(name: Node, declared: usize) -> bool {
+    let declared = Declared::of(name.program().node(declared));
+    let is_enumerator = declared.declaration.kind() == Kind::Enumerator;
+    if is_enumerator { declared.declaration } else { declared.shape() }.contains(name)
 }
 
 fn selected_lanes(vector: Number, selector: &str) -> Option<Vec<usize>> {

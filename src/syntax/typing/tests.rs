@@ -160,6 +160,7 @@ fn each_cause_gives_one_flaw() {
         ("goto end;", true, "there is no label `end` in this function"),
         ("thing t; t.x = t + 1;", false, "the type `thing` is not known"),
         ("i = vendor_magic(i) + 1;", false, "the function `vendor_magic` is not known"),
+        ("enum { A = A + 1 };", false, "`A` is used in its own declaration"),
         ("struct { int b : 1; } b;", false, "bit-fields are not supported"),
         ("int m __attribute__((mode(QI)));", false, "the attribute `mode` is not known"),
     ] {
@@ -178,6 +179,7 @@ fn types_that_are_too_deep_or_too_large_are_refused() {
     for source in [
         format!("int {}p;", "*".repeat(50_000)),
         format!("struct s0 {{ int i; }}; {nested} struct s4999 x = {{1}};"),
+        format!("{} int x;", "const ".repeat(100)),
         "struct s { struct s inner; } x = {1};".into(),
         "struct { long a[1L << 62][4]; } x;".into(),
     ] {
