@@ -46,6 +46,7 @@ impl Facts {
         self.bindings[node.id()].map(|index| index as usize)
     }
 
+    /// The type of an expression's value: an array becomes a pointer with the array's qualifiers.
     pub fn decayed_type(&self, node: Node) -> Type {
         match self.ty(node) {
             Type::Array(element, _) => Type::Pointer(element.clone(), self.within(node, element)),
@@ -70,18 +71,9 @@ impl<'a> Node<'a> {
         self.program.facts.ty(self)
     }
 
-    /// The type of an expression's value: an array becomes a pointer with the array's qualifiers.
-    pub fn decayed_type(self) -> Type {
-        self.program.facts.decayed_type(self)
-    }
-
     /// The qualifiers of the object that an lvalue designates.
     pub fn qualifiers(self) -> Qualifiers {
         self.program.facts.qualifiers[self.id].unwrap_or_default()
-    }
-
-    pub fn is_lvalue(self) -> bool {
-        self.is_expression() && self.program.facts.qualifiers[self.id].is_some()
     }
 
     /// The value of an integer constant expression, unless the language leaves it undefined.

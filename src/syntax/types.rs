@@ -106,9 +106,7 @@ impl Type {
         })
     }
 
-    /// The type of the value: an array becomes a pointer. Only [`Node::decayed_type`] knows into which space.
-    ///
-    /// [`Node::decayed_type`]: super::Node::decayed_type
+    /// The type of the value: an array becomes a pointer. Its space is in the array's qualifiers, not here.
     pub fn decayed(&self) -> Type {
         match self {
             Type::Array(element, _) => Type::Pointer(element.clone(), Space::Generic.into()),

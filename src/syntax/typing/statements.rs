@@ -44,9 +44,8 @@ impl<'a> Resolver<'a> {
         {
             return unsupported("a label that is not directly in braces is not supported");
         }
-        for bound in node.children().filter(|bound| self.facts.value(*bound).is_none()) {
-            self.known_type(bound)?;
-            unsupported("this label is not known to be a constant")?;
+        if let Some(bound) = node.children().find(|bound| self.facts.value(*bound).is_none()) {
+            return self.known_type(bound).and(unsupported("this label is not known to be a constant"));
         }
         let value = node.child(Role::Value).map(|value| self.facts.value(value).ok_or(Problem::Consequence));
         if self.cases.insert((switch, value.transpose()?)) {

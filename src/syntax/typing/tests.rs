@@ -196,7 +196,7 @@ fn interrogate(program: &Program) {
         let is_callee =
             node.with_parentheses().parent().kind() == Kind::Call && node.with_parentheses().role() == Role::Operand;
         assert!(has_flaws || !node.is_expression() || is_callee || node.ty().is_known(), "{}", node.parent().text());
-        let _ = (node.qualifiers(), node.decayed_type(), node.float_value(), node.string(), node.operation_type());
+        let _ = (node.qualifiers(), node.ty().decayed(), node.float_value(), node.string(), node.operation_type());
         let _ = (node.member_offset(), node.callee_target(), node.attribute_values("aligned"));
     }
     for symbol in program.symbols() {
