@@ -183,6 +183,9 @@ pub(super) enum Op {
     /// An assignment, and a change among its operands, must not be to the same place.
     CheckDistinct { left: Reg, right: Reg },
 
+    /// Records a value, or that a statement ran.
+    Probe(Reg),
+
     /// Indices into `Code::gaps`. After the first the run goes on.
     Skip(u32),
     Stop(u32),

@@ -15,6 +15,7 @@ mod lower;
 mod machine;
 mod outputs;
 mod pointer;
+mod probes;
 mod state;
 mod storage;
 mod value;
@@ -26,11 +27,11 @@ use context::{Choices, Math};
 pub(crate) use finding::{Finding, FindingKind};
 use grid::Grid;
 use lower::Style;
-use machine::{Plan, Schedule};
+use machine::{Execution, Plan, Schedule};
 pub(crate) use outputs::{Certainty, Output, Outputs, Variation};
 pub(crate) use value::{Cause, Mark, Site};
 
-use crate::case::Case;
+use crate::case::{Case, Observations};
 use crate::launch::{Arg, Call};
 use crate::syntax::{Flaw, Kind, Node, Program};
 
@@ -74,6 +75,9 @@ pub(crate) struct Answer {
     /// What did not end it: harmless races, unspecified outputs, and gaps that it went past.
     pub findings: Vec<Finding>,
     pub steps: u64,
+    /// How many places are no fault in this run, but would be frowned at in a reproducer: what compilers warn of, and
+    /// what loads or computes an unspecified scalar.
+    pub blemishes: usize,
 }
 
 impl Answer {
@@ -90,14 +94,8 @@ const MOST_GROUP_ITEMS: usize = 1 << 16;
 const MOST_FLAWS: usize = 10;
 
 pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
-    let program = case.program();
-    let stopped = |finding| Answer { ending: Err(finding), findings: Vec::new(), steps: 0 };
-    if program.nodes().nth(1 << Site::BITS).is_some() {
-        return stopped(Finding::new(
-            FindingKind::TooLarge,
-            "the source passes the interpreter's limit of 16 million nodes",
-        ));
-    }
+    let (program, blemishes) = (case.program(), case.program().warnings().len());
+    let stopped = |finding| Answer { ending: Err(finding), findings: Vec::new(), steps: 0, blemishes };
     let flaws: Vec<Flaw> = program.flaws().collect();
     // Code that is merely not understood matters only where the launch reaches it.
     let mut blocking =
@@ -107,13 +105,25 @@ pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
     }
     let Some(call) = &case.launch.call else {
         let outputs = Outputs { memories: Vec::new(), printed: Vec::new(), printing_doubt: Mark::EXACT };
-        return Answer { ending: Ok(outputs), findings: Vec::new(), steps: 0 };
+        return Answer { ending: Ok(outputs), findings: Vec::new(), steps: 0, blemishes };
     };
-    let mut answer = launch(case, call, settings).unwrap_or_else(stopped);
+    let mut answer = launch(case, call, settings, false).map_or_else(stopped, |run| Answer {
+        ending: run.ending,
+        findings: run.findings,
+        steps: run.steps,
+        blemishes: blemishes + run.blemishes,
+    });
     for gap in answer.ending.as_mut().err().into_iter().chain(&mut answer.findings) {
         explain(gap, program, &flaws);
     }
     answer
+}
+
+/// Which statements never ran, and which expressions had one value. Empty unless the run finishes.
+pub(crate) fn observe(case: &Case, settings: &Settings) -> Observations {
+    let call = case.launch.call.as_ref().filter(|_| !case.program().flaws().any(|flaw| flaw.is_invalid));
+    let run = call.and_then(|call| launch(case, call, settings, true).ok()).filter(|run| run.ending.is_ok());
+    run.map(|run| run.probes.observations(case.program())).unwrap_or_default()
 }
 
 fn gap_for(flaw: &Flaw) -> Finding {
@@ -131,8 +141,12 @@ fn explain(gap: &mut Finding, program: &Program, flaws: &[Flaw]) {
     }
 }
 
-fn launch(case: &Case, call: &Call, settings: &Settings) -> Result<Answer, Finding> {
+fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result<Execution, Finding> {
     let program = case.program();
+    if program.nodes().nth(1 << Site::BITS).is_some() {
+        let message = "the source passes the interpreter's limit of 16 million nodes";
+        return Err(Finding::new(FindingKind::TooLarge, message));
+    }
     let kernel = case
         .kernel()
         .ok_or_else(|| Finding::new(FindingKind::Invalid, format!("there is no kernel `{}`", call.kernel)))?;
@@ -152,6 +166,7 @@ fn launch(case: &Case, call: &Call, settings: &Settings) -> Result<Answer, Findi
         shares_buffers: call.args.iter().any(|arg| matches!(arg, Arg::SameAs(_))),
         always_fuses: has(&["-cl-mad-enable"]),
         has_single_precision_constants: has(&["-cl-single-precision-constant"]),
+        probes,
     };
     let allows_ragged_groups = has(&["-cl-std=CL2.0", "-cl-std=CL3.0"]) && !has(&["-cl-uniform-work-group-size"]);
     let (grid, code) = (grid(kernel, call, settings.target, allows_ragged_groups)?, lower::lower(kernel, style));
@@ -166,6 +181,9 @@ fn launch(case: &Case, call: &Call, settings: &Settings) -> Result<Answer, Findi
         budget: settings.budget,
     };
     let mut run = machine::execute(&plan);
+    if probes {
+        return Ok(run);
+    }
     if settings.covers_all {
         explore::widen(&mut run, &plan, kernel, style);
     } else {
@@ -177,7 +195,7 @@ fn launch(case: &Case, call: &Call, settings: &Settings) -> Result<Answer, Findi
     };
     let variations = run.ending.iter().flat_map(Outputs::variations);
     run.findings.extend(variations.filter_map(|variation| variation.finding(name(variation.arg))).take(MOST_FLAWS));
-    Ok(Answer { ending: run.ending, findings: run.findings, steps: run.steps })
+    Ok(run)
 }
 
 fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -> Result<Grid, Finding> {

@@ -1,7 +1,7 @@
 //! OpenCL C as the rest of the program sees it: tokens, a tree, names, types and a formatter.
 //!
-//! Parsing always gives a tree: what does not parse becomes an opaque node. No walk here recurses on the
-//! depth of the source.
+//! Parsing always gives a tree: what does not parse becomes an opaque node. No walk here overflows the stack,
+//! however deep the source.
 
 mod attributes;
 pub(crate) mod builtins;
@@ -23,6 +23,7 @@ pub(crate) mod token;
 mod tree;
 mod types;
 mod typing;
+mod warnings;
 
 #[cfg(test)]
 mod tests;

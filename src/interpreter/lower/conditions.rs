@@ -74,7 +74,21 @@ impl<'a> Lowering<'a> {
     /// Jumps to `target` if the truth of `condition` is `when`.
     pub(super) fn branch(&mut self, condition: Node<'a>, when: bool, target: Label) {
         let node = condition.without_parentheses();
-        self.briefly(|this| this.or_stop(node, |this| this.try_branch(node, when, target)));
+        let is_test =
+            node.is(Kind::Unary, "!") || (node.kind() == Kind::Binary && matches!(node.precedence(), 4 | 5 | 9 | 10));
+        let lower = if is_test && self.is_probed(node) { Self::probed_branch } else { Self::try_branch };
+        self.briefly(|this| this.or_stop(node, |this| lower(this, node, when, target)));
+    }
+
+    /// A test that is branched on has its value in no register, so each path records its own.
+    fn probed_branch(&mut self, node: Node<'a>, when: bool, target: Label) -> Option<()> {
+        let (past, [taken, not_taken]) = (self.label(), [when, !when].map(|truth| self.constant(truth.into())));
+        self.try_branch(node, !when, past)?;
+        self.emit(Op::Probe(taken));
+        self.jump(target);
+        self.bind(past);
+        self.emit(Op::Probe(not_taken));
+        Some(())
     }
 
     fn try_branch(&mut self, node: Node<'a>, when: bool, target: Label) -> Option<()> {

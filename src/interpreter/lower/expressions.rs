@@ -20,7 +20,25 @@ impl<'a> Lowering<'a> {
             _ => matches!(node.ty(), Type::Array(..)) && node.kind() == Kind::Literal,
         };
         let read = |this: &mut Self| this.place(node).and_then(|place| this.read(&place, node.ty()));
-        self.or_stop(node, |this| if is_place { read(this) } else { this.rvalue(node) }).unwrap_or(Value::Void)
+        let value = self.or_stop(node, |this| if is_place { read(this) } else { this.rvalue(node) });
+        if self.is_probed(node)
+            && let Some(register) = value.as_ref().and_then(Value::first)
+        {
+            self.at(node, |this| this.emit(Op::Probe(register)));
+        }
+        value.unwrap_or(Value::Void)
+    }
+
+    /// Whether the run records the values of this expression: a scalar that a constant could replace.
+    pub(super) fn is_probed(&self, node: Node) -> bool {
+        self.style.probes
+            && self.body.function.is_some()
+            && node.ty().scalar().is_some_and(|scalar| scalar != Scalar::Half)
+            && node.kind() != Kind::Literal
+            && node.value().is_none()
+            && node.is_read_expression()
+            && !node.is_discarded()
+            && !node.text().starts_with("CLK_")
     }
 
     pub(super) fn value_as(&mut self, node: Node<'a>, ty: &Type) -> Option<Value> {

@@ -33,6 +33,8 @@ pub(super) struct Style {
     /// `-cl-mad-enable`, which overrides `FP_CONTRACT OFF`.
     pub always_fuses: bool,
     pub has_single_precision_constants: bool,
+    /// Records which statements run, and the values of expressions.
+    pub probes: bool,
 }
 
 pub(super) fn lower(kernel: Node, style: Style) -> Code {

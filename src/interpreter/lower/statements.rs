@@ -19,6 +19,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn try_statement(&mut self, node: Node<'a>) -> Option<()> {
+        if self.style.probes && node.is_statement() {
+            self.emit(Op::Probe(ZERO));
+        }
         match node.kind() {
             Kind::Typedef => {}
             Kind::Declaration => self.declaration(node),

@@ -374,6 +374,9 @@ impl<'a> Machine<'a> {
             return Err(self.pun(target, held, access.class, "read").into());
         }
         let slot = storage.load(at, access.scalar, Blame { declaration, access: target.site });
+        if access.lanes == 1 && slot.mark.cause() == Some(Cause::Unset) {
+            self.blemishes.borrow_mut().insert(target.site);
+        }
         Ok(if target.mark.is_exact() { slot } else { Slot::derived(slot.bits, slot.mark.max(target.mark)) })
     }
 

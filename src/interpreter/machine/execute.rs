@@ -118,8 +118,8 @@ impl Machine<'_> {
                 };
             }
             Op::Convert { to, from, source, target, rounding, saturates } => {
-                register!(to) =
-                    library::convert(source, target, rounding, saturates, register!(from), self.context(site))
+                let value = library::convert(source, target, rounding, saturates, register!(from), self.context(site));
+                register!(to) = self.noted(value, Cause::Conversion, site);
             }
             Op::Reinterpret { to, from, source, target } => {
                 self.operands.clear();
@@ -257,6 +257,7 @@ impl Machine<'_> {
             }
             Op::CheckDistinct { .. } => {}
 
+            Op::Probe(value) => self.probes.record(site, register!(value)),
             Op::Skip(gap) => self.note(FindingKind::Unsupported, site, |_| code.gaps[gap as usize].clone()),
             Op::Stop(gap) => return Err(code.gaps[gap as usize].clone().into()),
         }
@@ -275,7 +276,8 @@ impl Machine<'_> {
 
     #[cold]
     fn any_integer(&self, operator: Operator, scalar: Scalar, a: Slot, b: Slot, site: Site) -> Result<Slot> {
-        arithmetic::integer(operator, scalar, a, b, self.context(site)).ok_or_else(|| {
+        let result = arithmetic::integer(operator, scalar, a, b, self.context(site));
+        result.map(|value| self.noted(value, Cause::Division, site)).ok_or_else(|| {
             let sum = format!("{} {} {}", show(a, scalar), operator.spelling(), show(b, scalar));
             Finding::new(
                 FindingKind::Overflow,

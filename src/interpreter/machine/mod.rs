@@ -12,6 +12,8 @@ mod pointers;
 mod schedule;
 mod watch;
 
+use std::cell::RefCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Budget;
@@ -23,8 +25,9 @@ use super::context::{Choices, Context, Math, Misuse};
 use super::finding::{Finding, FindingKind};
 use super::grid::{Grid, Group};
 use super::outputs::{Outputs, Printed};
+use super::probes::Probes;
 use super::storage::{Excerpt, Storage};
-use super::value::{Mark, Site, Slot};
+use super::value::{Cause, Mark, Site, Slot};
 use crate::launch::Call;
 use crate::syntax::Program;
 pub(super) use doubt::Steering;
@@ -52,6 +55,8 @@ pub(super) struct Execution {
     pub steps: u64,
     pub steering: Steering,
     pub relied_on_atomics: bool,
+    pub probes: Probes,
+    pub blemishes: usize,
 }
 
 /// Reads are not recorded in a buffer until it is first written. If there were some, the run starts again.
@@ -73,8 +78,9 @@ pub(super) fn execute(plan: &Plan) -> Execution {
                 }
             },
         };
-        let Machine { findings, steps, steering, clock, .. } = machine;
-        return Execution { ending, findings, steps, steering, relied_on_atomics: clock.relied_on_atomics };
+        let Machine { findings, steps, steering, clock, probes, blemishes, .. } = machine;
+        let (relied_on_atomics, blemishes) = (clock.relied_on_atomics, blemishes.borrow().len());
+        return Execution { ending, findings, steps, steering, relied_on_atomics, probes, blemishes };
     }
 }
 
@@ -136,6 +142,9 @@ struct Machine<'a> {
     /// For each racing read so far, whether it starts a compare-and-swap loop.
     swap_reads: FxHashMap<usize, bool>,
     steering: Steering,
+    probes: Probes,
+    /// The sites that loaded a scalar that was never set, or computed an unspecified value.
+    blemishes: RefCell<FxHashSet<Site>>,
     steps: u64,
     /// The count of steps at which the budget is next looked at, and at which this group began.
     next_poll: u64,
@@ -189,6 +198,8 @@ impl<'a> Machine<'a> {
             reported: FxHashSet::default(),
             swap_reads: FxHashMap::default(),
             steering: Steering::default(),
+            probes: Probes::default(),
+            blemishes: RefCell::default(),
             steps: 0,
             next_poll: 0,
             group_began: 0,
@@ -200,6 +211,15 @@ impl<'a> Machine<'a> {
     #[inline(always)]
     fn context(&self, site: Site) -> Context<'a> {
         Context { site, math: &self.plan.math, choices: &self.plan.choices }
+    }
+
+    /// Counts a blemish if `value` became unspecified here, by this cause.
+    #[inline(always)]
+    fn noted(&self, value: Slot, cause: Cause, site: Site) -> Slot {
+        if value.mark == Mark::new(cause, site) {
+            self.blemishes.borrow_mut().insert(site);
+        }
+        value
     }
 
     /// Counts work, and now and then asks whether to go on.

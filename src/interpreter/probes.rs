@@ -1,0 +1,59 @@
+//! What a reducer wants to know of a run: which statements ran, and which expressions had only one value.
+
+use super::value::{Site, Slot};
+use crate::case::Observations;
+use crate::launch::Value;
+use crate::syntax::{Kind, Node, Program};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Seen {
+    #[default]
+    Never,
+    Always(u64),
+    Varied,
+}
+
+/// By site. A statement counts as having the value 0.
+#[derive(Default)]
+pub(super) struct Probes(Vec<Seen>);
+
+impl Probes {
+    #[inline(never)]
+    pub fn record(&mut self, site: Site, value: Slot) {
+        let (site, same) = (site.0 as usize, Seen::Always(value.bits));
+        if self.0.len() <= site {
+            self.0.resize(site + 1, Seen::Never);
+        }
+        let is_same = !value.mark.is_meaningless() && (self.0[site] == Seen::Never || self.0[site] == same);
+        self.0[site] = if is_same { same } else { Seen::Varied };
+    }
+
+    pub fn observations(&self, program: &Program) -> Observations {
+        let mut observations = Observations::default();
+        // A jump may enter a statement in the middle, so it ran if anything in it did.
+        let mut next_that_ran = None;
+        for node in program.nodes().rev() {
+            let seen = self.0.get(node.id()).copied().unwrap_or_default();
+            if seen != Seen::Never {
+                next_that_ran = Some(node);
+            }
+            if let (Seen::Always(bits), Some(scalar), true) = (seen, node.ty().scalar(), node.is_expression()) {
+                let bits = bits & u64::MAX >> (64 - scalar.bits());
+                observations.values.insert(node.id(), Value::from_bits(scalar, bits));
+            } else if stands_alone(node) && !next_that_ran.is_some_and(|inner| node.contains(inner)) {
+                observations.never_ran.insert(node.id());
+            }
+        }
+        observations
+    }
+}
+
+/// Whether this is a statement that the code around it can do without.
+fn stands_alone(node: Node) -> bool {
+    let gives_value = |node: Node| node.parent().kind() == Kind::StatementExpression;
+    node.is_statement()
+        && !matches!(node.kind(), Kind::Declaration | Kind::Typedef | Kind::Case | Kind::Labelled)
+        && node.parent().kind() != Kind::Attributed
+        && !gives_value(node)
+        && !(gives_value(node.parent()) && node.next_sibling().is_none())
+}
