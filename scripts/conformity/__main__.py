@@ -41,8 +41,6 @@ measures: dict[str, Callable[[int | None], float | None]] = {
     "guesses": darktable.measure_guesses,
 }
 parts = args.parts or [part for part in PARTS if part != "clsmith" or args.clsmith]
-if "parsing" in parts:
-    common.need("clang")
 shares = {part: measures[part](args.sample) for part in parts}
 if low := [part for part, share in shares.items() if share is not None and 100 * share < args.at_least]:
     sys.exit(f"below {args.at_least:g}%: {', '.join(low)}")
