@@ -20,6 +20,8 @@ mod passes;
 
 mod engine;
 
+mod drivers;
+
 mod worker;
 
 mod source;

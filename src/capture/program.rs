@@ -20,7 +20,7 @@ impl DumpedProgram {
         let working_folder = text("workingFolder.txt".into()).ok().map(PathBuf::from);
         let unit = |suffix: String| {
             let options = Options::parse(
-                &text(format!("buildOptions{suffix}.txt")).unwrap_or_default(),
+                &text(format!("buildOptions{suffix}.txt")).unwrap_or_default().into(),
                 working_folder.as_deref().unwrap_or(folder),
             );
             text(format!("kernel{suffix}.cl")).map(|source| DumpedProgram { source, options })

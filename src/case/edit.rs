@@ -31,7 +31,7 @@ pub(crate) enum Change {
     SetArg(usize, Arg),
     AddArg(Arg),
     SetRange(Range),
-    SetOptions(String),
+    SetOptions(crate::launch::BuildOptions),
     /// Convert the arguments to the parameters' new types.
     Refit,
 }

@@ -47,7 +47,7 @@ fn launch_size(launch: &Launch) -> LaunchSize {
     let is_unusual =
         |arg: &&Arg| !matches!(arg, Arg::Local(_)) && arg.data().is_none_or(|data| data.element.number().is_none());
     LaunchSize {
-        options: launch.options.split_whitespace().count(),
+        options: launch.options.words().count(),
         args: launch.args().len(),
         unusual_args: launch.args().iter().filter(is_unusual).count(),
         items: launch.items(),

@@ -23,7 +23,8 @@ fn stray_commas_go() {
 
 #[test]
 fn order_is_tokens_then_launch_then_plainness_then_bytes() {
-    let with_options = case("a = 0;").with_launch(Launch { options: "-w".into(), call: None });
+    let with_options =
+        case("a = 0;").with_launch(Launch { options: crate::launch::BuildOptions::parse("-w"), call: None });
     let ascending = [case("a = 0;"), case("abc = 0;"), case("a = 1;"), case("a = 77;"), with_options, case("a = -0;")];
     assert!(ascending.windows(2).all(|pair| pair[0].size() < pair[1].size()));
 }

@@ -142,7 +142,7 @@ impl Tested {
         SideSpec {
             driver: self.driver.clone(),
             device: self.device.clone(),
-            options: self.options.clone().unwrap_or_default(),
+            options: self.options.clone().unwrap_or_default().into(),
             env: self.env.clone(),
             runner: Runner { words: self.runner.clone().unwrap_or_default(), executable: self.runner_exe.clone() },
         }
@@ -157,7 +157,10 @@ impl Reference {
         SideSpec {
             driver: self.ref_driver.or(tested.driver.clone()),
             device: self.ref_device.or(tested.device.clone().filter(|_| !is_elsewhere)),
-            options: self.ref_options.unwrap_or_else(|| format!("{} -cl-opt-disable", tested.options).trim().into()),
+            options: self
+                .ref_options
+                .unwrap_or_else(|| format!("{} -cl-opt-disable", tested.options).trim().into())
+                .into(),
             env: inherited.chain(&self.ref_env).cloned().collect(),
             runner: Runner {
                 words: self.ref_runner.unwrap_or(tested.runner.words.clone()),
@@ -172,7 +175,7 @@ impl Macros {
         Options {
             definitions: self.define.iter().map(|definition| format!("-D{definition}")).collect(),
             includes: self.include.iter().filter_map(|folder| std::path::absolute(folder).ok()).collect(),
-            for_compiler: Vec::new(),
+            for_compiler: Default::default(),
         }
     }
 }

@@ -7,13 +7,12 @@ use super::flags::{Search, Tested};
 use super::progress::Progress;
 use super::{Exit, answer, conclude};
 use crate::job::{self, Input};
-use crate::oracle::guard::find_oclgrind;
 use crate::oracle::{Side, list_devices, patient_limits};
-use crate::os;
 use crate::problem::Problem;
 use crate::source::SourceFile;
 use crate::syntax::Program;
 use crate::worker::Device;
+use crate::worker::{OCLGRIND_ADVICE, find_oclgrind};
 
 pub(super) fn check(arguments: Check) -> anyhow::Result<Exit> {
     let (file, settings, progress) =
@@ -83,8 +82,7 @@ pub(super) fn devices(tested: Tested) -> anyhow::Result<Exit> {
             device.name, device.kind, device.platform, device.driver_version, device.version
         )
     };
-    let oclgrind =
-        find_oclgrind().map_or(format!("not found; {}", os::OCLGRIND_ADVICE), |path| path.display().to_string());
+    let oclgrind = find_oclgrind().map_or(format!("not found; {OCLGRIND_ADVICE}"), |path| path.display().to_string());
     let tools = format!("Oclgrind, for the guard: {oclgrind}");
     answer(&(devices.iter().enumerate().map(describe).collect::<String>() + &tools), Exit::Done);
     Ok(listed.map(|_| Exit::Done)?)

@@ -32,7 +32,7 @@ pub(crate) use outputs::{Certainty, Output, Outputs, Variation};
 pub(crate) use value::{Cause, Mark, Site};
 
 use crate::case::{Case, Observations};
-use crate::launch::{Arg, Call};
+use crate::launch::{Arg, BuildOptions, Call};
 use crate::syntax::{Flaw, Kind, Node, Program};
 
 /// What the interpreter must know of a device. The defaults allow whatever a 64-bit, little-endian device may do.
@@ -61,7 +61,7 @@ pub(crate) struct Budget<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Settings<'a> {
     /// Build options, after the case's own.
-    pub options: &'a str,
+    pub options: &'a BuildOptions,
     pub target: Target,
     pub budget: Budget<'a>,
     /// Whether the outputs must cover every legal execution, which may take more runs. Faults need only one.
@@ -150,8 +150,8 @@ fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result
     let kernel = case
         .kernel()
         .ok_or_else(|| Finding::new(FindingKind::Invalid, format!("there is no kernel `{}`", call.kernel)))?;
-    let words: Vec<&str> = case.launch.options.split_whitespace().chain(settings.options.split_whitespace()).collect();
-    let has = |options: &[&str]| options.iter().any(|option| words.contains(option));
+    let given = case.launch.options.with(settings.options);
+    let has = |options: &[&str]| options.iter().any(|option| given.has(option));
     let is_unsafe = has(&["-cl-unsafe-math-optimizations", "-cl-fast-relaxed-math", "-ffast-math"]);
     let math = Math {
         is_unsafe,
@@ -168,7 +168,7 @@ fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result
         has_single_precision_constants: has(&["-cl-single-precision-constant"]),
         probes,
     };
-    let allows_ragged_groups = has(&["-cl-std=CL2.0", "-cl-std=CL3.0"]) && !has(&["-cl-uniform-work-group-size"]);
+    let allows_ragged_groups = given.language_version() >= Some((2, 0)) && !has(&["-cl-uniform-work-group-size"]);
     let (grid, code) = (grid(kernel, call, settings.target, allows_ragged_groups)?, lower::lower(kernel, style));
     let plan = Plan {
         program,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Settings;
-use super::remedies::{EDITS, Rewrite, SWITCHES};
+use super::remedies::{EDITS, Rewrite};
 use crate::case::{Case, Edit, Patch};
 use crate::oracle::{Failure, Oracle, Rig, Side, SideSpec, Signature, Which};
 use crate::problem::Problem;
@@ -91,7 +91,8 @@ impl Detective<'_> {
         let libraries = self.settings.also_drivers.iter().map(|library| Some(library.display().to_string()));
         for driver in [None].into_iter().chain(libraries) {
             let is_named = driver.is_some();
-            let spec = SideSpec { driver, device: Some("0".into()), options: String::new(), ..failing.spec.clone() };
+            let spec =
+                SideSpec { driver, device: Some("0".into()), options: Default::default(), ..failing.spec.clone() };
             let first = Side::connect(spec, Some(failing), self.limits.other).ok();
             let all =
                 first.iter().flat_map(|first| (0..first.devices.len()).map(|index| first.varied(Some(index), |_| ())));
@@ -108,24 +109,20 @@ impl Detective<'_> {
 
     fn variations(&self) -> Vec<Variation> {
         let failing = self.rig.side(self.evidence.failing_side());
-        let is_unoptimised = failing.spec.options.contains(UNOPTIMISED);
+        let is_unoptimised = failing.spec.options.has(UNOPTIMISED);
         let level = Variation::of(
             if is_unoptimised { "building with optimisation" } else { "`-cl-opt-disable`" }.into(),
             at_level(failing, !is_unoptimised),
         );
-        let applies = |(word, switch): &&(&str, &str)| {
-            let is_for_cpus = !switch.starts_with('-');
-            failing.device.platform.contains(word)
-                && is_for_cpus != failing.device.may_freeze()
-                && cfg!(target_arch = "x86_64")
-        };
-        let switches = SWITCHES.iter().filter(applies).map(|(_, switch)| {
-            let side = failing.varied(None, |spec| match switch.split_once('=').filter(|_| !switch.starts_with('-')) {
-                Some((key, value)) => spec.env.push((key.into(), value.into())),
-                None => spec.options += &format!(" {switch}"),
+        let switches =
+            crate::drivers::switches(&failing.device.platform, failing.device.may_freeze()).into_iter().map(|switch| {
+                let side =
+                    failing.varied(None, |spec| match switch.split_once('=').filter(|_| !switch.starts_with('-')) {
+                        Some((key, value)) => spec.env.push((key.into(), value.into())),
+                        None => spec.options = spec.options.with(&crate::launch::BuildOptions::parse(switch)),
+                    });
+                Variation::of(format!("`{switch}`"), side)
             });
-            Variation::of(format!("`{switch}`"), side)
-        });
         let edits = EDITS.into_iter().filter(|(_, edit)| !edit(&self.evidence.case).is_empty());
         [level]
             .into_iter()
@@ -137,8 +134,12 @@ impl Detective<'_> {
     /// The outcome of this very variation, if the failure's own runs hold it.
     fn recorded<'f>(&self, failure: &'f Failure, variation: &Variation) -> Option<&'f Outcome> {
         let is_same = |side: &Side| {
-            (&side.device, side.spec.options.trim(), &side.spec.env)
-                == (&variation.side.device, variation.side.spec.options.trim(), &variation.side.spec.env)
+            (&side.device, side.spec.options.words().collect::<Vec<_>>(), &side.spec.env)
+                == (
+                    &variation.side.device,
+                    variation.side.spec.options.words().collect::<Vec<_>>(),
+                    &variation.side.spec.env,
+                )
         };
         let which = Which::BOTH
             .into_iter()
@@ -219,7 +220,7 @@ impl Variation {
 
 fn at_level(side: &Side, unoptimised: bool) -> Side {
     side.varied(None, |spec| {
-        let others = spec.options.split_whitespace().filter(|word| *word != UNOPTIMISED);
-        spec.options = others.chain(unoptimised.then_some(UNOPTIMISED)).collect::<Vec<_>>().join(" ");
+        let level = crate::launch::BuildOptions::from_words(unoptimised.then_some(UNOPTIMISED));
+        spec.options = spec.options.without(|word| word == UNOPTIMISED).with(&level);
     })
 }

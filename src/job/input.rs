@@ -29,7 +29,7 @@ pub(crate) struct LaunchRequest {
 
 impl LaunchRequest {
     /// For a command with one side, whose own options are then the launch's.
-    pub fn with_options(mut self, options: &str) -> LaunchRequest {
+    pub fn with_options(mut self, options: &crate::launch::BuildOptions) -> LaunchRequest {
         self.options.extend(Options::parse(options, Path::new(".")));
         self
     }
@@ -103,8 +103,8 @@ impl Input {
         in_full.includes.extend(std::path::absolute(file.folder()).ok().filter(|_| file.text.contains("include")));
         let raw = (file.unexpanded(), in_full.in_full());
         let (Text { source, map }, text_options, raw) = match expanded {
-            Some(text) => (text, options.for_compiler.join(" "), Some(raw)),
-            None => (raw.0, options.for_compiler.join(" "), None),
+            Some(text) => (text, options.for_compiler.clone(), Some(raw)),
+            None => (raw.0, options.for_compiler.clone(), None),
         };
         let bare = Case::new(source, file.language(), Launch::default());
         let left_open = bare
@@ -138,7 +138,7 @@ impl Input {
         } else {
             let kernel = choose_kernel(&bare, request.kernel.as_deref(), &file.name())
                 .map_err(|error| explain_missing(error, &bare, &text_options, side, &map))?;
-            let (first_line, in_full) = (file.text.lines().next().unwrap_or_default(), options.in_full());
+            let (first_line, in_full) = (file.text.lines().next().unwrap_or_default(), options.in_full().to_string());
             let hints = Hints {
                 first_line,
                 global: request.global.clone(),
@@ -193,9 +193,9 @@ pub(crate) fn expand(
         let case = Case::new(
             probe.source,
             file.language(),
-            Launch { options: options.for_compiler.join(" "), call: Some(probe.call) },
+            Launch { options: options.for_compiler.clone(), call: Some(probe.call) },
         );
-        let asking = side.varied(None, |spec| spec.options.clear()).recounted();
+        let asking = side.varied(None, |spec| spec.options = Default::default()).recounted();
         for _ in 0..PROBE_TRIES {
             match asking.run(&case, Start::Warm, patient_limits(None))? {
                 outcome if outcome.fate == Fate::Rejected => {
@@ -245,11 +245,11 @@ fn choose_kernel<'a>(case: &'a Case, wanted: Option<&str>, file: &str) -> anyhow
 fn explain_missing(
     error: anyhow::Error,
     bare: &Case,
-    options: &str,
+    options: &crate::launch::BuildOptions,
     side: Option<&Side>,
     map: &LineMap,
 ) -> anyhow::Error {
-    let case = bare.with_launch(Launch { options: options.into(), call: None });
+    let case = bare.with_launch(Launch { options: options.clone(), call: None });
     let outcome =
         side.filter(|_| bare.program().errors() > 0).map(|side| side.run(&case, Start::Warm, patient_limits(None)));
     match outcome {

@@ -3,17 +3,6 @@
 use crate::case::{Case, Edit};
 use crate::syntax::{Access, Declared, Kind, Role, Space, SymbolKind};
 
-/// Settings that change how a driver compiles, by a word in its platform's name. The targets are older ones,
-/// which any CPU that the driver supports can run.
-pub(super) const SWITCHES: [(&str, &str); 6] = [
-    ("Portable", "POCL_WORK_GROUP_METHOD=loops"),
-    ("Portable", "POCL_KERNELLIB_NAME=sse2"),
-    ("Intel", "CL_CONFIG_USE_VECTORIZER=false"),
-    ("Intel", "CL_CONFIG_CPU_TARGET_ARCH=corei7"),
-    ("Intel", "CL_CONFIG_CPU_TARGET_ARCH=corei7-avx"),
-    ("NVIDIA", "-cl-nv-opt-level=0"),
-];
-
 pub(super) type Rewrite = fn(&Case) -> Edit;
 
 /// Edits that keep the meaning.

@@ -5,6 +5,7 @@ mod data;
 mod fill;
 mod image;
 pub(crate) mod infer;
+mod options;
 mod read;
 mod refit;
 pub(crate) mod signature;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use data::{Bytes, Component, Data, Element};
 pub(crate) use image::{Image, Sampler};
+pub(crate) use options::BuildOptions;
 pub(crate) use read::{LaunchFile, Surroundings};
 pub(crate) use refit::refit;
 pub(crate) use value::Value;
@@ -27,7 +29,7 @@ pub(crate) use value::Value;
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) struct Launch {
     /// Build options that both sides get.
-    pub options: String,
+    pub options: BuildOptions,
     /// `None` means: build, and launch nothing.
     pub call: Option<Call>,
 }

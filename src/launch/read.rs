@@ -133,7 +133,7 @@ impl LaunchFile {
                 Some(Call { kernel: kernel.into_inner(), range, args })
             }
         };
-        Ok(LaunchFile { launch: Launch { options: file.options, call }, lines })
+        Ok(LaunchFile { launch: Launch { options: file.options.into(), call }, lines })
     }
 }
 

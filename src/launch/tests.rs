@@ -77,7 +77,7 @@ pub(crate) fn random_launch(random: &mut ChaCha8Rng) -> Launch {
         local: random.random_bool(0.5).then(|| vec![4, 1]),
         offset: random.random_bool(0.5).then(|| vec![0, 9]),
     };
-    Launch { options: "-DA=\"b\\c\" 'é'".into(), call: Some(Call { kernel: "k".into(), range, args }) }
+    Launch { options: "-DA=\"b\\c\" 'é'".to_owned().into(), call: Some(Call { kernel: "k".into(), range, args }) }
 }
 
 #[test]

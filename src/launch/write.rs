@@ -25,7 +25,7 @@ impl Launch {
             }
         }
         if !self.options.is_empty() || self.call.is_none() {
-            out.key("options", quoted(&self.options));
+            out.key("options", quoted(&self.options.to_string()));
         }
         for arg in self.args() {
             out.text += "\n[[arg]]\n";

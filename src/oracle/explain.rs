@@ -107,15 +107,13 @@ impl Rig {
     ) -> Result<Option<Explanation>, Problem> {
         let has_floats = case.program().nodes().any(|node| node.ty().is_float());
         let options = [&case.launch.options, &self.tested.spec.options, &self.reference.spec.options];
-        let is_fast = has_floats && options.iter().any(|options| FAST_MATH.iter().any(|flag| options.contains(flag)));
+        let is_fast = has_floats && options.iter().any(|options| FAST_MATH.iter().any(|flag| options.has(flag)));
         let restricts = unproven_restricts(case);
         let may_contract = freedoms.contains(&Freedom::Contraction) && !case.source().starts_with(NO_CONTRACTION);
         if !is_fast && !may_contract && restricts.is_empty() {
             return Ok(None);
         }
-        let careful = |options: &str| {
-            options.split_whitespace().filter(|word| !FAST_MATH.contains(word)).collect::<Vec<_>>().join(" ")
-        };
+        let careful = |options: &crate::launch::BuildOptions| options.without(|word| FAST_MATH.contains(&word));
         let contractions = case
             .program()
             .directives()

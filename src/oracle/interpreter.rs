@@ -19,6 +19,9 @@ pub(crate) fn interpret(case: &Case, covers_all: bool, timeout: Option<Duration>
     let started = Instant::now();
     let is_over = || os::interrupted() || started.elapsed() > timeout.unwrap_or(WHOLE_LAUNCH);
     let budget = Budget { steps: u64::MAX, group_steps: timeout.map_or(GROUP_STEPS, |_| u64::MAX), is_over: &is_over };
-    let answer = interpreter::interpret(case, &Settings { options: "", target: Target::ANY, budget, covers_all });
+    let answer = interpreter::interpret(
+        case,
+        &Settings { options: &Default::default(), target: Target::ANY, budget, covers_all },
+    );
     if os::interrupted() { Err(Problem::Interrupted) } else { Ok(answer) }
 }

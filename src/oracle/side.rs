@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Signature, Which};
 use crate::case::Case;
-use crate::launch::Launch;
+use crate::launch::{BuildOptions, Launch};
 use crate::problem::Problem;
 use crate::syntax::Language;
 use crate::worker::{Device, Driver, Fate, Limits, Outcome, Phase, Pool, Request, Runner, Start};
@@ -19,7 +19,7 @@ use crate::worker::{Device, Driver, Fate, Limits, Outcome, Phase, Pool, Request,
 pub(crate) struct SideSpec {
     pub driver: Option<String>,
     pub device: Option<String>,
-    pub options: String,
+    pub options: BuildOptions,
     pub env: Vec<(String, String)>,
     pub runner: Runner,
 }
@@ -133,14 +133,14 @@ impl Side {
     }
 
     /// All that the driver is given for this case.
-    pub fn options_for(&self, case: &Case) -> String {
-        format!("{} {}", case.launch.options, self.spec.options).trim().to_owned()
+    pub fn options_for(&self, case: &Case) -> BuildOptions {
+        case.launch.options.with(&self.spec.options)
     }
 
     pub fn run(&self, case: &Case, start: Start, limits: Limits) -> Result<Outcome, Problem> {
         let request = Request {
             source: case.source().into(),
-            options: self.options_for(case),
+            options: self.options_for(case).to_string(),
             call: case.launch.call.clone(),
             start,
             limits,
@@ -171,7 +171,7 @@ impl std::fmt::Display for Side {
         let runner =
             (!self.spec.runner.words.is_empty()).then(|| format!("through `{}`", self.spec.runner.words.join(" ")));
         let mut details =
-            [self.spec.options.clone()].into_iter().chain(env).chain(runner).filter(|detail| !detail.is_empty());
+            [self.spec.options.to_string()].into_iter().chain(env).chain(runner).filter(|detail| !detail.is_empty());
         details.try_for_each(|detail| write!(f, ", {detail}"))
     }
 }

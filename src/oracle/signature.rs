@@ -80,7 +80,7 @@ impl Signature {
     /// `None` if the outcome is no failure of the driver's.
     pub fn of(side: Which, outcome: &Outcome) -> Option<Signature> {
         let (oracle, cause, message, frames) = match &outcome.fate {
-            Fate::Finished(_) | Fate::Exhausted | Fate::Killed => return None,
+            Fate::Finished(_) | Fate::Exhausted | Fate::Killed | Fate::Starved => return None,
             Fate::TimedOut => (Oracle::Hang, String::new(), None, Vec::new()),
             Fate::Rejected => (Oracle::BuildError, String::new(), first_error(&outcome.build_log), Vec::new()),
             Fate::Failed { call, code } => {

@@ -42,8 +42,8 @@ fn beyond_limits(case: &Case, side: &Side) -> Option<String> {
     })
 }
 
-fn requested_version(options: &str) -> Option<f32> {
-    options.rsplit_once("-cl-std=CL")?.1.split_whitespace().next()?.parse().ok()
+fn requested_version(options: &crate::launch::BuildOptions) -> Option<f32> {
+    options.language_version().map(|(major, minor)| major as f32 + minor as f32 / 10.0)
 }
 
 /// Why this side may rightly refuse the case.

@@ -6,14 +6,32 @@ mod files;
 mod platform;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
 
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 pub(crate) use files::{decode_text, folder_of, lock, read_text, replace_files};
 pub(crate) use platform::{
-    CAN_CAPTURE, Family, OCLGRIND_ADVICE, claim_standard_streams, describe_exit, detach, exit_code, is_selected,
-    oclgrind_libraries, prepare_for_driver, select_driver, survive_write_errors,
+    CAN_CAPTURE, Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, own_cpu_time,
+    prepare_for_driver, survive_write_errors, volume,
 };
+
+/// One look at a process and all that it has started.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Activity {
+    /// Since it began.
+    pub cpu: Duration,
+    /// Whether none of them wants a processor.
+    pub is_asleep: bool,
+}
+
+/// The file system that holds a folder.
+pub(crate) struct Volume {
+    pub free_bytes: u64,
+    /// `None` if it does not count them.
+    pub free_files: Option<u64>,
+    pub can_execute: bool,
+}
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -47,6 +65,12 @@ pub(crate) fn resident_bytes(pid: u32) -> u64 {
 pub(crate) fn memory_bytes() -> u64 {
     let system = system_memory();
     system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+}
+
+/// The least of the limits that are set on this process's memory and on its container's.
+pub(crate) fn memory_limit() -> Option<u64> {
+    let container = Some(memory_bytes()).filter(|bytes| *bytes < system_memory().total_memory());
+    platform::process_memory_limit().into_iter().chain(container).min()
 }
 
 pub(crate) fn available_bytes() -> u64 {

@@ -1,14 +1,18 @@
 //! Linux.
 
-use std::fs::File;
+use std::ffi::CString;
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
+
+use super::{Activity, Volume};
 
 pub(crate) const CAN_CAPTURE: bool = true;
-pub(crate) const OCLGRIND_ADVICE: &str = "install it with `sudo apt install oclgrind`";
 
 /// A child with all that it starts. Dropping it kills them; so does the end of the thread that spawned it.
 pub(crate) struct Family {
@@ -27,6 +31,42 @@ impl Family {
         }
         command.spawn().map(|child| Family { child })
     }
+
+    pub fn activity(&mut self) -> Activity {
+        let (mut ticks, mut is_asleep, mut pending) = (0, true, vec![self.child.id().to_string()]);
+        while let Some(process) = pending.pop().map(|id| Path::new("/proc").join(id)) {
+            // User and system time, its own and that of the children which it has waited for.
+            ticks += status(&process).iter().skip(11).take(4).filter_map(|time| time.parse::<u64>().ok()).sum::<u64>();
+            for thread in fs::read_dir(process.join("task")).into_iter().flatten().flatten().map(|entry| entry.path()) {
+                // One that is stopped, or waits for a disk, is kept from running as much as one that is ready.
+                is_asleep &= status(&thread).first().is_none_or(|state| state == "S" || state == "Z");
+                let children = fs::read_to_string(thread.join("children")).unwrap_or_default();
+                pending.extend(children.split_whitespace().map(str::to_owned));
+            }
+        }
+        // SAFETY: it reads a constant of the system.
+        let ticks_a_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) };
+        Activity { cpu: Duration::from_secs(ticks) / ticks_a_second.max(1) as u32, is_asleep }
+    }
+}
+
+/// The fields of a process's or thread's `stat`, from its state on.
+fn status(folder: &Path) -> Vec<String> {
+    let line = super::read_text(&folder.join("stat")).unwrap_or_default();
+    line.rsplit(')').next().unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+}
+
+/// Of this process, and of the children that it has waited for.
+pub(crate) fn own_cpu_time() -> Duration {
+    let times = [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].into_iter().flat_map(|whose| {
+        // SAFETY: the structure is plain numbers, and lives for the length of the call.
+        unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(whose, &mut usage);
+            [usage.ru_utime, usage.ru_stime]
+        }
+    });
+    times.map(|time| Duration::from_secs(time.tv_sec as u64) + Duration::from_micros(time.tv_usec as u64)).sum()
 }
 
 impl Drop for Family {
@@ -74,7 +114,7 @@ pub(crate) fn claim_standard_streams(printed: File) -> io::Result<(File, File)> 
 
 /// This process will crash often, and is the one to kill when memory runs out.
 pub(crate) fn prepare_for_driver() {
-    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    let _ = fs::write("/proc/self/oom_score_adj", "1000");
     // SAFETY: the limit is a valid structure for the length of the call.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
 }
@@ -85,22 +125,34 @@ pub(crate) fn survive_write_errors() {
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
 
-/// Where Oclgrind's driver may be, if its command is installed under `prefix`.
-pub(crate) fn oclgrind_libraries(prefix: &Path) -> Vec<PathBuf> {
-    ["lib/oclgrind", "lib", "lib64"].iter().map(|folder| prefix.join(folder).join("liboclgrind-rt-icd.so")).collect()
+pub(crate) fn volume(folder: &Path) -> Option<Volume> {
+    let path = CString::new(folder.as_os_str().as_bytes()).ok()?;
+    // SAFETY: the structure is plain numbers, and it and the path live for the length of the call.
+    let found = unsafe {
+        let mut found: libc::statvfs = std::mem::zeroed();
+        (libc::statvfs(path.as_ptr(), &mut found) == 0).then_some(found)?
+    };
+    // A file system with no limit reports a size of zero.
+    Some(Volume {
+        free_bytes: if found.f_blocks == 0 { u64::MAX } else { found.f_bavail.saturating_mul(found.f_frsize) },
+        free_files: (found.f_files > 0).then_some(found.f_favail),
+        can_execute: found.f_flag & libc::ST_NOEXEC == 0,
+    })
 }
 
-/// Makes the loader see one driver. Both common loaders read `vendors`, a folder with one `.icd` file.
-pub(crate) fn select_driver(command: &mut Command, _library: &str, vendors: &Path) {
-    command.env("OCL_ICD_VENDORS", vendors.join("")).env_remove("OCL_ICD_FILENAMES");
+pub(super) fn process_memory_limit() -> Option<u64> {
+    [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().filter_map(|resource| limit(resource as _)).min()
 }
 
-/// Whether a platform is not known to belong to another driver than the selected one. Here no other is loaded.
-///
-/// # Safety
-/// `platform` is a live platform.
-pub(crate) unsafe fn is_selected(_platform: *const std::ffi::c_void) -> bool {
-    true
+pub(crate) fn file_size_limit() -> Option<u64> {
+    limit(libc::RLIMIT_FSIZE as _)
+}
+
+fn limit(resource: u8) -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the limit is a valid structure for the length of the call.
+    unsafe { libc::getrlimit(resource.into(), &mut limit) };
+    Some(limit.rlim_cur).filter(|bytes| *bytes != libc::RLIM_INFINITY)
 }
 
 /// As a shell gives it.

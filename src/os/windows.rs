@@ -1,32 +1,34 @@
 //! Windows.
 
-use std::ffi::{OsString, c_void};
 use std::fs::File;
 use std::io;
-use std::os::windows::ffi::OsStringExt;
-use std::os::windows::io::{AsHandle, AsRawHandle, HandleOrNull, IntoRawHandle, OwnedHandle};
+use std::os::windows::ffi::OsStrExt;
+use std::os::windows::io::{AsHandle, AsRawHandle, HandleOrNull, IntoRawHandle, OwnedHandle, RawHandle};
 use std::os::windows::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::ptr::{null, null_mut};
+use std::time::{Duration, Instant};
 
+use windows_sys::Win32::Storage::FileSystem::GetDiskFreeSpaceExW;
 use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::Diagnostics::Debug::{SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode};
 use windows_sys::Win32::System::JobObjects as jobs;
-use windows_sys::Win32::System::LibraryLoader as modules;
 use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 
-pub(crate) const CAN_CAPTURE: bool = false;
-pub(crate) const OCLGRIND_ADVICE: &str = "install Oclgrind's Windows build and put its bin folder on PATH, or set CLREDUCE_OCLGRIND to its oclgrind-rt-icd.dll";
+use super::{Activity, Volume};
 
-/// The loader adds this list to the drivers in the registry.
-const DRIVER_LIST: &str = "OCL_ICD_FILENAMES";
-const IS_ONLY_DRIVER: &str = "CLREDUCE_ONLY_LISTED_DRIVER";
+pub(crate) const CAN_CAPTURE: bool = false;
+
+/// Windows does not say cheaply whether a thread is ready. One that is gets a turn well within this time.
+const STILLNESS: Duration = Duration::from_millis(500);
 
 /// A child with all that it starts, in a job object. Dropping it kills them; so does the end of this process.
 pub(crate) struct Family {
     pub child: Child,
     job: OwnedHandle,
+    /// Its CPU time, and when that was last seen to grow.
+    progress: (Duration, Instant),
 }
 
 impl Family {
@@ -48,13 +50,37 @@ impl Family {
                 (&raw const limits).cast(),
                 size_of_val(&limits) as u32,
             );
-            let family = Family { child: command.spawn()?, job };
+            let family = Family { child: command.spawn()?, job, progress: (Duration::ZERO, Instant::now()) };
             match jobs::AssignProcessToJobObject(family.job.as_raw_handle(), family.child.as_raw_handle()) {
                 0 => Err(io::Error::last_os_error()),
                 _ => Ok(family),
             }
         }
     }
+
+    pub fn activity(&mut self) -> Activity {
+        let cpu = cpu_time(self.job.as_raw_handle());
+        if cpu > self.progress.0 {
+            self.progress = (cpu, Instant::now());
+        }
+        Activity { cpu, is_asleep: self.progress.1.elapsed() > STILLNESS }
+    }
+}
+
+/// Of the family that this process belongs to.
+pub(crate) fn own_cpu_time() -> Duration {
+    cpu_time(null_mut())
+}
+
+fn cpu_time(job: RawHandle) -> Duration {
+    // SAFETY: the job is open or null, and the structure is plain numbers that live for the length of the call.
+    let used = unsafe {
+        let mut used: jobs::JOBOBJECT_BASIC_ACCOUNTING_INFORMATION = std::mem::zeroed();
+        let (class, size) = (jobs::JobObjectBasicAccountingInformation, size_of_val(&used) as u32);
+        jobs::QueryInformationJobObject(job, class, (&raw mut used).cast(), size, null_mut());
+        used
+    };
+    Duration::from_nanos((used.TotalUserTime + used.TotalKernelTime) as u64 * 100)
 }
 
 impl Drop for Family {
@@ -110,32 +136,17 @@ pub(crate) fn prepare_for_driver() {
 /// A failed write is only ever an error here.
 pub(crate) fn survive_write_errors() {}
 
-/// Where Oclgrind's driver may be, if its command is installed under `prefix`.
-pub(crate) fn oclgrind_libraries(prefix: &Path) -> Vec<PathBuf> {
-    ["lib", "bin"].iter().map(|folder| prefix.join(folder).join("oclgrind-rt-icd.dll")).collect()
+pub(crate) fn volume(folder: &Path) -> Option<Volume> {
+    let (path, mut free_bytes): (Vec<u16>, _) = (folder.as_os_str().encode_wide().chain([0]).collect(), 0);
+    // SAFETY: the path ends with a zero, and the other results are optional.
+    let is_known = unsafe { GetDiskFreeSpaceExW(path.as_ptr(), &mut free_bytes, null_mut(), null_mut()) } != 0;
+    is_known.then_some(Volume { free_bytes, free_files: None, can_execute: true })
 }
 
-/// Makes the loader load a driver, and [`is_selected`] pass over the others.
-pub(crate) fn select_driver(command: &mut Command, library: &str, _vendors: &Path) {
-    command.env(DRIVER_LIST, library).env(IS_ONLY_DRIVER, "1");
+pub(super) fn process_memory_limit() -> Option<u64> {
+    None
 }
 
-/// Whether a platform is not known to belong to another driver than the selected one.
-///
-/// # Safety
-/// `platform` is a live platform, which starts with a pointer to its driver's dispatch table.
-pub(crate) unsafe fn is_selected(platform: *const c_void) -> bool {
-    let Some(wanted) = std::env::var_os(IS_ONLY_DRIVER).and(std::env::var_os(DRIVER_LIST)) else { return true };
-    let (mut module, mut path) = (null_mut(), [0u16; 1024]);
-    let flags = modules::GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | modules::GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
-    // SAFETY: the table's address is only looked up, and the name is cut to its buffer.
-    let length = unsafe {
-        let is_found = modules::GetModuleHandleExW(flags, *platform.cast(), &mut module) != 0;
-        if is_found { modules::GetModuleFileNameW(module, path.as_mut_ptr(), path.len() as u32) } else { 0 }
-    };
-    let owner = PathBuf::from(OsString::from_wide(&path[..length as usize]));
-    owner
-        .file_name()
-        .zip(Path::new(&wanted).file_name())
-        .is_none_or(|(owner, wanted)| owner.eq_ignore_ascii_case(wanted))
+pub(crate) fn file_size_limit() -> Option<u64> {
+    None
 }

@@ -4,13 +4,14 @@
 
 use super::Subject;
 use crate::case::{Change, Edit};
+use crate::launch::BuildOptions;
 
 pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
-    let words: Vec<&str> = subject.launch.options.split_whitespace().collect();
-    let options: Vec<String> =
-        words.chunk_by(|_, next| !next.starts_with('-')).map(|option| option.join(" ")).collect();
-    let without = |index: usize| [&options[..index], &options[index + 1..]].concat().join(" ");
-    let none = (options.len() > 1).then(String::new);
+    let options: Vec<BuildOptions> = subject.launch.options.each().collect();
+    let without = |index: usize| {
+        options[..index].iter().chain(&options[index + 1..]).fold(BuildOptions::default(), |all, next| all.with(next))
+    };
+    let none = (options.len() > 1).then(BuildOptions::default);
     none.into_iter()
         .chain((0..options.len()).map(without))
         .map(|left| Edit::new().change(Change::SetOptions(left)))
@@ -20,9 +21,9 @@ pub(super) fn propose(subject: &Subject) -> Vec<Edit> {
 #[test]
 fn keeps_an_option_with_its_value() {
     use super::testing::*;
-    let results = results(propose, &case("", "options = '-D N=4 -cl-mad-enable'"), &Default::default());
+    let results = results(propose, &case("", "options = '-D \"N=4 -1\" -cl-mad-enable'"), &Default::default());
     assert_eq!(
-        results.iter().map(|case| case.launch.options.as_str()).collect::<Vec<_>>(),
-        ["", "-cl-mad-enable", "-D N=4"]
+        results.iter().map(|case| case.launch.options.to_string()).collect::<Vec<_>>(),
+        ["", "-cl-mad-enable", "-D \"N=4 -1\""]
     );
 }

@@ -94,9 +94,9 @@ impl SideFacts {
             opencl_version: device.version.clone(),
             driver: spec.driver.as_ref().map(|path| if is_anonymous { file_name(path) } else { path.clone() }),
             options: if is_anonymous {
-                Options::parse(&spec.options, Path::new(".")).for_compiler.join(" ")
+                Options::parse(&spec.options, Path::new(".")).for_compiler.to_string()
             } else {
-                spec.options.clone()
+                spec.options.to_string()
             },
             env: spec.env.iter().filter(is_shown).cloned().collect(),
             runner: (!spec.runner.words.is_empty())

@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
-use super::driver::{self, Session};
-use super::protocol::{self, Event, Order, Task};
-use super::{Fate, Outputs, Phase, Request, Start, crash_handler};
+use super::driver::{self, Handle, Session};
+use super::protocol::{self, Event, Order, Stage, Task};
+use super::{Device, Fate, Outputs, Phase, Request, Start, crash_handler, icd, late_compile};
 use crate::os;
 
 /// In the child's working folder.
@@ -37,6 +37,16 @@ pub(crate) fn run() -> io::Result<()> {
     Ok(())
 }
 
+fn say(mut events: &File, event: Event) {
+    if protocol::send(&mut events, &event).is_err() {
+        std::process::abort();
+    }
+}
+
+fn announce(events: &File, stage: Stage) {
+    say(events, Event::Entering(stage, os::own_cpu_time()));
+}
+
 struct Child {
     events: File,
     printed: File,
@@ -44,21 +54,27 @@ struct Child {
 }
 
 impl Child {
-    fn say(&mut self, event: Event) {
-        if protocol::send(&mut self.events, &event).is_err() {
-            std::process::abort();
-        }
+    fn say(&self, event: Event) {
+        say(&self.events, event);
     }
 
     fn enter(&mut self, phase: Phase) {
         // Each time, because LLVM puts its own handlers in place during a build.
         crash_handler::install();
-        self.say(Event::Entering(phase));
+        announce(&self.events, phase.into());
+    }
+
+    fn devices(&mut self) -> Result<Vec<(Handle, Device)>, Fate> {
+        self.enter(Phase::Platform);
+        let mut platforms = driver::platforms()?;
+        if let Err(why) = icd::keep_selected(&mut platforms) {
+            self.say(Event::Refused(why));
+        }
+        Ok(platforms.into_iter().flat_map(driver::devices).collect())
     }
 
     fn list(&mut self) -> Result<Outputs, Fate> {
-        self.enter(Phase::Platform);
-        let devices = driver::devices()?.into_iter().map(|(_, device)| device).collect();
+        let devices = self.devices()?.into_iter().map(|(_, device)| device).collect();
         self.say(Event::Devices(devices));
         Ok(Outputs::default())
     }
@@ -74,11 +90,10 @@ impl Child {
     }
 
     fn open(&mut self, device: usize) -> Result<Session, Fate> {
-        self.enter(Phase::Platform);
         let missing = Fate::Failed { call: "clGetDeviceIDs".into(), code: -1 };
-        let (device, _) = driver::devices()?.into_iter().nth(device).ok_or(missing)?;
+        let (handle, device) = self.devices()?.into_iter().nth(device).ok_or(missing)?;
         self.enter(Phase::Context);
-        Session::open(device)
+        Session::open(handle, &device)
     }
 
     fn build_and_launch(&mut self, session: &mut Session, request: &Request) -> Result<Outputs, Fate> {
@@ -91,7 +106,15 @@ impl Child {
         os::flush_c_streams();
         let _ = self.printed.seek(SeekFrom::End(0));
         self.enter(Phase::Launch);
-        session.launch(call)?;
+        let launched = session.launch(call)?;
+        if session.compiles_at_launch {
+            announce(&self.events, Stage::LATE_COMPILE);
+            let on_start = || announce(&self.events, Phase::Launch.into());
+            late_compile::watch(|| launched.has_started(), on_start, || session.finish())?;
+        } else {
+            session.finish()?;
+        }
+        launched.conclude()?;
         os::flush_c_streams();
         let mut printed = Vec::new();
         let _ = (&self.printed).take(MOST_PRINTED).read_to_end(&mut printed);

@@ -4,15 +4,16 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum DeviceKind {
     Cpu,
     Gpu,
+    #[default]
     Other,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Device {
     pub name: String,
     pub kind: DeviceKind,
@@ -25,6 +26,10 @@ pub(crate) struct Device {
     pub most_buffer_bytes: u64,
     pub local_bytes: u64,
     pub most_group_items: usize,
+    /// The versions of OpenCL C that it takes.
+    pub languages: Vec<(u32, u32)>,
+    pub address_bits: u32,
+    pub is_little_endian: bool,
 }
 
 impl Device {
@@ -66,14 +71,7 @@ fn prefers_a_real_gpu_and_takes_indices_or_names() {
         name: name.into(),
         platform: platform.into(),
         kind,
-        driver_version: String::new(),
-        version: String::new(),
-        extensions: String::new(),
-        has_images: false,
-        memory_bytes: 0,
-        most_buffer_bytes: 0,
-        local_bytes: 0,
-        most_group_items: 0,
+        ..Device::default()
     };
     let devices = [
         device("Simulator", "Oclgrind", DeviceKind::Gpu),

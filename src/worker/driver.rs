@@ -8,13 +8,15 @@ use std::ptr::{null, null_mut};
 
 use opencl3::context::context::{create_context, release_context};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+use opencl3::platform::Platform;
 use opencl3::types::{cl_command_queue, cl_context, cl_image_format, cl_int, cl_kernel, cl_mem, cl_program};
 use opencl3::{command_queue as queue, error_codes, kernel, memory, program};
 
 use super::{Device, DeviceKind, Fate};
+use crate::drivers;
 use crate::launch::{Access, Arg, Bytes, Call, Image, Memory};
 
-type Handle = *mut c_void;
+pub(super) type Handle = *mut c_void;
 type Called<T> = Result<T, Fate>;
 
 /// `CL_OUT_OF_RESOURCES` for -5.
@@ -25,14 +27,45 @@ pub(crate) fn error_name(code: i32) -> String {
     }
 }
 
+/// Whether the error says that the launch does not suit the kernel or the device.
+pub(crate) fn is_misuse(code: i32) -> bool {
+    use error_codes::*;
+    [
+        CL_IMAGE_FORMAT_MISMATCH,
+        CL_IMAGE_FORMAT_NOT_SUPPORTED,
+        CL_INVALID_ARG_INDEX,
+        CL_INVALID_ARG_SIZE,
+        CL_INVALID_ARG_VALUE,
+        CL_INVALID_BUFFER_SIZE,
+        CL_INVALID_GLOBAL_OFFSET,
+        CL_INVALID_GLOBAL_WORK_SIZE,
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+        CL_INVALID_IMAGE_SIZE,
+        CL_INVALID_KERNEL_ARGS,
+        CL_INVALID_KERNEL_DEFINITION,
+        CL_INVALID_KERNEL_NAME,
+        CL_INVALID_MEM_OBJECT,
+        CL_INVALID_SAMPLER,
+        CL_INVALID_WORK_DIMENSION,
+        CL_INVALID_WORK_GROUP_SIZE,
+        CL_INVALID_WORK_ITEM_SIZE,
+    ]
+    .contains(&code)
+}
+
 fn named<T>(call: &str, result: Result<T, cl_int>) -> Called<T> {
     result.map_err(|code| Fate::Failed { call: call.into(), code })
 }
 
-/// The devices of all platforms, in the loader's order.
-pub(super) fn devices() -> Called<Vec<(Handle, Device)>> {
-    let platforms = named("clGetPlatformIDs", opencl3::platform::get_platforms().map_err(|error| error.0))?;
-    let describe = |platform: &opencl3::platform::Platform, id: Handle| {
+/// In the loader's order.
+pub(super) fn platforms() -> Called<Vec<Handle>> {
+    named("clGetPlatformIDs", cl3::platform::get_platform_ids())
+}
+
+pub(super) fn devices(platform: Handle) -> Vec<(Handle, Device)> {
+    let platform = Platform::new(platform);
+    let describe = |id: Handle| {
         let device = opencl3::device::Device::new(id);
         let tidy =
             |text: opencl3::Result<String>| text.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
@@ -53,27 +86,32 @@ pub(super) fn devices() -> Called<Vec<(Handle, Device)>> {
             most_buffer_bytes: device.max_mem_alloc_size().unwrap_or(u64::MAX),
             local_bytes: device.local_mem_size().unwrap_or(u64::MAX),
             most_group_items: device.max_work_group_size().unwrap_or(usize::MAX),
+            languages: languages(&device),
+            address_bits: device.address_bits().unwrap_or(64),
+            is_little_endian: device.endian_little().unwrap_or(true),
         };
         (id, described)
     };
-    let of_platform = |platform| {
-        opencl3::platform::Platform::get_devices(platform, CL_DEVICE_TYPE_ALL)
-            .unwrap_or_default()
-            .into_iter()
-            .map(move |id| describe(platform, id))
-    };
-    // SAFETY: the loader has just listed these platforms.
-    Ok(platforms
-        .iter()
-        .filter(|platform| unsafe { crate::os::is_selected(platform.id()) })
-        .flat_map(of_platform)
-        .collect())
+    platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default().into_iter().map(describe).collect()
+}
+
+/// Before OpenCL 3.0 a device names only its highest version, as in `OpenCL C 1.2`, and takes all below that.
+fn languages(device: &opencl3::device::Device) -> Vec<(u32, u32)> {
+    let listed = device.opencl_c_all_versions().unwrap_or_default();
+    if !listed.is_empty() {
+        return listed.iter().map(|language| (language.version >> 22, language.version >> 12 & 0x3ff)).collect();
+    }
+    let named = device.opencl_c_version().unwrap_or_default();
+    let highest = named.split(' ').nth(2).and_then(|version| version.split_once('.'));
+    let highest = highest.and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok())).unwrap_or((1, 2));
+    [(1, 0), (1, 1), (1, 2), (2, 0)].into_iter().filter(|version| *version <= highest).collect()
 }
 
 pub(super) struct Session {
     device: Handle,
     context: cl_context,
     queue: cl_command_queue,
+    pub compiles_at_launch: bool,
     /// The latest last, each with its source and options.
     programs: Vec<((String, String), cl_program)>,
     kernel: Option<cl_kernel>,
@@ -87,12 +125,23 @@ pub(super) struct Session {
 const KEPT_PROGRAMS: usize = 2;
 
 impl Session {
-    pub fn open(device: Handle) -> Called<Session> {
+    pub fn open(device: Handle, described: &Device) -> Called<Session> {
         let context = named("clCreateContext", create_context(&[device], null(), None, null_mut()))?;
         // SAFETY: the context was just made for this device.
         let queue = named("clCreateCommandQueue", unsafe { queue::create_command_queue(context, device, 0) })?;
         let (programs, memories, backing_buffers, samplers) = Default::default();
-        Ok(Session { device, context, queue, programs, kernel: None, memories, backing_buffers, samplers })
+        let compiles_at_launch = drivers::compiles_at_launch(&described.platform, described.may_freeze());
+        Ok(Session {
+            device,
+            context,
+            queue,
+            compiles_at_launch,
+            programs,
+            kernel: None,
+            memories,
+            backing_buffers,
+            samplers,
+        })
     }
 
     /// Makes this the program to launch, and gives the log either way.
@@ -120,7 +169,7 @@ impl Session {
         (result, crate::os::decode_text(&log))
     }
 
-    pub fn launch(&mut self, call: &Call) -> Called<()> {
+    pub fn launch(&mut self, call: &Call) -> Called<Launched> {
         let program = self.programs.last().map_or(null_mut(), |(_, program)| *program);
         let kernel =
             *self.kernel.insert(named("clCreateKernel", kernel::create_kernel(program, &c_string(&call.kernel)))?);
@@ -156,9 +205,11 @@ impl Session {
                 null(),
             )
         };
-        let event = named("clEnqueueNDRangeKernel", event)?;
-        named("clFinish", queue::finish(self.queue))?;
-        release_event(event)
+        named("clEnqueueNDRangeKernel", event).map(Launched)
+    }
+
+    pub fn finish(&self) -> Called<()> {
+        named("clFinish", queue::finish(self.queue))
     }
 
     fn sampler(&mut self, sampler: &crate::launch::Sampler) -> Called<Handle> {
@@ -248,6 +299,31 @@ impl Session {
             }
         }
         Ok(())
+    }
+}
+
+/// The event of an enqueued kernel.
+pub(super) struct Launched(Handle);
+
+// SAFETY: OpenCL's calls on an event are thread-safe.
+unsafe impl Sync for Launched {}
+
+impl Launched {
+    fn status(&self) -> Called<cl_int> {
+        let status = cl3::event::get_event_info(self.0, cl3::event::CL_EVENT_COMMAND_EXECUTION_STATUS);
+        named("clGetEventInfo", status).map(cl_int::from)
+    }
+
+    pub fn has_started(&self) -> bool {
+        !self.status().is_ok_and(|status| status > cl3::event::CL_RUNNING)
+    }
+
+    /// `clFinish` may succeed though the kernel failed: only its event says so.
+    pub fn conclude(self) -> Called<()> {
+        match self.status()? {
+            code @ ..0 => Err(Fate::Failed { call: "the kernel's event".into(), code }),
+            _ => release_event(self.0),
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::process::TICK;
 use super::protocol::{self, GREETING, Order, Reply, Task, VERSION};
 use super::supervisor::HEARTBEAT;
-use super::{Driver, Fate, Outcome, Request, Script, Start};
+use super::{Driver, Fate, Hindrance, Outcome, Request, Script, Start};
 use crate::os;
 use crate::problem::Problem;
 
@@ -44,19 +44,34 @@ impl Pool {
     }
 
     pub fn list_devices(&self, limit: Duration) -> Result<Outcome, Problem> {
-        self.perform(Task::ListDevices(limit), false)
+        self.outcome(Task::ListDevices(limit), false)
     }
 
     pub fn run(&self, request: Request) -> Result<Outcome, Problem> {
         let is_warm = request.start != Start::Fresh;
-        self.perform(Task::Run(request), is_warm)
+        self.outcome(Task::Run(request), is_warm)
     }
 
     pub fn test(&self, script: Script) -> Result<Outcome, Problem> {
-        self.perform(Task::Test(script), false)
+        self.outcome(Task::Test(script), false)
     }
 
-    fn perform(&self, task: Task, wants_warm: bool) -> Result<Outcome, Problem> {
+    /// What could make a sound driver fail on the workers' machine.
+    pub fn hindrances(&self) -> Result<Vec<Hindrance>, Problem> {
+        match self.perform(Task::FindHindrances, false)? {
+            Reply::Hindrances(found) => Ok(found),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    fn outcome(&self, task: Task, wants_warm: bool) -> Result<Outcome, Problem> {
+        match self.perform(task, wants_warm)? {
+            Reply::Done(outcome) => Ok(*outcome),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    fn perform(&self, task: Task, wants_warm: bool) -> Result<Reply, Problem> {
         let (order, mut failures, mut kills) = (Order { driver: self.driver.clone(), task }, 0, 0);
         loop {
             let taken = self.take_idle(wants_warm);
@@ -64,14 +79,14 @@ impl Pool {
             let exchange = taken.map_or_else(|| Link::connect(&self.runner).map(|link| (link, false)), Ok).and_then(
                 |(mut link, is_warm)| {
                     self.has_connected.store(true, Ordering::Relaxed);
-                    let outcome = link.exchange(&order)?;
+                    let reply = link.exchange(&order)?;
                     self.idle.lock().unwrap().push((link, is_warm || wants_warm));
-                    Ok(outcome)
+                    Ok(reply)
                 },
             );
             match exchange {
-                Ok(outcome) if outcome.fate == Fate::Killed && kills == 0 => kills += 1,
-                Ok(outcome) => return Ok(outcome),
+                Ok(Reply::Done(outcome)) if outcome.fate == Fate::Killed && kills == 0 => kills += 1,
+                Ok(reply) => return Ok(reply),
                 Err(Break::Fatal(problem)) => return Err(problem),
                 Err(Break::Lost(why)) if failures == RECONNECTIONS || !self.has_connected.load(Ordering::Relaxed) => {
                     let through = if self.runner.words.is_empty() {
@@ -103,6 +118,10 @@ impl Drop for Pool {
         // All are told first, so that they clean up at the same time.
         self.idle.get_mut().unwrap().iter_mut().for_each(|(link, _)| drop(link.process.stdin.take()));
     }
+}
+
+fn out_of_turn() -> Problem {
+    Problem::NoDriver("the worker answered another question than it was asked".into())
 }
 
 fn pause(length: Duration) -> Result<(), Problem> {
@@ -172,14 +191,14 @@ impl Link {
         }
     }
 
-    fn exchange(&mut self, order: &Order) -> Result<Outcome, Break> {
+    fn exchange(&mut self, order: &Order) -> Result<Reply, Break> {
         // If the link is down, listening will say why.
         let _ = self.process.stdin.as_mut().map(|stream| protocol::send(stream, order));
         loop {
             match self.hear(LONGEST_SILENCE)? {
-                Heard::Reply(Reply::Done(outcome)) => return Ok(*outcome),
                 Heard::Reply(Reply::Refused(why)) => return Err(Break::Fatal(Problem::NoDriver(why))),
                 Heard::Reply(Reply::StillWorking) | Heard::Version(_) => {}
+                Heard::Reply(reply) => return Ok(reply),
             }
         }
     }

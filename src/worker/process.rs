@@ -1,20 +1,22 @@
 //! A child as its supervisor sees it: started in a folder of its own, watched phase by phase, and killed whole.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Context;
 use tempfile::TempDir;
 
 use super::child::PRINTED_FILE;
 use super::crash_handler::FRAME;
-use super::protocol::{self, Event, Order};
-use super::{Driver, Fate, Limits, Outcome, Phase};
-use crate::os::{self, Family};
+use super::meter::{Meter, Spent};
+use super::protocol::{self, Event, Order, Stage};
+use super::{Driver, Fate, Limits, Outcome, Phase, hindrance, icd};
+use crate::drivers;
+use crate::os::{self, Activity, Family};
 
 pub(super) const TICK: Duration = Duration::from_millis(50);
 const DIAGNOSTICS_FILE: &str = "diagnostics";
@@ -24,15 +26,6 @@ const FLOOD_BYTES: u64 = 256 << 20;
 /// More than a healthy compiler takes.
 const LARGE_BYTES: u64 = 2 << 30;
 
-/// A cached binary would hide the compiler that is under test.
-const NO_CACHES: [(&str, &str); 5] = [
-    ("POCL_KERNEL_CACHE", "0"),
-    ("CUDA_CACHE_DISABLE", "1"),
-    ("MESA_SHADER_CACHE_DISABLE", "true"),
-    ("AMD_COMGR_CACHE", "0"),
-    ("NEO_CACHE_PERSISTENT", "0"),
-];
-
 /// Called while waiting. An error ends the wait.
 pub(super) type Pulse<'a> = &'a mut dyn FnMut() -> io::Result<()>;
 
@@ -40,6 +33,7 @@ pub(super) struct Process {
     family: Family,
     events: Receiver<Event>,
     diagnostics: File,
+    meter: Meter,
     pub runs: usize,
     // Last, so that it is removed once nothing writes to it.
     folder: TempDir,
@@ -47,20 +41,21 @@ pub(super) struct Process {
 
 impl Process {
     pub fn start(driver: &Driver) -> anyhow::Result<Process> {
-        let folder =
-            tempfile::Builder::new().prefix("clreduce-").tempdir().context("cannot make a temporary folder")?;
+        let folder = new_folder(driver)?;
         let log = folder.path().join(DIAGNOSTICS_FILE);
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["worker", "--child"]).current_dir(&folder).stdin(Stdio::piped()).stdout(Stdio::piped());
-        command.stderr(File::options().create(true).append(true).open(&log)?);
-        give_driver(command.env("TMPDIR", folder.path()), driver, folder.path())?;
+        let log_file = File::options().create(true).append(true).open(&log);
+        command.stderr(log_file.with_context(|| hindrance::cannot_write(os::folder_of(folder.path())))?);
+        give_driver(&mut command, driver, folder.path())?;
+        command.env("TMPDIR", folder.path());
         let mut family = Family::spawn(&mut command).context("cannot start a worker")?;
         let mut stream = BufReader::new(family.child.stdout.take().context("the worker has no output")?);
         let (sender, events) = mpsc::channel();
         std::thread::spawn(
             move || while protocol::receive(&mut stream).is_ok_and(|event| sender.send(event).is_ok()) {},
         );
-        Ok(Process { family, events, diagnostics: File::open(log)?, runs: 0, folder })
+        Ok(Process { family, events, diagnostics: File::open(log)?, meter: Meter::new(), runs: 0, folder })
     }
 
     /// If the child is dead, watching it will say how.
@@ -74,50 +69,68 @@ impl Process {
     /// Follows one order to its end. The flag says whether the child is ready for another.
     pub fn watch(&mut self, limits: &Limits, pulse: Pulse) -> io::Result<(Outcome, bool)> {
         let mut outcome = Outcome::new(Fate::Killed, Phase::Platform);
-        let (mut phase, mut since, mut has_concluded) = (Phase::Platform, Instant::now(), false);
+        let (mut stage, mut accounts, mut has_concluded) = (Stage::from(Phase::Platform), Accounts::default(), false);
+        self.meter.resume();
         let ending = loop {
             pulse()?;
+            let (spent, limit) = accounts.of(stage, limits);
             match self.events.recv_timeout(TICK) {
-                Ok(Event::Entering(next)) => {
-                    outcome.note_time(phase, since.elapsed());
-                    (phase, since) = (next, Instant::now());
+                Ok(Event::Entering(next, cpu)) => {
+                    self.meter.charge(spent, Activity { cpu, is_asleep: false });
+                    (stage, accounts.other) = (next, Spent::default());
                 }
+                Ok(Event::Refused(why)) => return Err(io::Error::other(why)),
                 Ok(Event::BuildLog(log)) => outcome.build_log = log,
                 Ok(Event::Devices(devices)) => outcome.devices = devices,
                 Ok(Event::Concluded(fate)) if !has_concluded || outcome.outputs().is_some() => {
-                    (outcome.fate, outcome.phase, has_concluded) = (fate, phase, true);
+                    conclude(&mut outcome, fate, stage);
+                    has_concluded = true;
                 }
                 Ok(Event::Concluded(_)) => {}
                 Ok(Event::Idle) => break Ending::Idle,
-                Err(_) if since.elapsed() > limits.of(phase) => break Ending::Stopped(Fate::TimedOut),
-                Err(RecvTimeoutError::Timeout) if self.is_greedy() => break Ending::Stopped(Fate::Exhausted),
-                Err(RecvTimeoutError::Timeout) => {}
-                // Its end of the pipe closes a moment before it can be waited for.
-                Err(RecvTimeoutError::Disconnected) => match self.family.child.try_wait()? {
-                    Some(status) => break Ending::Exited(status),
-                    None => std::thread::sleep(Duration::from_millis(1)),
-                },
+                Err(silence) => {
+                    self.meter.charge(spent, self.family.activity());
+                    if let Some(ending) = self.ending(silence, spent.overrun(limit))? {
+                        if matches!(ending, Ending::Stopped(_)) {
+                            spent.clock = Duration::ZERO;
+                        }
+                        break ending;
+                    }
+                }
             }
         };
-        if matches!(ending, Ending::Exited(_)) {
-            outcome.note_time(phase, since.elapsed());
-        }
+        (outcome.build_time, outcome.compile_cpu) = (accounts.compiling.clock, accounts.compiling.cpu);
+        outcome.launch_time = accounts.running.clock;
         let frames;
         (outcome.diagnostics, frames) = split_frames(&self.new_diagnostics()?);
         let last_fate = match &ending {
             Ending::Idle => None,
             // Any other end is a crash, whatever the exit code: a driver may call exit(0).
-            Ending::Exited(status) if status.success() && phase == Phase::Exit => None,
+            Ending::Exited(status) if status.success() && stage.phase == Phase::Exit => None,
             Ending::Exited(status) => {
+                // With no frames the crash handler did not run, so the kernel may have started unnoticed.
+                if stage == Stage::LATE_COMPILE && status.code().is_none() && frames.is_empty() {
+                    stage.is_compiling = false;
+                }
                 Some(os::describe_exit(*status).map_or(Fate::Killed, |signal| Fate::Crashed { signal, frames }))
             }
             Ending::Stopped(fate) => Some(fate.clone()),
         };
         // The first thing to go wrong is the finding.
         if let Some(fate) = last_fate.filter(|_| !has_concluded || outcome.outputs().is_some()) {
-            (outcome.fate, outcome.phase) = (fate, phase);
+            conclude(&mut outcome, fate, stage);
         }
         Ok((outcome, matches!(ending, Ending::Idle)))
+    }
+
+    /// Whether a silent child has ended, or is to be stopped.
+    fn ending(&mut self, silence: RecvTimeoutError, overrun: Option<Fate>) -> io::Result<Option<Ending>> {
+        if silence == RecvTimeoutError::Timeout {
+            return Ok(overrun.or_else(|| self.is_greedy().then_some(Fate::Exhausted)).map(Ending::Stopped));
+        }
+        // Its end of the pipe closes a moment before it can be waited for.
+        std::thread::sleep(Duration::from_millis(1));
+        Ok(self.family.child.try_wait()?.map(Ending::Exited).or(overrun.map(Ending::Stopped)))
     }
 
     /// All that it has printed in its life.
@@ -158,28 +171,42 @@ enum Ending {
     Stopped(Fate),
 }
 
-/// Sets a command up to load `driver`, with no cache. `folder` takes the files that this needs.
-pub(super) fn give_driver(command: &mut Command, driver: &Driver, folder: &Path) -> anyhow::Result<()> {
-    command.envs(NO_CACHES).env("POCL_CACHE_DIR", folder.join("pocl"));
-    if let Some(library) = &driver.library {
-        select_driver(command, library, folder)?;
-    }
-    command.envs(driver.env.iter().cloned());
-    Ok(())
+/// The time of one order, by the limit that it counts against.
+#[derive(Default)]
+struct Accounts {
+    compiling: Spent,
+    running: Spent,
+    /// The present phase, if it is neither.
+    other: Spent,
 }
 
-fn select_driver(command: &mut Command, library: &str, folder: &Path) -> anyhow::Result<()> {
-    let library = match library.ends_with(".icd") {
-        true => os::read_text(Path::new(library)).with_context(|| format!("cannot read {library}"))?.trim().to_owned(),
-        false => library.to_owned(),
-    };
-    // A bare name is left to the system's search, and the child works in another folder.
-    let library =
-        if Path::new(&library).exists() { std::path::absolute(&library)?.display().to_string() } else { library };
-    let vendors = folder.join("vendors");
-    fs::create_dir(&vendors)?;
-    fs::write(vendors.join("only.icd"), format!("{library}\n"))?;
-    os::select_driver(command, &library, &vendors);
+impl Accounts {
+    fn of(&mut self, stage: Stage, limits: &Limits) -> (&mut Spent, Duration) {
+        match stage.phase {
+            _ if stage.is_compiling => (&mut self.compiling, limits.build),
+            Phase::Launch => (&mut self.running, limits.launch),
+            _ => (&mut self.other, limits.other),
+        }
+    }
+}
+
+fn conclude(outcome: &mut Outcome, fate: Fate, stage: Stage) {
+    outcome.is_compiling = stage.is_compiling && !matches!(fate, Fate::Finished(_));
+    (outcome.fate, outcome.phase) = (fate, stage.phase);
+}
+
+pub(super) fn new_folder(driver: &Driver) -> anyhow::Result<TempDir> {
+    let parent = hindrance::temporary_folder(driver);
+    tempfile::Builder::new().prefix("clreduce-").tempdir_in(&parent).with_context(|| hindrance::cannot_write(&parent))
+}
+
+/// Sets a command up to load `driver`, with no cache. `folder` takes the files that this needs.
+pub(super) fn give_driver(command: &mut Command, driver: &Driver, folder: &Path) -> anyhow::Result<()> {
+    command.envs(drivers::NO_CACHES).env(drivers::WORK_FOLDER, folder.join("compiled"));
+    if let Some(library) = &driver.library {
+        icd::select(command, library, folder)?;
+    }
+    command.envs(driver.env.iter().cloned());
     Ok(())
 }
 

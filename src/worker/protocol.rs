@@ -8,13 +8,13 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Device;
+use super::{Device, Hindrance};
 use crate::launch::{Bytes, Call};
 
 /// A supervisor's first line starts with this, and ends with [`VERSION`].
 pub(super) const GREETING: &str = "clreduce worker ";
 /// The second part changes with any type in this file.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 3)");
 
 /// Which driver a child loads, and how.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,12 @@ pub(crate) struct Driver {
     /// An index into the devices of all platforms.
     pub device: usize,
     pub env: Vec<(String, String)>,
+}
+
+impl Driver {
+    pub(super) fn variable(&self, name: &str) -> Option<&str> {
+        self.env.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,20 +53,12 @@ pub(crate) enum Start {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Limits {
+    /// For all compiling, also what a driver leaves until the launch.
     pub build: Duration,
+    /// For running the kernel.
     pub launch: Duration,
     /// For each of the other phases.
     pub other: Duration,
-}
-
-impl Limits {
-    pub fn of(&self, phase: Phase) -> Duration {
-        match phase {
-            Phase::Build => self.build,
-            Phase::Launch => self.launch,
-            _ => self.other,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -103,7 +101,10 @@ pub(crate) enum Fate {
         signal: String,
         frames: Vec<String>,
     },
+    /// It passed its limit, having computed or slept for about that long.
     TimedOut,
+    /// The machine was too busy to let it finish, which says nothing about the driver.
+    Starved,
     /// Stopped for using too much memory, or for printing without end.
     Exhausted,
     /// Ended from outside, which says nothing about the driver.
@@ -115,26 +116,24 @@ pub(crate) struct Outcome {
     pub fate: Fate,
     /// Where that fate was met.
     pub phase: Phase,
+    /// Whether it went wrong while compiling, which may be in the launch phase.
+    pub is_compiling: bool,
     pub build_log: String,
     /// What reached standard error.
     pub diagnostics: String,
     pub devices: Vec<Device>,
+    /// By the clock, for all compiling. Zero if that was cut short by a limit.
     pub build_time: Duration,
+    /// By the clock, for running the kernel. Zero if that was cut short by a limit.
     pub launch_time: Duration,
+    /// The CPU time of all compiling, finished or not.
+    pub compile_cpu: Duration,
 }
 
 impl Outcome {
     pub fn new(fate: Fate, phase: Phase) -> Outcome {
-        let (build_log, diagnostics, devices, build_time, launch_time) = Default::default();
-        Outcome { fate, phase, build_log, diagnostics, devices, build_time, launch_time }
-    }
-
-    pub(super) fn note_time(&mut self, phase: Phase, time: Duration) {
-        match phase {
-            Phase::Build => self.build_time = time,
-            Phase::Launch => self.launch_time = time,
-            _ => {}
-        }
+        let (is_compiling, build_log, diagnostics, devices, build_time, launch_time, compile_cpu) = Default::default();
+        Outcome { fate, phase, is_compiling, build_log, diagnostics, devices, build_time, launch_time, compile_cpu }
     }
 
     /// Stands for a side that did not have to be asked.
@@ -153,11 +152,12 @@ impl Outcome {
 /// A user's test, run in a new folder that holds only the variant.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Script {
+    /// On the worker's machine.
     pub path: PathBuf,
     pub file_name: String,
     pub source: String,
     pub limit: Duration,
-    /// Whether it is to see the order's driver as a child does. A user's script gets the user's own environment.
+    /// Whether it gets the order's environment. If the order names a library, it sees that as a child does.
     pub uses_driver: bool,
 }
 
@@ -166,6 +166,7 @@ pub(super) enum Task {
     ListDevices(Duration),
     Run(Request),
     Test(Script),
+    FindHindrances,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -179,14 +180,35 @@ pub(super) struct Order {
 pub(super) enum Reply {
     StillWorking,
     Done(Box<Outcome>),
+    Hindrances(Vec<Hindrance>),
     /// The supervisor could not do its own part.
     Refused(String),
+}
+
+/// What a child is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stage {
+    pub phase: Phase,
+    pub is_compiling: bool,
+}
+
+impl Stage {
+    pub const LATE_COMPILE: Stage = Stage { phase: Phase::Launch, is_compiling: true };
+}
+
+impl From<Phase> for Stage {
+    fn from(phase: Phase) -> Stage {
+        Stage { phase, is_compiling: phase == Phase::Build }
+    }
 }
 
 /// From child to supervisor.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Event {
-    Entering(Phase),
+    /// With the CPU time that the child has used so far.
+    Entering(Stage, Duration),
+    /// It was not given the driver that was asked for.
+    Refused(String),
     BuildLog(String),
     Devices(Vec<Device>),
     /// The result, before anything is released.
@@ -224,7 +246,8 @@ mod tests {
         let source = (0..random.random_range(0..200)).map(|_| random.random::<char>()).collect();
         let (launch, limit) = (random_launch(random), Duration::from_nanos(random.random()));
         let limits = Limits { build: limit, launch: limit, other: limit };
-        let request = Request { source, options: launch.options, call: launch.call, start: Start::Warm, limits };
+        let request =
+            Request { source, options: launch.options.to_string(), call: launch.call, start: Start::Warm, limits };
         Order { driver: Driver { device: random.random_range(0..9), ..Driver::default() }, task: Task::Run(request) }
     }
 

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
-use super::process::{Process, Pulse};
+use super::meter::{Meter, Spent};
+use super::process::{Process, Pulse, TICK, give_driver, new_folder};
 use super::protocol::{self, GREETING, Order, Reply, Task, VERSION};
-use super::{Driver, Fate, Limits, Outcome, Outputs, Phase, Request, Script, Start};
+use super::{Driver, Fate, Limits, Outcome, Outputs, Phase, Request, Script, Start, hindrance};
 use crate::os::{self, Family};
 
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -50,7 +51,7 @@ pub(crate) fn run() -> anyhow::Result<()> {
             Ok(())
         };
         let reply = match serve(&order, &mut warm, &mut pulse) {
-            Ok(outcome) => Reply::Done(Box::new(outcome)),
+            Ok(reply) => reply,
             Err(error)
                 if error
                     .downcast_ref::<io::Error>()
@@ -84,18 +85,21 @@ struct Warm {
     is_warming: bool,
 }
 
-fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result<Outcome> {
+fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result<Reply> {
     let mut once = |limits: &Limits| {
         let mut process = Process::start(&order.driver)?;
         process.send(order);
         anyhow::Ok(process.watch(limits, pulse)?.0)
     };
-    match &order.task {
+    let outcome = match &order.task {
+        Task::FindHindrances => return Ok(Reply::Hindrances(hindrance::find(&order.driver))),
         Task::ListDevices(limit) => once(&Limits { build: *limit, launch: *limit, other: *limit }),
         Task::Run(request) if request.start == Start::Fresh => once(&request.limits),
         Task::Run(request) => serve_warm(order, request, warm, pulse),
-        Task::Test(script) => test(script, script.uses_driver.then_some(&order.driver), pulse),
-    }
+        Task::Test(script) if script.uses_driver => test(script, &order.driver, pulse),
+        Task::Test(script) => test(script, &Driver::default(), pulse),
+    };
+    Ok(Reply::Done(Box::new(outcome?)))
 }
 
 fn serve_warm(order: &Order, request: &Request, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result<Outcome> {
@@ -123,17 +127,20 @@ fn serve_warm(order: &Order, request: &Request, warm: &mut Option<Warm>, pulse: 
 }
 
 /// C-Reduce's convention: no arguments, the variant under its own name in the working folder, 0 for a hit.
-fn test(script: &Script, driver: Option<&Driver>, pulse: Pulse) -> anyhow::Result<Outcome> {
-    let (folder, log) = (tempfile::Builder::new().prefix("clreduce-").tempdir()?, tempfile::NamedTempFile::new()?);
-    std::fs::write(folder.path().join(&script.file_name), &script.source)?;
+fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcome> {
+    let (folder, aside) = (new_folder(driver)?, new_folder(driver)?);
+    let log = aside.path().join("printed");
+    let output = std::fs::write(folder.path().join(&script.file_name), &script.source)
+        .and_then(|()| File::options().create(true).append(true).open(&log))
+        .with_context(|| hindrance::cannot_write(os::folder_of(folder.path())))?;
     let mut command = Command::new(&script.path);
-    if let Some(driver) = driver {
-        super::process::give_driver(&mut command, driver, folder.path())?;
+    command.envs(driver.env.iter().cloned());
+    if driver.library.is_some() {
+        give_driver(&mut command, driver, aside.path())?;
     }
-    let output = || File::options().append(true).open(log.path());
-    command.current_dir(&folder).stdin(Stdio::null()).stdout(output()?).stderr(output()?);
+    command.current_dir(&folder).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
     let mut family = Family::spawn(&mut command).with_context(|| format!("cannot run {}", script.path.display()))?;
-    let started = Instant::now();
+    let (started, mut meter, mut spent) = (Instant::now(), Meter::new(), Spent::default());
     let fate = loop {
         pulse()?;
         match family.child.try_wait()? {
@@ -144,15 +151,18 @@ fn test(script: &Script, driver: Option<&Driver>, pulse: Pulse) -> anyhow::Resul
                     code: status.code().filter(|code| (0..256).contains(code)).unwrap_or(-1),
                 };
             }
-            None if started.elapsed() > script.limit => break Fate::TimedOut,
-            // Short at first, for quick scripts.
-            None => {
-                std::thread::sleep((started.elapsed() / 20).clamp(Duration::from_micros(500), super::process::TICK))
+            None if started.elapsed() > spent.clock + TICK => {
+                meter.charge(&mut spent, family.activity());
+                if let Some(fate) = spent.overrun(script.limit) {
+                    break fate;
+                }
             }
+            // Short at first, for quick scripts.
+            None => std::thread::sleep((started.elapsed() / 20).clamp(Duration::from_micros(500), TICK)),
         }
     };
     let mut printed = Vec::new();
-    io::Read::read_to_end(&mut io::Read::take(log.as_file(), PRINTED_A_PROCESS), &mut printed)?;
+    io::Read::read_to_end(&mut io::Read::take(File::open(log)?, PRINTED_A_PROCESS), &mut printed)?;
     Ok(Outcome {
         diagnostics: os::decode_text(&printed),
         launch_time: started.elapsed(),

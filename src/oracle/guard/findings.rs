@@ -10,7 +10,6 @@ use crate::instrument::Check;
 use crate::launch::Memory;
 use crate::oracle::explain::prints;
 use crate::oracle::{Differences, Oracle, Signature, Which};
-use crate::os;
 use crate::source::LineMap;
 use crate::worker::Outputs;
 
@@ -116,7 +115,7 @@ impl Gap {
     pub fn describe(&self, map: &LineMap) -> String {
         let unseen = "so memory accesses, races and uninitialised values were not checked";
         match self {
-            Gap::NoOclgrind => format!("Oclgrind was not found, {unseen}; {}", os::OCLGRIND_ADVICE),
+            Gap::NoOclgrind => format!("Oclgrind was not found, {unseen}; {}", crate::worker::OCLGRIND_ADVICE),
             Gap::OclgrindRejects(why) => format!("Oclgrind does not build the kernel ({why}), {unseen}"),
             Gap::OclgrindFails(why) => format!("Oclgrind cannot run the kernel ({why}), {unseen}"),
             Gap::DoesNotBuild(why) => format!("the kernel does not build with checks added ({why})"),

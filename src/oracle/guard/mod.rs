@@ -13,7 +13,6 @@ use std::time::Duration;
 
 pub(crate) use findings::{Fault, Gap, Inspection, Status};
 pub(super) use screen::PATTERN;
-pub(crate) use screen::find_oclgrind;
 
 use super::{HANG, Side};
 use crate::case::{Case, Observations};

@@ -1,14 +1,11 @@
 //! Where instrumented kernels run.
 
-use std::path::PathBuf;
-
 use super::messages;
 use crate::case::Case;
 use crate::instrument::Log;
 use crate::oracle::{HANG, Side, SideSpec};
-use crate::os;
 use crate::problem::Problem;
-use crate::worker::{DeviceKind, Limits, Outcome, Outputs, Start};
+use crate::worker::{DeviceKind, Limits, Outcome, Outputs, Start, find_oclgrind};
 
 /// The build option that starts every variable off with conspicuous bits.
 pub(in crate::oracle) const PATTERN: &str = "-ftrivial-auto-var-init=pattern";
@@ -17,16 +14,6 @@ pub(in crate::oracle) const PATTERN: &str = "-ftrivial-auto-var-init=pattern";
 pub(in crate::oracle) struct Screen {
     side: Side,
     pub is_oclgrind: bool,
-}
-
-/// Oclgrind's driver. `CLREDUCE_OCLGRIND` names it; set and empty, it means that there is none.
-pub(crate) fn find_oclgrind() -> Option<PathBuf> {
-    if let Some(given) = std::env::var_os("CLREDUCE_OCLGRIND") {
-        return Some(PathBuf::from(given)).filter(|path| path.is_file());
-    }
-    let beside_command = which::which("oclgrind").ok().and_then(|command| Some(command.parent()?.parent()?.to_owned()));
-    let prefixes = beside_command.into_iter().chain(["/usr".into(), "/usr/local".into()]);
-    prefixes.flat_map(|prefix: PathBuf| os::oclgrind_libraries(&prefix)).find(|library| library.is_file())
 }
 
 impl Screen {
@@ -57,7 +44,9 @@ impl Screen {
     pub fn beside(side: &Side) -> Screen {
         let cpu = side.devices.iter().position(|device| device.kind == DeviceKind::Cpu && !device.is_oclgrind());
         Screen {
-            side: side.varied(cpu.filter(|_| side.device.may_freeze()), |spec| spec.options.clear()).recounted(),
+            side: side
+                .varied(cpu.filter(|_| side.device.may_freeze()), |spec| spec.options = Default::default())
+                .recounted(),
             is_oclgrind: false,
         }
     }
@@ -79,8 +68,9 @@ impl Screen {
             ["-cl-std=", "-D", "-I", "-U", "-cl-single-precision"].iter().any(|flag| word.starts_with(flag))
                 || !word.starts_with('-')
         };
-        let kept: Vec<&str> = case.launch.options.split_whitespace().filter(shapes_language).collect();
-        case.launch.options = format!("{} -cl-opt-disable {more_options}", kept.join(" "));
+        let kept: Vec<&str> = case.launch.options.words().filter(shapes_language).collect();
+        case.launch.options =
+            format!("{} -cl-opt-disable {more_options}", crate::launch::BuildOptions::from_words(kept)).into();
         self.side.run(&case, Start::Built, limits)
     }
 

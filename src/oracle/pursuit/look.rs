@@ -27,7 +27,11 @@ pub(super) enum Sight {
 
 impl Sight {
     fn missed_by(outcome: &Outcome) -> Sight {
-        if matches!(outcome.fate, Fate::TimedOut | Fate::Exhausted | Fate::Killed) { Sight::Blind } else { Sight::Miss }
+        if matches!(outcome.fate, Fate::TimedOut | Fate::Exhausted | Fate::Killed | Fate::Starved) {
+            Sight::Blind
+        } else {
+            Sight::Miss
+        }
     }
 }
 

@@ -82,14 +82,8 @@ impl Defaults {
         if language == Language::C {
             return Defaults { constants: String::new(), settings: definitions(C) };
         }
-        let standard = options.for_compiler.iter().rev().find_map(|option| option.strip_prefix("-cl-std="));
-        let version = match standard.map(str::as_bytes) {
-            Some([_, _, major @ b'1'..=b'9', b'.', minor @ b'0'..=b'9']) => {
-                100 * u32::from(major - b'0') + 10 * u32::from(minor - b'0')
-            }
-            _ => 120,
-        };
-        let is_relaxed = options.for_compiler.iter().any(|option| option == "-cl-fast-relaxed-math");
+        let version = options.for_compiler.language_version().map_or(120, |(major, minor)| 100 * major + 10 * minor);
+        let is_relaxed = options.for_compiler.has("-cl-fast-relaxed-math");
         let only_if = |holds, list| if holds { list } else { "" };
         let settings = [
             C,

@@ -6,6 +6,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
+use crate::launch::BuildOptions;
 use crate::source::Location;
 use crate::syntax::token;
 
@@ -14,7 +15,7 @@ fn file(text: &str) -> SourceFile {
 }
 
 fn with_options(text: &str, options: &str) -> anyhow::Result<(Text, Vec<String>)> {
-    preprocess(&file(text), &Options::parse(options, Path::new(".")), None)
+    preprocess(&file(text), &Options::parse(&BuildOptions::parse(options), Path::new(".")), None)
 }
 
 /// Preprocesses the first of `files`, with the folders `a` and `b` to search.
@@ -26,7 +27,7 @@ fn in_folder(files: &[(&str, &str)]) -> anyhow::Result<Text> {
         std::fs::write(path, text)?;
     }
     let main = SourceFile::read(&folder.path().join(files[0].0))?;
-    Ok(preprocess(&main, &Options::parse("-I a -I b", folder.path()), None)?.0)
+    Ok(preprocess(&main, &Options::parse(&BuildOptions::parse("-I a -I b"), folder.path()), None)?.0)
 }
 
 fn words(text: &str) -> Vec<&str> {
