@@ -91,9 +91,6 @@ impl Process {
                 Err(silence) => {
                     self.meter.charge(spent, self.family.activity());
                     if let Some(ending) = self.ending(silence, spent.overrun(limit))? {
-                        if matches!(ending, Ending::Stopped(_)) {
-                            spent.clock = Duration::ZERO;
-                        }
                         break ending;
                     }
                 }

@@ -122,9 +122,9 @@ pub(crate) struct Outcome {
     /// What reached standard error.
     pub diagnostics: String,
     pub devices: Vec<Device>,
-    /// By the clock, for all compiling. Zero if that was cut short by a limit.
+    /// By the clock, for all compiling.
     pub build_time: Duration,
-    /// By the clock, for running the kernel. Zero if that was cut short by a limit.
+    /// By the clock, for running the kernel.
     pub launch_time: Duration,
     /// The CPU time of all compiling, finished or not.
     pub compile_cpu: Duration,
