@@ -6,6 +6,77 @@
 //! - The same case gives the same edits in the same order.
 //! - It does not panic on a tree with unparsed regions or unknown types.
 
+mod declaration {
+    pub(super) mod dead_variables;
+    pub(super) mod declarations;
+    pub(super) mod initialisers;
+    pub(super) mod inline_variable;
+    pub(super) mod merge_variables;
+    pub(super) mod qualifiers;
+    pub(super) mod unreachable;
+    pub(super) mod variables;
+}
+
+mod expression {
+    pub(super) mod builtins;
+    pub(super) mod constants;
+    pub(super) mod fold;
+    pub(super) mod literals;
+    pub(super) mod nearby_variables;
+    pub(super) mod observed_values;
+    pub(super) mod operands;
+    pub(super) mod operators;
+    pub(super) mod parentheses;
+    pub(super) mod pointers;
+}
+
+mod function {
+    pub(super) mod functions;
+    pub(super) mod inline_function;
+    pub(super) mod return_void;
+    pub(super) mod unused_parameters;
+}
+
+mod launch {
+    pub(super) mod fewer_items;
+    pub(super) mod inline_argument;
+    pub(super) mod options;
+    pub(super) mod shorter_buffers;
+    pub(super) mod simpler_data;
+    pub(super) mod to_argument;
+}
+
+mod statement {
+    pub(super) mod braces;
+    pub(super) mod conditions;
+    pub(super) mod constant_conditions;
+    pub(super) mod hoist;
+    pub(super) mod inert_statements;
+    pub(super) mod loops;
+    pub(super) mod never_ran;
+    pub(super) mod slice;
+    pub(super) mod statements;
+}
+
+mod text {
+    pub(super) mod comments;
+    pub(super) mod lines;
+    pub(super) mod macros;
+    pub(super) mod spelling;
+    pub(super) mod tidy;
+    pub(super) mod token_windows;
+}
+
+mod types {
+    pub(super) mod dimensions;
+    pub(super) mod fields;
+    pub(super) mod plain_types;
+    pub(super) mod scalarise;
+    pub(super) mod typedefs;
+    pub(super) mod unwrap_struct;
+    pub(super) mod vectors;
+}
+
 mod rename;
 mod rewrite;
 #[cfg(test)]
@@ -55,15 +126,13 @@ impl Pass {
 }
 
 macro_rules! passes {
-    ($($name:ident: $nature:ident $(after $watch:ident)?,)*) => {
-        $(mod $name;)*
-
+    ($($folder:ident::$name:ident: $nature:ident $(after $watch:ident)?,)*) => {
         /// In the order in which they are tried: the most tokens won for each build first.
         pub(crate) const ALL: &[Pass] = &[$(Pass {
             name: stringify!($name),
             nature: Nature::$nature,
             watches: passes!(@ $($watch)?),
-            propose: $name::propose,
+            propose: $folder::$name::propose,
         },)*];
     };
     (@) => { None };
@@ -71,54 +140,54 @@ macro_rules! passes {
 }
 
 passes! {
-    slice: Enabling after Verdict,
-    tidy: Enabling,
-    unreachable: Tidying,
-    comments: Bold,
-    macros: Bold,
-    dead_variables: Tidying,
-    inert_statements: Tidying,
-    fewer_items: Wary,
-    never_ran: Bold after Execution,
-    statements: Bold,
-    functions: Bold,
-    variables: Bold,
-    lines: Bold,
-    unused_parameters: Tidying,
-    constant_conditions: Tidying,
-    parentheses: Tidying,
-    braces: Tidying,
-    fold: Tidying,
-    spelling: Tidying,
-    fields: Bold,
-    hoist: Wary,
-    observed_values: Bold after Execution,
-    inline_function: Enabling,
-    return_void: Bold,
-    inline_variable: Enabling,
-    qualifiers: Bold,
-    operands: Wary,
-    constants: Wary,
-    initialisers: Bold,
-    typedefs: Enabling,
-    unwrap_struct: Enabling,
-    scalarise: Enabling,
-    dimensions: Enabling,
-    vectors: Enabling,
-    inline_argument: Enabling,
-    merge_variables: Enabling,
-    to_argument: Enabling after Execution,
-    nearby_variables: Wary,
-    pointers: Wary,
-    loops: Wary,
-    conditions: Wary,
-    declarations: Wary,
-    builtins: Wary,
-    operators: Wary,
-    options: Bold,
-    shorter_buffers: Bold after Verdict,
-    plain_types: Bold,
-    literals: Bold,
-    simpler_data: Bold,
-    token_windows: LastResort,
+    statement::slice: Enabling after Verdict,
+    text::tidy: Enabling,
+    declaration::unreachable: Tidying,
+    text::comments: Bold,
+    text::macros: Bold,
+    declaration::dead_variables: Tidying,
+    statement::inert_statements: Tidying,
+    launch::fewer_items: Wary,
+    statement::never_ran: Bold after Execution,
+    statement::statements: Bold,
+    function::functions: Bold,
+    declaration::variables: Bold,
+    text::lines: Bold,
+    function::unused_parameters: Tidying,
+    statement::constant_conditions: Tidying,
+    expression::parentheses: Tidying,
+    statement::braces: Tidying,
+    expression::fold: Tidying,
+    text::spelling: Tidying,
+    types::fields: Bold,
+    statement::hoist: Wary,
+    expression::observed_values: Bold after Execution,
+    function::inline_function: Enabling,
+    function::return_void: Bold,
+    declaration::inline_variable: Enabling,
+    declaration::qualifiers: Bold,
+    expression::operands: Wary,
+    expression::constants: Wary,
+    declaration::initialisers: Bold,
+    types::typedefs: Enabling,
+    types::unwrap_struct: Enabling,
+    types::scalarise: Enabling,
+    types::dimensions: Enabling,
+    types::vectors: Enabling,
+    launch::inline_argument: Enabling,
+    declaration::merge_variables: Enabling,
+    launch::to_argument: Enabling after Execution,
+    expression::nearby_variables: Wary,
+    expression::pointers: Wary,
+    statement::loops: Wary,
+    statement::conditions: Wary,
+    declaration::declarations: Wary,
+    expression::builtins: Wary,
+    expression::operators: Wary,
+    launch::options: Bold,
+    launch::shorter_buffers: Bold after Verdict,
+    types::plain_types: Bold,
+    expression::literals: Bold,
+    launch::simpler_data: Bold,
+    text::token_windows: LastResort,
 }
