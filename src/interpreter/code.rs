@@ -155,6 +155,8 @@ pub(super) enum Op {
     FromInteger { to: Reg, from: Reg },
     ToInteger { to: Reg, from: Reg },
     CheckRelated { left: Reg, right: Reg },
+    /// The address `from`, marked if only the layout of memory decides whether it equals `other`.
+    Comparable { to: Reg, from: Reg, other: Reg },
     Restrict { pointer: Reg, scope: ObjectId },
 
     Jump { target: u32 },
@@ -229,6 +231,14 @@ pub(super) struct SwitchTable {
     pub cases: Vec<(i128, i128, u32)>,
     pub default: u32,
     pub scalar: Scalar,
+}
+
+impl SwitchTable {
+    /// Some target that is not `taken`, if there is one. `seed` picks it.
+    pub fn other_than(&self, taken: u32, seed: usize) -> u32 {
+        let nth = |index: usize| self.cases.get(index % (self.cases.len() + 1)).map_or(self.default, |case| case.2);
+        if nth(seed) == taken { nth(seed + 1) } else { nth(seed) }
+    }
 }
 
 pub(super) struct BuiltinCall {

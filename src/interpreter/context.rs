@@ -29,6 +29,10 @@ pub(super) enum Choices {
 }
 
 impl Choices {
+    pub fn are_forced(&self) -> bool {
+        !matches!(self, Choices::Computed)
+    }
+
     /// Whether to give the other outcome this time.
     pub fn takes_other(&self) -> bool {
         match self {

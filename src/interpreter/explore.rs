@@ -9,20 +9,20 @@ use std::cell::Cell;
 use super::Budget;
 use super::context::Choices;
 use super::finding::{Finding, FindingKind};
-use super::grid::Grid;
 use super::lower::{Style, lower};
 use super::machine::{Execution, Plan, Schedule, execute};
-use super::value::Mark;
+use super::value::{Cause, Mark};
 use crate::syntax::Node;
 
 /// Another run may take a longer path, but a forced branch can also make a loop endless.
-fn budget_after<'a>(first: &Execution, budget: Budget<'a>) -> Budget<'a> {
-    Budget { steps: budget.steps.min(first.steps.saturating_mul(8).saturating_add(1 << 20)), ..budget }
+fn rerun(first: &Execution, plan: Plan) -> Execution {
+    let steps = plan.budget.steps.min(first.steps.saturating_mul(8).saturating_add(1 << 16));
+    execute(&Plan { budget: Budget { steps, ..plan.budget }, ..plan })
 }
 
 /// Another schedule is as legal as the first, so a fault in it is the kernel's.
 fn other_schedule(first: &mut Execution, plan: &Plan, schedule: Schedule) {
-    let other = execute(&Plan { schedule, budget: budget_after(first, plan.budget), ..plan.clone() });
+    let other = rerun(first, Plan { schedule, ..plan.clone() });
     match (&mut first.ending, other.ending) {
         (Ok(outputs), Ok(theirs)) => outputs.widen(&theirs, first.steering.by_atomics.unwrap_or(Mark::EXACT)),
         (Ok(_), Err(fault)) if !fault.kind.is_gap() => first.ending = Err(fault),
@@ -31,10 +31,45 @@ fn other_schedule(first: &mut Execution, plan: &Plan, schedule: Schedule) {
     }
 }
 
-/// An access that only a release and an acquire ordered may be a race when the items come in another order.
+/// A run as another device or compiler would make it. The user's may not be that one, so a fault in it is not held
+/// against the kernel, but then no output is held against a driver.
+fn other_device(first: &mut Execution, plan: Plan, mark: Mark) {
+    let other = rerun(first, plan);
+    match (&mut first.ending, other.ending) {
+        (Ok(outputs), Ok(theirs)) => outputs.widen(&theirs, mark),
+        (Ok(outputs), Err(fault)) if !fault.kind.is_gap() => outputs.distrust(mark),
+        _ => {}
+    }
+}
+
+fn other_group_sizes(first: &mut Execution, plan: &Plan) {
+    let is_open = plan.grid.is_local_open || plan.grid.is_sub_group_open;
+    let Some(mark) = first.steering.by_device.filter(|_| is_open) else { return };
+    for size in [1, 4, 32] {
+        other_device(
+            first,
+            Plan { grid: plan.grid.resized(&plan.call.range, size * size, size), ..plan.clone() },
+            mark,
+        );
+    }
+}
+
+/// Forced choices may not fit together, so such a run proves nothing. It only shows where else stores may go.
+fn forced(first: &mut Execution, plan: Plan) {
+    let other = rerun(first, plan);
+    if let (Ok(outputs), Ok(theirs)) = (&mut first.ending, other.ending) {
+        outputs.add_doubts(&theirs);
+    }
+}
+
+/// The runs that a check for faults needs. An access that only a release and an acquire ordered, or only a large
+/// group's barrier, may be a race in another execution.
 pub(super) fn find_races(first: &mut Execution, plan: &Plan) {
     if first.relied_on_atomics && first.ending.is_ok() {
         other_schedule(first, plan, Schedule::Backward);
+    }
+    if plan.grid.is_local_open && first.ending.is_ok() {
+        other_group_sizes(first, plan);
     }
 }
 
@@ -42,39 +77,31 @@ pub(super) fn widen(first: &mut Execution, plan: &Plan, kernel: Node, style: Sty
     if first.ending.is_err() {
         return;
     }
-    let (steering, budget) = (first.steering, budget_after(first, plan.budget));
+    let (steering, random) = (first.steering, |seed| Choices::Random(Cell::new(seed)));
+    if steering.by_floats.is_some() {
+        for choices in [Choices::Opposite, random(1), random(2)] {
+            forced(first, Plan { choices, ..plan.clone() });
+        }
+    }
+    // A few samples of a value with no bound may all take a branch the same way.
+    let has_no_bound = |mark: &Mark| mark.cause() >= Some(Cause::Unstated);
+    let needs_detours =
+        [steering.by_floats, steering.by_device, steering.by_atomics].iter().flatten().any(has_no_bound);
+    if needs_detours {
+        forced(first, Plan { detours: Choices::Opposite, ..plan.clone() });
+    }
     if steering.by_atomics.is_some() {
-        [Schedule::Backward, Schedule::Interleaved]
-            .into_iter()
-            .for_each(|schedule| other_schedule(first, plan, schedule));
+        other_schedule(first, plan, Schedule::Backward);
+        other_schedule(first, plan, Schedule::Interleaved);
     }
-    let Ok(outputs) = &mut first.ending else { return };
-    // These runs force choices that may not fit together, so their faults prove nothing.
-    let mut cover = |plan: Plan, mark| {
-        if let Ok(theirs) = execute(&Plan { budget, ..plan }).ending {
-            outputs.widen(&theirs, mark);
-        }
-    };
-    if let Some(mark) = steering.by_floats {
-        for choices in [Choices::Opposite, Choices::Random(Cell::new(1)), Choices::Random(Cell::new(2))] {
-            cover(Plan { choices, ..plan.clone() }, mark);
-        }
-    }
-    if let Some(mark) = steering.by_device {
-        let range = &plan.call.range;
-        for size in [1, 4, 32].into_iter().filter(|_| plan.grid.is_local_open || plan.grid.is_sub_group_open) {
-            let sub_group_size = if plan.grid.is_sub_group_open { size } else { plan.grid.sub_group_size };
-            cover(
-                Plan {
-                    grid: Grid::new(range, size * size, sub_group_size, plan.grid.is_sub_group_open),
-                    ..plan.clone()
-                },
-                mark,
-            );
-        }
+    other_group_sizes(first, plan);
+    // The first detour may have ended early, before the later work-items had their turn.
+    if needs_detours {
+        forced(first, Plan { detours: random(1), schedule: Schedule::Backward, ..plan.clone() });
     }
     if let Some(mark) = steering.by_evaluation_order {
-        cover(Plan { code: &lower(kernel, Style { reverses_operands: true, ..style }), ..plan.clone() }, mark);
+        let code = &lower(kernel, Style { reverses_operands: true, ..style });
+        other_device(first, Plan { code, ..plan.clone() }, mark);
     }
     if (plan.budget.is_over)() {
         first.findings.push(Finding::new(FindingKind::Unfinished, "there was no time to try other legal executions"));

@@ -128,6 +128,16 @@ impl Finding {
 }
 
 impl Cause {
+    /// For the place where a value lost its meaning.
+    pub(super) fn origin_label(self) -> &'static str {
+        match self {
+            Cause::Unknown => "its value is not known",
+            Cause::Unset => "declared here, and not set",
+            Cause::Padding => "the padding is in this",
+            _ => "the value comes from here",
+        }
+    }
+
     /// For a freedom, what completes "may vary because of"; else what completes "the value comes from".
     pub fn describe(self) -> &'static str {
         match self {

@@ -53,6 +53,16 @@ impl Grid {
         }
     }
 
+    /// The same launch, with other sizes where those are open.
+    pub fn resized(&self, range: &Range, group_items: usize, sub_group_size: usize) -> Grid {
+        let other = Grid::new(range, group_items, sub_group_size, self.is_sub_group_open);
+        Grid {
+            local: if self.is_local_open { other.local } else { self.local },
+            sub_group_size: if self.is_sub_group_open { sub_group_size } else { self.sub_group_size },
+            ..*self
+        }
+    }
+
     pub fn local(&self) -> [usize; 3] {
         self.local
     }

@@ -178,6 +178,7 @@ fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result
         math,
         schedule: Schedule::Forward,
         choices: Choices::Computed,
+        detours: Choices::Computed,
         budget: settings.budget,
     };
     let mut run = machine::execute(&plan);
@@ -190,11 +191,14 @@ fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result
         explore::find_races(&mut run, &plan);
     }
     let parameters = kernel.parameters();
-    let name = |arg: Option<usize>| {
-        arg.and_then(|arg| parameters.get(arg)?.declared().next()).map_or("", |declared| declared.name.text())
+    let name = |arg: usize| {
+        parameters
+            .get(arg)
+            .and_then(|parameter| parameter.declared().next())
+            .map_or("", |declared| declared.name.text())
     };
-    let variations = run.ending.iter().flat_map(Outputs::variations);
-    run.findings.extend(variations.filter_map(|variation| variation.finding(name(variation.arg))).take(MOST_FLAWS));
+    let unspecified = run.ending.iter().flat_map(|outputs| outputs.unspecified(name));
+    run.findings.extend(unspecified.take(MOST_FLAWS));
     Ok(run)
 }
 

@@ -1,5 +1,7 @@
 //! What a finished launch leaves, and how far each part of it can be trusted.
 
+use rustc_hash::FxHashMap;
+
 use super::finding::{Finding, FindingKind};
 use super::library::Piece;
 use super::state::{Class, NOTED, UNSET};
@@ -23,10 +25,19 @@ pub(crate) struct Outputs {
 pub(crate) struct Output {
     pub(super) input: Data,
     pub(super) written: Option<Storage<'static>>,
+    pub(super) stores: Stores,
     /// Its parameter.
     pub(super) site: Site,
     /// Whether the order of atomics only permutes the values that it affects.
     pub(super) is_permuted: bool,
+}
+
+/// Where unspecified values were last stored to a piece of memory.
+#[derive(Clone, Default)]
+pub(super) struct Stores {
+    pub by_mark: FxHashMap<Mark, Site>,
+    /// A copy may bring any.
+    pub last_copy: Option<Site>,
 }
 
 /// One call of `printf`.
@@ -51,6 +62,10 @@ pub(crate) enum Certainty {
 }
 
 impl Certainty {
+    fn is_bounded(self) -> bool {
+        matches!(self, Certainty::Exact | Certainty::Within(..f64::INFINITY, _))
+    }
+
     pub fn mark(self) -> Mark {
         match self {
             Certainty::Exact | Certainty::Padding => Mark::EXACT,
@@ -107,28 +122,48 @@ impl Output {
             .filter(|(.., certainty)| *certainty != Certainty::Exact)
     }
 
-    /// Widens it to cover another run's, in which the freedom `mark` was taken otherwise.
-    pub(super) fn widen(&mut self, other: &Output, mark: Mark) {
-        if self.bytes() == other.bytes() && other.is_exact() {
+    fn taint(&mut self, range: std::ops::Range<usize>, mark: Mark) {
+        self.written.get_or_insert_with(|| Storage::new(self.input.bytes.to_vec().into())).taint(range, mark);
+        self.is_permuted = false;
+    }
+
+    /// Takes on the places that a forced run may have left anything in.
+    fn add_doubts(&mut self, other: &Output) {
+        for (_, component, theirs) in other.uncertain().filter(|found| !found.2.is_bounded()) {
+            // What is unspecified there may never be computed.
+            let mark = match theirs.mark() {
+                mark if mark.is_meaningless() => Mark::new(Cause::Unstated, mark.site()),
+                mark => mark,
+            };
+            if !mark.is_exact() && self.certainty(component).is_bounded() {
+                self.taint(component.range(), mark);
+            }
+        }
+    }
+
+    /// Widens it to cover another legal run's, in which the freedom `mark` was taken otherwise.
+    fn widen(&mut self, other: &Output, mark: Mark) {
+        if mark.is_exact() || (self.bytes() == other.bytes() && other.is_exact()) {
             return;
         }
         for component in self.input.components() {
-            let distance = |error: f64| match (component.read(self.bytes()), component.read(other.bytes())) {
+            let is_within = |error: f64| match (component.read(self.bytes()), component.read(other.bytes())) {
                 (Value::Float(a), Value::Float(b)) => a == b || (a - b).abs() <= error || (a.is_nan() && b.is_nan()),
                 (a, b) => a == b || (a.as_float() - b.as_float()).abs() <= error && error > 0.0,
             };
             let is_covered = match (self.certainty(component), other.certainty(component)) {
                 (Certainty::Exact, Certainty::Exact) => component.bits(self.bytes()) == component.bits(other.bytes()),
-                (Certainty::Within(error, _), Certainty::Exact) => error.is_infinite() || distance(error),
-                (Certainty::Within(error, _), Certainty::Within(theirs, _)) => {
-                    error.is_infinite() || (theirs.is_finite() && distance(error))
+                (Certainty::Exact, _) => false,
+                (own @ Certainty::Within(error, _), theirs) if own.is_bounded() => {
+                    theirs.is_bounded() && is_within(error)
                 }
-                (Certainty::Exact | Certainty::Within(..), _) => false,
                 _ => true,
             };
-            if !is_covered {
-                let storage = self.written.get_or_insert_with(|| Storage::new(self.input.bytes.to_vec().into()));
-                storage.taint(component.range(), mark);
+            match mark.cause() {
+                _ if is_covered => {}
+                Some(Cause::EvaluationOrder) => self.taint(component.range(), mark),
+                // Stores move from run to run, and there are too many runs to try them all.
+                _ => return self.taint(0..self.input.bytes.len(), mark),
             }
         }
         let places: Vec<Component> = self
@@ -163,7 +198,7 @@ impl Outputs {
     }
 
     pub fn variations(&self) -> Vec<Variation> {
-        let (mut found, mut places) = (Vec::<Variation>::new(), rustc_hash::FxHashMap::default());
+        let (mut found, mut places) = (Vec::<Variation>::new(), FxHashMap::default());
         let mut add = |arg, first, error: f64, mark: Mark| {
             if !mark.is_exact() {
                 let place = *places.entry((arg, mark)).or_insert(found.len());
@@ -189,6 +224,23 @@ impl Outputs {
         found
     }
 
+    /// Takes away all trust in what was written.
+    pub(super) fn distrust(&mut self, mark: Mark) {
+        for output in self.memories.iter_mut().flatten().filter(|output| output.written.is_some()) {
+            output.taint(0..output.input.bytes.len(), mark);
+        }
+        if !self.printed.is_empty() {
+            self.printing_doubt = self.printing_doubt.max(mark);
+        }
+    }
+
+    pub(super) fn add_doubts(&mut self, other: &Outputs) {
+        for (own, theirs) in self.memories.iter_mut().zip(&other.memories) {
+            own.iter_mut().zip(theirs).for_each(|(own, theirs)| own.add_doubts(theirs));
+        }
+        self.printing_doubt = other.printed.iter().map(|printed| printed.doubt).fold(self.printing_doubt, Mark::max);
+    }
+
     pub(super) fn widen(&mut self, other: &Outputs, mark: Mark) {
         for (own, theirs) in self.memories.iter_mut().zip(&other.memories) {
             own.iter_mut().zip(theirs).for_each(|(own, theirs)| own.widen(theirs, mark));
@@ -197,22 +249,29 @@ impl Outputs {
             self.printing_doubt = self.printing_doubt.max(mark);
         }
     }
-}
 
-impl Variation {
-    /// A finding, if the values are unspecified. `name` is the argument's.
-    pub(super) fn finding(&self, name: &str) -> Option<Finding> {
-        let cause = self.mark.cause().filter(|cause| !cause.is_freedom() && *cause != Cause::Unknown)?;
-        let what = match (self.arg, self.count) {
-            (None, _) => "printed text".into(),
-            (_, 1) => format!("component {} of `{name}`", self.first),
-            (_, count) => format!("{} of `{name}`, from number {} on,", counted(count, "component"), self.first),
-        };
-        let message = format!(
-            "an unspecified value reaches an output: {what} {} from {}",
-            if self.arg.is_none() || self.count == 1 { "comes" } else { "come" },
-            cause.describe()
-        );
-        Some(Finding::new(FindingKind::UnspecifiedOutput, message).at(self.mark.site()))
+    /// A finding for each origin of unspecified values in each output. `name` gives an argument's.
+    pub(super) fn unspecified<'a>(&self, name: impl Fn(usize) -> &'a str) -> impl Iterator<Item = Finding> {
+        self.variations().into_iter().filter_map(move |Variation { mark, arg, count, first, .. }| {
+            let cause = mark.cause().filter(|cause| !cause.is_freedom() && *cause != Cause::Unknown)?;
+            let (what, store) = match arg.and_then(|arg| Some((name(arg), self.memories[arg].as_ref()?))) {
+                None => ("printed text".into(), None),
+                Some((name, Output { input, stores, .. })) => {
+                    let per_element = input.element.components().len().max(1);
+                    let part =
+                        if per_element > 1 { format!("component {} of ", first % per_element) } else { "".into() };
+                    let more =
+                        if count > 1 { format!(", and {}", counted(count - 1, "other component")) } else { "".into() };
+                    let store = stores.by_mark.get(&mark).copied().or(stores.last_copy);
+                    (format!("{part}`{name}[{}]`{more}", first / per_element), store)
+                }
+            };
+            let message = format!("a value from {} reaches {what}", cause.describe());
+            let finding = Finding::new(FindingKind::UnspecifiedOutput, message);
+            Some(match store {
+                Some(store) => finding.at(store).with(mark.site(), cause.origin_label()),
+                None => finding.at(mark.site()),
+            })
+        })
     }
 }

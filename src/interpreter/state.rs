@@ -1,5 +1,7 @@
 //! The shadow byte that goes with each byte of memory: its effective type, and four flags.
 
+use rustc_hash::FxHashMap;
+
 use crate::syntax::{Program, Scalar, Type};
 
 /// Types that may alias each other are one class. A vector has its element's.
@@ -46,52 +48,65 @@ pub(super) const PADDING: u8 = Class::PADDING.0 | UNSET;
 
 /// The states of an object of type `ty` to which nothing has been stored.
 pub(super) fn of_type(program: &Program, ty: &Type, size: usize) -> Vec<u8> {
-    let mut states = vec![PADDING; size];
-    each_scalar(program, ty, 0, 0, &mut |range, state| states[range].fill(state | UNSET));
-    states
+    Painter::paint(program, ty, size, false)
 }
 
 /// Marks as set the bytes that an initialiser makes zero where it names no value: of a union, its first member's.
 pub(super) fn set_by_default(program: &Program, ty: &Type, states: &mut [u8]) {
-    each_scalar(program, ty, 0, 0, &mut |range, state| {
-        if state & IN_UNION == 0 || state & FIXED != 0 {
-            states[range].iter_mut().for_each(|state| *state &= !UNSET);
-        }
-    });
+    let shape = Painter::paint(program, ty, states.len(), true);
+    states.iter_mut().zip(shape).filter(|(_, shape)| *shape != PADDING).for_each(|(state, _)| *state &= !UNSET);
 }
 
-/// Visits the parts of a type with their states. A union comes first as its first member's parts, flagged both
-/// `IN_UNION` and `FIXED`, and then whole, flagged `IN_UNION` alone.
-fn each_scalar(
-    program: &Program,
-    ty: &Type,
-    start: usize,
-    flags: u8,
-    visit: &mut dyn FnMut(std::ops::Range<usize>, u8),
-) {
-    let Some(size) = program.size_of(ty).filter(|&size| size > 0) else { return };
-    super::grow_stack(|| match ty {
-        Type::Array(element, _) => {
-            let step = program.size_of(element).unwrap_or(size).max(1);
-            (start..start + size).step_by(step).for_each(|start| each_scalar(program, element, start, flags, visit));
-        }
-        Type::Record(index) => {
-            let Some(record) = program.record(*index) else { return };
-            let (count, inner) = if record.is_union { (1, flags | IN_UNION | FIXED) } else { (usize::MAX, flags) };
-            for member in record.members.iter().take(count) {
-                let constness = if member.qualifiers.is_const { CONST } else { 0 };
-                each_scalar(program, &member.ty, start + member.offset, inner | constness, visit);
+/// Works out each element and record once, and copies that, since a type may repeat them millions of times.
+struct Painter<'a> {
+    program: &'a Program,
+    /// Whether a union stands for its first member.
+    enters_unions: bool,
+    states: Vec<u8>,
+    /// Where each record was painted with these flags.
+    painted: FxHashMap<(usize, u8), usize>,
+}
+
+impl Painter<'_> {
+    fn paint(program: &Program, ty: &Type, size: usize, enters_unions: bool) -> Vec<u8> {
+        let mut painter =
+            Painter { program, enters_unions, states: vec![PADDING; size], painted: FxHashMap::default() };
+        painter.part(ty, 0, UNSET);
+        painter.states
+    }
+
+    fn part(&mut self, ty: &Type, start: usize, flags: u8) {
+        let Some(size) = self.program.size_of(ty).filter(|&size| size > 0) else { return };
+        super::grow_stack(|| match ty {
+            Type::Array(element, _) => {
+                self.part(element, start, flags);
+                let mut done = self.program.size_of(element).unwrap_or(size).max(1);
+                while done < size {
+                    self.states.copy_within(start..start + done.min(size - done), start + done);
+                    done *= 2;
+                }
             }
-            if record.is_union {
-                visit(start..start + size, flags & CONST | IN_UNION);
+            &Type::Record(index) => match (self.painted.insert((index, flags), start), self.program.record(index)) {
+                (Some(earlier), _) => self.states.copy_within(earlier..earlier + size, start),
+                (_, Some(record)) if record.is_union && !self.enters_unions => {
+                    self.states[start..start + size].fill(flags | IN_UNION)
+                }
+                (_, Some(record)) => {
+                    for member in record.members.iter().take(if record.is_union { 1 } else { usize::MAX }) {
+                        let constness = if member.qualifiers.is_const { CONST } else { 0 };
+                        self.part(&member.ty, start + member.offset, flags | constness);
+                    }
+                }
+                (_, None) => {}
+            },
+            Type::Pointer(..) => self.states[start..start + size].fill(flags | FIXED | Class::POINTER.0),
+            _ => {
+                let number = ty.number().unwrap_or(Scalar::Ulong.into());
+                // An array of characters is how C spells raw storage, so it takes the type of what is stored.
+                let class = Some(Class::of(number.scalar)).filter(|class| *class != Class::NONE);
+                let state = flags | class.map_or(0, |class| FIXED | class.0);
+                self.states[start..start + size.min(number.lanes * number.scalar.size())].fill(state);
             }
-        }
-        Type::Pointer(..) => visit(start..start + size, flags | FIXED | Class::POINTER.0),
-        _ => {
-            let number = ty.number().unwrap_or(Scalar::Ulong.into());
-            // An array of characters is how C spells raw storage, so it takes the type of what is stored.
-            let class = Some(Class::of(number.scalar)).filter(|class| *class != Class::NONE);
-            visit(start..start + number.lanes * number.scalar.size(), flags | class.map_or(0, |class| FIXED | class.0));
-        }
-    })
+        })
+    }
 }

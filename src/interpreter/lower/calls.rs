@@ -45,7 +45,14 @@ impl<'a> Lowering<'a> {
         let values: Vec<Value> = values.into_iter().collect::<Option<_>>()?;
         let first = |index: usize| values.get(index)?.first();
         match overload.semantics {
-            Semantics::Unsupported => None,
+            Semantics::Unsupported => {
+                self.stop(FindingKind::Unsupported, format!("`{}` is not supported", call.builtin()?));
+                None
+            }
+            Semantics::Trap => {
+                self.stop(FindingKind::Unsupported, "the kernel traps here, so it has no results to check");
+                None
+            }
             Semantics::Nothing => Some(Value::Void),
             Semantics::Identity => values.into_iter().next(),
             Semantics::WorkItem(query) => {

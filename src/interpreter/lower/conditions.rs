@@ -97,7 +97,7 @@ impl<'a> Lowering<'a> {
         } else {
             ""
         };
-        match (node.value(), operator, Relation::parse(operator)) {
+        match (node.value().filter(|_| !self.has_open_size(node)), operator, Relation::parse(operator)) {
             (Some(value), ..) if (value != 0) == when => self.jump(target),
             (Some(_), ..) => {}
             (_, "!", _) => self.branch(node.child(Role::Operand)?, !when, target),

@@ -23,7 +23,7 @@ impl<'a> Lowering<'a> {
                     || pointee.scalar().is_some_and(|scalar| scalar.size() == 1);
                 let widens = is_wide
                     && from.element() != Some(pointee)
-                    && from.element() != Some(&Type::Void)
+                    && (from.element() != Some(&Type::Void) || matches!(**pointee, Type::Record(_)))
                     && from
                         .element()
                         .and_then(Type::scalar)

@@ -8,6 +8,8 @@ use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::value::{Mark, Slot};
 use crate::syntax::Node;
 
+const MOST_WORK: usize = 1 << 23;
+
 /// Temporaries are reused within a function, and never between two, since a caller's are live during the call.
 #[derive(Default)]
 pub(super) struct Registers {
@@ -56,6 +58,7 @@ impl Op {
 
 impl Lowering<'_> {
     pub(super) fn emit(&mut self, op: Op) {
+        self.work += 1;
         self.code.instructions.push(Instruction { op, site: self.site });
         self.code.region_at.push(self.region);
     }
@@ -149,6 +152,7 @@ impl Lowering<'_> {
         };
         let ops = &mut self.code.instructions[start..];
         let is_possible = to.len() == from.len()
+            && (1..from.len()).all(|lane| !from[..lane].contains(&from[lane]))
             && ops.iter_mut().enumerate().all(|(lane, Instruction { op, .. })| {
                 op.registers_mut().is_some_and(|(result, operands)| {
                     *result == from[lane]
@@ -240,8 +244,15 @@ impl Lowering<'_> {
         self.emit(Op::Stop(gap));
     }
 
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.work > MOST_WORK
+    }
+
     /// Runs `work`, and stops the run there if it gives up.
     pub(super) fn or_stop<T>(&mut self, node: Node, work: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        if self.is_exhausted() {
+            return None;
+        }
         self.at(node, |this| {
             let result = work(this);
             if result.is_none() && !matches!(this.code.instructions.last(), Some(Instruction { op: Op::Stop(_), .. }) if this.retargetable < this.code.instructions.len()) {
@@ -251,7 +262,18 @@ impl Lowering<'_> {
         })
     }
 
+    /// Stops the run at a statement or a function in which the type checker met something unknown.
+    pub(super) fn check_obstacle(&mut self, node: Node) {
+        if let Some(&flaw) = self.obstacles.get(&node.id()) {
+            self.at(flaw, |this| this.stop(FindingKind::Unsupported, "the interpreter cannot run this"));
+        }
+    }
+
     pub(super) fn finish(mut self) -> Code {
+        if self.is_exhausted() {
+            self.code.startup = self.code.instructions.len() as u32;
+            self.stop(FindingKind::TooLarge, "the code passes the interpreter's limit of 8 million operations");
+        }
         // A label that was never bound belongs to something that could not be lowered.
         let nowhere = self.code.instructions.len() as u32;
         self.stop(FindingKind::Unsupported, "a jump leads into code that the interpreter cannot run");

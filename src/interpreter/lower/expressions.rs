@@ -61,7 +61,8 @@ impl<'a> Lowering<'a> {
     /// An expression that is no lvalue.
     pub(super) fn rvalue(&mut self, node: Node<'a>) -> Option<Value> {
         if let Some((value, scalar)) = node.value().zip(node.ty().scalar()) {
-            return Some(Value::scalar(self.constant(extend(scalar, value as u64))));
+            let mark = if self.has_open_size(node) { Mark::new(Cause::Device, self.site) } else { Mark::EXACT };
+            return Some(Value::scalar(self.marked_constant(extend(scalar, value as u64), mark)));
         }
         let operand = node.child(Role::Operand);
         match node.kind() {
@@ -84,6 +85,11 @@ impl<'a> Lowering<'a> {
             }
             _ => None,
         }
+    }
+
+    pub(super) fn has_open_size(&self, node: Node) -> bool {
+        let next = self.open_sizes.get(self.open_sizes.partition_point(|&id| id < node.id()));
+        next.is_some_and(|&id| node.contains(self.program.node(id)))
     }
 
     fn named_constant(&mut self, node: Node) -> Option<Reg> {
@@ -233,9 +239,11 @@ impl<'a> Lowering<'a> {
             None => this.value_as(side, &pointer)?.first(),
         };
         let both = self.unsequenced(&[left, right], |this, index| address(this, [left, right][index]));
-        let (left, right) = (both[0]?, both[1]?);
+        let (mut left, right) = (both[0]?, both[1]?);
         if relation != Relation::EQUAL && relation != Relation::UNEQUAL {
             self.emit(Op::CheckRelated { left, right });
+        } else if left != ZERO && right != ZERO {
+            left = self.compute(|to| Op::Comparable { to, from: left, other: right });
         }
         Some((Scalar::Ulong, Lanes::from_slice(&[left]), Lanes::from_slice(&[right])))
     }

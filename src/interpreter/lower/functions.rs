@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::places::Place;
 use super::statements::Exit;
 use super::{Address, Home, Label, Lowering, Value, register_shape, site, value_in};
-use crate::interpreter::code::{Function, Location, ObjectId, Op, Purity, Region};
+use crate::interpreter::code::{Function, Location, ObjectId, Op, Purity, Reg, Region};
+use crate::interpreter::finding::FindingKind;
 use crate::syntax::{Kind, Node, Program, Qualifiers, Role, Span, Symbol, Type};
 
 /// What callers need of a function.
@@ -31,6 +32,8 @@ pub(super) struct Body<'a> {
     pub switches: Vec<usize>,
     /// By labelled statement.
     pub labels: FxHashMap<usize, Label>,
+    /// The counters of the loops that `goto` makes, likewise.
+    pub rounds: FxHashMap<usize, Reg>,
 }
 
 fn result_type(function: Node<'_>) -> &Type {
@@ -142,6 +145,7 @@ impl<'a> Lowering<'a> {
         self.registers.forget_temporaries();
         self.body = Body { function: Some(function), index, ..Body::default() };
         self.bind(entry);
+        self.check_obstacle(function);
         self.in_region(None, |this| {
             let end = this.label();
             this.body.exit = Some(this.exit_at(end));
@@ -155,6 +159,11 @@ impl<'a> Lowering<'a> {
             this.kill_until(0);
             this.bind(end);
         });
+        if function.declared_symbol().is_some_and(|symbol| !symbol.is_overloaded() && symbol.has_attribute("noreturn"))
+        {
+            self.site = self.code.functions[index as usize].site;
+            self.stop(FindingKind::FalseAssumption, "this function returns, though it is declared `noreturn`");
+        }
         self.emit(Op::Return);
         self.registers.forget_temporaries();
     }

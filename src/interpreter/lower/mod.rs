@@ -11,6 +11,7 @@ mod effects;
 mod emit;
 mod expressions;
 mod functions;
+mod obstacles;
 mod operands;
 mod places;
 mod statements;
@@ -21,7 +22,7 @@ use smallvec::SmallVec;
 
 use super::code::{Code, Location, ObjectId, Reg, RegionId};
 use super::value::Site;
-use crate::syntax::{Node, Program, Scalar, Span, Type};
+use crate::syntax::{Kind, Node, Program, Scalar, Span, Type};
 use effects::Effects;
 
 #[derive(Clone, Copy, Default)]
@@ -62,6 +63,13 @@ pub(super) fn lower(kernel: Node, style: Style) -> Code {
         body: functions::Body::default(),
         unfused: functions::unfused_spans(program),
         puns_records: places::puns_records(kernel),
+        may_alias: program
+            .all(Kind::Attribute)
+            .flat_map(Node::tokens)
+            .any(|word| word.trim_matches('_') == "may_alias"),
+        obstacles: obstacles::obstacles(kernel),
+        open_sizes: program.all(Kind::Sizeof).filter(|query| query.is_left_to_device()).map(Node::id).collect(),
+        work: 0,
     };
     lowering.program(kernel);
     lowering.finish()
@@ -107,6 +115,13 @@ struct Lowering<'a> {
 
     unfused: Vec<Span>,
     puns_records: bool,
+    /// Types do not keep this attribute, so one use of it counts for every pointer.
+    may_alias: bool,
+    obstacles: FxHashMap<usize, Node<'a>>,
+    /// The `sizeof`s that another device may answer otherwise, in order.
+    open_sizes: Vec<usize>,
+    /// Ops emitted, and nodes searched. Jumps can make either grow faster than the source.
+    work: usize,
 }
 
 #[derive(Clone, Copy)]

@@ -90,7 +90,12 @@ impl<'a> Lowering<'a> {
                 let home = this.variable(variable)?;
                 this.home_place(home, variable.ty(), Some(variable))
             }
-            Kind::Unary if node.operator() == "*" => this.pointed_to(node.child(Role::Operand)?),
+            Kind::Unary if node.operator() == "*" => match this.pointed_to(node.child(Role::Operand)?)? {
+                Place::Memory(address) if !node.child(Role::Operand)?.ty().is_pointer() => {
+                    Some(Place::Memory(Address { is_part: true, ..address }))
+                }
+                place => Some(place),
+            },
             Kind::Index => this.element(node),
             Kind::Member => this.member(node),
             Kind::CompoundLiteral => this.compound_literal(node).map(Place::Memory),
@@ -116,7 +121,7 @@ impl<'a> Lowering<'a> {
             location: Location::at(pointer),
             object: None,
             alignment,
-            may_alias: false,
+            may_alias: self.may_alias,
             is_part: false,
         }))
     }

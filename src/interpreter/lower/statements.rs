@@ -1,8 +1,8 @@
 //! Statements.
 
 use super::{Label, Lowering, Value};
-use crate::interpreter::code::{Binary, ObjectId, Op, RegionId, SwitchTable, ZERO};
-use crate::syntax::{Kind, Node, Role, Scalar, Type};
+use crate::interpreter::code::{Binary, ObjectId, Op, Reg, RegionId, SwitchTable, ZERO};
+use crate::syntax::{Kind, Node, Role, Scalar, Symbol, Type};
 
 /// Somewhere that `break` or `continue` leads.
 #[derive(Clone, Copy)]
@@ -22,6 +22,7 @@ impl<'a> Lowering<'a> {
         if self.style.probes && node.is_statement() {
             self.emit(Op::Probe(ZERO));
         }
+        self.check_obstacle(node);
         match node.kind() {
             Kind::Typedef => {}
             Kind::Declaration => self.declaration(node),
@@ -70,7 +71,49 @@ impl<'a> Lowering<'a> {
         if self.effects_of(node).has_label {
             self.unset_variables_of(node);
         }
-        self.scoped(node, |this| node.children().for_each(|statement| each(this, statement)));
+        self.scoped(node, |this| this.sequence(&node.children().collect::<Vec<_>>(), &mut each));
+    }
+
+    fn sequence(&mut self, mut statements: &[Node<'a>], each: &mut impl FnMut(&mut Self, Node<'a>)) {
+        while let Some(&first) = statements.first() {
+            let length = self.loop_of_gotos(statements);
+            match length {
+                None => each(self, first),
+                Some(length) => {
+                    let counter = self.compute(|to| Op::Move { to, from: ZERO });
+                    self.body.rounds.insert(first.id(), counter);
+                    self.in_region(Some(counter), |this| {
+                        each(this, first);
+                        this.at(first, |this| this.sequence(&statements[1..length], each));
+                    });
+                }
+            }
+            statements = &statements[length.unwrap_or(1)..];
+        }
+    }
+
+    /// How many of these statements make a loop by going back to the first, if work-items meet in it and it has no
+    /// other way in.
+    fn loop_of_gotos(&mut self, statements: &[Node<'a>]) -> Option<usize> {
+        let gotos =
+            |labelled: Node<'a>| labelled.child(Role::Label).and_then(Node::symbol).into_iter().flat_map(Symbol::uses);
+        let first = statements[0];
+        (first.kind() == Kind::Labelled && self.effects_of(first.parent()).meets && !self.is_exhausted())
+            .then_some(())?;
+        let last = gotos(first).last()?;
+        let inside = &statements[..statements.partition_point(|statement| statement.id() <= last.id())];
+        let end = inside.last().filter(|end| end.contains(last))?.subtree().next_back()?.id();
+        self.work += end - first.id();
+        let mut entries = inside.iter().flat_map(|statement| statement.all(Kind::Labelled)).flat_map(gotos);
+        let has_case = inside.iter().any(|statement| statement.kind() == Kind::Case);
+        (!has_case && entries.all(|goto| (first.id()..=end).contains(&goto.id()))).then_some(inside.len())
+    }
+
+    fn count_round(&mut self, counter: Option<Reg>) {
+        if let Some(counter) = counter {
+            let right = self.constant(1);
+            self.emit(Op::Add(Binary { to: counter, left: counter, right, scalar: Scalar::Ulong }));
+        }
     }
 
     pub(super) fn statement_expression(&mut self, node: Node<'a>) -> Option<Value> {
@@ -125,10 +168,7 @@ impl<'a> Lowering<'a> {
                 this.jump(test);
             }
             this.bind(start);
-            if let Some(counter) = round {
-                let right = this.constant(1);
-                this.emit(Op::Add(Binary { to: counter, left: counter, right, scalar: Scalar::Ulong }));
-            }
+            this.count_round(round);
             let (to_end, to_next) = (this.exit_at(end), this.exit_at(next));
             this.body.breaks.push(to_end);
             this.body.continues.push(to_next);
@@ -190,8 +230,9 @@ impl<'a> Lowering<'a> {
 
     fn goto(&mut self, node: Node<'a>) -> Option<()> {
         let target = node.child(Role::Label)?.symbol()?.definition()?;
-        let left = self.body.scopes.iter().rev().take_while(|(scope, _)| !scope.contains(target)).last();
-        self.kill_until(left.map_or(self.body.live, |(_, live)| *live));
+        let kept = self.body.scopes.partition_point(|(scope, _)| scope.contains(target));
+        self.kill_until(self.body.scopes.get(kept).map_or(self.body.live, |(_, live)| *live));
+        self.count_round(self.body.rounds.get(&target.id()).copied());
         for entered in target.ancestors().take_while(|outer| !outer.contains(node)) {
             self.unset_variables_of(entered);
         }

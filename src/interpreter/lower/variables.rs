@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::effects::space_of;
 use super::places::Place;
 use super::{Address, Home, Lowering, Value, register_shape, site};
@@ -151,7 +153,10 @@ impl<'a> Lowering<'a> {
 
     /// For a variable or parameter that has just been given its first value, if it has one.
     pub(super) fn begin_life(&mut self, variable: Symbol<'a>, may_restrict: bool) -> Option<()> {
-        let is_reseated = |name: Node| name.parent().is(Kind::Assign, "=") && name.role() == Role::Left;
+        let is_reseated = |name: Node| {
+            let source = || name.next_sibling()?.base()?.symbol();
+            name.parent().is(Kind::Assign, "=") && name.role() == Role::Left && source() != Some(variable)
+        };
         match self.variable(variable)? {
             Home::Memory(object) if self.effects.escapes(variable) => self.keep_alive(object),
             Home::Registers(pointer)
@@ -182,6 +187,7 @@ impl<'a> Lowering<'a> {
 
     /// A jump may pass a declaration, and the variable is there all the same.
     pub(super) fn unset_variables_of(&mut self, block: Node<'a>) {
+        self.work += 1 + block.children().count();
         let declarations = block.children().filter(|child| child.kind() == Kind::Declaration);
         for variable in declarations.flat_map(Node::declared).filter_map(|declared| declared.name.symbol()) {
             if is_automatic(variable) {
@@ -197,8 +203,12 @@ impl<'a> Lowering<'a> {
         }
         let (scalar, width) = register_shape(ty)?;
         let mut registers: super::Lanes = std::iter::repeat_n(crate::interpreter::code::ZERO, width).collect();
-        for leaf in value.initialiser(ty)? {
-            let part = self.value_as(leaf.value, &leaf.ty)?;
+        let leaves = value.initialiser(ty)?;
+        let nodes: Vec<Node> = leaves.iter().map(|leaf| leaf.value).collect();
+        let parts =
+            self.indeterminately_sequenced(&nodes, |this, index| this.value_as(nodes[index], &leaves[index].ty));
+        for (leaf, part) in leaves.iter().zip(parts) {
+            let part = part?;
             if ty.is_pointer() {
                 return Some(part);
             }
@@ -220,12 +230,20 @@ impl<'a> Lowering<'a> {
             _ => image.states.iter_mut().for_each(|state| *state &= !UNSET),
         }
         let mut leaves = value.map_or(Some(Vec::new()), |value| value.initialiser(&ty))?;
+        // It is not specified whether a part that a later one replaces is evaluated.
+        let mut with_effects = FxHashSet::default();
+        for leaf in &leaves {
+            (!with_effects.contains(&leaf.offset)).then_some(())?;
+            with_effects.extend((self.effects_of(leaf.value).writes != 0).then_some(leaf.offset));
+        }
         let mut is_in_order = true;
         // A constant that follows another part may replace it, so it cannot go first.
         let mut end = 0;
         leaves.retain(|leaf| {
             is_in_order &= leaf.offset >= std::mem::replace(&mut end, leaf.offset + 1);
-            !(is_in_order && paint(&mut image, leaf, self.program.size_of(&leaf.ty).unwrap_or(0)).is_some())
+            let is_open =
+                self.has_open_size(leaf.value) || (self.style.has_single_precision_constants && leaf.ty.is_float());
+            !(is_in_order && !is_open && paint(&mut image, leaf, self.program.size_of(&leaf.ty).unwrap_or(0)).is_some())
         });
         self.code.images.push(image);
         self.emit(Op::Declare { object, image: Some(self.code.images.len() as u32 - 1) });
@@ -255,10 +273,11 @@ fn paint(image: &mut Image, leaf: &Leaf, size: usize) -> Option<()> {
         Type::Bool => vec![u8::from(leaf.value.value()? != 0)],
         ty => {
             let (scalar, node) = (ty.scalar()?, leaf.value.without_parentheses());
+            let number = |node: Node| node.float_value().filter(|value| !value.is_nan());
             let bits = match scalar.is_float() {
                 false => node.value()? as u64,
-                true if node.is(Kind::Unary, "-") => float_bits(scalar, -node.child(Role::Operand)?.float_value()?),
-                true => float_bits(scalar, node.float_value()?),
+                true if node.is(Kind::Unary, "-") => float_bits(scalar, -number(node.child(Role::Operand)?)?),
+                true => float_bits(scalar, number(node)?),
             };
             bits.to_le_bytes()[..size].to_vec()
         }

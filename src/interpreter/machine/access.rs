@@ -302,7 +302,8 @@ impl<'a> Machine<'a> {
         if kind == FindingKind::Race {
             return Err(describe(self).into());
         }
-        self.note(kind, target.site, describe);
+        let place = if mode == Mode::AtomicWrite { other.record.site() } else { target.site };
+        self.note(kind, place, describe);
         Ok(())
     }
 
@@ -433,7 +434,11 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn store_lane(&mut self, target: Target, at: usize, value: Slot, access: Access) -> Result<()> {
+    pub(super) fn store_lane(&mut self, target: Target, at: usize, mut value: Slot, access: Access) -> Result<()> {
+        // Compilers keep private memory in registers, so a product may still be fused after it has lain there.
+        if value.extra != 0 && value.mark.is_exact() && target.block == PRIVATE && access.scalar.is_float() {
+            value.mark = Mark::new(Cause::Contraction, target.site);
+        }
         let is_plain = (target.mark.0 | self.item.doubt.0 == 0) & (value.mark < Mark::new(Cause::AtomicOrder, Site(0)))
             && {
                 let storage = self.storage_mut(target.block);
@@ -459,6 +464,9 @@ impl<'a> Machine<'a> {
             }
         }
         let value = self.in_doubt(target, value, access.scalar.is_float());
+        if value.mark.is_meaningless() && target.block != PRIVATE {
+            self.memory.blocks[target.block as usize].stores.by_mark.insert(value.mark, target.site);
+        }
         self.storage_mut(target.block).store(at, size, access.class, value);
         Ok(())
     }

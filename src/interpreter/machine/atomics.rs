@@ -109,11 +109,12 @@ impl Machine<'_> {
         let is_invalid = match operation {
             Load => matches!(order, RELEASE | ACQUIRE_RELEASE),
             Store | Clear => matches!(order, ACQUIRE | ACQUIRE_RELEASE),
+            _ if is_swap => argument(4).is_some_and(|failure| matches!(failure.bits, RELEASE | ACQUIRE_RELEASE)),
             _ => false,
         };
         if is_invalid || order > SEQUENTIAL {
-            let rule = "a load cannot release, and a store cannot acquire";
-            return Err(Misuse { message: format!("memory order {order} does not suit this operation"), rule }.into());
+            let rule = "a load or a failed compare-and-swap cannot release, and a store cannot acquire";
+            return Err(Misuse { message: "the memory order does not suit this operation".into(), rule }.into());
         }
 
         let target = self.locate(
@@ -147,7 +148,12 @@ impl Machine<'_> {
         let old = self.load_lane(target, target.at, access)?;
         let is_shared = self.plan.grid.group_items() > 1
             || (self.plan.grid.groups() > 1 && self.memory.objects[target.object as usize].space != Space::Local);
-        let order_mark = if is_shared { Mark::new(Cause::AtomicOrder, site) } else { Mark::EXACT };
+        // A weak compare-and-swap may fail for no reason.
+        let order_mark = if is_shared || operation == CompareExchangeWeak {
+            Mark::new(Cause::AtomicOrder, site)
+        } else {
+            Mark::EXACT
+        };
         let succeeds = !is_swap || old.bits == expected.bits;
         if is_swap && old.mark.max(expected.mark).is_meaningless() {
             self.steer(old.mark.max(expected.mark), "a compare-and-swap")?;
@@ -190,7 +196,7 @@ impl Machine<'_> {
             _ => Slot::derived(old.bits, mark),
         };
         if call.is_used || holder.is_some() || (is_shared && family(operation) == Exchange) {
-            self.item.draws = self.item.draws.saturating_add(1);
+            (self.item.draws, self.item.drawn) = (self.item.draws.saturating_add(1), old.bits);
             self.steer(order_mark, "")?;
         }
         Ok(())

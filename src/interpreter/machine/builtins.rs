@@ -120,12 +120,15 @@ impl<'a> Machine<'a> {
                 let flags = if self.space_of(pointer(registers)) == Some(Space::Local) { 1 } else { 2 };
                 registers[to] = Slot::derived(flags, Mark::new(Cause::Device, site));
             }
-            Semantics::Memcpy | Semantics::Memset => {
+            Semantics::Memcpy { .. } | Semantics::Memset => {
                 self.steer(firsts[2].mark, "a size")?;
                 let mut target = self.bytes_at(registers, call, 0, 0, firsts[2].bits, site)?;
                 target.mark = target.mark.max(firsts[2].mark);
-                if let Semantics::Memcpy = call.overload.semantics {
+                if let Semantics::Memcpy { may_overlap } = call.overload.semantics {
                     let from = self.bytes_at(registers, call, 1, 0, firsts[2].bits, site)?;
+                    if !may_overlap {
+                        self.check_overlap(target, from)?;
+                    }
                     self.copy(target, from, Manner::default())?;
                 } else {
                     let byte = Slot::derived(firsts[1].bits & 0xff, firsts[1].mark);
@@ -230,10 +233,14 @@ impl<'a> Machine<'a> {
     }
 
     fn print(&mut self, registers: &[Slot], call: &BuiltinCall, site: Site) -> Result<()> {
+        self.check_effect("text is printed")?;
         let format = self.string(registers, call.argument(0).unwrap_or_default(), site)?;
         let mut arguments = Vec::new();
         for (index, (lanes, ty)) in call.arguments.iter().enumerate().skip(1) {
-            let is_text = matches!(ty, Type::Pointer(pointee, to) if pointee.scalar() == Some(Scalar::Char) && to.space == Space::Constant);
+            let is_text = ty.element().and_then(Type::scalar) == Some(Scalar::Char)
+                && lanes
+                    .first()
+                    .is_some_and(|&first| self.space_of(pointer_in(registers, first)) == Some(Space::Constant));
             arguments.push(match (ty.number(), lanes.first()) {
                 (Some(number), _) => PrintArgument::Number(number, slots(registers, call, index).to_vec()),
                 (_, Some(&first)) if is_text => PrintArgument::String(self.string(registers, first, site)?),

@@ -133,6 +133,10 @@ impl<'a> Machine<'a> {
             _ => {
                 let flags = argument(items[0], call, 0).bits;
                 check_fence_flags(flags)?;
+                // Which items it orders is then the device's choice.
+                if self.plan.grid.is_local_open || (sub_group.is_some() && self.plan.grid.is_sub_group_open) {
+                    self.steer(Mark::new(Cause::Device, site), "")?;
+                }
                 self.clock.barrier(flags, sub_group)?;
                 // A barrier is also a fence for each item, with the barrier's scope.
                 let is_for_device = is_for_device(argument(items[0], call, 1).bits);

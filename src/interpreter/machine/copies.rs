@@ -6,7 +6,7 @@ use super::{Machine, Result};
 use crate::interpreter::checks::races::Record;
 use crate::interpreter::code::{Access, BuiltinCall, Location, RecordCopy};
 use crate::interpreter::context::Misuse;
-use crate::interpreter::finding::FindingKind;
+use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::pointer::MOST_OBJECT_BYTES;
 use crate::interpreter::state::{CONST, Class, FIXED, IN_UNION};
 use crate::interpreter::value::{Mark, Site, Slot};
@@ -27,12 +27,21 @@ impl Machine<'_> {
     pub(super) fn copy_record(&mut self, registers: &[Slot], copy: &RecordCopy, site: Site) -> Result<()> {
         let from = self.locate(registers, copy.from, copy.states.len(), copy.alignments[1], site)?;
         let to = self.locate(registers, copy.to, copy.states.len(), copy.alignments[0], site)?;
+        self.check_overlap(to, from)?;
         let checks_types = copy.may_alias.map(|may_alias| !may_alias);
         self.copy(
             to,
             from,
             Manner { shape: Some(&copy.states), checks_types, initialises: copy.initialises, is_async: false },
         )
+    }
+
+    pub(super) fn check_overlap(&self, to: Target, from: Target) -> Result<()> {
+        if to.object != from.object || to.at == from.at || to.at.abs_diff(from.at) >= to.size {
+            return Ok(());
+        }
+        let rule = "the two sides of a copy must be apart, or the very same (C99 6.5.16.1, 7.21.2.1)";
+        Err(Finding { rule, ..self.about(to, FindingKind::Aliasing, "is copied between parts that overlap") }.into())
     }
 
     pub(super) fn copy(&mut self, to: Target, from: Target, manner: Manner) -> Result<()> {
@@ -64,7 +73,8 @@ impl Machine<'_> {
         if !doubt.is_exact() {
             self.storage_mut(to.block).taint(to.range(), doubt);
         }
-        if to.block != PRIVATE && !self.memory.records.is_empty() {
+        if to.block != PRIVATE {
+            self.memory.blocks[to.block as usize].stores.last_copy = Some(to.site);
             self.memory.records.remove(&(to.object, to.at));
         }
         self.excerpt = excerpt;

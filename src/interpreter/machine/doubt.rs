@@ -7,7 +7,7 @@ use crate::interpreter::code::RegionId;
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::value::{Cause, Mark, Slot};
 
-/// The first freedom of each family that decided a branch or an address. Marks cannot show what the other path would
+/// The widest freedom of each family that decided a branch or an address. Marks cannot show what the other path would
 /// have stored, so each family calls for runs of its own.
 #[derive(Clone, Copy, Default)]
 pub(in crate::interpreter) struct Steering {
@@ -21,12 +21,8 @@ pub(in crate::interpreter) struct Steering {
 #[cold]
 pub(super) fn meaningless(mark: Mark, what: &str) -> Finding {
     let cause = mark.cause().unwrap_or(Cause::Unknown);
-    let (kind, label) = match cause {
-        Cause::Unknown => (FindingKind::Unsupported, "its value is not known"),
-        Cause::Unset | Cause::Padding => (FindingKind::UnspecifiedValue, "never set since this"),
-        _ => (FindingKind::UnspecifiedValue, "the value comes from here"),
-    };
-    Finding::new(kind, format!("{what} depends on {}", cause.describe())).with(mark.site(), label)
+    let kind = if cause == Cause::Unknown { FindingKind::Unsupported } else { FindingKind::UnspecifiedValue };
+    Finding::new(kind, format!("{what} depends on {}", cause.describe())).with(mark.site(), cause.origin_label())
 }
 
 impl Machine<'_> {
@@ -41,15 +37,15 @@ impl Machine<'_> {
             Some(Cause::Device | Cause::Address) => &mut self.steering.by_device,
             Some(_) => &mut self.steering.by_floats,
         };
-        first.get_or_insert(mark);
+        *first = Some(first.filter(|first| first.cause() >= mark.cause()).unwrap_or(mark));
         Ok(())
     }
 
-    /// The branch at `pc` might have gone the other way, until its paths meet again.
+    /// The branch at `pc` might have gone the other way, until its paths meet again. Says whether to force it.
     #[cold]
-    pub(super) fn doubt_branch(&mut self, mark: Mark, pc: usize) -> Result<()> {
+    pub(super) fn doubt_branch(&mut self, mark: Mark, pc: usize) -> Result<bool> {
         if mark.is_exact() {
-            return Ok(());
+            return Ok(false);
         }
         self.steer(mark, "a branch")?;
         let mut region = self.code.region_at[pc];
@@ -57,7 +53,7 @@ impl Machine<'_> {
             region = self.code.regions[region as usize].parent;
         }
         self.doubt_until(region, mark);
-        Ok(())
+        Ok(self.plan.detours.takes_other())
     }
 
     /// Region 0 lasts as long as the work-item.
@@ -88,8 +84,12 @@ impl Machine<'_> {
         let doubt = target.mark.max(self.item.doubt);
         let by_atomics = |mark: Mark| mark.cause() == Some(Cause::AtomicOrder);
         if target.block != PRIVATE && by_atomics(value.mark.max(doubt)) {
-            // Values are only permuted if each is exact, or comes from one integer that its item drew.
-            let is_placed = value.mark.is_exact() || (by_atomics(value.mark) && !is_float && self.item.draws <= 1);
+            // Values are only permuted if each is exact, or is the one integer that its item drew.
+            let is_placed = value.mark.is_exact()
+                || (by_atomics(value.mark)
+                    && !is_float
+                    && self.item.draws == 1
+                    && value.bits as u32 == self.item.drawn as u32);
             let is_only_doubt = self.item.doubts.iter().all(|(_, mark)| by_atomics(*mark));
             self.memory.blocks[target.block as usize].is_entangled |= !(is_placed && is_only_doubt);
         }

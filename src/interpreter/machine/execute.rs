@@ -13,8 +13,8 @@ use crate::interpreter::library;
 use crate::interpreter::pointer::Pointer;
 use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
 use crate::plural::counted;
-use crate::syntax::Scalar;
 use crate::syntax::builtins::Semantics;
+use crate::syntax::{Kind, Scalar};
 
 /// How many steps pass between looks at the budget.
 pub(super) const SLICE: u64 = 1 << 14;
@@ -120,6 +120,9 @@ impl Machine<'_> {
             Op::Convert { to, from, source, target, rounding, saturates } => {
                 let value = library::convert(source, target, rounding, saturates, register!(from), self.context(site));
                 register!(to) = self.noted(value, Cause::Conversion, site);
+                if self.plan.math.is_finite_only {
+                    self.check_finite(target, &[value])?;
+                }
             }
             Op::Reinterpret { to, from, source, target } => {
                 self.operands.clear();
@@ -187,25 +190,33 @@ impl Machine<'_> {
             Op::CheckRelated { left, right } => {
                 self.check_related([left, right].map(|first| pointer_in(registers, first)))?
             }
+            Op::Comparable { to, from, other } => {
+                register!(to) = self.comparable(register!(from), register!(other), site)
+            }
             Op::Restrict { pointer, scope } => self.begin_restrict(registers, pointer, scope),
 
             Op::Jump { target } => *pc = target as usize,
             Op::Branch { left, right, relation, is_ulong, target } => {
                 let (a, b) = (register!(left), register!(right));
+                let mut is_taken = relation.holds(arithmetic::order(is_ulong, a.bits, b.bits));
                 if a.mark.0 | b.mark.0 != 0 {
                     let scalar = if is_ulong { Scalar::Ulong } else { Scalar::Long };
-                    self.doubt_branch(arithmetic::compare_integers(relation, scalar, a, b).1, *pc - 1)?;
+                    let mark = arithmetic::compare_integers(relation, scalar, a, b).1;
+                    is_taken ^= self.doubt_branch(mark, *pc - 1)? && target as usize >= *pc;
                 }
-                if relation.holds(arithmetic::order(is_ulong, a.bits, b.bits)) {
+                if is_taken {
                     *pc = target as usize;
                 }
             }
             Op::Switch { value, table } => {
                 let table = &code.switches[table as usize];
-                self.doubt_branch(register!(value).mark, *pc - 1)?;
+                let is_forced = self.doubt_branch(register!(value).mark, *pc - 1)?;
                 let value = register!(value).integer(table.scalar);
                 let case = table.cases[..table.cases.partition_point(|case| case.0 <= value)].last();
                 *pc = case.filter(|case| value <= case.1).map_or(table.default, |case| case.2) as usize;
+                if is_forced {
+                    *pc = table.other_than(*pc as u32, self.steps as usize) as usize;
+                }
             }
             Op::Join(_) if self.item.doubt.is_exact() => {}
             Op::Join(region) => self.join(region, registers)?,
@@ -236,7 +247,13 @@ impl Machine<'_> {
                     return Ok((self.item.atomics == 0).then_some(Pause::GaveWay));
                 }
             }
-            Op::Meet(call) => return Ok(Some(Pause::Meets(call))),
+            Op::Meet(call) => {
+                if self.item.is_watched && matches!(code.builtins[call as usize].overload.semantics, Semantics::Barrier)
+                {
+                    self.check_effect("a barrier is met")?;
+                }
+                return Ok(Some(Pause::Meets(call)));
+            }
 
             Op::BeginOperands { watches_shared, may_overlap } => {
                 self.item.sequencing.begin(site, self.item.returns.len(), may_overlap, watches_shared);
@@ -278,7 +295,10 @@ impl Machine<'_> {
     fn any_integer(&self, operator: Operator, scalar: Scalar, a: Slot, b: Slot, site: Site) -> Result<Slot> {
         let result = arithmetic::integer(operator, scalar, a, b, self.context(site));
         result.map(|value| self.noted(value, Cause::Division, site)).ok_or_else(|| {
-            let sum = format!("{} {} {}", show(a, scalar), operator.spelling(), show(b, scalar));
+            let sum = match self.plan.program.node(site.0 as usize).kind() {
+                Kind::Unary => format!("-({})", show(b, scalar)),
+                _ => format!("{} {} {}", show(a, scalar), operator.spelling(), show(b, scalar)),
+            };
             Finding::new(
                 FindingKind::Overflow,
                 format!("signed integer overflow: {sum} does not fit `{}`", scalar.name()),

@@ -10,7 +10,7 @@ use crate::interpreter::checks::races::Races;
 use crate::interpreter::code::{ObjectId, Reg};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::library;
-use crate::interpreter::outputs::{Output, Outputs};
+use crate::interpreter::outputs::{Output, Outputs, Stores};
 use crate::interpreter::pointer::{MOST_OBJECT_BYTES, Pointer};
 use crate::interpreter::state::UNSET;
 use crate::interpreter::storage::Storage;
@@ -45,6 +45,7 @@ pub(super) struct Block<'a> {
     pub was_read: bool,
     /// The order of atomics may have done more to its values than to permute them.
     pub is_entangled: bool,
+    pub stores: Stores,
     pub image: Option<&'a Image>,
     /// The arguments through which an image was read and written.
     pub image_uses: [Option<u32>; 2],
@@ -80,6 +81,7 @@ impl<'a> Memory<'a> {
             is_tracked: fence == Fence::Local,
             was_read: false,
             is_entangled: false,
+            stores: Stores::default(),
             image,
             image_uses: [None; 2],
         });
@@ -222,7 +224,8 @@ impl<'a> Machine<'a> {
             let block = &mut self.memory.blocks[placed.block as usize];
             let written =
                 matches!(block.storage.bytes, Cow::Owned(_)).then(|| std::mem::take(&mut block.storage).into_owned());
-            Some(Output { input: input.clone(), written, site: placed.site, is_permuted: !block.is_entangled })
+            let stores = std::mem::take(&mut block.stores);
+            Some(Output { input: input.clone(), written, stores, site: placed.site, is_permuted: !block.is_entangled })
         };
         let memories = self.plan.call.args.iter().zip(&self.memory.arguments).map(&mut output).collect();
         Outputs { memories, printed: std::mem::take(&mut self.printed), printing_doubt: Default::default() }

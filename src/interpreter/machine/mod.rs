@@ -44,11 +44,13 @@ pub(super) struct Plan<'a> {
     pub math: Math,
     pub schedule: Schedule,
     pub choices: Choices,
+    /// Which way a branch goes that is in doubt, unless it closes a loop.
+    pub detours: Choices,
     pub budget: Budget<'a>,
 }
 
 pub(super) struct Execution {
-    /// The fault or the gap that stopped it.
+    /// The fault or the gap that stopped it. A run with forced choices gives its outputs as far as it got.
     pub ending: Result<Outputs, Finding>,
     /// Harmless races, and gaps that it went past.
     pub findings: Vec<Finding>,
@@ -70,6 +72,7 @@ pub(super) fn execute(plan: &Plan) -> Execution {
         {
             Ok(()) => Ok(machine.outputs()),
             Err(halt) => match *halt {
+                Halt::Found(_) if plan.choices.are_forced() || plan.detours.are_forced() => Ok(machine.outputs()),
                 Halt::Found(finding) => Err(finding),
                 Halt::Untracked(block) => {
                     tracked.push(block);
@@ -178,6 +181,8 @@ struct Item<'a> {
     /// How many atomics it has done, and how many of their results it has used.
     atomics: u32,
     draws: u32,
+    /// The last such result.
+    drawn: u64,
 }
 
 impl<'a> Machine<'a> {

@@ -8,7 +8,7 @@ use crate::interpreter::code::{Access, Location, ObjectId, Reg};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::pointer::{LAST_LIFE, Pointer};
 use crate::interpreter::value::{Cause, Mark, Site, Slot};
-use crate::syntax::{Space, Type};
+use crate::syntax::{Kind, Space, Type};
 
 /// A loop's last step, or an offset applied before a test, often leaves an array by a little, and compilers bear
 /// that. Arithmetic is a fault when it ends further out than this, and than the object is long.
@@ -77,6 +77,24 @@ impl Machine<'_> {
             return Err(Finding::new(FindingKind::AddressSpace, message).into());
         }
         Ok(if widens { self.whole(pointer.address) } else { pointer })
+    }
+
+    /// One object may follow another or take a dead one's place, and equal strings may be one.
+    #[inline]
+    pub(super) fn comparable(&self, address: Slot, other: Slot, site: Site) -> Slot {
+        let pointers = [address, other].map(|address| self.whole(address));
+        if address.bits >> 32 == other.bits >> 32 || pointers.iter().any(|pointer| pointer.object() == 0) {
+            return address;
+        }
+        let is_string = |pointer: &Pointer| {
+            let object =
+                self.code.objects.get(pointer.object() as usize).filter(|object| object.space == Space::Constant);
+            object.is_some_and(|object| self.plan.program.node(object.site.0 as usize).kind() == Kind::Literal)
+        };
+        let is_open = pointers[0].object() == pointers[1].object()
+            || pointers.iter().any(|pointer| !pointer.bounds().contains(&pointer.offset()))
+            || pointers.iter().all(is_string);
+        if is_open { marked(address, Mark::new(Cause::Address, site)) } else { address }
     }
 
     pub(super) fn check_related(&self, [left, right]: [Pointer; 2]) -> Result<()> {

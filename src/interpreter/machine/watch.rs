@@ -75,6 +75,12 @@ impl Machine<'_> {
         self.steer(mark, "")
     }
 
+    /// For an effect that is not on memory.
+    pub(super) fn check_effect(&self, what: &str) -> Result<()> {
+        let message = || format!("{what} inside a function that is declared `pure` or `const`");
+        self.item.pure_from.map_or(Ok(()), |_| Err(Finding::new(FindingKind::Impure, message()).into()))
+    }
+
     fn check_purity(&self, target: Target, writes: bool, depth: usize) -> Result<()> {
         let called = |&pc: &u32| match self.code.instructions[pc as usize - 1].op {
             Op::Call { function, .. } => Some(function),

@@ -86,11 +86,13 @@ pub(super) static ROWS: &[Row] = &[
     row("to_private", "private.void*(const.void*)", ToSpace(Space::Private)),
     row("get_fence", "uint(const.void*)", GetFence),
     row("printf", "int(const.constant.char*,...)", Printf),
-    row("__builtin_memcpy __builtin_memmove", "void*(void*,const.void*,size_t)", Memcpy),
+    row("__builtin_memcpy", "void*(void*,const.void*,size_t)", Memcpy { may_overlap: false }),
+    row("__builtin_memmove", "void*(void*,const.void*,size_t)", Memcpy { may_overlap: true }),
     row("__builtin_memset", "void*(void*,int,size_t)", Memset),
     row("__builtin_expect", "long(long,long)", Identity),
     row("__builtin_assume", "void(bool)", Assume),
-    row("__builtin_unreachable __builtin_trap", "void()", Unreachable),
+    row("__builtin_unreachable", "void()", Unreachable),
+    row("__builtin_trap", "void()", Trap),
     row("read_pipe write_pipe enqueue_kernel enqueue_marker", "int(...)", Unsupported),
     row(
         "reserve_read_pipe reserve_write_pipe work_group_reserve_read_pipe work_group_reserve_write_pipe \

@@ -51,7 +51,10 @@ pub(crate) enum Semantics {
     Nothing,
     Assume,
     Unreachable,
-    Memcpy,
+    Trap,
+    Memcpy {
+        may_overlap: bool,
+    },
     Memset,
     Unsupported,
 }

@@ -1,7 +1,7 @@
 //! The values of integer constant expressions.
 
-use super::Typed;
 use super::operators::operation_type;
+use super::{DEEPEST_TYPE, Typed};
 use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
 use crate::syntax::resolve::Resolver;
 use crate::syntax::{Kind, Node, Role, Scalar, SymbolKind, Type, builtins, literal};
@@ -115,6 +115,24 @@ impl<'a> Resolver<'a> {
             (ty, offset) = (inner.clone(), offset.and_then(|offset| offset.checked_add(distance?)));
         }
         Ok(offset)
+    }
+}
+
+impl Node<'_> {
+    /// Whether this is the `sizeof` of a `bool`, an enum or a handle, other than to count an array's elements.
+    pub fn is_left_to_device(self) -> bool {
+        let Some(subject) = self.children().next().filter(|_| self.operator() == "sizeof") else { return false };
+        let whole = self.with_parentheses();
+        let counts = whole.role() == Role::Right && whole.parent().is(Kind::Binary, "/");
+        let mut spellings = std::iter::successors(Some(subject.without_parentheses()), |node| match node.symbol() {
+            Some(symbol) if symbol.kind() != SymbolKind::Enumerator => {
+                symbol.declarations().next()?.declaration.child(Role::Type)
+            }
+            _ => node.child(Role::Type),
+        });
+        let is_enum =
+            subject.ty().is_integer() && spellings.by_ref().take(DEEPEST_TYPE).any(|node| node.kind() == Kind::Enum);
+        !counts && (is_enum || matches!(subject.ty(), Type::Bool | Type::Opaque(_)))
     }
 }
 

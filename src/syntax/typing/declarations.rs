@@ -136,7 +136,12 @@ impl<'a> Resolver<'a> {
             }
         }
         if let (true, Type::Array(element, _)) = (is_parameter, &ty) {
-            return Ok((Type::Pointer(element.clone(), qualifiers), UNQUALIFIED));
+            let brackets = layers().filter(|layer| layer.kind() == Kind::ArrayOf).last();
+            let words = brackets.into_iter().flat_map(Node::children).filter(|word| word.kind() == Kind::Qualifier);
+            return Ok((
+                Type::Pointer(element.clone(), qualifiers),
+                qualified(UNQUALIFIED, words.map(Node::qualifier_word)),
+            ));
         }
         // A field's alignment is settled with its record's.
         if declaration.kind() != Kind::Field

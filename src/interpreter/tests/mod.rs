@@ -1,0 +1,165 @@
+//! Small kernels, each beside what it must give. They are in the `.txt` files here, by topic.
+//!
+//! A kernel is written as its body, after any helpers and an `@`. It runs as 4 work-items in groups of 2, knows its
+//! global and local ids as `g` and `l`, and has those of `PARAMETERS` that it names. A line `with KEY = VALUE` goes
+//! into its launch file.
+//!
+//! After `=>` comes the finding that ends the run, as its kind and perhaps `: some of its words`. Or else come the
+//! components of `o` and `f`, then any printed text after `|`, then each finding that the run went past after `+`.
+//! A component is `3` if exact, `3~` if bounded, `~` if it may be anything, `3*` if unordered and `?` if unspecified.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use super::*;
+use crate::launch::BuildOptions;
+use crate::launch::tests::launch;
+use crate::syntax::{Language, token};
+
+#[rustfmt::skip]
+const PARAMETERS: &[(&str, &str, &str)] = &[
+    ("global int *", "o", "buffer = 'int'\ncount = 4"),
+    ("global float *", "f", "buffer = 'float'\ncount = 4"),
+    ("global int *", "c", "buffer = 'int'\ncount = 4"),
+    ("global int *", "in", "buffer = 'int'\ncount = 8\nfill = 'iota'"),
+    ("global float *", "x", "buffer = 'float'\nvalues = [0.1, 0.7, 1.0, 3.0]"),
+    ("int", "n", "scalar = 'int'\nvalue = 5"),
+    ("local int *", "tmp", "local = 8"),
+    ("global int *", "none", "null = true"),
+    ("global int *", "readable", "buffer = 'int'\ncount = 4\nfill = 7\naccess = 'read_only'"),
+    ("global int *", "writable", "buffer = 'int'\ncount = 4\naccess = 'write_only'"),
+    ("global int *", "also_o", "same_as = 0"),
+    ("global int *restrict", "only_o", "same_as = 0"),
+    ("read_only image2d_t", "source", "image = '2d'\nsize = [2, 2]\nfill = 'iota'"),
+    ("write_only image2d_t", "canvas", "image = '2d'\nsize = [2, 2]"),
+    ("read_write image2d_t", "both", "image = '2d'\nsize = [2, 2]\nchannel = 'signed_int32'"),
+];
+
+fn settings() -> Settings<'static> {
+    static OPTIONS: LazyLock<BuildOptions> = LazyLock::new(BuildOptions::default);
+    let budget = Budget { steps: 1 << 20, group_steps: 1 << 20, is_over: &|| false };
+    Settings { options: &OPTIONS, target: Target::ANY, budget, covers_all: true }
+}
+
+fn case(text: &str) -> Case {
+    let (keys, code): (Vec<&str>, Vec<&str>) = text.lines().partition(|line| line.starts_with("with "));
+    let code = code.join("\n");
+    let (helpers, body) = code.split_once('@').unwrap_or(("", &code));
+    let names: HashSet<&str> = token::tokens(body).map(|token| token.text).collect();
+    let parameters = PARAMETERS.iter().filter(|(_, name, _)| *name == "o" || names.contains(name));
+    let signature: Vec<String> = parameters.clone().map(|(ty, name, _)| format!("{ty} {name}")).collect();
+    let ids = "int g = get_global_id(0), l = get_local_id(0);";
+    let source = format!("{helpers} kernel void k({}) {{ {ids}\n{body}\n}}", signature.join(", "));
+    let mut file = String::from("kernel = 'k'\n");
+    file.extend(keys.iter().map(|line| format!("{}\n", &line["with ".len()..])));
+    if !file.contains("global =") {
+        file += "global = [4]\nlocal = [2]\n";
+    }
+    file.extend(parameters.map(|(.., arg)| format!("[[arg]]\n{arg}\n")));
+    Case::new(source, Language::OpenCl, launch(&file))
+}
+
+fn show_output(output: &Output) -> String {
+    let show = |component: crate::launch::Component| {
+        let value = component.read(output.bytes()).show(component.scalar);
+        match output.certainty(component) {
+            Certainty::Exact => value,
+            Certainty::Within(error, _) if error.is_finite() => value + "~",
+            Certainty::Within(..) => "~".into(),
+            Certainty::Unordered(_) => value + "*",
+            Certainty::Unspecified(_) | Certainty::Padding => "?".into(),
+        }
+    };
+    output.input.components().map(show).collect::<Vec<_>>().join(" ")
+}
+
+fn kind_of(finding: &Finding) -> String {
+    serde_json::json!(finding.kind).as_str().unwrap().into()
+}
+
+fn outcome(case: &Case) -> String {
+    let answer = interpret(case, &settings());
+    let outputs = match &answer.ending {
+        Ok(outputs) => outputs,
+        Err(finding) => return format!("{}: {}", kind_of(finding), finding.message),
+    };
+    let has_floats = case.source().contains("global float * f");
+    let mut shown = show_output(outputs.memories[usize::from(has_floats)].as_ref().unwrap());
+    if !outputs.printing_doubt.is_exact() {
+        shown += " | ~";
+    } else if !outputs.printed.is_empty() {
+        shown += &format!(" | {}", outputs.text().trim_end());
+    }
+    shown.extend(answer.findings.iter().map(|finding| format!(" + {}", kind_of(finding))));
+    shown
+}
+
+fn is_as_expected(outcome: &str, expected: &str) -> bool {
+    let (kind, words) = expected.split_once(": ").unwrap_or((expected, ""));
+    outcome == expected || outcome.strip_prefix(&format!("{kind}: ")).is_some_and(|message| message.contains(words))
+}
+
+/// Each kernel of a topic, with what it must give.
+fn examples(topic: &str) -> Vec<(String, String)> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("src/interpreter/tests/{topic}.txt"));
+    let (mut examples, mut kernel) = (Vec::new(), String::new());
+    for line in std::fs::read_to_string(path).unwrap().lines().filter(|line| !line.starts_with("//")) {
+        let (code, expected) = line.split_once("=> ").map_or((line, None), |(code, rest)| (code, Some(rest)));
+        kernel += &format!("{code}\n");
+        examples.extend(expected.map(|expected| (std::mem::take(&mut kernel), expected.to_owned())));
+    }
+    assert!(!examples.is_empty() && kernel.trim().is_empty());
+    examples
+}
+
+fn check(examples: impl IntoIterator<Item = (String, String)>) {
+    let miss = |(kernel, expected): (String, String)| {
+        let outcome = outcome(&case(&kernel));
+        let shown = || format!("{:.600}\n  expected {expected}\n  but got  {outcome}\n", kernel.trim());
+        (!is_as_expected(&outcome, &expected)).then(shown)
+    };
+    let misses: Vec<String> = examples.into_iter().filter_map(miss).collect();
+    assert!(misses.is_empty(), "\n{}", misses.join("\n"));
+}
+
+macro_rules! topics {
+    ($($topic:ident),*) => {
+        const TOPICS: &[&str] = &[$(stringify!($topic)),*];
+        $(
+            #[test]
+            fn $topic() {
+                check(examples(stringify!($topic)));
+            }
+        )*
+    };
+}
+
+topics!(language, bounds, types, arithmetic, order, unspecified, races, barriers, builtins, freedoms, gaps);
+
+#[test]
+fn observes_what_never_ran_and_what_never_varied() {
+    let case = case(
+        "if (n > 9 || g < 0) o[g] = 1; int u, v = u + 1; switch (n) { case 4: { o[g] = 2; } case 5: o[g] = g - n; }",
+    );
+    let (seen, text) = (observe(&case, &settings()), |id: &usize| case.program().node(*id).text());
+    let mut never_ran: Vec<&str> = seen.never_ran.iter().map(text).collect();
+    never_ran.sort_unstable();
+    assert_eq!(never_ran, ["o[g] = 1;", "o[g] = 2;", "{ o[g] = 2; }"]);
+    let mut values: Vec<String> = seen.values.iter().map(|(id, value)| format!("{} is {value}", text(id))).collect();
+    values.sort_unstable();
+    assert_eq!(values, ["g < 0 is 0", "n > 9 is 0", "n > 9 || g < 0 is 0", "n is 5", "n is 5", "n is 5"]);
+    assert!(observe(&self::case("o[n] = n;"), &settings()).values.is_empty());
+}
+
+#[test]
+fn counts_blemishes() {
+    for (kernel, count) in [
+        ("o[g] = n;", 0),
+        ("int t[2]; t[0] = 1; int unused = t[1];", 1),
+        ("int quotient = n / g, whole = x[3] * 1e30f;", 2),
+        ("int u; if (n) u = 1; o[g] = u;", 1),
+    ] {
+        assert_eq!(interpret(&case(kernel), &settings()).blemishes, count, "{kernel}");
+    }
+}
