@@ -4,6 +4,7 @@
 mod bad_input;
 mod builtins;
 mod capture;
+mod compatibility;
 mod guard;
 mod launch;
 mod manual;
@@ -13,3 +14,4 @@ mod supervision;
 mod support;
 mod survival;
 mod triage;
+mod worker;

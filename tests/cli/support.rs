@@ -99,13 +99,15 @@ impl Sandbox {
         self.prepare(Command::new("sh")).args(["-c", line]).output().unwrap().into()
     }
 
+    /// Makes `layer.so`, which injects faults.
+    pub fn build_layer(&self) {
+        let source = project("tests/fixtures/faulty_layer.c");
+        self.shell(&format!("cc -Wall -Werror -shared -fPIC -o layer.so '{}'", source.display())).exits(0);
+    }
+
     /// The flags that put the fault-injecting layer over Oclgrind, with settings such as `FAULT=crash`.
     pub fn faulty(&self, settings: &str) -> String {
-        self.shell(&format!(
-            "cc -Wall -Werror -shared -fPIC -o layer.so '{}'",
-            project("tests/fixtures/faulty_layer.c").display()
-        ))
-        .exits(0);
+        self.build_layer();
         let env: String = settings.split(' ').map(|setting| format!(" --env {setting}")).collect();
         format!("--driver {OCLGRIND} --env OPENCL_LAYERS={}{env}", self.path("layer.so").display())
     }

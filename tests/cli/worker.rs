@@ -1,0 +1,39 @@
+//! What a worker makes of its driver and of its machine.
+
+use crate::support::*;
+
+fn run_with(settings: &str) -> Ran {
+    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
+    sandbox.clreduce(&format!("run k.cl --timeout 1 {}", sandbox.faulty(settings)))
+}
+
+#[test]
+fn a_kernel_whose_event_failed_has_failed() {
+    run_with("FAULT=error FAULT_AT=event").says("the kernel's event returned CL_OUT_OF_RESOURCES");
+}
+
+#[test]
+fn a_worker_that_spins_or_sleeps_hangs_but_one_that_may_not_run_does_not() {
+    run_with("FAULT=spin FAULT_AT=launch").says("hang in the launch phase");
+    run_with("FAULT=hang FAULT_AT=launch").says("hang in the launch phase");
+    let stopped = run_with("FAULT=stop FAULT_AT=launch");
+    assert!(stopped.code != Some(0) && !format!("{}{}", stopped.out, stopped.err).contains("hang"), "{}", stopped.err);
+}
+
+#[test]
+fn only_the_named_driver_s_devices_are_used() {
+    let sandbox = Sandbox::new();
+    sandbox.write("both/pocl.icd", POCL);
+    let command = format!("devices --driver {OCLGRIND} --env OCL_ICD_VENDORS={}", sandbox.path("both/").display());
+    sandbox.clreduce(&command).exits(3).says("--driver did not take effect");
+    sandbox.write("both/oclgrind.icd", OCLGRIND);
+    let listed = sandbox.clreduce(&command).exits(0).says("0: Oclgrind Simulator");
+    assert!(!listed.out.contains("Portable"), "{}", listed.out);
+}
+
+#[test]
+fn a_temporary_folder_that_cannot_be_used_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("TMPDIR=$PWD/gone clreduce devices").exits(3).says("/gone (name another with TMPDIR)");
+    sandbox.shell("TMPDIR=$PWD/gone clreduce devices --env TMPDIR=$PWD").exits(0);
+}
