@@ -1,7 +1,5 @@
 //! What an operation needs to know besides its operands.
 
-use std::cell::Cell;
-
 use super::value::{Cause, Mark, Site};
 
 /// What the build options and the device allow of floating-point arithmetic.
@@ -25,24 +23,11 @@ pub(super) enum Choices {
     #[default]
     Computed,
     Opposite,
-    Random(Cell<u64>),
 }
 
 impl Choices {
-    pub fn are_forced(&self) -> bool {
-        !matches!(self, Choices::Computed)
-    }
-
-    /// Whether to give the other outcome this time.
     pub fn takes_other(&self) -> bool {
-        match self {
-            Choices::Computed => false,
-            Choices::Opposite => true,
-            Choices::Random(state) => {
-                state.set(state.get().wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407));
-                state.get() >> 63 == 1
-            }
-        }
+        matches!(self, Choices::Opposite)
     }
 }
 

@@ -4,14 +4,12 @@
 //! address that rested on a freedom led elsewhere. So each such freedom is taken in a few other ways, and the outputs
 //! are widened to cover those runs too.
 
-use std::cell::Cell;
-
 use super::Budget;
 use super::context::Choices;
 use super::finding::{Finding, FindingKind};
 use super::lower::{Style, lower};
-use super::machine::{Execution, Plan, Schedule, execute};
-use super::value::{Cause, Mark};
+use super::machine::{Detours, Execution, Plan, Schedule, execute};
+use super::value::Mark;
 use crate::syntax::Node;
 
 /// Another run may take a longer path, but a forced branch can also make a loop endless.
@@ -77,28 +75,24 @@ pub(super) fn widen(first: &mut Execution, plan: &Plan, kernel: Node, style: Sty
     if first.ending.is_err() {
         return;
     }
-    let (steering, random) = (first.steering, |seed| Choices::Random(Cell::new(seed)));
+    let steering = first.steering;
     if steering.by_floats.is_some() {
-        for choices in [Choices::Opposite, random(1), random(2)] {
-            forced(first, Plan { choices, ..plan.clone() });
+        forced(first, Plan { choices: Choices::Opposite, ..plan.clone() });
+    }
+    let detour = |first: &mut Execution, detours, schedule| {
+        if steering.branches > 0 {
+            forced(first, Plan { detours: Some(detours), schedule, ..plan.clone() });
         }
-    }
-    // A few samples of a value with no bound may all take a branch the same way.
-    let has_no_bound = |mark: &Mark| mark.cause() >= Some(Cause::Unstated);
-    let needs_detours =
-        [steering.by_floats, steering.by_device, steering.by_atomics].iter().flatten().any(has_no_bound);
-    if needs_detours {
-        forced(first, Plan { detours: Choices::Opposite, ..plan.clone() });
-    }
+    };
+    detour(first, Detours::Outermost, Schedule::Forward);
+    detour(first, Detours::All, Schedule::Forward);
     if steering.by_atomics.is_some() {
         other_schedule(first, plan, Schedule::Backward);
         other_schedule(first, plan, Schedule::Interleaved);
     }
     other_group_sizes(first, plan);
-    // The first detour may have ended early, before the later work-items had their turn.
-    if needs_detours {
-        forced(first, Plan { detours: random(1), schedule: Schedule::Backward, ..plan.clone() });
-    }
+    // Those detours may have ended early, before the later work-items had their turn.
+    detour(first, Detours::Half, Schedule::Backward);
     if let Some(mark) = steering.by_evaluation_order {
         let code = &lower(kernel, Style { reverses_operands: true, ..style });
         other_device(first, Plan { code, ..plan.clone() }, mark);

@@ -154,7 +154,7 @@ impl Cause {
             Cause::AtomicOrder => "the order of atomic operations",
             Cause::Padding => "uninitialized padding",
             Cause::Unset => "uninitialized memory",
-            Cause::Division => "an integer division by zero, or one that overflows",
+            Cause::Division => "an integer division by zero or with overflow",
             Cause::Conversion => "a float that is out of range for its integer type",
             Cause::Domain => "a built-in function called outside its domain",
             Cause::Unknown => "something that the interpreter cannot run",

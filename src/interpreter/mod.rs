@@ -111,7 +111,7 @@ pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
         ending: run.ending,
         findings: run.findings,
         steps: run.steps,
-        blemishes: blemishes + run.blemishes,
+        blemishes: blemishes + run.blemishes.len(),
     });
     for gap in answer.ending.as_mut().err().into_iter().chain(&mut answer.findings) {
         explain(gap, program, &flaws);
@@ -178,7 +178,7 @@ fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result
         math,
         schedule: Schedule::Forward,
         choices: Choices::Computed,
-        detours: Choices::Computed,
+        detours: None,
         budget: settings.budget,
     };
     let mut run = machine::execute(&plan);
@@ -199,6 +199,15 @@ fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result
     };
     let unspecified = run.ending.iter().flat_map(|outputs| outputs.unspecified(name));
     run.findings.extend(unspecified.take(MOST_FLAWS));
+    let is_unspecified = |kind| matches!(kind, FindingKind::UnspecifiedValue | FindingKind::UnspecifiedOutput);
+    let findings = run.ending.as_mut().err().into_iter().chain(&mut run.findings);
+    for (origin, label) in
+        findings.filter(|finding| is_unspecified(finding.kind)).flat_map(|finding| &mut finding.related)
+    {
+        if let Some(Some(operation)) = run.blemishes.get(origin) {
+            label.clone_from(operation);
+        }
+    }
     Ok(run)
 }
 

@@ -261,12 +261,12 @@ impl Outputs {
                     let part =
                         if per_element > 1 { format!("component {} of ", first % per_element) } else { "".into() };
                     let more =
-                        if count > 1 { format!(", and {}", counted(count - 1, "other component")) } else { "".into() };
+                        if count > 1 { format!(" and {}", counted(count - 1, "other component")) } else { "".into() };
                     let store = stores.by_mark.get(&mark).copied().or(stores.last_copy);
                     (format!("{part}`{name}[{}]`{more}", first / per_element), store)
                 }
             };
-            let message = format!("a value from {} reaches {what}", cause.describe());
+            let message = format!("an unspecified value is left in {what}: it comes from {}", cause.describe());
             let finding = Finding::new(FindingKind::UnspecifiedOutput, message);
             Some(match store {
                 Some(store) => finding.at(store).with(mark.site(), cause.origin_label()),

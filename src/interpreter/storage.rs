@@ -170,6 +170,10 @@ impl<'a> Storage<'a> {
         range.for_each(|at| self.annotate(at, Slot::derived(0, mark), 0));
     }
 
+    pub fn is_tainted(&self, at: usize) -> bool {
+        self.states[at] & NOTED != 0 && with_note(0, self.notes[at / 4]).error().is_infinite()
+    }
+
     pub fn pad(&mut self, range: std::ops::Range<usize>) {
         for state in &mut self.states[range] {
             *state = if *state & FIXED == 0 { *state & CONST | PADDING } else { *state & !NOTED | UNSET };

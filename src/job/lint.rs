@@ -43,7 +43,10 @@ pub(crate) fn lint<'a>(
         };
         Ok(Linted { candidate, answer, validity })
     };
-    let mut linted = lint(&input.candidates[0])?;
+    // With the group size left open as the launch has it, what depends on that size gets a note.
+    let is_open =
+        |candidate: &&Candidate| candidate.case.launch.call.as_ref().is_some_and(|call| call.range.local.is_none());
+    let mut linted = lint(input.candidates.iter().find(is_open).unwrap_or(&input.candidates[0]))?;
     if linted.validity == Validity::FaultUnderGuess {
         let mut others = input.guesses().skip(1).map(lint);
         linted = others

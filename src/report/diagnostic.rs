@@ -104,6 +104,17 @@ impl Listing<'_> {
         json
     }
 
+    fn reason(self, cause: Cause, site: Site) -> &'static str {
+        let is_open = self.case.launch.call.as_ref().is_some_and(|call| call.range.local.is_none());
+        match self.case.program().node(site.0 as usize).builtin().filter(|_| cause == Cause::Device) {
+            Some(name) if name.contains("sub_group") => "the size of a sub-group, which the device chooses",
+            Some(name) if is_open && ["local", "group", "barrier"].iter().any(|word| name.contains(word)) => {
+                "the group size, which the launch leaves to the driver"
+            }
+            _ => cause.describe(),
+        }
+    }
+
     /// One note for each output and freedom.
     pub fn freedoms(self, variations: &[Variation]) -> Vec<String> {
         let mut merged: Vec<(Cause, Variation)> = Vec::new();
@@ -122,7 +133,11 @@ impl Listing<'_> {
             });
             let bound =
                 if f64::is_finite(error) && error > 0.0 { format!(", by up to {error:.1e},") } else { String::new() };
-            format!("{}: {what} may legally vary{bound} because of {}", self.line(mark.site()), Cause::describe(cause))
+            format!(
+                "{}: {what} may legally vary{bound} because of {}",
+                self.line(mark.site()),
+                self.reason(cause, mark.site())
+            )
         };
         merged.into_iter().map(note).collect()
     }

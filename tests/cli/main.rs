@@ -7,6 +7,7 @@ mod capture;
 mod compatibility;
 mod guard;
 mod launch;
+mod lint;
 mod manual;
 mod reduce;
 mod source;

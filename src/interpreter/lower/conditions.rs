@@ -31,6 +31,7 @@ impl<'a> Lowering<'a> {
             };
             return Some(Value::Lanes(conditions?.into_iter().zip(lefts?).zip(rights?).map(select).collect()));
         }
+        let ty = if self.is_used(node) { ty } else { &Type::Void };
         let result = if *ty == Type::Void { None } else { Some(self.result_place(node)?) };
         let (other, end) = (self.label(), self.label());
         self.in_region(None, |this| {

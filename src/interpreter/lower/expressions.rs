@@ -37,13 +37,17 @@ impl<'a> Lowering<'a> {
             && node.kind() != Kind::Literal
             && node.value().is_none()
             && node.is_read_expression()
-            && !node.is_discarded()
+            && self.is_used(node)
             && !node.text().starts_with("CLK_")
     }
 
     pub(super) fn value_as(&mut self, node: Node<'a>, ty: &Type) -> Option<Value> {
         if *node.ty() == Type::Unknown {
             return self.unknown(node, ty);
+        }
+        if *ty == Type::Void {
+            self.discard(node);
+            return Some(Value::Void);
         }
         let value = self.value(node);
         self.at(node, |this| this.convert(value, node.ty(), ty))
@@ -55,6 +59,14 @@ impl<'a> Lowering<'a> {
 
     /// Evaluates an expression for its effects.
     pub(super) fn discard(&mut self, node: Node<'a>) {
+        let mut pending = vec![node];
+        while let Some(node) = pending.pop() {
+            if self.discarded.insert(node.id())
+                && matches!(node.kind(), Kind::Parentheses | Kind::Comma | Kind::Conditional)
+            {
+                pending.extend(node.children().filter(|part| part.role() != Role::Condition));
+            }
+        }
         self.briefly(|this| this.value(node));
     }
 
@@ -315,18 +327,6 @@ impl<'a> Lowering<'a> {
 
     /// Whether anything takes the value of this expression.
     pub(super) fn is_used(&self, node: Node) -> bool {
-        let (whole, parent) = (node.with_parentheses(), node.with_parentheses().parent());
-        match parent.kind() {
-            Kind::Evaluate => {
-                parent.next_sibling().is_none() && parent.parent().parent().kind() == Kind::StatementExpression
-            }
-            Kind::Cast => *parent.ty() != Type::Void,
-            Kind::For => whole.role() == Role::Condition,
-            Kind::Comma if whole.role() == Role::Left => false,
-            Kind::Comma | Kind::Conditional if whole.role() != Role::Condition => {
-                crate::interpreter::grow_stack(|| self.is_used(parent))
-            }
-            _ => true,
-        }
+        !self.discarded.contains(&node.id())
     }
 }

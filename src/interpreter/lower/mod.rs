@@ -17,7 +17,7 @@ mod places;
 mod statements;
 mod variables;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::code::{Code, Location, ObjectId, Reg, RegionId};
@@ -51,6 +51,7 @@ pub(super) fn lower(kernel: Node, style: Style) -> Code {
         region: 0,
         reaches: Vec::new(),
         effects: effects::Analysis::new(program),
+        discarded: FxHashSet::default(),
         watched: 0,
         pending_changes: FxHashMap::default(),
         variables: FxHashMap::default(),
@@ -92,6 +93,8 @@ struct Lowering<'a> {
     reaches: Vec<RegionId>,
 
     effects: effects::Analysis<'a>,
+    /// The expressions so far whose value nothing takes.
+    discarded: FxHashSet<usize>,
     /// The variables over which the operands around this one may conflict, as bits of `Effects`.
     watched: u64,
     /// The changes that an enclosing assignment may clash with, and the register that is to hold each one's place.

@@ -16,6 +16,7 @@ pub(super) fn obstacles(kernel: Node<'_>) -> FxHashMap<usize, Node<'_>> {
         let holder = match around.find(|outer| outer.is_statement() || outer.parent().kind() == Kind::Unit) {
             // Calls may have gone to the wrong overload.
             _ if flaw.role() == Role::Declarator && matches!(flaw.ty(), Type::Function(_)) => kernel,
+            Some(case) if case.kind() == Kind::Case => case.jump_target().unwrap_or(case),
             Some(holder) if holder.is_statement() || holder.kind() == Kind::Function => holder,
             Some(item) if flaw.kind() == Kind::Attribute && is_used(item) => kernel,
             _ => continue,

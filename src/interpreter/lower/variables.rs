@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::effects::space_of;
 use super::places::Place;
@@ -230,11 +230,13 @@ impl<'a> Lowering<'a> {
             _ => image.states.iter_mut().for_each(|state| *state &= !UNSET),
         }
         let mut leaves = value.map_or(Some(Vec::new()), |value| value.initialiser(&ty))?;
-        // It is not specified whether a part that a later one replaces is evaluated.
-        let mut with_effects = FxHashSet::default();
+        // Later braces replace all of a part, and it is not specified whether what they replace is evaluated.
+        let mut earlier = FxHashMap::default();
         for leaf in &leaves {
-            (!with_effects.contains(&leaf.offset)).then_some(())?;
-            with_effects.extend((self.effects_of(leaf.value).writes != 0).then_some(leaf.offset));
+            if let Some(replaced) = earlier.insert(leaf.offset, leaf.value) {
+                let braces = [replaced, leaf.value].map(|value| value.enclosing(Kind::List));
+                (braces[0] == braces[1] && self.effects_of(replaced).writes == 0).then_some(())?;
+            }
         }
         let mut is_in_order = true;
         // A constant that follows another part may replace it, so it cannot go first.

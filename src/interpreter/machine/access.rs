@@ -15,7 +15,7 @@ use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
 use crate::launch;
 use crate::plural::counted;
 use crate::syntax::builtins::{self, AtomicOp, Semantics};
-use crate::syntax::{Kind, Node, Space};
+use crate::syntax::{Kind, Node, Space, Type};
 
 /// Bytes that an access may reach.
 #[derive(Clone, Copy)]
@@ -250,6 +250,26 @@ impl<'a> Machine<'a> {
         Finding::new(kind, format!("{} {predicate}", self.name_of(target.object))).with(site, "declared here")
     }
 
+    /// How messages call the part of a shared object that is accessed.
+    fn element_at(&self, target: Target) -> String {
+        let (program, name) = (self.plan.program, self.name_of(target.object));
+        let declared = program.node(self.memory.objects[target.object as usize].site.0 as usize);
+        let (mut ty, mut at, mut path) = (declared.ty(), target.at, declared.text().to_owned());
+        while let Some((element, size)) =
+            ty.element().and_then(|element| Some((element, program.size_of(element)?.max(1))))
+            && (matches!(ty, Type::Array(..))
+                || (ty == declared.ty() && self.code.objects.len() <= target.object as usize))
+        {
+            path += &format!("[{}]", at / size);
+            (ty, at) = (element, at % size);
+        }
+        match ty {
+            Type::Opaque(_) => format!("pixel {} of {name}", at / target.size),
+            _ if at == 0 => format!("`{path}`"),
+            _ => format!("byte {at} of `{path}`"),
+        }
+    }
+
     /// A race stops the run, unless it is one of the two harmless idioms.
     #[cold]
     pub(super) fn race(
@@ -296,7 +316,7 @@ impl<'a> Machine<'a> {
                 _ if own.is_by_copy() => ["read by an async copy", "written by an async copy"][mode as usize % 2],
                 _ => verb(mode),
             };
-            let message = format!("data race: byte {} of {} is {what}", target.at, this.name_of(target.object));
+            let message = format!("data race: {} is {what}", this.element_at(target));
             Finding::new(kind, message).with(other.record.site(), format!("{} by {who}", verb(other.mode)))
         };
         if kind == FindingKind::Race {
@@ -376,7 +396,7 @@ impl<'a> Machine<'a> {
         }
         let slot = storage.load(at, access.scalar, Blame { declaration, access: target.site });
         if access.lanes == 1 && slot.mark.cause() == Some(Cause::Unset) {
-            self.blemishes.borrow_mut().insert(target.site);
+            self.blemish(target.site, || None);
         }
         Ok(if target.mark.is_exact() { slot } else { Slot::derived(slot.bits, slot.mark.max(target.mark)) })
     }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::access::{Target, pointer_in};
 use super::copies::Manner;
 use super::doubt::meaningless;
-use super::memory::too_large;
+use super::memory::{show, too_large};
 use super::pointers::set_pointer;
 use super::{Machine, Result};
 use crate::interpreter::checks::sequencing::Cell;
@@ -39,10 +39,23 @@ impl<'a> Machine<'a> {
         self.operands.extend(call.arguments[0].0.iter().map(|&lane| registers[lane as usize]));
         let results = &mut registers[call.to as usize..][..call.results as usize];
         library::numeric(&call.overload, &self.operands, results, context);
+        if let Some(lane) = results.iter().position(|result| result.mark == Mark::new(Cause::Domain, site)) {
+            self.blemish(site, || Some(self.show_arguments(call, lane)));
+        }
         if context.math.is_finite_only || self.operands.iter().any(|operand| operand.mark.is_meaningless()) {
             self.check_numeric(call, results)?;
         }
         Ok(())
+    }
+
+    /// One lane of each argument of the numeric function that has just run.
+    fn show_arguments(&self, call: &BuiltinCall, lane: usize) -> String {
+        let mut first = 0;
+        let shown = call.overload.parameters.iter().filter_map(Type::number).map(|number| {
+            first += number.lanes;
+            show(self.operands[first - number.lanes + lane % number.lanes], number.scalar)
+        });
+        format!("called with ({})", shown.collect::<Vec<_>>().join(", "))
     }
 
     #[cold]

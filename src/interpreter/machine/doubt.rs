@@ -1,9 +1,9 @@
 //! Branches and addresses that rest on a marked value, and what that does to all that follows.
 
 use super::access::Target;
-use super::memory::PRIVATE;
+use super::memory::{PRIVATE, Placed};
 use super::{Machine, Result};
-use crate::interpreter::code::RegionId;
+use crate::interpreter::code::{Op, RegionId};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::value::{Cause, Mark, Slot};
 
@@ -15,6 +15,18 @@ pub(in crate::interpreter) struct Steering {
     pub by_device: Option<Mark>,
     pub by_evaluation_order: Option<Mark>,
     pub by_atomics: Option<Mark>,
+    /// How many branches were in doubt.
+    pub branches: u64,
+}
+
+/// Which of the branches that are in doubt a run forces the other way. None makes a loop endless by itself.
+#[derive(Clone, Copy)]
+pub(in crate::interpreter) enum Detours {
+    /// Those that no other doubt leads to.
+    Outermost,
+    /// All that close no loop, or a half of those.
+    All,
+    Half,
 }
 
 /// The finding for a value that is used as `what`, though its bits mean nothing.
@@ -52,8 +64,15 @@ impl Machine<'_> {
         while !self.code.regions[region as usize].joins {
             region = self.code.regions[region as usize].parent;
         }
+        let is_outermost = self.item.doubt.is_exact();
         self.doubt_until(region, mark);
-        Ok(self.plan.detours.takes_other())
+        self.steering.branches += 1;
+        let closes_loop = matches!(self.code.instructions[pc].op, Op::Branch { target, .. } if target as usize <= pc);
+        Ok(self.plan.detours.is_some_and(|detours| match detours {
+            Detours::Outermost => is_outermost,
+            Detours::All => !closes_loop,
+            Detours::Half => !closes_loop && self.steering.branches.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 63 == 1,
+        }))
     }
 
     /// Region 0 lasts as long as the work-item.
@@ -79,9 +98,33 @@ impl Machine<'_> {
         self.charge(assigned.len() as u64)
     }
 
+    /// A store whose address is in doubt may have gone anywhere in its object.
+    #[cold]
+    fn scatter(&mut self, target: Target) {
+        let source = self.plan.program.node(target.mark.site().0 as usize);
+        let is_of_groups = source.builtin().is_some_and(|name| name.starts_with("get_") || name.contains("group"));
+        // Further runs tell more of these: the places that an atomic counter hands out are the same in each.
+        match target.mark.cause() {
+            Some(Cause::AtomicOrder) if target.block != PRIVATE => return,
+            Some(Cause::Device) if is_of_groups => return,
+            Some(Cause::EvaluationOrder) => return,
+            _ => {}
+        }
+        let Placed { start, size, .. } = self.memory.objects[target.object as usize];
+        let (whole, storage) = (start as usize..(start + size) as usize, self.storage_mut(target.block));
+        // Looking at every byte would cost each such store the size of the object.
+        if ![whole.start, target.at, whole.end - 1].into_iter().all(|at| storage.is_tainted(at)) {
+            storage.taint(whole, target.mark);
+            self.steps += u64::from(size);
+        }
+    }
+
     /// A value as it is to be stored, given that the store might have gone elsewhere or not happened.
     pub(super) fn in_doubt(&mut self, target: Target, value: Slot, is_float: bool) -> Slot {
         let doubt = target.mark.max(self.item.doubt);
+        if !target.mark.is_exact() {
+            self.scatter(target);
+        }
         let by_atomics = |mark: Mark| mark.cause() == Some(Cause::AtomicOrder);
         if target.block != PRIVATE && by_atomics(value.mark.max(doubt)) {
             // Values are only permuted if each is exact, or is the one integer that its item drew.

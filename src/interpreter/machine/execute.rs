@@ -119,7 +119,12 @@ impl Machine<'_> {
             }
             Op::Convert { to, from, source, target, rounding, saturates } => {
                 let value = library::convert(source, target, rounding, saturates, register!(from), self.context(site));
-                register!(to) = self.noted(value, Cause::Conversion, site);
+                if value.mark == Mark::new(Cause::Conversion, site) {
+                    self.blemish(site, || {
+                        Some(format!("{} does not fit `{}`", show(register!(from), source), target.name()))
+                    });
+                }
+                register!(to) = value;
                 if self.plan.math.is_finite_only {
                     self.check_finite(target, &[value])?;
                 }
@@ -202,7 +207,7 @@ impl Machine<'_> {
                 if a.mark.0 | b.mark.0 != 0 {
                     let scalar = if is_ulong { Scalar::Ulong } else { Scalar::Long };
                     let mark = arithmetic::compare_integers(relation, scalar, a, b).1;
-                    is_taken ^= self.doubt_branch(mark, *pc - 1)? && target as usize >= *pc;
+                    is_taken ^= self.doubt_branch(mark, *pc - 1)?;
                 }
                 if is_taken {
                     *pc = target as usize;
@@ -294,10 +299,14 @@ impl Machine<'_> {
     #[cold]
     fn any_integer(&self, operator: Operator, scalar: Scalar, a: Slot, b: Slot, site: Site) -> Result<Slot> {
         let result = arithmetic::integer(operator, scalar, a, b, self.context(site));
-        result.map(|value| self.noted(value, Cause::Division, site)).ok_or_else(|| {
+        let spelled = || format!("{} {} {}", show(a, scalar), operator.spelling(), show(b, scalar));
+        if result.is_some_and(|value| value.mark == Mark::new(Cause::Division, site)) {
+            self.blemish(site, || Some(format!("this is {}", spelled())));
+        }
+        result.ok_or_else(|| {
             let sum = match self.plan.program.node(site.0 as usize).kind() {
                 Kind::Unary => format!("-({})", show(b, scalar)),
-                _ => format!("{} {} {}", show(a, scalar), operator.spelling(), show(b, scalar)),
+                _ => spelled(),
             };
             Finding::new(
                 FindingKind::Overflow,

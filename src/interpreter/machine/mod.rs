@@ -27,10 +27,10 @@ use super::grid::{Grid, Group};
 use super::outputs::{Outputs, Printed};
 use super::probes::Probes;
 use super::storage::{Excerpt, Storage};
-use super::value::{Cause, Mark, Site, Slot};
+use super::value::{Mark, Site, Slot};
 use crate::launch::Call;
 use crate::syntax::Program;
-pub(super) use doubt::Steering;
+pub(super) use doubt::{Detours, Steering};
 use memory::Memory;
 pub(super) use schedule::Schedule;
 
@@ -44,8 +44,7 @@ pub(super) struct Plan<'a> {
     pub math: Math,
     pub schedule: Schedule,
     pub choices: Choices,
-    /// Which way a branch goes that is in doubt, unless it closes a loop.
-    pub detours: Choices,
+    pub detours: Option<Detours>,
     pub budget: Budget<'a>,
 }
 
@@ -58,7 +57,8 @@ pub(super) struct Execution {
     pub steering: Steering,
     pub relied_on_atomics: bool,
     pub probes: Probes,
-    pub blemishes: usize,
+    /// The sites that loaded a scalar that was never set, or computed an unspecified value, and from what.
+    pub blemishes: FxHashMap<Site, Option<String>>,
 }
 
 /// Reads are not recorded in a buffer until it is first written. If there were some, the run starts again.
@@ -72,7 +72,7 @@ pub(super) fn execute(plan: &Plan) -> Execution {
         {
             Ok(()) => Ok(machine.outputs()),
             Err(halt) => match *halt {
-                Halt::Found(_) if plan.choices.are_forced() || plan.detours.are_forced() => Ok(machine.outputs()),
+                Halt::Found(_) if plan.choices.takes_other() || plan.detours.is_some() => Ok(machine.outputs()),
                 Halt::Found(finding) => Err(finding),
                 Halt::Untracked(block) => {
                     tracked.push(block);
@@ -82,7 +82,7 @@ pub(super) fn execute(plan: &Plan) -> Execution {
             },
         };
         let Machine { findings, steps, steering, clock, probes, blemishes, .. } = machine;
-        let (relied_on_atomics, blemishes) = (clock.relied_on_atomics, blemishes.borrow().len());
+        let (relied_on_atomics, blemishes) = (clock.relied_on_atomics, blemishes.into_inner());
         return Execution { ending, findings, steps, steering, relied_on_atomics, probes, blemishes };
     }
 }
@@ -146,8 +146,7 @@ struct Machine<'a> {
     swap_reads: FxHashMap<usize, bool>,
     steering: Steering,
     probes: Probes,
-    /// The sites that loaded a scalar that was never set, or computed an unspecified value.
-    blemishes: RefCell<FxHashSet<Site>>,
+    blemishes: RefCell<FxHashMap<Site, Option<String>>>,
     steps: u64,
     /// The count of steps at which the budget is next looked at, and at which this group began.
     next_poll: u64,
@@ -218,13 +217,10 @@ impl<'a> Machine<'a> {
         Context { site, math: &self.plan.math, choices: &self.plan.choices }
     }
 
-    /// Counts a blemish if `value` became unspecified here, by this cause.
-    #[inline(always)]
-    fn noted(&self, value: Slot, cause: Cause, site: Site) -> Slot {
-        if value.mark == Mark::new(cause, site) {
-            self.blemishes.borrow_mut().insert(site);
-        }
-        value
+    /// Counts a blemish, and keeps the `operation` with its values for a message.
+    #[cold]
+    fn blemish(&self, site: Site, operation: impl FnOnce() -> Option<String>) {
+        self.blemishes.borrow_mut().entry(site).or_insert_with(operation);
     }
 
     /// Counts work, and now and then asks whether to go on.

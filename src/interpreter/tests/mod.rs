@@ -8,6 +8,9 @@
 //! components of `o` and `f`, then any printed text after `|`, then each finding that the run went past after `+`.
 //! A component is `3` if exact, `3~` if bounded, `~` if it may be anything, `3*` if unordered and `?` if unspecified.
 
+mod fuzz;
+mod limits;
+
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -86,7 +89,7 @@ fn outcome(case: &Case) -> String {
     };
     let has_floats = case.source().contains("global float * f");
     let mut shown = show_output(outputs.memories[usize::from(has_floats)].as_ref().unwrap());
-    if !outputs.printing_doubt.is_exact() {
+    if outputs.variations().iter().any(|variation| variation.arg.is_none()) {
         shown += " | ~";
     } else if !outputs.printed.is_empty() {
         shown += &format!(" | {}", outputs.text().trim_end());
