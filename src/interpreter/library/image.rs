@@ -70,7 +70,7 @@ impl Sampling {
         let refuse = |rule| Err(Misuse { message: format!("the sampler {bits:#x} cannot be used here"), rule });
         let (is_normalised, is_linear) = (bits & NORMALISED != 0, bits & LINEAR != 0);
         match Addressing::ALL.get((bits & ADDRESSING_BITS) as usize / 2) {
-            Some(&addressing) if bits < NEAREST | LINEAR => match () {
+            Some(&addressing) if (NEAREST..NEAREST | LINEAR).contains(&bits) => match () {
                 () if addressing.wraps() && !is_normalised => refuse("repeating needs normalised coordinates"),
                 () if !coordinate.is_float() && (is_normalised || is_linear) => {
                     refuse("integer coordinates need a sampler that is not normalised and has the nearest filter")

@@ -28,7 +28,9 @@ const FAMILIES: &[&str] = &[
 
 fn seeds() -> Vec<Case> {
     let mut seeds: Vec<Case> = TOPICS.iter().flat_map(|topic| examples(topic)).map(|(text, _)| case(&text)).collect();
-    for folder in ["tests/fixtures", "corpus"].map(|folder| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)) {
+    for folder in ["tests/fixtures/undefined", "tests/fixtures/verdicts", "corpus"]
+        .map(|folder| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))
+    {
         let paths =
             walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
         for path in paths.filter(|path| path.extension().is_some_and(|end| end == "cl")) {
