@@ -138,13 +138,20 @@ pub(super) fn compare_integers(relation: Relation, scalar: Scalar, a: Slot, b: S
     (holds, if distance > error || error == 0.0 { Mark::EXACT } else { a.mark.max(b.mark) })
 }
 
+/// Whether a relation holds, if the operands are so far apart that all executions agree.
 #[inline(always)]
+pub(super) fn compare_apart(relation: Relation, scalar: Scalar, a: Slot, b: Slot) -> Option<bool> {
+    let (x, y) = (a.float(scalar), b.float(scalar));
+    let are_apart = (x - y).abs() > a.error() + b.error() + 2.0 * Format::of(scalar).least_normal;
+    are_apart.then_some(relation.holds(x.partial_cmp(&y)))
+}
+
 pub(super) fn compare_floats(relation: Relation, scalar: Scalar, a: Slot, b: Slot, context: Context) -> (bool, Mark) {
-    let (x, y, format) = (a.float(scalar), b.float(scalar), Format::of(scalar));
-    let holds = relation.holds(x.partial_cmp(&y));
-    if (x - y).abs() > a.error() + b.error() + 2.0 * format.least_normal {
+    if let Some(holds) = compare_apart(relation, scalar, a, b) {
         return (holds, Mark::EXACT);
     }
+    let (x, y) = (a.float(scalar), b.float(scalar));
+    let holds = relation.holds(x.partial_cmp(&y));
     let [a, b] = [a, b].map(|operand| flushable(scalar, operand, context));
     let error = a.error() + b.error();
     if error == 0.0 || (x - y).abs() > error {
@@ -199,15 +206,27 @@ fn flushable(scalar: Scalar, slot: Slot, context: Context) -> Slot {
 }
 
 /// `may_fuse` says whether a product may be contracted with the sum that it goes into.
-#[inline(always)]
 pub(super) fn float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot, b: Slot, context: Context) -> Slot {
-    let ordinary = match scalar {
+    plain_float(operator, may_fuse, scalar, a, b, context)
+        .unwrap_or_else(|| any_float(operator, may_fuse, scalar, a, b, context))
+}
+
+/// The same, where the type, the values and the build options are all ordinary.
+#[inline(always)]
+pub(super) fn plain_float(
+    operator: Operator,
+    may_fuse: bool,
+    scalar: Scalar,
+    a: Slot,
+    b: Slot,
+    context: Context,
+) -> Option<Slot> {
+    match scalar {
         _ if context.math.is_unsafe | context.math.ignores_zero_sign => None,
         Scalar::Float => ordinary_float(operator, may_fuse, Scalar::Float, a, b, context),
         Scalar::Double => ordinary_float(operator, may_fuse, Scalar::Double, a, b, context),
         _ => None,
-    };
-    ordinary.unwrap_or_else(|| any_float(operator, may_fuse, scalar, a, b, context))
+    }
 }
 
 #[inline(always)]
@@ -230,13 +249,16 @@ fn ordinary_float(
     b: Slot,
     context: Context,
 ) -> Option<Slot> {
-    let (x, y, format) = (a.float(scalar), b.float(scalar), Format::of(scalar));
-    let bits = float_bits(scalar, apply(operator, x, y));
-    let result = Slot::exact(bits).float(scalar);
-    let is_ordinary = result.is_finite()
-        & y.is_finite()
-        & !(format.is_denormal(x) | format.is_denormal(y) | format.is_denormal(result));
-    is_ordinary.then(|| bounded_float(operator, may_fuse, scalar, [a, b], bits, context))
+    let bits = float_bits(scalar, apply(operator, a.float(scalar), b.float(scalar)));
+    let is_ordinary = |bits: u64| match scalar {
+        Scalar::Float => (bits as u32) << 1 == 0 || f32::from_bits(bits as u32).is_normal(),
+        _ => bits << 1 == 0 || f64::from_bits(bits).is_normal(),
+    };
+    if is_ordinary(a.bits) && is_ordinary(b.bits) && is_ordinary(bits) {
+        Some(bounded_float(operator, may_fuse, scalar, [a, b], bits, context))
+    } else {
+        None
+    }
 }
 
 #[inline(always)]

@@ -292,6 +292,9 @@ pub(super) struct Instruction {
     pub site: Site,
 }
 
+// Two to a cache line.
+const _: () = assert!(size_of::<Instruction>() <= 32);
+
 #[derive(Default)]
 pub(super) struct Code {
     pub instructions: Vec<Instruction>,

@@ -39,6 +39,7 @@ pub(super) struct Context<'a> {
 }
 
 impl Context<'_> {
+    #[inline(always)]
     pub fn mark(&self, cause: Cause) -> Mark {
         Mark::new(cause, self.site)
     }

@@ -24,6 +24,7 @@ pub(super) struct Pointer {
 impl Pointer {
     pub const NULL: Pointer = Pointer { address: Slot::exact(0), bounds: 0 };
 
+    #[inline(always)]
     pub fn to(object: ObjectId, life: u16, size: u32) -> Pointer {
         let bits = u64::from(life) << 52 | u64::from(object) << 32 | BIAS as u64;
         Pointer { address: Slot::exact(bits), bounds: 0 }.within(0..size.into())
@@ -57,6 +58,12 @@ impl Pointer {
     #[inline(always)]
     pub fn bounds(self) -> Range<i64> {
         i64::from(self.bounds as u32)..(self.bounds >> 32) as i64
+    }
+
+    #[inline(always)]
+    pub fn moved_to(mut self, offset: i64) -> Pointer {
+        self.address.bits = self.address.bits.wrapping_add(offset.wrapping_sub(self.offset()) as u64);
+        self
     }
 
     /// One that reaches only the `size` bytes at which it points, as far as it could before.

@@ -24,8 +24,10 @@ impl Class {
     }
 
     /// Whether bytes of this class may not be accessed as `other`.
+    #[inline(always)]
     pub fn excludes(self, other: Class) -> bool {
-        self != other && [self, other].iter().all(|class| ![Class::NONE, Class::PADDING].contains(class))
+        let is_typed = |class: Class| (class != Class::NONE) & (class != Class::PADDING);
+        (self != other) & is_typed(self) & is_typed(other)
     }
 
     pub fn name(self) -> &'static str {

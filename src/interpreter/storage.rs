@@ -87,11 +87,12 @@ impl<'a> Storage<'a> {
 
     /// The usual store: of a specified value, where the class may be stored. Says whether it was that.
     #[inline(always)]
-    pub fn store_plain<const N: usize>(&mut self, at: usize, class: Class, value: Slot) -> bool {
+    pub fn store_plain<const N: usize>(&mut self, at: usize, class: Class, value: Slot, initialises: bool) -> bool {
         let kept = word::<N>(&self.states, at) & spread::<N>(FIXED | CONST | CLASS);
         let mut states = match kept & spread::<N>(FIXED | CONST) {
             0 => spread::<N>(class.0),
             _ if kept == spread::<N>(FIXED | class.0) => kept,
+            _ if initialises && kept == spread::<N>(FIXED | CONST | class.0) => kept,
             _ => return false,
         };
         if !value.mark.is_exact() {
@@ -99,10 +100,13 @@ impl<'a> Storage<'a> {
                 return false;
             }
             states |= spread::<N>(NOTED);
-            self.notes()[at / 4..(at + N) / 4].fill(note_of(value));
+            self.notes()[at / 4..][..N / 4].fill(note_of(value));
         }
         set_word::<N>(&mut self.states, at, states);
-        set_word::<N>(self.bytes.to_mut(), at, value.bits);
+        match &mut self.bytes {
+            Cow::Owned(bytes) => set_word::<N>(bytes, at, value.bits),
+            borrowed => set_word::<N>(borrowed.to_mut(), at, value.bits),
+        }
         true
     }
 
@@ -188,7 +192,7 @@ impl<'a> Storage<'a> {
             return None;
         }
         let address = with_note(word::<8>(&self.bytes, at), self.notes[at / 4]);
-        address.mark.is_exact().then(|| [address, Slot::exact(self.notes[at / 4 + 1])])
+        address.mark.is_exact().then_some([address, Slot::exact(self.notes[at / 4 + 1])])
     }
 
     /// Adds its bounds to a pointer that has just been stored.

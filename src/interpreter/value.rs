@@ -77,6 +77,7 @@ pub(crate) struct Mark(pub(super) u32);
 impl Mark {
     pub const EXACT: Mark = Mark(0);
 
+    #[inline(always)]
     pub const fn new(cause: Cause, site: Site) -> Mark {
         Mark((cause as u32) << Site::BITS | site.0)
     }
@@ -89,11 +90,13 @@ impl Mark {
         Site(self.0 & ((1 << Site::BITS) - 1))
     }
 
+    #[inline(always)]
     pub fn is_exact(self) -> bool {
         self == Mark::EXACT
     }
 
     /// Whether the bits mean nothing: the value is unspecified or unknown.
+    #[inline(always)]
     pub fn is_meaningless(self) -> bool {
         self >= Mark::new(Cause::Padding, Site(0))
     }
@@ -113,25 +116,25 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    #[inline]
+    #[inline(always)]
     pub const fn exact(bits: u64) -> Slot {
         Slot { bits, mark: Mark::EXACT, extra: 0 }
     }
 
     /// A value that a legal execution may miss by `error`. With an error of 0 only its bits may differ.
-    #[inline]
+    #[inline(always)]
     pub fn within(bits: u64, error: f64, mark: Mark) -> Slot {
         if mark.is_meaningless() { Slot { bits, mark, extra: 0 } } else { Slot { bits, mark, extra: pack(error) } }
     }
 
     /// A value that depends in some unbounded way on inputs whose marks combine to `mark`.
-    #[inline]
+    #[inline(always)]
     pub fn derived(bits: u64, mark: Mark) -> Slot {
         if mark.is_exact() { Slot::exact(bits) } else { Slot::within(bits, f64::INFINITY, mark) }
     }
 
     /// How far from this value another legal execution's may be.
-    #[inline]
+    #[inline(always)]
     pub fn error(self) -> f64 {
         match self.mark {
             Mark::EXACT => 0.0,
@@ -140,7 +143,7 @@ impl Slot {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn float(self, scalar: Scalar) -> f64 {
         match scalar {
             Scalar::Half => f16::from_bits(self.bits as u16).into(),
@@ -156,18 +159,18 @@ impl Slot {
 }
 
 /// Rounds an error bound up to 32 bits. A NaN is no bound.
-#[inline]
+#[inline(always)]
 pub(super) fn pack(error: f64) -> u32 {
     ((error.abs().to_bits().min(f64::INFINITY.to_bits()) + u64::from(u32::MAX)) >> 32) as u32
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn unpack(error: u32) -> f64 {
     f64::from_bits(u64::from(error) << 32)
 }
 
 /// The low bits of `bits` as a slot holds a value of type `scalar`.
-#[inline]
+#[inline(always)]
 pub(super) fn extend(scalar: Scalar, bits: u64) -> u64 {
     let unused = 64 - scalar.bits();
     if scalar.is_signed_integer() { ((bits << unused) as i64 >> unused) as u64 } else { bits << unused >> unused }

@@ -144,7 +144,7 @@ impl Clock {
     /// Whether a barrier has ordered this access, or there was none. Local memory is new in each group.
     #[inline(always)]
     pub fn is_fenced(&self, stamp: Stamp, fence: Fence) -> bool {
-        (stamp < self.fenced[fence as usize]) & (self.is_in_group(stamp) | (stamp == 0) | (fence == Fence::Local))
+        stamp < self.fenced[fence as usize] && (fence == Fence::Local || stamp == 0 || self.is_in_group(stamp))
     }
 
     /// Whether an async copy's access is over.

@@ -55,8 +55,8 @@ impl Record {
     /// Whether it, and all that it stands for, is plainly before the running item's access.
     #[inline(always)]
     fn is_settled(self, clock: &Clock, fence: Fence) -> bool {
-        (self.0 & ASYNC == 0)
-            & (clock.is_fenced(self.stamp(), fence) | (clock.is_own(self.stamp()) & (self.0 & SHARED == 0)))
+        self.0 & ASYNC == 0
+            && (clock.is_fenced(self.stamp(), fence) || (self.0 & SHARED == 0 && clock.is_own(self.stamp())))
     }
 }
 
@@ -191,6 +191,25 @@ impl Races {
     #[inline(always)]
     fn cells_of(&self, range: Range<usize>) -> Range<usize> {
         range.start >> self.shift..range.end >> self.shift
+    }
+
+    /// Records a read or a write, unless it may conflict, or the cells need more than a glance.
+    #[inline(always)]
+    pub fn access_plainly(&mut self, range: Range<usize>, writes: bool, new: Record, clock: &Clock) -> Option<()> {
+        if (range.start | range.end).trailing_zeros() < self.shift || !self.cells[1].is_empty() {
+            return None;
+        }
+        let (cells, fence) = (self.cells_of(range), self.fence);
+        for cell in self.cells[0].get_mut(cells)? {
+            let (read, write) = (Record(cell[0]), Record(cell[1]));
+            match (write.is_settled(clock, fence), read.is_settled(clock, fence)) {
+                (true, true) if writes => *cell = [0, new.0],
+                (true, true) => cell[0] = new.0,
+                (true, false) if !writes && !clock.is_fine => cell[0] |= SHARED,
+                _ => return None,
+            }
+        }
+        Some(())
     }
 
     /// The range must fit, here and in the two below.

@@ -95,6 +95,29 @@ impl Sequencing {
         self.shared.iter().filter(|(_, [_, write])| *write != 0).map(|(place, _)| *place)
     }
 
+    #[inline(always)]
+    pub fn watches_shared(&self) -> bool {
+        self.open.last().is_some_and(|innermost| innermost.watches_shared)
+    }
+
+    /// Records an access to private memory if no finished operand can conflict with it, and says whether it did.
+    #[inline(always)]
+    pub fn access_plainly(&mut self, at: usize, writes: bool, depth: usize) -> bool {
+        let (Some(outermost), Some(innermost), Some(stamps)) =
+            (self.open.first(), self.open.last(), self.private.get_mut(at))
+        else {
+            return false;
+        };
+        let is_recent =
+            |stamp: u32| (outermost.finished.start..innermost.finished.end).contains(&(stamp >> DEPTH_BITS));
+        if is_recent(stamps[0]) || is_recent(stamps[1]) {
+            return false;
+        }
+        stamps[usize::from(writes)] =
+            self.now << DEPTH_BITS | (depth as u32 + u32::from(self.is_in_builtin)).min(DEEPEST);
+        true
+    }
+
     #[inline]
     pub fn access(&mut self, cell: Cell, writes: bool, depth: usize) -> Option<Clash> {
         let (innermost, depth) = (self.open.last()?, (depth as u32 + u32::from(self.is_in_builtin)).min(DEEPEST));

@@ -75,6 +75,13 @@ impl Geometry<'_> {
     fn vector(&self, slots: &[Slot]) -> Vector {
         let mut vector = Vector::default();
         for (component, slot) in vector.iter_mut().zip(slots) {
+            let (value, error) = (slot.float(self.scalar), slot.error());
+            let is_normal =
+                value.abs() - error >= least_normal(self.scalar) && value.abs() + error <= greatest(self.scalar);
+            if is_normal {
+                *component = Component { value, error, mark: slot.mark };
+                continue;
+            }
             let interval = Interval::of_operand(self.scalar, *slot, self.context);
             *component = Component { value: interval.value, error: interval.error(), mark: interval.mark };
         }

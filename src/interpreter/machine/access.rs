@@ -1,10 +1,9 @@
-//! Loads and stores: bounds, lifetimes, alignment, types and races.
+//! Loads and stores: bounds, lifetimes, alignment and types.
 
 use std::ops::Range;
 
-use super::memory::{MOST_STATE_BYTES, PRIVATE, Placed, too_large};
-use super::{Halt, Machine, Result};
-use crate::interpreter::checks::races::{Conflict, Mode, Record};
+use super::memory::{PRIVATE, Placed};
+use super::{Machine, Result};
 use crate::interpreter::checks::restrict::UNTRACED;
 use crate::interpreter::code::{Access, Location, ObjectId, Reg};
 use crate::interpreter::finding::{Finding, FindingKind};
@@ -12,10 +11,7 @@ use crate::interpreter::pointer::Pointer;
 use crate::interpreter::state::{CONST, Class, FIXED};
 use crate::interpreter::storage::{Blame, Storage};
 use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
-use crate::launch;
 use crate::plural::counted;
-use crate::syntax::builtins::{self, AtomicOp, Semantics};
-use crate::syntax::{Kind, Node, Space, Type};
 
 /// Bytes that an access may reach.
 #[derive(Clone, Copy)]
@@ -50,7 +46,7 @@ pub(super) fn offset_of(pointer: Pointer, index: Slot, at: Location) -> i64 {
     (index.bits as i64).saturating_mul(at.scale.into()).saturating_add(pointer.offset() + i64::from(at.displacement))
 }
 
-impl<'a> Machine<'a> {
+impl Machine<'_> {
     /// Finds `size` bytes. `alignment` is as in `Access`.
     #[inline(always)]
     pub(super) fn locate(
@@ -75,31 +71,22 @@ impl<'a> Machine<'a> {
         alignment: u8,
         site: Site,
     ) -> Result<Target> {
-        let (object, bounds, mark) = (pointer.object(), pointer.bounds(), mark.max(pointer.address.mark));
+        let (object, mark) = (pointer.object(), mark.max(pointer.address.mark));
         let mut based_on = pointer.address.extra;
         if !mark.is_exact() {
             self.steer(mark, "an address")?;
             based_on = UNTRACED;
         }
-        let misalignment = (1 << alignment) - 1;
         match self.memory.objects.get(object as usize) {
-            Some(placed)
-                if (offset >= bounds.start)
-                    & (offset <= bounds.end - size as i64)
-                    & (offset <= i64::from(placed.size) - size as i64)
-                    & ((pointer.offset() as u32 | placed.alignment) & misalignment == 0)
-                    && self.is_alive(pointer) =>
-            {
-                Ok(Target {
-                    object,
-                    block: placed.block,
-                    at: placed.start as usize + offset as usize,
-                    size,
-                    mark,
-                    based_on,
-                    site,
-                })
-            }
+            Some(placed) if placed.admits(pointer, offset, size, alignment) && self.is_alive(pointer) => Ok(Target {
+                object,
+                block: placed.block,
+                at: placed.start as usize + offset as usize,
+                size,
+                mark,
+                based_on,
+                site,
+            }),
             _ => Err(self.unreachable(pointer, offset, size, 1 << alignment).into()),
         }
     }
@@ -159,198 +146,12 @@ impl<'a> Machine<'a> {
         Finding::new(kind, message).with(placed.site, "declared here")
     }
 
-    /// Everything that a read must pass, but for its type.
-    #[inline(always)]
-    pub(super) fn admit_read(
-        &mut self,
-        target: Target,
-        stride: usize,
-        record: impl FnOnce(Record) -> Record,
-    ) -> Result<()> {
-        if self.item.is_watched {
-            self.watch(target, stride, false)?;
-        }
-        if target.block == PRIVATE {
-            return Ok(());
-        }
-        let block = &mut self.memory.blocks[target.block as usize];
-        if block.access == launch::Access::WriteOnly {
-            return Err(self.about(target, FindingKind::WriteOnly, "is read, but its buffer is write-only").into());
-        }
-        if !block.is_tracked {
-            block.was_read = true;
-            return Ok(());
-        }
-        self.fit_cells(target.block, target.range())?;
-        let record = record(Record::new(&self.clock, target.site));
-        match self.memory.blocks[target.block as usize].races.read(target.range(), record, &mut self.clock) {
-            None => Ok(()),
-            Some(conflict) => self.race(target, Mode::Read, record, conflict, false),
-        }
-    }
-
-    /// Everything that a write must pass, but for its type. `claimed` is what it counts as writing.
-    #[inline(always)]
-    pub(super) fn admit_write(
-        &mut self,
-        target: Target,
-        stride: usize,
-        claimed: Range<usize>,
-        record: impl FnOnce(Record) -> Record,
-        changes_nothing: impl FnOnce(&Self) -> bool,
-    ) -> Result<()> {
-        if self.item.is_watched {
-            self.watch(target, stride, true)?;
-        }
-        if target.block == PRIVATE {
-            return Ok(());
-        }
-        self.begin_writing(target, claimed.clone())?;
-        let record = record(Record::new(&self.clock, target.site));
-        match self.memory.blocks[target.block as usize].races.write(claimed, record, &mut self.clock) {
-            None => Ok(()),
-            Some(conflict) => self.race(target, Mode::Write, record, conflict, changes_nothing(self)),
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn begin_writing(&mut self, target: Target, range: Range<usize>) -> Result<()> {
-        let block = &mut self.memory.blocks[target.block as usize];
-        if !block.is_tracked | (block.access == launch::Access::ReadOnly) {
-            if block.access == launch::Access::ReadOnly
-                || self.memory.objects[target.object as usize].space == Space::Constant
-            {
-                return Err(self
-                    .about(target, FindingKind::ReadOnly, "is written, but it is constant or read-only memory")
-                    .into());
-            }
-            if block.was_read {
-                return Err(Box::new(Halt::Untracked(target.block)));
-            }
-            block.is_tracked = true;
-        }
-        self.fit_cells(target.block, range)
-    }
-
-    #[inline(always)]
-    pub(super) fn fit_cells(&mut self, block: u32, range: Range<usize>) -> Result<()> {
-        let races = &mut self.memory.blocks[block as usize].races;
-        if !races.fits(&range) {
-            if races.bytes_for(&range) > MOST_STATE_BYTES {
-                return Err(too_large("the history of accesses", MOST_STATE_BYTES).into());
-            }
-            races.split_for(&range);
-        }
-        Ok(())
-    }
-
     #[cold]
     pub(super) fn about(&self, target: Target, kind: FindingKind, predicate: &str) -> Finding {
         let site = self.memory.objects[target.object as usize].site;
         Finding::new(kind, format!("{} {predicate}", self.name_of(target.object))).with(site, "declared here")
     }
 
-    /// How messages call the part of a shared object that is accessed.
-    fn element_at(&self, target: Target) -> String {
-        let (program, name) = (self.plan.program, self.name_of(target.object));
-        let declared = program.node(self.memory.objects[target.object as usize].site.0 as usize);
-        let (mut ty, mut at, mut path) = (declared.ty(), target.at, declared.text().to_owned());
-        while let Some((element, size)) =
-            ty.element().and_then(|element| Some((element, program.size_of(element)?.max(1))))
-            && (matches!(ty, Type::Array(..))
-                || (ty == declared.ty() && self.code.objects.len() <= target.object as usize))
-        {
-            path += &format!("[{}]", at / size);
-            (ty, at) = (element, at % size);
-        }
-        match ty {
-            Type::Opaque(_) => format!("pixel {} of {name}", at / target.size),
-            _ if at == 0 => format!("`{path}`"),
-            _ => format!("byte {at} of `{path}`"),
-        }
-    }
-
-    /// A race stops the run, unless it is one of the two harmless idioms.
-    #[cold]
-    pub(super) fn race(
-        &mut self,
-        target: Target,
-        mode: Mode,
-        own: Record,
-        other: Conflict,
-        changes_nothing: bool,
-    ) -> Result<()> {
-        let is_swap = |record: Record| record.family() == AtomicOp::CompareExchange as u8;
-        let kind = match (mode, other.mode) {
-            (Mode::Write, Mode::Write) if changes_nothing => FindingKind::SameValueRace,
-            (Mode::Read, Mode::AtomicWrite) if is_swap(other.record) && self.leads_to_swap(own.site()) => {
-                FindingKind::CompareAndSwapRead
-            }
-            (Mode::AtomicWrite, Mode::Read) if is_swap(own) && self.leads_to_swap(other.record.site()) => {
-                FindingKind::CompareAndSwapRead
-            }
-            _ => FindingKind::Race,
-        };
-        let describe = |this: &Self| {
-            let verb = |mode| ["read", "written", "read atomically", "changed atomically"][mode as usize];
-            let (group, index) = this.clock.author(other.record.stamp());
-            let id = this
-                .plan
-                .grid
-                .global_id(&this.plan.grid.group(this.plan.schedule.nth(group, this.plan.grid.groups())), index);
-            let who = match () {
-                () if other.record.is_by_copy() => "an async copy that has not been waited for".into(),
-                () if this.clock.is_own(other.record.stamp()) => {
-                    "this work-item, and by another here or elsewhere".into()
-                }
-                () if this.clock.is_in_group(other.record.stamp()) => {
-                    format!("work-item {}", crate::interpreter::show_item(id))
-                }
-                () => format!("work-item {}, in another group", crate::interpreter::show_item(id)),
-            };
-            let what = match (kind, mode, other.mode) {
-                (FindingKind::SameValueRace, ..) => "written with the value that another work-item writes",
-                (_, Mode::AtomicRead | Mode::AtomicWrite, Mode::AtomicRead | Mode::AtomicWrite) => {
-                    "shared by atomics whose scope is one group"
-                }
-                _ if own.is_by_copy() => ["read by an async copy", "written by an async copy"][mode as usize % 2],
-                _ => verb(mode),
-            };
-            let message = format!("data race: {} is {what}", this.element_at(target));
-            Finding::new(kind, message).with(other.record.site(), format!("{} by {who}", verb(other.mode)))
-        };
-        if kind == FindingKind::Race {
-            return Err(describe(self).into());
-        }
-        let place = if mode == Mode::AtomicWrite { other.record.site() } else { target.site };
-        self.note(kind, place, describe);
-        Ok(())
-    }
-
-    /// Whether a read stands before or in a loop around a compare-and-swap, in the same function.
-    fn leads_to_swap(&mut self, read: Site) -> bool {
-        let read = self.plan.program.node(read.0 as usize);
-        let is_swap = |call: &Node| {
-            let semantics =
-                call.builtin().and_then(|name| builtins::overloads(name).first()).map(|overload| overload.semantics);
-            matches!(
-                semantics,
-                Some(Semantics::Atomic { operation: AtomicOp::CompareExchange | AtomicOp::CompareExchangeWeak, .. })
-            )
-        };
-        *self.swap_reads.entry(read.id()).or_insert_with(|| {
-            let swaps = read
-                .enclosing(Kind::Function)
-                .into_iter()
-                .flat_map(|function| function.all(Kind::Call))
-                .filter(is_swap);
-            swaps
-                .filter_map(|swap| swap.ancestors().find(|outer| outer.is_loop()))
-                .any(|round| read.span().start < round.span().end)
-        })
-    }
-
-    #[inline(always)]
     pub(super) fn load(
         &mut self,
         registers: &mut [Slot],
@@ -372,7 +173,6 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    #[inline(always)]
     pub(super) fn load_lane(&self, target: Target, at: usize, access: Access) -> Result<Slot> {
         let storage = self.storage(target.block);
         let plain = match access.scalar.size() {
@@ -409,7 +209,6 @@ impl<'a> Machine<'a> {
         )
     }
 
-    #[inline(always)]
     pub(super) fn store(
         &mut self,
         registers: &[Slot],
@@ -423,7 +222,6 @@ impl<'a> Machine<'a> {
         self.store_at(target, values, access)
     }
 
-    #[inline(always)]
     pub(super) fn store_at(&mut self, target: Target, values: &[Slot], access: Access) -> Result<()> {
         let size = access.scalar.size();
         let claimed =
@@ -453,7 +251,6 @@ impl<'a> Machine<'a> {
         if first + size <= room as usize && target.range().end <= whole.end { whole } else { target.range() }
     }
 
-    #[inline(always)]
     pub(super) fn store_lane(&mut self, target: Target, at: usize, mut value: Slot, access: Access) -> Result<()> {
         // Compilers keep private memory in registers, so a product may still be fused after it has lain there.
         if value.extra != 0 && value.mark.is_exact() && target.block == PRIVATE && access.scalar.is_float() {
@@ -463,10 +260,10 @@ impl<'a> Machine<'a> {
             && {
                 let storage = self.storage_mut(target.block);
                 match access.scalar.size() {
-                    4 => storage.store_plain::<4>(at, access.class, value),
-                    8 => storage.store_plain::<8>(at, access.class, value),
-                    2 => storage.store_plain::<2>(at, access.class, value),
-                    _ => storage.store_plain::<1>(at, access.class, value),
+                    4 => storage.store_plain::<4>(at, access.class, value, access.initialises),
+                    8 => storage.store_plain::<8>(at, access.class, value, access.initialises),
+                    2 => storage.store_plain::<2>(at, access.class, value, access.initialises),
+                    _ => storage.store_plain::<1>(at, access.class, value, access.initialises),
                 }
             };
         if is_plain { Ok(()) } else { self.store_any(target, at, value, access) }

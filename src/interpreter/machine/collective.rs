@@ -1,11 +1,13 @@
 //! The calls that the items of a group or sub-group make together.
 
+use smallvec::SmallVec;
+
 use super::atomics::{check_fence_flags, is_for_device};
 use super::doubt::meaningless;
 use super::schedule::Seat;
 use super::{Item, Machine, Result};
 use crate::interpreter::arithmetic::{self, Operator};
-use crate::interpreter::code::{BuiltinCall, Code};
+use crate::interpreter::code::{BuiltinCall, Code, Reg};
 use crate::interpreter::context::{Context, Misuse};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::show_item;
@@ -17,14 +19,12 @@ fn argument(item: &Item, call: &BuiltinCall, index: usize) -> Slot {
     call.argument(index).map_or(Slot::default(), |register| item.registers[register as usize])
 }
 
-/// Whether two items at the same place are in the same round of every loop around it, in callers too.
-fn are_in_same_round(code: &Code, one: &Item, other: &Item) -> bool {
-    let places = one.returns.iter().map(|&pc| pc as usize).chain([one.pc]);
-    places.into_iter().all(|pc| {
-        let round = |region: u32| code.regions[region as usize].round;
-        let mut counters = std::iter::successors(round(code.region_at[pc - 1]), |(_, outer)| round(*outer));
-        counters.all(|(counter, _)| one.registers[counter as usize].bits == other.registers[counter as usize].bits)
-    })
+/// The counters of the rounds of every loop around an item, in callers too.
+fn round_counters(code: &Code, item: &Item) -> SmallVec<[Reg; 8]> {
+    let round = |region: u32| code.regions[region as usize].round;
+    let places = item.returns.iter().map(|&pc| pc as usize).chain([item.pc]);
+    let loops = places.flat_map(|pc| std::iter::successors(round(code.region_at[pc - 1]), |(_, outer)| round(*outer)));
+    loops.map(|(counter, _)| counter).collect()
 }
 
 /// The arguments that must be the same in all items.
@@ -66,6 +66,12 @@ impl<'a> Machine<'a> {
         let Some((first, call)) = found else { return Ok(None) };
         let site_of = |pc: usize| self.code.instructions[pc - 1].site;
         let (call, site) = (&self.code.builtins[call as usize], site_of(first.pc));
+        let counters = round_counters(self.code, first);
+        let arguments: SmallVec<[Reg; 4]> =
+            (0..call.arguments.len()).filter_map(|index| call.argument(index)).collect();
+        let agree = |other: &Item, register: Reg| {
+            other.registers[register as usize].bits == first.registers[register as usize].bits
+        };
         for (index, seat) in (sub_group.unwrap_or(0) as usize * self.plan.grid.sub_group_size..).zip(seats) {
             let divergence = |what: String| {
                 let who = show_item(self.plan.grid.global_id(&self.group, index));
@@ -80,8 +86,15 @@ impl<'a> Machine<'a> {
                     divergence("gets here by another call".into())
                         .with(parting.map_or(site, |(pc, _)| site_of(*pc as usize)), "by this one")
                 }
-                Seat::Waiting(other, _) if !are_in_same_round(self.code, first, other) => {
+                Seat::Waiting(other, _) if !counters.iter().all(|&counter| agree(other, counter)) => {
                     divergence("gets here in another round of a loop".into())
+                }
+                Seat::Waiting(other, _)
+                    if arguments
+                        .iter()
+                        .all(|&lane| agree(other, lane) && other.registers[lane as usize].mark.is_exact()) =>
+                {
+                    continue;
                 }
                 Seat::Waiting(other, _) => {
                     let differs =

@@ -83,10 +83,16 @@ impl Machine<'_> {
 
     /// The bytes whose states have all of `flags` must be of the classes in `shape`.
     fn check_classes(&self, target: Target, shape: &[u8], flags: u8, is_wanted: bool) -> Result<()> {
-        let mut bytes = self.storage(target.block).states[target.range()].iter().zip(shape).filter(|_| is_wanted);
+        let mut bytes = self.storage(target.block).states[target.range()].iter().zip(shape);
         let clashes = |&(&state, &wanted): &(&u8, &u8)| {
-            state & flags == flags && wanted & IN_UNION == 0 && Class::in_state(state).excludes(Class::in_state(wanted))
+            (state & flags == flags)
+                & (wanted & IN_UNION == 0)
+                & Class::in_state(state).excludes(Class::in_state(wanted))
         };
+        // A pass with no early exit is vectorised.
+        if !is_wanted || bytes.clone().fold(0, |any, byte| any | u8::from(clashes(&byte))) == 0 {
+            return Ok(());
+        }
         match bytes.find(clashes) {
             Some((&state, &wanted)) => {
                 Err(self.pun(target, Class::in_state(state), Class::in_state(wanted), "copied").into())

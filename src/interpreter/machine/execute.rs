@@ -29,26 +29,22 @@ pub(super) enum Pause {
 impl Machine<'_> {
     pub(super) fn resume(&mut self) -> Result<Pause> {
         let (mut registers, instructions) = (std::mem::take(&mut self.item.registers), &self.code.instructions[..]);
-        let (file, mut pc, mut steps) = (&mut registers[..], self.item.pc, 0);
+        let mut pc = self.item.pc;
         let result = loop {
-            let instruction = &instructions[pc];
-            (pc, steps) = (pc + 1, steps + 1);
-            let result = match self.step(file, instruction, &mut pc) {
-                Ok(None) if steps < SLICE => continue,
-                Ok(None) => self.charge(std::mem::take(&mut steps)),
+            let (next, steps) = self.take_shortcuts(&mut registers, pc, SLICE);
+            let instruction = &instructions[next];
+            pc = next + 1;
+            match self.charge(steps + 1).and_then(|()| self.step(&mut registers, instruction, &mut pc)) {
+                Ok(None) => {}
                 Ok(Some(pause)) => break Ok(pause),
-                Err(halt) => Err(halt),
-            };
-            if let Err(halt) = result {
-                break Err(self.halted(halt, &self.item, instruction.site));
+                Err(halt) => break Err(self.halted(halt, &self.item, instruction.site)),
             }
         };
-        self.steps += steps;
         (self.item.registers, self.item.pc) = (registers, pc);
         result
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn step(&mut self, registers: &mut [Slot], instruction: &Instruction, pc: &mut usize) -> Result<Option<Pause>> {
         let (site, code) = (instruction.site, self.code);
         macro_rules! register {
@@ -286,17 +282,12 @@ impl Machine<'_> {
         Ok(None)
     }
 
-    #[inline(always)]
     fn integer(&mut self, registers: &mut [Slot], operator: Operator, operands: Binary, site: Site) -> Result<()> {
         let (a, b) = (registers[operands.left as usize], registers[operands.right as usize]);
-        registers[operands.to as usize] = match arithmetic::integer_bits(operator, operands.scalar, a.bits, b.bits) {
-            Some(bits) if a.mark.0 | b.mark.0 == 0 => Slot::exact(bits),
-            _ => self.any_integer(operator, operands.scalar, a, b, site)?,
-        };
+        registers[operands.to as usize] = self.any_integer(operator, operands.scalar, a, b, site)?;
         Ok(())
     }
 
-    #[cold]
     fn any_integer(&self, operator: Operator, scalar: Scalar, a: Slot, b: Slot, site: Site) -> Result<Slot> {
         let result = arithmetic::integer(operator, scalar, a, b, self.context(site));
         let spelled = || format!("{} {} {}", show(a, scalar), operator.spelling(), show(b, scalar));
@@ -316,7 +307,6 @@ impl Machine<'_> {
         })
     }
 
-    #[inline(always)]
     fn float(
         &mut self,
         registers: &mut [Slot],

@@ -36,6 +36,16 @@ pub(super) struct Placed {
     pub site: Site,
 }
 
+impl Placed {
+    /// Whether `size` bytes at `offset` are in bounds and aligned. `alignment` is as in `Access`.
+    #[inline(always)]
+    pub fn admits(&self, pointer: Pointer, offset: i64, size: usize, alignment: u8) -> bool {
+        offset >= pointer.bounds().start
+            && offset <= pointer.bounds().end.min(self.size.into()) - size as i64
+            && (pointer.offset() as u32 | self.alignment).trailing_zeros() >= alignment.into()
+    }
+}
+
 pub(super) struct Block<'a> {
     pub storage: Storage<'a>,
     pub races: Races,

@@ -10,6 +10,8 @@ mod execute;
 mod memory;
 mod pointers;
 mod schedule;
+mod sharing;
+mod shortcuts;
 mod watch;
 
 use std::cell::RefCell;

@@ -28,8 +28,7 @@ impl Machine<'_> {
         if (offset < bounds.start) | (offset > bounds.end) {
             self.check_stray(pointer, offset)?;
         }
-        pointer.address.bits = pointer.address.bits.wrapping_add(offset.wrapping_sub(pointer.offset()) as u64);
-        Ok(pointer)
+        Ok(pointer.moved_to(offset))
     }
 
     #[cold]

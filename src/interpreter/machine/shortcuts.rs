@@ -1,0 +1,291 @@
+//! Short ways through the commonest ops, for exact operands and accesses that raise no question.
+//!
+//! `Machine::step` is the definition of every op. A shortcut does the same, or gives up with `None` having done only
+//! what `step` may harmlessly do again. It reports nothing and calls next to nothing, so that the loop around it stays
+//! in the processor's registers.
+
+use super::Machine;
+use super::memory::PRIVATE;
+use crate::interpreter::arithmetic::{self, Operator};
+use crate::interpreter::checks::races::Record;
+use crate::interpreter::code::{Access, Binary, Instruction, Location, Op, Purity, Reg};
+use crate::interpreter::pointer::Pointer;
+use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
+use crate::launch;
+use crate::syntax::{Scalar, Type};
+
+/// Reads and writes a field at a time: a wide load of what narrow stores have just written stalls the processor.
+struct Registers<'a>(&'a mut [Slot]);
+
+impl Registers<'_> {
+    #[inline(always)]
+    fn get(&self, register: Reg) -> Option<Slot> {
+        let slot = self.0.get(register as usize)?;
+        Some(Slot { bits: slot.bits, mark: slot.mark, extra: slot.extra })
+    }
+
+    #[inline(always)]
+    fn set(&mut self, register: Reg, value: Slot) -> Option<()> {
+        let slot = self.0.get_mut(register as usize)?;
+        (slot.bits, slot.mark, slot.extra) = (value.bits, value.mark, value.extra);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn exact(&self, register: Reg) -> Option<u64> {
+        let slot = self.0.get(register as usize)?;
+        slot.mark.is_exact().then_some(slot.bits)
+    }
+
+    #[inline(always)]
+    fn pointer(&self, first: Reg) -> Option<Pointer> {
+        let address = self.get(first)?;
+        require(address.mark.is_exact())?;
+        Some(Pointer::from_slots([address, Slot::exact(self.0.get(first as usize + 1)?.bits)]))
+    }
+
+    #[inline(always)]
+    fn set_pointer(&mut self, first: Reg, pointer: Pointer) -> Option<()> {
+        let [address, bounds] = pointer.slots();
+        self.set(first, address)?;
+        self.set(first + 1, bounds)
+    }
+
+    /// A location's pointer, and its offset in that one's object.
+    #[inline(always)]
+    fn resolve(&self, at: &Location) -> Option<(Pointer, i64)> {
+        let (pointer, index) = (self.pointer(at.pointer)?, i32::try_from(self.exact(at.index)? as i64).ok()?);
+        Some((pointer, i64::from(index) * i64::from(at.scale) + pointer.offset() + i64::from(at.displacement)))
+    }
+
+    #[inline(always)]
+    fn integer(&mut self, operator: Operator, operands: &Binary) -> Option<()> {
+        let (a, b) = (self.exact(operands.left)?, self.exact(operands.right)?);
+        let bits = match operands.scalar {
+            Scalar::Int => arithmetic::integer_bits(operator, Scalar::Int, a, b),
+            Scalar::Uint => arithmetic::integer_bits(operator, Scalar::Uint, a, b),
+            scalar => arithmetic::integer_bits(operator, scalar, a, b),
+        };
+        self.set(operands.to, Slot::exact(bits?))
+    }
+}
+
+#[inline(always)]
+fn require(condition: bool) -> Option<()> {
+    condition.then_some(())
+}
+
+/// Calls a function that is generic over the size of a scalar.
+macro_rules! by_size {
+    ($scalar:expr, $this:ident.$function:ident $arguments:tt) => {
+        match $scalar.size() {
+            4 => $this.$function::<4> $arguments,
+            8 => $this.$function::<8> $arguments,
+            2 => $this.$function::<2> $arguments,
+            _ => $this.$function::<1> $arguments,
+        }
+    };
+}
+
+impl Machine<'_> {
+    /// Runs from `pc` until an op has no shortcut, or for `most` steps. Gives the next op and the steps taken.
+    #[inline(never)]
+    pub(super) fn take_shortcuts(&mut self, registers: &mut [Slot], mut pc: usize, most: u64) -> (usize, u64) {
+        let (instructions, mut left) = (&self.code.instructions[..], most);
+        while left > 0
+            && let Some(instruction) = instructions.get(pc)
+            && let Some(next) = self.shortcut(Registers(registers), instruction, pc + 1)
+        {
+            (pc, left) = (next, left - 1);
+        }
+        (pc, most - left)
+    }
+
+    /// Gives the op to run next.
+    #[inline(always)]
+    fn shortcut(&mut self, mut registers: Registers, instruction: &Instruction, next: usize) -> Option<usize> {
+        let site = instruction.site;
+        match instruction.op {
+            Op::Move { to, from } => registers.set(to, registers.get(from)?),
+            Op::Pass { to, from } => registers.set(to, registers.get(from).filter(|slot| !slot.mark.is_meaningless())?),
+            Op::Unset { to, count: 1 } => registers.set(to, Slot::derived(0, Mark::new(Cause::Unset, site))),
+
+            Op::Add(ref operands) => registers.integer(Operator::Add, operands),
+            Op::Subtract(ref operands) => registers.integer(Operator::Subtract, operands),
+            Op::Multiply(ref operands) => registers.integer(Operator::Multiply, operands),
+            Op::Divide(ref operands) => registers.integer(Operator::Divide, operands),
+            Op::Remainder(ref operands) => registers.integer(Operator::Remainder, operands),
+            Op::And(ref operands) => registers.integer(Operator::And, operands),
+            Op::Or(ref operands) => registers.integer(Operator::Or, operands),
+            Op::Xor(ref operands) => registers.integer(Operator::Xor, operands),
+            Op::ShiftLeft(ref operands) => registers.integer(Operator::ShiftLeft, operands),
+            Op::ShiftRight(ref operands) => registers.integer(Operator::ShiftRight, operands),
+            Op::FloatAdd(ref operands) => self.plain_float(registers, Operator::Add, false, operands, site),
+            Op::FloatSubtract(ref operands) => self.plain_float(registers, Operator::Subtract, false, operands, site),
+            Op::FloatMultiply { ref operands, may_fuse } => {
+                self.plain_float(registers, Operator::Multiply, may_fuse, operands, site)
+            }
+            Op::FloatDivide(ref operands) => self.plain_float(registers, Operator::Divide, false, operands, site),
+            Op::Compare { operands: Binary { to, left, right, scalar }, relation, truth } => {
+                let order = arithmetic::order(scalar == Scalar::Ulong, registers.exact(left)?, registers.exact(right)?);
+                registers.set(to, Slot::exact(if relation.holds(order) { truth as u64 } else { 0 }))
+            }
+            Op::FloatCompare { operands: Binary { to, left, right, scalar: Scalar::Float }, relation, truth } => {
+                require(!self.plan.math.is_finite_only)?;
+                let holds =
+                    arithmetic::compare_apart(relation, Scalar::Float, registers.get(left)?, registers.get(right)?)?;
+                registers.set(to, Slot::exact(if holds { truth as u64 } else { 0 }))
+            }
+            Op::Wrap { to, from, target } => registers.set(to, Slot::exact(extend(target, registers.exact(from)?))),
+
+            Op::Index { to, index, length, scale, outer, outer_scale } => {
+                let index = registers.exact(index).filter(|&index| index < length.into())? as i64;
+                let outer = (registers.exact(outer)? as i64).checked_mul(outer_scale.into())?;
+                registers.set(to, Slot::exact(outer.checked_add(index * i64::from(scale))? as u64))
+            }
+            Op::Load { to, ref at, ref access } => {
+                by_size!(access.scalar, self.plain_load(registers, to, at, access, site))
+            }
+            Op::Store { from, ref at, ref access } => {
+                by_size!(access.scalar, self.plain_store(registers, from, at, access, site))
+            }
+            Op::LoadPointer { to, ref at, ref access } => {
+                let (block, at) = self.admit_plainly::<8>(&registers, at, access, false, site)?;
+                registers.set_pointer(to, Pointer::from_slots(self.storage(block).load_pointer(at)?))
+            }
+            Op::StorePointer { from, ref at, ref access } => {
+                let pointer = registers.pointer(from).filter(|_| self.item.doubt.is_exact())?;
+                let (block, at) = self.admit_plainly::<8>(&registers, at, access, true, site)?;
+                let storage = self.storage_mut(block);
+                require(storage.store_plain::<8>(at, access.class, pointer.address, access.initialises))?;
+                storage.store_bounds(at, pointer.slots());
+                Some(())
+            }
+            Op::CheckRecord { ref at, record, .. } => {
+                let (pointer, offset) = registers.resolve(at)?;
+                let ty = &self.code.objects.get(pointer.object() as usize)?.ty;
+                require(offset == 0 && matches!(*ty, Type::Record(declared) if declared == record as usize))
+            }
+            Op::AddressOf { to, object } => {
+                let (life, placed) = (self.item.lives.get(object as usize)?, self.memory.objects.get(object as usize)?);
+                registers.set_pointer(to, Pointer::to(object, *life, placed.size))
+            }
+            Op::Offset { to, ref at } => {
+                let (pointer, offset) = registers.resolve(at)?;
+                require((offset >= pointer.bounds().start) & (offset <= pointer.bounds().end))?;
+                registers.set_pointer(to, pointer.moved_to(offset))
+            }
+            Op::Narrow { to, from, size } => registers.set_pointer(to, registers.pointer(from)?.narrowed(size)),
+
+            Op::Jump { target } => return Some(target as usize),
+            Op::Branch { left, right, relation, is_ulong, target } => {
+                if relation.holds(arithmetic::order(is_ulong, registers.exact(left)?, registers.exact(right)?)) {
+                    // As a conditional move, the jump would keep the processor from running ahead.
+                    return Some(std::hint::black_box(target) as usize);
+                }
+                Some(())
+            }
+            Op::Join(_) => require(self.item.doubt.is_exact()),
+            Op::Call { target, function, .. } => {
+                require(self.code.functions.get(function as usize)?.purity == Purity::Impure)?;
+                self.item.returns.push(next as u32);
+                return Some(target as usize);
+            }
+            Op::Return if self.item.pure_from.is_none() => return Some(self.item.returns.pop()? as usize),
+            _ => None,
+        }?;
+        Some(next)
+    }
+
+    #[inline(always)]
+    fn plain_float(
+        &self,
+        mut registers: Registers,
+        operator: Operator,
+        may_fuse: bool,
+        operands: &Binary,
+        site: Site,
+    ) -> Option<()> {
+        let (a, b) = (registers.get(operands.left)?, registers.get(operands.right)?);
+        let result = arithmetic::plain_float(operator, may_fuse, operands.scalar, a, b, self.context(site))?;
+        registers.set(operands.to, result)
+    }
+
+    #[inline(always)]
+    fn plain_load<const SIZE: usize>(
+        &mut self,
+        mut registers: Registers,
+        to: Reg,
+        at: &Location,
+        access: &Access,
+        site: Site,
+    ) -> Option<()> {
+        let (block, at) = self.admit_plainly::<SIZE>(&registers, at, access, false, site)?;
+        let storage = self.storage(block);
+        for lane in 0..Reg::from(access.lanes) {
+            let slot = storage.load_plain::<SIZE>(at + lane as usize * SIZE, access.class)?;
+            let unused = if access.scalar.is_signed_integer() { 64 - 8 * SIZE } else { 0 };
+            registers.set(to + lane, Slot { bits: ((slot.bits << unused) as i64 >> unused) as u64, ..slot })?;
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn plain_store<const SIZE: usize>(
+        &mut self,
+        registers: Registers,
+        from: Reg,
+        at: &Location,
+        access: &Access,
+        site: Site,
+    ) -> Option<()> {
+        require(self.item.doubt.is_exact() & (access.vector_size == 0))?;
+        let (block, at) = self.admit_plainly::<SIZE>(&registers, at, access, true, site)?;
+        let storage = self.storage_mut(block);
+        for lane in 0..Reg::from(access.lanes) {
+            let value = registers.get(from + lane)?;
+            let is_open_product = value.mark.is_exact() & (value.extra != 0) & (block == PRIVATE);
+            require(value.mark < Mark::new(Cause::AtomicOrder, Site(0)) && !is_open_product)?;
+            require(storage.store_plain::<SIZE>(at + lane as usize * SIZE, access.class, value, access.initialises))?;
+        }
+        Some(())
+    }
+
+    /// Finds and records an access that is in bounds, and plainly ordered after all others. Gives its block and place.
+    #[inline(always)]
+    fn admit_plainly<const SIZE: usize>(
+        &mut self,
+        registers: &Registers,
+        at: &Location,
+        access: &Access,
+        writes: bool,
+        site: Site,
+    ) -> Option<(u32, usize)> {
+        let ((pointer, offset), size) = (registers.resolve(at)?, SIZE * usize::from(access.lanes));
+        let placed = self.memory.objects.get(pointer.object() as usize)?;
+        require(placed.admits(pointer, offset, size, access.alignment) && self.is_alive(pointer))?;
+        let (index, at) = (placed.block, placed.start as usize + offset as usize);
+        if writes && access.initialises {
+            return Some((index, at));
+        }
+        if self.item.is_watched {
+            let item = &mut *self.item;
+            require(item.pure_from.is_none() && item.restricts.is_empty())?;
+            require(match index {
+                PRIVATE => access.lanes == 1 && item.sequencing.access_plainly(at, writes, item.returns.len()),
+                _ => !item.sequencing.watches_shared(),
+            })?;
+        }
+        if index != PRIVATE {
+            let (block, record) = (self.memory.blocks.get_mut(index as usize)?, Record::new(&self.clock, site));
+            require(block.access != if writes { launch::Access::ReadOnly } else { launch::Access::WriteOnly })?;
+            if block.is_tracked {
+                block.races.access_plainly(at..at + size, writes, record, &self.clock)?;
+            } else {
+                require(!writes)?;
+                block.was_read = true;
+            }
+        }
+        Some((index, at))
+    }
+}
