@@ -54,5 +54,6 @@ def measure(sample: int | None, folder: Path, driver: str | None) -> float:
     tried = outcomes.total()
     ending = tried - outcomes.pop("no result", 0)
     print(f"clsmith: {ending} of {tried} kernels end on the driver; its result for {share(outcomes['same'], ending)}")
-    print(f"clsmith: outcomes: {dict(outcomes)}")
+    valid = ending - outcomes["fault"]
+    print(f"clsmith: that is {share(outcomes['same'], valid)} with no fault; outcomes: {dict(outcomes)}")
     return outcomes["same"] / max(ending, 1)

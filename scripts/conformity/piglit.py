@@ -111,7 +111,8 @@ def measure(sample: int | None) -> float:
     tests = [test for test in _tests(new_folder("piglit-interpreted"), sample) if test.passed]
     outcomes = Counter(each(_interpret, tests, None))
     print(f"piglit: of the sections that PoCL passes, the interpreter passes {share(outcomes['passed'], len(tests))}")
-    print(f"piglit: outcomes: {dict(outcomes)}")
+    valid = len(tests) - outcomes["fault"]
+    print(f"piglit: that is {share(outcomes['passed'], valid)} with no fault; outcomes: {dict(outcomes)}")
     return outcomes["passed"] / max(len(tests), 1)
 
 

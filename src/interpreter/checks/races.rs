@@ -250,18 +250,18 @@ impl Races {
         with_write
     }
 
-    /// Also says whether an unordered atomic write of another family came before.
+    /// Also gives the family of an unordered atomic write that came before, if possible another than its own.
     pub fn atomic(
         &mut self,
         range: Range<usize>,
         writes: bool,
         new: Record,
         clock: &mut Clock,
-    ) -> (Option<Conflict>, bool) {
+    ) -> (Option<Conflict>, Option<u8>) {
         if self.cells[1].is_empty() {
             self.cells[1] = vec![[0; 2]; self.cells[0].len()];
         }
-        let (mut conflict, mut is_mixed) = (None, false);
+        let (mut conflict, mut rival) = (None, None);
         for cell in self.cells_of(range) {
             for mode in [Mode::Read, Mode::Write, Mode::AtomicRead, Mode::AtomicWrite] {
                 let kept = self.record(cell, mode);
@@ -273,11 +273,12 @@ impl Races {
                     Mode::AtomicWrite => is_out_of_scope,
                 };
                 conflict = may_conflict.then(|| self.unordered(cell, mode, clock)).flatten().or(conflict);
-                is_mixed |=
-                    mode == Mode::AtomicWrite && kept.family() != new.family() && !kept.is_settled(clock, self.fence);
+                if mode == Mode::AtomicWrite && !kept.is_settled(clock, self.fence) {
+                    rival = rival.filter(|family| *family != new.family()).or(Some(kept.family()));
+                }
             }
             self.keep(cell, if writes { Mode::AtomicWrite } else { Mode::AtomicRead }, new, clock);
         }
-        (conflict, is_mixed)
+        (conflict, rival)
     }
 }

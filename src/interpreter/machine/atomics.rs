@@ -159,20 +159,24 @@ impl Machine<'_> {
             self.steer(old.mark.max(expected.mark), "a compare-and-swap")?;
         }
 
-        let is_mixed = self.admit_atomic(target, operation, order, is_for_device)?;
-        if operation != Load && succeeds {
-            let commutes = !is_mixed && !scalar.is_float() && !matches!(family(operation), Exchange | CompareExchange);
+        let order_matters = self.admit_atomic(target, operation, order, is_for_device)?.is_some_and(|rival| {
+            rival != family(operation) as u8
+                || scalar.is_float()
+                || matches!(family(operation), Exchange | CompareExchange)
+        }) || operation == CompareExchangeWeak;
+        // A compare-and-swap that fails here might have succeeded before its rival.
+        if operation != Load && (succeeds || order_matters) {
             let inputs = if family(operation) == Exchange {
                 operand.mark
             } else {
                 old.mark.max(operand.mark).max(expected.mark)
             };
-            let mark = if commutes { inputs } else { inputs.max(order_mark) };
+            let mark = if order_matters { inputs.max(order_mark) } else { inputs };
             self.memory.blocks[target.block as usize].is_entangled |=
                 !mark.max(target.mark).max(self.item.doubt).is_exact();
             // Atomics on a float's bits are an idiom, so the object keeps its type.
             let class = Class::in_state(self.storage(target.block).states[target.at]);
-            let new = Slot::derived(updated(operation, scalar, old, operand), mark);
+            let new = Slot::derived(if succeeds { updated(operation, scalar, old, operand) } else { old.bits }, mark);
             self.store_lane(
                 target,
                 target.at,
@@ -202,8 +206,14 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Says whether the order against earlier atomics on the object matters.
-    fn admit_atomic(&mut self, target: Target, operation: AtomicOp, order: u64, is_for_device: bool) -> Result<bool> {
+    /// Gives the family of an earlier atomic write to the object that might have come later.
+    fn admit_atomic(
+        &mut self,
+        target: Target,
+        operation: AtomicOp,
+        order: u64,
+        is_for_device: bool,
+    ) -> Result<Option<u8>> {
         let (writes, place) = (operation != Load, (target.object, target.at));
         if self.item.is_watched {
             self.watch(target, target.size, writes)?;
@@ -220,10 +230,10 @@ impl Machine<'_> {
             self.fit_cells(target.block, target.range())?;
         } else {
             block.was_read = true;
-            return Ok(false);
+            return Ok(None);
         }
         let record = Record::new(&self.clock, target.site).atomic(family(operation) as u8, is_for_device || is_local);
-        let (conflict, is_mixed) =
+        let (conflict, rival) =
             self.memory.blocks[target.block as usize].races.atomic(target.range(), writes, record, &mut self.clock);
         if let Some(conflict) = conflict {
             self.race(target, if writes { Mode::AtomicWrite } else { Mode::AtomicRead }, record, conflict, false)?;
@@ -231,6 +241,6 @@ impl Machine<'_> {
         if writes {
             self.clock.write(place, releases(order), is_for_device && !is_local)?;
         }
-        Ok(is_mixed)
+        Ok(rival)
     }
 }

@@ -10,6 +10,7 @@
 
 mod fuzz;
 mod limits;
+mod speed;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -138,7 +139,7 @@ macro_rules! topics {
     };
 }
 
-topics!(language, bounds, types, arithmetic, order, unspecified, races, barriers, builtins, freedoms, gaps);
+topics!(atomics, language, bounds, types, arithmetic, order, unspecified, races, barriers, builtins, freedoms, gaps);
 
 #[test]
 fn observes_what_never_ran_and_what_never_varied() {
