@@ -47,12 +47,17 @@ impl Operator {
     }
 }
 
+#[inline(always)]
+fn fitting(scalar: Scalar, result: Option<i64>) -> Option<u64> {
+    let bits = result? as u64;
+    (extend(scalar, bits) == bits).then_some(bits)
+}
+
 /// `None` on signed overflow, and for a division that has no value.
 #[inline(always)]
 pub(super) fn integer_bits(operator: Operator, scalar: Scalar, a: u64, b: u64) -> Option<u64> {
     let count = b as u32 & (scalar.bits() - 1);
     let (x, y) = (a as i64, b as i64);
-    let fitting = |result: Option<i64>| result.map(|result| result as u64).filter(|&bits| extend(scalar, bits) == bits);
     match (operator, scalar.is_signed_integer()) {
         (Operator::And, _) => Some(a & b),
         (Operator::Or, _) => Some(a | b),
@@ -60,12 +65,12 @@ pub(super) fn integer_bits(operator: Operator, scalar: Scalar, a: u64, b: u64) -
         (Operator::ShiftLeft, _) => Some(extend(scalar, a << count)),
         (Operator::ShiftRight, true) => Some((x >> count) as u64),
         (Operator::ShiftRight, false) => Some(a >> count),
-        (Operator::Add, true) => fitting(x.checked_add(y)),
-        (Operator::Subtract, true) => fitting(x.checked_sub(y)),
-        (Operator::Multiply, true) => fitting(x.checked_mul(y)),
-        (Operator::Divide, true) => fitting(x.checked_div(y)),
+        (Operator::Add, true) => fitting(scalar, x.checked_add(y)),
+        (Operator::Subtract, true) => fitting(scalar, x.checked_sub(y)),
+        (Operator::Multiply, true) => fitting(scalar, x.checked_mul(y)),
+        (Operator::Divide, true) => fitting(scalar, x.checked_div(y)),
         (Operator::Remainder, true) => {
-            x.checked_rem(y).filter(|_| y != -1 || fitting(x.checked_neg()).is_some()).map(|rest| rest as u64)
+            x.checked_rem(y).filter(|_| y != -1 || fitting(scalar, x.checked_neg()).is_some()).map(|rest| rest as u64)
         }
         (Operator::Add, false) => Some(extend(scalar, a.wrapping_add(b))),
         (Operator::Subtract, false) => Some(extend(scalar, a.wrapping_sub(b))),

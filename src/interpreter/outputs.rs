@@ -201,7 +201,10 @@ impl Outputs {
         let (mut found, mut places) = (Vec::<Variation>::new(), FxHashMap::default());
         let mut add = |arg, first, error: f64, mark: Mark| {
             if !mark.is_exact() {
-                let place = *places.entry((arg, mark)).or_insert(found.len());
+                let place = match found.last() {
+                    Some(last) if (last.arg, last.mark) == (arg, mark) => found.len() - 1,
+                    _ => *places.entry((arg, mark)).or_insert(found.len()),
+                };
                 if place == found.len() {
                     found.push(Variation { mark, arg, count: 0, first, error });
                 }

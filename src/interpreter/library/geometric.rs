@@ -1,6 +1,6 @@
 //! `dot`, `cross`, `length`, `distance` and `normalize`.
 
-use super::interval::{Interval, approximately, may_flush, nan};
+use super::interval::{Interval, approximately, is_strict, may_flush, nan};
 use super::rounding::{float_bits, nearest};
 use crate::interpreter::context::Context;
 use crate::interpreter::value::{Cause, Mark, Slot};
@@ -39,7 +39,7 @@ pub(super) fn evaluate(
     let (p, q) = arguments.split_at(lanes);
     let (p, q) = (geometry.vector(p), geometry.vector(q));
     match operation {
-        Geometric::Dot => results[0] = geometry.dot(&p[..lanes], &q[..lanes], largest(p.iter().chain(&q))),
+        Geometric::Dot => results[0] = geometry.dot(&p[..lanes], &q[..lanes], largest(p.iter()).max(largest(q.iter()))),
         Geometric::Cross => {
             let largest = largest(p[..3].iter().chain(&q[..3]));
             results.fill(Slot::exact(0));
@@ -71,14 +71,14 @@ fn doubt(vector: &[Component]) -> (f64, Mark) {
 }
 
 impl Geometry<'_> {
-    #[inline]
+    #[inline(always)]
     fn vector(&self, slots: &[Slot]) -> Vector {
         let mut vector = Vector::default();
         for (component, slot) in vector.iter_mut().zip(slots) {
             let (value, error) = (slot.float(self.scalar), slot.error());
             let is_normal =
                 value.abs() - error >= least_normal(self.scalar) && value.abs() + error <= greatest(self.scalar);
-            if is_normal {
+            if is_normal || (value == 0.0 && slot.mark.is_exact() && is_strict(self.context)) {
                 *component = Component { value, error, mark: slot.mark };
                 continue;
             }

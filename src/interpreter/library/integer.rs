@@ -5,7 +5,24 @@ use super::interval::{Interval, each_corner};
 use crate::interpreter::context::Context;
 use crate::interpreter::value::{Cause, Mark, Slot, extend};
 use crate::syntax::Scalar;
-use crate::syntax::builtins::numeric::{Integer, Integers};
+use crate::syntax::builtins::numeric::{Integer, Integers, Numeric};
+use crate::syntax::builtins::{Overload, Semantics};
+
+/// A call with exact, scalar arguments inside the function's domain. `argument` gives the bits of each, if it is exact.
+#[inline(always)]
+pub(in crate::interpreter) fn plain_integer(
+    overload: &Overload,
+    argument: impl Fn(usize) -> Option<u64>,
+) -> Option<u64> {
+    let Semantics::Numeric(Numeric::Integer(function)) = overload.semantics else { return None };
+    let (result, scalar) = (overload.result.scalar()?, overload.parameters.first()?.scalar()?);
+    let value = |index: usize| match overload.parameters.get(index) {
+        Some(parameter) => Some(Slot::exact(argument(index)?).integer(parameter.scalar()?)),
+        None => Some(1),
+    };
+    let at = Integers { x: value(0)?, y: value(1)?, z: value(2)?, scalar };
+    (function.domain)(at).then(|| extend(result, (function.value)(at) as u64))
+}
 
 #[inline]
 pub(super) fn evaluate(function: &Integer, lane: &Lane, result: Scalar, context: Context) -> Slot {

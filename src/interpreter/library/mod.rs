@@ -20,6 +20,7 @@ mod tests;
 
 pub(in crate::interpreter) use convert::convert;
 pub(in crate::interpreter) use image::{query_image, read_image, sampler_bits, write_image};
+pub(in crate::interpreter) use integer::plain_integer;
 pub(crate) use printf::Piece;
 pub(in crate::interpreter) use printf::{PrintArgument, printf};
 

@@ -150,10 +150,15 @@ struct Spread {
 
 impl Arguments {
     fn new(function: &Real, lane: &Lane, context: Context) -> Arguments {
-        let intervals = [0, 1, 2].map(|index| {
-            let interval = Interval::of_operand(lane.types[index], lane.slots[index], context);
+        let interval = |index: usize| {
+            let (scalar, slot) = (lane.types[index], lane.slots[index]);
+            if scalar == Scalar::Int && slot.mark.is_exact() && !function.may_flush {
+                return Interval::point(slot.bits as i64 as f64, Mark::EXACT);
+            }
+            let interval = Interval::of_operand(scalar, slot, context);
             if function.may_flush { interval.flushed(lane.types[0], context) } else { interval }
-        });
+        };
+        let intervals = [interval(0), interval(1), interval(2)];
         let mark = intervals.iter().fold(Mark::EXACT, |mark, interval| mark.max(interval.mark));
         Arguments { intervals, scalar: lane.types[0], mark }
     }

@@ -35,7 +35,9 @@ pub(super) fn puns_records(kernel: Node) -> bool {
         Some(Type::Record(_)) if node.kind() == Kind::Cast => {
             node.child(Role::Operand).and_then(pointee).is_some_and(|from| Some(from) != pointee(node))
         }
-        Some(Type::Void) => node.kind() != Kind::Literal && node.child(Role::Operand).and_then(Node::value).is_none(),
+        // The last two only pass on what an operand made.
+        Some(Type::Void) if matches!(node.kind(), Kind::Literal | Kind::Parentheses | Kind::Comma) => false,
+        Some(Type::Void) => node.child(Role::Operand).and_then(Node::value).is_none(),
         _ => false,
     };
     kernel.reachable_functions().into_iter().flat_map(Node::subtree).filter(|node| node.is_expression()).any(puns)

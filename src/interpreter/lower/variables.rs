@@ -242,23 +242,36 @@ impl<'a> Lowering<'a> {
         // A constant that follows another part may replace it, so it cannot go first.
         let mut end = 0;
         leaves.retain(|leaf| {
-            is_in_order &= leaf.offset >= std::mem::replace(&mut end, leaf.offset + 1);
+            let size = self.program.size_of(&leaf.ty).unwrap_or(0);
+            is_in_order &= leaf.offset >= std::mem::replace(&mut end, leaf.offset + size);
             let is_open =
                 self.has_open_size(leaf.value) || (self.style.has_single_precision_constants && leaf.ty.is_float());
-            !(is_in_order && !is_open && paint(&mut image, leaf, self.program.size_of(&leaf.ty).unwrap_or(0)).is_some())
+            !(is_in_order && !is_open && paint(&mut image, leaf, size).is_some())
         });
         self.code.images.push(image);
-        self.emit(Op::Declare { object, image: Some(self.code.images.len() as u32 - 1) });
+        let image = self.code.images.len() - 1;
+        self.emit(Op::Declare { object, image: Some(image as u32) });
         let address = Address { may_alias: true, ..self.object_address(object) };
         let nodes: Vec<Node> = leaves.iter().map(|leaf| leaf.value).collect();
         let store = |this: &mut Self, index: usize| {
             let leaf = &leaves[index];
             let value = this.value_as(leaf.value, &leaf.ty)?;
+            if is_in_order && this.paint_vector(image, leaf, &value).is_some() {
+                return Some(value);
+            }
             this.at(leaf.value, |this| this.initialise(Place::Memory(address.displaced(leaf.offset)?), &leaf.ty, value))
         };
         let stored =
             self.indeterminately_sequenced(&nodes, |this, index| this.briefly(|this| store(this, index).is_some()));
         stored.into_iter().all(|is_stored| is_stored).then_some(())
+    }
+
+    /// Writes a vector into an image if lowering found all its lanes constant.
+    fn paint_vector(&mut self, image: usize, leaf: &Leaf, value: &Value) -> Option<()> {
+        let size = leaf.ty.vector()?.scalar.size();
+        let lanes: Vec<u64> = value.registers().iter().map(|&lane| self.known(lane)).collect::<Option<_>>()?;
+        let bytes: Vec<u8> = lanes.iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(size)).collect();
+        paint_bytes(&mut self.code.images[image], leaf.offset, &bytes)
     }
 }
 
@@ -284,7 +297,11 @@ fn paint(image: &mut Image, leaf: &Leaf, size: usize) -> Option<()> {
             bits.to_le_bytes()[..size].to_vec()
         }
     };
-    image.bytes.get_mut(leaf.offset..leaf.offset + size)?.copy_from_slice(&bytes);
-    image.states[leaf.offset..leaf.offset + size].iter_mut().for_each(|state| *state &= !UNSET);
+    paint_bytes(image, leaf.offset, &bytes)
+}
+
+fn paint_bytes(image: &mut Image, at: usize, bytes: &[u8]) -> Option<()> {
+    image.bytes.get_mut(at..at + bytes.len())?.copy_from_slice(bytes);
+    image.states[at..at + bytes.len()].iter_mut().for_each(|state| *state &= !UNSET);
     Some(())
 }

@@ -9,6 +9,7 @@ use super::memory::PRIVATE;
 use crate::interpreter::arithmetic::{self, Operator};
 use crate::interpreter::checks::races::Record;
 use crate::interpreter::code::{Access, Binary, Instruction, Location, Op, Purity, Reg};
+use crate::interpreter::library;
 use crate::interpreter::pointer::Pointer;
 use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
 use crate::launch;
@@ -176,6 +177,13 @@ impl Machine<'_> {
                 registers.set_pointer(to, pointer.moved_to(offset))
             }
             Op::Narrow { to, from, size } => registers.set_pointer(to, registers.pointer(from)?.narrowed(size)),
+
+            Op::Numeric(call) => {
+                let call = self.code.builtins.get(call as usize)?;
+                let lanes = &call.arguments.first()?.0;
+                let bits = library::plain_integer(&call.overload, |index| registers.exact(*lanes.get(index)?))?;
+                registers.set(call.to, Slot::exact(bits))
+            }
 
             Op::Jump { target } => return Some(target as usize),
             Op::Branch { left, right, relation, is_ulong, target } => {

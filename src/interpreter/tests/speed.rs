@@ -16,9 +16,10 @@ fn small_kernel() {
         if (g < 4) o[g] = sum;",
     );
     assert_eq!(outcome(&case), "43 43 43 43");
+    let settings = settings();
     let timed = |_| {
         let start = Instant::now();
-        std::hint::black_box(interpret(&case, &SETTINGS));
+        std::hint::black_box(interpret(&case, &settings));
         start.elapsed()
     };
     let mut times: Vec<_> = (0..1001).map(timed).collect();
