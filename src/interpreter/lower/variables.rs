@@ -106,7 +106,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn compound_literal(&mut self, node: Node<'a>) -> Option<Address> {
         let space = if self.body.function.is_some() { Space::Private } else { Space::Global };
         let object =
-            self.object(node, "a compound literal".into(), node.ty(), Qualifiers { space, ..Qualifiers::default() })?;
+            self.object(node, "a compound literal".into(), node.ty(), Qualifiers { space, ..node.qualifiers() })?;
         self.fill(object, node.child(Role::Value))?;
         if space == Space::Private && node.access() == Access::Address {
             self.keep_alive(object);

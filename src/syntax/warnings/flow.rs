@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Warning, Warnings, constant, grow_stack, of_evaluation, overflows};
+use super::{Warning, Warnings, constant, grow_stack, of_evaluation, overflows, parameters_of};
 use crate::syntax::{Access, Kind, Node, Role, Space, Symbol, Type};
 
 /// What holds on the paths to one place, with a bit for each of `Flow::tracked`.
@@ -25,7 +25,7 @@ impl Paths {
 
 struct Flow<'a, 'w> {
     here: Paths,
-    /// The variables in scope that were declared without a value.
+    /// The variables in scope that were declared without a value, or that a jump may pass.
     tracked: Vec<Symbol<'a>>,
     breaks: Paths,
     continues: Paths,
@@ -55,6 +55,10 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn leave(&mut self) -> Paths {
+        // The jump may pass declarations.
+        let later = u128::MAX.checked_shl(self.tracked.len() as u32).filter(|_| self.here.exist).unwrap_or(0);
+        self.here.unset_on_some |= later;
+        self.here.set_on_some &= !later;
         std::mem::take(&mut self.here)
     }
 
@@ -192,7 +196,11 @@ impl<'a> Flow<'a, '_> {
         }
         if let Some(value) = value {
             self.visit(value);
-            self.tracked.truncate(outer);
+            if self.here.exist && self.gotos.is_empty() {
+                self.tracked.truncate(outer);
+            } else if self.tracked.len() > outer {
+                self.set(1 << outer);
+            }
         }
     }
 
@@ -210,10 +218,21 @@ impl<'a> Flow<'a, '_> {
             self.found.push((Warning::SometimesUninitialized, name));
             self.found.extend((self.here.set_on_some & bit == 0).then_some((Warning::Uninitialized, name)));
         }
-        if name.access() != Access::Read && self.here.exist {
-            self.here.unset_on_some &= !bit;
-            self.here.set_on_some |= bit;
+        if name.access() != Access::Read && is_lent_as_const(change) != Some(true) {
+            self.set(bit);
         }
         Some(())
     }
+
+    fn set(&mut self, bit: u128) {
+        self.here.unset_on_some &= !bit;
+        self.here.set_on_some |= if self.here.exist { bit } else { 0 };
+    }
+}
+
+/// Whether `&x` is an argument for a pointer to `const`.
+fn is_lent_as_const(address: Node) -> Option<bool> {
+    let (argument, is_address) = (address.with_parentheses(), address.kind() == Kind::Unary);
+    let mut pairs = argument.parent().arguments().zip(parameters_of(argument.parent()).filter(|_| is_address)?);
+    Some(matches!(pairs.find(|(given, _)| *given == argument)?.1.ty(), Type::Pointer(_, pointee) if pointee.is_const))
 }

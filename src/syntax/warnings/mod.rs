@@ -162,17 +162,20 @@ fn check_conversions<'a>(node: Node<'a>, result: &Type, found: &mut Warnings<'a>
                 let numbers = node.arguments().zip(&overload.parameters).filter(|(_, ty)| ty.number().is_some());
                 numbers.for_each(|(value, ty)| check(value, ty))
             }
-            Callee::Function(function) => {
-                node.arguments().zip(function.parameters()).for_each(|(value, to)| check(value, to.ty()))
-            }
-            Callee::Undefined => {
-                let parameters = node.callee()?.symbol()?.declared().declaration.parameters();
-                node.arguments().zip(parameters).for_each(|(value, to)| check(value, to.ty()))
-            }
+            _ => node.arguments().zip(parameters_of(node)?).for_each(|(value, to)| check(value, to.ty())),
         },
         _ => {}
     }
     Some(())
+}
+
+/// The parameters of the user's function that is called, unless they are too many to read at each call.
+fn parameters_of(call: Node<'_>) -> Option<Vec<Node<'_>>> {
+    let function = match call.callee_target()? {
+        Callee::Function(function) => function,
+        _ => call.callee()?.symbol()?.declared().declaration,
+    };
+    (function.signature()?.token_count() < 2048).then(|| function.parameters())
 }
 
 fn of_conversion(value: Node, to: &Type) -> Option<Warning> {

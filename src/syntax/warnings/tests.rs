@@ -14,6 +14,9 @@ const BODIES: &[(&str, &[Warning])] = &[
     ("int x; if (a) goto end; x = 1; end: return x;", &[SometimesUninitialized]),
     ("int x; switch (a) { case 1: x = 1; } return x;", &[SometimesUninitialized]),
     ("int x; switch (a) { case 1: x = 1; break; default: x = 2; } return x;", &[]),
+    ("switch (a) { int x = 1; case 1: return x; } return 0;", UNSET),
+    ("if (a) goto end; int x = 1; a = x; end: return x;", &[SometimesUninitialized]),
+    ("if (a) goto end; int x = 1; a = x; end: return a;", &[]),
     ("int x; if (a) x = 1; else return 0; return x;", &[]),
     ("int x; if (a && (x = *p)) return x; return sizeof x;", &[]),
     ("int x; do x = 1; while (a--); return x;", &[]),
@@ -51,5 +54,6 @@ fn finds_what_clang_warns_of() {
         assert_eq!(warnings(&format!("int f(int a, int *p) {{ {body} }}")), *expected, "{body}");
     }
     assert_eq!(warnings("int *f(int *p) { int t[2]; return p ? &p[1] : t + 1; }"), [ReturnStackAddress]);
+    assert_eq!(warnings("void g(const int *p) {} int f() { int x; g(&x); return x; }"), UNSET);
     assert_eq!(warnings("void f(x) {}"), [ImplicitInt]);
 }
