@@ -107,12 +107,15 @@ pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
         let outputs = Outputs { memories: Vec::new(), printed: Vec::new(), printing_doubt: Mark::EXACT };
         return Answer { ending: Ok(outputs), findings: Vec::new(), steps: 0, blemishes };
     };
-    let mut answer = launch(case, call, settings, false).map_or_else(stopped, |run| Answer {
-        ending: run.ending,
-        findings: run.findings,
-        steps: run.steps,
-        blemishes: blemishes + run.blemishes.len(),
-    });
+    let mut answer = launch(case, call, settings, false).map_or_else(
+        |finding| stopped(*finding),
+        |run| Answer {
+            ending: run.ending,
+            findings: run.findings,
+            steps: run.steps,
+            blemishes: blemishes + run.blemishes.len(),
+        },
+    );
     for gap in answer.ending.as_mut().err().into_iter().chain(&mut answer.findings) {
         explain(gap, program, &flaws);
     }
@@ -141,11 +144,11 @@ fn explain(gap: &mut Finding, program: &Program, flaws: &[Flaw]) {
     }
 }
 
-fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result<Execution, Finding> {
+fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result<Execution, Box<Finding>> {
     let program = case.program();
     if program.nodes().nth(1 << Site::BITS).is_some() {
         let message = "the source passes the interpreter's limit of 16 million nodes";
-        return Err(Finding::new(FindingKind::TooLarge, message));
+        return Err(Finding::new(FindingKind::TooLarge, message).into());
     }
     let kernel = case
         .kernel()
@@ -211,9 +214,9 @@ fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result
     Ok(run)
 }
 
-fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -> Result<Grid, Finding> {
+fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -> Result<Grid, Box<Finding>> {
     if let Some(problem) = call.range.problem() {
-        return Err(Finding::new(FindingKind::Invalid, problem));
+        return Err(Finding::new(FindingKind::Invalid, problem).into());
     }
     let (required, mut range) = (kernel.attribute_values("reqd_work_group_size"), call.range.clone());
     let sizes =
@@ -229,7 +232,7 @@ fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -
         kernel.all(Kind::Name).find(|name| name.symbol() == kernel.declared_symbol()).unwrap_or(kernel).id() as u32,
     );
     let local = show_item(grid.local());
-    Err(match required.as_deref().map(sizes) {
+    Err(Box::new(match required.as_deref().map(sizes) {
         _ if range.items() > MOST_ITEMS || grid.group_items() > MOST_GROUP_ITEMS => {
             let message = format!(
                 "the launch passes the interpreter's limit of {MOST_ITEMS} work-items, or of {MOST_GROUP_ITEMS} a group"
@@ -253,7 +256,7 @@ fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -
             }
         }
         _ => return Ok(grid),
-    })
+    }))
 }
 
 pub(crate) fn show_item([x, y, z]: [usize; 3]) -> String {

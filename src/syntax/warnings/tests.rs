@@ -45,7 +45,7 @@ const BODIES: &[(&str, &[Warning])] = &[
 ];
 
 fn warnings(source: &str) -> Vec<Warning> {
-    Program::parse(source.into(), Language::OpenCl).warnings().into_iter().map(|(warning, _)| warning).collect()
+    Program::parse(source, Language::OpenCl).warnings().into_iter().map(|(warning, _)| warning).collect()
 }
 
 #[test]
