@@ -252,7 +252,7 @@ impl<'a> Storage<'a> {
                 None => {}
                 Some(note) if !note.mark.is_exact() => self.annotate(to, note, 0),
                 // A pointer keeps its bounds if it moves whole.
-                Some(_) if to % 4 == 0 && (held.skew + index) % 4 == 0 && index + 8 <= held.states.len() => {
+                Some(_) if to % 4 == 0 && (held.skew + index).is_multiple_of(4) && index + 8 <= held.states.len() => {
                     let notes = [with_note(0, held.notes[word]), Slot::exact(held.notes[word + 1])];
                     self.store_bounds(to, notes);
                 }

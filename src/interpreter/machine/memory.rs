@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::{Machine, Result};
+use super::{Halt, Machine, Result};
 use crate::interpreter::checks::clock::Fence;
 use crate::interpreter::checks::races::Races;
 use crate::interpreter::code::{ObjectId, Reg};
@@ -138,7 +138,7 @@ impl<'a> Machine<'a> {
         let is_constant = matches!(parameter.ty(), Type::Pointer(_, pointee) if pointee.space == Space::Constant);
         let placed = |size: usize, space| match size <= MOST_OBJECT_BYTES {
             true => Ok(Placed { block: 0, start: 0, size: size as u32, alignment: BUFFER_ALIGNMENT, space, site }),
-            false => Err(too_large("this argument", MOST_OBJECT_BYTES).at(site)),
+            false => Err(Box::<Halt>::from(too_large("this argument", MOST_OBJECT_BYTES).at(site))),
         };
         let registers = &mut self.registers[register as usize..];
         let object = match (self.plan.call.args.get(index).ok_or_else(misfit)?, parameter.ty()) {

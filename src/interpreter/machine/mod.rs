@@ -17,6 +17,7 @@ mod watch;
 use std::cell::RefCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::Budget;
 use super::checks::clock::{Clock, Exhausted};
@@ -136,8 +137,8 @@ struct Machine<'a> {
     item: Box<Item<'a>>,
     /// What every item's registers start as, with the arguments in them.
     registers: Vec<Slot>,
-    /// The state of finished items, to be used again.
-    spare: Vec<Box<Item<'a>>>,
+    /// The state of finished items, to be used again. Without barriers there is only one.
+    spare: SmallVec<[Box<Item<'a>>; 1]>,
     /// Async copies that have not been waited for: the event, the stamp and the call.
     copies: Vec<(u64, u32, Site)>,
     printed: Vec<Printed>,
@@ -196,7 +197,7 @@ impl<'a> Machine<'a> {
             group: plan.grid.group(0),
             item: Box::default(),
             registers: plan.code.registers.clone(),
-            spare: Vec::new(),
+            spare: SmallVec::new(),
             copies: Vec::new(),
             printed: Vec::new(),
             printed_bytes: 0,

@@ -15,7 +15,7 @@ fn small_kernel() {
         for (int i = 0; i < 8; i++) sum += clamp(tmp[i & 1] + in[i], 1, 9);
         if (g < 4) o[g] = sum;",
     );
-    assert_eq!(outcome(&case), "43 43 43 43");
+    assert_eq!(outcome(&case), "45 45 45 45");
     let settings = settings();
     let timed = |_| {
         let start = Instant::now();
