@@ -1,9 +1,9 @@
 //! Conversions, implicit and explicit.
 
 use super::{Lanes, Lowering, Value, register_shape, value_in};
-use crate::interpreter::arithmetic::float_bits;
+use crate::interpreter::arithmetic::{Operator, float_bits};
 use crate::interpreter::code::{Op, Reg, Relation, ZERO};
-use crate::interpreter::value::extend;
+use crate::interpreter::value::{Cause, Mark, extend};
 use crate::syntax::builtins::Rounding;
 use crate::syntax::{Node, Scalar, Space, Type};
 
@@ -46,7 +46,10 @@ impl<'a> Lowering<'a> {
             (Value::Lanes(mut lanes), &Type::Number(target)) => {
                 let mut source = register_shape(from)?.0;
                 if *from == Type::Bool && target.is_vector() && !target.scalar.is_float() {
-                    (lanes[0], source) = (self.compare(Relation::UNEQUAL, source, lanes[0], ZERO, -1), Scalar::Int);
+                    // The specification makes each lane of `true` -1, but clang makes it 1 in a vector literal.
+                    let ones = self.marked_constant(u64::MAX, Mark::new(Cause::Device, self.site));
+                    let truth = self.compare(Relation::UNEQUAL, source, lanes[0], ZERO, -1);
+                    (lanes[0], source) = (self.operate(Operator::And, Scalar::Int, truth, ones)?, Scalar::Int);
                 }
                 let lanes: Lanes =
                     lanes.iter().map(|&lane| self.convert_lane(lane, source, target.scalar, None, false)).collect();

@@ -13,8 +13,7 @@ fn check_each(examples: Vec<(String, &str)>) {
 #[test]
 fn long_and_deep_code_runs() {
     let count = std::env::var("CLREDUCE_FUZZ_ROUNDS").map_or(1000, |rounds| rounds.parse().unwrap()).min(100_000);
-    let (ones, nested) =
-        ("1 1 1 1", |open: &str, inner: &str, close: &str| open.repeat(count) + inner + &close.repeat(count));
+    let nested = |open: &str, inner: &str, close: &str| open.repeat(count) + inner + &close.repeat(count);
     let one = "int one(int a) { return 1; } @";
     let kernels = [
         format!("o[g] = 1{};", " + l - l".repeat(count)),
@@ -45,7 +44,12 @@ fn long_and_deep_code_runs() {
             numbered(count, |i| format!("int f{}() {{ return f{i}(); }}", i + 1))
         ),
     ];
-    check_each(kernels.into_iter().map(|kernel| (kernel, ones)).collect());
+    check_each(
+        kernels
+            .into_iter()
+            .map(|kernel| (format!("with global = [1]\nwith local = [1]\n{kernel}"), "1 0 0 0"))
+            .collect(),
+    );
 }
 
 #[test]
