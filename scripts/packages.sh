@@ -17,9 +17,9 @@ need_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
 }
 
-# A driver with known bugs, the guard's simulator, and what it takes to build clreduce and repro.c.
+# A driver with known bugs, and what it takes to build clreduce and repro.c.
 need_opencl() {
-  need_packages build-essential pocl-opencl-icd oclgrind ocl-icd-opencl-dev
+  need_packages build-essential pocl-opencl-icd ocl-icd-opencl-dev
 }
 
 # Fails unless the reduction in folder $1 reached its end with a clean, reproduced kernel.

@@ -26,9 +26,9 @@ mod worker;
 
 mod source;
 
-mod instrument;
-
 mod oracle;
+
+mod cause;
 
 mod report;
 

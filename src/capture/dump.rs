@@ -11,7 +11,7 @@ use crate::case::Case;
 use crate::job::{self, Narrator};
 use crate::launch::signature::{self, Wants};
 use crate::launch::{Access, Arg, Call, Data, Element, Image, Launch, Memory, Range, Sampler};
-use crate::oracle::Side;
+use crate::oracle::DriverSide;
 use crate::source::SourceFile;
 use crate::syntax::{Language, Number, Scalar};
 use crate::{os, report};
@@ -32,15 +32,19 @@ pub(super) fn find(root: &Path) -> Vec<PathBuf> {
 
 pub(super) struct Converter<'a> {
     out: &'a Path,
-    connect: &'a dyn Fn() -> Option<Side>,
-    side: OnceCell<Option<Side>>,
+    connect: &'a dyn Fn() -> Option<DriverSide>,
+    side: OnceCell<Option<DriverSide>>,
     narrator: &'a dyn Narrator,
     /// The last program, parsed: an application launches the same one many times.
     parsed: Option<(DumpedProgram, Case)>,
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(out: &'a Path, connect: &'a dyn Fn() -> Option<Side>, narrator: &'a dyn Narrator) -> Converter<'a> {
+    pub fn new(
+        out: &'a Path,
+        connect: &'a dyn Fn() -> Option<DriverSide>,
+        narrator: &'a dyn Narrator,
+    ) -> Converter<'a> {
         Converter { out, connect, side: OnceCell::new(), narrator, parsed: None }
     }
 

@@ -14,7 +14,7 @@ use std::process::Command;
 use anyhow::{Context, bail};
 
 use crate::job::Narrator;
-use crate::oracle::Side;
+use crate::oracle::DriverSide;
 use crate::os;
 use dump::Converter;
 
@@ -38,7 +38,7 @@ pub(crate) fn capture(
     application: &[OsString],
     out: &Path,
     filter: &Filter,
-    side: &dyn Fn() -> Option<Side>,
+    side: &dyn Fn() -> Option<DriverSide>,
     narrator: &dyn Narrator,
 ) -> anyhow::Result<Captured> {
     if !os::CAN_CAPTURE {
@@ -93,7 +93,7 @@ pub(crate) fn capture(
 pub(crate) fn import(
     dump: &Path,
     out: &Path,
-    side: &dyn Fn() -> Option<Side>,
+    side: &dyn Fn() -> Option<DriverSide>,
     narrator: &dyn Narrator,
 ) -> anyhow::Result<Vec<PathBuf>> {
     fs::read_dir(dump).with_context(|| format!("cannot read the folder {}", dump.display()))?;

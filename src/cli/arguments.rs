@@ -33,7 +33,7 @@ pub(super) enum Command {
     Init(Init),
     /// Print the source as clreduce sees it: preprocessed and laid out
     Format(Format),
-    /// List the devices, and the tools that the guard and the report use
+    /// List the devices
     Devices(Tested),
     /// Record an application's launches as kernels with launch files
     Capture(Capture),

@@ -6,11 +6,11 @@ use super::arguments::{Capture, Import, Triage};
 use super::progress::{Progress, diagnose};
 use super::{Exit, answer};
 use crate::capture::{self, Filter};
-use crate::oracle::{Side, patient_limits};
+use crate::oracle::{DriverSide, Timeouts};
 use crate::triage;
 
-fn default_side() -> Option<Side> {
-    Side::connect(Default::default(), None, patient_limits(None).other).ok()
+fn default_side() -> Option<DriverSide> {
+    DriverSide::connect(Default::default(), None, Timeouts::default().patient().other).ok()
 }
 
 fn listing(cases: &[PathBuf], out: &Path) -> String {
@@ -35,7 +35,7 @@ pub(super) fn import(Import { dump, out }: Import) -> anyhow::Result<Exit> {
 }
 
 pub(super) fn triage(Triage { paths, out, shard, search, judging }: Triage) -> anyhow::Result<Exit> {
-    let (settings, progress) = (judging.settings(search, false), Progress::live());
+    let (progress, settings) = (Progress::live().logging(&judging.logging)?, judging.settings(search, false));
     let index = triage::triage(&settings.connect(&progress)?, &paths, &out, shard, &settings, &progress)?;
     drop(progress);
     let reports: String = index.reports().map(|report| format!("  {}\n", out.join(report).display())).collect();

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::values::{Sizes, Words, assignment, seconds, shell_words, sizes};
 use crate::job::{LaunchRequest, Settings};
-use crate::oracle::{Oracle, Question, SideSpec};
+use crate::oracle::{Oracle, Query, SideSpec, Timeouts};
 use crate::source::Options;
 use crate::worker::{Runner, Start};
 
@@ -42,7 +42,7 @@ pub(super) struct Judging {
     /// The longest that one build or launch may take [default: from measured times]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// Go on although the kernel has a fault, admitting no new one
+    /// Go on although the kernel has a fault: try to cut it away, and admit no new one
     #[arg(long)]
     allow_existing_faults: bool,
     /// Do not check the kernel for faults
@@ -52,11 +52,23 @@ pub(super) struct Judging {
     #[arg(long)]
     allow_gpu_hang: bool,
     #[command(flatten)]
+    pub logging: Logging,
+    #[command(flatten)]
     launch: LaunchFlags,
     #[command(flatten)]
     tested: Tested,
     #[command(flatten)]
     reference: Reference,
+}
+
+#[derive(Args)]
+pub(super) struct Logging {
+    /// Say why each variant was accepted or rejected, and what each stage took
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// Write the same to a file, as JSON lines
+    #[arg(long, value_name = "FILE")]
+    pub log: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -117,7 +129,7 @@ pub(super) struct Tested {
 #[derive(Args)]
 #[command(next_help_heading = "The reference side [default: the tested side with -cl-opt-disable]")]
 struct Reference {
-    /// Another driver
+    /// Another driver, or `interpreter`
     #[arg(long, value_name = "LIB")]
     ref_driver: Option<String>,
     /// Another device
@@ -203,16 +215,15 @@ impl Judging {
             reference: self.reference.spec(&tested),
             tested,
             launch: self.launch.request(),
-            question: Question {
+            query: Query {
                 oracle: self.oracle,
                 pattern: self.pattern,
                 runs: self.runs.unwrap_or(if is_reduction { 12 } else { 1 }),
                 start: Start::Fresh,
                 allows_faults: self.allow_existing_faults,
                 uses_expected: !is_reduction,
-                is_preliminary: is_reduction,
             },
-            timeout: self.timeout,
+            timeouts: Timeouts { given: self.timeout },
             time_limit: search.time_limit,
             jobs: search.jobs.map_or(cores.min(16), usize::from),
             no_guard: self.no_guard,

@@ -6,20 +6,22 @@ use super::arguments::{Check, Format, Init};
 use super::flags::{Search, Tested};
 use super::progress::Progress;
 use super::{Exit, answer, conclude};
-use crate::job::{self, Input};
-use crate::oracle::{Side, list_devices, patient_limits};
+use crate::job::{self, Input, timed};
+use crate::oracle::{self, DriverSide, Timeouts, Which, list_devices};
 use crate::problem::Problem;
 use crate::source::SourceFile;
 use crate::syntax::Program;
-use crate::worker::Device;
-use crate::worker::{OCLGRIND_ADVICE, find_oclgrind};
+use crate::worker::{Device, find_oclgrind};
 
 pub(super) fn check(arguments: Check) -> anyhow::Result<Exit> {
-    let (file, settings, progress) =
-        (SourceFile::read(&arguments.path)?, arguments.judging.settings(Search::default(), false), Progress::plain());
-    let rig = settings.connect(&progress)?;
-    let input = Input::load(&file, &settings.launch, Some(&rig.tested), &progress)?;
-    let conclusion = job::detect(&rig, &input, &settings.question, &progress)?.conclusion(&rig);
+    let (file, progress) = (SourceFile::read(&arguments.path)?, Progress::plain().logging(&arguments.judging.logging)?);
+    let settings = arguments.judging.settings(Search::default(), false);
+    let setup = timed(&progress, "connect", || settings.connect(&progress))?;
+    let input = timed(&progress, "load", || {
+        Input::load(&file, &settings.launch, setup.side(Which::Tested).driver(), &progress)
+    })?;
+    let conclusion =
+        timed(&progress, "detect", || job::detect(&setup, &input, &settings.query, &progress))?.conclusion();
     Ok(if arguments.json {
         answer(&serde_json::to_string_pretty(&conclusion)?, conclusion.verdict.into())
     } else {
@@ -28,11 +30,11 @@ pub(super) fn check(arguments: Check) -> anyhow::Result<Exit> {
 }
 
 /// The driver that tells its macros, if one is wanted and there is one.
-pub(super) fn optional_side(tested: &Tested) -> anyhow::Result<Option<Side>> {
+pub(super) fn optional_side(tested: &Tested) -> anyhow::Result<Option<DriverSide>> {
     if tested.spec().is_interpreter() {
         return Ok(None);
     }
-    match Side::connect(tested.spec(), None, patient_limits(None).other) {
+    match DriverSide::connect(tested.spec(), None, Timeouts::default().patient().other) {
         Err(error)
             if tested.spec() == Default::default() && matches!(error.downcast_ref(), Some(Problem::NoDriver(_))) =>
         {
@@ -70,7 +72,13 @@ pub(super) fn format(arguments: Format) -> anyhow::Result<Exit> {
 
 pub(super) fn devices(tested: Tested) -> anyhow::Result<Exit> {
     let spec = tested.spec();
-    let listed = list_devices(&spec, patient_limits(None).other).and_then(|listed| {
+    if spec.is_interpreter() {
+        return Ok(answer(
+            &format!("0: {} (chosen)", oracle::connect(spec, None, Default::default())?.device()),
+            Exit::Done,
+        ));
+    }
+    let listed = list_devices(&spec, Timeouts::default().patient().other).and_then(|listed| {
         listed.map_err(|failure| Problem::NoDriver(format!("the driver does not start: {failure}")))
     });
     let devices = listed.as_deref().unwrap_or_default();
@@ -82,8 +90,8 @@ pub(super) fn devices(tested: Tested) -> anyhow::Result<Exit> {
             device.name, device.kind, device.platform, device.driver_version, device.version
         )
     };
-    let oclgrind = find_oclgrind().map_or(format!("not found; {OCLGRIND_ADVICE}"), |path| path.display().to_string());
-    let tools = format!("Oclgrind, for the guard: {oclgrind}");
+    let tools =
+        find_oclgrind().map(|path| format!("Oclgrind, for a second opinion: {}", path.display())).unwrap_or_default();
     answer(&(devices.iter().enumerate().map(describe).collect::<String>() + &tools), Exit::Done);
     Ok(listed.map(|_| Exit::Done)?)
 }

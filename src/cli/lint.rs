@@ -8,7 +8,7 @@ use super::progress::Progress;
 use super::{Exit, answer};
 use crate::interpreter::{FindingKind, Outputs};
 use crate::job::{self, Input, Linted, Validity};
-use crate::oracle::patient_limits;
+use crate::oracle::{Side, Timeouts};
 use crate::report::Listing;
 use crate::source::SourceFile;
 use crate::worker::{Fate, Start};
@@ -26,7 +26,7 @@ pub(super) fn lint(arguments: Lint) -> anyhow::Result<Exit> {
     let listing = Listing { case: &candidate.case, map: &candidate.map };
     // A compiler has the last word on what is no OpenCL C.
     if let Some(side) = side.filter(|_| found.all_findings().any(|finding| finding.kind == FindingKind::Invalid)) {
-        let outcome = side.run(&candidate.case.without_call(), Start::Warm, patient_limits(None))?;
+        let outcome = side.run(&candidate.case.without_call(), Start::Warm, Timeouts::default().patient())?;
         if outcome.fate == Fate::Rejected {
             bail!("the kernel does not build:\n{}", candidate.map.translate(&outcome.build_log));
         }

@@ -46,7 +46,7 @@ pub(crate) fn main() -> ExitCode {
     let exit = dispatch(Arguments::parse()).unwrap_or_else(|error| {
         progress::diagnose(&format!("error: {error:#}"));
         match error.downcast_ref::<Problem>() {
-            Some(Problem::NoDriver(_)) => Exit::NoDriver,
+            Some(Problem::NoDriver(_) | Problem::Machine(_)) => Exit::NoDriver,
             Some(Problem::Undecided(_)) => Exit::Undecided,
             Some(Problem::Interrupted) => Exit::Interrupted,
             None => Exit::BadInput,

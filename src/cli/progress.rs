@@ -1,12 +1,15 @@
 //! Standard error: one live line on a terminal, and plain lines elsewhere.
 
+use std::fs::File;
 use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::job::Narrator;
+use super::flags::Logging;
+use crate::job::{Event, Narrator};
 
 const PLAIN_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -28,11 +31,13 @@ pub(super) fn diagnose(text: &str) {
 pub(super) struct Progress {
     bar: Option<ProgressBar>,
     last_line: Mutex<Instant>,
+    is_verbose: bool,
+    log: Option<Mutex<File>>,
 }
 
 impl Progress {
     pub fn plain() -> Progress {
-        Progress { bar: None, last_line: Mutex::new(Instant::now()) }
+        Progress { bar: None, last_line: Mutex::new(Instant::now()), is_verbose: false, log: None }
     }
 
     pub fn live() -> Progress {
@@ -43,7 +48,14 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(120));
             bar
         });
-        Progress { bar, last_line: Mutex::new(Instant::now()) }
+        Progress { bar, last_line: Mutex::new(Instant::now()), is_verbose: false, log: None }
+    }
+
+    pub fn logging(mut self, Logging { verbose, log }: &Logging) -> anyhow::Result<Progress> {
+        let create =
+            |path: &std::path::PathBuf| File::create(path).with_context(|| format!("cannot write {}", path.display()));
+        (self.is_verbose, self.log) = (*verbose, log.as_ref().map(create).transpose()?.map(Mutex::new));
+        Ok(self)
     }
 }
 
@@ -52,6 +64,16 @@ impl Narrator for Progress {
         match &self.bar {
             Some(bar) => bar.suspend(|| diagnose(text)),
             None => diagnose(text),
+        }
+    }
+
+    /// A log that can no longer be written is no reason to lose a reduction.
+    fn log(&self, event: &Event) {
+        if self.is_verbose {
+            self.say(&event.to_string());
+        }
+        if let Some(log) = &self.log {
+            let _ = log.lock().unwrap().write_all(format!("{}\n", serde_json::json!(event)).as_bytes());
         }
     }
 

@@ -8,12 +8,13 @@ use super::arguments::Reduce;
 use super::progress::Progress;
 use super::{Exit, answer, conclude};
 use crate::engine::Stopped;
-use crate::job::{self, Destination, Ending, Existing};
+use crate::job::{self, Destination, Ending, Existing, Narrator};
 use crate::source::SourceFile;
 use crate::syntax::Language;
 
 pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
     let file = SourceFile::read(&arguments.path.map_or_else(only_kernel_here, Ok)?)?;
+    let progress = Progress::live().logging(&arguments.judging.logging)?;
     let settings = arguments.judging.settings(arguments.search, true);
     let existing = match (arguments.resume, arguments.force) {
         (true, _) => Existing::Resume,
@@ -21,9 +22,18 @@ pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
         _ => Existing::Refuse,
     };
     let destination = Destination { path: arguments.out.unwrap_or_else(|| default_folder(&file)), existing };
-    let progress = Progress::live();
     let ending = match &arguments.test {
-        Some(script) => job::reduce_by_script(script, &file, &settings, &destination, &progress)?,
+        Some(script) => {
+            if settings.tested.device.is_some()
+                || !settings.tested.options.is_empty()
+                || settings.reference.driver != settings.tested.driver
+            {
+                progress.say(
+                    "note: a script runs the kernel itself, so --device, --options and the reference side do not apply",
+                );
+            }
+            job::reduce_by_script(script, &file, &settings, &destination, &progress)?
+        }
         None if file.language() == Language::C => bail!(
             "{} is a C program, which needs --test SCRIPT\nTo reduce a kernel that it launches, use `clreduce capture`.",
             file.name()
@@ -38,14 +48,14 @@ pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
     let (summary, folder) = (&finished.summary, destination.path.display());
     let how =
         if summary.stopped == Stopped::TimeLimit { "; the time limit ended it, and --resume goes on" } else { "" };
-    let next = match summary.stopped {
-        _ if arguments.test.is_some() => format!("The result is in {folder}."),
-        Stopped::Interrupt => format!("The result is in {folder}."),
-        _ => format!(
-            "Post {} and attach {}.",
-            destination.path.join("report.md").display(),
-            destination.path.join("reproducer.zip").display()
+    let [report, bundle] =
+        ["report.md", "reproducer.zip"].map(|name| destination.path.join(name).display().to_string());
+    let next = match finished.warning {
+        _ if arguments.test.is_some() || summary.stopped == Stopped::Interrupt => format!("The result is in {folder}."),
+        Some(warning) => format!(
+            "This is not known to be a driver's bug. {warning}\nLook into that before you send anyone {report} or {bundle}."
         ),
+        None => format!("Post {report} and attach {bundle}."),
     };
     let text = format!(
         "{}\n\n{} to {} tokens in {:.0} s{how}.\n{next}",

@@ -10,8 +10,7 @@ use crate::case::Case;
 use crate::interpreter::{Certainty, Output};
 use crate::job::{self, Input, Narrator};
 use crate::launch::{Data, Memory, Value};
-use crate::oracle::guard::Guard;
-use crate::oracle::{self, Oracle, Side, Signature, Which, patient_limits};
+use crate::oracle::{self, Oracle, Setup, Signature, Timeouts, Which};
 use crate::problem::Problem;
 use crate::report::{Listing, argument_name};
 use crate::source::SourceFile;
@@ -22,25 +21,22 @@ pub(super) fn run(Run { once: arguments, allow_gpu_hang }: Run) -> anyhow::Resul
         return interpret(arguments);
     }
     let json = arguments.json;
-    let (file, progress, limits) =
-        (SourceFile::read(&arguments.path)?, Progress::plain(), patient_limits(arguments.timeout));
-    let side = Side::connect(arguments.tested.spec(), None, limits.other)?;
+    let (file, progress, timeouts) =
+        (SourceFile::read(&arguments.path)?, Progress::plain(), Timeouts { given: arguments.timeout });
+    let side = oracle::connect(arguments.tested.spec(), None, timeouts.patient().other)?;
     progress.say(&format!("device: {side}"));
-    let input = Input::load(&file, &arguments.launch.request(), Some(&side), &progress)?;
+    let input = Input::load(&file, &arguments.launch.request(), side.driver(), &progress)?;
     let candidate = job::best_guess(input, &progress)?;
     let case = &candidate.case;
     candidate.announce_guess(&progress);
     side.check_limits(case)?;
-    let outcome = match side.device.may_freeze()
-        && !allow_gpu_hang
-        && !Guard::new(Some(&side), true, None).ends_on(&side, case, limits)?
-    {
-        true => side.run(&case.without_call(), Start::Fresh, limits)?,
-        false => return show_run(&candidate, &side.run(case, Start::Fresh, limits)?, json, &progress),
-    };
-    if outcome.outputs().is_some() && case.launch.call.is_some() {
+    let setup = Setup::new([side.clone(), side.clone()], false, allow_gpu_hang, timeouts);
+    let is_launched = allow_gpu_hang || setup.may_launch(side.device(), &setup.predict(case)?);
+    let outcome =
+        side.run(&if is_launched { case.clone() } else { case.without_call() }, Start::Fresh, timeouts.patient())?;
+    if !is_launched && outcome.outputs().is_some() {
         bail!(Problem::Undecided(
-            "the kernel is not known to end, and might freeze the GPU\n--allow-gpu-hang takes that risk.".into()
+            "the kernel is not known to end, and might freeze the GPU\n`clreduce lint` says why; --allow-gpu-hang takes that risk.".into()
         ));
     }
     show_run(&candidate, &outcome, json, &progress)
@@ -75,7 +71,8 @@ fn interpret(arguments: Lint) -> anyhow::Result<Exit> {
     let input = Input::load(&file, &arguments.launch.request().with_options(&options), None, &progress)?;
     let candidate = job::best_guess(input, &progress)?;
     candidate.announce_guess(&progress);
-    let (case, found) = (&candidate.case, oracle::interpret(&candidate.case, true, arguments.timeout)?);
+    let (case, found) =
+        (&candidate.case, oracle::interpret(&candidate.case, &Default::default(), true, arguments.timeout)?);
     let listing = Listing { case, map: &candidate.map };
     found.all_findings().for_each(|finding| progress.say(&listing.diagnostic(finding)));
     let outputs = match &found.ending {

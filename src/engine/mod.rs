@@ -3,6 +3,7 @@
 //! One thread owns the best case and the [`schedule`](schedule::Schedule); the others each turn a group of edits
 //! into a variant and have it judged, or confirm the best case. The engine knows no pass by name, and nothing of OpenCL.
 
+mod judge;
 mod schedule;
 mod trial;
 
@@ -16,33 +17,25 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::{Case, Observations, Size, Watch};
+use crate::case::{Case, Size};
 use crate::passes::Pass;
+use crate::problem::Problem;
+pub(crate) use judge::{Confirmed, Decision, Judge, Ruling, Symptom};
 use schedule::{Attempt, Schedule};
-use trial::{Bench, Trial};
-
-/// Decides whether a variant still shows the failure.
-pub(crate) trait Judge: Sync {
-    /// Quick, and allowed to be wrong now and then.
-    fn judge(&self, case: &Case) -> Judgement;
-    /// Slow and sure: in fresh processes, with every check.
-    fn confirm(&self, case: &Case) -> bool;
-    fn observe(&self, case: &Case, watch: Watch) -> Observations;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Judgement {
-    Keep,
-    Reject,
-    /// Rejected this time, by a timeout or a miss that may be chance. It is not remembered.
-    Inconclusive,
-}
+use trial::{Trial, Trials};
 
 /// Hears how the search goes, and may end it.
-pub(crate) trait Watcher {
+pub(crate) trait Watcher<J: Judge> {
     fn progress(&mut self, pass: &'static str, tokens: usize, variants: u64);
+    fn judged(
+        &mut self,
+        pass: &'static str,
+        variant: &Case,
+        decision: &Decision<J::Baseline, J::Reason>,
+        time: Duration,
+    );
     /// A case has been confirmed, and is smaller than any confirmed before.
-    fn confirmed(&mut self, case: &Case, accounts: &Accounts) -> anyhow::Result<()>;
+    fn confirmed(&mut self, confirmed: &Confirmed<J::Baseline>, accounts: &Accounts) -> anyhow::Result<()>;
     fn should_stop(&self) -> Option<Stopped>;
 }
 
@@ -74,9 +67,9 @@ impl std::ops::AddAssign<&Account> for Account {
 
 pub(crate) type Accounts = BTreeMap<String, Account>;
 
-pub(crate) struct Reduction {
+pub(crate) struct Reduction<Baseline> {
     /// The start, and each confirmed case after it. The last is the result.
-    pub confirmed: Vec<Case>,
+    pub confirmed: Vec<Confirmed<Baseline>>,
     pub stopped: Stopped,
     pub accounts: Accounts,
 }
@@ -85,18 +78,21 @@ pub(crate) struct Reduction {
 const CHECKPOINT: Duration = Duration::from_secs(3);
 const WORK_PER_CONFIRMATION: u32 = 10;
 const TICK: Duration = Duration::from_millis(100);
+/// With this many variants judged and none accepted, the way of judging is in doubt.
+const FRUITLESS: u64 = 24;
 
-/// `start` must already be confirmed. With one job, the search is repeatable.
-pub(crate) fn reduce(
-    start: Case,
+/// With one job, the search is repeatable.
+pub(crate) fn reduce<J: Judge>(
+    start: Confirmed<J::Baseline>,
     passes: &[Pass],
-    judge: &dyn Judge,
+    judge: &J,
     jobs: usize,
-    watcher: &mut dyn Watcher,
-) -> anyhow::Result<Reduction> {
-    let bench = Bench::new(passes, judge);
+    watcher: &mut dyn Watcher<J>,
+) -> anyhow::Result<Reduction<J::Baseline>> {
+    let trials = Trials::new(passes, judge);
     let mut search = Search {
-        schedule: Schedule::new(passes, start.clone()),
+        schedule: Schedule::new(passes, start.case.clone()),
+        baseline: start.baseline.clone(),
         confirmed: vec![start],
         unconfirmed: Vec::new(),
         accounts: Accounts::new(),
@@ -104,17 +100,23 @@ pub(crate) fn reduce(
         confirmation_time: Duration::ZERO,
         last_success: Instant::now(),
         distrust_above: None,
-        bench: &bench,
+        fruitless: Some(0),
+        trials: &trials,
         judge,
         watcher,
     };
-    let stopped = thread::scope(|scope| search.run(scope, jobs))?;
+    let stopped = match thread::scope(|scope| search.run(scope, jobs)) {
+        Err(error) if matches!(error.downcast_ref(), Some(Problem::Interrupted)) => Stopped::Interrupt,
+        stopped => stopped?,
+    };
     Ok(Reduction { confirmed: search.confirmed, stopped, accounts: search.accounts })
 }
 
-struct Search<'a> {
+struct Search<'a, J: Judge> {
     schedule: Schedule<'a>,
-    confirmed: Vec<Case>,
+    /// The best case's.
+    baseline: J::Baseline,
+    confirmed: Vec<Confirmed<J::Baseline>>,
     /// Each best case since the last confirmation began.
     unconfirmed: Vec<Case>,
     accounts: Accounts,
@@ -124,29 +126,34 @@ struct Search<'a> {
     last_success: Instant,
     /// After a false success, each success is confirmed at once until the search is past this size.
     distrust_above: Option<Size>,
-    bench: &'a Bench<'a>,
-    judge: &'a dyn Judge,
-    watcher: &'a mut dyn Watcher,
+    /// How many variants have been judged, until one is accepted or the judge has recalibrated.
+    fruitless: Option<u64>,
+    trials: &'a Trials<'a, J>,
+    judge: &'a J,
+    watcher: &'a mut dyn Watcher<J>,
 }
 
-type Work<'a> = Box<dyn FnOnce() -> Report + Send + 'a>;
+type Work<'a, J> = Box<dyn FnOnce() -> Result<Report<J>, Problem> + Send + 'a>;
 
 /// What a thread reports when it is done.
-enum Report {
-    Tried(Box<Attempt>, Trial),
-    Checked(Box<Check>),
+enum Report<J: Judge> {
+    Tried(Box<(Attempt, Trial<J>)>),
+    Checked(Box<Check<J::Baseline>>),
+    Recalibrated(Option<J::Baseline>),
 }
 
 /// What became of the best cases since the last confirmation.
-struct Check {
+struct Check<Baseline> {
     /// The last of them that holds.
-    held: Option<Case>,
+    held: Option<Confirmed<Baseline>>,
     /// The size of the last of all, if that does not hold.
     refuted: Option<Size>,
+    /// A new baseline for the case that was confirmed before them.
+    recalibrated: Option<Baseline>,
     time: Duration,
 }
 
-impl<'a> Search<'a> {
+impl<'a, J: Judge> Search<'a, J> {
     fn run<'scope>(&mut self, scope: &'scope thread::Scope<'scope, '_>, jobs: usize) -> anyhow::Result<Stopped>
     where
         'a: 'scope,
@@ -170,9 +177,12 @@ impl<'a> Search<'a> {
             }
             if let Ok(report) = reports.recv_timeout(TICK) {
                 running -= 1;
-                match report {
-                    Report::Tried(attempt, trial) => self.settle(*attempt, trial),
+                match report? {
+                    Report::Tried(tried) => self.settle(tried.0, tried.1)?,
                     Report::Checked(check) => self.checkpoint(*check)?,
+                    Report::Recalibrated(baseline) => {
+                        baseline.into_iter().for_each(|baseline| self.start_over(baseline))
+                    }
                 }
             }
             let variants = self.accounts.values().map(|account| account.tries).sum();
@@ -180,8 +190,12 @@ impl<'a> Search<'a> {
         }
     }
 
+    fn last_confirmed(&self) -> &Confirmed<J::Baseline> {
+        &self.confirmed[self.confirmed.len() - 1]
+    }
+
     /// `None` with nothing running means that the search is over, and its best case confirmed.
-    fn next_work(&mut self, running: usize, jobs: usize, is_stopping: bool) -> Option<Work<'a>> {
+    fn next_work(&mut self, running: usize, jobs: usize, is_stopping: bool) -> Option<Work<'a, J>> {
         // After a false success every variant fails, so a dry spell is worth a confirmation too.
         let is_dry = self.last_success.elapsed() > CHECKPOINT.max(self.confirmation_time);
         let is_due = self.next_checkpoint.is_some_and(|due| is_dry || Instant::now() >= due);
@@ -191,67 +205,129 @@ impl<'a> Search<'a> {
         if is_stopping {
             return if running == 0 { self.check() } else { None };
         }
+        if self.fruitless >= Some(FRUITLESS) {
+            return self.recalibration();
+        }
         loop {
-            if let Some(attempt) = self.schedule.next(self.judge, jobs - running) {
-                let (bench, confirms) = (self.bench, self.distrust_above.is_some());
+            let observe = |case: &Case, watch| self.judge.observe(&self.baseline, case, watch);
+            if let Some(attempt) = self.schedule.next(&observe, jobs - running) {
+                let (trials, baseline, confirms) = (self.trials, self.baseline.clone(), self.distrust_above.is_some());
                 return Some(Box::new(move || {
-                    let trial = bench.run(&attempt, confirms);
-                    Report::Tried(Box::new(attempt), trial)
+                    let trial = trials.run(&attempt, &baseline, confirms);
+                    Ok(Report::Tried(Box::new((attempt, trial))))
                 }));
             }
             if running > 0 {
                 return None;
             }
             if !self.schedule.widen() {
-                return self.check();
+                return self.check().or_else(|| self.recalibration());
             }
         }
+    }
+
+    fn recalibration(&mut self) -> Option<Work<'a, J>> {
+        self.fruitless.take()?;
+        let (judge, start) = (self.judge, self.last_confirmed().clone());
+        Some(Box::new(move || judge.recalibrate(&start, Symptom::NothingHolds).map(Report::Recalibrated)))
     }
 
     /// The confirmation of the best case, unless that has one.
-    fn check(&mut self) -> Option<Work<'a>> {
-        let (best, mut earlier, bench) = (self.unconfirmed.pop()?, std::mem::take(&mut self.unconfirmed), self.bench);
+    fn check(&mut self) -> Option<Work<'a, J>> {
+        let (best, earlier) = (self.unconfirmed.pop()?, std::mem::take(&mut self.unconfirmed));
+        let (trials, judge, last) = (self.trials, self.judge, self.last_confirmed().clone());
         self.next_checkpoint = None;
         Some(Box::new(move || {
-            let started = Instant::now();
-            let (holds, time) = (bench.confirm(&best), started.elapsed());
-            if holds {
-                return Report::Checked(Box::new(Check { held: Some(best), refuted: None, time }));
-            }
-            // Most of the work was done before the false success.
-            earlier.truncate(earlier.partition_point(|case| bench.confirm(case)));
-            Report::Checked(Box::new(Check { held: earlier.pop(), refuted: Some(best.size()), time }))
+            check(trials, judge, &last, &earlier, &best).map(|check| Report::Checked(Box::new(check)))
         }))
     }
 
-    fn settle(&mut self, attempt: Attempt, trial: Trial) {
-        let account = self.accounts.entry(attempt.pass.name.into()).or_default();
+    fn settle(&mut self, attempt: Attempt, Trial { ruling, was_judged, time }: Trial<J>) -> Result<(), Problem> {
+        let (pass, before, mut accepted) = (attempt.pass.name, self.schedule.size(), None);
+        if let Some((variant, ruling)) = ruling {
+            let decision = ruling?;
+            if was_judged {
+                self.watcher.judged(pass, &variant, &decision, time);
+            }
+            accepted = decision.accepted().map(|baseline| (variant, baseline));
+        }
+        let (kept, baseline) = accepted.unzip();
+        self.fruitless = self.fruitless.filter(|_| kept.is_none()).map(|count| count + u64::from(was_judged));
+        self.schedule.settle(attempt, kept, was_judged);
+        let account = self.accounts.entry(pass.into()).or_default();
         account.tries += 1;
-        account.seconds += trial.time.as_secs_f64();
-        let before = self.schedule.size();
-        self.schedule.settle(attempt, trial);
-        if self.schedule.size() < before {
+        account.seconds += time.as_secs_f64();
+        if let Some(baseline) = baseline.filter(|_| self.schedule.size() < before) {
             account.successes += 1;
             account.tokens_won += (before.tokens - self.schedule.size().tokens) as u64;
             self.unconfirmed.push(self.schedule.best().without_tree());
-            self.last_success = Instant::now();
+            (self.baseline, self.last_success) = (baseline, Instant::now());
         }
         self.distrust_above.take_if(|refuted| self.schedule.size() < *refuted);
+        Ok(())
     }
 
     /// Saves the case that holds. After a false success, goes back to it.
-    fn checkpoint(&mut self, Check { held, refuted, time }: Check) -> anyhow::Result<()> {
+    fn checkpoint(&mut self, Check { held, refuted, recalibrated, time }: Check<J::Baseline>) -> anyhow::Result<()> {
         self.next_checkpoint = Some(Instant::now() + CHECKPOINT.max(time * WORK_PER_CONFIRMATION));
         self.confirmation_time = time;
-        if let Some(case) = held {
-            self.watcher.confirmed(&case, &self.accounts)?;
-            self.confirmed.push(case);
+        let (must_go_back, last) = (refuted.is_some() || recalibrated.is_some(), self.confirmed.len() - 1);
+        if let Some(baseline) = recalibrated {
+            self.confirmed[last].baseline = baseline;
         }
-        if refuted.is_some() {
+        if let Some(confirmed) = held {
+            self.watcher.confirmed(&confirmed, &self.accounts)?;
+            self.confirmed.push(confirmed);
+        }
+        if must_go_back {
             self.distrust_above = refuted;
-            self.unconfirmed.clear();
-            self.schedule.go_back(self.confirmed[self.confirmed.len() - 1].clone());
+            self.go_back();
         }
         Ok(())
     }
+
+    /// What was rejected under the old baseline may hold under this one.
+    fn start_over(&mut self, baseline: J::Baseline) {
+        let last = self.confirmed.len() - 1;
+        self.confirmed[last].baseline = baseline;
+        self.trials.forget();
+        self.go_back();
+    }
+
+    fn go_back(&mut self) {
+        let Confirmed { case, baseline } = self.last_confirmed().clone();
+        self.baseline = baseline;
+        self.unconfirmed.clear();
+        self.schedule.go_back(case);
+    }
+}
+
+/// Confirms `best`, or else bisects for the last of `earlier` that holds: most of the work was done before a false success.
+fn check<J: Judge>(
+    trials: &Trials<J>,
+    judge: &J,
+    last: &Confirmed<J::Baseline>,
+    earlier: &[Case],
+    best: &Case,
+) -> Result<Check<J::Baseline>, Problem> {
+    let confirm = |baseline: &J::Baseline, case: &Case| {
+        Ok(trials.confirm(baseline, case)?.accepted().map(|baseline| Confirmed { case: case.clone(), baseline }))
+    };
+    let started = Instant::now();
+    let (mut held, time, mut recalibrated) = (confirm(&last.baseline, best)?, started.elapsed(), None);
+    if held.is_none() {
+        recalibrated = judge.recalibrate(last, Symptom::FalseSuccess)?;
+    }
+    if let Some(baseline) = &recalibrated {
+        trials.forget();
+        held = confirm(baseline, best)?;
+    }
+    let (refuted, mut open) = (held.is_none().then(|| best.size()), if held.is_none() { earlier } else { &[] });
+    while let Some(middle) = open.get(open.len() / 2) {
+        match confirm(recalibrated.as_ref().unwrap_or(&last.baseline), middle)? {
+            None => open = &open[..open.len() / 2],
+            confirmed => (held, open) = (confirmed, &open[open.len() / 2 + 1..]),
+        }
+    }
+    Ok(Check { held, refuted, recalibrated, time })
 }

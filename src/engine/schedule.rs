@@ -6,14 +6,15 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::Judge;
-use super::trial::Trial;
 use crate::case::{Addition, Case, Edit, Observations, Patch, Size, Watch};
 use crate::passes::{Nature, Pass};
 
 /// After this many failures in a row, the other passes are likelier to win something.
 const PATIENCE: usize = 20;
 const LARGE: usize = 1000;
+
+/// Tells what is seen when the best case runs.
+type Observe<'a> = &'a dyn Fn(&Case, Watch) -> Observations;
 
 /// A group of one pass's edits, to be tried together.
 pub(super) struct Attempt {
@@ -42,6 +43,7 @@ enum Record {
 pub(super) struct Schedule<'a> {
     passes: &'a [Pass],
     best: Case,
+    /// Of `best`, which is dear to work out.
     size: Size,
     /// Counts the changes of `best`.
     generation: u64,
@@ -49,10 +51,13 @@ pub(super) struct Schedule<'a> {
     trusted_from: u64,
     /// The edits that made each generation, since the last time that nothing was running.
     wins: Vec<(u64, usize, Vec<u64>)>,
+    /// By fingerprint, so that an edit is known again on later cases.
     records: HashMap<u64, Record>,
+    /// The edits being tried, which no other attempt may take.
     running: HashSet<u64>,
     /// How many edits each pass tries at once. It gallops up on success and halves on failure.
     strides: Vec<f64>,
+    /// The pass whose turn it is, and how many of its attempts have failed since its last success.
     cursor: usize,
     failures_in_a_row: usize,
     /// Passes with promising edits, which go before all else.
@@ -61,7 +66,9 @@ pub(super) struct Schedule<'a> {
     tokens_at_start: usize,
     /// Whether edits that have failed are tried again in this sweep over the passes.
     is_retrying: bool,
+    /// Passes of last resort run only in a sweep that has won nothing.
     generation_at_sweep: u64,
+    /// Whether this sweep has tried anything. If not, the next one retries, or the search is over.
     has_dispatched: bool,
     view: View,
 }
@@ -112,15 +119,15 @@ impl<'a> Schedule<'a> {
     }
 
     /// `None` when this sweep over the passes has nothing more to offer.
-    pub fn next(&mut self, judge: &dyn Judge, idle: usize) -> Option<Attempt> {
+    pub fn next(&mut self, observe: Observe, idle: usize) -> Option<Attempt> {
         while let Some(index) = self.merges.pop() {
-            if let Some(attempt) = self.gather(index, judge, idle) {
+            if let Some(attempt) = self.gather(index, observe, idle) {
                 return Some(attempt);
             }
         }
         while self.cursor < self.passes.len() {
             if self.failures_in_a_row < PATIENCE
-                && let Some(attempt) = self.gather(self.cursor, judge, idle)
+                && let Some(attempt) = self.gather(self.cursor, observe, idle)
             {
                 return Some(attempt);
             }
@@ -173,7 +180,8 @@ impl<'a> Schedule<'a> {
         self.generation += 1;
     }
 
-    pub fn settle(&mut self, attempt: Attempt, trial: Trial) {
+    /// `kept` is the variant, if it was accepted.
+    pub fn settle(&mut self, attempt: Attempt, kept: Option<Case>, was_judged: bool) {
         let Attempt { index, members, generation, is_retry, .. } = attempt;
         for member in &members {
             self.running.remove(member);
@@ -181,16 +189,16 @@ impl<'a> Schedule<'a> {
         if generation < self.trusted_from {
             return;
         }
-        let Some(variant) = trial.kept else {
+        let Some(variant) = kept else {
             let record = if members.len() > 1 {
                 Record::Suspect(members.len().div_ceil(2))
             } else {
                 Record::Failed { generation, was_retry: is_retry }
             };
             self.records.extend(members.iter().map(|&member| (member, record)));
-            if trial.was_judged || members.len() > 1 {
+            if was_judged || members.len() > 1 {
                 self.strides[index] = (members.len() as f64 / 2.0).ceil();
-                self.failures_in_a_row += usize::from(index == self.cursor && trial.was_judged && !self.is_retrying);
+                self.failures_in_a_row += usize::from(index == self.cursor && was_judged && !self.is_retrying);
             }
             return self.revisit(index, members.len() > 1);
         };
@@ -235,12 +243,12 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn gather(&mut self, index: usize, judge: &dyn Judge, idle: usize) -> Option<Attempt> {
+    fn gather(&mut self, index: usize, observe: Observe, idle: usize) -> Option<Attempt> {
         let is_last_resort = self.passes[index].nature == Nature::LastResort;
         if is_last_resort && (!self.is_retrying || self.generation != self.generation_at_sweep) {
             return None;
         }
-        self.propose(index, judge);
+        self.propose(index, observe);
         let is_promising = |fingerprint: u64| matches!(self.records.get(&fingerprint), Some(Record::Promising));
         let mut open: Vec<&(u64, Edit)> =
             self.view.proposals[&index].iter().filter(|(fingerprint, _)| self.limit(*fingerprint) > 0).collect();
@@ -281,14 +289,14 @@ impl<'a> Schedule<'a> {
         })
     }
 
-    fn propose(&mut self, index: usize, judge: &dyn Judge) {
+    fn propose(&mut self, index: usize, observe: Observe) {
         if self.view.proposals.contains_key(&index) {
             return;
         }
         let (pass, unobserved) = (&self.passes[index], Observations::default());
         if let Some(watch) = pass.watches.filter(|watch| self.view.observations.iter().all(|(known, _)| known != watch))
         {
-            self.view.observations.push((watch, judge.observe(&self.best, watch)));
+            self.view.observations.push((watch, observe(&self.best, watch)));
         }
         let seen = self
             .view

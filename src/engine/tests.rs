@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use super::*;
-use crate::case::Digest;
+use crate::case::{Digest, Observations, Watch};
 use crate::launch::tests::launch;
 use crate::syntax::{Language, token};
 
@@ -12,27 +13,46 @@ struct Fake<F> {
     keeps: F,
     /// What a fresh process says, where that is not what a warm one does.
     is_true: fn(&Case) -> bool,
+    /// How many confirmations time out, before any is answered.
+    time_outs: AtomicU32,
     asked: Mutex<Vec<(Digest, bool)>>,
+    /// Whether a variant was ever judged against the baseline of a smaller case.
+    is_misled: AtomicBool,
 }
 
+/// The baseline is the size of the case that it belongs to.
 impl<F: Fn(&Case) -> bool + Sync> Judge for Fake<F> {
-    fn judge(&self, case: &Case) -> Judgement {
+    type Baseline = Size;
+    type Reason = ();
+
+    fn judge(&self, baseline: &Size, case: &Case) -> Ruling<Self> {
         let keeps = (self.keeps)(case);
         self.asked.lock().unwrap().push((case.digest(), keeps));
-        if keeps { Judgement::Keep } else { Judgement::Reject }
+        self.is_misled.fetch_or(case.size() >= *baseline, Ordering::Relaxed);
+        Ok(if keeps { Decision::Accept(case.size()) } else { Decision::Reject(()) })
     }
 
-    fn confirm(&self, case: &Case) -> bool {
-        (self.keeps)(case) && (self.is_true)(case)
+    fn confirm(&self, _: &Size, case: &Case) -> Ruling<Self> {
+        Ok(match (self.keeps)(case) && (self.is_true)(case) {
+            _ if self
+                .time_outs
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1))
+                .is_ok() =>
+            {
+                Decision::Inconclusive(())
+            }
+            true => Decision::Accept(case.size()),
+            false => Decision::Reject(()),
+        })
     }
 
-    fn observe(&self, _: &Case, _: Watch) -> Observations {
+    fn observe(&self, _: &Size, _: &Case, _: Watch) -> Observations {
         Observations { bounds_are_checked: true, ..Observations::default() }
     }
 }
 
 fn fake<F: Fn(&Case) -> bool + Sync>(keeps: F) -> Fake<F> {
-    Fake { keeps, is_true: |_| true, asked: Mutex::default() }
+    Fake { keeps, is_true: |_| true, time_outs: 0.into(), asked: Mutex::default(), is_misled: false.into() }
 }
 
 #[derive(Default)]
@@ -42,13 +62,15 @@ struct Log {
     sizes: Vec<usize>,
 }
 
-impl Watcher for Log {
+impl<J: Judge> Watcher<J> for Log {
     fn progress(&mut self, _: &'static str, tokens: usize, variants: u64) {
         self.sizes.push(tokens);
         self.variants = variants;
     }
 
-    fn confirmed(&mut self, _: &Case, _: &Accounts) -> anyhow::Result<()> {
+    fn judged(&mut self, _: &'static str, _: &Case, _: &Decision<J::Baseline, J::Reason>, _: Duration) {}
+
+    fn confirmed(&mut self, _: &Confirmed<J::Baseline>, _: &Accounts) -> anyhow::Result<()> {
         Ok(())
     }
 
@@ -71,12 +93,19 @@ fn start() -> Case {
     Case::new(source.into(), Language::OpenCl, launch(file))
 }
 
-fn run(start: Case, judge: &dyn Judge, jobs: usize) -> Reduction {
-    reduce(start, crate::passes::ALL, judge, jobs, &mut Log::default()).unwrap()
+fn watched(case: Case, judge: &impl Judge<Baseline = Size>, jobs: usize, log: &mut Log) -> Reduction<Size> {
+    reduce(Confirmed { baseline: case.size(), case }, crate::passes::ALL, judge, jobs, log).unwrap()
 }
 
-fn result(reduction: &Reduction) -> String {
-    token::tokens(reduction.confirmed.last().unwrap().source()).map(|token| token.text).collect::<Vec<_>>().join(" ")
+fn run(start: Case, judge: &impl Judge<Baseline = Size>, jobs: usize) -> Reduction<Size> {
+    watched(start, judge, jobs, &mut Log::default())
+}
+
+fn result(reduction: &Reduction<Size>) -> String {
+    token::tokens(reduction.confirmed.last().unwrap().case.source())
+        .map(|token| token.text)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Accepts about one case in `odds`, by its digest.
@@ -93,8 +122,8 @@ fn under_any_oracle_it_ends_never_grows_and_returns_only_what_was_accepted() {
         let asked = judge.asked.into_inner().unwrap();
         assert_eq!(reduction.stopped, Stopped::Fixpoint);
         assert!(reduction.confirmed.len() > 1);
-        assert!(reduction.confirmed.windows(2).all(|pair| pair[1].size() < pair[0].size()));
-        assert!(reduction.confirmed[1..].iter().all(|case| asked.contains(&(case.digest(), true))));
+        assert!(reduction.confirmed.windows(2).all(|pair| pair[1].case.size() < pair[0].case.size()));
+        assert!(reduction.confirmed[1..].iter().all(|held| asked.contains(&(held.case.digest(), true))));
         assert_eq!(asked.iter().collect::<HashSet<_>>().len(), asked.len(), "a variant was judged twice");
     }
 }
@@ -128,19 +157,56 @@ fn the_successes_before_a_false_one_are_kept() {
     let keeps = |case: &Case| case.source().contains("atomic_add");
     let judge = Fake { is_true: |case| case.size().tokens > 30, ..fake(keeps) };
     let mut log = Log::default();
-    let reduction = reduce(start(), crate::passes::ALL, &judge, 1, &mut log).unwrap();
-    assert!(reduction.confirmed.iter().all(|case| case.size().tokens > 30));
+    let reduction = watched(start(), &judge, 1, &mut log);
+    assert!(reduction.confirmed.iter().all(|held| held.case.size().tokens > 30));
+    assert!(!judge.is_misled.into_inner(), "going back kept the refuted case's baseline");
     let after_going_back = log.sizes.windows(2).find(|pair| pair[1] > pair[0]).unwrap()[1];
     assert!(after_going_back < start().size().tokens / 2, "{after_going_back}");
 }
 
 #[test]
+fn a_time_out_while_confirming_is_not_remembered() {
+    let keeps = |case: &Case| case.source().contains("atomic_add");
+    let judge = Fake { time_outs: 2.into(), ..fake(keeps) };
+    let (trials, case) = (Trials::new(&[], &judge), start());
+    assert_eq!(trials.confirm(&case.size(), &case).unwrap(), Decision::Inconclusive(()));
+    assert_eq!(trials.confirm(&case.size(), &case).unwrap(), Decision::Accept(case.size()));
+    let [delayed, prompt] =
+        [2, 0].map(|time_outs| result(&run(start(), &Fake { time_outs: time_outs.into(), ..fake(keeps) }, 1)));
+    assert_eq!(token::count(&delayed), token::count(&prompt));
+}
+
+#[test]
+fn a_judge_that_accepts_nothing_is_asked_to_recalibrate() {
+    /// Its baseline says whether it can see the failure at all.
+    struct Blind;
+    impl Judge for Blind {
+        type Baseline = bool;
+        type Reason = ();
+
+        fn judge(&self, &sees: &bool, case: &Case) -> Ruling<Self> {
+            Ok(if sees && case.source().contains("rotate") { Decision::Accept(sees) } else { Decision::Reject(()) })
+        }
+
+        fn confirm(&self, sees: &bool, case: &Case) -> Ruling<Self> {
+            self.judge(sees, case)
+        }
+
+        fn recalibrate(&self, _: &Confirmed<bool>, symptom: Symptom) -> Result<Option<bool>, Problem> {
+            Ok((symptom == Symptom::NothingHolds).then_some(true))
+        }
+    }
+    let reduction =
+        reduce(Confirmed { case: start(), baseline: false }, crate::passes::ALL, &Blind, 2, &mut Log::default());
+    assert!(reduction.unwrap().confirmed.last().unwrap().case.size().tokens < 25);
+}
+
+#[test]
 fn a_time_limit_ends_it_with_a_confirmed_case() {
     let judge = fake(|case| case.source().contains("rotate") && case.source().contains("continue"));
-    let reduction =
-        reduce(start(), crate::passes::ALL, &judge, 1, &mut Log { stops_after: Some(25), ..Log::default() }).unwrap();
+    let reduction = watched(start(), &judge, 1, &mut Log { stops_after: Some(25), ..Log::default() });
     assert_eq!(reduction.stopped, Stopped::TimeLimit);
-    assert!(reduction.confirmed.len() > 1 && judge.confirm(reduction.confirmed.last().unwrap()));
+    assert!(reduction.confirmed.len() > 1 && (judge.keeps)(&reduction.confirmed.last().unwrap().case));
 }
 
 #[test]
@@ -177,13 +243,13 @@ fn scaling() {
         });
         let started = Instant::now();
         let reduction = run(Case::new(source.clone(), Language::OpenCl, Default::default()), &judge, jobs);
-        let best = reduction.confirmed.last().unwrap();
+        let best = &reduction.confirmed.last().unwrap().case;
         println!(
             "{jobs} jobs: {:.1?}, {} judged, {} tokens",
             started.elapsed(),
             judge.asked.lock().unwrap().len(),
             best.size().tokens
         );
-        assert!(judge.confirm(best));
+        assert!((judge.keeps)(best));
     }
 }

@@ -6,44 +6,52 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::schedule::Attempt;
-use super::{Judge, Judgement};
+use super::{Decision, Judge, Ruling};
 use crate::case::{Case, Digest, Observations, Patch};
 use crate::passes::{Nature, Pass};
+use crate::problem::Problem;
 
 /// Each round of cleaning up can uncover more to clean, but real chains are short.
 const CLEAN_UP_ROUNDS: usize = 12;
 
-pub(super) struct Trial {
-    /// The variant, if it is smaller than the case that it came from and was kept.
-    pub kept: Option<Case>,
+pub(super) struct Trial<J: Judge> {
+    /// `None` if the edits gave nothing that is smaller and may build.
+    pub ruling: Option<(Case, Ruling<J>)>,
     /// Whether the judge had to be asked.
     pub was_judged: bool,
     pub time: Duration,
 }
 
-pub(super) struct Bench<'a> {
+/// A cell is there from the moment that a variant is being judged, so that its twin waits for the answer.
+type Cache<J> = Mutex<HashMap<Digest, Arc<OnceLock<Ruling<J>>>>>;
+
+pub(super) struct Trials<'a, J: Judge> {
     passes: &'a [Pass],
-    judge: &'a dyn Judge,
-    /// A cell is there from the moment that a variant is being judged, so that its twin waits for the answer.
-    cache: Mutex<HashMap<Digest, Arc<OnceLock<Judgement>>>>,
-    confirmations: Mutex<HashMap<Digest, bool>>,
+    judge: &'a J,
+    judged: Cache<J>,
+    confirmed: Cache<J>,
 }
 
-impl<'a> Bench<'a> {
-    pub fn new(passes: &'a [Pass], judge: &'a dyn Judge) -> Bench<'a> {
-        Bench { passes, judge, cache: Mutex::default(), confirmations: Mutex::default() }
+impl<'a, J: Judge> Trials<'a, J> {
+    pub fn new(passes: &'a [Pass], judge: &'a J) -> Trials<'a, J> {
+        Trials { passes, judge, judged: Mutex::default(), confirmed: Mutex::default() }
     }
 
-    pub fn run(&self, attempt: &Attempt, confirms: bool) -> Trial {
+    pub fn run(&self, attempt: &Attempt, baseline: &J::Baseline, confirms: bool) -> Trial<J> {
         let (started, mut was_judged) = (Instant::now(), false);
         let trial = AssertUnwindSafe(|| {
             let variant = self.variant(attempt)?;
-            (self.judgement(&variant, &mut was_judged) == Judgement::Keep && (!confirms || self.confirm(&variant)))
-                .then_some(variant)
+            let ruling = cached::<J>(&self.judged, variant.digest(), || {
+                was_judged = true;
+                self.judge.judge(baseline, &variant)
+            });
+            let is_to_confirm = confirms && matches!(ruling, Ok(Decision::Accept(_)));
+            let ruling = if is_to_confirm { self.confirm(baseline, &variant) } else { ruling };
+            Some((variant, ruling))
         });
         // A panic has been printed by now. It costs one variant, and the search must not wait for it for ever.
-        let kept = catch_unwind(trial).unwrap_or(None);
-        Trial { kept, was_judged, time: started.elapsed() }
+        let ruling = catch_unwind(trial).unwrap_or(None);
+        Trial { ruling, was_judged, time: started.elapsed() }
     }
 
     fn variant(&self, attempt: &Attempt) -> Option<Case> {
@@ -62,32 +70,34 @@ impl<'a> Bench<'a> {
         (variant.size() < attempt.base.size()).then_some(variant)
     }
 
-    fn judgement(&self, variant: &Case, was_judged: &mut bool) -> Judgement {
-        let digest = variant.digest();
-        let cell = Arc::clone(self.cache.lock().unwrap().entry(digest).or_default());
-        let judgement = *cell.get_or_init(|| {
-            *was_judged = true;
-            self.judge.judge(variant)
+    /// A fresh process has the last word over the cache. Going back is dear, so a time-out gets a second chance.
+    pub fn confirm(&self, baseline: &J::Baseline, case: &Case) -> Ruling<J> {
+        let ask = || {
+            let ruling = catch_unwind(AssertUnwindSafe(|| self.judge.confirm(baseline, case)));
+            ruling.unwrap_or_else(|_| Err(Problem::Undecided("clreduce failed while confirming a case".into())))
+        };
+        let ruling = cached::<J>(&self.confirmed, case.digest(), || match ask() {
+            Ok(Decision::Inconclusive(_)) => ask(),
+            ruling => ruling,
         });
-        if judgement == Judgement::Inconclusive {
-            self.cache.lock().unwrap().remove(&digest);
+        if let Ok(Decision::Reject(_)) = ruling {
+            self.judged.lock().unwrap().insert(case.digest(), Arc::new(ruling.clone().into()));
         }
-        judgement
+        ruling
     }
 
-    /// A fresh process has the last word over the cache.
-    pub fn confirm(&self, case: &Case) -> bool {
-        let digest = case.digest();
-        if let Some(&known) = self.confirmations.lock().unwrap().get(&digest) {
-            return known;
-        }
-        let holds = catch_unwind(AssertUnwindSafe(|| self.judge.confirm(case))).unwrap_or(false);
-        self.confirmations.lock().unwrap().insert(digest, holds);
-        if !holds {
-            self.cache.lock().unwrap().insert(digest, Arc::new(Judgement::Reject.into()));
-        }
-        holds
+    pub fn forget(&self) {
+        [&self.judged, &self.confirmed].into_iter().for_each(|cache| cache.lock().unwrap().clear());
     }
+}
+
+fn cached<J: Judge>(cache: &Cache<J>, digest: Digest, ask: impl FnOnce() -> Ruling<J>) -> Ruling<J> {
+    let cell = Arc::clone(cache.lock().unwrap().entry(digest).or_default());
+    let ruling = cell.get_or_init(ask).clone();
+    if !matches!(ruling, Ok(Decision::Accept(_) | Decision::Reject(_))) {
+        cache.lock().unwrap().remove(&digest);
+    }
+    ruling
 }
 
 /// One round of the tidying passes: all together if their edits agree, or else the first alone that works.

@@ -44,7 +44,6 @@ pub(super) struct Stores {
 #[derive(Clone)]
 pub(crate) struct Printed {
     pub pieces: Vec<Piece>,
-    pub site: Site,
     /// Set if the call might not have been made.
     pub doubt: Mark,
 }
@@ -77,6 +76,10 @@ impl Certainty {
 impl Output {
     pub fn bytes(&self) -> &[u8] {
         self.written.as_ref().map_or(&self.input.bytes, |storage| &storage.bytes)
+    }
+
+    pub fn is_written(&self) -> bool {
+        self.written.is_some()
     }
 
     pub fn is_changed(&self) -> bool {

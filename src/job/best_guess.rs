@@ -13,7 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(crate) fn best_guess(mut input: Input, narrator: &dyn Narrator) -> Result<Candidate, Problem> {
     let mut flaws = Vec::new();
     for candidate in input.guesses() {
-        let answer = interpret(&candidate.case, false, Some(PATIENCE))?;
+        let answer = interpret(&candidate.case, &Default::default(), false, Some(PATIENCE))?;
         let is_idle = |outputs: &Outputs| {
             outputs.printed.is_empty() && !outputs.memories.iter().flatten().any(Output::is_changed)
         };

@@ -3,11 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::Detection;
-use crate::instrument::Freedom;
-use crate::oracle::guard::{Fault, Inspection, Status};
-use crate::oracle::{Failure, Oracle, Rate, Rig, Signature, Verdict, Which, list_devices, unexpected};
+use crate::interpreter::{Cause, FindingKind};
+use crate::oracle::{self, Failure, Oracle, Prediction, Rate, Signature, Status, Verdict, Which, unexpected};
 use crate::plural::counted;
-use crate::report;
+use crate::report::{self, Listing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -37,113 +36,158 @@ pub(crate) struct Conclusion {
     pub reproduced: Option<Rate>,
     /// The guessed launch, if it was guessed.
     pub guessed: Option<String>,
+    /// For a kernel that is at fault: whether the sides differ too, if they were run.
+    pub sides_differ: Option<bool>,
 }
 
-const SHOWN_FAULTS: usize = 5;
+const SHOWN_FINDINGS: usize = 5;
 
-impl Detection {
-    pub fn conclusion(&self, rig: &Rig) -> Conclusion {
-        let (case, map) = (&self.candidate.case, &self.candidate.map);
-        let faults = |inspection: &Inspection| {
-            inspection.faults.iter().take(SHOWN_FAULTS).map(|fault| fault.describe(map)).collect::<Vec<_>>()
-        };
-        let (verdict, reason, details) = match &self.verdict {
-            Verdict::Failure(failure) => return self.of_failure(failure, faults(&failure.inspection)),
-            Verdict::NoFailure { runs, other } => {
-                let reason = format!("no failure in {}", counted(*runs as usize, "fresh run"));
-                let advice = match other {
-                    Some(other) => vec![
-                        format!("something else was seen: {other}"),
-                        format!("To go after that, use --oracle {} without --match.", other.oracle),
-                    ],
-                    None => self.advice(rig),
-                };
-                (Answer::NoFailure, reason, advice)
-            }
-            Verdict::Unexpected(differences, inspection) => {
-                let is_sure = inspection.status(&Signature::mismatch()) == Status::Clean
-                    && inspection.agrees_with(differences) != Some(Which::Tested);
-                let mut details = report::difference_lines(case, differences, ["actual", "expected"]);
-                details.extend(inspection.reservations(map));
-                details.extend(
-                    (inspection.agrees_with(differences) == Some(Which::Tested))
-                        .then(|| "Oclgrind gives the same values as the driver, so check the expected ones.".into()),
-                );
-                (
-                    if is_sure { Answer::Failure } else { Answer::Unsure },
-                    "both sides differ from the output that the launch file expects".into(),
-                    details,
-                )
-            }
-            Verdict::KernelFault(inspection) if self.blames_guess() => {
-                let mut details = faults(inspection);
-                details.push("Run `clreduce init` on the kernel and give it real sizes and data, or record them with `clreduce capture`.".into());
-                (
-                    Answer::Unsure,
-                    "every guessed launch runs into a fault, which may come from the guess and not from the kernel"
-                        .into(),
-                    details,
-                )
-            }
-            Verdict::KernelFault(inspection) => {
-                let mut details = faults(inspection);
-                if inspection.faults.iter().all(Fault::may_come_from_launch) {
-                    details.push(
-                        "This is with the launch file's sizes and data: check that they are your application's.".into(),
-                    );
-                }
-                details.push("Fix that first. If it has nothing to do with the failure, --allow-existing-faults goes on regardless.".into());
-                (
-                    Answer::KernelFault,
-                    "the kernel itself is at fault, so a driver may do anything with it".into(),
-                    details,
-                )
-            }
-            // No value that the kernel computes differs.
-            Verdict::Allowed(Freedom::Padding) => {
-                (Answer::NoFailure, format!("the results differ only in {}", Freedom::Padding), Vec::new())
-            }
-            Verdict::Allowed(freedom) => (
-                Answer::AllowedDifference,
-                format!("the results differ, but the specification allows that: {freedom}"),
-                Vec::new(),
-            ),
-            Verdict::Endless => {
-                let advice = rig.may_freeze().then(|| {
-                    "It was not sent to the GPU, which it might freeze; --allow-gpu-hang takes that risk.".into()
-                });
-                (
-                    Answer::Unsure,
-                    "the kernel does not finish anywhere, so it may never end".into(),
-                    advice.into_iter().chain(["If it is only slow, raise --timeout.".into()]).collect(),
-                )
-            }
-            Verdict::Unsure(why) => (Answer::Unsure, why.clone(), Vec::new()),
-        };
-        let guard = matches!(verdict, Answer::KernelFault).then_some(Status::Faulty);
-        let reproduced = if let Verdict::NoFailure { runs, .. } = self.verdict { Some(Rate(0, runs)) } else { None };
+impl Conclusion {
+    pub(super) fn new(verdict: Answer, reason: impl Into<String>, details: Vec<String>) -> Conclusion {
+        let (oracle, signature, guard, reproduced, guessed, sides_differ) = Default::default();
         Conclusion {
             verdict,
-            reason,
+            reason: reason.into(),
             details,
-            oracle: None,
-            signature: None,
+            oracle,
+            signature,
             guard,
             reproduced,
-            guessed: self.guessed(),
+            guessed,
+            sides_differ,
+        }
+    }
+}
+
+impl Detection {
+    pub fn conclusion(&self) -> Conclusion {
+        let (case, listing) = (&self.candidate.case, self.listing());
+        let conclusion = match &self.verdict {
+            Verdict::Failure(failure) => self.of_failure(failure),
+            Verdict::StrictFailure(strict) => self.of_failure(&strict.2),
+            Verdict::KernelFault { prediction, seen } => self.of_fault(prediction, seen.as_ref()),
+            Verdict::NoFailure { runs, other } => {
+                let advice = other.as_ref().map_or_else(
+                    || self.advice(),
+                    |other| {
+                        vec![
+                            format!("something else was seen: {other}"),
+                            format!("To go after that, use --oracle {} without --match.", other.oracle),
+                        ]
+                    },
+                );
+                let reason = format!("no failure in {}", counted(*runs as usize, "fresh run"));
+                Conclusion {
+                    reproduced: Some(Rate { hits: 0, runs: *runs }),
+                    ..Conclusion::new(Answer::NoFailure, reason, advice)
+                }
+            }
+            Verdict::Unexpected(differences, prediction) => {
+                let mut details = report::difference_lines(case, differences, ["actual", "expected"]);
+                details.extend(self.findings(prediction));
+                details.extend(
+                    prediction
+                        .outputs()
+                        .map(|_| "The interpreter allows the driver's values, so check the expected ones.".into()),
+                );
+                Conclusion::new(
+                    Answer::Unsure,
+                    "both sides differ from the output that the launch file expects",
+                    details,
+                )
+            }
+            Verdict::Allowed(differences, mark) => {
+                let freedom = mark.cause().map_or("the order of printed text".into(), |cause| {
+                    format!("{}, at {}", Cause::describe(cause), listing.line(mark.site()))
+                });
+                let reason = format!("the results differ, but the specification allows that: {freedom}");
+                Conclusion::new(
+                    Answer::AllowedDifference,
+                    reason,
+                    report::difference_lines(case, differences, ["tested", "reference"]),
+                )
+            }
+            Verdict::Outvoted(differences) => {
+                let mut details = report::difference_lines(case, differences, ["tested", "reference"]);
+                details.push("clreduce itself may be wrong here; please report this kernel to it.".into());
+                Conclusion::new(
+                    Answer::Unsure,
+                    "the two sides agree with each other, but not with the interpreter",
+                    details,
+                )
+            }
+            Verdict::Endless(prediction) => {
+                let mut details = self.findings(prediction);
+                let is_withheld = self.setup.has_gpu() && !self.setup.may_hang_gpu;
+                details.extend(is_withheld.then(|| {
+                    "It was not sent to the GPU, which it might freeze; --allow-gpu-hang takes that risk.".into()
+                }));
+                details.push("If it is only slow, raise --timeout.".into());
+                let has_run = !is_withheld || prediction.has(FindingKind::Unfinished);
+                Conclusion::new(
+                    Answer::Unsure,
+                    if has_run {
+                        "the kernel does not finish anywhere, so it may never end"
+                    } else {
+                        "the kernel is not known to end"
+                    },
+                    details,
+                )
+            }
+            Verdict::Unsure(why) => Conclusion::new(Answer::Unsure, why, Vec::new()),
+        };
+        Conclusion { guessed: self.candidate.guess.as_ref().map(|guess| guess.summary.clone()), ..conclusion }
+    }
+
+    fn listing(&self) -> Listing<'_> {
+        Listing { case: &self.candidate.case, map: &self.candidate.map }
+    }
+
+    fn findings(&self, prediction: &Prediction) -> Vec<String> {
+        prediction.findings().take(SHOWN_FINDINGS).map(|finding| self.listing().summary(finding)).collect()
+    }
+
+    /// `seen` is what sets the sides apart, if they were run.
+    fn of_fault(&self, prediction: &Prediction, seen: Option<&Option<Signature>>) -> Conclusion {
+        let mut details = self.findings(prediction);
+        if self.blames_guess() {
+            details.push("Run `clreduce init` on the kernel and give it real sizes and data, or record them with `clreduce capture`.".into());
+            return Conclusion::new(
+                Answer::Unsure,
+                "every guessed launch runs into a fault, which may come from the guess and not from the kernel",
+                details,
+            );
+        }
+        if prediction.findings().all(|finding| finding.kind.may_come_from_launch()) {
+            details
+                .push("This is with the launch file's sizes and data: check that they are your application's.".into());
+        }
+        details.push(match seen {
+            Some(Some(signature)) => format!("The sides differ too ({signature}). If the fault has nothing to do with that, --allow-existing-faults tries to cut it away."),
+            Some(None) => "The sides do not differ.".into(),
+            None => "It was not sent to the GPU, so it is not known whether the sides differ.".into(),
+        });
+        details.push("`clreduce lint` shows the fault in full.".into());
+        let reason = "the kernel itself is at fault, so a driver may do anything with it";
+        Conclusion {
+            guard: Some(Status::Faulty),
+            sides_differ: seen.map(Option::is_some),
+            ..Conclusion::new(Answer::KernelFault, reason, details)
         }
     }
 
-    fn guessed(&self) -> Option<String> {
-        self.candidate.guess.as_ref().map(|guess| guess.summary.clone())
-    }
-
-    fn of_failure(&self, failure: &Failure, faults: Vec<String>) -> Conclusion {
-        let Failure { signature, rate, pair, differences, inspection, needs_no_kernel } = failure;
-        let (case, status) = (&self.candidate.case, inspection.status(signature));
+    fn of_failure(&self, failure: &Failure) -> Conclusion {
+        let Failure { signature, rate, pair, differences, prediction, needs_no_kernel } = failure;
+        let (case, status) = (&self.candidate.case, prediction.status());
         let mut details = report::difference_lines(case, differences, ["tested", "reference"]);
-        details
-            .extend(inspection.agrees_with(differences).map(|side| format!("Oclgrind agrees with the {side} side.")));
+        details.extend(report::witnesses(
+            failure,
+            Which::BOTH.map(|which| report::SideFacts::of(self.setup.side(which), false)).each_ref(),
+        ));
+        details.extend(
+            self.is_strict
+                .then(|| "This is with `native_` functions made precise, contraction off and no fast math.".into()),
+        );
         let has_expected = case.launch.memories().any(|(_, memory)| memory.expected.is_some());
         let is_as_expected = |which: &Which| {
             has_expected
@@ -151,52 +195,56 @@ impl Detection {
         };
         details.extend(
             Which::BOTH
-                .iter()
-                .filter(|which| is_as_expected(which))
+                .into_iter()
+                .filter(is_as_expected)
                 .map(|side| format!("The {side} side gives the expected output.")),
         );
-        details.extend(needs_no_kernel.then(|| "This failure needs no kernel.".into()));
-        details.extend(faults.into_iter().map(|fault| format!("the kernel has a fault: {fault}")));
-        details.extend(inspection.reservations(&self.candidate.map).into_iter().filter(|_| !needs_no_kernel));
+        if *needs_no_kernel {
+            details.push("This failure needs no kernel.".into());
+        } else {
+            details.extend(
+                self.findings(prediction).into_iter().map(|finding| format!("the kernel is not clean: {finding}")),
+            );
+        }
         details.extend((status == Status::Off).then(|| "The guard is off, so the kernel may be at fault.".into()));
-        let is_sure = *needs_no_kernel || signature.is_in_compiler() || status != Status::Partial;
-        let reason = format!(
-            "{signature}, in {rate}{}",
-            if is_sure { "" } else { ", but the kernel could not be shown to be free of faults" }
-        );
+        // A compiler must not crash or stall whatever the source holds, but it may reject what we do not understand.
+        let is_sure = *needs_no_kernel
+            || (signature.is_in_compiler && signature.oracle != Oracle::BuildError)
+            || !prediction.has_gap();
+        let doubt = if is_sure { "" } else { ", but the kernel could not be shown to be free of faults" };
         Conclusion {
-            verdict: if is_sure { Answer::Failure } else { Answer::Unsure },
-            reason,
-            details,
             oracle: Some(signature.oracle),
             signature: Some(signature.to_string()),
             guard: Some(status),
             reproduced: Some(*rate),
-            guessed: self.guessed(),
+            ..Conclusion::new(
+                if is_sure { Answer::Failure } else { Answer::Unsure },
+                format!("{signature}, in {rate}{doubt}"),
+                details,
+            )
         }
     }
 
-    /// What to try when both sides agree.
-    fn advice(&self, rig: &Rig) -> Vec<String> {
-        let mut advice = Vec::new();
-        if rig.tested.device == rig.reference.device {
-            let installed = match rig.tested.spec.driver {
-                None => rig.tested.devices.clone(),
-                Some(_) => {
-                    list_devices(&Default::default(), rig.limits().other).ok().and_then(Result::ok).unwrap_or_default()
-                }
+    /// What to try when nothing fails.
+    fn advice(&self) -> Vec<String> {
+        let (mut advice, tested) = (Vec::new(), self.setup.side(Which::Tested));
+        if let Some(tested) = tested.driver().filter(|_| tested.device() == self.setup.side(Which::Reference).device())
+        {
+            let installed = match tested.spec.driver {
+                None => tested.devices.clone(),
+                Some(_) => oracle::list_devices(&Default::default(), self.setup.timeouts.patient().other)
+                    .ok()
+                    .and_then(Result::ok)
+                    .unwrap_or_default(),
             };
-            let others = installed
-                .iter()
-                .enumerate()
-                .filter(|(_, device)| **device != rig.tested.device && !device.is_oclgrind());
+            let others =
+                installed.iter().enumerate().filter(|(_, device)| **device != tested.device && !device.is_oclgrind());
             let flag = |index: usize| {
-                if rig.tested.spec.driver.is_none() { format!("--ref-device {index}") } else { "--ref-driver".into() }
+                if tested.spec.driver.is_none() { format!("--device {index}") } else { "--driver".into() }
             };
-            advice.push("A driver can be wrong at both optimisation levels: compare it with another, using --ref-driver or --ref-device.".into());
             advice.extend(others.map(|(index, device)| format!("also installed ({}): {device}", flag(index))));
         }
-        advice.extend(self.guessed().map(|_| "The launch was guessed. The failure may need your application's own: see `clreduce capture` and `clreduce init`.".into()));
+        advice.extend(self.candidate.guess.as_ref().map(|_| "The launch was guessed. The failure may need your application's own: see `clreduce capture` and `clreduce init`.".into()));
         advice
     }
 }

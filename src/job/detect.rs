@@ -1,33 +1,38 @@
 //! Finds the candidate that shows the failure.
 
 use super::{Candidate, Input, Narrator};
-use crate::oracle::{Oracle, Question, Rig, Verdict};
+use crate::oracle::{Query, Setup, Verdict};
 use crate::problem::Problem;
+use crate::source::LineMap;
 
 pub(crate) struct Detection {
+    /// The sides that gave the verdict.
+    pub setup: Setup,
     pub candidate: Candidate,
     pub verdict: Verdict,
+    /// Whether freedoms had to be taken away before the failure showed.
+    pub is_strict: bool,
 }
 
 impl Detection {
     /// Whether the kernel's fault may be only that of a bad guess at its launch.
     pub fn blames_guess(&self) -> bool {
         let is_guessed = self.candidate.guess.is_some();
-        matches!(&self.verdict, Verdict::KernelFault(inspection) if is_guessed && inspection.faults.iter().all(|fault| fault.may_come_from_launch()))
+        matches!(&self.verdict, Verdict::KernelFault { prediction, .. } if is_guessed && prediction.findings().all(|finding| finding.kind.may_come_from_launch()))
     }
 
     /// How much the verdict says. From [`FINAL`] up, no other candidate can say more.
     fn weight(&self) -> u8 {
         match &self.verdict {
-            Verdict::Failure(failure) if failure.inspection.faults.is_empty() || self.candidate.guess.is_none() => 9,
+            Verdict::Failure(failure) if failure.prediction.fault().is_none() || self.candidate.guess.is_none() => 9,
             Verdict::Unexpected(..) => 9,
-            Verdict::KernelFault(_) if !self.blames_guess() => 8,
-            Verdict::Failure(_) => 6,
-            Verdict::Unsure(_) => 5,
-            Verdict::Allowed(_) => 4,
+            Verdict::KernelFault { .. } if !self.blames_guess() => 8,
+            Verdict::Failure(_) | Verdict::StrictFailure(_) => 6,
+            Verdict::Unsure(_) | Verdict::Outvoted(_) => 5,
+            Verdict::Allowed(..) => 4,
             Verdict::NoFailure { other, .. } => 2 + u8::from(other.is_some()),
-            Verdict::KernelFault(_) => 1,
-            Verdict::Endless => 0,
+            Verdict::KernelFault { .. } => 1,
+            Verdict::Endless(_) => 0,
         }
     }
 }
@@ -37,20 +42,20 @@ const FINAL: u8 = 8;
 const MOST_ENDLESS: usize = 2;
 
 pub(crate) fn detect(
-    rig: &Rig,
+    setup: &Setup,
     input: &Input,
-    question: &Question,
+    query: &Query,
     narrator: &dyn Narrator,
 ) -> anyhow::Result<Detection> {
     let (mut best, mut endless): (Option<Detection>, _) = (None, 0);
     for candidate in &input.candidates {
-        // What is left open can only add a failure where there was none. The guard has seen this kernel already.
+        // What is left open can only add a failure where there was none. The interpreter has seen this kernel already.
         let is_second_look = candidate.left_open.is_some() && best.is_some();
         let has_answer = best.as_ref().is_some_and(|best| !matches!(best.verdict, Verdict::NoFailure { .. }));
-        let once = Question { runs: 1, allows_faults: question.allows_faults || is_second_look, ..question.clone() };
+        let once = Query { runs: 1, allows_faults: query.allows_faults || is_second_look, ..query.clone() };
         let is_uneventful = || {
             matches!(
-                rig.unguarded().examine(&candidate.case, &once, &candidate.map),
+                setup.unguarded().examine(&candidate.case, &once, &candidate.map),
                 Ok(Verdict::NoFailure { other: None, .. })
             )
         };
@@ -64,12 +69,12 @@ pub(crate) fn detect(
             }
             _ => {}
         }
-        let found = match examine(rig, candidate, &once) {
+        let found = match examine(setup, candidate, &once) {
             Ok(found) => found,
             Err(error) if best.is_none() || error.is::<Problem>() => return Err(error),
             Err(_) => continue,
         };
-        endless += usize::from(matches!(found.verdict, Verdict::Endless));
+        endless += usize::from(matches!(found.verdict, Verdict::Endless(_)));
         let found = best.take().filter(|best| best.weight() >= found.weight()).unwrap_or(found);
         if found.weight() >= FINAL || endless == MOST_ENDLESS {
             return Ok(found);
@@ -77,11 +82,11 @@ pub(crate) fn detect(
         best = Some(found);
     }
     let best = best.expect("an input has at least one candidate");
-    if !matches!(best.verdict, Verdict::NoFailure { .. } | Verdict::Allowed(_)) || question.runs <= 1 {
+    if !matches!(best.verdict, Verdict::NoFailure { .. } | Verdict::Allowed(..)) || query.runs <= 1 {
         return Ok(best);
     }
-    narrator.say(&format!("no failure in the first run; trying up to {} in all", question.runs));
-    let mut again = examine(rig, &best.candidate, &Question { runs: question.runs - 1, ..question.clone() })?;
+    narrator.say(&format!("no failure in the first run; trying up to {} in all", query.runs));
+    let mut again = examine(setup, &best.candidate, &Query { runs: query.runs - 1, ..query.clone() })?;
     match &mut again.verdict {
         Verdict::Failure(failure) => failure.rate.count(false),
         Verdict::NoFailure { runs, .. } => *runs += 1,
@@ -90,14 +95,25 @@ pub(crate) fn detect(
     Ok(again)
 }
 
-fn examine(rig: &Rig, candidate: &Candidate, question: &Question) -> anyhow::Result<Detection> {
-    let verdict = match (rig.examine(&candidate.case, question, &candidate.map)?, candidate.left_open) {
-        (Verdict::Failure(failure), Some(why))
-            if failure.signature.oracle != Oracle::Crash && failure.signature.needs_witness() =>
-        {
-            Verdict::Unsure(format!("there is a {}, but {why}", failure.signature))
+pub(super) fn examine(setup: &Setup, candidate: &Candidate, query: &Query) -> anyhow::Result<Detection> {
+    let found = |verdict| Detection { setup: setup.clone(), candidate: candidate.clone(), verdict, is_strict: false };
+    let mut found = match setup.examine(&candidate.case, query, &candidate.map)? {
+        Verdict::StrictFailure(strict) => {
+            let (setup, case, failure) = *strict;
+            let map = LineMap::of_text("the kernel made strict", case.source());
+            Detection {
+                setup,
+                candidate: Candidate { case, map, ..candidate.clone() },
+                verdict: Verdict::Failure(failure.into()),
+                is_strict: true,
+            }
         }
-        (verdict, _) => verdict,
+        verdict => found(verdict),
     };
-    Ok(Detection { candidate: candidate.clone(), verdict })
+    if let (Verdict::Failure(failure), Some(why)) = (&found.verdict, candidate.left_open)
+        && failure.signature.needs_witness()
+    {
+        found.verdict = Verdict::Unsure(format!("there is a {}, but {why}", failure.signature));
+    }
+    Ok(found)
 }

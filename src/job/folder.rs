@@ -8,11 +8,11 @@ use anyhow::{Context, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::case::Case;
-use crate::engine::Accounts;
+use crate::engine::{Accounts, Stopped};
 use crate::launch::{LaunchFile, Surroundings};
-use crate::oracle::{Rate, Signature};
+use crate::oracle::{Rate, Signature, Status};
 use crate::os;
-use crate::report::{Extent, Files};
+use crate::report::{self, Extent, Files, Summary};
 use crate::syntax::Language;
 
 const STATE: &str = ".state.json";
@@ -33,6 +33,10 @@ pub(crate) struct Destination {
 
 /// What a run was asked, as a digest for each thing that must not change under it.
 pub(super) type Identity = BTreeMap<String, String>;
+
+pub(super) fn digest(text: impl std::fmt::Debug) -> String {
+    blake3::hash(format!("{text:?}").as_bytes()).to_hex()[..32].to_owned()
+}
 
 /// All that a run needs in order to go on. It repeats the pair, so that one atomic write commits both.
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,21 +62,44 @@ pub(super) struct Effort {
 }
 
 impl State {
-    pub fn with_effort(self, effort: Effort) -> State {
-        State { effort, ..self }
+    pub fn with(self, rate: Rate, effort: Effort) -> State {
+        State { rate, effort, ..self }
     }
 
-    pub fn new(identity: Identity, signature: Option<Signature>, rate: Rate, original: &Case) -> State {
+    pub fn new(identity: Identity, signature: Option<Signature>, original: &Case) -> State {
         let (effort, source, launch) = Default::default();
         State {
             format: STATE_FORMAT,
             identity,
             signature,
-            rate,
+            rate: Rate::ALWAYS,
             original: Extent::of(original),
             effort,
             source,
             launch,
+        }
+    }
+
+    /// `result.json`, as far as any kind of run can fill it in.
+    pub fn summary(&self, case: &Case, stopped: Stopped, reproduced: Rate) -> Summary {
+        Summary {
+            format: report::FORMAT,
+            oracle: self.signature.as_ref().map_or("test".into(), |signature| signature.oracle.to_string()),
+            signature: self.signature.as_ref().map_or("the script exits 0".into(), Signature::to_string),
+            failure: self.signature.clone(),
+            needs_kernel: true,
+            tested: None,
+            reference: None,
+            original: self.original,
+            reduced: Extent::of(case),
+            seconds: (self.effort.seconds * 10.0).round() / 10.0,
+            variants: self.effort.passes.values().map(|account| account.tries).sum(),
+            builds: self.effort.builds,
+            rejected_builds: self.effort.rejected_builds,
+            stopped,
+            guard: Status::Off,
+            reproduced,
+            passes: self.effort.passes.clone(),
         }
     }
 }
@@ -167,7 +194,7 @@ impl Folder {
 
     /// Makes the folder hold this case, `more`, and nothing else of ours.
     pub fn save(&self, state: &State, case: &Case, more: Files) -> anyhow::Result<()> {
-        let mut files = crate::report::case_files("reduced", case, state.signature.is_some());
+        let mut files = report::case_files("reduced", case, state.signature.is_some());
         let state = State { source: case.source().into(), launch: case.launch.write().text, ..state.clone() };
         // After the data that it names, and before the pair that it can mend.
         let data_files = files.iter().take_while(|(name, _)| name.starts_with("data-")).count();

@@ -7,8 +7,8 @@ use anyhow::{Context, anyhow, bail};
 use super::Narrator;
 use crate::case::Case;
 use crate::launch::infer::{self, Guess, Hints};
-use crate::launch::{Launch, LaunchFile, Surroundings, clsmith, signature};
-use crate::oracle::{Side, patient_limits};
+use crate::launch::{BuildOptions, Launch, LaunchFile, Surroundings, clsmith, signature};
+use crate::oracle::{DriverSide, Side, Timeouts};
 use crate::os;
 use crate::problem::Problem;
 use crate::source::{Ask, LineMap, Macros, Options, Probe, SourceFile, Text, preprocess};
@@ -29,7 +29,7 @@ pub(crate) struct LaunchRequest {
 
 impl LaunchRequest {
     /// For a command with one side, whose own options are then the launch's.
-    pub fn with_options(mut self, options: &crate::launch::BuildOptions) -> LaunchRequest {
+    pub fn with_options(mut self, options: &BuildOptions) -> LaunchRequest {
         self.options.extend(Options::parse(options, Path::new(".")));
         self
     }
@@ -46,6 +46,15 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
+    pub fn of_saved(case: &Case) -> Candidate {
+        Candidate {
+            case: case.clone(),
+            map: LineMap::of_text("reduced.cl", case.source()),
+            guess: None,
+            left_open: None,
+        }
+    }
+
     pub fn announce_guess(&self, narrator: &dyn Narrator) {
         if let Some(guess) = &self.guess {
             let advice =
@@ -77,7 +86,7 @@ impl Input {
     pub fn load(
         file: &SourceFile,
         request: &LaunchRequest,
-        side: Option<&Side>,
+        side: Option<&DriverSide>,
         narrator: &dyn Narrator,
     ) -> anyhow::Result<Input> {
         let most_bytes = side.map_or(4 << 30, |side| side.device.most_buffer_bytes);
@@ -181,7 +190,7 @@ fn read_launch(path: &Path, most_bytes: u64) -> anyhow::Result<LaunchFile> {
 pub(crate) fn expand(
     file: &SourceFile,
     options: &Options,
-    side: Option<&Side>,
+    side: Option<&DriverSide>,
     narrator: &dyn Narrator,
 ) -> anyhow::Result<Option<Text>> {
     let mut options = options.clone();
@@ -189,15 +198,15 @@ pub(crate) fn expand(
     if !file.needs_preprocessing(&options) {
         return Ok(None);
     }
-    let ask = |side: &Side, probe: Probe| {
+    let ask = |side: &DriverSide, probe: Probe| {
         let case = Case::new(
             probe.source,
             file.language(),
             Launch { options: options.for_compiler.clone(), call: Some(probe.call) },
         );
-        let asking = side.varied(None, |spec| spec.options = Default::default()).recounted();
+        let asking = side.varied(None, |spec| spec.options = Default::default());
         for _ in 0..PROBE_TRIES {
-            match asking.run(&case, Start::Warm, patient_limits(None))? {
+            match asking.run(&case, Start::Warm, Timeouts::default().patient())? {
                 outcome if outcome.fate == Fate::Rejected => {
                     bail!("{} refuses the build options:\n{}", side.device.name, outcome.build_log.trim_end())
                 }
@@ -245,13 +254,14 @@ fn choose_kernel<'a>(case: &'a Case, wanted: Option<&str>, file: &str) -> anyhow
 fn explain_missing(
     error: anyhow::Error,
     bare: &Case,
-    options: &crate::launch::BuildOptions,
-    side: Option<&Side>,
+    options: &BuildOptions,
+    side: Option<&DriverSide>,
     map: &LineMap,
 ) -> anyhow::Error {
     let case = bare.with_launch(Launch { options: options.clone(), call: None });
-    let outcome =
-        side.filter(|_| bare.program().errors() > 0).map(|side| side.run(&case, Start::Warm, patient_limits(None)));
+    let outcome = side
+        .filter(|_| bare.program().errors() > 0)
+        .map(|side| side.run(&case, Start::Warm, Timeouts::default().patient()));
     match outcome {
         Some(Ok(outcome)) if outcome.fate == Fate::Rejected => {
             anyhow!("the kernel does not build:\n{}", map.translate(&outcome.build_log))

@@ -30,7 +30,7 @@ pub(crate) fn lint<'a>(
     narrator: &dyn Narrator,
 ) -> Result<Linted<'a>, Problem> {
     let lint = |candidate: &'a Candidate| {
-        let answer = interpret(&candidate.case, false, timeout)?;
+        let answer = interpret(&candidate.case, &Default::default(), false, timeout)?;
         let (gaps, faults): (Vec<_>, Vec<_>) =
             answer.all_findings().map(|finding| finding.kind).partition(|kind| kind.is_gap());
         let validity = match () {

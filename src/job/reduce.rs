@@ -1,22 +1,20 @@
-//! The course of a reduction under an oracle.
+//! The stages of a reduction, whether a driver or a script is the judge.
 
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::bail;
 
-use super::folder::{Folder, Identity, State};
-use super::keeper::Keeper;
-use super::publish::Publication;
-use super::scrutiny::Scrutiny;
-use super::{Candidate, Conclusion, Destination, Detection, Input, Narrator, Settings, detect};
-use crate::case::Case;
-use crate::engine::{Judge, Stopped, Watcher};
-use crate::oracle::{Failure, Oracle, Pursuit, Question, Rig, Side, Verdict, empty_case, side_by_side};
+use super::checkpoints::Checkpoints;
+use super::folder::{Folder, State};
+use super::{Conclusion, Destination, Narrator, Settings, timed};
+use crate::case::{Case, Observations, Watch};
+use crate::engine::{Confirmed, Decision, Judge, Ruling, Stopped, Symptom};
+use crate::oracle::{Builds, Rate, Reason};
 use crate::passes;
 use crate::problem::Problem;
-use crate::report::{Evidence, Summary};
-use crate::source::{LineMap, SourceFile};
-use crate::worker::Phase;
+use crate::report::{self, Evidence, Summary};
+use crate::source::SourceFile;
 
 pub(crate) enum Ending {
     NothingToReduce(Conclusion),
@@ -27,198 +25,236 @@ pub(crate) struct Finished {
     pub summary: Summary,
     /// The kernel and what to make of it, for a terminal.
     pub text: String,
+    /// Why the result may not be a driver's bug.
+    pub warning: Option<&'static str>,
 }
 
-pub(super) fn digest(text: impl std::fmt::Debug) -> String {
-    blake3::hash(format!("{text:?}").as_bytes()).to_hex()[..32].to_owned()
+/// A judge, with what the stages around the search need of it.
+pub(super) trait Test: Judge<Reason = Reason> + Sized {
+    fn rate(baseline: &Self::Baseline) -> Rate;
+
+    fn with_rate(baseline: &Self::Baseline, rate: Rate) -> Self::Baseline;
+
+    fn builds(&self) -> Builds;
+
+    /// The case as it is to be saved.
+    fn presented(&self, confirmed: &Confirmed<Self::Baseline>) -> Case;
+
+    /// The case without its faults and gaps, if it has any and fails without them.
+    fn cut(&self, _confirmed: &Confirmed<Self::Baseline>) -> Result<Option<Confirmed<Self::Baseline>>, Problem> {
+        Ok(None)
+    }
+
+    /// The final check. `None` if the case does not hold up.
+    fn check(&self, confirmed: &Confirmed<Self::Baseline>, seeks_cause: bool) -> Result<Option<Checked>, Problem>;
+
+    /// Adds what only this kind of test knows.
+    fn complete(&self, _summary: &mut Summary, _baseline: &Self::Baseline) {}
 }
 
-fn identity(input: &Input, rig: &Rig, settings: &Settings) -> Identity {
-    let (case, question) = (&input.candidates[0].case, &settings.question);
-    let tokens: Vec<&str> = crate::syntax::token::tokens(case.source()).map(|token| token.text).collect();
-    let side = |side: &Side| digest((&side.spec.driver, &side.spec.options, &side.spec.env, side.device.to_string()));
-    let parts = [
-        ("input", digest(tokens)),
-        ("launch", digest(case.launch.write().text)),
-        ("tested side", side(&rig.tested)),
-        ("reference side", side(&rig.reference)),
-        ("oracle's --match", digest(question.pattern.as_ref().map(regex::Regex::as_str))),
-        ("guard's setting", digest((settings.no_guard, question.allows_faults))),
-    ];
-    parts.into_iter().map(|(what, digest)| (what.to_owned(), digest)).collect()
+/// A case that has passed the final check.
+pub(super) struct Checked {
+    pub case: Case,
+    pub rate: Rate,
+    /// There is none under a script.
+    pub evidence: Option<Evidence>,
 }
 
-pub(crate) fn reduce(
-    rig: &Rig,
-    file: &SourceFile,
-    settings: &Settings,
-    destination: &Destination,
-    narrator: &dyn Narrator,
-) -> anyhow::Result<Ending> {
-    let started = Instant::now();
-    let inputs: Vec<&std::path::Path> = file.path.iter().chain(&settings.launch.file).map(AsRef::as_ref).collect();
-    let folder = Folder::open(destination, &inputs)?;
-    let input = Input::load(file, &settings.launch, Some(&rig.tested), narrator)?;
-    let identity = identity(&input, rig, settings);
-    let resumed = folder.resumed(&identity, file.language())?;
-    let find = || match &resumed {
-        Some((state, case)) => verify_saved(rig, state, case, settings, narrator),
-        None => detect(rig, &input, &settings.question, narrator),
+impl Checked {
+    fn stands_alone(&self) -> bool {
+        self.evidence.as_ref().is_none_or(Evidence::stands_alone)
+    }
+}
+
+pub(super) struct Job<'a> {
+    pub folder: Folder,
+    pub settings: &'a Settings,
+    pub narrator: &'a dyn Narrator,
+    pub started: Instant,
+}
+
+impl<'a> Job<'a> {
+    pub fn open(
+        file: &SourceFile,
+        settings: &'a Settings,
+        destination: &Destination,
+        narrator: &'a dyn Narrator,
+    ) -> anyhow::Result<Job<'a>> {
+        let inputs: Vec<&Path> = file.path.iter().chain(&settings.launch.file).map(AsRef::as_ref).collect();
+        Ok(Job { started: Instant::now(), folder: Folder::open(destination, &inputs)?, settings, narrator })
+    }
+
+    /// From a case that is known to fail to the saved result. With no `jobs` there is nothing to search.
+    pub fn run<T: Test>(
+        &self,
+        test: &T,
+        start: Confirmed<T::Baseline>,
+        state: State,
+        jobs: usize,
+    ) -> anyhow::Result<Ending> {
+        let start = timed(self.narrator, "cut", || test.cut(&start))?.unwrap_or(start);
+        let start = if self.settings.anonymize && jobs > 0 { anonymized(test, &start)? } else { start };
+        let mut checkpoints = Checkpoints::new(self, test, state);
+        let (result, checked, stopped) = self.search(test, start, &mut checkpoints, jobs)?;
+        Ok(Ending::Finished(Box::new(timed(self.narrator, "save", || {
+            publish(test, &checkpoints, &result, checked, stopped)
+        })?)))
+    }
+
+    /// Searches, and puts the result to the final check. Where that shows the search to have been misled, it searches
+    /// again. An interrupted search has no check.
+    fn search<T: Test>(
+        &self,
+        test: &T,
+        mut start: Confirmed<T::Baseline>,
+        checkpoints: &mut Checkpoints<T>,
+        jobs: usize,
+    ) -> anyhow::Result<(Confirmed<T::Baseline>, Option<Checked>, Stopped)> {
+        let mut judge = Thorough { test, is_on: false };
+        loop {
+            let (mut confirmed, stopped) = timed(self.narrator, "search", || checkpoints.search(start, &judge, jobs))?;
+            let best = confirmed.len() - 1;
+            let finish = || {
+                // What could not be cut from a large case may come out of a small one.
+                if let Some(clean) = (stopped == Stopped::Fixpoint && best > 0)
+                    .then(|| test.cut(&confirmed[best]))
+                    .transpose()?
+                    .flatten()
+                {
+                    return Ok(Err(clean));
+                }
+                self.narrator.say("testing the result in fresh processes, and gathering evidence");
+                timed(self.narrator, "final-check", || last_to_pass(test, &confirmed)).map(Ok)
+            };
+            let (index, checked) =
+                match if stopped == Stopped::Interrupt { Err(Problem::Interrupted) } else { finish() } {
+                    Ok(Ok(Some(passed))) => passed,
+                    Ok(Ok(None)) => bail!(Problem::Undecided(format!(
+                        "the failure no longer shows, even with the kernel that first showed it; do not trust {}",
+                        self.folder.path.display()
+                    ))),
+                    Ok(Err(clean)) => {
+                        start = clean;
+                        continue;
+                    }
+                    Err(Problem::Interrupted) => return Ok((confirmed.swap_remove(best), None, Stopped::Interrupt)),
+                    Err(problem) => bail!(problem),
+                };
+            if index < best {
+                self.narrator.say(&format!(
+                    "note: the smallest case failed that test; going back to {} tokens",
+                    checked.case.size().tokens
+                ));
+            }
+            // Until a failure is known to be flaky, each miss is taken for final.
+            let result = confirmed.swap_remove(index);
+            let is_newly_flaky = checked.rate.is_flaky() && !T::rate(&result.baseline).is_flaky();
+            if jobs == 0 || !(is_newly_flaky || (index < best && !judge.is_on)) {
+                return Ok((result, Some(checked), stopped));
+            }
+            if checkpoints.is_late() {
+                return Ok((result, Some(checked), Stopped::TimeLimit));
+            }
+            judge.is_on |= index < best;
+            start = Confirmed {
+                baseline: if is_newly_flaky { T::with_rate(&result.baseline, checked.rate) } else { result.baseline },
+                case: checked.case,
+            };
+        }
+    }
+}
+
+/// This comes before the first save, so that no name of the author's is ever written.
+fn anonymized<T: Test>(test: &T, start: &Confirmed<T::Baseline>) -> Result<Confirmed<T::Baseline>, Problem> {
+    let case = passes::anonymous(&start.case).formatted();
+    let baseline = test.confirm(&start.baseline, &case)?.accepted().ok_or_else(|| {
+        Problem::Undecided(
+            "the failure goes away when names and strings are replaced, so it cannot be anonymized".into(),
+        )
+    })?;
+    Ok(Confirmed { case, baseline })
+}
+
+/// The last of `confirmed` that passes, and its index.
+fn last_to_pass<T: Test>(test: &T, confirmed: &[Confirmed<T::Baseline>]) -> Result<Option<(usize, Checked)>, Problem> {
+    // If `repro.c` shows the failure for none of them, the cause lies elsewhere.
+    let mut fallback = None;
+    for (index, candidate) in confirmed.iter().enumerate().rev() {
+        match test.check(candidate, true)? {
+            Some(checked) if checked.stands_alone() => return Ok(Some((index, checked))),
+            checked => fallback = fallback.or(checked.map(|checked| (index, checked))),
+        }
+    }
+    Ok(fallback)
+}
+
+fn publish<T: Test>(
+    test: &T,
+    checkpoints: &Checkpoints<T>,
+    result: &Confirmed<T::Baseline>,
+    checked: Option<Checked>,
+    stopped: Stopped,
+) -> anyhow::Result<Finished> {
+    let known_rate = Some(T::rate(&result.baseline)).filter(|rate| rate.is_flaky()).unwrap_or(Rate::ALWAYS);
+    let Checked { case, rate, evidence } =
+        checked.unwrap_or_else(|| Checked { case: test.presented(result), rate: known_rate, evidence: None });
+    let state = checkpoints.state(&result.baseline, &Default::default());
+    let (mut summary, mut files) = (state.summary(&case, stopped, rate), Vec::new());
+    test.complete(&mut summary, &result.baseline);
+    let text = match &evidence {
+        Some(evidence) => {
+            let signature = &evidence.failure.signature;
+            (summary.signature, summary.failure, summary.guard) =
+                (signature.to_string(), Some(signature.clone()), evidence.status());
+            files = [report::bundle(evidence)?, checkpoints.other_crashes()].concat();
+            report::terminal(evidence)
+        }
+        None if stopped == Stopped::Interrupt => {
+            "Interrupted. The best case so far is saved, and --resume goes on from it.".into()
+        }
+        None => format!("{}\nThe script passed in {rate}.", case.source()),
     };
-    // The search starts with a leap or two, which need not wait for a compiler to load.
-    let found = side_by_side(|| rig.tested.warm_up(settings.jobs.min(2), rig.limits()), find).1?;
-    let Verdict::Failure(failure) = &found.verdict else { return Ok(Ending::NothingToReduce(found.conclusion(rig))) };
-    let conclusion = found.conclusion(rig);
-    narrator.say(
-        &[format!("found: {}", conclusion.reason)]
-            .into_iter()
-            .chain(conclusion.details)
-            .collect::<Vec<_>>()
-            .join("\n  "),
-    );
-
-    if failure.signature.oracle == Oracle::Hang && failure.signature.phase == Phase::Launch {
-        super::check_hang_is_allowed(rig.side(failure.signature.side), settings.may_hang_gpu)?;
-    }
-
-    let original = resumed.is_none().then_some((&found.candidate.case, &**failure));
-    let mut start =
-        if failure.needs_no_kernel { empty_case(&found.candidate.case) } else { found.candidate.case.clone() };
-    let pursuit = Pursuit::new(rig, &start, failure, settings.question.pattern.clone())?;
-    if pursuit.rate().is_flaky() {
-        narrator.say(&format!("it shows in {}, so each variant is run until it fails about as often", pursuit.rate()));
-    }
-    if settings.anonymize && !failure.needs_no_kernel {
-        start = passes::anonymous(&start).formatted();
-        if !pursuit.confirm(&start) {
-            bail!(pursuit.problem().unwrap_or(Problem::Undecided(
-                "the failure goes away when names and strings are replaced, so it cannot be anonymized".into()
-            )));
-        }
-    }
-    let state = resumed.map_or_else(
-        || State::new(identity, Some(failure.signature.clone()), pursuit.rate(), &found.candidate.case),
-        |(state, _)| state,
-    );
-    let builds = || {
-        [&rig.tested, &rig.reference]
-            .map(Side::builds)
-            .into_iter()
-            .fold((0, 0), |sum, side| (sum.0 + side.0, sum.1 + side.1))
-    };
-    let mut keeper = Keeper {
-        folder: &folder,
-        state,
-        settings,
-        narrator,
-        started,
-        builds: &builds,
-        problem: &|| pursuit.problem(),
-        present: &Case::formatted,
-    };
-    let jobs = usable_jobs(rig, &start, settings.jobs, narrator);
-    let extent = keeper.state.original;
-    let scrutiny = Scrutiny { rig, pursuit: &pursuit, settings, first: failure, original, extent, started, jobs };
-    let result = pursue(start, &mut keeper, &scrutiny)?;
-    let publication = Publication { scrutiny: &scrutiny, keeper: &keeper };
-    Ok(Ending::Finished(Box::new(match result {
-        Pursued::Tested(evidence, stopped) => publication.save(&evidence, stopped)?,
-        Pursued::Interrupted(case) => publication.save_interrupted(&case)?,
-    })))
+    files.sort();
+    files.dedup();
+    files.push(report::result_file(&summary)?);
+    checkpoints.save(&state, &case, files)?;
+    Ok(Finished { summary, text, warning: evidence.as_ref().and_then(Evidence::warning) })
 }
 
-enum Pursued {
-    Tested(Box<Evidence>, Stopped),
-    Interrupted(Case),
+/// After a search has gone astray once, this is turned on, and confirms nothing that fails the final check.
+struct Thorough<'a, T> {
+    test: &'a T,
+    is_on: bool,
 }
 
-/// Searches, and puts the result to the full test. Where that shows the search to have been misled, it searches again.
-fn pursue(mut start: Case, keeper: &mut Keeper, scrutiny: &Scrutiny) -> anyhow::Result<Pursued> {
-    let (pursuit, needs_search) = (scrutiny.pursuit, !scrutiny.first.needs_no_kernel);
-    let mut has_strayed = false;
-    loop {
-        let was_flaky = pursuit.rate().is_flaky();
-        let judge: &dyn Judge = if has_strayed { scrutiny } else { pursuit };
-        let (confirmed, stopped) =
-            if needs_search { keeper.search(&start, judge, scrutiny.jobs)? } else { (vec![start], Stopped::Fixpoint) };
-        let best = confirmed.len() - 1;
-        let passed = if stopped == Stopped::Interrupt {
-            Err(Problem::Interrupted)
-        } else {
-            keeper.narrator.say("testing the result in fresh processes, and gathering evidence");
-            scrutiny.last_to_pass(&confirmed)
-        };
-        let (index, evidence) = match passed {
-            Ok(Some(passed)) => passed,
-            Ok(None) => bail!(Problem::Undecided(format!(
-                "the failure no longer shows, even with the kernel that first showed it; do not trust {}",
-                keeper.folder.path.display()
-            ))),
-            Err(Problem::Interrupted) => return Ok(Pursued::Interrupted(confirmed[best].clone())),
-            Err(problem) => bail!(problem),
-        };
-        if index < best {
-            let tokens = evidence.case.size().tokens;
-            keeper.narrator.say(&format!("note: the smallest case failed that test; going back to {tokens} tokens"));
-        }
-        // Until a failure is known to be flaky, each miss is taken for final.
-        let was_misled = (index < best && !has_strayed) || (pursuit.rate().is_flaky() && !was_flaky);
-        if !was_misled || !needs_search {
-            return Ok(Pursued::Tested(Box::new(evidence), stopped));
-        }
-        if keeper.should_stop() == Some(Stopped::TimeLimit) {
-            return Ok(Pursued::Tested(Box::new(evidence), Stopped::TimeLimit));
-        }
-        has_strayed |= index < best;
-        (start, keeper.state.rate) = (evidence.case, pursuit.rate());
-    }
-}
+impl<T: Test> Judge for Thorough<'_, T> {
+    type Baseline = T::Baseline;
+    type Reason = Reason;
 
-/// The saved case is not trusted until it has failed again, in the same way.
-fn verify_saved(
-    rig: &Rig,
-    state: &State,
-    case: &Case,
-    settings: &Settings,
-    narrator: &dyn Narrator,
-) -> anyhow::Result<Detection> {
-    let Some(signature) = state
-        .signature
-        .as_ref()
-        .filter(|signature| settings.question.oracle.is_none_or(|oracle| oracle == signature.oracle))
-    else {
-        bail!("cannot resume: the oracle has changed\nRestore it, or start again with --force.");
-    };
-    narrator.say(&format!("resuming from {} tokens", case.size().tokens));
-    let runs = settings.question.runs.max(if state.rate.is_flaky() { 60 } else { 1 });
-    let question = Question { oracle: Some(signature.oracle), runs, ..settings.question.clone() };
-    let candidate =
-        Candidate { case: case.clone(), map: LineMap::of_file("reduced.cl".into()), guess: None, left_open: None };
-    match rig.examine(case, &question, &candidate.map)? {
-        Verdict::Failure(failure)
-            if signature.oracle == Oracle::Mismatch
-                || signature.recurs_in(failure.pair.of(signature.side), question.pattern.as_ref()) =>
-        {
-            let rate = if state.rate.is_flaky() { state.rate } else { failure.rate };
-            Ok(Detection { candidate, verdict: Verdict::Failure(Box::new(Failure { rate, ..*failure })) })
-        }
-        _ => bail!(Problem::Undecided(format!(
-            "cannot resume: the saved case no longer shows the {signature}\nStart again with --force."
-        ))),
+    fn judge(&self, baseline: &T::Baseline, variant: &Case) -> Ruling<Self> {
+        self.test.judge(baseline, variant)
     }
-}
 
-/// Each worker holds a context and a copy of the buffers on the device.
-fn usable_jobs(rig: &Rig, case: &Case, wanted: usize, narrator: &dyn Narrator) -> usize {
-    const CONTEXT_BYTES: u64 = 600 << 20;
-    let buffers: u64 = case.launch.memories().map(|(_, memory)| memory.data.bytes.len() as u64).sum();
-    let gpus = [&rig.tested.device, &rig.reference.device].into_iter().filter(|device| device.may_freeze());
-    let most = gpus
-        .map(|device| (device.memory_bytes / 2 / (CONTEXT_BYTES + buffers)).max(1) as usize)
-        .min()
-        .unwrap_or(wanted);
-    if most < wanted {
-        narrator.say(&format!("note: the device has memory for {most} jobs, not {wanted}"));
+    fn confirm(&self, baseline: &T::Baseline, variant: &Case) -> Ruling<Self> {
+        match self.test.confirm(baseline, variant)? {
+            Decision::Accept(baseline) if self.is_on => {
+                let confirmed = Confirmed { case: variant.clone(), baseline };
+                let passes = self.test.check(&confirmed, false)?.is_some_and(|checked| checked.stands_alone());
+                Ok(if passes { Decision::Accept(confirmed.baseline) } else { Decision::Reject(Reason::FinalCheck) })
+            }
+            decision => Ok(decision),
+        }
     }
-    wanted.min(most)
+
+    fn observe(&self, baseline: &T::Baseline, case: &Case, watch: Watch) -> Observations {
+        self.test.observe(baseline, case, watch)
+    }
+
+    fn recalibrate(
+        &self,
+        confirmed: &Confirmed<T::Baseline>,
+        symptom: Symptom,
+    ) -> Result<Option<T::Baseline>, Problem> {
+        self.test.recalibrate(confirmed, symptom)
+    }
 }

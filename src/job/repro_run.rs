@@ -2,13 +2,13 @@
 
 use std::process::{Command, Stdio};
 
-use crate::oracle::{HANG, Oracle, Rig};
+use crate::oracle::{Oracle, Setup};
 use crate::problem::Problem;
 use crate::report::{self, Evidence, ReproRun};
 use crate::worker::{Driver, Fate, Pool, Script};
 
-pub(super) fn try_repro(evidence: &Evidence, rig: &Rig) -> Result<ReproRun, Problem> {
-    let side = rig.side(evidence.failing_side());
+pub(super) fn try_repro(evidence: &Evidence, setup: &Setup) -> Result<ReproRun, Problem> {
+    let side = setup.side(evidence.failure.side()).spec();
     let Some(compiler) = ["cc", "gcc", "clang"].into_iter().find_map(|name| which::which(name).ok()) else {
         return Ok(ReproRun::NotRun("it has not been compiled or run: no C compiler was found (install gcc or clang)"));
     };
@@ -25,16 +25,16 @@ pub(super) fn try_repro(evidence: &Evidence, rig: &Rig) -> Result<ReproRun, Prob
             "it has not been run: it did not compile here, which needs OpenCL's headers (on Debian, ocl-icd-opencl-dev)",
         ));
     };
-    if !side.spec.runner.words.is_empty() {
+    if !side.runner.words.is_empty() {
         return Ok(ReproRun::NotRun("it compiles, but has not been run: the device is on another machine"));
     }
     // The program sets its own environment, and picks its own device.
-    let driver = Driver { library: side.spec.driver.clone(), ..Driver::default() };
+    let driver = Driver { library: side.driver.clone(), ..Driver::default() };
     let script = Script {
         path: folder.path().join("repro.exe"),
         file_name: "unused".into(),
         source: String::new(),
-        limit: HANG * 20,
+        limit: setup.timeouts.repro(),
         uses_driver: true,
     };
     let crashes = evidence.failure.signature.oracle == Oracle::Crash;

@@ -1,22 +1,22 @@
 //! The first look at a case: does it fail, how, and whose fault is that?
 
-use std::time::Duration;
-
 use anyhow::bail;
 use regex::Regex;
 
-use super::explain::Explanation;
-use super::guard::{Depth, Inspection};
-use super::{Differences, HANG, Oracle, Pair, Rate, Rig, Side, Signature, Which, side_by_side, support, unexpected};
+use super::compare::Comparison;
+use super::{
+    Blame, Differences, Oracle, Pair, Prediction, Rate, Setup, Signature, Timeouts, Which, support, unexpected,
+};
 use crate::case::Case;
-use crate::instrument::Freedom;
-use crate::launch::{Call, Range};
+use crate::interpreter::{FindingKind, Mark};
+use crate::os;
 use crate::problem::Problem;
 use crate::source::LineMap;
 use crate::worker::{Fate, Limits, Outcome, Phase, Start};
 
+/// What the user wants to know of a case.
 #[derive(Clone)]
-pub(crate) struct Question {
+pub(crate) struct Query {
     /// `None` means whichever applies.
     pub oracle: Option<Oracle>,
     pub pattern: Option<Regex>,
@@ -25,8 +25,6 @@ pub(crate) struct Question {
     pub allows_faults: bool,
     /// Whether the output that the launch file expects has a say.
     pub uses_expected: bool,
-    /// Whether a shorter wait will do to call a launch a hang, because the result gets the full one later.
-    pub is_preliminary: bool,
 }
 
 #[derive(Clone)]
@@ -35,234 +33,259 @@ pub(crate) struct Failure {
     pub rate: Rate,
     pub pair: Pair,
     pub differences: Differences,
-    pub inspection: Inspection,
+    pub prediction: Prediction,
     /// A kernel that does nothing shows it too.
     pub needs_no_kernel: bool,
+}
+
+impl Failure {
+    /// The side that fails. Where a mismatch does not say, it is taken to be the tested one.
+    pub fn side(&self) -> Which {
+        if self.signature.oracle == Oracle::Mismatch { self.differences.blame.side() } else { self.signature.side }
+    }
 }
 
 #[derive(Clone)]
 pub(crate) enum Verdict {
     Failure(Box<Failure>),
+    /// The failure shows once the freedoms that hid it are taken away, which gives these sides and this case.
+    StrictFailure(Box<(Setup, Case, Failure)>),
     /// With a failure that was seen, but not asked about.
     NoFailure {
         runs: u32,
         other: Option<Signature>,
     },
     /// Both sides agree with each other, but not with the launch file.
-    Unexpected(Differences, Inspection),
-    KernelFault(Inspection),
-    Allowed(Freedom),
-    Endless,
+    Unexpected(Differences, Prediction),
+    /// With what sets the sides apart, if they were run: a failure, or nothing.
+    KernelFault {
+        prediction: Prediction,
+        seen: Option<Option<Signature>>,
+    },
+    Allowed(Differences, Mark),
+    /// It was not seen to end, in the interpreter or on a side.
+    Endless(Prediction),
+    /// Two vendors agree with each other, against the interpreter.
+    Outvoted(Differences),
     Unsure(String),
 }
 
 /// What one run of both sides shows.
-enum Sighting {
+enum Look {
     Nothing,
     Failure(Signature, Differences),
-    Settled(Verdict),
+    Settled(Box<Verdict>),
 }
 
-impl Rig {
-    /// Errors are bad input: a kernel that does not build, or a launch that the device cannot take.
-    pub fn examine(&self, case: &Case, question: &Question, map: &LineMap) -> anyhow::Result<Verdict> {
-        Which::BOTH.into_iter().try_for_each(|which| self.side(which).check_limits(case))?;
-        // On a CPU nothing is lost if the first run starts before the guard has spoken.
-        let early = || (!self.may_freeze()).then(|| self.run_pair(case, question));
-        let (inspection, early) = side_by_side(|| self.guard.inspect(case, Depth::Full), early);
-        let (inspection, mut early) = (inspection?, early.transpose()?);
-        let is_at_fault = !inspection.faults.is_empty() && !question.allows_faults;
-        let may_launch =
-            !self.may_freeze() || (!is_at_fault && (self.may_hang_gpu || self.is_sure_to_end(case, &inspection)?));
-        let runnable = if may_launch { case.clone() } else { case.without_call() };
+impl From<Verdict> for Look {
+    fn from(verdict: Verdict) -> Look {
+        Look::Settled(Box::new(verdict))
+    }
+}
 
-        let (mut other, mut rate) = (None, Rate::default());
-        while rate.1 < if is_at_fault { 1 } else { question.runs } {
-            let pair = early.take().map_or_else(|| self.run_pair(&runnable, question), Ok)?;
-            let sighting = self.sight(&runnable, &pair, question, &inspection, is_at_fault, map)?;
+/// One run of both sides, with all that is needed to read it.
+struct Run<'a> {
+    case: &'a Case,
+    map: &'a LineMap,
+    prediction: &'a Prediction,
+    pair: &'a Pair,
+    limits: Limits,
+}
+
+impl Setup {
+    /// Errors are bad input, such as a kernel that does not build; or a `Problem`.
+    pub fn examine(&self, case: &Case, query: &Query, map: &LineMap) -> anyhow::Result<Verdict> {
+        Which::BOTH.into_iter().try_for_each(|which| self.side(which).check_limits(case))?;
+        // On a CPU nothing is lost if the first run starts before the interpreter has spoken.
+        let early = || (!self.has_gpu()).then(|| self.first_run(case, query));
+        let (prediction, early) = os::side_by_side(|| self.predict(case), early);
+        let (prediction, mut early) = (prediction?, early.transpose()?);
+        let is_faulty = prediction.fault().is_some() && !query.allows_faults;
+        let is_unspecified = prediction.has(FindingKind::UnspecifiedOutput) && !query.allows_faults;
+        let is_launched = self.may_launch_on_both(&prediction);
+        let case = &if is_launched { case.clone() } else { case.without_call() };
+
+        let (mut other, mut rate, mut seen) = (None, Rate::default(), None);
+        while rate.runs < if is_faulty { 1 } else { query.runs } {
+            let (mut pair, mut limits) =
+                (early.take().map_or_else(|| self.first_run(case, query), Ok)?, self.timeouts.first());
+            while let Some(fairer) = self.timeouts.fairer(&pair, &prediction, limits).filter(|_| !is_faulty) {
+                (pair, limits) = (self.run_both(case, query.start, fairer)?, fairer);
+            }
+            let look = self.read(&Run { case, map, prediction: &prediction, pair: &pair, limits }, query)?;
             let is_wanted = |signature: &Signature| {
-                let is_described = question
-                    .pattern
-                    .as_ref()
-                    .is_none_or(|pattern| signature.is_described_by(pattern, pair.of(signature.side)));
-                question.oracle.is_none_or(|oracle| oracle == signature.oracle) && is_described
+                let is_described = |pattern| signature.is_described_by(pattern, pair.of(signature.side));
+                query.oracle.is_none_or(|oracle| oracle.covers(signature.oracle))
+                    && query.pattern.as_ref().is_none_or(is_described)
             };
-            rate.count(matches!(&sighting, Sighting::Failure(signature, _) if is_wanted(signature)));
-            match sighting {
-                Sighting::Failure(signature, differences)
-                    if rate.0 > 0 && (!is_at_fault || signature.is_in_compiler()) =>
-                {
-                    let needs_no_kernel = self.needs_no_kernel(case, &signature, question)?;
+            // An unspecified value excuses no other value, but a division by zero may well bring a process down.
+            let is_excused = |signature: &Signature| {
+                !signature.is_in_compiler && (is_faulty || (is_unspecified && signature.oracle != Oracle::Mismatch))
+            };
+            rate.count(matches!(&look, Look::Failure(signature, _) if is_wanted(signature) && !is_excused(signature)));
+            match look {
+                Look::Failure(signature, differences) if rate.hits > 0 => {
+                    let needs_no_kernel = signature.oracle != Oracle::Mismatch
+                        && self.needs_no_kernel(case, &signature, pair.of(signature.side), query)?;
                     return Ok(Verdict::Failure(Box::new(Failure {
                         signature,
                         rate,
                         pair,
                         differences,
-                        inspection,
+                        prediction,
                         needs_no_kernel,
                     })));
                 }
-                _ if is_at_fault => return Ok(Verdict::KernelFault(inspection)),
-                Sighting::Settled(verdict) => return Ok(verdict),
+                Look::Failure(signature, _) if is_excused(&signature) => seen = Some(signature),
+                Look::Settled(verdict) if matches!(*verdict, Verdict::Allowed(..)) && (is_faulty || is_unspecified) => {
+                    seen = Some(Signature::mismatch())
+                }
+                Look::Settled(verdict) if !is_faulty => return Ok(*verdict),
                 // Twice is no accident, and more runs would only meet it again.
-                Sighting::Failure(signature, _) if other.as_ref() == Some(&signature) && rate.1 == 2 => break,
-                Sighting::Failure(signature, _) => other = Some(signature),
-                Sighting::Nothing => {}
+                Look::Failure(signature, _) if other.as_ref() == Some(&signature) && rate.runs == 2 => break,
+                Look::Failure(signature, _) => other = Some(signature),
+                Look::Settled(_) | Look::Nothing => {}
+            }
+            if seen.is_some() {
+                break;
             }
         }
-        Ok(if may_launch { Verdict::NoFailure { runs: rate.1, other } } else { Verdict::Endless })
-    }
-
-    /// Whether a GPU may be given this launch.
-    pub(super) fn is_sure_to_end(&self, case: &Case, inspection: &Inspection) -> Result<bool, Problem> {
-        let gpu = if self.tested.device.may_freeze() { &self.tested } else { &self.reference };
-        Ok(case.launch.call.is_none()
-            || inspection.run.as_ref().is_some_and(|run| run.outputs.is_some())
-            || self.guard.ends_on(gpu, case, self.limits())?)
-    }
-
-    /// A crash needs no second side. For a hang the reference goes first, and sets how long to wait.
-    fn run_pair(&self, case: &Case, question: &Question) -> Result<Pair, Problem> {
-        if question.oracle == Some(Oracle::Crash) && question.pattern.is_none() {
-            let run = |side: &Side| side.run(case, question.start, self.limits());
-            let tested = run(&self.tested)?;
-            let reference =
-                if matches!(tested.fate, Fate::Crashed { .. }) { Outcome::skipped() } else { run(&self.reference)? };
-            return Ok(Pair { tested, reference });
-        }
-        if question.oracle != Some(Oracle::Hang) || self.timeout.is_some() {
-            let pair = self.run_both(case, question.start, self.limits())?;
-            // Where the other side took a good part of the limit too, the machine or the kernel is merely slow.
-            let finished = Which::BOTH.into_iter().find(|which| pair.of(which.other()).fate == Fate::TimedOut);
-            let fair_limit = finished.filter(|_| self.timeout.is_none()).map(|which| pair.of(which).launch_time * 10);
-            return match fair_limit.filter(|limit| *limit > HANG) {
-                Some(launch) => self.run_both(case, question.start, Limits { launch, ..self.limits() }),
-                None => Ok(pair),
-            };
-        }
-        let reference = self.reference.run(case, question.start, self.limits())?;
-        let least = if question.is_preliminary { HANG / 6 } else { HANG };
-        let paced = |time: Duration, least: Duration| (time * if question.is_preliminary { 5 } else { 20 }).max(least);
-        let limits = Limits {
-            build: paced(reference.build_time, HANG),
-            launch: paced(reference.launch_time, least),
-            ..self.limits()
-        };
-        Ok(Pair { tested: self.tested.run(case, question.start, limits)?, reference })
-    }
-
-    fn sight(
-        &self,
-        case: &Case,
-        pair: &Pair,
-        question: &Question,
-        inspection: &Inspection,
-        is_at_fault: bool,
-        map: &LineMap,
-    ) -> anyhow::Result<Sighting> {
-        let mut signatures: Vec<Signature> =
-            Which::BOTH.into_iter().filter_map(|which| Signature::of(which, pair.of(which))).collect();
-        signatures.sort_by_key(|signature| (Some(signature.oracle) != question.oracle, signature.needs_witness()));
-        if let Some(signature) = signatures.first() {
-            let (side, outcome) = (self.side(signature.side), pair.of(signature.side));
-            let (witness, log) = (pair.of(signature.side.other()), map.translate(&outcome.build_log));
-            let is_witnessed = !signature.needs_witness() || witness.outputs().is_some() || witness.phase > Phase::Read;
-            let unsure = |why: String| Ok(Sighting::Settled(Verdict::Unsure(why)));
-            return match (signature.oracle, support::excuse(case, side, signature, &log)) {
-                (_, Some(excuse)) if is_witnessed || signature.oracle == Oracle::Error => {
-                    bail!("{}", format!("{excuse}\n{log}").trim_end())
-                }
-                _ if is_witnessed => Ok(Sighting::Failure(signature.clone(), Differences::default())),
-                (Oracle::BuildError, _) => bail!(
-                    "the kernel does not build on {}:\n{log}\nFix it, or add the options that your application builds it with.",
-                    side.device.name
-                ),
-                (Oracle::Hang, _) if inspection.run.is_none() && signature.phase == Phase::Launch => {
-                    Ok(Sighting::Settled(Verdict::Endless))
-                }
-                _ => unsure(format!(
-                    "neither side finishes ({signature}), so neither can vouch for the kernel; raise --timeout, or name a reference that does, with --ref-driver or --ref-device"
-                )),
-            };
-        }
-        let (Some(tested), Some(reference)) = (pair.tested.outputs(), pair.reference.outputs()) else {
-            let is_exhausted = pair.tested.fate == Fate::Exhausted || pair.reference.fate == Fate::Exhausted;
-            let why = if is_exhausted {
-                "a worker was stopped for using too much memory or printing without end; CLREDUCE_WORKER_MEMORY_MB sets the limit"
-            } else {
-                "a worker was killed from outside, twice"
-            };
-            return Ok(Sighting::Settled(Verdict::Unsure(why.into())));
-        };
-        if is_at_fault || question.oracle.is_some_and(|oracle| oracle != Oracle::Mismatch) {
-            let differs = !is_at_fault && !Differences::between(&case.launch, [tested, reference], false).is_empty();
-            return Ok(if differs {
-                Sighting::Failure(Signature::mismatch(), Differences::default())
-            } else {
-                Sighting::Nothing
-            });
-        }
-        Ok(match self.explain(case, [tested, reference], self.limits())? {
-            None if question.uses_expected && !unexpected(&case.launch, tested).is_empty() => {
-                Sighting::Settled(Verdict::Unexpected(unexpected(&case.launch, tested), inspection.clone()))
+        Ok(match () {
+            () if is_faulty || is_unspecified => {
+                Verdict::KernelFault { prediction, seen: is_launched.then_some(seen.or(other)) }
             }
-            None => Sighting::Nothing,
-            Some(Explanation::Real(differences)) if self.is_steady(case, pair, inspection, &differences)? => {
-                Sighting::Failure(Signature::mismatch(), differences)
-            }
-            Some(Explanation::Real(_)) => Sighting::Settled(Verdict::Unsure(
-                "both sides give other results from run to run, so neither is a reference".into(),
-            )),
-            Some(Explanation::Allowed(freedom)) => Sighting::Settled(Verdict::Allowed(freedom)),
-            Some(Explanation::Unsure(why)) => Sighting::Settled(Verdict::Unsure(why)),
+            () if is_launched => Verdict::NoFailure { runs: rate.runs, other },
+            () => Verdict::Endless(prediction),
         })
     }
 
-    /// Whether at least one side gives the same values again where the two differ.
-    fn is_steady(
-        &self,
-        case: &Case,
-        pair: &Pair,
-        inspection: &Inspection,
-        differences: &Differences,
-    ) -> Result<bool, Problem> {
-        if inspection.agrees_with(differences).is_some() {
-            return Ok(true);
+    /// A crash needs no second side.
+    fn first_run(&self, case: &Case, query: &Query) -> Result<Pair, Problem> {
+        if query.oracle != Some(Oracle::Crash) || query.pattern.is_some() {
+            return self.run_both(case, query.start, self.timeouts.first());
         }
+        let run = |which| self.run(which, case, query.start, self.timeouts.patient());
+        let tested = run(Which::Tested)?;
+        let reference =
+            if matches!(tested.fate, Fate::Crashed { .. }) { Outcome::skipped() } else { run(Which::Reference)? };
+        Ok(Pair { tested, reference })
+    }
+
+    fn read(&self, run: &Run, query: &Query) -> anyhow::Result<Look> {
+        let signatures = Which::BOTH.into_iter().filter_map(|which| Signature::of(which, run.pair.of(which)));
+        let is_asked = |signature: &Signature| query.oracle.is_some_and(|oracle| oracle.covers(signature.oracle));
+        if let Some(signature) = signatures.min_by_key(|signature| (!is_asked(signature), signature.needs_witness())) {
+            return self.read_failure(run, signature, query);
+        }
+        let (Some(tested), Some(reference)) = (run.pair.tested.outputs(), run.pair.reference.outputs()) else {
+            let has = |fate: Fate| run.pair.tested.fate == fate || run.pair.reference.fate == fate;
+            let why = match run.prediction.findings().find(|finding| finding.kind.is_gap()) {
+                _ if has(Fate::Exhausted) => "a worker was stopped for using too much memory or printing without end; CLREDUCE_WORKER_MEMORY_MB sets the limit".into(),
+                _ if has(Fate::Starved) => "the machine is too busy for a worker to get anywhere".into(),
+                Some(gap) if self.sides.iter().any(|side| side.spec().is_interpreter()) => format!("the interpreter cannot stand as a side: {}", gap.message),
+                _ => "a worker was killed from outside, twice".into(),
+            };
+            return Ok(Verdict::Unsure(why).into());
+        };
+        let Comparison { wrong, allowed, freedom, is_unbounded } =
+            Comparison::of(run.case, [tested, reference], run.prediction);
+        if let Some(differences) = wrong.into_iter().next() {
+            return Ok(match differences.blame {
+                Blame::BothAlike if !self.trusts_interpreter_alone() => Verdict::Outvoted(differences).into(),
+                Blame::Unknown if run.prediction.fault().is_none() && !self.is_either_steady(run)? => {
+                    Verdict::Unsure("both sides give other results from run to run, so neither is a reference".into())
+                        .into()
+                }
+                _ => Look::Failure(Signature::mismatch(), differences),
+            });
+        }
+        if let Some((setup, strict)) = self.strict(run.case).filter(|_| is_unbounded)
+            && let Ok(Verdict::Failure(failure)) = setup.examine(&strict, &Query { runs: 1, ..query.clone() }, run.map)
+            && failure.signature.oracle == Oracle::Mismatch
+            && query.oracle.is_none_or(|oracle| oracle == Oracle::Mismatch)
+        {
+            return Ok(Verdict::StrictFailure(Box::new((setup, strict, *failure))).into());
+        }
+        let unexpected =
+            if query.uses_expected { unexpected(&run.case.launch, tested) } else { Differences::default() };
+        Ok(match () {
+            () if query.oracle.is_some_and(|oracle| oracle != Oracle::Mismatch) => Look::Nothing,
+            () if !allowed.is_empty() && run.prediction.has_gap() && freedom.is_exact() => Verdict::Unsure(
+                "the results differ a little, and it could not be checked whether rounding is the cause".into(),
+            )
+            .into(),
+            () if !allowed.is_empty() => Verdict::Allowed(allowed, freedom).into(),
+            () if !unexpected.is_empty() => Verdict::Unexpected(unexpected, run.prediction.clone()).into(),
+            () => Look::Nothing,
+        })
+    }
+
+    fn read_failure(&self, run: &Run, signature: Signature, query: &Query) -> anyhow::Result<Look> {
+        let (side, outcome) = (self.side(signature.side), run.pair.of(signature.side));
+        let is_witnessed = self.is_witnessed(&signature, run.pair, run.prediction, run.limits);
+        let log = run.map.translate(&outcome.build_log);
+        if let Some(excuse) = support::excuse(run.case, side, &signature, outcome)
+            .filter(|_| is_witnessed || signature.oracle == Oracle::Error)
+        {
+            bail!("{}", format!("{excuse}\n{log}").trim_end());
+        }
+        if is_witnessed || (run.prediction.fault().is_some() && !signature.is_in_compiler && !query.allows_faults) {
+            return Ok(Look::Failure(signature, Differences::default()));
+        }
+        // What stops both sides alike is likelier the machine than the kernel.
+        if !side.hindrances()?.is_empty() {
+            self.needs_no_kernel(run.case, &signature, outcome, query)?;
+        }
+        Ok(match signature.oracle {
+            Oracle::BuildError => bail!(
+                "the kernel does not build on {}:\n{log}\nFix it, or add the options that your application builds it with.",
+                side.device().name
+            ),
+            Oracle::Hang if !run.prediction.ends() && !signature.is_in_compiler && signature.phase == Phase::Launch => Verdict::Endless(run.prediction.clone()),
+            _ => Verdict::Unsure(format!(
+                "nothing vouches for the kernel against this: {signature}; raise --timeout, or name a reference that finishes, with --ref-driver or --ref-device"
+            )),
+        }
+        .into())
+    }
+
+    /// Whether something shows that the side with this signature could have finished. The interpreter can show that
+    /// a kernel ends, but it is no compiler, and says nothing of what one must accept or how soon.
+    pub(super) fn is_witnessed(
+        &self,
+        signature: &Signature,
+        pair: &Pair,
+        prediction: &Prediction,
+        limits: Limits,
+    ) -> bool {
+        let other = pair.of(signature.side.other());
+        let is_driver = !self.side(signature.side.other()).spec().is_interpreter();
+        let other_finishes = is_driver && (other.outputs().is_some() || other.phase > Phase::Read);
+        match signature.oracle {
+            _ if !signature.needs_witness() => true,
+            Oracle::Hang if !signature.is_in_compiler => other_finishes || Timeouts::is_witness(prediction, limits),
+            Oracle::SlowCompile => other_finishes && Timeouts::slow_compile(other) <= limits.build,
+            _ => other_finishes,
+        }
+    }
+
+    /// Whether the interpreter's word alone may convict both sides: they are one vendor's, and are the kind of
+    /// device that it assumes.
+    pub(super) fn trusts_interpreter_alone(&self) -> bool {
+        let [tested, reference] = Which::BOTH.map(|which| self.side(which).device());
+        tested.platform == reference.platform && tested.address_bits == 64 && tested.is_little_endian
+    }
+
+    /// Whether at least one side gives the same values again.
+    fn is_either_steady(&self, run: &Run) -> Result<bool, Problem> {
         for which in [Which::Reference, Which::Tested] {
-            let again = self.side(which).run(case, Start::Built, self.limits())?;
-            if let (Some(first), Some(again)) = (pair.of(which).outputs(), again.outputs())
-                && !Differences::between(&case.launch, [first, again], false)
-                    .args()
-                    .iter()
-                    .any(|arg| differences.args().contains(arg))
+            let again = self.run(which, run.case, Start::Built, run.limits)?;
+            if let Some((first, again)) = run.pair.of(which).outputs().zip(again.outputs())
+                && Comparison::of(run.case, [first, again], run.prediction).wrong.is_empty()
             {
                 return Ok(true);
             }
         }
         Ok(false)
     }
-
-    fn needs_no_kernel(&self, case: &Case, signature: &Signature, question: &Question) -> Result<bool, Problem> {
-        if signature.phase < Phase::Build {
-            return Ok(true);
-        }
-        // For the other phases the first passes arrive at the empty kernel in a step or two.
-        let tries = if signature.phase > Phase::Read { question.runs.max(1) } else { 0 };
-        for _ in 0..tries {
-            let outcome = self.side(signature.side).run(&empty_case(case), Start::Fresh, self.limits())?;
-            if signature.recurs_in(&outcome, question.pattern.as_ref()) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-}
-
-/// A kernel that does nothing, with the options of `case`.
-pub(crate) fn empty_case(case: &Case) -> Case {
-    let mut empty = case.with_source("kernel void empty() {}\n".into());
-    empty.launch.call =
-        case.launch.call.as_ref().map(|_| Call { kernel: "empty".into(), range: Range::single(), args: Vec::new() });
-    empty
 }

@@ -6,26 +6,52 @@ use serde::{Deserialize, Serialize};
 
 use crate::plural::counted;
 
-/// Hits, then runs.
+/// In JSON it is `[hits, runs]`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Rate(pub u32, pub u32);
+#[serde(from = "[u32; 2]", into = "[u32; 2]")]
+pub(crate) struct Rate {
+    pub hits: u32,
+    pub runs: u32,
+}
+
+impl From<[u32; 2]> for Rate {
+    fn from([hits, runs]: [u32; 2]) -> Rate {
+        Rate { hits, runs }
+    }
+}
+
+impl From<Rate> for [u32; 2] {
+    fn from(rate: Rate) -> [u32; 2] {
+        [rate.hits, rate.runs]
+    }
+}
+
+impl std::ops::Add for Rate {
+    type Output = Rate;
+
+    fn add(self, more: Rate) -> Rate {
+        Rate { hits: self.hits + more.hits, runs: self.runs + more.runs }
+    }
+}
 
 /// Enough to tell one run in four from one in forty.
 pub(super) const MEASURING_RUNS: u32 = 20;
 const MOST_TRIES: f64 = 60.0;
 
 impl Rate {
+    pub const ALWAYS: Rate = Rate { hits: 1, runs: 1 };
+
     pub fn count(&mut self, is_hit: bool) {
-        *self = Rate(self.0 + u32::from(is_hit), self.1 + 1);
+        *self = *self + Rate { hits: is_hit.into(), runs: 1 };
     }
 
     pub fn is_flaky(self) -> bool {
-        self.0 < self.1
+        self.hits < self.runs
     }
 
     /// The lower end of Wilson's interval, one standard error wide.
     fn lower_bound(self) -> f64 {
-        let (hits, runs) = (f64::from(self.0), f64::from(self.1.max(1)));
+        let (hits, runs) = (f64::from(self.hits), f64::from(self.runs.max(1)));
         (hits + 0.5 - (hits * (runs - hits) / runs + 0.25).sqrt()) / (runs + 1.0)
     }
 
@@ -38,16 +64,16 @@ impl Rate {
         let (tries_a_hit, mut seen) = ((1.5 / self.lower_bound()).min(MOST_TRIES), Rate::default());
         // Where a miss costs much work, it waits twice as long for the first hit.
         let head_start = if hits_wanted > 2 { 2 } else { 1 };
-        while seen.0 < hits_wanted && f64::from(seen.1) < tries_a_hit * f64::from(seen.0 + head_start) {
+        while seen.hits < hits_wanted && f64::from(seen.runs) < tries_a_hit * f64::from(seen.hits + head_start) {
             seen.count(run()?);
         }
-        Ok(seen.0 == hits_wanted)
+        Ok(seen.hits == hits_wanted)
     }
 }
 
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} of {}", self.0, counted(self.1 as usize, "fresh run"))
+        write!(f, "{} of {}", self.hits, counted(self.runs as usize, "fresh run"))
     }
 }
 
@@ -56,7 +82,11 @@ fn keeps_the_rate_and_refuses_a_much_lower_one() {
     use rand::{RngExt, SeedableRng};
     let mut random = rand::rngs::ChaCha8Rng::seed_from_u64(1);
     let mut accepted = |chance: f64| {
-        (0..1000).filter(|_| Rate(5, 20).is_kept_by(3, || Ok::<_, ()>(random.random_bool(chance))) == Ok(true)).count()
+        (0..1000)
+            .filter(|_| {
+                Rate { hits: 5, runs: 20 }.is_kept_by(3, || Ok::<_, ()>(random.random_bool(chance))) == Ok(true)
+            })
+            .count()
     };
     assert!(accepted(0.25) > 950);
     assert!(accepted(0.02) < 100);

@@ -1,49 +1,70 @@
-//! From outcomes to verdicts: is this a failure, is it the same one, and is it the driver's?
+//! From outcomes to decisions: is this a failure, is it the same one, and is it the driver's?
+//!
+//! The interpreter says what a case may compute, and two sides say what it does compute. Nothing here keeps state
+//! between variants.
 
 mod compare;
 mod examine;
-mod explain;
 mod flakiness;
-pub(crate) mod guard;
-mod interpreter;
-mod pursuit;
+mod judge;
+mod machine;
+mod prediction;
+mod reason;
 mod script;
 mod side;
 mod signature;
+mod strict;
 mod support;
+mod timeouts;
 
-use std::time::Duration;
+#[cfg(test)]
+pub(crate) mod fake;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use compare::{Difference, Differences, unexpected};
-pub(crate) use examine::{Failure, Question, Verdict, empty_case};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub(crate) use compare::{Blame, Difference, Differences, fits_prediction, unexpected};
+pub(crate) use examine::{Failure, Query, Verdict};
 pub(crate) use flakiness::Rate;
-pub(crate) use interpreter::interpret;
-pub(crate) use pursuit::{Hit, Pursuit};
-pub(crate) use script::ScriptJudge;
-pub(crate) use side::{Side, SideSpec, list_devices};
+pub(crate) use judge::{Baseline, DriverJudge, Sighting};
+pub(crate) use machine::empty_case;
+pub(crate) use prediction::{Prediction, Status, interpret};
+pub(crate) use reason::Reason;
+pub(crate) use script::{ScriptBaseline, ScriptJudge};
+pub(crate) use side::{DriverSide, Side, SideSpec, connect, list_devices};
 pub(crate) use signature::{Oracle, Signature, Which};
+pub(crate) use timeouts::{Patience, Timeouts};
 
 use crate::case::Case;
+use crate::os;
 use crate::problem::Problem;
-use crate::worker::{Limits, Outcome, Start};
-use guard::Guard;
+use crate::worker::{Device, Fate, Limits, Outcome, Start};
 
-/// The two sides and the guard.
-pub(crate) struct Rig {
-    pub tested: Side,
-    pub reference: Side,
-    pub guard: Guard,
-    /// The user's limit on one variant.
-    pub timeout: Option<Duration>,
+/// The two sides, and the terms on which they are compared.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    /// The tested side, then the reference.
+    sides: [Arc<dyn Side>; 2],
+    /// Whether the interpreter has a say.
+    is_guarded: bool,
     pub may_hang_gpu: bool,
+    pub timeouts: Timeouts,
+    tally: Arc<Tally>,
 }
 
-/// How long a launch must run to be called a hang, unless the user says otherwise.
-pub(crate) const HANG: Duration = Duration::from_secs(30);
+#[derive(Default)]
+struct Tally {
+    sent: AtomicU64,
+    rejected: AtomicU64,
+}
 
-/// Limits for a run of which nothing is known yet.
-pub(crate) fn patient_limits(timeout: Option<Duration>) -> Limits {
-    Limits { build: timeout.unwrap_or(HANG * 20), launch: timeout.unwrap_or(HANG), other: timeout.unwrap_or(HANG / 2) }
+/// How many programs were sent to a driver, and how many of them did not build.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Builds {
+    pub sent: u64,
+    pub rejected: u64,
 }
 
 /// What each side did with one case.
@@ -54,50 +75,66 @@ pub(crate) struct Pair {
 }
 
 impl Pair {
+    /// From the outcome of `which`, and then the other's.
+    fn new(which: Which, own: Outcome, other: Outcome) -> Pair {
+        if which == Which::Tested {
+            Pair { tested: own, reference: other }
+        } else {
+            Pair { tested: other, reference: own }
+        }
+    }
+
     pub fn of(&self, which: Which) -> &Outcome {
         if which == Which::Tested { &self.tested } else { &self.reference }
     }
 }
 
-impl Rig {
-    pub fn side(&self, which: Which) -> &Side {
-        if which == Which::Tested { &self.tested } else { &self.reference }
+impl Setup {
+    pub fn new(sides: [Arc<dyn Side>; 2], is_guarded: bool, may_hang_gpu: bool, timeouts: Timeouts) -> Setup {
+        Setup { sides, is_guarded, may_hang_gpu, timeouts, tally: Arc::default() }
     }
 
-    /// The same workers, with counts of builds that start at 0.
-    pub fn recounted(&self) -> Rig {
-        Rig {
-            tested: self.tested.recounted(),
-            reference: self.reference.recounted(),
-            guard: self.guard.clone(),
-            ..*self
-        }
+    pub fn side(&self, which: Which) -> &dyn Side {
+        &*self.sides[which as usize]
     }
 
-    /// The same workers, with the guard off.
-    pub fn unguarded(&self) -> Rig {
-        Rig { tested: self.tested.clone(), reference: self.reference.clone(), guard: self.guard.turned_off(), ..*self }
+    /// The same workers, with a count of builds that starts at 0.
+    pub fn recounted(&self) -> Setup {
+        Setup { tally: Arc::default(), ..self.clone() }
     }
 
-    pub fn limits(&self) -> Limits {
-        patient_limits(self.timeout)
+    pub fn unguarded(&self) -> Setup {
+        Setup { is_guarded: false, ..self.clone() }
     }
 
-    pub fn may_freeze(&self) -> bool {
-        self.tested.device.may_freeze() || self.reference.device.may_freeze()
+    pub fn builds(&self) -> Builds {
+        Builds { sent: self.tally.sent.load(Ordering::Relaxed), rejected: self.tally.rejected.load(Ordering::Relaxed) }
     }
 
-    /// Both sides at the same time.
-    pub fn run_both(&self, case: &Case, start: Start, limits: Limits) -> Result<Pair, Problem> {
-        let (tested, reference) =
-            side_by_side(|| self.tested.run(case, start, limits), || self.reference.run(case, start, limits));
+    pub fn has_gpu(&self) -> bool {
+        self.sides.iter().any(|side| side.device().may_freeze())
+    }
+
+    /// The one rule of GPU safety. A kernel that never ends, or that strays, can freeze the machine's screen, so a
+    /// GPU gets only what the interpreter has run to its end.
+    pub fn may_launch(&self, device: &Device, prediction: &Prediction) -> bool {
+        !device.may_freeze() || prediction.ends() || (self.may_hang_gpu && prediction.fault().is_none())
+    }
+
+    fn may_launch_on_both(&self, prediction: &Prediction) -> bool {
+        self.sides.iter().all(|side| self.may_launch(side.device(), prediction))
+    }
+
+    fn run(&self, which: Which, case: &Case, start: Start, limits: Limits) -> Result<Outcome, Problem> {
+        let outcome = self.side(which).run(case, start, limits)?;
+        self.tally.sent.fetch_add((!self.side(which).spec().is_interpreter()).into(), Ordering::Relaxed);
+        self.tally.rejected.fetch_add((outcome.fate == Fate::Rejected).into(), Ordering::Relaxed);
+        Ok(outcome)
+    }
+
+    fn run_both(&self, case: &Case, start: Start, limits: Limits) -> Result<Pair, Problem> {
+        let run = |which| self.run(which, case, start, limits);
+        let (tested, reference) = os::side_by_side(|| run(Which::Tested), || run(Which::Reference));
         Ok(Pair { tested: tested?, reference: reference? })
     }
-}
-
-pub(crate) fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
-    std::thread::scope(|scope| {
-        let (first, second) = (scope.spawn(first), second());
-        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
-    })
 }

@@ -4,96 +4,104 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::{HANG, Rate};
-use crate::case::{Case, Observations, Watch};
-use crate::engine::{Judge, Judgement};
+use super::flakiness::MEASURING_RUNS;
+use super::{Builds, Rate, Reason, SideSpec, Timeouts};
+use crate::case::Case;
+use crate::engine::{Decision, Judge, Ruling};
 use crate::problem::Problem;
-use crate::worker::{Fate, Outcome, Pool, Script};
+use crate::worker::{Driver, Fate, Outcome, Pool, Script};
 
 pub(crate) struct ScriptJudge {
     path: PathBuf,
     file_name: String,
-    limit: Duration,
-    rate: Rate,
     pool: Pool,
-    pub runs: AtomicU64,
+    runs: AtomicU64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ScriptBaseline {
+    pub rate: Rate,
+    pub limit: Duration,
 }
 
 impl ScriptJudge {
-    pub fn new(path: PathBuf, file_name: String, timeout: Option<Duration>) -> ScriptJudge {
-        let pool = Pool::new(Default::default(), Default::default());
-        ScriptJudge {
+    /// The script runs where `side` says, with its driver and its environment.
+    pub fn new(path: PathBuf, file_name: String, side: &SideSpec) -> ScriptJudge {
+        let driver = Driver { library: side.driver.clone(), device: 0, env: side.env.clone() };
+        ScriptJudge { path, file_name, pool: Pool::new(side.runner.clone(), driver), runs: AtomicU64::new(0) }
+    }
+
+    pub fn builds(&self) -> Builds {
+        Builds { sent: self.runs.load(Ordering::Relaxed), rejected: 0 }
+    }
+
+    fn run(&self, case: &Case, limit: Duration) -> Result<Outcome, Problem> {
+        self.runs.fetch_add(1, Ordering::Relaxed);
+        let (path, file_name) = (self.path.clone(), self.file_name.clone());
+        self.pool.test(Script {
             path,
             file_name,
-            limit: timeout.unwrap_or(HANG * 10),
-            rate: Rate(1, 1),
-            pool,
-            runs: AtomicU64::new(0),
-        }
-    }
-
-    pub fn run(&self, case: &Case) -> Result<Outcome, Problem> {
-        self.runs.fetch_add(1, Ordering::Relaxed);
-        self.pool.test(Script {
-            path: self.path.clone(),
-            file_name: self.file_name.clone(),
             source: case.source().into(),
-            limit: self.limit,
-            uses_driver: false,
+            limit,
+            uses_driver: self.pool.driver != Driver::default(),
         })
     }
 
-    pub fn rate(&self, case: &Case, runs: u32) -> Result<Rate, Problem> {
-        (0..runs).try_fold(Rate::default(), |mut rate, _| {
-            rate.count(self.run(case)?.outputs().is_some());
-            Ok(rate)
-        })
+    pub fn rate(&self, baseline: &ScriptBaseline, case: &Case, runs: u32) -> Result<Rate, Problem> {
+        let mut rate = Rate::default();
+        while rate.runs < runs {
+            rate.count(self.run(case, baseline.limit)?.outputs().is_some());
+        }
+        Ok(rate)
     }
 
     /// Learns the script's time and rate from the original. `Err` has the last outcome if it never passes.
-    pub fn calibrate(&mut self, case: &Case, runs: u32, has_timeout: bool) -> Result<Result<Rate, Outcome>, Problem> {
-        let mut outcome = self.run(case)?;
-        let mut misses = 0;
-        while outcome.outputs().is_none() {
-            misses += 1;
-            if misses >= runs || outcome.fate == Fate::TimedOut {
-                return Ok(Err(outcome));
+    pub fn baseline(
+        &self,
+        case: &Case,
+        runs: u32,
+        timeouts: Timeouts,
+    ) -> Result<Result<ScriptBaseline, Outcome>, Problem> {
+        let mut rate = Rate::default();
+        let outcome = loop {
+            let outcome = self.run(case, timeouts.script(None))?;
+            rate.count(outcome.outputs().is_some());
+            match rate.hits {
+                0 if rate.runs >= runs || outcome.fate == Fate::TimedOut => return Ok(Err(outcome)),
+                0 => {}
+                _ => break outcome,
             }
-            outcome = self.run(case)?;
-        }
-        if !has_timeout {
-            self.limit = outcome.launch_time * 10 + Duration::from_secs(2);
-        }
-        if misses > 0 {
-            let Rate(hits, more) = self.rate(case, super::flakiness::MEASURING_RUNS)?;
-            self.rate = Rate(hits + 1, more + misses + 1);
-        }
-        Ok(Ok(self.rate))
+        };
+        let baseline = ScriptBaseline { rate, limit: timeouts.script(Some(outcome.launch_time)) };
+        let more = self.rate(&baseline, case, if rate.is_flaky() { MEASURING_RUNS } else { 0 })?;
+        Ok(Ok(ScriptBaseline { rate: rate + more, ..baseline }))
     }
 
-    pub fn holds(&self, case: &Case) -> bool {
-        self.passes(case, 3)
-    }
-
-    fn passes(&self, case: &Case, hits: u32) -> bool {
-        self.rate.is_kept_by(hits, || self.run(case).map(|outcome| outcome.outputs().is_some())).unwrap_or(false)
+    fn rule(&self, baseline: &ScriptBaseline, case: &Case, hits: u32) -> Ruling<Self> {
+        let mut has_timed_out = false;
+        let is_kept = baseline.rate.is_kept_by(hits, || {
+            let outcome = self.run(case, baseline.limit)?;
+            has_timed_out |= outcome.fate == Fate::TimedOut;
+            Ok(outcome.outputs().is_some())
+        })?;
+        Ok(match () {
+            () if is_kept => Decision::Accept(*baseline),
+            () if has_timed_out => Decision::Inconclusive(Reason::NoAnswer),
+            () if baseline.rate.is_flaky() => Decision::Inconclusive(Reason::TooRare),
+            () => Decision::Reject(Reason::Script),
+        })
     }
 }
 
 impl Judge for ScriptJudge {
-    fn judge(&self, case: &Case) -> Judgement {
-        match self.passes(case, 2) {
-            true => Judgement::Keep,
-            false if self.rate.is_flaky() => Judgement::Inconclusive,
-            false => Judgement::Reject,
-        }
+    type Baseline = ScriptBaseline;
+    type Reason = Reason;
+
+    fn judge(&self, baseline: &ScriptBaseline, variant: &Case) -> Ruling<Self> {
+        self.rule(baseline, variant, 2)
     }
 
-    fn confirm(&self, case: &Case) -> bool {
-        self.holds(case)
-    }
-
-    fn observe(&self, _: &Case, _: Watch) -> Observations {
-        Observations::default()
+    fn confirm(&self, baseline: &ScriptBaseline, variant: &Case) -> Ruling<Self> {
+        self.rule(baseline, variant, 3)
     }
 }

@@ -10,21 +10,30 @@ use crate::worker::{Fate, Outcome, Phase, error_name};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Oracle {
-    /// The two sides give different results
+    /// A side gives a result that the kernel cannot have
     Mismatch,
     /// A side's process dies
     Crash,
-    /// A side does not finish, and the other does
+    /// A side does not finish a kernel that ends
     Hang,
+    /// A side takes twenty times as long to compile as the other
+    SlowCompile,
     /// A side rejects the source, and the other builds it
     BuildError,
     /// A call fails on one side only
     Error,
 }
 
+impl Oracle {
+    /// Whether asking for this oracle asks for `found`. From outside, a slow compile looks like a hang.
+    pub fn covers(self, found: Oracle) -> bool {
+        self == found || (self, found) == (Oracle::Hang, Oracle::SlowCompile)
+    }
+}
+
 impl fmt::Display for Oracle {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(["mismatch", "crash", "hang", "build-error", "error"][*self as usize])
+        f.write_str(["mismatch", "crash", "hang", "slow-compile", "build-error", "error"][*self as usize])
     }
 }
 
@@ -60,6 +69,9 @@ pub(crate) struct Signature {
     pub message: Option<String>,
     /// The top of the stack, as library+offset.
     pub frames: Vec<String>,
+    /// Whether it comes before any kernel code runs, so that no fault of the kernel's can be its cause.
+    #[serde(default, rename = "in_compiler")]
+    pub is_in_compiler: bool,
 }
 
 const KERNEL_CODE: &str = "kernel code";
@@ -74,6 +86,7 @@ impl Signature {
             cause: String::new(),
             message: None,
             frames: Vec::new(),
+            is_in_compiler: false,
         }
     }
 
@@ -81,6 +94,10 @@ impl Signature {
     pub fn of(side: Which, outcome: &Outcome) -> Option<Signature> {
         let (oracle, cause, message, frames) = match &outcome.fate {
             Fate::Finished(_) | Fate::Exhausted | Fate::Killed | Fate::Starved => return None,
+            // A compiler that sleeps is stuck, not slow.
+            Fate::TimedOut if outcome.is_compiling && outcome.compile_cpu * 20 > outcome.build_time => {
+                (Oracle::SlowCompile, String::new(), None, Vec::new())
+            }
             Fate::TimedOut => (Oracle::Hang, String::new(), None, Vec::new()),
             Fate::Rejected => (Oracle::BuildError, String::new(), first_error(&outcome.build_log), Vec::new()),
             Fate::Failed { call, code } => {
@@ -90,7 +107,15 @@ impl Signature {
                 (Oracle::Crash, signal.clone(), last_words(&outcome.diagnostics), top_frames(frames, outcome.phase))
             }
         };
-        Some(Signature { oracle, side, phase: outcome.phase, cause, message, frames })
+        Some(Signature {
+            oracle,
+            side,
+            phase: outcome.phase,
+            cause,
+            message,
+            frames,
+            is_in_compiler: is_in_compiler(outcome),
+        })
     }
 
     /// With `pinned`, the user's pattern stands in for the message and the frames.
@@ -108,21 +133,24 @@ impl Signature {
         [&outcome.build_log, &outcome.diagnostics, &self.to_string()].iter().any(|text| pattern.is_match(text))
     }
 
-    /// Whether the failure comes before any kernel code runs, so that no fault of the kernel's can excuse it.
-    pub fn is_in_compiler(&self) -> bool {
-        // PoCL compiles work-groups during the launch.
-        let compiles_late = self.message.as_ref().is_some_and(|message| !message.contains("bad_alloc"))
-            || self
-                .frames
-                .iter()
-                .any(|frame| regex!("(?i)llvm|clang|comgr|compiler|ptxjit|nvvm|libigc|igdfcl").is_match(frame));
-        self.phase <= Phase::Build || (self.phase == Phase::Launch && self.oracle == Oracle::Crash && compiles_late)
-    }
-
     /// Whether it counts only if the other side finishes.
     pub fn needs_witness(&self) -> bool {
         self.oracle != Oracle::Crash && (Phase::Build..=Phase::Read).contains(&self.phase)
     }
+}
+
+/// PoCL compiles during the launch. An assertion alone does not show that, since a stray store can trip one.
+fn is_in_compiler(outcome: &Outcome) -> bool {
+    let is_compiler =
+        |frame: &String| regex!("(?i)llvm|clang|comgr|compiler|ptxjit|nvvm|libigc|igdfcl").is_match(frame);
+    outcome.phase <= Phase::Build
+        || match &outcome.fate {
+            Fate::Crashed { frames, .. } if top_frames(frames, outcome.phase) == [KERNEL_CODE] => false,
+            Fate::Crashed { frames, .. } => {
+                outcome.phase == Phase::Launch && (outcome.is_compiling || frames.iter().any(is_compiler))
+            }
+            _ => outcome.is_compiling,
+        }
 }
 
 fn first_error(build_log: &str) -> Option<String> {
@@ -198,9 +226,12 @@ mod tests {
     #[test]
     fn only_the_compiler_is_blamed_whatever_the_kernel_does() {
         let is_compiler =
-            |frames: &[&str]| Signature::of(Which::Tested, &crash(Phase::Launch, "", frames)).unwrap().is_in_compiler();
+            |frames: &[&str]| Signature::of(Which::Tested, &crash(Phase::Launch, "", frames)).unwrap().is_in_compiler;
         assert!(is_compiler(&["libc.so.6+0x1", "libLLVM-15.so.1+0x10"]));
         assert!(!is_compiler(&["libc.so.6+0x1", "k.so+0x10", "libLLVM-15.so.1+0x10"]));
+        let assertion = crash(Phase::Launch, "Assertion `count > 0' failed.", &["libc.so.6+0x1", "libpocl.so.2+0x10"]);
+        assert!(!Signature::of(Which::Tested, &assertion).unwrap().is_in_compiler);
+        assert!(Signature::of(Which::Tested, &Outcome { is_compiling: true, ..assertion }).unwrap().is_in_compiler);
         assert!(!is_compiler(&["?"]) && !is_compiler(&["libpocl.so.2+0x10"]) && !is_compiler(&[]));
     }
 }

@@ -3,9 +3,10 @@
 use super::{Oracle, Side, Signature};
 use crate::case::Case;
 use crate::launch::{Arg, infer};
-use crate::syntax::{Kind, Scalar, token};
+use crate::syntax::{Kind, Node, Program, Scalar, token};
+use crate::worker::{self, Fate, Outcome};
 
-impl Side {
+impl dyn Side + '_ {
     /// Refuses a launch that asks for more than the device gives, without running anything.
     pub fn check_limits(&self, case: &Case) -> anyhow::Result<()> {
         beyond_limits(case, self)
@@ -13,8 +14,8 @@ impl Side {
     }
 }
 
-fn beyond_limits(case: &Case, side: &Side) -> Option<String> {
-    let (device, call) = (&side.device, case.launch.call.as_ref()?);
+fn beyond_limits(case: &Case, side: &dyn Side) -> Option<String> {
+    let (device, call) = (side.device(), case.launch.call.as_ref()?);
     let group = call.range.local.as_deref().unwrap_or_default();
     let items = group.iter().fold(1usize, |items, size| items.saturating_mul(*size));
     let local_bytes: u128 =
@@ -29,7 +30,7 @@ fn beyond_limits(case: &Case, side: &Side) -> Option<String> {
         _ if items > device.most_group_items => {
             format!("a work-group of {items} items is more than the {} that {name} allows", device.most_group_items)
         }
-        _ if is_uneven && requested_version(&side.options_for(case)).is_none_or(|version| version < 2.0) => {
+        _ if is_uneven && side.spec().options_for(case).language_version() < Some((2, 0)) => {
             format!("the local size {group:?} does not divide the global size {:?}", call.range.global)
         }
         _ if local_bytes > device.local_bytes.into() => {
@@ -42,70 +43,45 @@ fn beyond_limits(case: &Case, side: &Side) -> Option<String> {
     })
 }
 
-fn requested_version(options: &crate::launch::BuildOptions) -> Option<f32> {
-    options.language_version().map(|(major, minor)| major as f32 + minor as f32 / 10.0)
+/// Why this side may rightly refuse the case.
+pub(super) fn excuse(case: &Case, side: &dyn Side, signature: &Signature, outcome: &Outcome) -> Option<String> {
+    let (device, program) = (side.device(), case.program());
+    if matches!(outcome.fate, Fate::Failed { code, .. } if worker::is_misuse(code)) {
+        return Some(format!("{}: the launch does not suit the kernel or the device", signature.cause));
+    }
+    if signature.oracle != Oracle::BuildError {
+        return None;
+    }
+    let is_claimed = |name: &str| name == "all" || device.extensions.split(' ').any(|claimed| claimed == name);
+    if let Some(extension) = extensions(program).find(|name| !is_claimed(name)) {
+        return Some(format!("the kernel needs {extension}, which {} does not claim", device.name));
+    }
+    if let Some((major, minor)) =
+        side.spec().options_for(case).language_version().filter(|version| !device.languages.contains(version))
+    {
+        return Some(format!("the options ask for OpenCL C {major}.{minor}, which {} does not claim", device.name));
+    }
+    // A build log is the only word that a compiler gives on an optional feature or another vendor's option.
+    let is_foreign = regex::regex!(
+        "implicit declaration|undeclared|no matching function|requires |Invalid build option|unknown argument|not support"
+    );
+    is_foreign
+        .is_match(&outcome.build_log)
+        .then(|| format!("the kernel or its options use something that {} does not offer", device.name))
 }
 
-/// Why this side may rightly refuse the case.
-pub(super) fn excuse(case: &Case, side: &Side, signature: &Signature, log: &str) -> Option<String> {
-    let (device, program) = (&side.device, case.program());
-    if signature.oracle == Oracle::Error {
-        const MISUSE: [&str; 8] = [
-            "INVALID_WORK_",
-            "INVALID_GLOBAL_",
-            "INVALID_ARG_",
-            "INVALID_KERNEL_",
-            "IMAGE_",
-            "BUFFER_SIZE",
-            "INVALID_SAMPLER",
-            "INVALID_MEM_OBJECT",
-        ];
-        return MISUSE
-            .iter()
-            .any(|code| signature.cause.contains(code))
-            .then(|| format!("{}: the launch does not suit the kernel or the device", signature.cause));
-    }
-    let pragmas = program
-        .directives()
-        .iter()
-        .map(|span| token::directive_tokens(&case.source()[span.clone()]).map(|token| token.text).collect::<Vec<_>>());
-    let enabled = pragmas.filter_map(|words| {
+/// Those that a program enables, and those that its types need.
+fn extensions(program: &Program) -> impl Iterator<Item = &str> {
+    let enabled = program.directives().iter().filter_map(|span| {
+        let words: Vec<&str> =
+            token::directive_tokens(&program.source()[span.clone()]).map(|token| token.text).collect();
         if let ["pragma", "OPENCL", "EXTENSION", name, ":", "enable"] = words[..] { Some(name) } else { None }
     });
-    let uses =
-        |scalar| program.all(Kind::Builtin).any(|ty| ty.ty().number().is_some_and(|number| number.scalar == scalar));
-    let implied = [(Scalar::Double, "cl_khr_fp64"), (Scalar::Half, "cl_khr_fp16")]
-        .into_iter()
-        .filter(|(scalar, _)| uses(*scalar))
-        .map(|(_, name)| name);
-    let missing = enabled
-        .chain(implied)
-        .find(|name| *name != "all" && !device.extensions.split(' ').any(|claimed| claimed == *name));
-    // An OpenCL 3.0 device need not take OpenCL C 2.0.
-    let claimed: f32 = device.version.split(' ').nth(1).and_then(|version| version.parse().ok()).unwrap_or(1.2);
-    let version = requested_version(&side.options_for(case))
-        .filter(|&version| version > claimed || (version == 2.0 && claimed >= 3.0));
-    let is_foreign = [
-        "implicit declaration",
-        "undeclared",
-        "no matching function",
-        "requires ",
-        "Invalid build option",
-        "unknown argument",
-        "not support",
-    ]
-    .iter()
-    .any(|words| log.contains(words));
-    match (signature.oracle, missing, version) {
-        (Oracle::BuildError, Some(extension), _) => {
-            Some(format!("the kernel needs {extension}, which {} does not claim", device.name))
-        }
-        (Oracle::BuildError, _, Some(version)) => {
-            Some(format!("the options ask for OpenCL C {version:.1}, which {} does not claim", device.name))
-        }
-        (Oracle::BuildError, ..) if is_foreign => {
-            Some(format!("the kernel or its options use something that {} does not offer", device.name))
-        }
-        _ => None,
-    }
+    let is_of = |node: Node, scalar| node.ty().number().is_some_and(|number| number.scalar == scalar);
+    let names_double = program.all(Kind::Builtin).any(|ty| is_of(ty, Scalar::Double));
+    // A pointer to `half` needs no extension; a value does.
+    let has_half = program.nodes().any(|node| {
+        is_of(node, Scalar::Half) && (node.is_expression() || node.symbol().is_some_and(|symbol| symbol.is_variable()))
+    });
+    enabled.chain(names_double.then_some("cl_khr_fp64")).chain(has_half.then_some("cl_khr_fp16"))
 }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::Extent;
 use crate::case::Case;
-use crate::oracle::guard::Status;
-use crate::oracle::{Failure, Oracle, Side, Which};
+use crate::cause::{Behaviour, Findings, UNOPTIMISED};
+use crate::launch::BuildOptions;
+use crate::oracle::{Blame, Failure, Oracle, Side, Status, Which};
 use crate::os;
 use crate::source::Options;
 
@@ -20,10 +22,10 @@ pub(crate) struct Evidence {
     pub original: Extent,
     pub system: String,
     pub processor: String,
-    pub elsewhere: Vec<Elsewhere>,
-    pub cures: Vec<Cure>,
+    pub findings: Findings,
     pub repro: ReproRun,
-    pub hang_seconds: u64,
+    /// How long a hang or a slow compile was waited for.
+    pub waited: Duration,
     pub is_anonymous: bool,
 }
 
@@ -58,33 +60,14 @@ pub(crate) struct SideFacts {
     pub runner: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Sighting {
-    Fine,
-    Same,
-    Other(String),
-    NotRun(String),
-}
-
-pub(crate) struct Elsewhere {
-    pub device: String,
-    pub optimised: Sighting,
-    pub unoptimised: Sighting,
-    /// The unreduced kernel, optimised, if it was tried.
-    pub original: Option<Sighting>,
-}
-
-pub(crate) struct Cure {
-    /// Markdown, and never the user's text.
-    pub what: String,
-    pub helps: bool,
-    /// `None` if it was not tried.
-    pub cures_original: Option<bool>,
-}
-
 impl SideFacts {
+    pub(super) fn is_interpreter(&self) -> bool {
+        self.driver.as_deref() == Some("interpreter")
+    }
+
     /// `is_anonymous` leaves out whatever may hold a path, a host or a name of the author's.
-    pub fn of(Side { spec, device, .. }: &Side, is_anonymous: bool) -> SideFacts {
+    pub fn of(side: &dyn Side, is_anonymous: bool) -> SideFacts {
+        let (spec, device) = (side.spec(), side.device());
         let file_name = |path: &String| Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
         let is_shown = |(_, value): &&(String, String)| !is_anonymous || !value.contains(['/', '\\']);
         SideFacts {
@@ -116,29 +99,36 @@ impl Evidence {
             original,
             system,
             processor,
-            elsewhere: Vec::new(),
-            cures: Vec::new(),
+            findings: Findings::default(),
             repro,
-            hang_seconds: 0,
+            waited: Duration::ZERO,
             is_anonymous: false,
         }
     }
 
     pub fn status(&self) -> Status {
-        self.failure.inspection.status(&self.failure.signature)
+        self.failure.prediction.status()
     }
 
-    /// The side whose values a third opinion confirms.
-    pub fn right_side(&self) -> Option<Which> {
-        self.failure.inspection.agrees_with(&self.failure.differences)
+    /// A mismatch that only clreduce's own workers show most likely rests on garbage.
+    pub fn stands_alone(&self) -> bool {
+        self.failure.signature.oracle != Oracle::Mismatch || self.repro != ReproRun::DidNotShow
     }
 
-    /// For a mismatch with no third opinion, this is taken to be the tested side.
-    pub fn failing_side(&self) -> Which {
-        match self.failure.signature.oracle {
-            Oracle::Mismatch => self.right_side().map_or(Which::Tested, Which::other),
-            _ => self.failure.signature.side,
-        }
+    /// Whether the interpreter is the only witness, and another vendor's device gives the same values against it.
+    pub(super) fn is_contested(&self) -> bool {
+        let own = self.side(self.failure.side());
+        let is_alone = self.failure.differences.blame == Blame::BothAlike
+            || self.side(self.failure.side().other()).is_interpreter();
+        // Oclgrind shares several of the drivers' own mistakes.
+        let mut others = self
+            .findings
+            .elsewhere
+            .iter()
+            .filter(|row| row.device.platform != own.platform && !row.device.is_oclgrind());
+        is_alone
+            && !self.failure.differences.is_empty()
+            && others.any(|row| row.optimised == Behaviour::Same && row.unoptimised == Behaviour::Same)
     }
 
     pub fn side(&self, which: Which) -> &SideFacts {
@@ -150,8 +140,16 @@ impl Evidence {
         format!("{} {}", self.case.launch.options, self.side(which).options).trim().to_owned()
     }
 
-    /// Whether the sides differ in their options alone, so that one process can run both.
     pub fn is_one_device(&self) -> bool {
-        self.sides[0] == SideFacts { options: self.sides[0].options.clone(), ..self.sides[1].clone() }
+        is_one_device(self.sides.each_ref())
     }
+}
+
+/// Whether the sides differ in their options alone, so that one process can run both.
+fn is_one_device([tested, reference]: [&SideFacts; 2]) -> bool {
+    *tested == SideFacts { options: tested.options.clone(), ..reference.clone() }
+}
+
+pub(super) fn is_about_optimisation(sides: [&SideFacts; 2]) -> bool {
+    is_one_device(sides) && BuildOptions::parse(&sides[1].options).has(UNOPTIMISED)
 }

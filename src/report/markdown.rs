@@ -2,10 +2,12 @@
 
 use minijinja::context;
 
-use super::words::{SHOWN_DIFFERENCES, launch_lines, place};
-use super::{Evidence, Sighting, render};
-use crate::oracle::guard::Status;
-use crate::oracle::{Oracle, Which};
+use super::evidence::is_about_optimisation;
+use super::words::{SHOWN_DIFFERENCES, has_no_right_side, launch_lines, place, witnesses};
+use super::{Evidence, render};
+use crate::cause::{Behaviour, Cure};
+use crate::launch::Value;
+use crate::oracle::{Blame, Oracle, Status, Which};
 
 /// A longer kernel is left to the attachment.
 const MOST_LINES: usize = 80;
@@ -33,21 +35,22 @@ fn code_block(language: &str, text: &str) -> String {
 }
 
 fn title(evidence: &Evidence) -> String {
-    let (signature, side) = (&evidence.failure.signature, evidence.side(evidence.failing_side()));
-    let is_about_optimisation =
-        evidence.is_one_device() && evidence.side(Which::Reference).options.contains("-cl-opt-disable");
+    let (signature, side) = (&evidence.failure.signature, evidence.side(evidence.failure.side()));
+    let (is_about_optimisation, blame) =
+        (is_about_optimisation(evidence.sides.each_ref()), evidence.failure.differences.blame);
     let symptom = match signature.oracle {
-        Oracle::Mismatch if evidence.right_side().is_some() && evidence.status() == Status::Clean => {
-            match (is_about_optimisation, evidence.failing_side()) {
-                (true, Which::Tested) => "Wrong result with optimisation".into(),
-                (true, Which::Reference) => "Wrong result without optimisation".into(),
-                (false, _) => "Wrong result".into(),
-            }
-        }
+        Oracle::Mismatch if blame != Blame::Unknown && evidence.warning().is_none() => match blame {
+            _ if !is_about_optimisation => "Wrong result".into(),
+            Blame::One(Which::Tested) => "Wrong result with optimisation".into(),
+            Blame::One(Which::Reference) => "Wrong result without optimisation".into(),
+            _ => "Wrong result at both optimisation levels".into(),
+        },
+        Oracle::Mismatch if blame == Blame::BothAlike => "Result differs from an interpreter's".into(),
         Oracle::Mismatch if is_about_optimisation => "Result depends on optimisation".into(),
         Oracle::Mismatch => "Result differs from the reference".into(),
         Oracle::Crash => format!("Crash ({}) in the {} phase", signature.cause, signature.phase),
         Oracle::Hang => format!("Hang in the {} phase", signature.phase),
+        Oracle::SlowCompile => "Very slow compile".into(),
         Oracle::BuildError => "Kernel rejected that builds elsewhere".into(),
         Oracle::Error => code_span(&signature.cause),
     };
@@ -58,38 +61,45 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
     let Evidence { case, failure, .. } = evidence;
     let is_mismatch = failure.signature.oracle == Oracle::Mismatch;
     let labels = evidence.labels();
+    let (blame, has_third) = (failure.differences.blame, has_no_right_side(&failure.differences));
     let heading = |which: Which| {
         format!(
             "{}{}",
             code_span(&labels[which as usize]),
-            if evidence.right_side() == Some(which) { " (expected)" } else { "" }
+            if blame == Blame::One(which.other()) { " (expected)" } else { "" }
         )
     };
+    let third_heading =
+        has_third.then(|| format!("Interpreter{}", if blame == Blame::BothAlike { " (expected)" } else { "" }));
     let values = failure.differences.sample.iter().take(SHOWN_DIFFERENCES).map(|difference| {
-        let [tested, reference] = difference.values.map(|value| value.show(difference.component.scalar));
-        [code_span(&place(case, difference)), tested, reference]
+        let show = |value: Value| value.show(difference.component.scalar);
+        let third = has_third.then(|| difference.expected.map_or("another value".into(), |(value, _)| show(value)));
+        [code_span(&place(case, difference))]
+            .into_iter()
+            .chain(difference.values.map(show))
+            .chain(third)
+            .collect::<Vec<_>>()
     });
-    let printed = failure
-        .differences
-        .printed
-        .iter()
-        .map(|[tested, reference]| ["printed".into(), code_span(tested), code_span(reference)]);
-    let cell = |sighting: &Sighting| match sighting {
-        Sighting::Fine if is_mismatch && evidence.right_side().is_none() => "as the reference".into(),
-        Sighting::Same if is_mismatch && evidence.right_side().is_none() => "**as the tested side**".into(),
-        Sighting::Fine => "fine".into(),
-        Sighting::Same => "**fails**".into(),
-        Sighting::Other(what) | Sighting::NotRun(what) => what.clone(),
+    let printed = failure.differences.printed.iter().map(|lines| {
+        let third = failure.differences.expected_line.iter().filter(|_| has_third);
+        ["printed".into()].into_iter().chain(lines.iter().chain(third).map(|line| code_span(line))).collect()
+    });
+    let cell = |behaviour: &Behaviour| match behaviour {
+        Behaviour::Fine if is_mismatch && blame == Blame::Unknown => "as the reference".into(),
+        Behaviour::Same if is_mismatch && blame == Blame::Unknown => "**as the tested side**".into(),
+        Behaviour::Fine => "fine".into(),
+        Behaviour::Same => "**fails**".into(),
+        Behaviour::Other(what) | Behaviour::NotRun(what) => what.clone(),
     };
-    let strays = evidence.elsewhere.iter().filter(|row| {
-        let was_run = |sighting: &Sighting| !matches!(sighting, Sighting::NotRun(_));
+    let strays = evidence.findings.elsewhere.iter().filter(|row| {
+        let was_run = |behaviour: &Behaviour| !matches!(behaviour, Behaviour::NotRun(_));
         row.original.as_ref().is_some_and(|original| {
             was_run(original)
                 && was_run(&row.optimised)
-                && (*original == Sighting::Fine) != (row.optimised == Sighting::Fine)
+                && (*original == Behaviour::Fine) != (row.optimised == Behaviour::Fine)
         })
     });
-    let cure = |cure: &super::Cure| {
+    let cure = |cure: &Cure| {
         let note = match cure.cures_original {
             Some(true) => "a workaround: it cures the original kernel too",
             Some(false) => "but the original kernel still fails with it",
@@ -114,26 +124,26 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         needs_kernel => !failure.needs_no_kernel,
         kernel => (case.source().lines().count() <= MOST_LINES).then(|| code_block("c", case.source())),
         launch => code_block("text", &launch_lines(case).join("\n")),
-        headings => Which::BOTH.map(heading),
+        headings => Which::BOTH.map(heading).into_iter().chain(third_heading).collect::<Vec<_>>(),
+        warning => evidence.warning(),
         values => values.chain(printed).collect::<Vec<_>>(),
         more_values => failure.differences.count.saturating_sub(SHOWN_DIFFERENCES),
-        has_third_opinion => evidence.right_side().is_some(),
+        witnesses => witnesses(failure, evidence.sides.each_ref()),
         signature => (!is_mismatch).then(|| code_block("text", &failure.signature.to_string())),
-        hang_seconds => (failure.signature.oracle == Oracle::Hang).then_some(evidence.hang_seconds),
-        other_finishes => failure.signature.needs_witness(),
+        hang_seconds => (failure.signature.oracle == Oracle::Hang).then_some(evidence.waited.as_secs_f64().ceil() as u64),
         rate => failure.rate.to_string(),
         options => Which::BOTH.map(|which| code_span(&evidence.options(which))),
         sides => sides.iter().map(side).collect::<Vec<_>>(),
         system => code_span(&evidence.system),
         processor => code_span(&evidence.processor),
-        elsewhere => evidence.elsewhere.iter().map(|row| [code_span(&row.device), cell(&row.optimised), cell(&row.unoptimised)]).collect::<Vec<_>>(),
-        strays => strays.map(|row| code_span(&row.device)).collect::<Vec<_>>(),
-        cures => evidence.cures.iter().filter(|cure| cure.helps).map(cure).collect::<Vec<_>>(),
-        no_cures => evidence.cures.iter().filter(|cure| !cure.helps).map(|cure| &cure.what).collect::<Vec<_>>(),
+        elsewhere => evidence.findings.elsewhere.iter().map(|row| [code_span(&row.device.to_string()), cell(&row.optimised), cell(&row.unoptimised)]).collect::<Vec<_>>(),
+        strays => strays.map(|row| code_span(&row.device.to_string())).collect::<Vec<_>>(),
+        cures => evidence.findings.cures.iter().filter(|cure| cure.helps).map(cure).collect::<Vec<_>>(),
+        no_cures => evidence.findings.cures.iter().filter(|cure| !cure.helps).map(|cure| &cure.what).collect::<Vec<_>>(),
         guard_verdict => evidence.guard_verdict(),
         is_guarded => evidence.status() != Status::Off && !failure.needs_no_kernel,
-        is_simulated => failure.inspection.checks_memory,
         is_launched => case.launch.call.is_some(),
+        second_opinion => evidence.findings.second_opinion.as_deref().map(code_span),
         is_mismatch,
         reservations => evidence.reservations().iter().map(|line| code_span(line)).collect::<Vec<_>>(),
         repro_problem => evidence.repro.problem(),

@@ -11,11 +11,11 @@ mod words;
 use std::io::{Cursor, Write};
 
 pub(crate) use diagnostic::Listing;
-pub(crate) use evidence::{Cure, Elsewhere, Evidence, ReproRun, SideFacts, Sighting};
+pub(crate) use evidence::{Evidence, ReproRun, SideFacts};
 pub(crate) use markdown::code_span;
 pub(crate) use repro::repro;
 pub(crate) use summary::{Extent, FORMAT, Summary, result_file};
-pub(crate) use words::{argument_name, difference_lines, terminal};
+pub(crate) use words::{argument_name, difference_lines, terminal, witnesses};
 
 use crate::case::Case;
 use crate::syntax::Language;

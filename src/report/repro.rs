@@ -8,7 +8,7 @@ use super::c_text::{Array, literal, string, type_name};
 use super::words::{argument_name, place};
 use super::{Evidence, render};
 use crate::launch::{Access, Arg};
-use crate::oracle::{Difference, Oracle};
+use crate::oracle::{Blame, Difference, Oracle};
 use crate::syntax::Scalar;
 use crate::worker::{Fate, Phase};
 
@@ -18,9 +18,10 @@ const HANG_SHARE: u64 = 3;
 
 pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
     let Evidence { case, failure, .. } = evidence;
-    let (signature, failing, labels) = (&failure.signature, evidence.failing_side(), evidence.labels());
+    let (signature, failing, labels) = (&failure.signature, failure.side(), evidence.labels());
     let is_mismatch = signature.oracle == Oracle::Mismatch;
-    let runs_both = is_mismatch && evidence.is_one_device();
+    let blame = failure.differences.blame;
+    let runs_both = is_mismatch && evidence.is_one_device() && blame != Blame::BothAlike;
     let call = case.launch.call.as_ref().filter(|_| signature.phase > Phase::Build);
     let watched: Vec<&Difference> = failure.differences.sample.iter().take(WATCHED_VALUES).collect();
     let arrays: Vec<Option<Array>> = case
@@ -37,16 +38,15 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
             difference.component.offset / arrays[difference.arg].as_ref().map_or(1, |array| array.scalar.size()),
         );
         let result = |side: usize| format!("&result{}[{side}][{index}]", difference.arg);
-        let other = if runs_both {
-            result(1)
-        } else {
-            format!("&({}){{{}}}", type_name(scalar), literal(difference.values[failing.other() as usize], scalar))
-        };
-        let tolerance = if matches!(scalar, Scalar::Float | Scalar::Double) {
-            format!(", {:e}", difference.tolerance())
-        } else {
-            String::new()
-        };
+        let is_float = matches!(scalar, Scalar::Float | Scalar::Double);
+        let expected = difference
+            .expected
+            .filter(|(_, error)| !runs_both && blame != Blame::Unknown && (is_float || *error == 0.0));
+        let (right, tolerance) =
+            expected.unwrap_or((difference.values[failing.other() as usize], difference.tolerance()));
+        let other =
+            if runs_both { result(1) } else { format!("&({}){{{}}}", type_name(scalar), literal(right, scalar)) };
+        let tolerance = if is_float { format!(", {tolerance:e}") } else { String::new() };
         format!("differs_{}({}, {}, {other}{tolerance})", scalar.name(), string(&place(case, difference)), result(0))
     };
     let comparer = |scalar: Scalar| {
@@ -59,6 +59,11 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
         context! { name => scalar.name(), format, cast, is_float => cast == "double" }
     };
     let (side, rate) = (evidence.side(failing), failure.rate);
+    let right_text = match blame {
+        Blame::Both | Blame::BothAlike => failure.prediction.outputs().map(|outputs| outputs.text()),
+        _ => failure.pair.of(failing.other()).outputs().map(|outputs| outputs.printed.clone()),
+    };
+    let share = if signature.oracle == Oracle::Hang { HANG_SHARE } else { 1 };
     let values = context! {
         summary => format!("{signature}").replace(|c: char| !c.is_ascii_alphanumeric() && !" :,.()_+-<=&!'".contains(c), " "),
         oracle => signature.oracle.to_string(),
@@ -68,7 +73,7 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
         options => [failing, failing.other()].map(|which| string(&evidence.options(which))),
         labels => match runs_both {
             true => [failing, failing.other()].map(|which| string(&labels[which as usize])),
-            false => [string("this device"), string(if evidence.right_side().is_some() { "expected" } else { "reference" })],
+            false => [string("this device"), string(match blame { Blame::Unknown => "reference", Blame::Both => "interpreter", _ => "expected" })],
         },
         runs_both,
         device => string(&side.device),
@@ -85,14 +90,14 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
         comparers => watched.iter().map(|difference| difference.component.scalar).collect::<BTreeSet<_>>().into_iter().map(comparer).collect::<Vec<_>>(),
         comparisons => watched.iter().map(comparison).collect::<Vec<_>>(),
         compares_text => is_mismatch && watched.is_empty(),
-        expected_text => failure.pair.of(failing.other()).outputs().map(|outputs| text_digest(&outputs.printed)),
+        expected_text => right_text.as_deref().map(text_digest),
         failing_call => match &failure.pair.of(failing).fate {
             Fate::Failed { call, .. } => Some(string(call)),
             _ => None,
         },
-        seconds => (signature.oracle == Oracle::Hang).then_some((evidence.hang_seconds / HANG_SHARE).max(2)),
+        seconds => Oracle::Hang.covers(signature.oracle).then_some((evidence.waited.as_secs() / share).max(2)),
         // Enough to show it even if the measured rate was a lucky one.
-        repeats => rate.is_flaky().then(|| (16 * rate.1 / rate.0.max(1)).min(500)),
+        repeats => rate.is_flaky().then(|| (16 * rate.runs / rate.hits.max(1)).min(500)),
     };
     render(include_str!("templates/repro.c"), values)
 }

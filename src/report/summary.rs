@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::SideFacts;
 use crate::case::Case;
 use crate::engine::{Accounts, Stopped};
-use crate::oracle::guard::Status;
-use crate::oracle::{Rate, Signature};
+use crate::oracle::{Rate, Signature, Status};
 
 pub(crate) const FORMAT: u32 = 1;
 

@@ -1,10 +1,10 @@
 //! The sentences that the terminal and the report share.
 
-use super::Evidence;
+use super::evidence::is_about_optimisation;
+use super::{Evidence, Listing, SideFacts};
 use crate::case::Case;
 use crate::launch::{Arg, Data};
-use crate::oracle::guard::Status;
-use crate::oracle::{Difference, Differences, Oracle, Which};
+use crate::oracle::{Blame, Difference, Differences, Failure, Oracle, Status, Which};
 use crate::source::LineMap;
 use crate::syntax::Kind;
 
@@ -32,14 +32,56 @@ pub(super) fn place(case: &Case, difference: &Difference) -> String {
 pub(crate) fn difference_lines(case: &Case, differences: &Differences, [first, second]: [&str; 2]) -> Vec<String> {
     let line = |difference: &Difference| {
         let [a, b] = difference.values.map(|value| value.show(difference.component.scalar));
-        format!("{}: {first} {a}, {second} {b}", place(case, difference))
+        let third = difference.expected.filter(|_| has_no_right_side(differences));
+        let third = third
+            .map(|(value, _)| format!(", interpreter {}", value.show(difference.component.scalar)))
+            .unwrap_or_default();
+        format!("{}: {first} {a}, {second} {b}{third}", place(case, difference))
     };
     let mut lines: Vec<String> = differences.sample.iter().take(SHOWN_DIFFERENCES).map(line).collect();
     lines.extend(
         differences.count.checked_sub(lines.len()).filter(|more| *more > 0).map(|more| format!("and {more} more")),
     );
-    lines.extend(differences.printed.iter().map(|[a, b]| format!("printed: {first} {a:?}, {second} {b:?}")));
+    let third = differences.expected_line.as_ref().filter(|_| has_no_right_side(differences));
+    let third = third.map(|line| format!(", interpreter {line:?}")).unwrap_or_default();
+    lines.extend(differences.printed.iter().map(|[a, b]| format!("printed: {first} {a:?}, {second} {b:?}{third}")));
     lines
+}
+
+pub(super) fn has_no_right_side(differences: &Differences) -> bool {
+    matches!(differences.blame, Blame::Both | Blame::BothAlike)
+}
+
+/// Who says that the failing side is wrong, where that needs saying.
+pub(crate) fn witnesses(
+    Failure { signature, pair, differences, .. }: &Failure,
+    sides: [&SideFacts; 2],
+) -> Option<String> {
+    let other = pair.of(signature.side.other());
+    Some(match (signature.oracle, differences.blame) {
+        (Oracle::Mismatch, Blame::One(wrong)) if sides[wrong.other() as usize].is_interpreter() => {
+            "The interpreter is the only witness.".into()
+        }
+        (Oracle::Mismatch, Blame::One(wrong)) => format!("The interpreter agrees with the {} side.", wrong.other()),
+        (Oracle::Mismatch, Blame::Both) => {
+            "Each side differs from the interpreter in its own way, so no value is called expected.".into()
+        }
+        (Oracle::Mismatch, Blame::BothAlike) if is_about_optimisation(sides) => {
+            "It is wrong at both optimisation levels, and the interpreter is the only witness.".into()
+        }
+        (Oracle::Mismatch, Blame::BothAlike) => {
+            "Both sides are wrong in the same way, and the interpreter is the only witness.".into()
+        }
+        (Oracle::Mismatch, Blame::Unknown) => "No third opinion says which side is right.".into(),
+        (Oracle::SlowCompile, _) => format!(
+            "It was still compiling after {:.1} seconds of CPU time; the other side compiles it in {:.2}.",
+            pair.of(signature.side).compile_cpu.as_secs_f64(),
+            other.compile_cpu.as_secs_f64()
+        ),
+        _ if !signature.needs_witness() => return None,
+        _ if other.outputs().is_some() => "The other side finishes normally.".into(),
+        _ => "Neither side finishes, but the interpreter does, and is the only witness.".into(),
+    })
 }
 
 fn data_in_brief(data: &Data) -> String {
@@ -107,26 +149,38 @@ impl Evidence {
         })
     }
 
-    pub(super) fn guard_verdict(&self) -> &'static str {
-        match self.status() {
-            _ if self.failure.needs_no_kernel => {
-                "No kernel code is involved, so the fault lies in the driver or its installation."
+    /// Why this may not be a driver's bug.
+    pub fn warning(&self) -> Option<&'static str> {
+        let crashes_compiler = self.failure.signature.is_in_compiler && self.failure.signature.oracle == Oracle::Crash;
+        Some(match self.status() {
+            _ if self.failure.needs_no_kernel => return None,
+            _ if self.is_contested() => {
+                "Another vendor's device gives the same values, against the interpreter alone, so clreduce itself may be wrong."
             }
-            Status::Clean => "The checks found no fault in this kernel, which points to a bug in the driver.",
+            Status::Clean => return None,
             Status::Off => "The kernel was not checked for undefined behaviour, so it may be at fault itself.",
-            _ if self.failure.signature.is_in_compiler() && self.failure.signature.oracle == Oracle::Crash => {
+            _ if crashes_compiler => {
                 "The compiler crashes before any of the kernel runs, but the kernel is not known to be free of faults."
             }
-            Status::Partial => "The kernel could be checked only in part, so it may be at fault itself.",
+            Status::Partial if self.failure.prediction.has_gap() => {
+                "The kernel could be checked only in part, so it may be at fault itself."
+            }
+            Status::Partial => "The kernel has a flaw of its own, though not one that explains the failure.",
             Status::Faulty => "The kernel has a fault of its own, so this may not be the driver's doing.",
-        }
+        })
+    }
+
+    pub(super) fn guard_verdict(&self) -> &'static str {
+        self.warning().unwrap_or(match self.failure.needs_no_kernel {
+            true => "No kernel code is involved, so the fault lies in the driver or its installation.",
+            false => "The interpreter found no fault in this kernel, which points to a bug in the driver.",
+        })
     }
 
     /// The faults that remain, and what could not be checked.
     pub(super) fn reservations(&self) -> Vec<String> {
-        let (inspection, map) = (&self.failure.inspection, LineMap::of_file("reduced.cl".into()));
-        let all = inspection.faults.iter().map(|fault| fault.describe(&map)).chain(inspection.reservations(&map));
-        all.filter(|_| !self.failure.needs_no_kernel).take(8).collect()
+        let listing = Listing { case: &self.case, map: &LineMap::of_text("reduced.cl", self.case.source()) };
+        self.failure.prediction.findings().take(8).map(|finding| listing.summary(finding)).collect()
     }
 
     /// What anonymizing has left of the author's.
@@ -173,7 +227,7 @@ pub(crate) fn terminal(evidence: &Evidence) -> String {
             .into_iter()
             .map(|line| format!("  {line}")),
     );
-    lines.extend(evidence.right_side().map(|side| format!("  Oclgrind agrees with the {side} side.")));
+    lines.extend(witnesses(failure, evidence.sides.each_ref()).map(|line| format!("  {line}")));
     lines.push(format!("guard: {}. {}", evidence.status(), evidence.guard_verdict()));
     lines.extend(evidence.reservations().into_iter().map(|line| format!("  {line}")));
     lines.extend(evidence.repro.problem().map(|why| format!("repro.c: {why}")));

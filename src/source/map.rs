@@ -158,11 +158,15 @@ impl LineMap {
         LineMap(Arc::new(Tables { files, runs, lines }))
     }
 
-    /// For a text that is a file of its own. It knows lines by number only, so it has none for `locate` to show.
-    pub fn of_file(name: String) -> LineMap {
+    /// For a text that is a file of its own.
+    pub fn of_text(name: &str, text: &str) -> LineMap {
         let mut files = Files::default();
-        files.add(&name, "");
-        LineMap::new(files, Vec::new(), Vec::new())
+        files.add(name, text);
+        LineMap::new(
+            files,
+            vec![Run { start: 0, origin: Origin::written(0, text.len() as u32), is_verbatim: true }],
+            Vec::new(),
+        )
     }
 
     /// `FILE:LINE` for a line of the text.

@@ -100,7 +100,12 @@ impl Index {
             let line = |record: &Record| {
                 let why =
                     record.details.first().filter(|_| record.finding == Finding::KernelFault).unwrap_or(&record.reason);
-                format!("- {}: {}\n", code_span(&record.path), code_span(&why.chars().take(300).collect::<String>()))
+                let note = if record.sides_differ == Some(true) { " The sides differ too." } else { "" };
+                format!(
+                    "- {}: {}{note}\n",
+                    code_span(&record.path),
+                    code_span(&why.chars().take(300).collect::<String>())
+                )
             };
             let lines: String = self
                 .kernels

@@ -8,15 +8,14 @@ mod record;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use anyhow::{Context, bail};
 
 pub(crate) use index::Index;
 
 use crate::engine::Stopped;
-use crate::job::{self, Destination, Ending, Existing, Input, Narrator, Settings};
-use crate::oracle::{Oracle, Question, Rig, Verdict};
+use crate::job::{self, Destination, Ending, Existing, Input, Narrator, Settings, Silence};
+use crate::oracle::{Oracle, Query, Setup, Verdict, Which};
 use crate::os;
 use crate::problem::Problem;
 use crate::source::SourceFile;
@@ -30,15 +29,8 @@ pub(crate) struct Shard {
     pub count: usize,
 }
 
-struct Silence;
-
-impl Narrator for Silence {
-    fn say(&self, _: &str) {}
-    fn progress(&self, _: &str, _: usize, _: u64, _: Duration) {}
-}
-
 pub(crate) fn triage(
-    rig: &Rig,
+    setup: &Setup,
     paths: &[PathBuf],
     out: &Path,
     shard: Option<Shard>,
@@ -49,10 +41,10 @@ pub(crate) fn triage(
     let is_ours = |position: usize| shard.is_none_or(|shard| position % shard.count == shard.index % shard.count);
     let kernels: Vec<&PathBuf> =
         all.iter().enumerate().filter(|(position, _)| is_ours(*position)).map(|(_, path)| path).collect();
-    let (store, done) = (Store::open(out, rig, settings)?, AtomicUsize::new(0));
+    let (store, done) = (Store::open(out, setup, settings)?, AtomicUsize::new(0));
     // Each kernel keeps both sides busy.
     let records = os::in_parallel(&kernels, settings.jobs.div_ceil(2), |path| {
-        let record = store.recall_or(path, || examine(rig, path, settings))?;
+        let record = store.recall_or(path, || examine(setup, path, settings))?;
         let count = done.fetch_add(1, Ordering::Relaxed) + 1;
         if record.finding != Finding::NoFailure || count % 50 == 0 {
             narrator.say(&format!(
@@ -75,9 +67,14 @@ pub(crate) fn triage(
         let record = &mut records[members[0]];
         if record.reduced.is_none() {
             narrator.say(&format!("reducing {}", record.path));
-            match reduce(rig, record, out, settings, narrator) {
+            match reduce(setup, record, out, settings, narrator) {
                 Ok(reduced) => record.reduced = Some(reduced),
-                Err(error) if matches!(error.downcast_ref(), Some(Problem::Interrupted | Problem::NoDriver(_))) => {
+                Err(error)
+                    if matches!(
+                        error.downcast_ref(),
+                        Some(Problem::Interrupted | Problem::NoDriver(_) | Problem::Machine(_))
+                    ) =>
+                {
                     return Err(error);
                 }
                 Err(error) => record.details.push(format!("It could not be reduced: {error:#}")),
@@ -119,23 +116,25 @@ fn find_kernels(paths: &[PathBuf], out: &Path) -> anyhow::Result<Vec<PathBuf>> {
     Ok(kernels)
 }
 
-fn examine(rig: &Rig, path: &Path, settings: &Settings) -> Result<Record, Problem> {
+fn examine(setup: &Setup, path: &Path, settings: &Settings) -> Result<Record, Problem> {
     let look = || {
-        let input = Input::load(&SourceFile::read(path)?, &settings.launch, Some(&rig.tested), &Silence)?;
+        let input =
+            Input::load(&SourceFile::read(path)?, &settings.launch, setup.side(Which::Tested).driver(), &Silence)?;
         // Most kernels pass, and a warm worker says so several times faster. Only a fresh one may accuse.
-        let glance = Question { start: Start::Warm, ..settings.question.clone() };
-        let warm = (settings.question.runs == 1).then(|| job::detect(rig, &input, &glance, &Silence)).transpose()?;
+        let glance = Query { start: Start::Warm, ..settings.query.clone() };
+        let warm = (settings.query.runs == 1).then(|| job::detect(setup, &input, &glance, &Silence)).transpose()?;
         match warm.filter(|found| !matches!(found.verdict, Verdict::Failure(_))) {
             Some(found) => Ok(found),
-            None => job::detect(rig, &input, &settings.question, &Silence),
+            None => job::detect(setup, &input, &settings.query, &Silence),
         }
     };
     let mut record = Record { path: path.display().to_string(), ..Record::default() };
     match look() {
         Ok(found) => {
-            let conclusion = found.conclusion(rig);
+            let conclusion = found.conclusion();
             record.finding =
-                if matches!(found.verdict, Verdict::Endless) { Finding::Endless } else { conclusion.verdict.into() };
+                if matches!(found.verdict, Verdict::Endless(_)) { Finding::Endless } else { conclusion.verdict.into() };
+            record.sides_differ = conclusion.sides_differ;
             (record.reason, record.details, record.tokens) =
                 (conclusion.reason, conclusion.details, found.candidate.case.size().tokens);
             if let Verdict::Failure(failure) = found.verdict {
@@ -144,7 +143,7 @@ fn examine(rig: &Rig, path: &Path, settings: &Settings) -> Result<Record, Proble
                 let is_telling = failure.needs_no_kernel
                     || signature.oracle == Oracle::Error
                     || signature.message.is_some()
-                    || (signature.is_in_compiler() && !signature.frames.is_empty());
+                    || (signature.is_in_compiler && !signature.frames.is_empty());
                 record.group =
                     Some(if is_telling { signature.to_string() } else { format!("{signature} in {}", record.path) });
                 record.signature = Some(signature.to_string());
@@ -159,7 +158,7 @@ fn examine(rig: &Rig, path: &Path, settings: &Settings) -> Result<Record, Proble
 }
 
 fn reduce(
-    rig: &Rig,
+    setup: &Setup,
     record: &Record,
     out: &Path,
     settings: &Settings,
@@ -172,13 +171,8 @@ fn reduce(
         &record.key[..8]
     );
     let destination = Destination { path: out.join(&folder), existing: Existing::Resume };
-    let question = Question {
-        runs: settings.question.runs.max(12),
-        uses_expected: false,
-        is_preliminary: true,
-        ..settings.question.clone()
-    };
-    match job::reduce(&rig.recounted(), &file, &Settings { question, ..settings.clone() }, &destination, narrator)? {
+    let query = Query { runs: settings.query.runs.max(12), uses_expected: false, ..settings.query.clone() };
+    match job::reduce(&setup.recounted(), &file, &Settings { query, ..settings.clone() }, &destination, narrator)? {
         Ending::Finished(finished) if finished.summary.stopped == Stopped::Interrupt => bail!(Problem::Interrupted),
         Ending::Finished(finished) => Ok(Reduced {
             report: format!("{folder}/report.md"),

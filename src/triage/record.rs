@@ -6,8 +6,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use crate::job::{Answer, Settings};
-use crate::oracle::Rig;
-use crate::oracle::guard::Status;
+use crate::oracle::{Setup, Status, Which};
 use crate::os;
 use crate::problem::Problem;
 
@@ -49,6 +48,8 @@ pub(super) struct Record {
     pub signature: Option<String>,
     pub group: Option<String>,
     pub reduced: Option<Reduced>,
+    /// For a kernel that is at fault: whether the sides differ too, if they were run.
+    pub sides_differ: Option<bool>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,14 +67,15 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn open(out: &Path, rig: &Rig, settings: &Settings) -> anyhow::Result<Store> {
+    pub fn open(out: &Path, setup: &Setup, settings: &Settings) -> anyhow::Result<Store> {
         let folder = out.join(".kernels");
         std::fs::create_dir_all(&folder)
             .with_context(|| format!("cannot make {}; choose another folder with --out", out.display()))?;
-        let (asked, launch) = (&settings.question, &settings.launch);
+        let (asked, launch) = (&settings.query, &settings.launch);
         // Not the device's name: the nodes that run the shards may differ in that.
-        let sides = [&rig.tested, &rig.reference].map(|side| {
-            (&side.spec.driver, &side.spec.device, &side.spec.options, &side.spec.env, &side.device.driver_version)
+        let sides = Which::BOTH.map(|which| {
+            let (spec, device) = (setup.side(which).spec(), setup.side(which).device());
+            (&spec.driver, &spec.device, &spec.options, &spec.env, &device.driver_version)
         });
         let judging = (
             asked.oracle,
@@ -81,7 +83,7 @@ impl Store {
             asked.runs,
             asked.allows_faults,
             settings.no_guard,
-            settings.timeout,
+            settings.timeouts.given,
             settings.anonymize,
         );
         let question = serde_json::to_string(&(

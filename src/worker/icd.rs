@@ -15,12 +15,6 @@ use crate::os;
 const SELECTED: &str = "CLREDUCE_SELECTED_DRIVER";
 const MOST_PLATFORMS: usize = 64;
 
-pub(crate) const OCLGRIND_ADVICE: &str = if cfg!(windows) {
-    "install Oclgrind's Windows build and put its bin folder on PATH, or set CLREDUCE_OCLGRIND to its oclgrind-rt-icd.dll"
-} else {
-    "install it with `sudo apt install oclgrind`"
-};
-
 /// Oclgrind's driver. `CLREDUCE_OCLGRIND` names it; set and empty, it means that there is none.
 pub(crate) fn find_oclgrind() -> Option<PathBuf> {
     if let Some(given) = std::env::var_os("CLREDUCE_OCLGRIND") {

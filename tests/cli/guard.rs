@@ -21,10 +21,20 @@ fn a_faulty_original_is_the_answer_unless_allowed() {
         .clreduce("k.cl")
         .exits(1)
         .says("kernel-fault")
-        .says("k.cl:2: signed integer overflow, in work-item (0, 0, 0)");
+        .says("k.cl:2: signed integer overflow")
+        .says("The sides differ too");
     assert!(!sandbox.path("k-reduced").exists());
-    sandbox.clreduce("k.cl --allow-existing-faults -j 2").exits(0);
+    sandbox.clreduce("triage k.cl").exits(1);
+    assert_eq!(sandbox.json("triaged/index.json")["kernels"][0]["sides_differ"], true);
+    sandbox.clreduce("k.cl --allow-existing-faults -j 2").exits(0).says("cut away");
     assert_eq!(sandbox.json("k-reduced/result.json")["guard"], "clean");
+}
+
+#[test]
+fn a_machine_that_cannot_run_any_kernel_is_no_drivers_bug() {
+    let sandbox = in_kernel("*o = n;");
+    sandbox.shell("ulimit -f 1; clreduce check k.cl 2>&1 | cat; exit 0").exits(0).says("ulimit");
+    sandbox.shell("TMPDIR=/no/such clreduce check k.cl").exits(3).says("TMPDIR");
 }
 
 #[test]
@@ -51,7 +61,9 @@ fn differences_that_the_specification_allows_are_named() {
             ))
             .exits(1)
             .says("allowed-difference")
-            .says(words);
+            .says(words)
+            .says("at k.cl:1")
+            .says(": tested ");
     }
 }
 

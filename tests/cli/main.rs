@@ -5,6 +5,7 @@ mod bad_input;
 mod builtins;
 mod capture;
 mod compatibility;
+mod corpus;
 mod guard;
 mod launch;
 mod lint;

@@ -32,9 +32,15 @@ fn console_blocks_print_what_they_show() {
                 project("tests/fixtures/application.c").display()
             ))
             .exits(0);
-        for step in session.split("$ ").skip(1) {
-            let (command, shown) = step.split_once('\n').unwrap();
-            shown.lines().filter(|line| *line != "...").fold(sandbox.shell(command), |ran, line| ran.says(line));
+        // A command must exit with 0, unless the next one shows its code.
+        let mut steps = session.split("$ ").skip(1).map(|step| step.split_once('\n').unwrap()).peekable();
+        while let Some((command, shown)) = steps.next() {
+            let code =
+                steps.next_if(|(next, _)| *next == "echo $?").map_or(0, |(_, code)| code.trim().parse().unwrap());
+            shown
+                .lines()
+                .filter(|line| *line != "...")
+                .fold(sandbox.shell(command).exits(code), |ran, line| ran.says(line));
         }
     }
 }

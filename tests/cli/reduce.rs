@@ -1,5 +1,6 @@
 //! Real bugs, from the first command to the bundle.
 
+use crate::corpus::most_tokens;
 use crate::support::*;
 
 #[test]
@@ -10,14 +11,14 @@ fn a_miscompile_ends_small_clean_and_reproducible() {
         .clreduce(&format!("'{}' --out out -j 2 --timeout 200 --also-driver {OCLGRIND}", kernel.display()))
         .exits(0)
         .says("abs_diff(")
-        .says("Oclgrind agrees with the reference");
+        .says("The interpreter agrees with the reference");
     let result = sandbox.json("out/result.json");
     assert_eq!(
         (&result["oracle"], &result["guard"], &result["stopped"]),
         (&"mismatch".into(), &"clean".into(), &"fixpoint".into())
     );
     assert_eq!(result["original"]["tokens"], 9201);
-    assert!(result["reduced"]["tokens"].as_u64().unwrap() <= 40, "{result}");
+    assert!(result["reduced"]["tokens"].as_u64().unwrap() <= most_tokens("abs-diff"), "{result}");
     assert!(result["passes"]["slice"]["tokens_won"].as_u64().unwrap() > 5000);
     let report = sandbox.read("out/report.md");
     for words in [
@@ -25,6 +26,7 @@ fn a_miscompile_ends_small_clean_and_reproducible() {
         "| **fails** | fine |",
         "21.10)` | fine | fine |",
         "`-cl-opt-disable` (a workaround",
+        "Oclgrind, as a second opinion: `finds no fault, and agrees with the interpreter`",
     ] {
         assert!(report.contains(words), "{report}");
     }
@@ -144,12 +146,73 @@ fn printed_text_is_compared() {
 }
 
 #[test]
-fn without_oclgrind_it_still_reduces_and_says_partial() {
+fn without_oclgrind_it_ends_clean_and_logs_each_decision() {
     let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
-    sandbox.shell("CLREDUCE_OCLGRIND= clreduce check k.cl").exits(4).says("apt install oclgrind");
-    sandbox.shell("CLREDUCE_OCLGRIND= clreduce k.cl -j 2").exits(0).says("may be at fault itself");
-    assert_eq!(sandbox.json("k-reduced/result.json")["guard"], "partial");
-    assert!(!sandbox.read("k-reduced/reduced.cl").contains("scaled"));
+    sandbox
+        .shell("CLREDUCE_OCLGRIND= clreduce check k.cl")
+        .exits(0)
+        .says("The interpreter agrees with the reference side.");
+    let ran = sandbox
+        .shell("CLREDUCE_OCLGRIND= clreduce k.cl -j 2 -v --log log")
+        .exits(0)
+        .says("stage search took")
+        .says("Post ");
+    assert!(ran.err.contains(": reject ") && ran.err.contains(": accept "), "{}", ran.err);
+    assert_eq!(sandbox.json("k-reduced/result.json")["guard"], "clean");
+    assert!(
+        !sandbox.read("k-reduced/reduced.cl").contains("scaled")
+            && !sandbox.read("k-reduced/report.md").contains("Oclgrind")
+    );
+    let log: Vec<serde_json::Value> =
+        sandbox.read("log").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(
+        log.iter()
+            .any(|event| event["decision"] == "reject" && event["reason"] == "no-failure" && event["pass"].is_string())
+    );
+    assert!(
+        log.iter().any(|event| event["event"] == "stage" && event["name"] == "detect" && event["seconds"].is_f64())
+    );
+}
+
+#[test]
+fn one_driver_that_is_wrong_on_both_sides_is_reduced_against_the_interpreter() {
+    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
+    sandbox.clreduce("check k.cl --ref-driver interpreter").exits(0).says("The interpreter is the only witness.");
+    sandbox.clreduce("check k.cl --driver interpreter").exits(1).says("no-failure");
+    sandbox.clreduce("k.cl --ref-options '' -j 2").exits(0).says("the interpreter is the only witness");
+    assert!(sandbox.read("k-reduced/report.md").contains("| Interpreter (expected) |"));
+    sandbox.build_repro("k-reduced");
+    sandbox.repro_on(POCL).exits(1).says("(expected)");
+    sandbox.repro_on(OCLGRIND).exits(0);
+}
+
+#[test]
+fn a_result_that_is_not_clean_is_not_simply_to_be_posted() {
+    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
+    let ran =
+        sandbox.clreduce("k.cl --no-guard --time-limit 0.001").exits(0).says("This is not known to be a driver's bug.");
+    assert!(!ran.out.contains("Post "));
+}
+
+#[test]
+fn a_script_gets_the_driver_the_environment_and_the_runner() {
+    let sandbox = Sandbox::with(MISCOMPILED, "");
+    sandbox.script(
+        "keeps",
+        "test \"$COLOUR$RUNNER\" = redyes && grep -q liboclgrind \"$OCL_ICD_VENDORS\"/*.icd && grep -q abs_diff k.cl",
+    );
+    let flags = format!("k.cl --test keeps --force --time-limit 0.001 --runs 1 --driver {OCLGRIND}");
+    sandbox.clreduce(&format!("{flags} --env COLOUR=red")).exits(1);
+    sandbox.clreduce(&format!("{flags} --env COLOUR=red --runner 'env RUNNER=yes'")).exits(0);
+}
+
+#[test]
+fn a_script_never_sees_a_name_saved_under_anonymize() {
+    let sandbox = Sandbox::with(MISCOMPILED, "");
+    let saved = sandbox.path("k-reduced").display().to_string();
+    sandbox.script("keeps", &format!("grep -rs scaled '{saved}' >> '{saved}.leak'; grep -q abs_diff k.cl"));
+    sandbox.clreduce("k.cl --test keeps --anonymize").exits(0);
+    assert_eq!(sandbox.read("k-reduced.leak"), "");
 }
 
 #[test]

@@ -274,7 +274,7 @@ impl<'a> Machine<'a> {
         if self.printed_bytes > MOST_PRINTED_BYTES {
             return Err(too_large("the printed text", MOST_PRINTED_BYTES).into());
         }
-        self.printed.push(Printed { pieces, site, doubt: self.item.doubt });
+        self.printed.push(Printed { pieces, doubt: self.item.doubt });
         self.charge(64)
     }
 }

@@ -1,4 +1,4 @@
-//! Settings and edits that often make a compiler's bug go away.
+//! Edits that often make a compiler's bug go away.
 
 use crate::case::{Case, Edit};
 use crate::syntax::{Access, Declared, Kind, Role, Space, SymbolKind};

@@ -1,49 +1,25 @@
-//! One side of a comparison: a driver, a device, options and an environment.
+//! A real driver as a side: a device, options and an environment, behind a pool of workers.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::bail;
-use serde::{Deserialize, Serialize};
 
-use super::{Signature, Which};
+use super::{Side, SideSpec};
 use crate::case::Case;
 use crate::launch::{BuildOptions, Launch};
+use crate::oracle::{Signature, Which};
 use crate::problem::Problem;
 use crate::syntax::Language;
-use crate::worker::{Device, Driver, Fate, Limits, Outcome, Phase, Pool, Request, Runner, Start};
-
-/// A side as the user asks for it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct SideSpec {
-    pub driver: Option<String>,
-    pub device: Option<String>,
-    pub options: BuildOptions,
-    pub env: Vec<(String, String)>,
-    pub runner: Runner,
-}
-
-impl SideSpec {
-    pub fn is_interpreter(&self) -> bool {
-        self.driver.as_deref() == Some(super::interpreter::INTERPRETER)
-    }
-}
+use crate::worker::{Device, Driver, Fate, Hindrance, Limits, Outcome, Phase, Pool, Request, Start};
 
 #[derive(Clone)]
-pub(crate) struct Side {
+pub(crate) struct DriverSide {
     pub spec: SideSpec,
     pub device: Device,
     /// All that its driver or drivers offer.
     pub devices: Vec<Device>,
     pool: Arc<Pool>,
-    tally: Arc<Tally>,
-}
-
-#[derive(Default)]
-struct Tally {
-    sent: AtomicU64,
-    rejected: AtomicU64,
 }
 
 /// A driver that fails now and then while starting must still be found.
@@ -58,6 +34,12 @@ pub(crate) fn list_devices(spec: &SideSpec, limit: Duration) -> Result<Result<Ve
         if outcome.phase == Phase::Platform && matches!(outcome.fate, Fate::Crashed { .. } | Fate::TimedOut) {
             outcome = pool.list_devices(limit)?;
         }
+    }
+    // A driver may fail to start for want of room, as well as to build.
+    if outcome.devices.is_empty()
+        && let Some(hindrance) = pool.hindrances()?.into_iter().find(|found| !matches!(found, Hindrance::NoExec { .. }))
+    {
+        return Err(Problem::Machine(hindrance.to_string()));
     }
     let advice =
         "On Debian or Ubuntu, `sudo apt install pocl-opencl-icd ocl-icd-libopencl1` gives a CPU driver and the loader.";
@@ -82,9 +64,9 @@ pub(crate) fn list_devices(spec: &SideSpec, limit: Duration) -> Result<Result<Ve
     Err(Problem::NoDriver(why))
 }
 
-impl Side {
+impl DriverSide {
     /// Shares the workers of `like` where it can.
-    pub fn connect(spec: SideSpec, like: Option<&Side>, limit: Duration) -> anyhow::Result<Side> {
+    pub fn connect(spec: SideSpec, like: Option<&DriverSide>, limit: Duration) -> anyhow::Result<DriverSide> {
         let like = like.filter(|like| {
             (&like.spec.driver, &like.spec.env, &like.spec.runner) == (&spec.driver, &spec.env, &spec.runner)
         });
@@ -108,11 +90,11 @@ impl Side {
         let driver = Driver { library: spec.driver.clone(), device: index, env: spec.env.clone() };
         let pool = like.map(|like| &like.pool).filter(|pool| pool.driver == driver).cloned();
         let pool = pool.unwrap_or_else(|| Arc::new(Pool::new(spec.runner.clone(), driver)));
-        Ok(Side { spec, device: devices[index].clone(), devices, pool, tally: Arc::default() })
+        Ok(DriverSide { spec, device: devices[index].clone(), devices, pool })
     }
 
     /// The same driver with other options or environment, or another of its devices.
-    pub fn varied(&self, device: Option<usize>, change: impl FnOnce(&mut SideSpec)) -> Side {
+    pub fn varied(&self, device: Option<usize>, change: impl FnOnce(&mut SideSpec)) -> DriverSide {
         let mut side = self.clone();
         change(&mut side.spec);
         let driver = Driver {
@@ -127,51 +109,36 @@ impl Side {
         side
     }
 
-    /// The same workers, with a count of builds of its own.
-    pub fn recounted(&self) -> Side {
-        Side { tally: Arc::default(), ..self.clone() }
-    }
-
-    /// All that the driver is given for this case.
-    pub fn options_for(&self, case: &Case) -> BuildOptions {
-        case.launch.options.with(&self.spec.options)
-    }
-
-    pub fn run(&self, case: &Case, start: Start, limits: Limits) -> Result<Outcome, Problem> {
-        let request = Request {
-            source: case.source().into(),
-            options: self.options_for(case).to_string(),
-            call: case.launch.call.clone(),
-            start,
-            limits,
-        };
-        let outcome = self.pool.run(request)?;
-        self.tally.sent.fetch_add(1, Ordering::Relaxed);
-        self.tally.rejected.fetch_add((outcome.fate == Fate::Rejected).into(), Ordering::Relaxed);
-        Ok(outcome)
-    }
-
     /// Has this many workers load their compilers. Whatever goes wrong here will be met again, and told then.
     pub fn warm_up(&self, workers: usize, limits: Limits) {
-        let (side, case) =
-            (self.recounted(), Case::new("kernel void warm() {}".into(), Language::OpenCl, Launch::default()));
-        crate::os::in_parallel(&vec![(); workers], workers, |()| side.run(&case, Start::Built, limits).is_ok());
-    }
-
-    /// How many programs it has been sent, and how many of them did not build.
-    pub fn builds(&self) -> (u64, u64) {
-        (self.tally.sent.load(Ordering::Relaxed), self.tally.rejected.load(Ordering::Relaxed))
+        let case = Case::new("kernel void warm() {}".into(), Language::OpenCl, Launch::default());
+        crate::os::in_parallel(&vec![(); workers], workers, |()| self.run(&case, Start::Built, limits).is_ok());
     }
 }
 
-impl std::fmt::Display for Side {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}", self.device)?;
-        let env = self.spec.env.iter().map(|(key, value)| format!("{key}={value}"));
-        let runner =
-            (!self.spec.runner.words.is_empty()).then(|| format!("through `{}`", self.spec.runner.words.join(" ")));
-        let mut details =
-            [self.spec.options.to_string()].into_iter().chain(env).chain(runner).filter(|detail| !detail.is_empty());
-        details.try_for_each(|detail| write!(f, ", {detail}"))
+impl Side for DriverSide {
+    fn spec(&self) -> &SideSpec {
+        &self.spec
+    }
+
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn run(&self, case: &Case, start: Start, limits: Limits) -> Result<Outcome, Problem> {
+        let (source, options) = (case.source().into(), self.spec.options_for(case).to_string());
+        self.pool.run(Request { source, options, call: case.launch.call.clone(), start, limits })
+    }
+
+    fn with_options(&self, options: BuildOptions) -> Arc<dyn Side> {
+        Arc::new(self.varied(None, |spec| spec.options = options))
+    }
+
+    fn hindrances(&self) -> Result<Vec<Hindrance>, Problem> {
+        self.pool.hindrances()
+    }
+
+    fn driver(&self) -> Option<&DriverSide> {
+        Some(self)
     }
 }

@@ -1,0 +1,101 @@
+//! A reduction in which the user's own script is the judge.
+
+use std::path::Path;
+
+use anyhow::Context;
+
+use super::folder::{Identity, State, digest};
+use super::reduce::{Checked, Ending, Job, Test};
+use super::{Answer, Conclusion, Destination, Narrator, Settings, timed};
+use crate::case::Case;
+use crate::engine::{Confirmed, Decision, Judge};
+use crate::launch::Launch;
+use crate::oracle::{Builds, Rate, ScriptBaseline, ScriptJudge};
+use crate::problem::Problem;
+use crate::source::{SourceFile, preprocess};
+use crate::syntax::Language;
+
+const STEADY_RUNS: u32 = 3;
+
+pub(crate) fn reduce_by_script(
+    script: &Path,
+    file: &SourceFile,
+    settings: &Settings,
+    destination: &Destination,
+    narrator: &dyn Narrator,
+) -> anyhow::Result<Ending> {
+    let content = std::fs::read(script).with_context(|| format!("cannot read {}", script.display()))?;
+    let script = which::which(std::path::absolute(script)?)
+        .with_context(|| format!("{} is not executable; try chmod +x", script.display()))?;
+    let job = Job::open(file, settings, destination, narrator)?;
+    let identity: Identity = [("input".into(), digest(&file.text)), ("oracle".into(), digest(content))].into();
+    let resumed = job.folder.resumed(&identity, file.language())?;
+    let mut case = resumed
+        .as_ref()
+        .map_or_else(|| Case::new(file.text.clone(), file.language(), Launch::default()), |(_, case)| case.clone());
+
+    let name = file
+        .path
+        .as_deref()
+        .and_then(Path::file_name)
+        .map_or("kernel.cl".into(), |name| name.to_string_lossy().into_owned());
+    let judge = ScriptJudge::new(script, name.clone(), &settings.tested);
+    let baseline = match timed(narrator, "detect", || judge.baseline(&case, settings.query.runs, settings.timeouts))? {
+        Ok(baseline) => baseline,
+        Err(outcome) => {
+            return Ok(Ending::NothingToReduce(refusal(&name, &outcome.diagnostics, judge.builds().sent as u32)));
+        }
+    };
+    if let Some(expanded) = expanded(file, settings).filter(|_| resumed.is_none())
+        && judge.confirm(&baseline, &expanded)?.accepted().is_some()
+    {
+        case = expanded;
+    }
+    let state = resumed.map_or_else(|| State::new(identity, None, &case), |(state, _)| state);
+    job.run(&judge, Confirmed { case, baseline }, state, settings.jobs)
+}
+
+/// A host program is left as it is: its system headers would swamp it.
+fn expanded(file: &SourceFile, settings: &Settings) -> Option<Case> {
+    let options = &settings.launch.options;
+    if file.language() != Language::OpenCl || !file.needs_preprocessing(options) {
+        return None;
+    }
+    let (text, _) = preprocess(file, options, None).ok()?;
+    Some(Case::new(text.source, file.language(), Launch::default()))
+}
+
+fn refusal(name: &str, printed: &str, runs: u32) -> Conclusion {
+    let mut details: Vec<String> = printed.lines().rev().take(10).map(str::to_owned).collect();
+    details.reverse();
+    details.push(format!("The script is run with no arguments in a new folder that holds only {name}, and must exit 0 while the failure shows."));
+    let reason = format!("the script does not accept the original, in {runs} runs");
+    Conclusion { reproduced: Some(Rate { hits: 0, runs }), ..Conclusion::new(Answer::NoFailure, reason, details) }
+}
+
+impl Test for ScriptJudge {
+    fn rate(baseline: &ScriptBaseline) -> Rate {
+        baseline.rate
+    }
+
+    fn with_rate(baseline: &ScriptBaseline, rate: Rate) -> ScriptBaseline {
+        ScriptBaseline { rate, ..*baseline }
+    }
+
+    fn builds(&self) -> Builds {
+        self.builds()
+    }
+
+    /// A script may depend on the layout.
+    fn presented(&self, Confirmed { case, baseline }: &Confirmed<ScriptBaseline>) -> Case {
+        Some(case.formatted())
+            .filter(|formatted| matches!(self.confirm(baseline, formatted), Ok(Decision::Accept(_))))
+            .unwrap_or(case.clone())
+    }
+
+    fn check(&self, confirmed: &Confirmed<ScriptBaseline>, _: bool) -> Result<Option<Checked>, Problem> {
+        let (case, known) = (self.presented(confirmed), confirmed.baseline.rate);
+        let rate = self.rate(&confirmed.baseline, &case, if known.is_flaky() { known.runs } else { STEADY_RUNS })?;
+        Ok((rate.hits > 0 || known.is_flaky()).then_some(Checked { case, rate, evidence: None }))
+    }
+}

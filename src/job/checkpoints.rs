@@ -1,0 +1,132 @@
+//! Runs the search, saves each confirmed case, and keeps the accounts.
+
+use std::time::Duration;
+
+use super::Event;
+use super::folder::{Effort, State};
+use super::reduce::{Job, Test};
+use crate::case::Case;
+use crate::engine::{self, Accounts, Confirmed, Decision, Judge, Stopped, Watcher};
+use crate::oracle::{Oracle, Reason, Signature};
+use crate::report::{self, Files};
+use crate::{os, passes};
+
+const MOST_OTHER_CRASHES: usize = 3;
+
+pub(super) struct Checkpoints<'a, T> {
+    job: &'a Job<'a>,
+    test: &'a T,
+    /// With the effort of earlier runs, and the passes' accounts of this run's finished searches.
+    state: State,
+    /// Other crashes of the compiler that valid variants have met, each with the smallest of them.
+    other_crashes: Vec<(Signature, Case)>,
+}
+
+impl<'a, T: Test> Checkpoints<'a, T> {
+    pub fn new(job: &'a Job<'a>, test: &'a T, state: State) -> Self {
+        Checkpoints { job, test, state, other_crashes: Vec::new() }
+    }
+
+    /// The state as it stands, with this run's effort added to that of earlier ones.
+    pub fn state(&self, baseline: &T::Baseline, accounts: &Accounts) -> State {
+        let (earlier, builds) = (&self.state.effort, self.test.builds());
+        let effort = Effort {
+            seconds: earlier.seconds + self.job.started.elapsed().as_secs_f64(),
+            builds: earlier.builds + builds.sent,
+            rejected_builds: earlier.rejected_builds + builds.rejected,
+            passes: added(earlier.passes.clone(), accounts),
+        };
+        self.state.clone().with(T::rate(baseline), effort)
+    }
+
+    /// Saves `start`, and runs the engine from it. It gives the confirmed cases, the best last.
+    pub fn search<J>(
+        &mut self,
+        start: Confirmed<T::Baseline>,
+        judge: &J,
+        jobs: usize,
+    ) -> anyhow::Result<(Vec<Confirmed<T::Baseline>>, Stopped)>
+    where
+        J: Judge<Baseline = T::Baseline, Reason = Reason>,
+    {
+        if jobs == 0 {
+            return Ok((vec![start], Stopped::Fixpoint));
+        }
+        Watcher::<J>::confirmed(self, &start, &Accounts::new())?;
+        let reduction = engine::reduce(start, passes::ALL, judge, jobs, self)?;
+        self.state.effort.passes = added(std::mem::take(&mut self.state.effort.passes), &reduction.accounts);
+        Ok((reduction.confirmed, reduction.stopped))
+    }
+
+    pub fn save(&self, state: &State, case: &Case, more: Files) -> anyhow::Result<()> {
+        self.job.folder.save(state, case, more)?;
+        self.job.narrator.log(&Event::Saved { tokens: case.size().tokens });
+        Ok(())
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.job.settings.time_limit.is_some_and(|limit| self.job.started.elapsed() > limit)
+    }
+
+    /// Their files. The user is told of each.
+    pub fn other_crashes(&self) -> Files {
+        let files = |(index, (signature, case)): (usize, &(Signature, Case))| {
+            let stem = format!("other-crash-{}", index + 1);
+            self.job
+                .narrator
+                .say(&format!("note: a variant met another crash, kept unreduced as {stem}.cl: {signature}"));
+            report::case_files(&stem, &case.formatted(), true)
+        };
+        self.other_crashes.iter().enumerate().flat_map(files).collect()
+    }
+
+    fn note_crash(&mut self, signature: &Signature, case: &Case) {
+        let is_same = |known: &Signature| {
+            known.message == signature.message && (known.message.is_some() || known.frames == signature.frames)
+        };
+        match self.other_crashes.iter().position(|(known, _)| is_same(known)) {
+            Some(index) if case.size() < self.other_crashes[index].1.size() => {
+                self.other_crashes[index].1 = case.without_tree()
+            }
+            None if self.other_crashes.len() < MOST_OTHER_CRASHES => {
+                self.other_crashes.push((signature.clone(), case.without_tree()))
+            }
+            _ => {}
+        }
+    }
+}
+
+fn added(mut total: Accounts, more: &Accounts) -> Accounts {
+    more.iter().for_each(|(pass, account)| *total.entry(pass.clone()).or_default() += account);
+    total
+}
+
+impl<T: Test, J: Judge<Baseline = T::Baseline, Reason = Reason>> Watcher<J> for Checkpoints<'_, T> {
+    fn progress(&mut self, pass: &'static str, tokens: usize, variants: u64) {
+        self.job.narrator.progress(pass, tokens, variants, self.job.started.elapsed());
+    }
+
+    fn judged(&mut self, pass: &'static str, variant: &Case, decision: &Decision<T::Baseline, Reason>, time: Duration) {
+        let (decision, reason) = match decision {
+            Decision::Accept(_) => ("accept", None),
+            Decision::Reject(reason) => ("reject", Some(reason)),
+            Decision::Inconclusive(reason) => ("inconclusive", Some(reason)),
+        };
+        let tokens = crate::syntax::token::count(variant.source());
+        self.job.narrator.log(&Event::Variant { pass, tokens, decision, reason, seconds: time.as_secs_f64() });
+        if let Some(Reason::OtherFailure { signature, is_valid: true }) = reason
+            && signature.oracle == Oracle::Crash
+            && signature.is_in_compiler
+        {
+            self.note_crash(signature, variant);
+        }
+    }
+
+    fn confirmed(&mut self, confirmed: &Confirmed<T::Baseline>, accounts: &Accounts) -> anyhow::Result<()> {
+        self.save(&self.state(&confirmed.baseline, accounts), &self.test.presented(confirmed), Vec::new())
+    }
+
+    fn should_stop(&self) -> Option<Stopped> {
+        os::interrupted().then_some(Stopped::Interrupt).or(self.is_late().then_some(Stopped::TimeLimit))
+    }
+}

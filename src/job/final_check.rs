@@ -1,0 +1,92 @@
+//! The final check of a result: the interpreter in full, several fresh runs, and `repro.c`.
+
+use super::by_driver::DriverTest;
+use super::repro_run::try_repro;
+use crate::cause::{Failing, Findings, WorkaroundSearch};
+use crate::engine::Confirmed;
+use crate::oracle::{Baseline, Failure, Oracle, Patience, Prediction, Rate, Sighting, Signature};
+use crate::problem::Problem;
+use crate::report::Evidence;
+use crate::{os, passes};
+
+/// With the run of `repro.c`, a failure that shows in one run of four passes for steady in one case of 256.
+const STEADY_RUNS: u32 = 3;
+const RUNS_A_ROUND: u32 = 8;
+
+impl DriverTest<'_> {
+    /// `None` if the case does not hold up.
+    pub fn evidence(
+        &self,
+        Confirmed { case, baseline }: &Confirmed<Baseline>,
+        seeks_cause: bool,
+    ) -> Result<Option<Evidence>, Problem> {
+        let case = if self.job.settings.anonymize { passes::anonymous(case).formatted() } else { case.formatted() };
+        let prediction = self.judge.setup.predict(&case)?;
+        if self.judge.objection(baseline, &case, &prediction).is_some() {
+            return Ok(None);
+        }
+        let result = Confirmed { case, baseline: baseline.clone() };
+        let reproduce = |runs| self.judge.reproduce(&result, &prediction, runs, self.jobs, Patience::Verdict);
+        let (mut rate, mut sighting) =
+            reproduce(if baseline.rate.is_flaky() || self.needs_no_kernel { RUNS_A_ROUND } else { STEADY_RUNS })?;
+        // A steady mismatch that has become unsteady has drifted: most likely both sides now give garbage. And a
+        // kernel that hangs in some runs only is merely slow.
+        let can_drift = matches!(baseline.signature.oracle, Oracle::Mismatch | Oracle::Hang | Oracle::SlowCompile);
+        if rate.is_flaky()
+            && !baseline.rate.is_flaky()
+            && can_drift
+            && !self.needs_no_kernel
+            && result.case.size().tokens < self.extent.tokens
+        {
+            return Ok(None);
+        }
+        while (rate.is_flaky() || baseline.rate.is_flaky())
+            && rate.runs < RUNS_A_ROUND * if rate.hits == 0 { 5 } else { 3 }
+        {
+            let (more, later) = reproduce(RUNS_A_ROUND)?;
+            (rate, sighting) = (rate + more, sighting.or(later));
+        }
+        let Some(sighting) = sighting else { return Ok(None) };
+        let mut evidence = self.assemble(&result, prediction, rate, sighting);
+        // One run says little about a failure that comes and goes.
+        let seeks_cause = seeks_cause && !rate.is_flaky() && !self.needs_no_kernel;
+        let (findings, repro) = os::side_by_side(
+            || if seeks_cause { self.seek_cause(&evidence, baseline) } else { Ok(Findings::default()) },
+            || try_repro(&evidence, self.judge.setup),
+        );
+        (evidence.findings, evidence.repro) = (findings?, repro?);
+        Ok(Some(evidence))
+    }
+
+    fn assemble(
+        &self,
+        Confirmed { case, baseline }: &Confirmed<Baseline>,
+        prediction: Prediction,
+        rate: Rate,
+        Sighting { pair, differences }: Sighting,
+    ) -> Evidence {
+        let pursued = &baseline.signature;
+        let signature = Signature::of(pursued.side, pair.of(pursued.side)).unwrap_or_else(|| Signature::clone(pursued));
+        let failure = Failure { signature, rate, pair, differences, prediction, needs_no_kernel: self.needs_no_kernel };
+        let waited = self.judge.setup.timeouts.waited(&failure);
+        Evidence {
+            is_anonymous: self.job.settings.anonymize,
+            waited,
+            ..Evidence::new(case.clone(), failure, self.side_facts(), self.extent)
+        }
+    }
+
+    fn seek_cause(&self, Evidence { case, failure, .. }: &Evidence, baseline: &Baseline) -> Result<Findings, Problem> {
+        WorkaroundSearch {
+            setup: self.judge.setup,
+            result: Failing { case, failure },
+            original: self.original,
+            limits: self.judge.limits(baseline, failure),
+            pattern: self.judge.pattern,
+            also_drivers: &self.job.settings.also_drivers,
+            jobs: self.jobs,
+            spent: self.job.started.elapsed(),
+        }
+        .run()
+    }
+}

@@ -1,0 +1,352 @@
+//! Judges variants of a case that is known to fail: is this the same failure, and is the kernel no worse?
+
+use std::sync::Arc;
+
+use regex::Regex;
+
+use super::compare::Comparison;
+use super::flakiness::MEASURING_RUNS;
+use super::prediction::Allowance;
+use super::timeouts::Pace;
+use super::{
+    Blame, Differences, Failure, Oracle, Pair, Patience, Prediction, Rate, Reason, Setup, Signature, Status, Timeouts,
+    Which, fits_prediction, support,
+};
+use crate::case::{Case, Observations, Watch};
+use crate::engine::{Confirmed, Decision, Judge, Ruling, Symptom};
+use crate::interpreter::{FindingKind, Output};
+use crate::os;
+use crate::problem::Problem;
+use crate::worker::{Fate, Limits, Outcome, Phase, Start};
+
+pub(crate) struct DriverJudge<'a> {
+    pub setup: &'a Setup,
+    /// `--match`.
+    pub pattern: Option<&'a Regex>,
+}
+
+/// What is known of one case that shows the failure.
+#[derive(Clone)]
+pub(crate) struct Baseline {
+    pub signature: Arc<Signature>,
+    /// That of the case where it was measured, so that it cannot sink step by step.
+    pub rate: Rate,
+    pub status: Status,
+    blame: Blame,
+    /// Whether the other side finishes. If so, it must go on doing that.
+    has_witness: bool,
+    /// Some failures show only in a fresh process.
+    shows_warm: bool,
+    allowance: Allowance,
+    has_output: bool,
+    pace: Pace,
+    /// The arguments in which the failure shows.
+    suspects: Vec<usize>,
+}
+
+/// One run that showed the failure.
+#[derive(Clone)]
+pub(crate) struct Sighting {
+    pub pair: Pair,
+    pub differences: Differences,
+}
+
+impl Baseline {
+    pub fn of(case: &Case, failure: &Failure) -> Baseline {
+        let Failure { signature, rate, pair, differences, prediction, .. } = failure;
+        let shows_warm = (Phase::Build..=Phase::Read).contains(&signature.phase);
+        Baseline::new(case, Arc::new(signature.clone()), *rate, shows_warm, prediction, pair, differences)
+    }
+
+    fn new(
+        case: &Case,
+        signature: Arc<Signature>,
+        rate: Rate,
+        shows_warm: bool,
+        prediction: &Prediction,
+        pair: &Pair,
+        differences: &Differences,
+    ) -> Baseline {
+        Baseline {
+            has_witness: pair.of(signature.side.other()).outputs().is_some(),
+            signature,
+            rate,
+            status: prediction.status(),
+            blame: differences.blame,
+            shows_warm,
+            allowance: prediction.allowance(case),
+            has_output: has_output(prediction),
+            pace: Pace::of(pair),
+            suspects: differences.args.clone(),
+        }
+    }
+
+    fn of_variant(&self, case: &Case, prediction: &Prediction, Sighting { pair, differences }: &Sighting) -> Baseline {
+        Baseline::new(case, self.signature.clone(), self.rate, self.shows_warm, prediction, pair, differences)
+    }
+
+    /// The same failure, for a case that was made by other means than the search, and has this prediction.
+    pub fn allowing(&self, case: &Case, prediction: &Prediction) -> Baseline {
+        Baseline { allowance: prediction.allowance(case), ..self.clone() }
+    }
+
+    pub fn with_rate(&self, rate: Rate) -> Baseline {
+        Baseline { rate, ..self.clone() }
+    }
+
+    /// The side on which the failure shows.
+    fn failing_side(&self) -> Which {
+        if self.signature.oracle == Oracle::Mismatch { self.blame.side() } else { self.signature.side }
+    }
+}
+
+fn has_output(prediction: &Prediction) -> bool {
+    prediction
+        .outputs()
+        .is_some_and(|outputs| !outputs.printed.is_empty() || outputs.memories.iter().flatten().any(Output::is_written))
+}
+
+/// One case, ready to be run as often as it takes.
+struct Trial<'a> {
+    baseline: &'a Baseline,
+    case: &'a Case,
+    prediction: &'a Prediction,
+    start: Start,
+    patience: Patience,
+}
+
+type Look = Result<Decision<Sighting, Reason>, Problem>;
+
+impl DriverJudge<'_> {
+    /// Why the interpreter's word rules a variant out before any driver sees it.
+    pub fn objection(&self, baseline: &Baseline, case: &Case, prediction: &Prediction) -> Option<Reason> {
+        let Baseline { signature, allowance, .. } = baseline;
+        // A run that stops hides what follows, so there a new flaw cannot be told from an old one. That matters little
+        // to a compiler's crash, which comes first.
+        let is_hidden = |kind| signature.is_in_compiler && !allowance.is_finished && kind != FindingKind::Invalid;
+        if let Some(flaw) = allowance.new_flaw(prediction, case).filter(|flaw| !is_hidden(flaw.kind)) {
+            return Some(Reason::NewFlaw { kind: flaw.kind, message: flaw.message.clone() });
+        }
+        let can_show = case.launch.memories().next().is_some() || case.source().contains("printf");
+        match () {
+            () if allowance.has_new_blemish(prediction) => Some(Reason::NewBlemish),
+            () if signature.oracle == Oracle::Mismatch
+                && (!can_show || (baseline.has_output && !has_output(prediction))) =>
+            {
+                Some(Reason::NoOutput)
+            }
+            () if signature.phase > Phase::Build && !self.setup.may_launch_on_both(prediction) => {
+                Some(Reason::UnsafeOnGpu)
+            }
+            () => None,
+        }
+    }
+
+    fn rule(&self, baseline: &Baseline, case: &Case, start: Start, patience: Patience) -> Ruling<Self> {
+        let prediction = self.predict(baseline, case)?;
+        if let Some(reason) = self.objection(baseline, case, &prediction) {
+            return Ok(Decision::Reject(reason));
+        }
+        let look = self.at_known_rate(&Trial { baseline, case, prediction: &prediction, start, patience })?;
+        Ok(look.map(|sighting| baseline.of_variant(case, &prediction, &sighting)))
+    }
+
+    fn at_known_rate(&self, trial: &Trial) -> Look {
+        if !trial.baseline.rate.is_flaky() {
+            return self.look(trial);
+        }
+        let (hits, mut last) = (if trial.patience == Patience::Variant { 2 } else { 3 }, None);
+        let is_kept = trial.baseline.rate.is_kept_by(hits, || {
+            self.look(trial).map(|look| look.accepted().map(|sighting| last = Some(sighting)).is_some())
+        })?;
+        Ok(last.filter(|_| is_kept).map_or(Decision::Inconclusive(Reason::TooRare), Decision::Accept))
+    }
+
+    /// One run, of as few sides as can settle it.
+    fn look(&self, trial: &Trial) -> Look {
+        let Trial { baseline, prediction, start, patience, .. } = *trial;
+        let (signature, own, timeouts) = (&*baseline.signature, baseline.failing_side(), self.setup.timeouts);
+        let case = &if signature.phase == Phase::Build { trial.case.without_call() } else { trial.case.clone() };
+        let (mut limits, paced) =
+            (timeouts.awaited(signature, baseline.pace, prediction, patience), timeouts.paced(baseline.pace, patience));
+        let is_mismatch = signature.oracle == Oracle::Mismatch;
+        let needs_other = signature.needs_witness() && baseline.has_witness;
+        // Either side's values may hang on what its process did before, so for a mismatch both start alike.
+        let other_start = if start == Start::Fresh && !is_mismatch { Start::Warm } else { start };
+        let run_other = || self.setup.run(own.other(), case, other_start, paced);
+
+        let mut other = None;
+        if signature.oracle == Oracle::SlowCompile {
+            let witness = other.insert(self.setup.run(own.other(), case, Start::Warm, paced)?);
+            if witness.outputs().is_none() {
+                return Ok(self.miss(own.other(), witness, prediction));
+            }
+            limits.build = Timeouts::slow_compile(witness);
+        }
+        // A fresh run of what has shown in a warm one nearly always needs its second side.
+        let is_expected = other.is_none() && needs_other && patience > Patience::Variant && !baseline.rate.is_flaky();
+        let (outcome, early) =
+            os::side_by_side(|| self.setup.run(own, case, start, limits), || is_expected.then(run_other));
+        let outcome = outcome?;
+        let is_promising = match outcome.outputs() {
+            Some(outputs) if is_mismatch => {
+                baseline.blame == Blame::Unknown || !fits_prediction(case, outputs, prediction)
+            }
+            _ => {
+                signature.recurs_in(&outcome, self.pattern)
+                    && support::excuse(case, self.setup.side(own), signature, &outcome).is_none()
+            }
+        };
+        if !is_promising {
+            return Ok(self.miss(own, &outcome, prediction));
+        }
+        let other = match other.map(Ok).or(early) {
+            Some(other) => other?,
+            None if needs_other => run_other()?,
+            None => Outcome::skipped(),
+        };
+        if needs_other && other.outputs().is_none() {
+            return Ok(self.miss(own.other(), &other, prediction));
+        }
+        Ok(self.weigh(trial, Pair::new(own, outcome, other), limits))
+    }
+
+    /// The failing side has done its part. Has the other, and has the interpreter?
+    fn weigh(
+        &self,
+        Trial { baseline, case, prediction, .. }: &Trial,
+        pair: Pair,
+        limits: Limits,
+    ) -> Decision<Sighting, Reason> {
+        let Some((tested, reference)) = pair.tested.outputs().zip(pair.reference.outputs()) else {
+            return match self.setup.is_witnessed(&baseline.signature, &pair, prediction, limits) {
+                true => Decision::Accept(Sighting { pair, differences: Differences::default() }),
+                false => Decision::Reject(Reason::NoWitness),
+            };
+        };
+        let Comparison { wrong, allowed, .. } = Comparison::of(case, [tested, reference], prediction);
+        let reason = match () {
+            () if !wrong.is_empty() => Reason::OtherBlame,
+            () if !allowed.is_empty() => Reason::AllowedDifference,
+            () => Reason::NoFailure,
+        };
+        let is_same_bug = |differences: &Differences| {
+            baseline.blame.admits(differences.blame)
+                && (differences.blame != Blame::BothAlike || self.setup.trusts_interpreter_alone())
+        };
+        wrong
+            .into_iter()
+            .find(is_same_bug)
+            .map_or(Decision::Reject(reason), |differences| Decision::Accept(Sighting { pair, differences }))
+    }
+
+    fn miss(&self, which: Which, outcome: &Outcome, prediction: &Prediction) -> Decision<Sighting, Reason> {
+        match (&outcome.fate, Signature::of(which, outcome)) {
+            (Fate::Finished(_), _) => Decision::Reject(Reason::NoFailure),
+            (Fate::Rejected, _) => Decision::Reject(Reason::DoesNotBuild),
+            (Fate::TimedOut, _) | (_, None) => Decision::Inconclusive(Reason::NoAnswer),
+            (_, Some(signature)) => Decision::Reject(Reason::OtherFailure {
+                signature: signature.into(),
+                is_valid: prediction.status() == Status::Clean,
+            }),
+        }
+    }
+
+    /// Runs a case in fresh processes. It also gives the last run that showed the failure.
+    pub fn reproduce(
+        &self,
+        Confirmed { case, baseline }: &Confirmed<Baseline>,
+        prediction: &Prediction,
+        runs: u32,
+        jobs: usize,
+        patience: Patience,
+    ) -> Result<(Rate, Option<Sighting>), Problem> {
+        let trial = Trial { baseline, case, prediction, start: Start::Fresh, patience };
+        let (mut rate, mut last) = (Rate::default(), None);
+        for look in os::in_parallel(&vec![(); runs as usize], jobs, |()| self.look(&trial)) {
+            let sighting = look?.accepted();
+            rate.count(sighting.is_some());
+            last = sighting.or(last);
+        }
+        Ok((rate, last))
+    }
+
+    /// The baseline with the rate at which its case fails, of which `seen` is known already.
+    pub fn measured(
+        &self,
+        confirmed: &Confirmed<Baseline>,
+        prediction: &Prediction,
+        seen: Rate,
+    ) -> Result<Baseline, Problem> {
+        let (more, _) =
+            self.reproduce(confirmed, prediction, MEASURING_RUNS.saturating_sub(seen.runs), 1, Patience::Confirmation)?;
+        Ok(confirmed.baseline.with_rate(seen + more))
+    }
+
+    /// The limits for trying a case elsewhere.
+    pub fn limits(&self, baseline: &Baseline, failure: &Failure) -> Limits {
+        let limits = self.setup.timeouts.awaited(
+            &baseline.signature,
+            baseline.pace,
+            &failure.prediction,
+            Patience::Confirmation,
+        );
+        if baseline.signature.oracle == Oracle::SlowCompile {
+            Limits { build: self.setup.timeouts.waited(failure), ..limits }
+        } else {
+            limits
+        }
+    }
+
+    /// The interpreter's word on a case, with no more effort than a variant gets.
+    pub fn predict(&self, baseline: &Baseline, case: &Case) -> Result<Prediction, Problem> {
+        self.setup.predict_variant(case, &baseline.allowance, baseline.signature.oracle == Oracle::Mismatch)
+    }
+}
+
+impl Judge for DriverJudge<'_> {
+    type Baseline = Baseline;
+    type Reason = Reason;
+
+    fn judge(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
+        let start = match () {
+            () if !baseline.shows_warm => Start::Fresh,
+            // A flaky build must be made again each time.
+            () if baseline.rate.is_flaky() => Start::Warm,
+            () => Start::Built,
+        };
+        self.rule(baseline, variant, start, Patience::Variant)
+    }
+
+    fn confirm(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
+        self.rule(baseline, &variant.formatted(), Start::Fresh, Patience::Confirmation)
+    }
+
+    fn observe(&self, baseline: &Baseline, case: &Case, watch: Watch) -> Observations {
+        let seen = if watch == Watch::Execution {
+            self.setup.observe(case, &baseline.allowance)
+        } else {
+            Observations::default()
+        };
+        Observations { suspects: baseline.suspects.clone(), bounds_are_checked: baseline.allowance.is_finished, ..seen }
+    }
+
+    fn recalibrate(&self, confirmed: &Confirmed<Baseline>, symptom: Symptom) -> Result<Option<Baseline>, Problem> {
+        let Confirmed { case, baseline } = confirmed;
+        let can_hide = symptom == Symptom::NothingHolds && baseline.shows_warm;
+        if (symptom == Symptom::NothingHolds && !can_hide)
+            || (can_hide && self.judge(baseline, case)?.accepted().is_some())
+        {
+            return Ok(None);
+        }
+        // A kernel that hangs in some runs only is merely slow.
+        if !baseline.rate.is_flaky() && !Oracle::Hang.covers(baseline.signature.oracle) {
+            let prediction = self.predict(baseline, case)?;
+            let (rate, _) = self.reproduce(confirmed, &prediction, 2, 1, Patience::Confirmation)?;
+            if rate.is_flaky() {
+                return self.measured(confirmed, &prediction, rate + Rate::ALWAYS).map(Some);
+            }
+        }
+        Ok(can_hide.then(|| Baseline { shows_warm: false, ..baseline.clone() }))
+    }
+}

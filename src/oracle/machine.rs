@@ -1,0 +1,58 @@
+//! Ruling out the machine before a driver is accused.
+
+use super::{Query, Setup, Signature};
+use crate::case::Case;
+use crate::launch::{Call, Range};
+use crate::problem::Problem;
+use crate::worker::{Hindrance, Outcome, Phase};
+
+impl Setup {
+    /// Fails if the machine may be the cause of a failure. Otherwise says whether it shows with no kernel to speak of.
+    pub(super) fn needs_no_kernel(
+        &self,
+        case: &Case,
+        signature: &Signature,
+        outcome: &Outcome,
+        query: &Query,
+    ) -> Result<bool, Problem> {
+        let hindrances = self.side(signature.side).hindrances()?;
+        let blame = |hindrance: &Hindrance| {
+            Problem::Machine(format!("{hindrance}\nThat may be the cause of this: {signature}"))
+        };
+        // These can stop a large kernel and spare a small one.
+        let is_grave = |hindrance: &&Hindrance| match hindrance {
+            Hindrance::FullFolder { .. } | Hindrance::FileSizeLimit { .. } => true,
+            Hindrance::MemoryLimit { .. } => regex::regex!("(?i)bad_alloc|out.of.(host.)?memory|cannot allocate")
+                .is_match(&format!("{signature}{}", outcome.diagnostics)),
+            Hindrance::NoExec { .. } => false,
+        };
+        if let Some(hindrance) = hindrances.iter().find(is_grave) {
+            return Err(blame(hindrance));
+        }
+        // A failure of the phases after the kernel's may come and go, and only many runs can show that it needs none.
+        let tries = match signature.phase {
+            Phase::Platform | Phase::Context => {
+                return hindrances.first().map_or(Ok(true), |hindrance| Err(blame(hindrance)));
+            }
+            Phase::Release | Phase::Exit => query.runs.max(1),
+            _ => 1,
+        };
+        for _ in 0..tries {
+            let trivial = self.run(signature.side, &empty_case(case), query.start, self.timeouts.first())?;
+            match hindrances.first() {
+                Some(hindrance) if trivial.outputs().is_none() => return Err(blame(hindrance)),
+                _ if signature.recurs_in(&trivial, query.pattern.as_ref()) => return Ok(true),
+                _ => {}
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// A kernel that does nothing, with the options of `case`.
+pub(crate) fn empty_case(case: &Case) -> Case {
+    let mut empty = case.with_source("kernel void empty() {}\n".into());
+    empty.launch.call =
+        case.launch.call.as_ref().map(|_| Call { kernel: "empty".into(), range: Range::single(), args: Vec::new() });
+    empty
+}

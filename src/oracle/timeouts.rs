@@ -1,0 +1,165 @@
+//! How long anything may take. A worker counts a limit as passed only if the driver had the CPU for it.
+
+use std::time::Duration;
+
+use super::{Failure, Oracle, Pair, Prediction, Signature, Which};
+use crate::worker::{Fate, Limits, Outcome};
+
+/// How long a kernel must run, or a compiler work, before that is a failure.
+const HANG: Duration = Duration::from_secs(30);
+/// For a build that nothing is known of.
+const LONGEST_BUILD: Duration = Duration::from_secs(600);
+/// A side is at fault only if it takes this many times as long as its witness.
+const SLOWER: u32 = 20;
+/// A variant that compiles within this is not slow, however quick the other side is.
+const LEAST_SLOW_COMPILE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Timeouts {
+    /// `--timeout`.
+    pub given: Option<Duration>,
+}
+
+/// How much rests on a run.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Patience {
+    Variant = 1,
+    Confirmation = 3,
+    Verdict = 4,
+}
+
+/// What a case took, on whatever finished it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pace {
+    build: Duration,
+    launch: Duration,
+}
+
+impl Pace {
+    pub fn of(pair: &Pair) -> Pace {
+        let slowest = |time: fn(&Outcome) -> Duration| {
+            Which::BOTH
+                .map(|which| pair.of(which))
+                .into_iter()
+                .filter(|outcome| outcome.fate != Fate::TimedOut)
+                .map(time)
+                .max()
+        };
+        Pace {
+            build: slowest(|outcome| outcome.build_time).unwrap_or(HANG / 4),
+            launch: slowest(|outcome| outcome.launch_time).unwrap_or_default(),
+        }
+    }
+}
+
+impl Timeouts {
+    /// After this long, a run is a hang.
+    pub fn hang(self) -> Duration {
+        self.given.unwrap_or(HANG)
+    }
+
+    /// For a run of which nothing is known.
+    pub fn patient(self) -> Limits {
+        Limits {
+            build: self.given.unwrap_or(LONGEST_BUILD),
+            launch: self.hang(),
+            other: self.given.unwrap_or(HANG / 2),
+        }
+    }
+
+    /// For the interpreter's run of an original.
+    pub(super) fn prediction(self) -> Duration {
+        self.given.map_or(2 * HANG, |given| given.max(HANG / 3))
+    }
+
+    /// For the first run of both sides.
+    pub(super) fn first(self) -> Limits {
+        Limits { build: self.hang(), ..self.patient() }
+    }
+
+    /// Longer limits, if a side ran out of time that it could fairly have needed.
+    pub(super) fn fairer(self, pair: &Pair, prediction: &Prediction, used: Limits) -> Option<Limits> {
+        let mut limits = used;
+        for which in
+            Which::BOTH.into_iter().filter(|&which| pair.of(which).fate == Fate::TimedOut && self.given.is_none())
+        {
+            let (own, other) = (pair.of(which), pair.of(which.other()));
+            if own.is_compiling {
+                let has_compiled = other.outputs().is_some() && !other.compile_cpu.is_zero();
+                limits.build = limits
+                    .build
+                    .max(if has_compiled { other.compile_cpu * SLOWER } else { LONGEST_BUILD }.min(LONGEST_BUILD));
+            } else if other.outputs().is_some() {
+                limits.launch = limits.launch.max(other.launch_time * SLOWER / 2);
+            } else if prediction.ends() {
+                limits.launch = limits.launch.max(prediction.time * 2);
+            }
+        }
+        Some(limits).filter(|limits| *limits != used)
+    }
+
+    /// Whether the interpreter finished soon enough to vouch that a side should have.
+    pub(super) fn is_witness(prediction: &Prediction, limits: Limits) -> bool {
+        prediction.outputs().is_some() && prediction.time * 2 <= limits.launch
+    }
+
+    /// A variant gets a few times what its parent took.
+    pub(super) fn paced(self, Pace { build, launch }: Pace, patience: Patience) -> Limits {
+        if patience == Patience::Verdict {
+            return self.patient();
+        }
+        // A worker that has just started loads its compiler first.
+        let [build, launch] = [build * 4 + Duration::from_secs(8), launch * 4 + Duration::from_secs(2)]
+            .map(|limit| self.given.unwrap_or(limit * patience as u32));
+        Limits { build, launch, ..self.patient() }
+    }
+
+    /// For the side that is expected to hang. Every success waits this out, so it is tight.
+    pub(super) fn awaited(
+        self,
+        signature: &Signature,
+        pace: Pace,
+        prediction: &Prediction,
+        patience: Patience,
+    ) -> Limits {
+        let limits = self.paced(pace, patience);
+        let wait = |time: Duration, least: Duration| match patience {
+            Patience::Verdict => self.hang(),
+            _ => ((time * 2 + least) * (patience as u32).pow(2)).min(self.hang()),
+        };
+        match signature.oracle {
+            Oracle::Hang if signature.is_in_compiler => {
+                Limits { build: wait(pace.build, Duration::from_secs(1)), ..limits }
+            }
+            Oracle::Hang => {
+                Limits { launch: wait(pace.launch.max(prediction.time), Duration::from_millis(300)), ..limits }
+            }
+            _ => limits,
+        }
+    }
+
+    /// The CPU time past which a compile is slow, given what the other side took.
+    pub(super) fn slow_compile(witness: &Outcome) -> Duration {
+        (witness.compile_cpu * SLOWER).max(LEAST_SLOW_COMPILE)
+    }
+
+    /// How long the failing side was waited for.
+    pub fn waited(self, failure: &Failure) -> Duration {
+        let Failure { signature, pair, .. } = failure;
+        if signature.oracle == Oracle::SlowCompile {
+            Timeouts::slow_compile(pair.of(signature.side.other()))
+        } else {
+            self.hang()
+        }
+    }
+
+    /// `repro.c` keeps its own time.
+    pub fn repro(self) -> Duration {
+        LONGEST_BUILD.max(self.hang() * 2)
+    }
+
+    /// For a user's script, given what it took on the original.
+    pub(super) fn script(self, first: Option<Duration>) -> Duration {
+        self.given.unwrap_or(first.map_or(HANG * 10, |time| time * 10 + Duration::from_secs(2)))
+    }
+}
