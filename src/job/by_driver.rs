@@ -38,7 +38,7 @@ pub(crate) fn reduce(
     let job = Job::open(file, settings, destination, narrator)?;
     let tested = setup.side(Which::Tested).driver();
     let input = timed(narrator, "load", || Input::load(file, &settings.launch, tested, narrator))?;
-    let identity = identity(&input, setup, settings);
+    let identity = identity(&input, setup, settings, job.folder.saved.as_ref());
     let resumed = job.folder.resumed(&identity, file.language())?;
     let find = || match &resumed {
         Some((state, case)) => verify_saved(setup, state, case, settings, narrator),
@@ -89,16 +89,18 @@ fn first_confirmed(
 }
 
 /// Each digest is of the text that format 1 has there.
-fn identity(input: &Input, setup: &Setup, settings: &Settings) -> Identity {
+fn identity(input: &Input, setup: &Setup, settings: &Settings, saved: Option<&State>) -> Identity {
     let (case, query) = (&input.candidates[0].case, &settings.query);
     let tokens: Vec<&str> = token::tokens(case.source()).map(|token| token.text).collect();
     let side = |which| {
         let (spec, device) = (setup.side(which).spec(), setup.side(which).device());
         digest((&spec.driver, spec.options.to_string(), &spec.env, device.to_string()))
     };
+    let displaced = input.displaced.as_ref().map(|launch| digest(launch.write().text));
+    let displaced = displaced.filter(|old| saved.is_some_and(|state| state.identity.get("launch") == Some(old)));
     let parts = [
         ("input", digest(tokens)),
-        ("launch", digest(case.launch.write().text)),
+        ("launch", displaced.unwrap_or_else(|| digest(case.launch.write().text))),
         ("tested side", side(Which::Tested)),
         ("reference side", side(Which::Reference)),
         ("oracle's --match", digest(query.pattern.as_ref().map(regex::Regex::as_str))),

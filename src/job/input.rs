@@ -69,6 +69,8 @@ pub(crate) struct Input {
     pub candidates: Vec<Candidate>,
     /// The launch file that the kernel's first line stands for, if that is where the launch came from.
     pub recorded: Option<Guess>,
+    /// What would be guessed without that line. Older output folders were made with it.
+    pub displaced: Option<Launch>,
 }
 
 /// Where a launch file leaves the work-group size open, both sides get this many items at most.
@@ -127,7 +129,7 @@ impl Input {
             left_open,
         };
 
-        let (mut candidates, mut recorded) = (Vec::new(), None);
+        let (mut candidates, mut recorded, mut displaced) = (Vec::new(), None, None);
         if let Some((path, given)) = given {
             if given.launch.call.is_none() {
                 narrator.say(&format!("note: {} names no kernel, so the source is built and not run", path.display()));
@@ -158,8 +160,10 @@ impl Input {
             let read = |text: &str| LaunchFile::read(text, &Surroundings { folder: file.folder(), most_bytes });
             recorded = clsmith::recorded_launch(kernel, &hints);
             if let Some(recorded) = &recorded {
-                let read = read(&recorded.file).map_err(|error| anyhow!("{}:1: {error}", file.name()))?;
-                candidates.push(candidate(read.launch, None));
+                let launch = read(&recorded.file).map_err(|error| anyhow!("{}:1: {error}", file.name()))?;
+                candidates.push(candidate(launch.launch, None));
+                let guess = infer::guesses(kernel, &hints).first().and_then(|guess| read(&guess.file).ok());
+                displaced = guess.map(|guess| candidate(guess.launch, None).case.launch);
             } else {
                 for guess in infer::guesses(kernel, &hints) {
                     let read = read(&guess.file).map_err(|error| anyhow!("cannot guess a launch: {error}"))?;
@@ -176,7 +180,7 @@ impl Input {
                 Some("the failure shows only when each side preprocesses the source itself, with its own macros");
             candidates.push(Candidate { case, map, left_open, ..candidates[0].clone() });
         }
-        Ok(Input { candidates, recorded })
+        Ok(Input { candidates, recorded, displaced })
     }
 }
 

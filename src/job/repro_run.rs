@@ -8,7 +8,9 @@ use crate::report::{self, Evidence, ReproRun};
 use crate::worker::{Driver, Fate, Pool, Script};
 
 pub(super) fn try_repro(evidence: &Evidence, setup: &Setup) -> Result<ReproRun, Problem> {
-    let side = setup.side(evidence.failure.side()).spec();
+    let Some(side) = setup.side(evidence.failure.side()).driver().map(|side| &side.spec) else {
+        return Ok(ReproRun::NotRun("it has not been run: the side that fails is no driver"));
+    };
     let Some(compiler) = ["cc", "gcc", "clang"].into_iter().find_map(|name| which::which(name).ok()) else {
         return Ok(ReproRun::NotRun("it has not been compiled or run: no C compiler was found (install gcc or clang)"));
     };

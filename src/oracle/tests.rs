@@ -73,7 +73,8 @@ fn a_freedom_excuses_only_its_own_components_and_only_so_far() {
 fn a_native_function_hides_nothing_that_shows_without_it() {
     let body = "f[g] = min(g, n) * native_exp(-0.001f * n);";
     let Verdict::StrictFailure(strict) = misread("min (", "max (", body) else { panic!() };
-    assert!(strict.1.source().contains(" exp(") && strict.2.differences.count == 4);
+    assert!(!strict.1.source().contains("native_") && strict.1.source().contains("exp("));
+    assert_eq!(strict.2.differences.count, 4);
     assert!(
         matches!(misread("native_exp (", "1.5f * native_exp(", body), Verdict::Allowed(_, mark) if mark.cause() == Some(Cause::Unstated))
     );

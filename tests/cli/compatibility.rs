@@ -115,6 +115,11 @@ fn a_crash_that_ran_out_of_time_resumes() {
 }
 
 #[test]
+fn a_clsmith_kernel_whose_launch_was_guessed_resumes() {
+    assert_crash_resumes("generated.cl", "generated");
+}
+
+#[test]
 fn a_reduction_by_script_resumes() {
     assert_finished(&resume(&released(), "script", "k.cl --test interesting"));
 }

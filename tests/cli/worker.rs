@@ -37,3 +37,11 @@ fn a_temporary_folder_that_cannot_be_used_is_named() {
     sandbox.shell("TMPDIR=$PWD/gone clreduce devices").exits(3).says("/gone (name another with TMPDIR)");
     sandbox.shell("TMPDIR=$PWD/gone clreduce devices --env TMPDIR=$PWD").exits(0);
 }
+
+#[test]
+fn a_kernel_that_crashes_at_once_is_not_taken_for_its_compiler() {
+    let sandbox = Sandbox::with("kernel void k(global uint *o, int n) { o[(long)n << 16] = 1; }", LAUNCH);
+    sandbox.clreduce("k.cl --no-guard --time-limit 0.01").exits(0);
+    let failure = &sandbox.json("k-reduced/result.json")["failure"];
+    assert_eq!((&failure["phase"], &failure["in_compiler"]), (&"launch".into(), &false.into()));
+}

@@ -130,7 +130,7 @@ impl<'a> Field<'a> {
         } else if self.lanes.is_some_and(|lanes| !is_number || ![2, 3, 4, 8, 16].contains(&lanes)) {
             Some("printf's vectors are of 2, 3, 4, 8 or 16 numbers")
         } else if self.size().is_none() {
-            Some("in printf a vector needs a length that suits it, and among scalars only integers may have one")
+            Some("in printf a vector needs a length that suits it, and a float's only length is `l`")
         } else {
             None
         }
@@ -141,11 +141,12 @@ impl<'a> Field<'a> {
         match (self.length, self.lanes.is_some()) {
             (b"", false) | (b"hl", true) => Some(4),
             (b"h", true) => Some(2),
-            (b"l", true) => Some(8),
+            // C99 lets `%lf` stand for `%f`.
+            (b"l", _) => Some(8),
             _ if !self.is_integer() => None,
             (b"hh", _) => Some(1),
             (b"h", false) => Some(2),
-            (b"l" | b"z" | b"t", false) => Some(8),
+            (b"z" | b"t", false) => Some(8),
             _ => None,
         }
     }

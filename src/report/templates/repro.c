@@ -142,8 +142,12 @@ static void run(cl_device_id device{{ ", const char *options" if needs_program e
 {% endif %}
 {% endfor %}
   const size_t global[] = { {{- call.global -}} }{{ ", local[] = {" ~ call.local ~ "}" if call.local else "" }}{{ ", offset[] = {" ~ call.offset ~ "}" if call.offset else "" }};
-  CALL(clEnqueueNDRangeKernel, queue, kernel, {{ call.dimensions }}, {{ "offset" if call.offset else "NULL" }}, global, {{ "local" if call.local else "NULL" }}, 0, NULL, NULL);
+  cl_event event;
+  cl_int ending;
+  CALL(clEnqueueNDRangeKernel, queue, kernel, {{ call.dimensions }}, {{ "offset" if call.offset else "NULL" }}, global, {{ "local" if call.local else "NULL" }}, 0, NULL, &event);
   CALL(clFinish, queue);
+  CALL(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof ending, &ending, NULL);
+  check(ending, "the kernel's event");
 
 {% for arg in memories %}
 {% set i = arg.index %}
