@@ -28,7 +28,7 @@ pub(super) fn lint(arguments: Lint) -> anyhow::Result<Exit> {
     if let Some(side) = side.filter(|_| found.all_findings().any(|finding| finding.kind == FindingKind::Invalid)) {
         let outcome = side.run(&candidate.case.without_call(), Start::Warm, Timeouts::default().patient())?;
         if outcome.fate == Fate::Rejected {
-            bail!("the kernel does not build:\n{}", candidate.map.translate(&outcome.build_log));
+            bail!("the kernel does not build:\n{}", candidate.map.translate(&outcome.rejection()));
         }
     }
     let mut notes = listing.freedoms(&found.ending.iter().flat_map(Outputs::variations).collect::<Vec<_>>());

@@ -46,7 +46,7 @@ fn show_run(candidate: &job::Candidate, outcome: &Outcome, json: bool, progress:
     let Some(outputs) = outcome.outputs() else {
         match Signature::of(Which::Tested, outcome) {
             Some(signature) if signature.oracle == Oracle::BuildError => {
-                bail!("the kernel does not build:\n{}", candidate.map.translate(&outcome.build_log))
+                bail!("the kernel does not build:\n{}", candidate.map.translate(&outcome.rejection()))
             }
             signature => progress.say(
                 format!(

@@ -127,7 +127,7 @@ impl Detection {
                 Conclusion::new(
                     Answer::Unsure,
                     if has_run {
-                        "the kernel does not finish anywhere, so it may never end"
+                        "the kernel does not finish, so it may never end"
                     } else {
                         "the kernel is not known to end"
                     },
@@ -180,6 +180,9 @@ impl Detection {
         let Failure { signature, rate, pair, differences, prediction, needs_no_kernel } = failure;
         let (case, status) = (&self.candidate.case, prediction.status());
         let mut details = report::difference_lines(case, differences, ["tested", "reference"]);
+        if signature.oracle == Oracle::BuildError {
+            details.extend(self.candidate.map.translate(&pair.of(signature.side).rejection()).lines().map(Into::into));
+        }
         details.extend(report::witnesses(
             failure,
             Which::BOTH.map(|which| report::SideFacts::of(self.setup.side(which), false)).each_ref(),

@@ -268,7 +268,7 @@ fn explain_missing(
         .map(|side| side.run(&case, Start::Warm, Timeouts::default().patient()));
     match outcome {
         Some(Ok(outcome)) if outcome.fate == Fate::Rejected => {
-            anyhow!("the kernel does not build:\n{}", map.translate(&outcome.build_log))
+            anyhow!("the kernel does not build:\n{}", map.translate(&outcome.rejection()))
         }
         Some(Err(problem @ Problem::Interrupted)) => problem.into(),
         _ => error,

@@ -71,6 +71,7 @@ pub(crate) enum Verdict {
 }
 
 /// What one run of both sides shows.
+#[expect(clippy::large_enum_variant, reason = "it is returned once for each run of a driver, and never stored")]
 enum Look {
     Nothing,
     Failure(Signature, Differences),
@@ -97,7 +98,7 @@ impl Setup {
     pub fn examine(&self, case: &Case, query: &Query, map: &LineMap) -> anyhow::Result<Verdict> {
         Which::BOTH.into_iter().try_for_each(|which| self.side(which).check_limits(case))?;
         // On a CPU nothing is lost if the first run starts before the interpreter has spoken.
-        let early = || (!self.has_gpu()).then(|| self.first_run(case, query));
+        let early = || (!self.hon_a_gpu()).then(|| self.first_run(case, query));
         let (prediction, early) = os::side_by_side(|| self.predict(case), early);
         let (prediction, mut early) = (prediction?, early.transpose()?);
         let is_faulty = prediction.fault().is_some() && !query.allows_faults;
@@ -223,7 +224,7 @@ impl Setup {
     fn read_failure(&self, run: &Run, signature: Signature, query: &Query) -> anyhow::Result<Look> {
         let (side, outcome) = (self.side(signature.side), run.pair.of(signature.side));
         let is_witnessed = self.is_witnessed(&signature, run.pair, run.prediction, run.limits);
-        let log = run.map.translate(&outcome.build_log);
+        let log = run.map.translate(&outcome.rejection());
         if let Some(excuse) = support::excuse(run.case, side, &signature, outcome)
             .filter(|_| is_witnessed || signature.oracle == Oracle::Error)
         {

@@ -65,7 +65,7 @@ impl FakeSide {
         FakeSide { device: Device { platform: "Zenith".into(), ..self.device }, ..self }
     }
 
-    pub fn as_gpu(self) -> FakeSide {
+    pub fn on_a_gpu(self) -> FakeSide {
         FakeSide { device: Device { kind: DeviceKind::Gpu, ..self.device }, ..self }
     }
 }

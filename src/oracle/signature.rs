@@ -154,7 +154,7 @@ fn is_in_compiler(outcome: &Outcome) -> bool {
 }
 
 fn first_error(build_log: &str) -> Option<String> {
-    regex!(r"(?i)error\s*:(?:\s*\S*:\d+:\d+[^:]*:)? *(.+)").captures(build_log).map(|found| steady(&found[1]))
+    regex!(r"(?i)(?:error|fatal)\s*:(?:\s*\S*:\d+:\d+[^:]*:)? *(.+)").captures(build_log).map(|found| steady(&found[1]))
 }
 
 fn last_words(diagnostics: &str) -> Option<String> {

@@ -207,7 +207,7 @@ fn a_build_error_is_excused_only_by_what_the_device_does_not_claim() {
 #[test]
 fn a_gpu_gets_only_what_the_interpreter_has_run_to_its_end() {
     for (body, is_launched) in [(USES_MIN, true), ("o[g + 99] = 1;", false), ("vendor_wait();", false)] {
-        let gpu = FakeSide::sound().as_gpu();
+        let gpu = FakeSide::sound().on_a_gpu();
         // The CPU beside it is wrong, and has no say.
         let cpu = FakeSide::failing("", Outcome::new(Fate::TimedOut, Phase::Launch));
         let _ = examine_case(&setup(gpu.clone(), cpu).unguarded(), &case(body), &query());

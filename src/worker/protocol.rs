@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use regex::regex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -141,6 +142,16 @@ impl Outcome {
         Outcome::new(Fate::Killed, Phase::Platform)
     }
 
+    /// The part of the build log that says why the source was rejected. Thousands of warnings may come before it.
+    pub fn rejection(&self) -> String {
+        const SHOWN: usize = 40;
+        let lines: Vec<&str> = self.build_log.trim_end().lines().collect();
+        let last_start = lines.len().saturating_sub(SHOWN);
+        let error = lines.iter().position(|line| regex!(r"(?i)\b(error|fatal)\s*:").is_match(line));
+        let start = error.map_or(last_start, |error| error.min(last_start));
+        lines[start..].iter().take(SHOWN).copied().collect::<Vec<_>>().join("\n")
+    }
+
     pub fn outputs(&self) -> Option<&Outputs> {
         match &self.fate {
             Fate::Finished(outputs) => Some(outputs),
@@ -249,6 +260,16 @@ mod tests {
         let request =
             Request { source, options: launch.options.to_string(), call: launch.call, start: Start::Warm, limits };
         Order { driver: Driver { device: random.random_range(0..9), ..Driver::default() }, task: Task::Run(request) }
+    }
+
+    #[test]
+    fn warnings_do_not_bury_a_rejection() {
+        let warnings = "k.cl:1:1: warning: unused\n".repeat(500);
+        let rejection = |build_log| Outcome { build_log, ..Outcome::new(Fate::Rejected, Phase::Build) }.rejection();
+        assert!(rejection(format!("{warnings}k.cl:9:1: error: no\n{warnings}")).starts_with("k.cl:9:1: error: no"));
+        let without_error = rejection(format!("{warnings}it broke\n"));
+        assert!(without_error.ends_with("it broke") && without_error.lines().count() == 40);
+        assert_eq!(rejection("in k.h:\nerror: no\n".into()), "in k.h:\nerror: no");
     }
 
     #[test]
