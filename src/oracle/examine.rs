@@ -98,7 +98,7 @@ impl Setup {
     pub fn examine(&self, case: &Case, query: &Query, map: &LineMap) -> anyhow::Result<Verdict> {
         Which::BOTH.into_iter().try_for_each(|which| self.side(which).check_limits(case))?;
         // On a CPU nothing is lost if the first run starts before the interpreter has spoken.
-        let early = || (!self.hon_a_gpu()).then(|| self.first_run(case, query));
+        let early = || (!self.has_gpu()).then(|| self.first_run(case, query));
         let (prediction, early) = os::side_by_side(|| self.predict(case), early);
         let (prediction, mut early) = (prediction?, early.transpose()?);
         let is_faulty = prediction.fault().is_some() && !query.allows_faults;

@@ -111,7 +111,7 @@ impl Setup {
         Builds { sent: self.tally.sent.load(Ordering::Relaxed), rejected: self.tally.rejected.load(Ordering::Relaxed) }
     }
 
-    pub fn hon_a_gpu(&self) -> bool {
+    pub fn has_gpu(&self) -> bool {
         self.sides.iter().any(|side| side.device().may_freeze())
     }
 

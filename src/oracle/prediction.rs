@@ -202,7 +202,7 @@ impl Setup {
     }
 
     fn predict_within(&self, case: &Case, effort: Effort, covers_all: bool) -> Result<Prediction, Problem> {
-        if !self.is_guarded && !self.hon_a_gpu() {
+        if !self.is_guarded && !self.has_gpu() {
             return Ok(Prediction::default());
         }
         let started = Instant::now();
