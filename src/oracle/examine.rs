@@ -230,6 +230,13 @@ impl Setup {
         {
             bail!("{}", format!("{excuse}\n{log}").trim_end());
         }
+        // A driver may decline a launch. One that is only there to compare with is not accused for that unasked.
+        let is_bystander = signature.side == Which::Reference && side.device() != self.side(Which::Tested).device();
+        if signature.oracle == Oracle::Error && is_bystander && query.oracle != Some(Oracle::Error) {
+            let advice =
+                "name another reference, such as `--ref-driver interpreter`, or reduce this with --oracle error";
+            return Ok(Verdict::Unsure(format!("there is nothing to compare with: {signature}; {advice}")).into());
+        }
         if is_witnessed || (run.prediction.fault().is_some() && !signature.is_in_compiler && !query.allows_faults) {
             return Ok(Look::Failure(signature, Differences::default()));
         }

@@ -185,6 +185,18 @@ fn the_machine_is_ruled_out_first() {
 }
 
 #[test]
+fn another_driver_that_declines_a_launch_is_accused_only_on_request() {
+    let declined = Outcome::new(Fate::Failed { call: "clFinish".into(), code: -1 }, Phase::Launch);
+    let declining = || FakeSide::failing("o[", declined.clone());
+    let examine = |reference, oracle| {
+        examine_case(&setup(FakeSide::sound(), reference), &case(USES_MIN), &Query { oracle, ..query() }).unwrap()
+    };
+    assert!(matches!(examine(declining().of_another_vendor(), None), Verdict::Unsure(why) if why.contains("--oracle")));
+    assert_eq!(failure(examine(declining().of_another_vendor(), Some(Oracle::Error))).signature.oracle, Oracle::Error);
+    assert_eq!(failure(examine(declining(), None)).signature.side, Which::Reference);
+}
+
+#[test]
 fn a_build_error_is_excused_only_by_what_the_device_does_not_claim() {
     let examine = |body: &str, options: &str, languages: &[(u32, u32)]| {
         let mut side = FakeSide::failing(
