@@ -8,6 +8,7 @@ use crate::engine::{Confirmed, Decision, Judge, Symptom};
 use crate::interpreter::{Cause, FindingKind};
 use crate::launch::BuildOptions;
 use crate::source::LineMap;
+use crate::syntax::{Kind, Node};
 use crate::worker::{Hindrance, Phase};
 
 fn examine_case(setup: &Setup, case: &Case, query: &Query) -> anyhow::Result<Verdict> {
@@ -73,7 +74,8 @@ fn a_freedom_excuses_only_its_own_components_and_only_so_far() {
 fn a_native_function_hides_nothing_that_shows_without_it() {
     let body = "f[g] = min(g, n) * native_exp(-0.001f * n);";
     let Verdict::StrictFailure(strict) = misread("min (", "max (", body) else { panic!() };
-    assert!(!strict.1.source().contains("native_") && strict.1.source().contains("exp("));
+    let calls: Vec<_> = strict.1.program().all(Kind::Call).filter_map(Node::builtin).collect();
+    assert!(calls.contains(&"exp") && !calls.contains(&"native_exp"), "{calls:?}");
     assert_eq!(strict.2.differences.count, 4);
     assert!(
         matches!(misread("native_exp (", "1.5f * native_exp(", body), Verdict::Allowed(_, mark) if mark.cause() == Some(Cause::Unstated))

@@ -97,6 +97,8 @@ fn hostile_text_stays_text() {
         .unwrap()
         .exits(0);
     assert_eq!(sandbox.json("out/result.json")["stopped"], "time-limit");
+    // OpenCL C has trigraphs.
+    let text = text.replace("??/", "\\");
     assert!(sandbox.read("out/report.md").contains(&format!("````c\nconstant char s[] = \"{text}\";")));
     sandbox.build_repro("out");
     sandbox.repro_on(POCL).exits(1);
