@@ -1,6 +1,7 @@
 //! From a dumped launch to a kernel and its launch file.
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -37,6 +38,8 @@ pub(super) struct Converter<'a> {
     narrator: &'a dyn Narrator,
     /// The last program, parsed: an application launches the same one many times.
     parsed: Option<(DumpedProgram, Case)>,
+    /// The last number that each folder's name was given.
+    numbers: HashMap<String, usize>,
 }
 
 impl<'a> Converter<'a> {
@@ -45,7 +48,7 @@ impl<'a> Converter<'a> {
         connect: &'a dyn Fn() -> Option<DriverSide>,
         narrator: &'a dyn Narrator,
     ) -> Converter<'a> {
-        Converter { out, connect, side: OnceCell::new(), narrator, parsed: None }
+        Converter { out, connect, side: OnceCell::new(), narrator, parsed: None, numbers: HashMap::new() }
     }
 
     pub fn convert_or_note(&mut self, folder: &Path) -> Option<PathBuf> {
@@ -73,11 +76,12 @@ impl<'a> Converter<'a> {
         let case = Case::new(program.source, Language::OpenCl, Launch { options: program.options.in_full(), call });
 
         fs::create_dir_all(self.out).with_context(|| format!("cannot make {}", self.out.display()))?;
-        let mut names = [stem.clone()]
-            .into_iter()
-            .chain((2..).map(|number| format!("{stem}-{number}")))
-            .map(|name| self.out.join(name));
-        let target = names.find(|path| !path.exists()).unwrap_or_default();
+        let number = self.numbers.entry(stem.clone()).or_default();
+        let mut names = std::iter::repeat_with(|| {
+            *number += 1;
+            self.out.join(if *number == 1 { stem.clone() } else { format!("{stem}-{number}") })
+        });
+        let target = names.find(|path| path.symlink_metadata().is_err()).unwrap_or_default();
         fs::create_dir(&target)?;
         let headers = folder.join("headers");
         for header in walkdir::WalkDir::new(&headers).min_depth(1).into_iter().filter_map(Result::ok) {

@@ -7,15 +7,17 @@ mod layer;
 mod program;
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, bail};
 
 use crate::job::Narrator;
 use crate::oracle::DriverSide;
 use crate::os;
+use crate::problem::Problem;
 use dump::Converter;
 
 const LAYER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer"));
@@ -71,7 +73,8 @@ pub(crate) fn capture(
     for (name, value) in [("SKIP", filter.skip), ("LAUNCHES", filter.per_kernel), ("BYTES", filter.most_bytes)] {
         command.env(format!("CLREDUCE_CAPTURE_{name}"), value.to_string());
     }
-    let status = command.status().with_context(|| format!("cannot run {}", program.display()));
+    let _tidying = os::Tidying::begin();
+    let status = command.spawn().and_then(wait).with_context(|| format!("cannot run {}", program.display()));
 
     let notes = os::read_text(&dump.path().join("notes")).unwrap_or_default();
     notes.lines().filter(|note| *note != "started").for_each(|note| narrator.say(&format!("note: {note}")));
@@ -81,13 +84,31 @@ pub(crate) fn capture(
     let mut converter = Converter::new(out, side, narrator);
     let mut cases = Vec::new();
     for folder in dump::find(dump.path()) {
+        if os::is_terminating() {
+            narrator.say(&format!("note: `clreduce import {}` converts the rest", dump.keep().display()));
+            bail!(Problem::Interrupted);
+        }
         cases.extend(converter.convert_or_note(&folder));
         let _ = fs::remove_dir_all(folder);
     }
     drop(dump);
     // It goes only if it is empty.
     let _ = fs::remove_dir(out);
+    anyhow::ensure!(!os::is_terminating(), Problem::Interrupted);
     Ok(Captured { exit_code: os::exit_code(status?), cases })
+}
+
+/// Ctrl-C reaches the application by itself, and it may take its time over that.
+fn wait(mut application: Child) -> io::Result<ExitStatus> {
+    loop {
+        if let Some(status) = application.try_wait()? {
+            return Ok(status);
+        } else if os::is_terminating() {
+            os::terminate(&mut application);
+            return Ok(ExitStatus::default());
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 pub(crate) fn import(

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::flags::{Judging, LaunchFlags, Macros, Search, Tested};
+use super::flags::{BuildFlags, Judging, LaunchFlags, Search, Tested};
 use super::values::{seconds, shard};
 use crate::triage::Shard;
 
@@ -130,7 +130,7 @@ pub(super) struct Format {
     #[arg(value_name = "KERNEL")]
     pub path: PathBuf,
     #[command(flatten)]
-    pub macros: Macros,
+    pub build: BuildFlags,
     #[command(flatten)]
     pub tested: Tested,
 }

@@ -7,7 +7,7 @@ use super::progress::{Progress, diagnose};
 use super::{Exit, answer};
 use crate::capture::{self, Filter};
 use crate::oracle::{DriverSide, Timeouts};
-use crate::triage;
+use crate::triage::{self, Triaged};
 
 fn default_side() -> Option<DriverSide> {
     DriverSide::connect(Default::default(), None, Timeouts::default().patient().other).ok()
@@ -36,7 +36,8 @@ pub(super) fn import(Import { dump, out }: Import) -> anyhow::Result<Exit> {
 
 pub(super) fn triage(Triage { paths, out, shard, search, judging }: Triage) -> anyhow::Result<Exit> {
     let (progress, settings) = (Progress::live().logging(&judging.logging)?, judging.settings(search, false));
-    let index = triage::triage(&settings.connect(&progress)?, &paths, &out, shard, &settings, &progress)?;
+    let Triaged { index, warnings } =
+        triage::triage(&settings.connect(&progress)?, &paths, &out, shard, &settings, &progress)?;
     drop(progress);
     let reports: String = index.reports().map(|report| format!("  {}\n", out.join(report).display())).collect();
     let next = match shard {
@@ -45,5 +46,6 @@ pub(super) fn triage(Triage { paths, out, shard, search, judging }: Triage) -> a
     };
     // A shard that finds nothing has still done its part.
     let exit = if index.has_failures() || shard.is_some() { Exit::Done } else { Exit::NothingToReduce };
-    Ok(answer(&format!("{}\n{reports}{next}", index.headline()), exit))
+    let warnings: String = warnings.iter().map(|warning| format!("{warning}\n")).collect();
+    Ok(answer(&format!("{}\n{reports}{warnings}{next}", index.headline()), exit))
 }

@@ -74,9 +74,8 @@ pub(super) struct Logging {
 #[derive(Args)]
 #[command(next_help_heading = "The launch")]
 pub(super) struct LaunchFlags {
-    /// The launch file [default: the kernel's name with .toml, else a guess]
-    #[arg(long, value_name = "FILE")]
-    launch: Option<PathBuf>,
+    #[command(flatten)]
+    build: BuildFlags,
     /// The kernel to launch
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
@@ -86,15 +85,19 @@ pub(super) struct LaunchFlags {
     /// The work-group size
     #[arg(long, value_name = "X,Y,Z", value_parser = sizes)]
     local: Option<Sizes>,
-    #[command(flatten)]
-    macros: Macros,
     /// The seed of guessed data
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
 }
 
 #[derive(Args)]
-pub(super) struct Macros {
+pub(super) struct BuildFlags {
+    /// The launch file [default: the kernel's name with .toml, else a guess]
+    #[arg(long, value_name = "FILE")]
+    launch: Option<PathBuf>,
+    /// Give the driver all of a launch file's options, even those that can load code or write files
+    #[arg(long)]
+    trust_options: bool,
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<String>,
@@ -182,28 +185,21 @@ impl Reference {
     }
 }
 
-impl Macros {
-    pub fn options(&self) -> Options {
-        Options {
+impl BuildFlags {
+    pub fn request(self) -> LaunchRequest {
+        let options = Options {
             definitions: self.define.iter().map(|definition| format!("-D{definition}")).collect(),
             includes: self.include.iter().filter_map(|folder| std::path::absolute(folder).ok()).collect(),
             for_compiler: Default::default(),
-        }
+        };
+        LaunchRequest { file: self.launch, trusts_options: self.trust_options, options, ..LaunchRequest::default() }
     }
 }
 
 impl LaunchFlags {
     pub fn request(self) -> LaunchRequest {
-        let options = self.macros.options();
-        LaunchRequest {
-            file: self.launch,
-            ignores_file: false,
-            kernel: self.kernel,
-            global: self.global,
-            local: self.local,
-            options,
-            seed: self.seed,
-        }
+        let LaunchFlags { build, kernel, global, local, seed } = self;
+        LaunchRequest { kernel, global, local, seed, ..build.request() }
     }
 }
 

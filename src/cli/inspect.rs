@@ -6,8 +6,9 @@ use super::arguments::{Check, Format, Init};
 use super::flags::{Search, Tested};
 use super::progress::Progress;
 use super::{Exit, answer, conclude};
-use crate::job::{self, Input, timed};
+use crate::job::{self, Given, Input, timed};
 use crate::oracle::{self, DriverSide, Timeouts, Which, list_devices};
+use crate::os;
 use crate::problem::Problem;
 use crate::source::SourceFile;
 use crate::syntax::Program;
@@ -58,12 +59,15 @@ pub(super) fn init(arguments: Init) -> anyhow::Result<Exit> {
     let guess =
         input.recorded.clone().or(job::best_guess(input, &progress)?.guess).context("no launch could be guessed")?;
     let Some(target) = target else { return Ok(answer(&guess.file, Exit::Done)) };
-    std::fs::write(&target, &guess.file).with_context(|| format!("cannot write {}", target.display()))?;
+    let name = target.file_name().and_then(|name| name.to_str()).context("the launch file's name must be Unicode")?;
+    os::replace_files(os::folder_of(&target), &[(name.into(), &guess.file)])
+        .with_context(|| format!("cannot write {}", target.display()))?;
     Ok(answer(&format!("wrote {}: {}", target.display(), guess.summary), Exit::Done))
 }
 
 pub(super) fn format(arguments: Format) -> anyhow::Result<Exit> {
-    let (file, options) = (SourceFile::read(&arguments.path)?, arguments.macros.options());
+    let (file, request) = (SourceFile::read(&arguments.path)?, arguments.build.request());
+    let options = Given::options(Given::read(&file, &request, u64::MAX)?.as_ref(), &request);
     let side = if file.needs_preprocessing(&options) { optional_side(&arguments.tested)? } else { None };
     let text = job::expand(&file, &options, side.as_ref(), &Progress::plain())?.unwrap_or_else(|| file.unexpanded());
     let program = Program::parse(&text.source, file.language());
@@ -92,6 +96,6 @@ pub(super) fn devices(tested: Tested) -> anyhow::Result<Exit> {
     };
     let tools =
         find_oclgrind().map(|path| format!("Oclgrind, for a second opinion: {}", path.display())).unwrap_or_default();
-    answer(&(devices.iter().enumerate().map(describe).collect::<String>() + &tools), Exit::Done);
-    Ok(listed.map(|_| Exit::Done)?)
+    let exit = answer(&(devices.iter().enumerate().map(describe).collect::<String>() + &tools), Exit::Done);
+    Ok(listed.map(|_| exit)?)
 }

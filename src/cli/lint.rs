@@ -8,28 +8,23 @@ use super::progress::Progress;
 use super::{Exit, answer};
 use crate::interpreter::{FindingKind, Outputs};
 use crate::job::{self, Input, Linted, Validity};
-use crate::oracle::{Side, Timeouts};
 use crate::report::Listing;
-use crate::source::SourceFile;
-use crate::worker::{Fate, Start};
+use crate::source::{Options, SourceFile};
 
 pub(super) fn lint(arguments: Lint) -> anyhow::Result<Exit> {
-    let (file, progress, side) =
-        (SourceFile::read(&arguments.path)?, Progress::plain(), optional_side(&arguments.tested)?);
-    let input = Input::load(
-        &file,
-        &arguments.launch.request().with_options(&arguments.tested.spec().options),
-        side.as_ref(),
-        &progress,
-    )?;
+    let (file, progress) = (SourceFile::read(&arguments.path)?, Progress::plain());
+    // The driver only lists its extensions: it gets nothing of the user's files.
+    let side = file.text.contains('#').then(|| optional_side(&arguments.tested)).transpose()?.flatten();
+    let mut request = arguments.launch.request().with_options(&arguments.tested.spec().options).without_driver();
+    request.device_options = side.map(|side| Options::of_extensions(&side.device.extensions)).unwrap_or_default();
+    let input = Input::load(&file, &request, None, &progress)?;
     let Linted { candidate, answer: found, validity } = job::lint(&input, arguments.timeout, &progress)?;
     let listing = Listing { case: &candidate.case, map: &candidate.map };
-    // A compiler has the last word on what is no OpenCL C.
-    if let Some(side) = side.filter(|_| found.all_findings().any(|finding| finding.kind == FindingKind::Invalid)) {
-        let outcome = side.run(&candidate.case.without_call(), Start::Warm, Timeouts::default().patient())?;
-        if outcome.fate == Fate::Rejected {
-            bail!("the kernel does not build:\n{}", candidate.map.translate(&outcome.rejection()));
-        }
+    if let Some(invalid) = found.all_findings().find(|finding| finding.kind == FindingKind::Invalid) {
+        bail!(
+            "the kernel does not build, by clreduce's own reading:\n{}\n`clreduce run` asks a driver's compiler.",
+            listing.diagnostic(invalid)
+        );
     }
     let mut notes = listing.freedoms(&found.ending.iter().flat_map(Outputs::variations).collect::<Vec<_>>());
     notes.extend((validity == Validity::FaultUnderGuess).then(|| {

@@ -95,10 +95,15 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
     }
 }
 
-/// Prints a result. A reader that has gone away changes nothing.
+/// Prints a result. A reader that has gone away, as `head` does, changes nothing.
 fn answer(text: &str, exit: Exit) -> Exit {
-    let _ = writeln!(std::io::stdout().lock(), "{}", progress::harmless(text.trim_end()));
-    exit
+    match writeln!(std::io::stdout().lock(), "{}", progress::harmless(text.trim_end())) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            progress::diagnose(&format!("error: cannot write to standard output: {error}"));
+            Exit::BadInput
+        }
+        _ => exit,
+    }
 }
 
 fn conclude(conclusion: &Conclusion) -> Exit {

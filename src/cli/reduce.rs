@@ -21,7 +21,11 @@ pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
         (_, true) => Existing::Replace,
         _ => Existing::Refuse,
     };
-    let destination = Destination { path: arguments.out.unwrap_or_else(|| default_folder(&file)), existing };
+    let destination = Destination {
+        is_named: arguments.out.is_some(),
+        path: arguments.out.unwrap_or_else(|| default_folder(&file)),
+        existing,
+    };
     let ending = match &arguments.test {
         Some(script) => {
             if settings.tested.device.is_some()
@@ -57,8 +61,9 @@ pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
         ),
         None => format!("Post {report} and attach {bundle}."),
     };
+    let outside = finished.reads.warning().map(|warning| format!("\n{warning}")).unwrap_or_default();
     let text = format!(
-        "{}\n\n{} to {} tokens in {:.0} s{how}.\n{next}",
+        "{}\n\n{} to {} tokens in {:.0} s{how}.\n{next}{outside}",
         finished.text, summary.original.tokens, summary.reduced.tokens, summary.seconds
     );
     Ok(answer(&text, if summary.stopped == Stopped::Interrupt { Exit::Interrupted } else { Exit::Done }))

@@ -68,7 +68,8 @@ fn show_run(candidate: &job::Candidate, outcome: &Outcome, json: bool, progress:
 fn interpret(arguments: Lint) -> anyhow::Result<Exit> {
     let (file, progress, options) =
         (SourceFile::read(&arguments.path)?, Progress::plain(), arguments.tested.spec().options);
-    let input = Input::load(&file, &arguments.launch.request().with_options(&options), None, &progress)?;
+    let input =
+        Input::load(&file, &arguments.launch.request().with_options(&options).without_driver(), None, &progress)?;
     let candidate = job::best_guess(input, &progress)?;
     candidate.announce_guess(&progress);
     let (case, found) =

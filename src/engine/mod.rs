@@ -70,6 +70,8 @@ pub(crate) type Accounts = BTreeMap<String, Account>;
 pub(crate) struct Reduction<Baseline> {
     /// The start, and each confirmed case after it. The last is the result.
     pub confirmed: Vec<Confirmed<Baseline>>,
+    /// A smaller case than the result, which an interrupt has kept from being confirmed.
+    pub unconfirmed: Option<Case>,
     pub stopped: Stopped,
     pub accounts: Accounts,
 }
@@ -109,7 +111,9 @@ pub(crate) fn reduce<J: Judge>(
         Err(error) if matches!(error.downcast_ref(), Some(Problem::Interrupted)) => Stopped::Interrupt,
         stopped => stopped?,
     };
-    Ok(Reduction { confirmed: search.confirmed, stopped, accounts: search.accounts })
+    let is_better = search.schedule.size() < search.last_confirmed().case.size();
+    let unconfirmed = (stopped == Stopped::Interrupt && is_better).then(|| search.schedule.best().clone());
+    Ok(Reduction { confirmed: search.confirmed, unconfirmed, stopped, accounts: search.accounts })
 }
 
 struct Search<'a, J: Judge> {

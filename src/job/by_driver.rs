@@ -1,19 +1,23 @@
 //! A reduction in which the two sides and the interpreter are the judge.
 
-use anyhow::bail;
+use std::collections::{BTreeSet, HashMap};
+use std::time::Instant;
 
-use super::folder::{Identity, State, digest};
+use anyhow::{Context, bail};
+
 use super::reduce::{Checked, Ending, Job, Test};
+use super::state::{Identity, State, digest};
 use super::{Candidate, Destination, Detection, Input, Narrator, Settings, cut, detect, timed};
 use crate::case::{Case, Observations, Watch};
 use crate::cause::Failing;
 use crate::engine::{Confirmed, Judge, Ruling, Symptom};
 use crate::oracle::{
-    Baseline, Builds, DriverJudge, Failure, Oracle, Query, Rate, Reason, Setup, Status, Verdict, Which, empty_case,
+    Baseline, Builds, DriverJudge, Failure, Oracle, Query, Rate, Reason, Setup, Signature, Status, Verdict, Which,
+    empty_case,
 };
 use crate::os;
 use crate::problem::Problem;
-use crate::report::{Evidence, Extent, SideFacts, Summary};
+use crate::report::{Disclosure, Evidence, Extent, SideFacts, Summary};
 use crate::source::SourceFile;
 use crate::syntax::token;
 
@@ -35,11 +39,14 @@ pub(crate) fn reduce(
     destination: &Destination,
     narrator: &dyn Narrator,
 ) -> anyhow::Result<Ending> {
-    let job = Job::open(file, settings, destination, narrator)?;
-    let tested = setup.side(Which::Tested).driver();
+    let (started, tested) = (Instant::now(), setup.side(Which::Tested).driver());
     let input = timed(narrator, "load", || Input::load(file, &settings.launch, tested, narrator))?;
+    let job = Job::open(started, input.reads.clone(), settings, destination, narrator)?;
     let identity = identity(&input, setup, settings, job.folder.saved.as_ref());
     let resumed = job.folder.resumed(&identity, file.language())?;
+    if let Some((_, case)) = &resumed {
+        settings.launch.check_options(&case.launch.options).context("cannot resume")?;
+    }
     let find = || match &resumed {
         Some((state, case)) => verify_saved(setup, state, case, settings, narrator),
         None => detect(setup, &input, &settings.query, narrator),
@@ -63,8 +70,7 @@ pub(crate) fn reduce(
     let judge = DriverJudge { setup, pattern: settings.query.pattern.as_ref() };
     let start = first_confirmed(&judge, &candidate.case, failure, narrator)?;
     let original = resumed.is_none().then_some(Failing { case: &candidate.case, failure });
-    let state = resumed
-        .map_or_else(|| State::new(identity, Some(failure.signature.clone()), &candidate.case), |(state, _)| state);
+    let state = resumed.map_or_else(|| State::new(identity, &candidate.case), |(state, _)| state);
     let (jobs, needs_no_kernel) = (usable_jobs(setup, &start.case, settings.jobs, narrator), failure.needs_no_kernel);
     let test = DriverTest { job: &job, judge, original, extent: state.original, needs_no_kernel, jobs };
     job.run(&test, start, state, if needs_no_kernel { 0 } else { jobs })
@@ -158,8 +164,9 @@ fn usable_jobs(setup: &Setup, case: &Case, wanted: usize, narrator: &dyn Narrato
 }
 
 impl DriverTest<'_> {
-    pub fn side_facts(&self) -> [SideFacts; 2] {
-        Which::BOTH.map(|which| SideFacts::of(self.judge.setup.side(which), self.job.settings.anonymize))
+    pub fn side_facts(&self, needed: BTreeSet<String>) -> [SideFacts; 2] {
+        let disclosure = if self.job.settings.anonymize { Disclosure::Only(needed) } else { Disclosure::All };
+        Which::BOTH.map(|which| SideFacts::of(self.judge.setup.side(which), &disclosure))
     }
 }
 
@@ -193,6 +200,14 @@ impl Test for DriverTest<'_> {
         baseline.with_rate(rate)
     }
 
+    fn signature(baseline: &Baseline) -> Option<Signature> {
+        Some(Signature::clone(&baseline.signature))
+    }
+
+    fn renamed(baseline: &Baseline, names: &HashMap<String, String>) -> Option<Baseline> {
+        baseline.renamed(names)
+    }
+
     fn builds(&self) -> Builds {
         self.judge.setup.builds()
     }
@@ -217,12 +232,13 @@ impl Test for DriverTest<'_> {
             case: evidence.case.clone(),
             rate: evidence.failure.rate,
             evidence: Some(evidence),
+            kept: Vec::new(),
         };
         Ok(self.evidence(confirmed, seeks_cause)?.map(checked))
     }
 
     fn complete(&self, summary: &mut Summary, baseline: &Baseline) {
-        [summary.tested, summary.reference] = self.side_facts().map(Some);
+        [summary.tested, summary.reference] = self.side_facts(BTreeSet::new()).map(Some);
         (summary.guard, summary.needs_kernel) = (baseline.status, !self.needs_no_kernel);
     }
 }

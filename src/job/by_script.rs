@@ -1,18 +1,19 @@
 //! A reduction in which the user's own script is the judge.
 
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::Context;
 
-use super::folder::{Identity, State, digest};
 use super::reduce::{Checked, Ending, Job, Test};
-use super::{Answer, Conclusion, Destination, Narrator, Settings, timed};
+use super::state::{Identity, State, digest};
+use super::{Answer, Conclusion, Destination, Narrator, Reads, Settings, timed};
 use crate::case::Case;
 use crate::engine::{Confirmed, Decision, Judge};
 use crate::launch::Launch;
 use crate::oracle::{Builds, Rate, ScriptBaseline, ScriptJudge};
 use crate::problem::Problem;
-use crate::source::{SourceFile, preprocess};
+use crate::source::{SourceFile, Text, preprocess};
 use crate::syntax::Language;
 
 const STEADY_RUNS: u32 = 3;
@@ -27,7 +28,9 @@ pub(crate) fn reduce_by_script(
     let content = std::fs::read(script).with_context(|| format!("cannot read {}", script.display()))?;
     let script = which::which(std::path::absolute(script)?)
         .with_context(|| format!("{} is not executable; try chmod +x", script.display()))?;
-    let job = Job::open(file, settings, destination, narrator)?;
+    let (started, expanded, mut reads) = (Instant::now(), expanded(file, settings), Reads::new(file, Some(&script)));
+    reads.add(expanded.iter().flat_map(|text| &text.included));
+    let job = Job::open(started, reads, settings, destination, narrator)?;
     let identity: Identity = [("input".into(), digest(&file.text)), ("oracle".into(), digest(content))].into();
     let resumed = job.folder.resumed(&identity, file.language())?;
     let mut case = resumed
@@ -46,23 +49,22 @@ pub(crate) fn reduce_by_script(
             return Ok(Ending::NothingToReduce(refusal(&name, &outcome.diagnostics, judge.builds().sent as u32)));
         }
     };
-    if let Some(expanded) = expanded(file, settings).filter(|_| resumed.is_none())
+    if let Some(expanded) = expanded.filter(|_| resumed.is_none()).map(|text| case.with_source(text.source))
         && judge.confirm(&baseline, &expanded)?.accepted().is_some()
     {
         case = expanded;
     }
-    let state = resumed.map_or_else(|| State::new(identity, None, &case), |(state, _)| state);
+    let state = resumed.map_or_else(|| State::new(identity, &case), |(state, _)| state);
     job.run(&judge, Confirmed { case, baseline }, state, settings.jobs)
 }
 
 /// A host program is left as it is: its system headers would swamp it.
-fn expanded(file: &SourceFile, settings: &Settings) -> Option<Case> {
+fn expanded(file: &SourceFile, settings: &Settings) -> Option<Text> {
     let options = &settings.launch.options;
     if file.language() != Language::OpenCl || !file.needs_preprocessing(options) {
         return None;
     }
-    let (text, _) = preprocess(file, options, None).ok()?;
-    Some(Case::new(text.source, file.language(), Launch::default()))
+    preprocess(file, options, None).ok().map(|(text, _)| text)
 }
 
 fn refusal(name: &str, printed: &str, runs: u32) -> Conclusion {
@@ -96,6 +98,6 @@ impl Test for ScriptJudge {
     fn check(&self, confirmed: &Confirmed<ScriptBaseline>, _: bool) -> Result<Option<Checked>, Problem> {
         let (case, known) = (self.presented(confirmed), confirmed.baseline.rate);
         let rate = self.rate(&confirmed.baseline, &case, if known.is_flaky() { known.runs } else { STEADY_RUNS })?;
-        Ok((rate.hits > 0 || known.is_flaky()).then_some(Checked { case, rate, evidence: None }))
+        Ok((rate.hits > 0 || known.is_flaky()).then_some(Checked { case, rate, evidence: None, kept: Vec::new() }))
     }
 }

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::Event;
-use super::folder::{Effort, State};
 use super::reduce::{Job, Test};
+use super::state::{Effort, State};
 use crate::case::Case;
 use crate::engine::{self, Accounts, Confirmed, Decision, Judge, Stopped, Watcher};
 use crate::oracle::{Oracle, Reason, Signature};
+use crate::problem::Problem;
 use crate::report::{self, Files};
 use crate::{os, passes};
 
@@ -36,7 +37,7 @@ impl<'a, T: Test> Checkpoints<'a, T> {
             rejected_builds: earlier.rejected_builds + builds.rejected,
             passes: added(earlier.passes.clone(), accounts),
         };
-        self.state.clone().with(T::rate(baseline), effort)
+        self.state.clone().with(T::signature(baseline), T::rate(baseline), effort)
     }
 
     /// Saves `start`, and runs the engine from it. It gives the confirmed cases, the best last.
@@ -53,9 +54,26 @@ impl<'a, T: Test> Checkpoints<'a, T> {
             return Ok((vec![start], Stopped::Fixpoint));
         }
         Watcher::<J>::confirmed(self, &start, &Accounts::new())?;
-        let reduction = engine::reduce(start, passes::ALL, judge, jobs, self)?;
+        let mut reduction = engine::reduce(start, passes::ALL, judge, jobs, self)?;
         self.state.effort.passes = added(std::mem::take(&mut self.state.effort.passes), &reduction.accounts);
+        if let Some((best, last)) = reduction.unconfirmed.zip(reduction.confirmed.last()) {
+            reduction.confirmed.extend(self.salvage(last, best));
+        }
         Ok((reduction.confirmed, reduction.stopped))
+    }
+
+    /// After an interrupt, the search's best case gets a few seconds to be confirmed.
+    fn salvage(&self, last: &Confirmed<T::Baseline>, best: Case) -> Option<Confirmed<T::Baseline>> {
+        let (tokens, narrator) = (best.size().tokens, self.job.narrator);
+        narrator.say(&format!("interrupted; confirming the best case, of {tokens} tokens (Ctrl-C again skips that)"));
+        let why = match os::with_grace(|| self.test.confirm(&last.baseline, &best)) {
+            Ok(Decision::Accept(baseline)) => return Some(Confirmed { case: best, baseline }),
+            Ok(_) => "did not fail again in a fresh process".into(),
+            Err(Problem::Interrupted) => "could not be confirmed in time".into(),
+            Err(problem) => format!("could not be confirmed ({problem})"),
+        };
+        narrator.say(&format!("note: that case {why}, so the saved one has {} tokens", last.case.size().tokens));
+        None
     }
 
     pub fn save(&self, state: &State, case: &Case, more: Files) -> anyhow::Result<()> {

@@ -185,7 +185,7 @@ impl Detection {
         }
         details.extend(report::witnesses(
             failure,
-            Which::BOTH.map(|which| report::SideFacts::of(self.setup.side(which), false)).each_ref(),
+            Which::BOTH.map(|which| report::SideFacts::of(self.setup.side(which), &report::Disclosure::All)).each_ref(),
         ));
         details.extend(
             self.is_strict

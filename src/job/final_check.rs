@@ -5,9 +5,9 @@ use super::repro_run::try_repro;
 use crate::cause::{Failing, Findings, WorkaroundSearch};
 use crate::engine::Confirmed;
 use crate::oracle::{Baseline, Failure, Oracle, Patience, Prediction, Rate, Sighting, Signature};
+use crate::os;
 use crate::problem::Problem;
 use crate::report::Evidence;
-use crate::{os, passes};
 
 /// With the run of `repro.c`, a failure that shows in one run of four passes for steady in one case of 256.
 const STEADY_RUNS: u32 = 3;
@@ -20,7 +20,7 @@ impl DriverTest<'_> {
         Confirmed { case, baseline }: &Confirmed<Baseline>,
         seeks_cause: bool,
     ) -> Result<Option<Evidence>, Problem> {
-        let case = if self.job.settings.anonymize { passes::anonymous(case).formatted() } else { case.formatted() };
+        let case = case.formatted();
         let prediction = self.judge.setup.predict(&case)?;
         if self.judge.objection(baseline, &case, &prediction).is_some() {
             return Ok(None);
@@ -47,7 +47,7 @@ impl DriverTest<'_> {
             (rate, sighting) = (rate + more, sighting.or(later));
         }
         let Some(sighting) = sighting else { return Ok(None) };
-        let mut evidence = self.assemble(&result, prediction, rate, sighting);
+        let mut evidence = self.assemble(&result, prediction, rate, sighting)?;
         // One run says little about a failure that comes and goes.
         let seeks_cause = seeks_cause && !rate.is_flaky() && !self.needs_no_kernel;
         let (findings, repro) = os::side_by_side(
@@ -60,20 +60,19 @@ impl DriverTest<'_> {
 
     fn assemble(
         &self,
-        Confirmed { case, baseline }: &Confirmed<Baseline>,
+        result: &Confirmed<Baseline>,
         prediction: Prediction,
         rate: Rate,
         Sighting { pair, differences }: Sighting,
-    ) -> Evidence {
+    ) -> Result<Evidence, Problem> {
+        let Confirmed { case, baseline } = result;
         let pursued = &baseline.signature;
         let signature = Signature::of(pursued.side, pair.of(pursued.side)).unwrap_or_else(|| Signature::clone(pursued));
         let failure = Failure { signature, rate, pair, differences, prediction, needs_no_kernel: self.needs_no_kernel };
         let waited = self.judge.setup.timeouts.waited(&failure);
-        Evidence {
-            is_anonymous: self.job.settings.anonymize,
-            waited,
-            ..Evidence::new(case.clone(), failure, self.side_facts(), self.extent)
-        }
+        let needed = self.job.settings.anonymize.then(|| self.needed_settings(result)).transpose()?;
+        let (kept, sides) = (needed.clone().map(Vec::from_iter), self.side_facts(needed.unwrap_or_default()));
+        Ok(Evidence { kept, waited, ..Evidence::new(case.clone(), failure, sides, self.extent) })
     }
 
     fn seek_cause(&self, Evidence { case, failure, .. }: &Evidence, baseline: &Baseline) -> Result<Findings, Problem> {

@@ -1,23 +1,22 @@
 //! The output folder: one run at a time, and always a confirmed case in it to go on from.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Mutex;
 
 use anyhow::{Context, anyhow, bail};
-use serde::{Deserialize, Serialize};
 
+use super::Reads;
+use super::state::{Identity, STATE_FORMAT, State};
 use crate::case::Case;
-use crate::engine::{Accounts, Stopped};
-use crate::launch::{LaunchFile, Surroundings};
-use crate::oracle::{Rate, Signature, Status};
+use crate::launch::{Bytes, LaunchFile, Surroundings};
 use crate::os;
-use crate::report::{self, Extent, Files, Summary};
+use crate::report::{self, Files};
 use crate::syntax::Language;
 
 const STATE: &str = ".state.json";
 const LOCK: &str = ".lock";
-const STATE_FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Existing {
@@ -28,144 +27,74 @@ pub(crate) enum Existing {
 
 pub(crate) struct Destination {
     pub path: PathBuf,
+    /// Whether the user chose the path. If not, a link there may be a stranger's.
+    pub is_named: bool,
     pub existing: Existing,
-}
-
-/// What a run was asked, as a digest for each thing that must not change under it.
-pub(super) type Identity = BTreeMap<String, String>;
-
-pub(super) fn digest(text: impl std::fmt::Debug) -> String {
-    blake3::hash(format!("{text:?}").as_bytes()).to_hex()[..32].to_owned()
-}
-
-/// All that a run needs in order to go on. It repeats the pair, so that one atomic write commits both.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct State {
-    format: u32,
-    pub identity: Identity,
-    /// `None` under `--test`.
-    pub signature: Option<Signature>,
-    pub rate: Rate,
-    pub original: Extent,
-    pub effort: Effort,
-    source: String,
-    launch: String,
-}
-
-/// What has been spent, over all runs.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Effort {
-    pub seconds: f64,
-    pub builds: u64,
-    pub rejected_builds: u64,
-    pub passes: Accounts,
-}
-
-impl State {
-    pub fn with(self, rate: Rate, effort: Effort) -> State {
-        State { rate, effort, ..self }
-    }
-
-    pub fn new(identity: Identity, signature: Option<Signature>, original: &Case) -> State {
-        let (effort, source, launch) = Default::default();
-        State {
-            format: STATE_FORMAT,
-            identity,
-            signature,
-            rate: Rate::ALWAYS,
-            original: Extent::of(original),
-            effort,
-            source,
-            launch,
-        }
-    }
-
-    /// `result.json`, as far as any kind of run can fill it in.
-    pub fn summary(&self, case: &Case, stopped: Stopped, reproduced: Rate) -> Summary {
-        Summary {
-            format: report::FORMAT,
-            oracle: self.signature.as_ref().map_or("test".into(), |signature| signature.oracle.to_string()),
-            signature: self.signature.as_ref().map_or("the script exits 0".into(), Signature::to_string),
-            failure: self.signature.clone(),
-            needs_kernel: true,
-            tested: None,
-            reference: None,
-            original: self.original,
-            reduced: Extent::of(case),
-            seconds: (self.effort.seconds * 10.0).round() / 10.0,
-            variants: self.effort.passes.values().map(|account| account.tries).sum(),
-            builds: self.effort.builds,
-            rejected_builds: self.effort.rejected_builds,
-            stopped,
-            guard: Status::Off,
-            reproduced,
-            passes: self.effort.passes.clone(),
-        }
-    }
 }
 
 pub(super) struct Folder {
     pub path: PathBuf,
     /// The state that an earlier run left, when resuming.
     pub saved: Option<State>,
+    /// The only files that may be removed.
+    written: Mutex<BTreeSet<String>>,
     lock: Option<File>,
 }
 
-fn is_ours(name: &str) -> bool {
-    const NAMES: [&str; 8] =
-        [STATE, "reduced.cl", "reduced.c", "reduced.toml", "repro.c", "report.md", "reproducer.zip", "result.json"];
-    let is_between = |start: &str, end: &str, length: usize| {
-        name.strip_prefix(start)
-            .and_then(|rest| rest.strip_suffix(end))
-            .is_some_and(|middle| middle.len() == length && middle.bytes().all(|byte| byte.is_ascii_hexdigit()))
-    };
-    let is_partial = name.strip_prefix('.').and_then(|rest| rest.strip_suffix(".partial")).is_some_and(is_ours);
-    NAMES.contains(&name)
-        || is_partial
-        || is_between("data-", ".bin", 12)
-        || is_between("other-crash-", ".cl", 1)
-        || is_between("other-crash-", ".toml", 1)
+fn is_result(name: &str) -> bool {
+    regex::regex!(r"^(\.state\.json|reduced\.(cl|c|toml)|repro\.c|report\.md|reproducer\.zip|result\.json|other-crash-\d\.(cl|toml))$")
+        .is_match(name)
+}
+
+/// A capture's data files have such names too.
+fn is_data(name: &str) -> bool {
+    regex::regex!(r"^data-[0-9a-f]{12}\.bin$").is_match(name)
 }
 
 impl Folder {
-    /// `inputs` are the user's files, which must not be among those that get replaced.
-    pub fn open(Destination { path, existing }: &Destination, inputs: &[&Path]) -> anyhow::Result<Folder> {
+    pub fn open(Destination { path, is_named, existing }: &Destination, reads: &Reads) -> anyhow::Result<Folder> {
         let shown = path.display();
-        fs::create_dir_all(path)
+        if *is_named { fs::create_dir_all(path) } else { os::make_own_folder(path) }
             .with_context(|| format!("cannot make the output folder {shown}; choose another with --out"))?;
         let lock = os::lock(&path.join(LOCK))
             .with_context(|| format!("cannot write to {shown}; choose another folder with --out"))?;
         let lock = lock.ok_or_else(|| {
             anyhow!("another clreduce is working in {shown}\nWait for it, or choose another folder with --out.")
         })?;
-        let mut folder = Folder { path: path.clone(), saved: None, lock: Some(lock) };
-        let own = folder.own_files()?;
-        if let Some(input) = inputs
-            .iter()
-            .find(|input| own.iter().any(|name| fs::canonicalize(path.join(name)).ok() == fs::canonicalize(input).ok()))
-        {
-            bail!("{} would be overwritten by the results\nChoose another folder with --out.", input.display());
+        let mut folder = Folder { path: path.clone(), saved: None, written: Mutex::default(), lock: Some(lock) };
+        let (names, real, inputs) = (folder.names(), path.canonicalize()?, reads.all());
+        let is_input = |name: &str| inputs.contains(&real.join(name));
+        if let Some(input) = names.iter().find(|name| is_result(name) && is_input(name)) {
+            bail!(
+                "{} would be overwritten by the results\nChoose another folder with --out.",
+                path.join(input).display()
+            );
+        }
+        let state = folder.read_state();
+        if let Ok(state) = &state {
+            let was_written = |name: &String| match &state.written {
+                Some(written) => written.contains(name) && (is_result(name) || is_data(name)),
+                None => is_result(name) || (is_data(name) && state.launch.contains(name)),
+            };
+            folder.written =
+                Mutex::new(names.iter().filter(|name| was_written(name) && !is_input(name)).cloned().collect());
         }
         match existing {
-            _ if own.iter().all(|name| name.ends_with(".partial")) => {}
+            _ if !names.iter().any(|name| is_result(name)) => {}
             Existing::Refuse => bail!(
                 "{shown} already holds results\nGo on from them with --resume, replace them with --force, or choose another folder with --out."
             ),
             Existing::Replace => {}
             Existing::Resume => {
-                folder.saved = Some(
-                    folder.read_state().with_context(|| format!("cannot resume from {shown}; --force starts again"))?,
-                )
+                folder.saved = Some(state.with_context(|| format!("cannot resume from {shown}; --force starts again"))?)
             }
         }
         Ok(folder)
     }
 
-    fn own_files(&self) -> anyhow::Result<Vec<String>> {
-        Ok(fs::read_dir(&self.path)?
-            .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
-            .filter(|name| is_ours(name))
-            .collect())
+    fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.path).into_iter().flatten();
+        entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect()
     }
 
     fn read_state(&self) -> anyhow::Result<State> {
@@ -192,29 +121,54 @@ impl Folder {
         Ok(Some((state, case)))
     }
 
-    /// Makes the folder hold this case, `more`, and nothing else of ours.
+    /// Makes the folder hold this case, `more`, and nothing else that clreduce wrote.
     pub fn save(&self, state: &State, case: &Case, more: Files) -> anyhow::Result<()> {
-        let mut files = report::case_files("reduced", case, state.signature.is_some());
-        let state = State { source: case.source().into(), launch: case.launch.write().text, ..state.clone() };
+        let (mut written, mut files) =
+            (self.written.lock().unwrap(), report::case_files("reduced", case, state.signature.is_some()));
+        for file in more {
+            files.extend(files.iter().all(|(known, _)| *known != file.0).then_some(file));
+        }
+        let (present, mut files): (Files, Files) =
+            files.into_iter().partition(|(name, content)| is_data(name) && self.holds(name, content));
+        let is_foreign = |name: &String| is_data(name) && !written.contains(name) && self.path.join(name).is_file();
+        if let Some((name, _)) = files.iter().find(|(name, _)| is_foreign(name) && !self.path.join(name).is_symlink()) {
+            bail!(
+                "{} is in the way, and clreduce did not write it\nChoose another folder with --out.",
+                self.path.join(name).display()
+            );
+        }
+        let still_own = present.iter().filter(|(name, _)| written.contains(name));
+        let own: BTreeSet<String> = files.iter().chain(still_own).map(|(name, _)| name.clone()).collect();
+        let state = State {
+            source: case.source().into(),
+            launch: case.launch.write().text,
+            written: Some(own.clone()),
+            ..state.clone()
+        };
         // After the data that it names, and before the pair that it can mend.
-        let data_files = files.iter().take_while(|(name, _)| name.starts_with("data-")).count();
-        files.insert(data_files, (STATE.into(), serde_json::to_vec(&state)?));
-        files.extend(
-            more.into_iter().filter(|(name, _)| files.iter().all(|(known, _)| known != name)).collect::<Files>(),
-        );
+        let data_files = files.iter().take_while(|(name, _)| is_data(name)).count();
+        files.insert(data_files, (STATE.into(), serde_json::to_vec(&state)?.into()));
         os::replace_files(&self.path, &files).with_context(|| {
             format!("cannot write to {}; what it holds is intact, and --resume goes on from there", self.path.display())
         })?;
-        let stale = self.own_files()?.into_iter().filter(|name| files.iter().all(|(kept, _)| kept != name));
+        let stale = written.difference(&own).filter(|name| *name != STATE);
         stale.for_each(|name| drop(fs::remove_file(self.path.join(name))));
+        *written = own;
         Ok(())
+    }
+
+    fn holds(&self, name: &str, content: &Bytes) -> bool {
+        let path = self.path.join(name);
+        let digest = || Ok::<_, std::io::Error>(blake3::Hasher::new().update_reader(File::open(&path)?)?.finalize());
+        path.metadata().is_ok_and(|about| about.is_file() && about.len() == content.len() as u64)
+            && digest().is_ok_and(|digest| digest == content.digest())
     }
 }
 
 impl Drop for Folder {
     /// A run with nothing to show leaves nothing behind.
     fn drop(&mut self) {
-        if self.own_files().is_ok_and(|own| own.is_empty()) {
+        if !self.names().iter().any(|name| is_result(name)) {
             let _ = fs::remove_file(self.path.join(LOCK));
             self.lock = None;
             let _ = fs::remove_dir(&self.path);

@@ -1,39 +1,18 @@
 //! From the user's files and flags to the cases that might show the failure.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 
-use super::Narrator;
+use super::given::choose_kernel;
+use super::{Given, LaunchRequest, Narrator, Reads};
 use crate::case::Case;
 use crate::launch::infer::{self, Guess, Hints};
-use crate::launch::{BuildOptions, Launch, LaunchFile, Surroundings, clsmith, signature};
+use crate::launch::{BuildOptions, Launch, LaunchFile, Surroundings, clsmith};
 use crate::oracle::{DriverSide, Side, Timeouts};
-use crate::os;
 use crate::problem::Problem;
 use crate::source::{Ask, LineMap, Macros, Options, Probe, SourceFile, Text, preprocess};
-use crate::syntax::{Node, Symbol};
 use crate::worker::{Fate, Start};
-
-#[derive(Clone, Default)]
-pub(crate) struct LaunchRequest {
-    pub file: Option<PathBuf>,
-    /// Guess even where a launch file lies beside the kernel.
-    pub ignores_file: bool,
-    pub kernel: Option<String>,
-    pub global: Option<Vec<usize>>,
-    pub local: Option<Vec<usize>>,
-    pub options: Options,
-    pub seed: u64,
-}
-
-impl LaunchRequest {
-    /// For a command with one side, whose own options are then the launch's.
-    pub fn with_options(mut self, options: &BuildOptions) -> LaunchRequest {
-        self.options.extend(Options::parse(options, Path::new(".")));
-        self
-    }
-}
 
 #[derive(Clone)]
 pub(crate) struct Candidate {
@@ -71,6 +50,7 @@ pub(crate) struct Input {
     pub recorded: Option<Guess>,
     /// What would be guessed without that line. Older output folders were made with it.
     pub displaced: Option<Launch>,
+    pub reads: Reads,
 }
 
 /// Where a launch file leaves the work-group size open, both sides get this many items at most.
@@ -92,31 +72,19 @@ impl Input {
         narrator: &dyn Narrator,
     ) -> anyhow::Result<Input> {
         let most_bytes = side.map_or(4 << 30, |side| side.device.most_buffer_bytes);
-        let beside = file
-            .path
-            .as_ref()
-            .map(|path| path.with_extension("toml"))
-            .filter(|path| path.exists() && !request.ignores_file);
-        let given = request
-            .file
-            .clone()
-            .or(beside)
-            .map(|path| read_launch(&path, most_bytes).map(|launch| (path, launch)))
-            .transpose()?;
-
-        let mut options = given
-            .as_ref()
-            .map(|(path, given)| Options::parse(&given.launch.options, os::folder_of(path)))
-            .unwrap_or_default();
-        options.extend(request.options.clone());
+        let (given, mut reads) = (Given::read(file, request, most_bytes)?, Reads::new(file, request.file.as_ref()));
+        reads.add(given.iter().flat_map(|given| &given.file.data_files));
+        reads.add(given.iter().map(|given| &given.path).filter(|_| request.file.is_none()));
+        let options = Given::options(given.as_ref(), request);
         let expanded = expand(file, &options, side, narrator)?;
         let mut in_full = options.clone();
         in_full.includes.extend(std::path::absolute(file.folder()).ok().filter(|_| file.text.contains("include")));
         let raw = (file.unexpanded(), in_full.in_full());
-        let (Text { source, map }, text_options, raw) = match expanded {
+        let (Text { source, map, included }, text_options, raw) = match expanded {
             Some(text) => (text, options.for_compiler.clone(), Some(raw)),
             None => (raw.0, options.for_compiler.clone(), None),
         };
+        reads.add(&included);
         let bare = Case::new(source, file.language(), Launch::default());
         let left_open = bare
             .source()
@@ -130,11 +98,8 @@ impl Input {
         };
 
         let (mut candidates, mut recorded, mut displaced) = (Vec::new(), None, None);
-        if let Some((path, given)) = given {
-            if given.launch.call.is_none() {
-                narrator.say(&format!("note: {} names no kernel, so the source is built and not run", path.display()));
-            }
-            let mut first = candidate(fitted(&bare, given, &path, request, &file.name())?, None);
+        if let Some(given) = given {
+            let mut first = candidate(given.fitted(&bare, request, &file.name(), narrator)?, None);
             let open =
                 Candidate { left_open: Some("the launch leaves the work-group size to each driver"), ..first.clone() };
             let required = first.case.kernel().and_then(infer::required_group);
@@ -171,7 +136,7 @@ impl Input {
                 }
             }
         }
-        if let Some((Text { source, map }, options)) = raw {
+        if let Some((Text { source, map, .. }, options)) = raw {
             let case = candidates[0]
                 .case
                 .with_source(source)
@@ -180,14 +145,8 @@ impl Input {
                 Some("the failure shows only when each side preprocesses the source itself, with its own macros");
             candidates.push(Candidate { case, map, left_open, ..candidates[0].clone() });
         }
-        Ok(Input { candidates, recorded, displaced })
+        Ok(Input { candidates, recorded, displaced, reads })
     }
-}
-
-fn read_launch(path: &Path, most_bytes: u64) -> anyhow::Result<LaunchFile> {
-    let text = os::read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
-    LaunchFile::read(&text, &Surroundings { folder: os::folder_of(path), most_bytes })
-        .map_err(|error| anyhow!("{}:{}: {error}", path.display(), error.line))
 }
 
 /// `None` if there is nothing to expand. With no `side`, the macros are those of a typical device.
@@ -229,31 +188,6 @@ pub(crate) fn expand(
     Ok(Some(text))
 }
 
-fn kernel_names(case: &Case) -> Vec<&str> {
-    case.program().kernels().filter_map(Node::declared_symbol).map(Symbol::name).collect()
-}
-
-fn choose_kernel<'a>(case: &'a Case, wanted: Option<&str>, file: &str) -> anyhow::Result<Node<'a>> {
-    let names = kernel_names(case);
-    let name = match (wanted, &names[..]) {
-        (_, []) => bail!(
-            "{file} defines no kernel\nIf a macro hides it, add the -D and -I options. To reduce a failure of the build alone, write a launch file that holds only `options = \"\"`."
-        ),
-        (Some(wanted), _) if !names.contains(&wanted) => {
-            bail!("{file} has no kernel named `{wanted}`; it has: {}", names.join(", "))
-        }
-        (Some(name), _) | (None, &[name]) => name,
-        (None, _) => bail!("{file} has several kernels: {}\nChoose one with --kernel.", names.join(", ")),
-    };
-    let kernel = case.program().function(name).with_context(|| format!("{file} does not define `{name}`"))?;
-    match signature::unsupported(kernel) {
-        Some(why) => bail!(
-            "cannot launch `{name}`: {why}\nA failure of the build alone can still be reduced, with a launch file that holds only `options`."
-        ),
-        None => Ok(kernel),
-    }
-}
-
 /// Where the source does not parse, the driver's own complaint says more than a missing kernel does.
 fn explain_missing(
     error: anyhow::Error,
@@ -272,34 +206,5 @@ fn explain_missing(
         }
         Some(Err(problem @ Problem::Interrupted)) => problem.into(),
         _ => error,
-    }
-}
-
-/// The launch file with the flags applied, if it suits the kernel.
-fn fitted(
-    bare: &Case,
-    LaunchFile { mut launch, lines }: LaunchFile,
-    path: &Path,
-    request: &LaunchRequest,
-    file: &str,
-) -> anyhow::Result<Launch> {
-    let Some(call) = &mut launch.call else { return Ok(launch) };
-    call.kernel = request.kernel.clone().unwrap_or(std::mem::take(&mut call.kernel));
-    call.range.global = request.global.clone().unwrap_or(std::mem::take(&mut call.range.global));
-    call.range.local = request.local.clone().or(call.range.local.take());
-    if let Some(problem) = call.range.problem() {
-        bail!("with the sizes given on the command line, {problem}");
-    }
-    // Where the tree is broken or macros remain, the driver must decide.
-    let is_understood = bare.program().errors() == 0 && !bare.program().has_macros();
-    match choose_kernel(bare, Some(&call.kernel), file) {
-        Ok(kernel) => match signature::first_misfit(kernel, &call.args).filter(|_| is_understood) {
-            Some((index, why)) => {
-                bail!("{}:{}: {why}", path.display(), lines.get(index).or(lines.last()).unwrap_or(&1))
-            }
-            None => Ok(launch),
-        },
-        Err(error) if is_understood => Err(error),
-        Err(_) => Ok(launch),
     }
 }

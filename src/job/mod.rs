@@ -1,5 +1,6 @@
 //! One whole reduction: detect, cut what cannot be checked, search, check the result, save. It prints nothing.
 
+mod anonymize;
 mod best_guess;
 mod by_driver;
 mod by_script;
@@ -9,11 +10,14 @@ mod cut;
 mod detect;
 mod final_check;
 mod folder;
+mod given;
 mod input;
 mod lint;
 mod narrator;
+mod reads;
 mod reduce;
 mod repro_run;
+mod state;
 
 #[cfg(test)]
 mod tests;
@@ -26,9 +30,11 @@ pub(crate) use by_script::reduce_by_script;
 pub(crate) use conclusion::{Answer, Conclusion};
 pub(crate) use detect::{Detection, detect};
 pub(crate) use folder::{Destination, Existing};
-pub(crate) use input::{Candidate, Input, LaunchRequest, expand};
+pub(crate) use given::{Given, LaunchRequest};
+pub(crate) use input::{Candidate, Input, expand};
 pub(crate) use lint::{Linted, Validity, lint};
 pub(crate) use narrator::{Event, Narrator, Silence, timed};
+pub(crate) use reads::Reads;
 pub(crate) use reduce::Ending;
 
 use crate::oracle::{self, Oracle, Query, Setup, Side, SideSpec, Timeouts};

@@ -1,20 +1,21 @@
 //! The stages of a reduction, whether a driver or a script is the judge.
 
-use std::path::Path;
+use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::bail;
 
+use super::anonymize::{Anonymized, anonymize};
 use super::checkpoints::Checkpoints;
-use super::folder::{Folder, State};
-use super::{Conclusion, Destination, Narrator, Settings, timed};
+use super::folder::Folder;
+use super::state::State;
+use super::{Conclusion, Destination, Narrator, Reads, Settings, timed};
 use crate::case::{Case, Observations, Watch};
 use crate::engine::{Confirmed, Decision, Judge, Ruling, Stopped, Symptom};
-use crate::oracle::{Builds, Rate, Reason};
-use crate::passes;
+use crate::oracle::{Builds, Rate, Reason, Signature};
+use crate::os;
 use crate::problem::Problem;
 use crate::report::{self, Evidence, Summary};
-use crate::source::SourceFile;
 
 pub(crate) enum Ending {
     NothingToReduce(Conclusion),
@@ -27,6 +28,7 @@ pub(crate) struct Finished {
     pub text: String,
     /// Why the result may not be a driver's bug.
     pub warning: Option<&'static str>,
+    pub reads: Reads,
 }
 
 /// A judge, with what the stages around the search need of it.
@@ -34,6 +36,15 @@ pub(super) trait Test: Judge<Reason = Reason> + Sized {
     fn rate(baseline: &Self::Baseline) -> Rate;
 
     fn with_rate(baseline: &Self::Baseline, rate: Rate) -> Self::Baseline;
+
+    fn signature(_baseline: &Self::Baseline) -> Option<Signature> {
+        None
+    }
+
+    /// The baseline for a case with these names replaced, if that is another one.
+    fn renamed(_baseline: &Self::Baseline, _names: &HashMap<String, String>) -> Option<Self::Baseline> {
+        None
+    }
 
     fn builds(&self) -> Builds;
 
@@ -58,6 +69,8 @@ pub(super) struct Checked {
     pub rate: Rate,
     /// There is none under a script.
     pub evidence: Option<Evidence>,
+    /// What `--anonymize` had to leave in the case.
+    pub kept: Vec<String>,
 }
 
 impl Checked {
@@ -71,17 +84,21 @@ pub(super) struct Job<'a> {
     pub settings: &'a Settings,
     pub narrator: &'a dyn Narrator,
     pub started: Instant,
+    reads: Reads,
+    _tidying: os::Tidying,
 }
 
 impl<'a> Job<'a> {
     pub fn open(
-        file: &SourceFile,
+        started: Instant,
+        reads: Reads,
         settings: &'a Settings,
         destination: &Destination,
         narrator: &'a dyn Narrator,
     ) -> anyhow::Result<Job<'a>> {
-        let inputs: Vec<&Path> = file.path.iter().chain(&settings.launch.file).map(AsRef::as_ref).collect();
-        Ok(Job { started: Instant::now(), folder: Folder::open(destination, &inputs)?, settings, narrator })
+        let folder = Folder::open(destination, &reads)?;
+        reads.warning().iter().for_each(|warning| narrator.say(&format!("note: {warning}")));
+        Ok(Job { folder, settings, narrator, started, reads, _tidying: os::Tidying::begin() })
     }
 
     /// From a case that is known to fail to the saved result. With no `jobs` there is nothing to search.
@@ -93,12 +110,46 @@ impl<'a> Job<'a> {
         jobs: usize,
     ) -> anyhow::Result<Ending> {
         let start = timed(self.narrator, "cut", || test.cut(&start))?.unwrap_or(start);
-        let start = if self.settings.anonymize && jobs > 0 { anonymized(test, &start)? } else { start };
+        // Before the first save, so that no name of the author's is ever written.
+        let Some(Anonymized { confirmed: start, kept }) = self.anonymized(test, &start)? else {
+            bail!(Problem::Undecided("the failure did not show again, so the kernel cannot be anonymized".into()));
+        };
+        report::kept_sentence(&kept).iter().for_each(|sentence| self.narrator.say(&format!("note: {sentence}")));
         let mut checkpoints = Checkpoints::new(self, test, state);
         let (result, checked, stopped) = self.search(test, start, &mut checkpoints, jobs)?;
-        Ok(Ending::Finished(Box::new(timed(self.narrator, "save", || {
-            publish(test, &checkpoints, &result, checked, stopped)
-        })?)))
+        let finished = timed(self.narrator, "save", || publish(test, &checkpoints, &result, checked, stopped))?;
+        Ok(Ending::Finished(Box::new(Finished { reads: self.reads.clone(), ..finished })))
+    }
+
+    fn anonymized<T: Test>(
+        &self,
+        test: &T,
+        confirmed: &Confirmed<T::Baseline>,
+    ) -> Result<Option<Anonymized<T::Baseline>>, Problem> {
+        match self.settings.anonymize {
+            true => timed(self.narrator, "anonymize", || anonymize(test, confirmed)),
+            false => Ok(Some(Anonymized { confirmed: confirmed.clone(), kept: Vec::new() })),
+        }
+    }
+
+    fn last_to_pass<T: Test>(
+        &self,
+        test: &T,
+        confirmed: &[Confirmed<T::Baseline>],
+    ) -> Result<Option<Passed<T::Baseline>>, Problem> {
+        // If `repro.c` shows the failure for none of them, the cause lies elsewhere.
+        let mut fallback = None;
+        for (index, candidate) in confirmed.iter().enumerate().rev() {
+            // Once more: the names are numbered anew, and a small case may need less of what a large one did.
+            let Some(Anonymized { confirmed, kept }) = self.anonymized(test, candidate)? else { continue };
+            let Some(checked) = test.check(&confirmed, true)? else { continue };
+            let passed = Passed { index, baseline: confirmed.baseline, checked: Checked { kept, ..checked } };
+            if passed.checked.stands_alone() {
+                return Ok(Some(passed));
+            }
+            fallback = fallback.or(Some(passed));
+        }
+        Ok(fallback)
     }
 
     /// Searches, and puts the result to the final check. Where that shows the search to have been misled, it searches
@@ -124,9 +175,9 @@ impl<'a> Job<'a> {
                     return Ok(Err(clean));
                 }
                 self.narrator.say("testing the result in fresh processes, and gathering evidence");
-                timed(self.narrator, "final-check", || last_to_pass(test, &confirmed)).map(Ok)
+                timed(self.narrator, "final-check", || self.last_to_pass(test, &confirmed)).map(Ok)
             };
-            let (index, checked) =
+            let Passed { index, baseline, checked } =
                 match if stopped == Stopped::Interrupt { Err(Problem::Interrupted) } else { finish() } {
                     Ok(Ok(Some(passed))) => passed,
                     Ok(Ok(None)) => bail!(Problem::Undecided(format!(
@@ -147,7 +198,7 @@ impl<'a> Job<'a> {
                 ));
             }
             // Until a failure is known to be flaky, each miss is taken for final.
-            let result = confirmed.swap_remove(index);
+            let result = Confirmed { case: checked.case.clone(), baseline };
             let is_newly_flaky = checked.rate.is_flaky() && !T::rate(&result.baseline).is_flaky();
             if jobs == 0 || !(is_newly_flaky || (index < best && !judge.is_on)) {
                 return Ok((result, Some(checked), stopped));
@@ -164,28 +215,11 @@ impl<'a> Job<'a> {
     }
 }
 
-/// This comes before the first save, so that no name of the author's is ever written.
-fn anonymized<T: Test>(test: &T, start: &Confirmed<T::Baseline>) -> Result<Confirmed<T::Baseline>, Problem> {
-    let case = passes::anonymous(&start.case).formatted();
-    let baseline = test.confirm(&start.baseline, &case)?.accepted().ok_or_else(|| {
-        Problem::Undecided(
-            "the failure goes away when names and strings are replaced, so it cannot be anonymized".into(),
-        )
-    })?;
-    Ok(Confirmed { case, baseline })
-}
-
-/// The last of `confirmed` that passes, and its index.
-fn last_to_pass<T: Test>(test: &T, confirmed: &[Confirmed<T::Baseline>]) -> Result<Option<(usize, Checked)>, Problem> {
-    // If `repro.c` shows the failure for none of them, the cause lies elsewhere.
-    let mut fallback = None;
-    for (index, candidate) in confirmed.iter().enumerate().rev() {
-        match test.check(candidate, true)? {
-            Some(checked) if checked.stands_alone() => return Ok(Some((index, checked))),
-            checked => fallback = fallback.or(checked.map(|checked| (index, checked))),
-        }
-    }
-    Ok(fallback)
+/// The last of the confirmed cases that passes the final check.
+struct Passed<Baseline> {
+    index: usize,
+    baseline: Baseline,
+    checked: Checked,
 }
 
 fn publish<T: Test>(
@@ -196,8 +230,9 @@ fn publish<T: Test>(
     stopped: Stopped,
 ) -> anyhow::Result<Finished> {
     let known_rate = Some(T::rate(&result.baseline)).filter(|rate| rate.is_flaky()).unwrap_or(Rate::ALWAYS);
-    let Checked { case, rate, evidence } =
-        checked.unwrap_or_else(|| Checked { case: test.presented(result), rate: known_rate, evidence: None });
+    let unchecked = || Checked { case: test.presented(result), rate: known_rate, evidence: None, kept: Vec::new() };
+    let Checked { case, rate, mut evidence, kept } = checked.unwrap_or_else(unchecked);
+    evidence.iter_mut().flat_map(|evidence| &mut evidence.kept).for_each(|listed| listed.extend(kept.clone()));
     let state = checkpoints.state(&result.baseline, &Default::default());
     let (mut summary, mut files) = (state.summary(&case, stopped, rate), Vec::new());
     test.complete(&mut summary, &result.baseline);
@@ -206,19 +241,24 @@ fn publish<T: Test>(
             let signature = &evidence.failure.signature;
             (summary.signature, summary.failure, summary.guard) =
                 (signature.to_string(), Some(signature.clone()), evidence.status());
+            [summary.tested, summary.reference] = evidence.sides.clone().map(Some);
             files = [report::bundle(evidence)?, checkpoints.other_crashes()].concat();
             report::terminal(evidence)
         }
         None if stopped == Stopped::Interrupt => {
-            "Interrupted. The best case so far is saved, and --resume goes on from it.".into()
+            format!("Interrupted. A case of {} tokens is saved, and --resume goes on from it.", summary.reduced.tokens)
         }
-        None => format!("{}\nThe script passed in {rate}.", case.source()),
+        None => format!(
+            "{}\nThe script passed in {rate}. {}",
+            case.source(),
+            report::kept_sentence(&kept).unwrap_or_default()
+        )
+        .trim_end()
+        .into(),
     };
-    files.sort();
-    files.dedup();
     files.push(report::result_file(&summary)?);
     checkpoints.save(&state, &case, files)?;
-    Ok(Finished { summary, text, warning: evidence.as_ref().and_then(Evidence::warning) })
+    Ok(Finished { summary, text, warning: evidence.as_ref().and_then(Evidence::warning), reads: Reads::default() })
 }
 
 /// After a search has gone astray once, this is turned on, and confirms nothing that fails the final check.

@@ -40,26 +40,32 @@ impl Reduced {
     }
 }
 
+impl Settings {
+    pub fn for_fakes() -> Settings {
+        Settings {
+            tested: SideSpec::default(),
+            reference: SideSpec::default(),
+            launch: LaunchRequest::default(),
+            query: query(),
+            timeouts: Timeouts::default(),
+            time_limit: None,
+            jobs: 1,
+            no_guard: false,
+            may_hang_gpu: false,
+            anonymize: false,
+            also_drivers: Vec::new(),
+        }
+    }
+}
+
 fn reduced(setup: &Setup, body: &str, allows_faults: bool) -> Reduced {
     let (folder, notes) = (tempfile::tempdir().unwrap(), Notes::default());
     std::fs::write(folder.path().join("k.cl"), source(body)).unwrap();
     std::fs::write(folder.path().join("k.toml"), LAUNCH).unwrap();
-    let settings = Settings {
-        tested: SideSpec::default(),
-        reference: SideSpec::default(),
-        launch: LaunchRequest::default(),
-        query: Query { allows_faults, ..query() },
-        timeouts: Timeouts::default(),
-        time_limit: None,
-        jobs: 1,
-        no_guard: false,
-        may_hang_gpu: false,
-        anonymize: false,
-        also_drivers: Vec::new(),
-    };
+    let settings = Settings { query: Query { allows_faults, ..query() }, ..Settings::for_fakes() };
     let (file, destination) = (
         SourceFile::read(&folder.path().join("k.cl")).unwrap(),
-        Destination { path: folder.path().join("out"), existing: Existing::Refuse },
+        Destination { path: folder.path().join("out"), is_named: true, existing: Existing::Refuse },
     );
     let ending = reduce(setup, &file, &settings, &destination, &notes).unwrap();
     Reduced { ending, folder, notes: notes.0.into_inner().unwrap().join("\n") }

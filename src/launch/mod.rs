@@ -1,14 +1,18 @@
 //! How a kernel is built and run: options, sizes and arguments with their data.
 
 pub(crate) mod clsmith;
+mod contents;
 mod data;
 mod fill;
 mod image;
 pub(crate) mod infer;
+mod mend;
+mod npy;
 mod options;
 mod read;
 mod refit;
 pub(crate) mod signature;
+mod trust;
 mod value;
 mod write;
 
@@ -19,10 +23,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use contents::Surroundings;
 pub(crate) use data::{Bytes, Component, Data, Element};
 pub(crate) use image::{Image, Sampler};
 pub(crate) use options::BuildOptions;
-pub(crate) use read::{LaunchFile, Surroundings};
+pub(crate) use read::LaunchFile;
 pub(crate) use refit::refit;
 pub(crate) use value::Value;
 
@@ -161,6 +166,14 @@ impl Range {
             if let Some(sizes) = sizes.as_ref().filter(|sizes| sizes.len() != dimensions) {
                 return Some(format!("`{name}` has {} sizes, but `global` has {dimensions}", sizes.len()));
             }
+        }
+        let product = |sizes: &Vec<usize>| sizes.iter().try_fold(1usize, |items, size| items.checked_mul(*size));
+        let mut ends =
+            self.global.iter().zip(self.offset.iter().flatten()).map(|(size, offset)| size.checked_add(*offset));
+        if self.local.iter().chain([&self.global]).any(|sizes| product(sizes).is_none())
+            || ends.any(|end| end.is_none())
+        {
+            return Some(format!("the number of work-items overflows the limit of {} bits", usize::BITS));
         }
         self.global.iter().chain(self.local.iter().flatten()).any(|&size| size == 0).then(|| "a work size is 0".into())
     }

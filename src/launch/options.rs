@@ -68,6 +68,10 @@ impl BuildOptions {
         self.spelled(self.options().filter(|option| !is_unwanted(&option[0].unquoted)).flatten())
     }
 
+    pub fn retaining(&self, is_wanted: impl FnMut(&BuildOptions) -> bool) -> BuildOptions {
+        BuildOptions::parse(&self.each().filter(is_wanted).map(|option| option.text).collect::<Vec<_>>().join(" "))
+    }
+
     /// One at a time, each with its value: `-D N=4` is one.
     pub fn each(&self) -> impl Iterator<Item = BuildOptions> {
         self.options().map(|option| self.spelled(option.iter()))

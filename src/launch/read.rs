@@ -1,12 +1,13 @@
 //! Reading a launch file.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Access, Arg, Call, Data, Element, Expected, Image, Launch, Memory, Range, Sampler, Value, fill};
+use super::contents::{Contents, Surroundings, number};
+use super::{Access, Arg, Call, Data, Element, Expected, Image, Launch, Memory, Range, Sampler, Value, fill, mend};
 use crate::syntax::{Number, Scalar, Span};
 
 pub(super) const FORMAT: i64 = 1;
@@ -18,19 +19,14 @@ pub(crate) struct LaunchError {
     pub message: String,
 }
 
-/// What a launch file's meaning depends on besides its text.
-pub(crate) struct Surroundings<'a> {
-    /// Where its data files are.
-    pub folder: &'a Path,
-    /// The largest buffer that the device takes.
-    pub most_bytes: u64,
-}
-
 #[derive(Debug)]
 pub(crate) struct LaunchFile {
     pub launch: Launch,
     /// The line of each argument's table.
     pub lines: Vec<usize>,
+    /// What is likely a mistake, each with its line.
+    pub warnings: Vec<(usize, String)>,
+    pub data_files: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -93,7 +89,11 @@ impl LaunchFile {
             1 + text.as_bytes()[..span.start.min(text.len())].iter().filter(|&&byte| byte == b'\n').count()
         };
         let error = |span: Span, message: String| LaunchError { line: line(span), message };
-        let invalid = |invalid: toml::de::Error| error(invalid.span().unwrap_or(0..0), invalid.message().into());
+        let invalid = |invalid: toml::de::Error| {
+            let span = invalid.span().unwrap_or(0..0);
+            let mended = text.lines().nth(line(span.clone()) - 1).and_then(mend::explain);
+            error(span, mended.unwrap_or(invalid.message().into()))
+        };
 
         // Read apart from the rest, so that a newer file is not refused for its newer keys.
         #[derive(Deserialize)]
@@ -109,7 +109,10 @@ impl LaunchFile {
         }
 
         let file: FileTable = toml::from_str(text).map_err(invalid)?;
-        let lines = file.arg.iter().map(|arg| line(arg.span())).collect();
+        let starts: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
+        let lines: Vec<usize> =
+            file.arg.iter().map(|arg| 1 + starts.partition_point(|&at| at < arg.span().start)).collect();
+        let (mut contents, mut warnings) = (Contents::new(surroundings), Vec::new());
         if file.options.contains('\0') {
             return Err(error(0..0, "`options` holds a NUL character".into()));
         }
@@ -127,23 +130,30 @@ impl LaunchFile {
                 let mut args = Vec::new();
                 for table in file.arg {
                     let (span, index) = (table.span(), args.len());
-                    let arg = table.into_inner().into_arg(&args, surroundings);
+                    let arg = table.into_inner().into_arg(&args, &mut contents);
                     args.push(arg.map_err(|problem| error(span, format!("argument {index}: {problem}")))?);
+                    let placed = |warning| (lines[index], format!("argument {index}: {warning}"));
+                    warnings.extend(contents.warnings.drain(..).map(placed));
                 }
                 Some(Call { kernel: kernel.into_inner(), range, args })
             }
         };
-        Ok(LaunchFile { launch: Launch { options: file.options.into(), call }, lines })
+        Ok(LaunchFile {
+            launch: Launch { options: file.options.into(), call },
+            lines,
+            warnings,
+            data_files: contents.files,
+        })
     }
 }
 
 impl ArgTable {
     /// Takes each key that it uses, so that what is left does not belong.
-    fn into_arg(mut self, earlier: &[Arg], surroundings: &Surroundings) -> Result<Arg, String> {
+    fn into_arg(mut self, earlier: &[Arg], contents: &mut Contents) -> Result<Arg, String> {
         let (arg, keys) = if let Some(name) = self.buffer.take() {
             let (element, count) = (self.element(&name)?, self.count.take());
             (
-                self.memory(element, count, None, surroundings)?,
+                self.memory(element, count, None, contents)?,
                 "`buffer` takes `count`, `access`, one of `fill`, `values` and `file`, `ulps` and `expect`; `seed` goes with \"random\"",
             )
         } else if let Some(shape) = self.image.take() {
@@ -151,7 +161,7 @@ impl ArgTable {
             let size = self.size.take().unwrap_or_default();
             let image =
                 Image::named(&shape, order.as_deref().unwrap_or("rgba"), channel.as_deref().unwrap_or("float"), size)?;
-            let memory = self.memory(image.pixel(), Some(image.pixels()), Some(image), surroundings)?;
+            let memory = self.memory(image.pixel(), Some(image.pixels()), Some(image), contents)?;
             (
                 memory,
                 "`image` takes `size`, `order`, `channel`, `access`, one of `fill`, `values` and `file`, `ulps` and `expect`",
@@ -159,8 +169,8 @@ impl ArgTable {
         } else if let Some(name) = self.scalar.take() {
             let element = self.element(&name)?;
             let data = match self.value.take() {
-                Some(value) => by_value(element, &value)?,
-                None => stored(element, Some(1), &self.file.take().ok_or("`value` is missing")?, surroundings)?,
+                Some(value) => contents.by_value(element, &value)?,
+                None => contents.stored(element, Some(1), &self.file.take().ok_or("`value` is missing")?)?,
             };
             (Arg::Value(data), "`scalar` takes `value`")
         } else if let Some(bytes) = self.local.take() {
@@ -203,31 +213,33 @@ impl ArgTable {
         element: Element,
         count: Option<usize>,
         image: Option<Image>,
-        surroundings: &Surroundings,
+        contents: &mut Contents,
     ) -> Result<Arg, String> {
         if count == Some(0) {
             return Err("`count` must be above 0; for a null pointer, write `null = true`".into());
         }
-        check_size(count.unwrap_or(1) as u128 * element.size() as u128, surroundings)?;
         let data = if let Some(file) = self.file.take() {
-            stored(element, count, &file, surroundings)?
+            contents.stored(element, count, &file)?
         } else if let Some(values) = self.values.take() {
-            listed(element, count, &values)?
+            contents.listed(element, count, &values)?
         } else {
             let count = count.ok_or("`count` is missing")?;
             match self.fill.take() {
-                None => Data::filled(element, count, Value::Integer(0)),
-                Some(fill) if fill.as_str() == Some("iota") => Data::iota(element, count),
+                None => {
+                    contents.made(element, count, |element, count| Data::filled(element, count, Value::Integer(0)))?
+                }
+                Some(fill) if fill.as_str() == Some("iota") => contents.made(element, count, Data::iota)?,
                 Some(fill) if fill.as_str() == Some("random") => {
-                    fill::random(element, count, self.seed.take().unwrap_or(0))
+                    let seed = self.seed.take().unwrap_or(0);
+                    contents.made(element, count, |element, count| fill::random(element, count, seed))?
                 }
                 Some(fill) if fill.is_array() || number(&fill).is_err() => {
                     return Err(format!("`fill` is a number, \"iota\" or \"random\", not {fill}"));
                 }
-                Some(fill) => listed(element, Some(count), &fill)?,
+                Some(fill) => contents.listed(element, Some(count), &fill)?,
             }
         };
-        let expected = self.expected(&data, surroundings)?;
+        let expected = self.expected(&data, contents)?;
         let ulps = self.ulps.take();
         if ulps.is_some() && !data.element.has_floats() {
             return Err("`ulps` is for floating-point buffers".into());
@@ -235,12 +247,12 @@ impl ArgTable {
         Ok(Arg::Memory(Memory { data, image, access: self.access.take().unwrap_or_default(), ulps, expected }))
     }
 
-    fn expected(&mut self, like: &Data, surroundings: &Surroundings) -> Result<Option<Expected>, String> {
+    fn expected(&mut self, like: &Data, contents: &mut Contents) -> Result<Option<Expected>, String> {
         let (element, count) = (like.element.clone(), Some(like.count()));
         let data = if let Some(values) = self.expect.take() {
-            listed(element, count, &values)?
+            contents.listed(element, count, &values)?
         } else if let Some(file) = self.expect_file.take() {
-            stored(element, count, &file, surroundings)?
+            contents.stored(element, count, &file)?
         } else {
             return Ok(None);
         };
@@ -284,79 +296,4 @@ fn struct_element(fields: &[String]) -> Result<Element, String> {
         return Err("`fields` names no field".into());
     }
     Ok(Element::Struct { size: size.next_multiple_of(alignment), parts: parts.into() })
-}
-
-fn check_size(bytes: u128, surroundings: &Surroundings) -> Result<(), String> {
-    if bytes > surroundings.most_bytes.into() {
-        return Err(format!(
-            "{bytes} bytes is more than the {} that the device allows in one buffer",
-            surroundings.most_bytes
-        ));
-    }
-    Ok(())
-}
-
-fn stored(element: Element, count: Option<usize>, file: &str, surroundings: &Surroundings) -> Result<Data, String> {
-    let path = surroundings.folder.join(file);
-    let unreadable = |error: std::io::Error| format!("cannot read {}: {error}", path.display());
-    check_size(path.metadata().map_err(unreadable)?.len().into(), surroundings)?;
-    let bytes = std::fs::read(&path).map_err(unreadable)?;
-    let (length, size) = (bytes.len(), element.size());
-    match count {
-        Some(count) if length != count * size => {
-            Err(format!("{file} has {length} bytes, but {count} x {} is {}", element.name(), count * size))
-        }
-        None if length == 0 || length % size != 0 => {
-            Err(format!("{file} has {length} bytes: not a whole number of {}", element.name()))
-        }
-        _ => Ok(Data { element, bytes: bytes.into() }),
-    }
-}
-
-fn by_value(element: Element, value: &toml::Value) -> Result<Data, String> {
-    let (given, slots) = (value.as_array().map_or(1, Vec::len), element.components().len());
-    if given != 1 && given != slots && Some(given) != element.number().map(|number| number.lanes) {
-        return Err(format!("`value` has {given} components, but a {} has {slots}", element.name()));
-    }
-    listed(element, Some(1), value)
-}
-
-/// One value or a list of them, repeated to fill.
-fn listed(element: Element, count: Option<usize>, given: &toml::Value) -> Result<Data, String> {
-    let list = given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice);
-    let values: Vec<Value> = list.iter().map(number).collect::<Result<_, _>>()?;
-    let slots = element.components().len();
-    let count = count.unwrap_or(values.len().div_ceil(slots));
-    if values.is_empty() || values.len() > count * slots {
-        return Err(format!("there are {} values for {} components", values.len(), count * slots));
-    }
-    let mut misfit = None;
-    let data = Data::generate(element, count, |index, scalar| {
-        let value = values[index % values.len()];
-        if misfit.is_none() && !fits(value, scalar) {
-            misfit = Some(format!("{value} does not fit in {}", scalar.name()));
-        }
-        value
-    });
-    misfit.map_or(Ok(data), Err)
-}
-
-fn number(given: &toml::Value) -> Result<Value, String> {
-    let value = match given {
-        toml::Value::Integer(value) => Some(Value::Integer((*value).into())),
-        toml::Value::Float(value) => Some(Value::Float(*value)),
-        toml::Value::String(text) => Value::parse(text),
-        _ => None,
-    };
-    value.ok_or(format!("{given} is not a number"))
-}
-
-/// An integer may be written signed or unsigned, as bit patterns often are.
-fn fits(value: Value, scalar: Scalar) -> bool {
-    let range = Scalar::integer(scalar.size(), true).range().0..=Scalar::integer(scalar.size(), false).range().1;
-    match value {
-        _ if scalar.is_float() => true,
-        Value::Integer(value) => range.contains(&value),
-        Value::Float(value) => value.fract() == 0.0 && range.contains(&(value as i128)),
-    }
 }

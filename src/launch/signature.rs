@@ -1,7 +1,7 @@
 //! What a kernel's parameters ask of a launch.
 
 use super::{Arg, Element};
-use crate::syntax::{Kind, Node, Space, Symbol, Type};
+use crate::syntax::{Kind, Node, Number, Space, Symbol, Type};
 
 pub(crate) struct Parameter<'a> {
     pub node: Node<'a>,
@@ -62,6 +62,21 @@ impl<'a> Parameter<'a> {
         };
         Some(format!("it needs {wanted}"))
     }
+}
+
+/// Each buffer whose elements are not what its parameter points to, with its index. Such a launch runs, on other values.
+pub(crate) fn reinterpreted(kernel: Node, args: &[Arg]) -> Vec<(usize, String)> {
+    let check = |(index, (parameter, arg)): (usize, (Parameter, &Arg))| {
+        let Wants::Buffer(Some(Element::Number(wanted))) = parameter.wants else { return None };
+        let data = arg.data().filter(|data| data.bytes.iter().any(|&byte| byte != 0))?;
+        // Bytes are how data of any type is given, and how it is read.
+        let given = data.element.number().filter(|given| given.scalar.size() > 1 && wanted.scalar.size() > 1)?;
+        let kind = |number: Number| (number.scalar.is_float(), number.scalar.size());
+        let declaration = parameter.declaration();
+        let why = format!("argument {index} is a buffer of {given}, whose bytes `{declaration}` reads as {wanted}");
+        (kind(given) != kind(wanted)).then_some((index, why))
+    };
+    parameters(kernel).into_iter().zip(args).enumerate().filter_map(check).collect()
 }
 
 fn is_compatible(wanted: &Element, given: &Element) -> bool {

@@ -137,7 +137,7 @@ fn errors_name_the_line_and_the_argument() {
         ("buffer = 'uchar'\nvalues = [300]", "3: argument 0: 300 does not fit in uchar"),
         ("buffer = 'int'\ncount = 1\nvalues = [1, 2]", "3: argument 0: there are 2 values for 1 components"),
         ("buffer = 'int'\ncount = 1\nfill = 1\nvalues = [1]", "3: argument 0: a key does not belong here"),
-        ("buffer = 'long16'\ncount = 9000000000000000000", "3: argument 0: 1152000000000000000000 bytes is more than"),
+        ("buffer = 'long16'\ncount = 9000000000000000000", "3: argument 0: 1152000000000000000000 bytes is past"),
         ("buffer = 'int'\ncount = 1\naccess = 'readonly'", "6: unknown variant `readonly`, expected one of"),
         ("local = 4\naccess = 'read_only'", "3: argument 0: a key does not belong here"),
         ("same_as = 0", "3: argument 0: `same_as = 0` is not an earlier buffer"),

@@ -1,5 +1,6 @@
 //! Judges variants of a case that is known to fail: is this the same failure, and is the kernel no worse?
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use regex::Regex;
@@ -92,6 +93,15 @@ impl Baseline {
 
     pub fn with_rate(&self, rate: Rate) -> Baseline {
         Baseline { rate, ..self.clone() }
+    }
+
+    /// For a case with these names replaced, if the failure's message holds any of them.
+    pub fn renamed(&self, names: &HashMap<String, String>) -> Option<Baseline> {
+        let message = self.signature.message.as_ref()?;
+        let rename = |word: &regex::Captures| names.get(&word[0]).cloned().unwrap_or_else(|| word[0].into());
+        let renamed = Some(regex::regex!(r"[\w$]+").replace_all(message, rename).into_owned());
+        let signature = Signature { message: renamed, ..Signature::clone(&self.signature) };
+        (signature != *self.signature).then(|| Baseline { signature: signature.into(), ..self.clone() })
     }
 
     /// The side on which the failure shows.

@@ -103,6 +103,13 @@ impl Setup {
         Setup { tally: Arc::default(), ..self.clone() }
     }
 
+    /// With other options or another environment for each side that is a driver.
+    pub fn varied(&self, change: impl Fn(&mut SideSpec)) -> Setup {
+        let varied =
+            |side: Arc<dyn Side>| side.driver().map_or(side.clone(), |driver| Arc::new(driver.varied(None, &change)));
+        Setup { sides: self.sides.clone().map(varied), ..self.clone() }
+    }
+
     pub fn unguarded(&self) -> Setup {
         Setup { is_guarded: false, ..self.clone() }
     }

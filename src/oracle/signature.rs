@@ -123,7 +123,11 @@ impl Signature {
         Signature::of(self.side, outcome).is_some_and(|new| {
             let is_same_place = match pinned {
                 Some(pattern) => new.is_described_by(pattern, outcome),
-                None => new.message == self.message && (self.message.is_some() || new.frames == self.frames),
+                // A saved message may still have its folders.
+                None => match &self.message {
+                    Some(message) => new.message == Some(without_folders(message)),
+                    None => new.message.is_none() && new.frames == self.frames,
+                },
             };
             (new.oracle, new.phase, &new.cause) == (self.oracle, self.phase, &self.cause) && is_same_place
         })
@@ -166,7 +170,12 @@ fn last_words(diagnostics: &str) -> Option<String> {
 /// A message less its addresses, its numbers and the names of the compiler's own values.
 fn steady(message: &str) -> String {
     let varying = regex!(r"\b0x[0-9a-fA-F]+|\b[0-9]{2,}\b|\bt[0-9]+\b|[%@][\w.]+|/tmp/\S+");
-    varying.replace_all(message.trim(), "N").chars().take(240).collect()
+    without_folders(&varying.replace_all(message.trim(), "N")).chars().take(240).collect()
+}
+
+/// Absolute paths become their files' names.
+fn without_folders(message: &str) -> String {
+    regex!(r#"(^|[\s'"`(=])([A-Za-z]:)?([/\\][^\s/\\]+)+[/\\]"#).replace_all(message, "$1").into()
 }
 
 fn top_frames(frames: &[String], phase: Phase) -> Vec<String> {
@@ -221,6 +230,13 @@ mod tests {
         assert!(!first.recurs_in(&crash(Phase::Build, "LLVM ERROR: out of registers", &["libLLVM.so+0x1"]), None));
         assert!(first.recurs_in(&crash(Phase::Build, "LLVM ERROR: out of registers", &[]), Some(regex!("LLVM"))));
         assert!(!first.recurs_in(&crash(Phase::Launch, "LLVM ERROR: Cannot select: 0x55aa: t12", &[]), None));
+    }
+
+    #[test]
+    fn a_message_holds_no_folder() {
+        let steadied =
+            [r"cannot open '/home/ann/x/a.bc': a / b", r"at C:\Users\ann\k.cl, /tmp/clreduce/k.cl"].map(steady);
+        assert_eq!(steadied, ["cannot open 'a.bc': a / b", "at k.cl, N"]);
     }
 
     #[test]

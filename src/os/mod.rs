@@ -1,19 +1,21 @@
 //! Processes, signals, locks and files: all that differs between Linux and Windows.
 
 mod files;
+mod interrupt;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
-pub(crate) use files::{decode_text, folder_of, lock, read_text, replace_files};
+pub(crate) use files::{decode_text, folder_of, lock, make_own_folder, read_text, read_text_within, replace_files};
+pub(crate) use interrupt::{Tidying, catch_interrupts, interrupted, is_terminating, with_grace};
 pub(crate) use platform::{
     CAN_CAPTURE, Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, own_cpu_time,
-    prepare_for_driver, survive_write_errors, volume,
+    prepare_for_driver, survive_write_errors, terminate, volume,
 };
 
 /// One look at a process and all that it has started.
@@ -31,21 +33,6 @@ pub(crate) struct Volume {
     /// `None` if it does not count them.
     pub free_files: Option<u64>,
     pub can_execute: bool,
-}
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// Turns Ctrl-C and termination requests into [`interrupted`]. A second one ends the process at once.
-pub(crate) fn catch_interrupts() -> anyhow::Result<()> {
-    Ok(ctrlc::set_handler(|| {
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(130);
-        }
-    })?)
-}
-
-pub(crate) fn interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
 }
 
 /// Writes out what C code in this process has printed.

@@ -77,6 +77,19 @@ impl Drop for Family {
     }
 }
 
+/// `handler` is told whether the request is to terminate.
+pub(super) fn on_interrupt(handler: fn(bool)) -> anyhow::Result<()> {
+    let mut signals = signal_hook::iterator::Signals::new([libc::SIGINT, libc::SIGTERM, libc::SIGHUP])?;
+    std::thread::spawn(move || signals.forever().for_each(|signal| handler(signal != libc::SIGINT)));
+    Ok(())
+}
+
+/// Passes a request to terminate on.
+pub(crate) fn terminate(child: &mut Child) {
+    // SAFETY: no memory is involved, and the child has not been waited for.
+    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+}
+
 /// Keeps the terminal's Ctrl-C from reaching the process.
 pub(crate) fn detach(command: &mut Command) {
     command.process_group(0);

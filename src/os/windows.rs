@@ -150,3 +150,12 @@ pub(super) fn process_memory_limit() -> Option<u64> {
 pub(crate) fn file_size_limit() -> Option<u64> {
     None
 }
+
+/// Windows sends no request to terminate.
+pub(super) fn on_interrupt(handler: fn(bool)) -> anyhow::Result<()> {
+    Ok(ctrlc::set_handler(move || handler(false))?)
+}
+
+pub(crate) fn terminate(child: &mut Child) {
+    let _ = child.kill();
+}

@@ -77,12 +77,13 @@ mod types {
     pub(super) mod vectors;
 }
 
-mod rename;
+mod anonymous;
+mod public;
 mod rewrite;
 #[cfg(test)]
 mod testing;
 
-pub(crate) use rename::anonymous;
+pub(crate) use anonymous::{Private, anonymous};
 
 use crate::case::{Case, Edit, Observations, Watch};
 use crate::launch::Launch;

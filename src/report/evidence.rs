@@ -1,18 +1,13 @@
 //! All that is known of a finished reduction.
 
-use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::Extent;
+use super::{Extent, SideFacts};
 use crate::case::Case;
 use crate::cause::{Behaviour, Findings, UNOPTIMISED};
 use crate::launch::BuildOptions;
-use crate::oracle::{Blame, Failure, Oracle, Side, Status, Which};
+use crate::oracle::{Blame, Failure, Oracle, Status, Which};
 use crate::os;
-use crate::source::Options;
 
 pub(crate) struct Evidence {
     pub case: Case,
@@ -26,7 +21,8 @@ pub(crate) struct Evidence {
     pub repro: ReproRun,
     /// How long a hang or a slow compile was waited for.
     pub waited: Duration,
-    pub is_anonymous: bool,
+    /// Under `--anonymize`: the names, texts and settings that stay because the failure needs them.
+    pub kept: Option<Vec<String>>,
 }
 
 /// What came of compiling and running `repro.c`.
@@ -48,46 +44,6 @@ impl ReproRun {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct SideFacts {
-    pub device: String,
-    pub platform: String,
-    pub driver_version: String,
-    pub opencl_version: String,
-    pub driver: Option<String>,
-    pub options: String,
-    pub env: BTreeMap<String, String>,
-    pub runner: Option<String>,
-}
-
-impl SideFacts {
-    pub(super) fn is_interpreter(&self) -> bool {
-        self.driver.as_deref() == Some("interpreter")
-    }
-
-    /// `is_anonymous` leaves out whatever may hold a path, a host or a name of the author's.
-    pub fn of(side: &dyn Side, is_anonymous: bool) -> SideFacts {
-        let (spec, device) = (side.spec(), side.device());
-        let file_name = |path: &String| Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let is_shown = |(_, value): &&(String, String)| !is_anonymous || !value.contains(['/', '\\']);
-        SideFacts {
-            device: device.name.clone(),
-            platform: device.platform.clone(),
-            driver_version: device.driver_version.clone(),
-            opencl_version: device.version.clone(),
-            driver: spec.driver.as_ref().map(|path| if is_anonymous { file_name(path) } else { path.clone() }),
-            options: if is_anonymous {
-                Options::parse(&spec.options, Path::new(".")).for_compiler.to_string()
-            } else {
-                spec.options.to_string()
-            },
-            env: spec.env.iter().filter(is_shown).cloned().collect(),
-            runner: (!spec.runner.words.is_empty())
-                .then(|| if is_anonymous { "hidden".into() } else { spec.runner.words.join(" ") }),
-        }
-    }
-}
-
 impl Evidence {
     pub fn new(case: Case, failure: Failure, sides: [SideFacts; 2], original: Extent) -> Evidence {
         let (system, processor, repro) =
@@ -102,7 +58,7 @@ impl Evidence {
             findings: Findings::default(),
             repro,
             waited: Duration::ZERO,
-            is_anonymous: false,
+            kept: None,
         }
     }
 

@@ -147,7 +147,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         is_mismatch,
         reservations => evidence.reservations().iter().map(|line| code_span(line)).collect::<Vec<_>>(),
         repro_problem => evidence.repro.problem(),
-        remains => evidence.is_anonymous.then(|| code_span(&evidence.remains())),
+        remains => evidence.remains().as_deref().map(code_span),
         original_tokens => evidence.original.tokens,
         version => env!("CARGO_PKG_VERSION"),
     };

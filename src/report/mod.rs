@@ -2,6 +2,7 @@
 
 mod c_text;
 mod diagnostic;
+mod disclosure;
 mod evidence;
 mod markdown;
 mod repro;
@@ -11,38 +12,44 @@ mod words;
 use std::io::{Cursor, Write};
 
 pub(crate) use diagnostic::Listing;
-pub(crate) use evidence::{Evidence, ReproRun, SideFacts};
+pub(crate) use disclosure::{Disclosure, SideFacts};
+pub(crate) use evidence::{Evidence, ReproRun};
 pub(crate) use markdown::code_span;
 pub(crate) use repro::repro;
 pub(crate) use summary::{Extent, FORMAT, Summary, result_file};
-pub(crate) use words::{argument_name, difference_lines, terminal, witnesses};
+pub(crate) use words::{argument_name, difference_lines, kept_sentence, terminal, witnesses};
 
 use crate::case::Case;
+use crate::launch::Bytes;
 use crate::syntax::Language;
 
 /// Names and contents.
-pub(crate) type Files = Vec<(String, Vec<u8>)>;
+pub(crate) type Files = Vec<(String, Bytes)>;
 
 /// A case's data files, then its source and its launch.
 pub(crate) fn case_files(stem: &str, case: &Case, has_launch: bool) -> Files {
     let written = case.launch.write();
     let extension = if case.language() == Language::C { "c" } else { "cl" };
-    let data = written.files.into_iter().map(|(name, bytes)| (name, bytes.to_vec()));
-    let launch = has_launch.then(|| (format!("{stem}.toml"), written.text.into_bytes()));
-    data.chain([(format!("{stem}.{extension}"), case.source().into())]).chain(launch).collect()
+    let launch = has_launch.then(|| (format!("{stem}.toml"), written.text.into()));
+    written
+        .files
+        .into_iter()
+        .chain([(format!("{stem}.{extension}"), case.source().to_owned().into())])
+        .chain(launch)
+        .collect()
 }
 
 /// The case, `repro.c` and `report.md`, and a zip of them all.
 pub(crate) fn bundle(evidence: &Evidence) -> anyhow::Result<Files> {
     let mut files = case_files("reduced", &evidence.case, true);
-    files.push(("repro.c".into(), repro(evidence)?.into_bytes()));
-    files.push(("report.md".into(), markdown::report(evidence)?.into_bytes()));
+    files.push(("repro.c".into(), repro(evidence)?.into()));
+    files.push(("report.md".into(), markdown::report(evidence)?.into()));
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in &files {
         archive.start_file(name, zip::write::SimpleFileOptions::default())?;
         archive.write_all(content)?;
     }
-    files.push(("reproducer.zip".into(), archive.finish()?.into_inner()));
+    files.push(("reproducer.zip".into(), archive.finish()?.into_inner().into()));
     Ok(files)
 }
 

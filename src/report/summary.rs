@@ -48,6 +48,6 @@ pub(crate) struct Summary {
     pub passes: Accounts,
 }
 
-pub(crate) fn result_file(summary: &Summary) -> anyhow::Result<(String, Vec<u8>)> {
-    Ok(("result.json".into(), (serde_json::to_string_pretty(summary)? + "\n").into_bytes()))
+pub(crate) fn result_file(summary: &Summary) -> anyhow::Result<(String, crate::launch::Bytes)> {
+    Ok(("result.json".into(), (serde_json::to_string_pretty(summary)? + "\n").into()))
 }

@@ -184,7 +184,8 @@ impl Evidence {
     }
 
     /// What anonymizing has left of the author's.
-    pub(super) fn remains(&self) -> String {
+    pub(super) fn remains(&self) -> Option<String> {
+        let kept = kept_sentence(self.kept.as_ref()?).map(|sentence| format!(" {sentence}")).unwrap_or_default();
         let numbers = self
             .case
             .program()
@@ -202,12 +203,16 @@ impl Evidence {
             .filter(|(_, arg)| arg.data().is_some_and(|data| !data.is_plain()));
         let data: Vec<String> = args.map(|(index, _)| argument_name(&self.case, index)).collect();
         let list = |items: String| if items.is_empty() { "none".into() } else { items };
-        format!(
-            "Names, comments and strings are replaced. The code's shape remains, and these may come from the original. Constants: {}. Data in arguments: {}.",
+        Some(format!(
+            "Names, comments and strings are replaced, and paths are left out.{kept} The code's shape remains, and these may come from the original. Constants: {}. Data in arguments: {}.",
             list(constants.join(", ")),
             list(data.join(", "))
-        )
+        ))
     }
+}
+
+pub(crate) fn kept_sentence(kept: &[String]) -> Option<String> {
+    (!kept.is_empty()).then(|| format!("The failure needs these, so they stay as they were: {}.", kept.join(", ")))
 }
 
 /// The result, for the end of a run.
@@ -231,6 +236,6 @@ pub(crate) fn terminal(evidence: &Evidence) -> String {
     lines.push(format!("guard: {}. {}", evidence.status(), evidence.guard_verdict()));
     lines.extend(evidence.reservations().into_iter().map(|line| format!("  {line}")));
     lines.extend(evidence.repro.problem().map(|why| format!("repro.c: {why}")));
-    lines.extend(evidence.is_anonymous.then(|| evidence.remains()));
+    lines.extend(evidence.remains());
     lines.join("\n")
 }

@@ -25,6 +25,8 @@ pub(crate) struct SourceFile {
 pub(crate) struct Text {
     pub source: String,
     pub map: LineMap,
+    /// The headers that were read.
+    pub included: Vec<PathBuf>,
 }
 
 impl SourceFile {
@@ -92,7 +94,7 @@ impl SourceFile {
         }
         let mut files = Files::default();
         files.add(&self.name(), &self.text);
-        Text { source, map: LineMap::new(files, runs, Vec::new()) }
+        Text { source, map: LineMap::new(files, runs, Vec::new()), included: Vec::new() }
     }
 }
 

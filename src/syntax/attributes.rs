@@ -27,8 +27,12 @@ impl<'a> Attribute<'a> {
     }
 
     pub fn is_understood(self) -> bool {
-        UNDERSTOOD.split_ascii_whitespace().any(|known| known == self.name())
+        is_understood_attribute(self.name())
     }
+}
+
+pub(crate) fn is_understood_attribute(name: &str) -> bool {
+    UNDERSTOOD.split_ascii_whitespace().any(|known| known == name)
 }
 
 impl<'a> Node<'a> {

@@ -28,6 +28,7 @@ mod warnings;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use attributes::is_understood_attribute;
 pub(crate) use declared::Declared;
 pub(crate) use effects::Access;
 pub(crate) use flaws::Flaw;

@@ -94,7 +94,7 @@ impl Type {
     }
 
     /// The type that OpenCL C calls `name`, unless it is opaque.
-    pub(super) fn predefined(name: &str) -> Option<Type> {
+    pub fn predefined(name: &str) -> Option<Type> {
         Some(match name.strip_prefix("atomic_").unwrap_or(name) {
             "void" => Type::Void,
             "bool" | "_Bool" => Type::Bool,

@@ -11,6 +11,9 @@ use crate::report::{self, Files, code_span};
 #[derive(Serialize)]
 pub(crate) struct Index {
     format: u32,
+    /// False if the run was stopped.
+    complete: bool,
+    unchecked: usize,
     counts: BTreeMap<Finding, usize>,
     groups: Vec<Group>,
     kernels: Vec<Record>,
@@ -25,20 +28,8 @@ struct Group {
     reduced: Option<Reduced>,
 }
 
-fn heading(finding: Finding) -> &'static str {
-    match finding {
-        Finding::Failure => "failing",
-        Finding::Unsure => "undecided",
-        Finding::KernelFault => "at fault themselves",
-        Finding::Endless => "never ending",
-        Finding::BadInput => "not runnable",
-        Finding::AllowedDifference => "differing only as allowed",
-        Finding::NoFailure => "without a failure",
-    }
-}
-
 impl Index {
-    pub(super) fn of(kernels: Vec<Record>) -> Index {
+    pub(super) fn of(kernels: Vec<Record>, unchecked: usize, complete: bool) -> Index {
         let (mut counts, mut groups) = (BTreeMap::new(), BTreeMap::new());
         for record in &kernels {
             *counts.entry(record.finding).or_default() += 1;
@@ -54,7 +45,7 @@ impl Index {
                 group.reduced = group.reduced.take().or(record.reduced.clone());
             }
         }
-        Index { format: report::FORMAT, counts, groups: groups.into_values().collect(), kernels }
+        Index { format: report::FORMAT, complete, unchecked, counts, groups: groups.into_values().collect(), kernels }
     }
 
     pub fn has_failures(&self) -> bool {
@@ -62,9 +53,11 @@ impl Index {
     }
 
     pub fn headline(&self) -> String {
-        let counts: Vec<String> =
-            self.counts.iter().map(|(finding, count)| format!("{count} {}", heading(*finding))).collect();
-        format!("{}: {}", counted(self.kernels.len(), "kernel"), counts.join(", "))
+        let mut counts: Vec<String> =
+            self.counts.iter().map(|(finding, count)| format!("{count} {}", finding.heading())).collect();
+        counts.extend((self.unchecked > 0).then(|| format!("{} not checked", self.unchecked)));
+        let stop = if self.complete { "" } else { " (the run was stopped)" };
+        format!("{}: {}{stop}", counted(self.kernels.len() + self.unchecked, "kernel"), counts.join(", "))
     }
 
     /// Relative to the output folder.
@@ -74,8 +67,8 @@ impl Index {
 
     pub(super) fn files(&self, stem: &str) -> anyhow::Result<Files> {
         Ok(vec![
-            (format!("{stem}.json"), serde_json::to_vec_pretty(self)?),
-            (format!("{stem}.md"), self.markdown().into_bytes()),
+            (format!("{stem}.json"), serde_json::to_vec_pretty(self)?.into()),
+            (format!("{stem}.md"), self.markdown().into()),
         ])
     }
 
@@ -114,7 +107,7 @@ impl Index {
                 .map(line)
                 .collect();
             if !lines.is_empty() {
-                text += &format!("\n## Kernels {}\n\n{lines}", heading(*finding));
+                text += &format!("\n## Kernels {}\n\n{lines}", finding.heading());
             }
         }
         text

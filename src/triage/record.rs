@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use crate::job::{Answer, Settings};
-use crate::oracle::{Setup, Status, Which};
+use crate::job::{Answer, Detection, Input, Settings};
+use crate::oracle::{Oracle, Setup, Status, Verdict, Which};
 use crate::os;
-use crate::problem::Problem;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -21,6 +20,20 @@ pub(super) enum Finding {
     AllowedDifference,
     #[default]
     NoFailure,
+}
+
+impl Finding {
+    pub fn heading(self) -> &'static str {
+        match self {
+            Finding::Failure => "failing",
+            Finding::Unsure => "undecided",
+            Finding::KernelFault => "at fault themselves",
+            Finding::Endless => "never ending",
+            Finding::BadInput => "not runnable",
+            Finding::AllowedDifference => "differing only as allowed",
+            Finding::NoFailure => "without a failure",
+        }
+    }
 }
 
 impl From<Answer> for Finding {
@@ -38,7 +51,7 @@ impl From<Answer> for Finding {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Record {
     pub path: String,
-    /// A digest of the kernel, its launch file and the question.
+    /// A digest of the kernel's files and the question.
     pub key: String,
     #[serde(rename = "verdict")]
     pub finding: Finding,
@@ -50,6 +63,36 @@ pub(super) struct Record {
     pub reduced: Option<Reduced>,
     /// For a kernel that is at fault: whether the sides differ too, if they were run.
     pub sides_differ: Option<bool>,
+}
+
+impl Record {
+    pub fn of(self, found: &Detection) -> Record {
+        let conclusion = found.conclusion();
+        let failure = if let Verdict::Failure(failure) = &found.verdict { Some(failure) } else { None };
+        let group = failure.map(|failure| {
+            // Only a message or a stack can say that two kernels meet the same bug.
+            let signature = &failure.signature;
+            let is_telling = failure.needs_no_kernel
+                || signature.oracle == Oracle::Error
+                || signature.message.is_some()
+                || (signature.is_in_compiler && !signature.frames.is_empty());
+            if is_telling { signature.to_string() } else { format!("{signature} in {}", self.path) }
+        });
+        Record {
+            finding: if matches!(found.verdict, Verdict::Endless(_)) {
+                Finding::Endless
+            } else {
+                conclusion.verdict.into()
+            },
+            reason: conclusion.reason,
+            details: conclusion.details,
+            tokens: found.candidate.case.size().tokens,
+            signature: failure.map(|failure| failure.signature.to_string()),
+            group,
+            sides_differ: conclusion.sides_differ,
+            ..self
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -64,12 +107,13 @@ pub(super) struct Store {
     folder: PathBuf,
     question: String,
     launch_file: Option<PathBuf>,
+    is_anonymous: bool,
 }
 
 impl Store {
     pub fn open(out: &Path, setup: &Setup, settings: &Settings) -> anyhow::Result<Store> {
         let folder = out.join(".kernels");
-        std::fs::create_dir_all(&folder)
+        os::make_own_folder(&folder)
             .with_context(|| format!("cannot make {}; choose another folder with --out", out.display()))?;
         let (asked, launch) = (&settings.query, &settings.launch);
         // Not the device's name: the nodes that run the shards may differ in that.
@@ -95,31 +139,51 @@ impl Store {
             launch.options.in_full(),
             launch.seed,
         ))?;
-        Ok(Store { folder, question, launch_file: launch.file.clone() })
+        Ok(Store { folder, question, launch_file: launch.file.clone(), is_anonymous: settings.anonymize })
     }
 
-    pub fn recall_or(&self, path: &Path, examine: impl FnOnce() -> Result<Record, Problem>) -> anyhow::Result<Record> {
+    /// It changes with the question, and with any file that the kernel or its launch is read from.
+    pub fn key(&self, path: &Path, input: Option<&Input>) -> String {
         let launch = self.launch_file.clone().unwrap_or(path.with_extension("toml"));
-        let parts = [
-            self.question.as_bytes(),
-            path.as_os_str().as_encoded_bytes(),
-            &std::fs::read(path).unwrap_or_default(),
-            &std::fs::read(launch).unwrap_or_default(),
+        let read = |path: &Path| input.and_then(|_| std::fs::read(path).ok()).unwrap_or_default();
+        let mut parts = vec![
+            self.question.clone().into_bytes(),
+            path.as_os_str().as_encoded_bytes().into(),
+            read(path),
+            read(&launch),
         ];
-        let key = blake3::hash(&parts.join(&0)).to_hex()[..32].to_owned();
-        let saved = os::read_text(&self.folder.join(format!("{key}.json")))
-            .ok()
-            .and_then(|text| serde_json::from_str::<Record>(&text).ok());
-        // What made an input bad may lie in another file, which may have been mended.
-        if let Some(record) = saved.filter(|record| record.finding != Finding::BadInput) {
-            return Ok(record);
-        }
-        let record = Record { key, ..examine()? };
-        self.keep(&record).map(|()| record)
+        let has_more = |input: &&Input| input.reads.all().len() > 1 + usize::from(launch.exists());
+        parts.extend(
+            input.filter(has_more).map(|input| format!("{:?}", input.candidates[0].case.digest()).into_bytes()),
+        );
+        blake3::hash(&parts.join(&0)).to_hex()[..32].to_owned()
     }
 
-    pub fn keep(&self, record: &Record) -> anyhow::Result<()> {
-        let file = (format!("{}.json", record.key), serde_json::to_vec(record)?);
-        os::replace_files(&self.folder, &[file]).with_context(|| format!("cannot write to {}", self.folder.display()))
+    pub fn recall(&self, key: &str) -> Option<Record> {
+        let record: Record =
+            serde_json::from_str(&os::read_text(&self.folder.join(format!("{key}.json"))).ok()?).ok()?;
+        Some(record).filter(|record| record.key == key && record.finding != Finding::BadInput)
+    }
+
+    pub fn keep(&self, record: Record) -> anyhow::Result<Record> {
+        let published = self.published(record.clone());
+        let file = (format!("{}.json", record.key), serde_json::to_vec(&published)?);
+        os::replace_files(&self.folder, &[file])
+            .with_context(|| format!("cannot write to {}", self.folder.display()))?;
+        Ok(published)
+    }
+
+    /// Under `--anonymize`, only clreduce's own words: a path, a message or a finding may hold the author's.
+    pub fn published(&self, record: Record) -> Record {
+        if !self.is_anonymous {
+            return record;
+        }
+        let alias = format!("kernel-{}", &record.key[..8]);
+        let digest =
+            |group: String| if record.path == alias { group } else { blake3::hash(group.as_bytes()).to_string() };
+        let kind = |signature: String| signature.split(':').next().unwrap_or_default().to_owned();
+        let signature = record.signature.map(kind);
+        let reason = signature.clone().unwrap_or(record.finding.heading().into());
+        Record { group: record.group.map(digest), path: alias, reason, details: Vec::new(), signature, ..record }
     }
 }

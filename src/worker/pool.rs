@@ -1,6 +1,8 @@
 //! The parent's end: links to supervisors, made as needed and made again when they drop.
 
+use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -28,6 +30,21 @@ pub(crate) struct Runner {
     pub words: Vec<String>,
     /// clreduce's path over there, if it is not the one here.
     pub executable: Option<String>,
+}
+
+impl Runner {
+    /// ssh joins its arguments into a line for the remote shell, where other runners pass them on.
+    fn word_for(&self, path: OsString) -> OsString {
+        let is_ssh = |word: &String| {
+            let name = Path::new(word).file_stem().unwrap_or_default().to_string_lossy();
+            name.ends_with("ssh") || name == "rsh" || name == "plink"
+        };
+        // The shell behind a path with a drive letter has other quotes.
+        let text = path.to_str().filter(|text| !regex::regex!(r#"^"?[A-Za-z]:\\"#).is_match(text));
+        let Some(text) = text.filter(|_| self.words.iter().any(is_ssh)) else { return path };
+        let (home, rest) = text.split_at(if text.starts_with("~/") { 2 } else { 0 });
+        format!("{home}{}", shlex::try_quote(rest).unwrap_or_default()).into()
+    }
 }
 
 pub(crate) struct Pool {
@@ -155,7 +172,7 @@ impl Link {
             std::env::current_exe().map(|path| path.into_os_string()).map_err(|error| Break::Lost(error.to_string()))
         };
         let executable = runner.executable.clone().map_or_else(here, |path| Ok(path.into()))?;
-        let mut words = runner.words.iter().map(Into::into).chain([executable, "worker".into()]);
+        let mut words = runner.words.iter().map(Into::into).chain([runner.word_for(executable), "worker".into()]);
         let program = words.next().unwrap_or_default();
         let mut command = Command::new(&program);
         command.args(words).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -197,7 +214,13 @@ impl Link {
         loop {
             match self.hear(LONGEST_SILENCE)? {
                 Heard::Reply(Reply::Refused(why)) => return Err(Break::Fatal(Problem::NoDriver(why))),
-                Heard::Reply(Reply::StillWorking) | Heard::Version(_) => {}
+                Heard::Version(_) => {
+                    return Err(Break::Fatal(Problem::NoDriver(
+                        "the runner starts several workers on one connection\nMake it start one: give srun --ntasks=1."
+                            .into(),
+                    )));
+                }
+                Heard::Reply(Reply::StillWorking) => {}
                 Heard::Reply(reply) => return Ok(reply),
             }
         }
@@ -225,12 +248,14 @@ impl Link {
     }
 }
 
-/// Passes over whatever a login shell prints before the greeting.
+/// Passes over whatever a login shell prints before a greeting.
 fn listen(mut stream: BufReader<impl Read>, sender: &mpsc::Sender<Heard>) -> Option<()> {
     let greeting = |line: Vec<u8>| Some(os::decode_text(&line).split_once(GREETING)?.1.trim().to_owned());
-    sender.send(Heard::Version(stream.by_ref().split(b'\n').map_while(Result::ok).find_map(greeting)?)).ok()?;
     loop {
-        sender.send(Heard::Reply(protocol::receive(&mut stream).ok()?)).ok()?;
+        sender.send(Heard::Version(stream.by_ref().split(b'\n').map_while(Result::ok).find_map(greeting)?)).ok()?;
+        while !stream.fill_buf().ok()?.starts_with(GREETING.as_bytes()) {
+            sender.send(Heard::Reply(protocol::receive(&mut stream).ok()?)).ok()?;
+        }
     }
 }
 

@@ -80,7 +80,7 @@ impl Process {
                     (stage, accounts.other) = (next, Spent::default());
                 }
                 Ok(Event::Refused(why)) => return Err(io::Error::other(why)),
-                Ok(Event::BuildLog(log)) => outcome.build_log = log,
+                Ok(Event::BuildLog(log)) => outcome.build_log = self.without_folder(&log),
                 Ok(Event::Devices(devices)) => outcome.devices = devices,
                 Ok(Event::Concluded(fate)) if !has_concluded || outcome.outputs().is_some() => {
                     conclude(&mut outcome, fate, stage);
@@ -158,7 +158,13 @@ impl Process {
             head.truncate(head.iter().rposition(|&byte| byte == b'\n').unwrap_or(0));
             tail.drain(..tail.iter().position(|&byte| byte == b'\n').unwrap_or(0));
         }
-        Ok(os::decode_text(&[head, tail].concat()))
+        Ok(self.without_folder(&os::decode_text(&[head, tail].concat())))
+    }
+
+    /// The folder's path differs from run to run, and may hold the user's name.
+    fn without_folder(&self, text: &str) -> String {
+        let paths = self.folder.path().canonicalize().into_iter().chain([self.folder.path().to_owned()]);
+        paths.fold(text.into(), |text, path| text.replace(&*path.to_string_lossy(), "/tmp/clreduce"))
     }
 }
 

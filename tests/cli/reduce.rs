@@ -67,19 +67,11 @@ fn another_driver_as_reference_puts_expected_values_in_the_repro() {
 }
 
 #[test]
-fn anonymize_leaves_no_mark_of_the_author() {
-    let sandbox = Sandbox::new();
-    let kernel = "// zebra\n#include \"zebra.h\"\ntypedef struct { int zebra_field; } Zebra;\n\
-        kernel void zebra_kernel(global uint *zebra_out, Zebra zebra_in) { zebra_out[ZEBRA] = abs_diff(zebra_in.zebra_field, (int){0}) >> 31; }";
-    sandbox.write("zebra/zebra.cl", kernel);
-    sandbox.write("zebra/zebra.h", "#define ZEBRA 1\n");
-    sandbox.write("zebra/zebra.toml", LAUNCH.replace("'k'", "'zebra_kernel'"));
-    sandbox
-        .clreduce("zebra/zebra.cl --anonymize --out out --time-limit 0.001 --options -DZEBRA_TOO --env KEY=/zebra")
-        .exits(0)
-        .says("may come from the original");
+fn an_anonymized_miscompile_still_reproduces() {
+    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
+    sandbox.clreduce("k.cl --anonymize --out out --time-limit 0.001").exits(0).says("may come from the original");
     sandbox.build_repro("out");
-    sandbox.shell("grep -rli zebra out unpacked").exits(1);
+    sandbox.shell("grep -r scaled out unpacked").exits(1);
     sandbox.repro_on(POCL).exits(1);
 }
 

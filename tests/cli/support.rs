@@ -57,7 +57,7 @@ impl Sandbox {
 
     pub fn script(&self, name: &str, body: &str) {
         self.write(name, format!("#!/bin/sh\n{body}\n"));
-        self.shell(&format!("chmod +x {name}")).exits(0);
+        self.shell(&format!("chmod +x '{name}'")).exits(0);
     }
 
     pub fn read(&self, name: &str) -> String {

@@ -41,12 +41,65 @@ fn every_way_of_ending_leaves_a_case_to_resume() {
 }
 
 #[test]
-fn a_full_disk_leaves_the_saved_pair_whole() {
+fn a_failed_write_leaves_the_saved_pair_whole() {
     let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
     let mut child = start(&sandbox, "");
     let saved = sandbox.read("k-reduced/reduced.cl");
-    std::os::unix::fs::symlink("/dev/full", sandbox.path("k-reduced/.reduced.toml.partial")).unwrap();
+    sandbox.write("k-reduced/.reduced.toml.partial/in-the-way", "");
     assert_eq!(child.wait().unwrap().code(), Some(2));
     assert_eq!(sandbox.read("k-reduced/reduced.cl"), saved);
     sandbox.clreduce("check k-reduced/reduced.cl").exits(0);
+}
+
+#[test]
+fn an_interrupt_saves_the_best_case_and_not_the_last_checkpoint() {
+    let sandbox = Sandbox::with(MISCOMPILED, "");
+    // It stops the run once, as soon as a variant has been accepted.
+    sandbox.script(
+        "keeps",
+        "cd \"$SANDBOX\"; if grep -qs accept log && mkdir stopped; then kill -INT \"$(cat pid)\"; sleep 1; fi; grep -q abs_diff \"$OLDPWD/k.cl\"",
+    );
+    sandbox.shell("echo $$ > pid; exec clreduce k.cl --test keeps -j 1 --log log").exits(130);
+    let events = sandbox.read("log");
+    let events = events.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let best = events.filter(|event| event["decision"] == "accept").filter_map(|event| event["tokens"].as_u64()).min();
+    assert_eq!(sandbox.json("k-reduced/result.json")["reduced"]["tokens"].as_u64(), best);
+}
+
+#[test]
+fn termination_ends_phases_that_would_never_end() {
+    let sandbox = Sandbox::with("kernel void k(global uint *o, int n) { while (n) *o += 1; }", LAUNCH);
+    sandbox.shell("mkfifo pipe.cl").exits(0);
+    let hanging = format!("check k.cl --no-guard --timeout 9999 {}", sandbox.faulty("FAULT=hang FAULT_AT=build"));
+    for command in ["lint pipe.cl", "lint k.cl --timeout 9999", &hanging, "capture -- sleep 9999"] {
+        let mut child = sandbox.command(command).stderr(Stdio::null()).spawn().unwrap();
+        // The second thread is the one that waits for signals.
+        wait_until(|| std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count() > 1);
+        sandbox.shell(&format!("sleep 0.3; kill -TERM {}", child.id())).exits(0);
+        assert_eq!(child.wait().unwrap().code(), Some(130), "{command}");
+        wait_until(|| sandbox.processes().is_empty());
+    }
+}
+
+#[test]
+fn a_result_that_cannot_be_printed_is_an_error() {
+    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
+    sandbox
+        .shell("clreduce run k.cl --driver interpreter > /dev/full")
+        .exits(2)
+        .says("cannot write to standard output");
+}
+
+#[test]
+fn force_removes_only_what_clreduce_wrote() {
+    let launch = LAUNCH.replace("count = 2", "file = 'data-0123456789ab.bin'");
+    let sandbox = Sandbox::with(MISCOMPILED, &launch);
+    for name in ["data-0123456789ab.bin", "data-ffffffffffff.bin"] {
+        sandbox.write(name, [0; 8]);
+    }
+    let flags = sandbox.faulty("FAULT=crash FAULT_AT=build FAULT_SOURCE=abs_diff");
+    for _ in 0..2 {
+        sandbox.clreduce(&format!("k.cl --force --out . {flags}")).exits(0);
+        assert_eq!(sandbox.shell("ls data-*").out, "data-0123456789ab.bin\ndata-ffffffffffff.bin\n");
+    }
 }

@@ -34,3 +34,30 @@ fn shards_merge_into_one_index_with_one_report_for_each_signature() {
     let report = index["groups"][0]["reduced"]["report"].as_str().unwrap();
     assert!(sandbox.read("triaged/index.md").contains(report) && sandbox.path(&format!("triaged/{report}")).exists());
 }
+
+#[test]
+fn a_verdict_goes_stale_with_a_header_or_a_data_file() {
+    let launch = LAUNCH.replace("count = 2", "file = 'in.bin'");
+    let sandbox =
+        Sandbox::with("#include \"at.h\"\nkernel void k(global uint *o, int n) { o[AT + o[0]] = 1; }", &launch);
+    for (at, first, verdict) in [(1, 0, "no-failure"), (2, 0, "kernel-fault"), (1, 1, "kernel-fault")] {
+        sandbox.write("at.h", format!("#define AT {at}"));
+        sandbox.write("in.bin", [first, 0, 0, 0, 0, 0, 0, 0]);
+        sandbox.clreduce(&format!("triage k.cl --driver {OCLGRIND}")).exits(1);
+        assert_eq!(sandbox.json("triaged/index.json")["kernels"][0]["verdict"], verdict);
+    }
+}
+
+#[test]
+fn an_interrupted_triage_writes_what_it_knows() {
+    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
+    sandbox.write("a.cl", "kernel void k(global uint *o, int n) { *o = 1; }");
+    let flags = sandbox.faulty("FAULT=hang FAULT_AT=build FAULT_SOURCE=abs_diff");
+    let mut child = sandbox.command(&format!("triage a.cl k.cl --launch k.toml -j 1 {flags}")).spawn().unwrap();
+    wait_until(|| sandbox.shell("ls triaged/.kernels/*.json").code == Some(0));
+    sandbox.shell(&format!("kill -INT {}", child.id())).exits(0);
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    let index = sandbox.json("triaged/index.json");
+    assert_eq!((&index["complete"], &index["unchecked"]), (&false.into(), &1.into()));
+    assert_eq!(index["kernels"][0]["verdict"], "no-failure");
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -45,10 +45,18 @@ pub(super) fn note(text: &str) {
     }
 }
 
-/// The sizes of all that was written, by any of the application's processes.
-fn ledger() -> Vec<u64> {
-    let text = dump().and_then(|dump| fs::read_to_string(dump.join("ledger")).ok());
-    text.unwrap_or_default().lines().filter_map(|line| line.parse().ok()).collect()
+/// How many things were written, by any of the application's processes, and their size.
+fn ledger() -> (usize, u64) {
+    // With how far the file has been read.
+    static READ: Mutex<(u64, usize, u64)> = Mutex::new((0, 0, 0));
+    let (read, count, bytes) = &mut *READ.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut new = String::new();
+    if let Some(mut file) = dump().and_then(|dump| File::open(dump.join("ledger")).ok()) {
+        *read += file.seek(SeekFrom::Start(*read)).and_then(|_| file.read_to_string(&mut new)).unwrap_or(0) as u64;
+    }
+    *count += new.lines().count();
+    *bytes += new.lines().filter_map(|line| line.parse::<u64>().ok()).sum::<u64>();
+    (*count, *bytes)
 }
 
 fn write(folder: &Path, files: &Files) -> Option<()> {
@@ -84,7 +92,7 @@ pub(super) fn start_build(unit: &Unit) -> Option<PathBuf> {
     let mentions = |name: &str| unit.source.windows(name.len()).any(|window| window == name.as_bytes());
     let is_wanted =
         setting("KERNELS").is_none_or(|names| names.split(',').any(|name| !name.is_empty() && mentions(name)));
-    let has_room = ledger().iter().sum::<u64>() + unit.source.len() as u64 <= number("BYTES");
+    let has_room = ledger().1 + unit.source.len() as u64 <= number("BYTES");
     let folder = dump().filter(|_| is_wanted && has_room)?.join(format!("build-{:016x}", digest(unit)));
     write(&folder, &program_files(std::slice::from_ref(unit))).map(|()| folder)
 }
@@ -175,7 +183,7 @@ pub(super) unsafe fn launch(queue: Word, kernel: Word, sizes: [&[usize]; 3], eve
         return skip("a launch kept coming with the same data, so its later data was not looked at; see --skip");
     }
 
-    let (mut files, mut room) = (program_files(&units), number("BYTES").saturating_sub(ledger().iter().sum()));
+    let (mut files, mut room) = (program_files(&units), number("BYTES").saturating_sub(ledger().1));
     for (index, argument) in arguments.iter().enumerate() {
         // SAFETY: the arguments were accepted for this kernel, and the queue is the launch's own.
         match unsafe { argument_files(index, argument, &arguments, (queue, events), &mut room) } {
@@ -194,7 +202,7 @@ pub(super) unsafe fn launch(queue: Word, kernel: Word, sizes: [&[usize]; 3], eve
         return None;
     }
     seen().get_mut(&name)?.recorded += 1;
-    let folder = dump()?.join(format!("launch-{:06}-{:016x}", ledger().len(), digest(&files)));
+    let folder = dump()?.join(format!("launch-{:06}-{:016x}", ledger().0, digest(&files)));
     append("ledger", &files.iter().map(|(_, content)| content.len()).sum::<usize>().to_string());
     write(&folder, &files).or_else(|| skip("a launch could not be written; is the disk full?"))
 }

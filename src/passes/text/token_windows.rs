@@ -24,8 +24,10 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
         .rev()
         .filter(|_| tokens.len() <= MOST_TOKENS || is_broken)
         .flat_map(|length| tokens.windows(length));
-    let spans =
-        windows.filter(|window| is_balanced(window)).map(|window| window[0].start..window[window.len() - 1].end);
+    // A source that does not parse may have brackets with no partner.
+    let spans = windows
+        .filter(|window| is_broken || is_balanced(window))
+        .map(|window| window[0].start..window[window.len() - 1].end);
     spans
         .filter(|span| span.end <= signature.start || span.start >= signature.end)
         .map(|span| Edit::new().delete(span))

@@ -103,6 +103,16 @@ impl Defaults {
     }
 }
 
+impl Options {
+    /// The definitions that turn the typical device into one with these extensions.
+    pub fn of_extensions(claimed: &str) -> Options {
+        let typical = EXTENSIONS.split_whitespace().filter(|name| name.starts_with("cl_"));
+        let claimed = claimed.split_whitespace().filter(|name| regex::regex!(r"^cl(es)?_\w+$").is_match(name));
+        let definitions = typical.map(|name| format!("-U{name}")).chain(claimed.map(|name| format!("-D{name}")));
+        Options { definitions: definitions.collect(), ..Options::default() }
+    }
+}
+
 fn definitions(list: &str) -> String {
     let define = |entry: &str| {
         let (name, value) = entry.split_once('=').unwrap_or((entry, "1"));

@@ -58,7 +58,7 @@ pub(crate) fn preprocess(
 
 fn conclude(
     file: &SourceFile,
-    Preprocessor { files, warnings, .. }: Preprocessor,
+    Preprocessor { files, warnings, includes, .. }: Preprocessor,
     output: error::Result<Output>,
 ) -> anyhow::Result<(Text, Vec<String>)> {
     let show = |origin, message: &str| snippet(message, &files.locate(origin, origin));
@@ -68,7 +68,7 @@ fn conclude(
         anyhow!("{} does not preprocess: {}{advice}", file.name(), show(error.origin, &error.message))
     })?;
     let warnings = warnings.iter().map(|(origin, message)| format!("warning: {}", show(*origin, message))).collect();
-    let text = output.finish(files);
+    let text = output.finish(files, includes.read.into_keys().collect());
     check_nesting(&text.source, |at| text.map.place(1 + text.source[..at].matches('\n').count()))?;
     if let Some(debris) = pasted::debris(&text.source).filter(|_| file.language() == Language::OpenCl) {
         bail!("{}\n{}", snippet(&debris.what, &text.map.locate(debris.span)), debris.advice);

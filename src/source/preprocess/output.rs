@@ -59,9 +59,9 @@ impl Output {
         Ok(())
     }
 
-    pub fn finish(mut self, files: Files) -> Text {
+    pub fn finish(mut self, files: Files, included: Vec<std::path::PathBuf>) -> Text {
         self.source += if self.lines.is_empty() { "" } else { "\n" };
-        Text { source: self.source, map: LineMap::new(files, self.runs, self.lines) }
+        Text { source: self.source, map: LineMap::new(files, self.runs, self.lines), included }
     }
 }
 

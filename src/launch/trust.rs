@@ -1,0 +1,80 @@
+//! Which build options may go from a stranger's launch file to a driver.
+//!
+//! Drivers hand their options to clang, where `-Xclang -load` runs a library, `-o` writes a file, and `@file` reads
+//! more options. So this lists what is harmless, and not what is harmful.
+
+use regex::regex;
+
+use super::BuildOptions;
+
+impl BuildOptions {
+    /// The first option that is not known to be harmless.
+    pub fn first_untrusted(&self) -> Option<String> {
+        let mut words = self.words();
+        while let Some(word) = words.next() {
+            let value = match word.split_at_checked(2) {
+                Some(("-D" | "-U" | "-I", "")) => words.next().unwrap_or_default(),
+                Some(("-D" | "-U" | "-I", joined)) => joined,
+                _ if word == "-x" && matches!(words.next(), Some("cl" | "clc++" | "spir")) => continue,
+                _ if is_harmless(word) => continue,
+                _ => return Some(word.into()),
+            };
+            // Each driver has its own idea of quotes, and clang gives a macro's definition a word of its own.
+            let mut pieces = value.split_whitespace().map(|piece| piece.trim_start_matches(['"', '\'', '\\']));
+            if pieces.any(|piece| regex!(r#"^(@|-["'\\]*-?["'\\]*[A-Za-z])"#).is_match(piece) && !is_harmless(piece)) {
+                return Some(format!("{} {value}", &word[..2]));
+            }
+        }
+        None
+    }
+
+    /// Whether all of it is spelled as OpenCL or a compiler spells it, and so holds no word of an author's.
+    pub fn is_standard(&self) -> bool {
+        let standard = regex!(
+            r"(?x)^-( w | g | Werror | O[0-5sz]? | cl-std=CL\d\.\d | cl-(opt-disable | mad-enable | no-signed-zeros
+                | single-precision-constant | denorms-are-zero | fp32-correctly-rounded-divide-sqrt | strict-aliasing
+                | uniform-work-group-size | no-subgroup-ifp | unsafe-math-optimizations | finite-math-only
+                | fast-relaxed-math | kernel-arg-info) )$"
+        );
+        self.words().all(|word| standard.is_match(word))
+    }
+}
+
+fn is_harmless(word: &str) -> bool {
+    regex!(
+        r"(?x)^-(
+            (cl|ze|nv)-[\w-]+ (=[\w.,+-]+)?          # OpenCL's own, and most vendors'
+            | w | W[\w\#+=-]+ | pedantic(-errors)?   # but not -Wp, or -Wl, which pass anything on
+            | g | gline-tables-only | O[0-5sz]?
+            | create-library | enable-link-options | spir-std=[\d.]+ | legacy | f(no-)?bin-[a-z]+
+            | f(no-)?(unroll-loops|inline|inline-functions|fast-math|strict-aliasing|wrapv|vectorize|slp-vectorize)
+            | ffp-contract=[a-z]+ | m(no-)?(wavefrontsize64|cumode)
+        )$"
+    )
+    .is_match(word)
+}
+
+#[test]
+fn only_what_loads_and_writes_nothing_is_trusted() {
+    let untrusted = |text: &str| BuildOptions::parse(text).first_untrusted();
+    let harmless = r#"-cl-std=CL2.0 -D N=-1 -DA=a@b -D "F(x)=x - 1" -I "my dir" -Werror=shadow -O2 -cl-nv-maxrregcount=32 -x clc++"#;
+    assert_eq!(untrusted(harmless), None);
+    for text in [
+        "@notes",
+        "-D@notes",
+        "-I @notes",
+        "-Xclang -load -Xclang a.so",
+        r#"-D "A=1 -Xclang -load""#,
+        r#"-D "A=1 \"-fplugin=a.so""#,
+        "-Wp,-MD,out",
+        "-o out",
+        "-save-temps",
+        "-mllvm -x",
+        "-x c",
+        "-cl-dump=/tmp/x",
+        "-w other.cl",
+        "\"-w -o\"",
+    ] {
+        assert!(untrusted(text).is_some(), "{text}");
+    }
+}

@@ -1,0 +1,20 @@
+//! Triage on fake sides.
+
+use super::*;
+use crate::oracle::fake::*;
+
+#[test]
+fn a_panic_costs_only_its_own_kernel() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, body) in [("a", "o[g] = hadd(g, n);"), ("b", "o[g] = n;")] {
+        std::fs::write(folder.path().join(format!("{name}.cl")), source(body)).unwrap();
+        std::fs::write(folder.path().join(format!("{name}.toml")), LAUNCH).unwrap();
+    }
+    let panicking = FakeSide::with(|case, _, _| {
+        assert!(!case.source().contains("hadd"));
+        None
+    });
+    let (setup, out) = (setup(panicking, FakeSide::sound()), folder.path().join("out"));
+    let index = triage(&setup, &[folder.path().into()], &out, None, &Settings::for_fakes(), &Silence).unwrap().index;
+    assert_eq!(index.headline(), "2 kernels: 1 undecided, 1 without a failure");
+}
