@@ -38,6 +38,8 @@ mod capture;
 
 mod triage;
 
+mod watch;
+
 mod cli;
 
 fn main() -> std::process::ExitCode {

@@ -1,49 +1,49 @@
-//! A dumped program as one source with one set of options.
+//! An application's program as one source with one set of options.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path};
+use std::{fs, io};
 
-use anyhow::Context;
-
+use super::wire::{Program, Unit};
+use crate::launch::BuildOptions;
 use crate::os;
 use crate::source::Options;
 
-#[derive(Clone, PartialEq)]
-pub(super) struct DumpedProgram {
+#[derive(Clone)]
+pub(super) struct Joined {
     pub source: String,
     pub options: Options,
 }
 
-impl DumpedProgram {
+impl Joined {
     /// The units of a linked program follow each other, each with its own definitions.
-    pub fn read(folder: &Path) -> anyhow::Result<DumpedProgram> {
-        let text = |name: String| os::read_text(&folder.join(name));
-        let working_folder = text("workingFolder.txt".into()).ok().map(PathBuf::from);
-        let unit = |suffix: String| {
-            let options = Options::parse(
-                &text(format!("buildOptions{suffix}.txt")).unwrap_or_default().into(),
-                working_folder.as_deref().unwrap_or(folder),
-            );
-            text(format!("kernel{suffix}.cl")).map(|source| DumpedProgram { source, options })
+    pub fn of(program: &Program) -> Joined {
+        let folder = Path::new(&program.folder);
+        let read = |unit: &Unit| Joined {
+            source: os::decode_text(&unit.source),
+            options: Options::parse(&BuildOptions::parse(&unit.options), folder),
         };
-        let mut program = unit(String::new()).context("it has no kernel.cl: the program came as a binary")?;
-        let others: Vec<DumpedProgram> = (1..).map_while(|index: usize| unit(index.to_string()).ok()).collect();
-        if others.iter().any(|other| other.options.definitions != program.options.definitions) {
-            program.source = program.with_own_definitions();
-            program.options.definitions.clear();
+        let units: Vec<Joined> = program.units.iter().map(read).collect();
+        let mut options = units.first().map(|first| first.options.clone()).unwrap_or_default();
+        let are_shared = units.iter().all(|unit| unit.options.definitions == options.definitions);
+        let sources: Vec<String> = units
+            .iter()
+            .map(|unit| if are_shared { unit.source.clone() } else { unit.with_own_definitions() })
+            .collect();
+        if !are_shared {
+            options.definitions.clear();
         }
-        for other in others {
-            let is_shared = other.options.definitions == program.options.definitions;
-            program.source += &format!("\n{}", if is_shared { other.source } else { other.with_own_definitions() });
-            let new: Vec<PathBuf> = other
-                .options
-                .includes
-                .into_iter()
-                .filter(|folder| !program.options.includes.contains(folder))
-                .collect();
-            program.options.includes.extend(new);
+        let linking = BuildOptions::parse(&program.link_options)
+            .without(|word| matches!(word, "-create-library" | "-enable-link-options"));
+        for more in units.iter().skip(1).map(|unit| &unit.options.for_compiler).chain([&linking]) {
+            let is_new = |option: &BuildOptions| options.for_compiler.each().all(|known| known != *option);
+            options.for_compiler = options.for_compiler.with(&more.retaining(is_new));
         }
-        program.options.includes.extend(working_folder.filter(|_| program.source.contains("include")));
-        Ok(program)
+        let source = sources.join("\n");
+        let working = Some(folder.to_owned()).filter(|folder| folder.is_absolute() && source.contains("include"));
+        for folder in units.into_iter().flat_map(|unit| unit.options.includes).chain(working) {
+            options.includes.extend((!options.includes.contains(&folder)).then_some(folder));
+        }
+        Joined { source, options }
     }
 
     fn with_own_definitions(&self) -> String {
@@ -60,4 +60,29 @@ impl DumpedProgram {
             .unzip();
         format!("{defined}{}\n{undefined}", self.source)
     }
+}
+
+/// Writes the headers that the application gave by name, but none that would lie outside `folder`.
+pub(super) fn write_headers(program: &Program, folder: &Path) -> io::Result<()> {
+    let stays_inside =
+        |name: &str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    let headers = program.units.iter().flat_map(|unit| &unit.headers).filter(|(name, _)| stays_inside(name));
+    headers.map(|(name, text)| (folder.join(name), text)).try_for_each(|(path, text)| {
+        fs::create_dir_all(os::folder_of(&path))?;
+        fs::write(path, text)
+    })
+}
+
+#[test]
+fn a_linked_program_has_every_unit_s_options_and_the_linker_s() {
+    let unit =
+        |source: &str, options: &str| Unit { source: source.into(), options: options.into(), headers: Vec::new() };
+    let units = vec![unit("a", "-DN=1 -w"), unit("b", "-w -cl-mad-enable")];
+    let joined = Joined::of(&Program {
+        units,
+        link_options: "-create-library -cl-finite-math-only".into(),
+        folder: String::new(),
+    });
+    assert_eq!(joined.source, "#define N 1\na\n#undef N\n\nb\n");
+    assert_eq!(joined.options.in_full().to_string(), "-w -cl-mad-enable -cl-finite-math-only");
 }

@@ -86,6 +86,13 @@ impl Case {
         hasher.digest()
     }
 
+    /// Cheap however long the source is.
+    pub fn launch_digest(&self) -> Digest {
+        let mut hasher = size::Digester::default();
+        self.launch.hash(&mut hasher);
+        hasher.digest()
+    }
+
     /// Whether this case, edited from `earlier`, has no new flaw that is sure to stop it building.
     pub fn may_build_like(&self, earlier: &Case) -> bool {
         let (now, then) = (self.program(), earlier.program());

@@ -23,6 +23,8 @@ pub(super) struct Arguments {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Run an application, check every launch, and reduce the first of each failure
+    Watch(Watch),
     /// Give one verdict: failure, no-failure, kernel-fault, allowed-difference or unsure
     Check(Check),
     /// Look for faults in the kernel itself
@@ -146,7 +148,7 @@ pub(super) struct Capture {
     /// Pass over the first N launches of each kernel
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub skip: u64,
-    /// Record at most N distinct launches of each kernel
+    /// Keep at most N distinct launches of each kernel, spread over the whole run
     #[arg(long, value_name = "N", default_value_t = 16)]
     pub per_kernel: u64,
     /// Record at most this many megabytes
@@ -155,6 +157,23 @@ pub(super) struct Capture {
     /// The application and its arguments
     #[arg(value_name = "APP", required = true, trailing_var_arg = true)]
     pub application: Vec<std::ffi::OsString>,
+}
+
+#[derive(Args)]
+pub(super) struct Watch {
+    /// Where the index and the reports go
+    #[arg(long, value_name = "DIR", default_value = "triaged")]
+    pub out: PathBuf,
+    /// Pass over a launch with more than this many megabytes of data
+    #[arg(long, value_name = "MB", default_value_t = 256)]
+    pub max_mb: u64,
+    /// The application and its arguments
+    #[arg(value_name = "APP", required = true, trailing_var_arg = true)]
+    pub application: Vec<std::ffi::OsString>,
+    #[command(flatten)]
+    pub search: Search,
+    #[command(flatten)]
+    pub judging: Judging,
 }
 
 #[derive(Args)]

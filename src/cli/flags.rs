@@ -28,7 +28,7 @@ pub(super) struct Search {
     also_driver: Vec<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Judging {
     /// The kind of failure [default: whichever shows]
     #[arg(long)]
@@ -61,7 +61,7 @@ pub(super) struct Judging {
     reference: Reference,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Logging {
     /// Say why each variant was accepted or rejected, and what each stage took
     #[arg(short, long)]
@@ -71,7 +71,7 @@ pub(super) struct Logging {
     pub log: Option<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "The launch")]
 pub(super) struct LaunchFlags {
     #[command(flatten)]
@@ -90,7 +90,7 @@ pub(super) struct LaunchFlags {
     seed: u64,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct BuildFlags {
     /// The launch file [default: the kernel's name with .toml, else a guess]
     #[arg(long, value_name = "FILE")]
@@ -106,7 +106,7 @@ pub(super) struct BuildFlags {
     include: Vec<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "The tested side")]
 pub(super) struct Tested {
     /// An ICD library, an .icd file, or `interpreter` [default: the installed drivers]
@@ -129,7 +129,7 @@ pub(super) struct Tested {
     runner_exe: Option<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "The reference side [default: the tested side with -cl-opt-disable]")]
 struct Reference {
     /// Another driver, or `interpreter`
@@ -218,6 +218,7 @@ impl Judging {
                 start: Start::Fresh,
                 allows_faults: self.allow_existing_faults,
                 uses_expected: !is_reduction,
+                may_sample: false,
             },
             timeouts: Timeouts { given: self.timeout },
             time_limit: search.time_limit,

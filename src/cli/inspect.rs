@@ -17,7 +17,8 @@ use crate::worker::{Device, find_oclgrind};
 pub(super) fn check(arguments: Check) -> anyhow::Result<Exit> {
     let (file, progress) = (SourceFile::read(&arguments.path)?, Progress::plain().logging(&arguments.judging.logging)?);
     let settings = arguments.judging.settings(Search::default(), false);
-    let setup = timed(&progress, "connect", || settings.connect(&progress))?;
+    let recorded = settings.launch.recorded_device(file.path.as_deref());
+    let setup = timed(&progress, "connect", || settings.connect(recorded.as_ref(), &progress))?;
     let input = timed(&progress, "load", || {
         Input::load(&file, &settings.launch, setup.side(Which::Tested).driver(), &progress)
     })?;

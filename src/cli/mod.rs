@@ -72,6 +72,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
     os::survive_write_errors();
     match arguments.command {
         None => reduce::reduce(arguments.reduce),
+        Some(Command::Watch(arguments)) => collect::watch(arguments),
         Some(Command::Check(arguments)) => inspect::check(arguments),
         Some(Command::Lint(arguments)) => lint::lint(arguments),
         Some(Command::Run(arguments)) => run::run(arguments),

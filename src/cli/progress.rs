@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{IsTerminal, Write};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -29,7 +29,8 @@ pub(super) fn diagnose(text: &str) {
 }
 
 pub(super) struct Progress {
-    bar: Option<ProgressBar>,
+    bar: OnceLock<ProgressBar>,
+    started: Instant,
     last_line: Mutex<Instant>,
     is_verbose: bool,
     log: Option<Mutex<File>>,
@@ -37,18 +38,36 @@ pub(super) struct Progress {
 
 impl Progress {
     pub fn plain() -> Progress {
-        Progress { bar: None, last_line: Mutex::new(Instant::now()), is_verbose: false, log: None }
+        Progress {
+            bar: OnceLock::new(),
+            started: Instant::now(),
+            last_line: Mutex::new(Instant::now()),
+            is_verbose: false,
+            log: None,
+        }
     }
 
     pub fn live() -> Progress {
-        let bar = std::io::stderr().is_terminal().then(|| {
+        let progress = Progress::plain();
+        progress.go_live();
+        progress
+    }
+
+    /// From now on the terminal is clreduce's alone.
+    pub fn go_live(&self) {
+        if std::io::stderr().is_terminal() {
             let style =
                 ProgressStyle::with_template("{spinner:.cyan} {wide_msg} {elapsed}").expect("the template is valid");
-            let bar = ProgressBar::new_spinner().with_style(style).with_message("running the kernel");
+            let bar = self
+                .bar
+                .get_or_init(|| ProgressBar::new_spinner().with_style(style).with_message("running the kernel"));
             bar.enable_steady_tick(Duration::from_millis(120));
-            bar
-        });
-        Progress { bar, last_line: Mutex::new(Instant::now()), is_verbose: false, log: None }
+        }
+    }
+
+    /// Takes the live line away.
+    pub fn finish(&self) {
+        self.bar.get().into_iter().for_each(ProgressBar::finish_and_clear);
     }
 
     pub fn logging(mut self, Logging { verbose, log }: &Logging) -> anyhow::Result<Progress> {
@@ -61,7 +80,7 @@ impl Progress {
 
 impl Narrator for Progress {
     fn say(&self, text: &str) {
-        match &self.bar {
+        match self.bar.get() {
             Some(bar) => bar.suspend(|| diagnose(text)),
             None => diagnose(text),
         }
@@ -77,22 +96,19 @@ impl Narrator for Progress {
         }
     }
 
-    fn progress(&self, pass: &str, tokens: usize, variants: u64, elapsed: Duration) {
-        let seconds = elapsed.as_secs_f64();
-        let line =
-            || format!("{tokens} tokens, {variants} variants ({:.0} a second), pass {pass}", variants as f64 / seconds);
+    fn status(&self, line: &dyn Fn() -> String) {
         let mut last_line = self.last_line.lock().unwrap();
-        if let Some(bar) = &self.bar {
+        if let Some(bar) = self.bar.get() {
             bar.set_message(line());
         } else if last_line.elapsed() > PLAIN_INTERVAL {
             *last_line = Instant::now();
-            diagnose(&format!("{seconds:4.0} s: {}", line()));
+            diagnose(&format!("{:4.0} s: {}", self.started.elapsed().as_secs_f64(), line()));
         }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+        self.finish();
     }
 }

@@ -39,10 +39,13 @@ pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
             job::reduce_by_script(script, &file, &settings, &destination, &progress)?
         }
         None if file.language() == Language::C => bail!(
-            "{} is a C program, which needs --test SCRIPT\nTo reduce a kernel that it launches, use `clreduce capture`.",
+            "{} is a C program, which needs --test SCRIPT\nTo reduce a kernel that it launches, use `clreduce watch`.",
             file.name()
         ),
-        None => job::reduce(&settings.connect(&progress)?, &file, &settings, &destination, &progress)?,
+        None => {
+            let setup = settings.connect(settings.launch.recorded_device(file.path.as_deref()).as_ref(), &progress)?;
+            job::reduce(&setup, &file, &settings, &destination, &progress)?
+        }
     };
     drop(progress);
     let finished = match ending {

@@ -23,9 +23,11 @@ pub(super) fn run(Run { once: arguments, allow_gpu_hang }: Run) -> anyhow::Resul
     let json = arguments.json;
     let (file, progress, timeouts) =
         (SourceFile::read(&arguments.path)?, Progress::plain(), Timeouts { given: arguments.timeout });
-    let side = oracle::connect(arguments.tested.spec(), None, timeouts.patient().other)?;
+    let request = arguments.launch.request();
+    let recorded = request.recorded_device(file.path.as_deref());
+    let side = job::connect_tested(&arguments.tested.spec(), recorded.as_ref(), timeouts.patient().other, &progress)?;
     progress.say(&format!("device: {side}"));
-    let input = Input::load(&file, &arguments.launch.request(), side.driver(), &progress)?;
+    let input = Input::load(&file, &request, side.driver(), &progress)?;
     let candidate = job::best_guess(input, &progress)?;
     let case = &candidate.case;
     candidate.announce_guess(&progress);

@@ -15,7 +15,7 @@ use crate::syntax::Node;
 /// Another run may take a longer path, but a forced branch can also make a loop endless.
 fn rerun(first: &Execution, plan: Plan) -> Execution {
     let steps = plan.budget.steps.min(first.steps.saturating_mul(8).saturating_add(1 << 16));
-    execute(&Plan { budget: Budget { steps, ..plan.budget }, ..plan })
+    execute(&Plan { budget: Budget { steps, is_enough: &|| false, ..plan.budget }, ..plan })
 }
 
 /// Another schedule is as legal as the first, so a fault in it is the kernel's.

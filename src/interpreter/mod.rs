@@ -56,6 +56,8 @@ pub(crate) struct Budget<'a> {
     pub group_steps: u64,
     /// Asked every few microseconds.
     pub is_over: &'a dyn Fn() -> bool,
+    /// Asked between work-groups: whether those that have run will do as a sample.
+    pub is_enough: &'a dyn Fn() -> bool,
 }
 
 #[derive(Clone, Copy)]
@@ -78,6 +80,8 @@ pub(crate) struct Answer {
     /// How many places are no fault in this run, but would be frowned at in a reproducer: what compilers warn of, and
     /// what loads or computes an unspecified scalar.
     pub blemishes: usize,
+    /// Whether only the first groups have run. Then only what they have changed is known.
+    pub is_sample: bool,
 }
 
 impl Answer {
@@ -95,7 +99,8 @@ const MOST_FLAWS: usize = 10;
 
 pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
     let (program, blemishes) = (case.program(), case.program().warnings().len());
-    let stopped = |finding| Answer { ending: Err(finding), findings: Vec::new(), steps: 0, blemishes };
+    let stopped =
+        |finding| Answer { ending: Err(finding), findings: Vec::new(), steps: 0, blemishes, is_sample: false };
     let flaws: Vec<Flaw> = program.flaws().collect();
     // Code that is merely not understood matters only where the launch reaches it.
     let mut blocking =
@@ -105,7 +110,7 @@ pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
     }
     let Some(call) = &case.launch.call else {
         let outputs = Outputs { memories: Vec::new(), printed: Vec::new(), printing_doubt: Mark::EXACT };
-        return Answer { ending: Ok(outputs), findings: Vec::new(), steps: 0, blemishes };
+        return Answer { ending: Ok(outputs), findings: Vec::new(), steps: 0, blemishes, is_sample: false };
     };
     let mut answer = launch(case, call, settings, false).map_or_else(
         |finding| stopped(*finding),
@@ -113,6 +118,7 @@ pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
             ending: run.ending,
             findings: run.findings,
             steps: run.steps,
+            is_sample: run.is_sample,
             blemishes: blemishes + run.blemishes.len(),
         },
     );
@@ -185,7 +191,7 @@ fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result
         budget: settings.budget,
     };
     let mut run = machine::execute(&plan);
-    if probes {
+    if probes || run.is_sample {
         return Ok(run);
     }
     if settings.covers_all {

@@ -64,7 +64,7 @@ pub(crate) fn reduce(
             .join("\n  "),
     );
     if failure.signature.oracle == Oracle::Hang && !failure.signature.is_in_compiler {
-        super::check_hang_is_allowed(setup.side(failure.signature.side), settings.may_hang_gpu)?;
+        super::setups::check_hang_is_allowed(setup.side(failure.signature.side), settings.may_hang_gpu)?;
     }
 
     let judge = DriverJudge { setup, pattern: settings.query.pattern.as_ref() };

@@ -1,5 +1,6 @@
 //! Runs the search, saves each confirmed case, and keeps the accounts.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use super::Event;
@@ -21,11 +22,14 @@ pub(super) struct Checkpoints<'a, T> {
     state: State,
     /// Other crashes of the compiler that valid variants have met, each with the smallest of them.
     other_crashes: Vec<(Signature, Case)>,
+    /// In tokens: some that the best case has had, and the one that is saved.
+    sizes: Vec<usize>,
+    saved: Cell<usize>,
 }
 
 impl<'a, T: Test> Checkpoints<'a, T> {
     pub fn new(job: &'a Job<'a>, test: &'a T, state: State) -> Self {
-        Checkpoints { job, test, state, other_crashes: Vec::new() }
+        Checkpoints { job, test, state, other_crashes: Vec::new(), sizes: Vec::new(), saved: Cell::new(0) }
     }
 
     /// The state as it stands, with this run's effort added to that of earlier ones.
@@ -78,7 +82,8 @@ impl<'a, T: Test> Checkpoints<'a, T> {
 
     pub fn save(&self, state: &State, case: &Case, more: Files) -> anyhow::Result<()> {
         self.job.folder.save(state, case, more)?;
-        self.job.narrator.log(&Event::Saved { tokens: case.size().tokens });
+        self.saved.set(case.size().tokens);
+        self.job.narrator.log(&Event::Saved { tokens: self.saved.get() });
         Ok(())
     }
 
@@ -121,7 +126,15 @@ fn added(mut total: Accounts, more: &Accounts) -> Accounts {
 
 impl<T: Test, J: Judge<Baseline = T::Baseline, Reason = Reason>> Watcher<J> for Checkpoints<'_, T> {
     fn progress(&mut self, pass: &'static str, tokens: usize, variants: u64) {
-        self.job.narrator.progress(pass, tokens, variants, self.job.started.elapsed());
+        // The size over time, as far as a line has room for.
+        if self.sizes.last().is_none_or(|last| tokens * 3 < *last) {
+            self.sizes.push(tokens);
+        }
+        self.job.narrator.status(&|| {
+            let earlier: String =
+                self.sizes.iter().filter(|size| **size > tokens).map(|size| format!("{size} > ")).collect();
+            format!("searching: {earlier}{tokens} tokens, {} saved; {variants} variants, pass {pass}", self.saved.get())
+        });
     }
 
     fn judged(&mut self, pass: &'static str, variant: &Case, decision: &Decision<T::Baseline, Reason>, time: Duration) {

@@ -59,7 +59,9 @@ pub(crate) fn detect(
                 Ok(Verdict::NoFailure { other: None, .. })
             )
         };
-        if is_second_look && (has_answer || is_uneventful()) {
+        // CLSmith's macros are the same on every driver, and its kernels are slow to build.
+        let is_spared = query.may_sample && input.recorded.is_some();
+        if is_second_look && (has_answer || is_spared || is_uneventful()) {
             continue;
         }
         match &candidate.guess {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 
-use super::Narrator;
+use super::{Narrator, RecordedDevice};
 use crate::case::Case;
-use crate::launch::{BuildOptions, Launch, LaunchFile, Surroundings, signature};
+use crate::launch::{BuildOptions, Launch, LaunchFile, Origin, Surroundings, signature};
 use crate::os;
 use crate::source::{Options, SourceFile};
 use crate::syntax::{Node, Symbol};
@@ -42,6 +42,18 @@ impl LaunchRequest {
         LaunchRequest { trusts_options: true, ..self }
     }
 
+    /// The launch file that was named, or that lies beside the kernel.
+    fn file_for(&self, kernel: Option<&Path>) -> Option<PathBuf> {
+        let beside = kernel.map(|path| path.with_extension("toml")).filter(|path| path.exists() && !self.ignores_file);
+        self.file.clone().or(beside)
+    }
+
+    /// What is wrong with the file is told when all of it is read. A pipe can be read only once.
+    pub fn recorded_device(&self, kernel: Option<&Path>) -> Option<RecordedDevice> {
+        let text = os::read_text_within(&self.file_for(kernel).filter(|path| path.is_file())?, MOST_MEGABYTES).ok()?;
+        Some(RecordedDevice { name: toml::from_str::<Origin>(&text).ok()?.device?, library: None })
+    }
+
     pub(super) fn check_options(&self, options: &BuildOptions) -> anyhow::Result<()> {
         match options.first_untrusted().filter(|_| !self.trusts_options) {
             Some(option) => bail!(
@@ -58,11 +70,8 @@ pub(crate) struct Given {
 }
 
 impl Given {
-    /// The launch file that was named, or that lies beside the kernel.
     pub fn read(kernel: &SourceFile, request: &LaunchRequest, most_bytes: u64) -> anyhow::Result<Option<Given>> {
-        let beside = kernel.path.as_ref().map(|path| path.with_extension("toml"));
-        let beside = beside.filter(|path| path.exists() && !request.ignores_file);
-        let Some(path) = request.file.clone().or(beside) else { return Ok(None) };
+        let Some(path) = request.file_for(kernel.path.as_deref()) else { return Ok(None) };
         let shown = path.display();
         let text = os::read_text_within(&path, MOST_MEGABYTES).with_context(|| format!("cannot read {shown}"))?;
         let file = LaunchFile::read(&text, &Surroundings { folder: os::folder_of(&path), most_bytes })
@@ -113,6 +122,13 @@ impl Given {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{file} has several kernels: {}\nChoose one with --kernel.", names.join(", "))]
+pub(crate) struct SeveralKernels {
+    file: String,
+    pub names: Vec<String>,
+}
+
 fn kernel_names(case: &Case) -> Vec<&str> {
     case.program().kernels().filter_map(Node::declared_symbol).map(Symbol::name).collect()
 }
@@ -127,7 +143,7 @@ pub(super) fn choose_kernel<'a>(case: &'a Case, wanted: Option<&str>, file: &str
             bail!("{file} has no kernel named `{wanted}`; it has: {}", names.join(", "))
         }
         (Some(name), _) | (None, &[name]) => name,
-        (None, _) => bail!("{file} has several kernels: {}\nChoose one with --kernel.", names.join(", ")),
+        (None, _) => bail!(SeveralKernels { file: file.into(), names: names.into_iter().map(Into::into).collect() }),
     };
     let kernel = case.program().function(name).with_context(|| format!("{file} does not define `{name}`"))?;
     match signature::unsupported(kernel) {

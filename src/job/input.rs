@@ -169,7 +169,7 @@ pub(crate) fn expand(
         );
         let asking = side.varied(None, |spec| spec.options = Default::default());
         for _ in 0..PROBE_TRIES {
-            match asking.run(&case, Start::Warm, Timeouts::default().patient())? {
+            match asking.run(&case, Start::Built, Timeouts::default().patient())? {
                 outcome if outcome.fate == Fate::Rejected => {
                     bail!("{} refuses the build options:\n{}", side.device.name, outcome.build_log.trim_end())
                 }

@@ -1,6 +1,6 @@
 //! How a job tells what it is doing.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde::Serialize;
 
@@ -9,7 +9,8 @@ use crate::oracle::Reason;
 pub(crate) trait Narrator: Sync {
     fn say(&self, text: &str);
 
-    fn progress(&self, _pass: &str, _tokens: usize, _variants: u64, _elapsed: Duration) {}
+    /// What is going on now. Most of these lines are never shown.
+    fn status(&self, _line: &dyn Fn() -> String) {}
 
     /// For `-v` and `--log`.
     fn log(&self, _event: &Event) {}
@@ -57,6 +58,7 @@ impl std::fmt::Display for Event<'_> {
 }
 
 pub(crate) fn timed<T>(narrator: &dyn Narrator, name: &str, stage: impl FnOnce() -> T) -> T {
+    narrator.status(&|| format!("stage {name}"));
     let (started, result) = (Instant::now(), stage());
     narrator.log(&Event::Stage { name, seconds: started.elapsed().as_secs_f64() });
     result

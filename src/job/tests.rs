@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use super::reduce::Finished;
 use super::*;
+use crate::oracle::Setup;
 use crate::oracle::Status;
 use crate::oracle::fake::*;
 use crate::source::SourceFile;

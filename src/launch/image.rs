@@ -113,6 +113,10 @@ impl Image {
         Image::named(shape.name, by_code(ORDERS, order)?.name, by_code(CHANNELS, channel)?.name, size).ok()
     }
 
+    pub fn shape_code(name: &str) -> Option<u32> {
+        by_name(SHAPES, "image", name).ok()
+    }
+
     /// Width, height, depth and array length, with 0 for those that the shape lacks.
     pub fn description(&self) -> [usize; 4] {
         let mut fields = [0; 4];
@@ -165,6 +169,15 @@ impl Sampler {
     pub fn named(normalized: bool, addressing: &str, filter: &str) -> Result<Sampler, String> {
         let addressing = by_name(ADDRESSING, "addressing", addressing)?;
         Ok(Sampler { normalized, addressing, filter: by_name(FILTERS, "filter", filter)? })
+    }
+
+    /// From OpenCL's codes.
+    pub fn described(normalized: bool, addressing: u32, filter: u32) -> Option<Sampler> {
+        by_code(ADDRESSING, addressing).zip(by_code(FILTERS, filter)).map(|_| Sampler {
+            normalized,
+            addressing,
+            filter,
+        })
     }
 
     pub fn addressing(&self) -> &'static Named<()> {

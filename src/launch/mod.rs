@@ -65,6 +65,15 @@ pub(crate) enum Arg {
     SameAs(usize),
 }
 
+/// Where an application made a launch.
+#[derive(Default, Deserialize)]
+pub(crate) struct Origin {
+    /// As `clreduce devices` lists it.
+    pub device: Option<String>,
+    /// Among all of the application's launches, from 1.
+    pub number: Option<u64>,
+}
+
 /// A buffer or an image.
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) struct Memory {

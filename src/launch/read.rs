@@ -34,6 +34,11 @@ pub(crate) struct LaunchFile {
 struct FileTable {
     #[serde(rename = "format")]
     _format: Option<i64>,
+    /// These two are read apart, as an `Origin`: the device says how much data the rest may hold.
+    #[serde(rename = "device")]
+    _device: Option<String>,
+    #[serde(rename = "number")]
+    _number: Option<u64>,
     kernel: Option<Spanned<String>>,
     global: Option<Spanned<Vec<usize>>>,
     local: Option<Vec<usize>>,

@@ -1,7 +1,7 @@
 //! Writing a launch file, in the plainest forms that give back the same bytes.
 
 use super::read::FORMAT;
-use super::{Access, Arg, Bytes, Data, Element, Expected, Launch, Memory, Range, Value};
+use super::{Access, Arg, Bytes, Data, Element, Expected, Launch, Memory, Origin, Range, Value};
 use crate::syntax::Scalar;
 
 /// Longer lists go into a data file.
@@ -16,7 +16,13 @@ pub(crate) struct Written {
 
 impl Launch {
     pub fn write(&self) -> Written {
+        self.write_from(&Origin::default())
+    }
+
+    pub fn write_from(&self, Origin { device, number }: &Origin) -> Written {
         let mut out = Written { text: format!("format = {FORMAT}\n"), files: Vec::new() };
+        device.iter().for_each(|device| out.key("device", quoted(device)));
+        number.iter().for_each(|number| out.key("number", number));
         if let Some(call) = &self.call {
             out.key("kernel", quoted(&call.kernel));
             out.key("global", format!("{:?}", call.range.global));

@@ -1,9 +1,12 @@
 //! The first look at a case: does it fail, how, and whose fault is that?
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
 use anyhow::bail;
 use regex::Regex;
 
-use super::compare::Comparison;
+use super::compare::{Comparison, fits_sample};
 use super::{
     Blame, Differences, Oracle, Pair, Prediction, Rate, Setup, Signature, Timeouts, Which, support, unexpected,
 };
@@ -25,6 +28,8 @@ pub(crate) struct Query {
     pub allows_faults: bool,
     /// Whether the output that the launch file expects has a say.
     pub uses_expected: bool,
+    /// Whether the interpreter may stop at a sample of the groups, where the sides agree.
+    pub may_sample: bool,
 }
 
 #[derive(Clone)]
@@ -97,10 +102,9 @@ impl Setup {
     /// Errors are bad input, such as a kernel that does not build; or a `Problem`.
     pub fn examine(&self, case: &Case, query: &Query, map: &LineMap) -> anyhow::Result<Verdict> {
         Which::BOTH.into_iter().try_for_each(|which| self.side(which).check_limits(case))?;
-        // On a CPU nothing is lost if the first run starts before the interpreter has spoken.
-        let early = || (!self.has_gpu()).then(|| self.first_run(case, query));
-        let (prediction, early) = os::side_by_side(|| self.predict(case), early);
-        let (prediction, mut early) = (prediction?, early.transpose()?);
+        let Some((prediction, mut early)) = self.start(case, query)? else {
+            return Ok(Verdict::NoFailure { runs: 1, other: None });
+        };
         let is_faulty = prediction.fault().is_some() && !query.allows_faults;
         let is_unspecified = prediction.has(FindingKind::UnspecifiedOutput) && !query.allows_faults;
         let is_launched = self.may_launch_on_both(&prediction);
@@ -157,6 +161,29 @@ impl Setup {
             }
             () if is_launched => Verdict::NoFailure { runs: rate.runs, other },
             () => Verdict::Endless(prediction),
+        })
+    }
+
+    /// The prediction, and the first run where that need not wait for it. `None` if a sample shows all to be well.
+    fn start(&self, case: &Case, query: &Query) -> Result<Option<(Prediction, Option<Pair>)>, Problem> {
+        const LEAST_SAMPLE: Duration = Duration::from_secs(1);
+        if self.has_gpu() {
+            return Ok(Some((self.predict(case)?, None)));
+        }
+        let (started, agree) = (Instant::now(), AtomicBool::new(false));
+        let is_enough = || agree.load(Ordering::Relaxed) && started.elapsed() > LEAST_SAMPLE;
+        let (prediction, pair) = os::side_by_side(
+            || self.predict_until(case, self.timeouts.prediction(), &is_enough),
+            || {
+                self.first_run(case, query)
+                    .inspect(|pair| agree.store(query.may_sample && pair.agreed().is_some(), Ordering::Relaxed))
+            },
+        );
+        let (prediction, pair) = (prediction?, pair?);
+        Ok(match pair.agreed().filter(|_| prediction.is_sample()) {
+            Some(outputs) if fits_sample(case, outputs, &prediction) => None,
+            Some(_) => Some((self.predict(case)?, Some(pair))),
+            None => Some((prediction, Some(pair))),
         })
     }
 

@@ -122,7 +122,15 @@ pub(crate) fn against_interpreter(tested: FakeSide) -> Setup {
 }
 
 pub(crate) fn query() -> Query {
-    Query { oracle: None, pattern: None, runs: 1, start: Start::Fresh, allows_faults: false, uses_expected: false }
+    Query {
+        oracle: None,
+        pattern: None,
+        runs: 1,
+        start: Start::Fresh,
+        allows_faults: false,
+        uses_expected: false,
+        may_sample: false,
+    }
 }
 
 pub(crate) const LAUNCH: &str = "kernel = 'k'\nglobal = [4]\nlocal = [2]\n[[arg]]\nbuffer = 'int'\ncount = 8\n\

@@ -6,6 +6,7 @@
 mod compare;
 mod examine;
 mod flakiness;
+mod glance;
 mod judge;
 mod machine;
 mod prediction;
@@ -28,6 +29,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub(crate) use compare::{Blame, Difference, Differences, fits_prediction, unexpected};
 pub(crate) use examine::{Failure, Query, Verdict};
 pub(crate) use flakiness::Rate;
+pub(crate) use glance::{Glance, Thoroughness};
 pub(crate) use judge::{Baseline, DriverJudge, Sighting};
 pub(crate) use machine::empty_case;
 pub(crate) use prediction::{Prediction, Status, interpret};
@@ -40,7 +42,7 @@ pub(crate) use timeouts::{Patience, Timeouts};
 use crate::case::Case;
 use crate::os;
 use crate::problem::Problem;
-use crate::worker::{Device, Fate, Limits, Outcome, Start};
+use crate::worker::{Device, Fate, Limits, Outcome, Outputs, Start};
 
 /// The two sides, and the terms on which they are compared.
 #[derive(Clone)]
@@ -82,6 +84,11 @@ impl Pair {
         } else {
             Pair { tested: other, reference: own }
         }
+    }
+
+    /// The outputs, if both sides give the very same.
+    fn agreed(&self) -> Option<&Outputs> {
+        self.tested.outputs().filter(|outputs| self.reference.outputs() == Some(outputs))
     }
 
     pub fn of(&self, which: Which) -> &Outcome {

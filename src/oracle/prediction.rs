@@ -28,7 +28,7 @@ pub(crate) fn interpret(
 ) -> Result<Answer, Problem> {
     let group_steps = timeout.map_or(GROUP_STEPS, |_| u64::MAX);
     within(
-        Effort { steps: u64::MAX, group_steps, time: timeout.unwrap_or(LONGEST_RUN) },
+        Effort { steps: u64::MAX, group_steps, time: timeout.unwrap_or(LONGEST_RUN), is_enough: &|| false },
         options,
         covers_all,
         |settings| interpreter::interpret(case, settings),
@@ -36,10 +36,11 @@ pub(crate) fn interpret(
 }
 
 #[derive(Clone, Copy)]
-struct Effort {
+struct Effort<'a> {
     steps: u64,
     group_steps: u64,
     time: Duration,
+    is_enough: &'a dyn Fn() -> bool,
 }
 
 fn within<T>(
@@ -50,7 +51,8 @@ fn within<T>(
 ) -> Result<T, Problem> {
     let started = Instant::now();
     let is_over = || os::interrupted() || started.elapsed() > effort.time;
-    let budget = Budget { steps: effort.steps, group_steps: effort.group_steps, is_over: &is_over };
+    let budget =
+        Budget { steps: effort.steps, group_steps: effort.group_steps, is_over: &is_over, is_enough: effort.is_enough };
     let result = work(&Settings { options, target: Target::ANY, budget, covers_all });
     if os::interrupted() { Err(Problem::Interrupted) } else { Ok(result) }
 }
@@ -83,6 +85,11 @@ pub(crate) struct Prediction {
 impl Prediction {
     pub fn ends(&self) -> bool {
         self.ends
+    }
+
+    /// Whether only some groups were run. Such a prediction is for `fits_sample` alone.
+    pub(super) fn is_sample(&self) -> bool {
+        self.answer.as_ref().is_some_and(|answer| answer.is_sample)
     }
 
     pub fn outputs(&self) -> Option<&Outputs> {
@@ -172,10 +179,10 @@ impl Allowance {
         self.is_finished && prediction.answer.as_ref().is_some_and(|answer| answer.blemishes > self.blemishes)
     }
 
-    fn effort(&self, longest: Duration) -> Effort {
+    fn effort(&self, longest: Duration) -> Effort<'static> {
         let steps =
             if self.is_finished { self.steps.saturating_mul(4).saturating_add(1 << 20) } else { UNFINISHED_STEPS };
-        Effort { steps, group_steps: steps, time: longest.max(self.time * 8) }
+        Effort { steps, group_steps: steps, time: longest.max(self.time * 8), is_enough: &|| false }
     }
 }
 
@@ -187,8 +194,18 @@ impl Setup {
 
     /// For a case of which nothing is known.
     pub fn predict(&self, case: &Case) -> Result<Prediction, Problem> {
+        self.predict_until(case, self.timeouts.prediction(), &|| false)
+    }
+
+    /// It stops at a sample of the groups once that `is_enough`.
+    pub(super) fn predict_until(
+        &self,
+        case: &Case,
+        time: Duration,
+        is_enough: &dyn Fn() -> bool,
+    ) -> Result<Prediction, Problem> {
         let group_steps = self.timeouts.given.map_or(GROUP_STEPS, |_| u64::MAX);
-        self.predict_within(case, Effort { steps: u64::MAX, group_steps, time: self.timeouts.prediction() }, true)
+        self.predict_within(case, Effort { steps: u64::MAX, group_steps, time, is_enough }, true)
     }
 
     /// `compares` says whether its outputs are needed.
@@ -209,7 +226,7 @@ impl Setup {
         let answer = within(effort, &self.all_options(), covers_all && self.is_guarded, |settings| {
             interpreter::interpret(case, settings)
         })?;
-        let ends = case.launch.call.is_none() || answer.ending.is_ok();
+        let ends = case.launch.call.is_none() || (answer.ending.is_ok() && !answer.is_sample);
         Ok(Prediction { answer: self.is_guarded.then(|| Arc::new(answer)), ends, time: started.elapsed() })
     }
 

@@ -72,6 +72,11 @@ impl Timeouts {
         self.given.map_or(2 * HANG, |given| given.max(HANG / 3))
     }
 
+    /// For a sample of a launch's groups, and for an application's own step before it is looked into.
+    pub fn sample(self) -> Duration {
+        self.given.unwrap_or(HANG / 3)
+    }
+
     /// For the first run of both sides.
     pub(super) fn first(self) -> Limits {
         Limits { build: self.hang(), ..self.patient() }

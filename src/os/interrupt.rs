@@ -14,11 +14,18 @@ const GRACE_ON_CTRL_C: Duration = Duration::from_secs(10);
 static SINCE: OnceLock<Instant> = OnceLock::new();
 static IS_TERMINATING: AtomicBool = AtomicBool::new(false);
 static GRACE_ENDS: Mutex<Option<Instant>> = Mutex::new(None);
+/// While a [`CtrlC`] lives: when it was pressed.
+static TAKEN_OVER: Mutex<Option<Option<Instant>>> = Mutex::new(None);
+static WAS_PRESSED: AtomicBool = AtomicBool::new(false);
 static TIDYING: AtomicUsize = AtomicUsize::new(0);
 
 /// A second request ends the process at once.
 pub(crate) fn catch_interrupts() -> anyhow::Result<()> {
     super::platform::on_interrupt(|is_termination| {
+        if let Some(pressed @ None) = TAKEN_OVER.lock().unwrap().as_mut().filter(|_| !is_termination) {
+            WAS_PRESSED.store(true, Ordering::Relaxed);
+            return *pressed = Some(Instant::now());
+        }
         IS_TERMINATING.store(is_termination, Ordering::Relaxed);
         if SINCE.set(Instant::now()).is_err() {
             std::process::exit(130);
@@ -37,7 +44,7 @@ pub(crate) fn interrupted() -> bool {
 }
 
 /// Whether the request came from a program, which will not wait, and not from the keyboard.
-pub(crate) fn is_terminating() -> bool {
+fn is_terminating() -> bool {
     IS_TERMINATING.load(Ordering::Relaxed)
 }
 
@@ -66,5 +73,31 @@ impl Drop for Tidying {
         if SINCE.get().is_none() {
             TIDYING.fetch_sub(1, Ordering::Relaxed);
         }
+    }
+}
+
+/// While this lives, a first Ctrl-C is meant for another program, and interrupts nothing here.
+pub(crate) struct CtrlC(());
+
+impl CtrlC {
+    pub fn take_over() -> CtrlC {
+        *TAKEN_OVER.lock().unwrap() = Some(None);
+        CtrlC(())
+    }
+
+    /// Also after the last one has been dropped.
+    pub fn was_pressed() -> bool {
+        WAS_PRESSED.load(Ordering::Relaxed)
+    }
+
+    /// How long ago it was pressed.
+    pub fn since(&self) -> Option<Duration> {
+        TAKEN_OVER.lock().unwrap().flatten().map(|pressed| pressed.elapsed())
+    }
+}
+
+impl Drop for CtrlC {
+    fn drop(&mut self) {
+        *TAKEN_OVER.lock().unwrap() = None;
     }
 }

@@ -12,9 +12,9 @@ use std::time::Duration;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 pub(crate) use files::{decode_text, folder_of, lock, make_own_folder, read_text, read_text_within, replace_files};
-pub(crate) use interrupt::{Tidying, catch_interrupts, interrupted, is_terminating, with_grace};
+pub(crate) use interrupt::{CtrlC, Tidying, catch_interrupts, interrupted, with_grace};
 pub(crate) use platform::{
-    CAN_CAPTURE, Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, own_cpu_time,
+    Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, own_cpu_time,
     prepare_for_driver, survive_write_errors, terminate, volume,
 };
 
@@ -46,6 +46,26 @@ pub(crate) fn resident_bytes(pid: u32) -> u64 {
     let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
     system.process(pid).map_or(0, sysinfo::Process::memory)
+}
+
+/// For a child that shares this process's group, and so cannot be killed as a `Family` is.
+pub(crate) fn kill_with_descendants(child: &mut std::process::Child) {
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, false, ProcessRefreshKind::nothing().without_tasks());
+    let mut parents = Vec::from_iter(matches!(child.try_wait(), Ok(None)).then(|| Pid::from_u32(child.id())));
+    let _ = child.kill();
+    while let Some(parent) = parents.pop() {
+        let children = system.processes().values().filter(|process| process.parent() == Some(parent));
+        parents.extend(children.inspect(|process| _ = process.kill()).map(sysinfo::Process::pid));
+    }
+    let _ = child.wait();
+}
+
+/// A word that no other process can guess.
+pub(crate) fn secret() -> String {
+    use std::hash::BuildHasher;
+    let keyed = std::hash::RandomState::new();
+    format!("{:016x}{:016x}", keyed.hash_one(0), keyed.hash_one(1))
 }
 
 /// The machine's memory, or its container's if that is less.

@@ -12,8 +12,6 @@ use std::time::Duration;
 
 use super::{Activity, Volume};
 
-pub(crate) const CAN_CAPTURE: bool = true;
-
 /// A child with all that it starts. Dropping it kills them; so does the end of the thread that spawned it.
 pub(crate) struct Family {
     pub child: Child,

@@ -18,8 +18,6 @@ use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 
 use super::{Activity, Volume};
 
-pub(crate) const CAN_CAPTURE: bool = false;
-
 /// Windows does not say cheaply whether a thread is ready. One that is gets a turn well within this time.
 const STILLNESS: Duration = Duration::from_millis(500);
 

@@ -68,6 +68,16 @@ impl PartialEq for Symbol<'_> {
 }
 
 impl Program {
+    /// Whether one launch can leave something behind for the next, in a program-scope variable.
+    pub fn has_state(&self) -> bool {
+        let is_state = |variable: Symbol| {
+            variable.is_static()
+                && variable.qualifiers().space == super::Space::Global
+                && !variable.qualifiers().is_const
+        };
+        self.symbols_of(SymbolKind::Variable).any(is_state)
+    }
+
     pub fn symbols(&self) -> impl DoubleEndedIterator<Item = Symbol<'_>> + Clone {
         (0..self.facts.symbols.len()).map(|index| self.symbol(index))
     }

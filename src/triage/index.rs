@@ -40,12 +40,22 @@ impl Index {
                     kernels: Vec::new(),
                     reduced: None,
                 });
-                group.kernels.push(record.path.clone());
+                group.kernels.push(record.name());
                 group.verdict = group.verdict.min(record.finding);
                 group.reduced = group.reduced.take().or(record.reduced.clone());
             }
         }
         Index { format: report::FORMAT, complete, unchecked, counts, groups: groups.into_values().collect(), kernels }
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.kernels
+    }
+
+    /// The report of the group that this kernel is in, relative to the output folder.
+    pub fn report_for(&self, record: &Record) -> Option<&str> {
+        let mut members = self.kernels.iter().filter(|other| other.group.is_some() && other.group == record.group);
+        members.find_map(|member| Some(member.reduced.as_ref()?.report.as_str()))
     }
 
     pub fn has_failures(&self) -> bool {
@@ -96,7 +106,7 @@ impl Index {
                 let note = if record.sides_differ == Some(true) { " The sides differ too." } else { "" };
                 format!(
                     "- {}: {}{note}\n",
-                    code_span(&record.path),
+                    code_span(&record.name()),
                     code_span(&why.chars().take(300).collect::<String>())
                 )
             };

@@ -3,6 +3,7 @@
 //! What is learnt of each kernel is kept in a file of its own. So a run resumes, and shards can share a folder.
 
 mod index;
+mod kernels;
 mod record;
 
 #[cfg(test)]
@@ -13,30 +14,32 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use anyhow::{Context, bail};
 
 pub(crate) use index::Index;
+pub(crate) use kernels::{Shard, find_kernels};
 
 use crate::engine::Stopped;
-use crate::job::{self, Destination, Detection, Ending, Existing, Input, Narrator, Reads, Settings, Silence};
+use crate::job::{
+    self, Destination, Detection, Ending, Existing, Input, Narrator, Reads, Settings, Setups, SeveralKernels, Silence,
+};
 use crate::oracle::{Query, Setup, Verdict, Which};
 use crate::os;
 use crate::problem::Problem;
 use crate::source::SourceFile;
 use crate::worker::Start;
-use record::{Finding, Record, Reduced, Store};
+use kernels::short_name;
+pub(crate) use record::{Finding, Record};
+use record::{Reduced, Store};
 
-/// Every `count`-th kernel, from the one at `index`.
-#[derive(Clone, Copy)]
-pub(crate) struct Shard {
-    pub index: usize,
-    pub count: usize,
-}
-
-/// A kernel's file, and what is known of it.
+/// A kernel, and what is known of it.
 struct Entry<'a> {
     path: &'a Path,
+    /// Where the file has several.
+    kernel: Option<String>,
+    setup: Setup,
     record: Record,
     reads: Reads,
 }
@@ -48,38 +51,37 @@ pub(crate) struct Triaged {
 }
 
 struct Triage<'a> {
-    setup: &'a Setup,
+    setups: &'a Setups<'a>,
     out: &'a Path,
     store: Store,
     settings: &'a Settings,
     narrator: &'a dyn Narrator,
 }
 
-/// However it ends, the index holds all that is known by then.
+/// However it ends, the index holds all that is known by then, in the order of `files`.
 pub(crate) fn triage(
-    setup: &Setup,
-    paths: &[PathBuf],
+    setups: &Setups,
+    files: &[PathBuf],
     out: &Path,
     shard: Option<Shard>,
-    settings: &Settings,
     narrator: &dyn Narrator,
 ) -> anyhow::Result<Triaged> {
-    let (all, _tidying) = (find_kernels(paths, out)?, os::Tidying::begin());
+    let (settings, _tidying) = (setups.settings, os::Tidying::begin());
     let is_ours = |position: usize| shard.is_none_or(|shard| position % shard.count == shard.index % shard.count);
-    let kernels: Vec<&PathBuf> =
-        all.iter().enumerate().filter(|(position, _)| is_ours(*position)).map(|(_, path)| path).collect();
-    let triage = Triage { setup, out, store: Store::open(out, setup, settings)?, settings, narrator };
-    let (mut entries, examined) = triage.examine_all(&kernels);
+    let files: Vec<&PathBuf> =
+        files.iter().enumerate().filter(|(position, _)| is_ours(*position)).map(|(_, path)| path).collect();
+    let triage = Triage { setups, out, store: Store::open(out, settings)?, settings, narrator };
+    let (by_file, examined) = triage.examine_all(&files);
+    let (unchecked, mut entries) = (files.len() - by_file.len(), Vec::from_iter(by_file.into_iter().flatten()));
     let ended = examined.and_then(|()| triage.reduce_groups(&mut entries));
 
     let reported = entries.iter().filter(|entry| entry.record.reduced.is_some());
     let warnings =
         reported.filter_map(|entry| Some(format!("{}: {}", entry.path.display(), entry.reads.warning()?))).collect();
-    let unchecked = kernels.len() - entries.len();
     let index = Index::of(entries.into_iter().map(|entry| entry.record).collect(), unchecked, ended.is_ok());
     let stem = shard.map_or("index".into(), |shard| format!("index-{}-of-{}", shard.index, shard.count));
     os::replace_files(out, &index.files(&stem)?).with_context(|| format!("cannot write to {}", out.display()))?;
-    if ended.is_err() {
+    if ended.is_err() && !index.records().is_empty() {
         let path = out.join(format!("{stem}.md"));
         narrator.say(&format!(
             "{}\nThe index so far is {}; the same command goes on.",
@@ -91,36 +93,54 @@ pub(crate) fn triage(
 }
 
 impl Triage<'_> {
-    /// Those that could be examined, and the problem that stopped the rest.
-    fn examine_all<'k>(&self, kernels: &[&'k PathBuf]) -> (Vec<Entry<'k>>, anyhow::Result<()>) {
-        let (done, problem) = (AtomicUsize::new(0), OnceLock::new());
+    /// The kernels of each file that could be examined, and the problem that stopped the rest.
+    fn examine_all<'k>(&self, files: &[&'k PathBuf]) -> (Vec<Vec<Entry<'k>>>, anyhow::Result<()>) {
+        let (started, done, problem) = (Instant::now(), AtomicUsize::new(0), OnceLock::new());
         // Each kernel keeps both sides busy.
-        let entries = os::in_parallel(kernels, self.settings.jobs.div_ceil(2), |&path| {
+        let entries = os::in_parallel(files, self.settings.jobs.div_ceil(2), |&path| {
             problem.get().is_none().then_some(())?;
-            let entry = self.entry(path).map_err(|error| problem.set(error)).ok()?;
-            let (count, record) = (done.fetch_add(1, Ordering::Relaxed) + 1, &entry.record);
-            if record.finding != Finding::NoFailure || count % 50 == 0 {
-                let alias = if self.settings.anonymize { format!(" ({})", record.path) } else { String::new() };
+            let entries = self.entries(path, None).map_err(|error| problem.set(error)).ok()?;
+            let count = done.fetch_add(1, Ordering::Relaxed) + 1;
+            for Entry { record, kernel, .. } in
+                entries.iter().filter(|entry| entry.record.finding != Finding::NoFailure)
+            {
+                let alias = self.settings.anonymize.then_some(&record.path);
+                let names: String = kernel.iter().chain(alias).map(|name| format!(" ({name})")).collect();
                 let reason = record.reason.lines().next().unwrap_or_default();
-                self.narrator.say(&format!("[{count}/{}] {}{alias}: {reason}", kernels.len(), path.display()));
+                self.narrator.say(&format!("[{count}/{}] {}{names}: {reason}", files.len(), path.display()));
             }
-            Some(entry)
+            let left = started.elapsed().mul_f64((files.len() - count) as f64 / count as f64);
+            self.narrator.status(&|| {
+                format!("checked {count} of {}, about {} left", files.len(), indicatif::HumanDuration(left))
+            });
+            Some(entries)
         });
         (entries.into_iter().flatten().collect(), problem.into_inner().map_or(Ok(()), Err))
     }
 
-    fn entry<'k>(&self, path: &'k Path) -> anyhow::Result<Entry<'k>> {
+    fn settings_for(&self, kernel: &Option<String>) -> Settings {
+        let mut settings = self.settings.clone();
+        settings.launch.kernel = kernel.clone().or(settings.launch.kernel);
+        settings
+    }
+
+    fn entries<'k>(&self, path: &'k Path, kernel: Option<String>) -> anyhow::Result<Vec<Entry<'k>>> {
         anyhow::ensure!(!os::interrupted(), Problem::Interrupted);
-        let tested = self.setup.side(Which::Tested).driver();
-        let input = surviving(|| Input::load(&SourceFile::read(path)?, &self.settings.launch, tested, &Silence));
-        let (key, reads) = (
-            self.store.key(path, input.as_ref().ok()),
-            input.as_ref().map(|input| input.reads.clone()).unwrap_or_default(),
-        );
-        let blank = Record { path: path.display().to_string(), key, ..Record::default() };
+        let request = self.settings_for(&kernel).launch;
+        let setup = self.setups.on(request.recorded_device(Some(path)).as_ref())?;
+        let input =
+            surviving(|| Input::load(&SourceFile::read(path)?, &request, setup.side(Which::Tested).driver(), &Silence));
+        if let Some(SeveralKernels { names, .. }) = input.as_ref().err().and_then(anyhow::Error::downcast_ref) {
+            let each: anyhow::Result<Vec<_>> =
+                names.iter().map(|name| self.entries(path, Some(name.clone()))).collect();
+            return Ok(each?.into_iter().flatten().collect());
+        }
+        let key = self.store.key(&setup, path, kernel.as_deref(), input.as_ref().ok());
+        let reads = input.as_ref().map(|input| input.reads.clone()).unwrap_or_default();
+        let blank = Record { path: path.display().to_string(), kernel: kernel.clone(), key, ..Record::default() };
         let record = match input.as_ref().ok().and_then(|_| self.store.recall(&blank.key)) {
             Some(record) => record,
-            None => match input.and_then(|input| surviving(|| examine(self.setup, &input, self.settings))) {
+            None => match input.and_then(|input| surviving(|| examine(&setup, &input, self.settings))) {
                 Ok(found) => self.store.keep(blank.of(&found))?,
                 Err(error) if error.is::<Problem>() => return Err(error),
                 // It is not kept: its cause may be mended.
@@ -130,7 +150,7 @@ impl Triage<'_> {
                 }
             },
         };
-        Ok(Entry { path, record: self.store.published(record), reads })
+        Ok(vec![Entry { path, kernel, setup, record: self.store.published(record), reads }])
     }
 
     fn reduce_groups(&self, entries: &mut [Entry]) -> anyhow::Result<()> {
@@ -138,13 +158,14 @@ impl Triage<'_> {
         for (position, entry) in entries.iter().enumerate() {
             entry.record.group.iter().for_each(|group| groups.entry(group.clone()).or_default().push(position));
         }
-        for mut members in groups.into_values() {
+        let count = groups.len();
+        for (mut members, number) in groups.into_values().zip(1..) {
             members.sort_by_key(|&member| (entries[member].record.reduced.is_none(), entries[member].record.tokens));
             let entry = &mut entries[members[0]];
             if entry.record.reduced.is_some() {
                 continue;
             }
-            self.narrator.say(&format!("reducing {}", entry.path.display()));
+            self.narrator.say(&format!("reducing {} ({number} of {count})", entry.path.display()));
             match surviving(|| self.reduce(entry)) {
                 Ok(reduced) => entry.record.reduced = Some(reduced),
                 Err(error)
@@ -165,14 +186,13 @@ impl Triage<'_> {
         Ok(())
     }
 
-    fn reduce(&self, Entry { path, record, .. }: &Entry) -> anyhow::Result<Reduced> {
-        let (file, settings) = (SourceFile::read(path)?, self.settings);
+    fn reduce(&self, Entry { path, kernel, setup, record, .. }: &Entry) -> anyhow::Result<Reduced> {
+        let (file, mut settings) = (SourceFile::read(path)?, self.settings_for(kernel));
         let folder =
             format!("{}-{}", if settings.anonymize { "kernel".into() } else { short_name(path) }, &record.key[..8]);
         let destination = Destination { path: self.out.join(&folder), is_named: false, existing: Existing::Resume };
-        let query = Query { runs: settings.query.runs.max(12), uses_expected: false, ..settings.query.clone() };
-        let settings = Settings { query, ..settings.clone() };
-        match job::reduce(&self.setup.recounted(), &file, &settings, &destination, self.narrator)? {
+        settings.query = Query { runs: settings.query.runs.max(12), uses_expected: false, ..settings.query };
+        match job::reduce(&setup.recounted(), &file, &settings, &destination, self.narrator)? {
             Ending::Finished(finished) if finished.summary.stopped == Stopped::Interrupt => bail!(Problem::Interrupted),
             Ending::Finished(finished) => Ok(Reduced {
                 report: format!("{folder}/report.md"),
@@ -193,54 +213,12 @@ fn surviving<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| bail!(Panic))
 }
 
-/// In one order on every machine, and without clreduce's own results.
-fn find_kernels(paths: &[PathBuf], out: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let out = std::fs::canonicalize(out).ok();
-    let is_results = |entry: &walkdir::DirEntry| {
-        entry.depth() > 0
-            && entry.file_type().is_dir()
-            && (entry.path().join(".state.json").exists() || std::fs::canonicalize(entry.path()).ok() == out)
-    };
-    let mut kernels = Vec::new();
-    for path in paths {
-        for entry in walkdir::WalkDir::new(path).into_iter().filter_entry(|entry| !is_results(entry)) {
-            let entry = entry.with_context(|| format!("cannot read {}", path.display()))?;
-            let is_kernel = entry.depth() == 0
-                || entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cl"));
-            kernels.extend((is_kernel && entry.path().is_file()).then(|| entry.into_path()));
-        }
-    }
-    kernels.sort();
-    kernels.dedup();
-    if kernels.is_empty() {
-        bail!(
-            "there is no .cl file in {}",
-            paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
-        );
-    }
-    Ok(kernels)
-}
-
 fn examine(setup: &Setup, input: &Input, settings: &Settings) -> anyhow::Result<Detection> {
     // Most kernels pass, and a warm worker says so several times faster. Only a fresh one may accuse.
-    let glance = Query { start: Start::Warm, ..settings.query.clone() };
+    let glance = Query { start: Start::Kept, may_sample: true, ..settings.query.clone() };
     let warm = (settings.query.runs == 1).then(|| job::detect(setup, input, &glance, &Silence)).transpose()?;
     match warm.filter(|found| !matches!(found.verdict, Verdict::Failure(_))) {
         Some(found) => Ok(found),
         None => job::detect(setup, input, &settings.query, &Silence),
     }
-}
-
-/// The file's stem, or its folder's name where that says more. It is safe in a link.
-fn short_name(path: &Path) -> String {
-    let name = path
-        .file_stem()
-        .filter(|stem| *stem != "kernel")
-        .or(path.parent().and_then(Path::file_name))
-        .unwrap_or("kernel".as_ref());
-    name.to_string_lossy()
-        .chars()
-        .map(|c| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' })
-        .take(60)
-        .collect()
 }

@@ -11,7 +11,7 @@ use crate::os;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Finding {
+pub(crate) enum Finding {
     Failure,
     Unsure,
     KernelFault,
@@ -49,8 +49,10 @@ impl From<Answer> for Finding {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(crate) struct Record {
     pub path: String,
+    /// Where the file has several.
+    pub kernel: Option<String>,
     /// A digest of the kernel's files and the question.
     pub key: String,
     #[serde(rename = "verdict")]
@@ -66,7 +68,11 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub fn of(self, found: &Detection) -> Record {
+    pub(super) fn name(&self) -> String {
+        self.kernel.as_ref().map_or(self.path.clone(), |kernel| format!("{} ({kernel})", self.path))
+    }
+
+    pub(super) fn of(self, found: &Detection) -> Record {
         let conclusion = found.conclusion();
         let failure = if let Verdict::Failure(failure) = &found.verdict { Some(failure) } else { None };
         let group = failure.map(|failure| {
@@ -76,7 +82,11 @@ impl Record {
                 || signature.oracle == Oracle::Error
                 || signature.message.is_some()
                 || (signature.is_in_compiler && !signature.frames.is_empty());
-            if is_telling { signature.to_string() } else { format!("{signature} in {}", self.path) }
+            // Other launches of the same kernel that go wrong on the same side are taken for the same.
+            let case = &found.candidate.case;
+            let (kernel, program) = (case.launch.call.as_ref().map(|call| &call.kernel), case.without_call().digest());
+            let place = blake3::hash(format!("{kernel:?} {program:?} {:?}", failure.differences.blame).as_bytes());
+            if is_telling { signature.to_string() } else { format!("{signature} in {place}") }
         });
         Record {
             finding: if matches!(found.verdict, Verdict::Endless(_)) {
@@ -96,25 +106,34 @@ impl Record {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Reduced {
+pub(crate) struct Reduced {
     /// Relative to the output folder.
     pub report: String,
     pub tokens: usize,
     pub guard: Status,
 }
 
+impl Reduced {
+    pub fn is_clean(&self) -> bool {
+        self.guard == Status::Clean
+    }
+}
+
 pub(super) struct Store {
     folder: PathBuf,
-    question: String,
-    launch_file: Option<PathBuf>,
-    is_anonymous: bool,
+    settings: Settings,
 }
 
 impl Store {
-    pub fn open(out: &Path, setup: &Setup, settings: &Settings) -> anyhow::Result<Store> {
+    pub fn open(out: &Path, settings: &Settings) -> anyhow::Result<Store> {
         let folder = out.join(".kernels");
         os::make_own_folder(&folder)
             .with_context(|| format!("cannot make {}; choose another folder with --out", out.display()))?;
+        Ok(Store { folder, settings: settings.clone() })
+    }
+
+    fn question(&self, setup: &Setup, kernel: Option<&str>) -> String {
+        let Store { settings, .. } = self;
         let (asked, launch) = (&settings.query, &settings.launch);
         // Not the device's name: the nodes that run the shards may differ in that.
         let sides = Which::BOTH.map(|which| {
@@ -130,24 +149,24 @@ impl Store {
             settings.timeouts.given,
             settings.anonymize,
         );
-        let question = serde_json::to_string(&(
+        serde_json::json!((
             sides,
             judging,
-            &launch.kernel,
+            kernel.or(launch.kernel.as_deref()),
             &launch.global,
             &launch.local,
             launch.options.in_full(),
             launch.seed,
-        ))?;
-        Ok(Store { folder, question, launch_file: launch.file.clone(), is_anonymous: settings.anonymize })
+        ))
+        .to_string()
     }
 
     /// It changes with the question, and with any file that the kernel or its launch is read from.
-    pub fn key(&self, path: &Path, input: Option<&Input>) -> String {
-        let launch = self.launch_file.clone().unwrap_or(path.with_extension("toml"));
+    pub fn key(&self, setup: &Setup, path: &Path, kernel: Option<&str>, input: Option<&Input>) -> String {
+        let launch = self.settings.launch.file.clone().unwrap_or(path.with_extension("toml"));
         let read = |path: &Path| input.and_then(|_| std::fs::read(path).ok()).unwrap_or_default();
         let mut parts = vec![
-            self.question.clone().into_bytes(),
+            self.question(setup, kernel).into_bytes(),
             path.as_os_str().as_encoded_bytes().into(),
             read(path),
             read(&launch),
@@ -175,7 +194,7 @@ impl Store {
 
     /// Under `--anonymize`, only clreduce's own words: a path, a message or a finding may hold the author's.
     pub fn published(&self, record: Record) -> Record {
-        if !self.is_anonymous {
+        if !self.settings.anonymize {
             return record;
         }
         let alias = format!("kernel-{}", &record.key[..8]);
@@ -184,6 +203,14 @@ impl Store {
         let kind = |signature: String| signature.split(':').next().unwrap_or_default().to_owned();
         let signature = record.signature.map(kind);
         let reason = signature.clone().unwrap_or(record.finding.heading().into());
-        Record { group: record.group.map(digest), path: alias, reason, details: Vec::new(), signature, ..record }
+        Record {
+            group: record.group.map(digest),
+            path: alias,
+            kernel: None,
+            reason,
+            details: Vec::new(),
+            signature,
+            ..record
+        }
     }
 }

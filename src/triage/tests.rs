@@ -15,6 +15,8 @@ fn a_panic_costs_only_its_own_kernel() {
         None
     });
     let (setup, out) = (setup(panicking, FakeSide::sound()), folder.path().join("out"));
-    let index = triage(&setup, &[folder.path().into()], &out, None, &Settings::for_fakes(), &Silence).unwrap().index;
+    let (settings, files) = (Settings::for_fakes(), find_kernels(&[folder.path().into()], &out).unwrap());
+    let index =
+        triage(&Setups::new(&settings, &Silence).with_default(setup), &files, &out, None, &Silence).unwrap().index;
     assert_eq!(index.headline(), "2 kernels: 1 undecided, 1 without a failure");
 }

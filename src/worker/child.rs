@@ -17,14 +17,17 @@ pub(crate) fn run() -> io::Result<()> {
     let (orders, events) = os::claim_standard_streams(File::options().create(true).append(true).open(PRINTED_FILE)?)?;
     let (mut orders, mut child) =
         (BufReader::new(orders), Child { events, printed: File::open(PRINTED_FILE)?, session: None });
+    let mut kept = 0;
     while let Ok(Order { driver, task }) = protocol::receive(&mut orders) {
-        let (result, is_last) = match &task {
-            Task::Run(request) => (child.serve(request, driver.device), request.start == Start::Fresh),
-            _ => (child.list(), true),
+        let (result, start) = match &task {
+            Task::Run(request) => (child.serve(request, driver.device), request.start),
+            _ => (child.list(), Start::Fresh),
         };
+        let is_last = start == Start::Fresh;
+        kept = if is_last { 0 } else { kept.max(start.programs_kept()) };
         child.say(Event::Concluded(result.map_or_else(|fate| fate, Fate::Finished)));
         child.enter(Phase::Release);
-        if let Some(Err(fate)) = child.session.as_mut().map(|session| session.release(is_last)) {
+        if let Some(Err(fate)) = child.session.as_mut().map(|session| session.release(kept)) {
             child.say(Event::Concluded(fate));
         }
         if is_last {
@@ -98,9 +101,12 @@ impl Child {
 
     fn build_and_launch(&mut self, session: &mut Session, request: &Request) -> Result<Outputs, Fate> {
         self.enter(Phase::Build);
-        let (built, log) = session.build(&request.source, &request.options, request.start == Start::Built);
+        let (built, log) =
+            session.build(&request.source, &request.options, matches!(request.start, Start::Built | Start::Kept));
         self.say(Event::BuildLog(log));
-        built?;
+        if built? {
+            self.say(Event::Reused);
+        }
         let Some(call) = &request.call else { return Ok(Outputs::default()) };
 
         os::flush_c_streams();

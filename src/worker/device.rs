@@ -32,6 +32,11 @@ pub(crate) struct Device {
     pub is_little_endian: bool,
 }
 
+/// Drivers pad their names.
+pub(crate) fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 impl Device {
     pub fn is_oclgrind(&self) -> bool {
         self.platform.contains("Oclgrind")
@@ -42,14 +47,14 @@ impl Device {
         self.kind != DeviceKind::Cpu && !self.is_oclgrind()
     }
 
-    /// `wanted` is an index or part of a name. By default: the first GPU, else the first device, never Oclgrind.
+    /// `wanted` is an index, a whole description, or part of a name. By default: the first GPU, else the first device, never Oclgrind.
     pub fn choose(devices: &[Device], wanted: Option<&str>) -> Option<usize> {
         let first = |accept: &dyn Fn(&Device) -> bool| devices.iter().position(accept);
         match wanted.map(str::to_lowercase) {
             Some(wanted) => wanted.parse().ok().filter(|index| *index < devices.len()).or_else(|| {
                 let is_stray_index = wanted.len() < 3 && wanted.parse::<usize>().is_ok();
-                let by_name = first(&|device| device.name.to_lowercase().contains(&wanted));
-                by_name
+                first(&|device| device.to_string().to_lowercase() == wanted)
+                    .or_else(|| first(&|device| device.name.to_lowercase().contains(&wanted)))
                     .or_else(|| first(&|device| device.platform.to_lowercase().contains(&wanted)))
                     .filter(|_| !is_stray_index)
             }),

@@ -67,8 +67,7 @@ pub(super) fn devices(platform: Handle) -> Vec<(Handle, Device)> {
     let platform = Platform::new(platform);
     let describe = |id: Handle| {
         let device = opencl3::device::Device::new(id);
-        let tidy =
-            |text: opencl3::Result<String>| text.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+        let tidy = |text: opencl3::Result<String>| super::single_spaced(&text.unwrap_or_default());
         let kind = match device.dev_type().unwrap_or_default() {
             bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
             bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
@@ -121,9 +120,6 @@ pub(super) struct Session {
     samplers: Vec<Handle>,
 }
 
-/// One for each side, so that a change to the launch alone needs no build.
-const KEPT_PROGRAMS: usize = 2;
-
 impl Session {
     pub fn open(device: Handle, described: &Device) -> Called<Session> {
         let context = named("clCreateContext", create_context(&[device], null(), None, null_mut()))?;
@@ -144,8 +140,8 @@ impl Session {
         })
     }
 
-    /// Makes this the program to launch, and gives the log either way.
-    pub fn build(&mut self, source: &str, options: &str, may_reuse: bool) -> (Called<()>, String) {
+    /// Makes this the program to launch, says whether it had been built before, and gives the log either way.
+    pub fn build(&mut self, source: &str, options: &str, may_reuse: bool) -> (Called<bool>, String) {
         let key = (format!("{}\n", source.replace('\0', " ")), options.to_owned());
         let known = self.programs.iter().position(|(built, _)| *built == key).filter(|_| may_reuse);
         let (result, program) = match known {
@@ -166,7 +162,7 @@ impl Session {
             Err(error_codes::CL_BUILD_PROGRAM_FAILURE | error_codes::CL_INVALID_BUILD_OPTIONS) => Err(Fate::Rejected),
             other => named("clBuildProgram", other),
         };
-        (result, crate::os::decode_text(&log))
+        (result.map(|()| known.is_some()), crate::os::decode_text(&log))
     }
 
     pub fn launch(&mut self, call: &Call) -> Called<Launched> {
@@ -274,14 +270,14 @@ impl Session {
                     ),
                 }
             };
-            release_event(event?).map(|()| Some(bytes.into()))
+            release_event(event?).map(|()| (*bytes != *memory.data.bytes).then(|| bytes.into()))
         };
         call.args.iter().zip(&self.memories).map(read_one).collect()
     }
 
-    /// Releases what one run made; with `everything`, the programs, queue and context too.
-    pub fn release(&mut self, everything: bool) -> Called<()> {
-        let old_programs = self.programs.len().saturating_sub(if everything { 0 } else { KEPT_PROGRAMS });
+    /// Releases what one run made, and all but the last `kept` programs. With none of those, the queue and context too.
+    pub fn release(&mut self, kept: usize) -> Called<()> {
+        let (old_programs, everything) = (self.programs.len().saturating_sub(kept), kept == 0);
         // SAFETY: each handle is ours, and is forgotten as it is released. A session is not used after `everything`.
         unsafe {
             self.kernel.take().map_or(Ok(()), |kernel| named("clReleaseKernel", kernel::release_kernel(kernel)))?;

@@ -29,7 +29,7 @@ pub(crate) fn find_oclgrind() -> Option<PathBuf> {
 }
 
 /// `library` may be an `.icd` file. `folder` takes the files that this needs.
-pub(super) fn select(command: &mut Command, library: &str, folder: &Path) -> anyhow::Result<()> {
+pub(crate) fn select(command: &mut Command, library: &str, folder: &Path) -> anyhow::Result<()> {
     let library = match library.ends_with(".icd") {
         true => os::read_text(Path::new(library)).with_context(|| format!("cannot read {library}"))?.trim().to_owned(),
         false => library.to_owned(),

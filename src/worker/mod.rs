@@ -18,10 +18,10 @@ mod protocol;
 mod supervisor;
 
 pub(crate) use child::run as run_child;
-pub(crate) use device::{Device, DeviceKind};
+pub(crate) use device::{Device, DeviceKind, single_spaced};
 pub(crate) use driver::{error_name, is_misuse};
 pub(crate) use hindrance::Hindrance;
-pub(crate) use icd::find_oclgrind;
+pub(crate) use icd::{find_oclgrind, select as select_driver};
 pub(crate) use pool::{Pool, Runner};
 pub(crate) use protocol::{Driver, Fate, Limits, Outcome, Outputs, Phase, Request, Script, Start};
 pub(crate) use supervisor::run as run_supervisor;

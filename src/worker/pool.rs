@@ -1,6 +1,7 @@
 //! The parent's end: links to supervisors, made as needed and made again when they drop.
 
 use std::ffi::OsString;
+use std::hash::BuildHasher;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -10,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::process::TICK;
@@ -50,8 +52,7 @@ impl Runner {
 pub(crate) struct Pool {
     pub runner: Runner,
     pub driver: Driver,
-    /// Each with whether it has a warm child.
-    idle: Mutex<Vec<(Link, bool)>>,
+    idle: Mutex<Vec<Link>>,
     has_connected: AtomicBool,
 }
 
@@ -61,46 +62,53 @@ impl Pool {
     }
 
     pub fn list_devices(&self, limit: Duration) -> Result<Outcome, Problem> {
-        self.outcome(Task::ListDevices(limit), false)
+        self.outcome(Task::ListDevices(limit), None)
     }
 
     pub fn run(&self, request: Request) -> Result<Outcome, Problem> {
-        let is_warm = request.start != Start::Fresh;
-        self.outcome(Task::Run(request), is_warm)
+        let program =
+            (request.start != Start::Fresh).then(|| FxBuildHasher.hash_one((&request.source, &request.options)));
+        let inputs: Vec<_> =
+            request.call.iter().flat_map(|call| &call.args).map(|arg| Some(arg.memory()?.data.bytes.clone())).collect();
+        let mut outcome = self.outcome(Task::Run(request), program)?;
+        if let Fate::Finished(outputs) = &mut outcome.fate {
+            outputs.memories.iter_mut().zip(inputs).for_each(|(output, input)| *output = output.take().or(input));
+        }
+        Ok(outcome)
     }
 
     pub fn test(&self, script: Script) -> Result<Outcome, Problem> {
-        self.outcome(Task::Test(script), false)
+        self.outcome(Task::Test(script), None)
     }
 
     /// What could make a sound driver fail on the workers' machine.
     pub fn hindrances(&self) -> Result<Vec<Hindrance>, Problem> {
-        match self.perform(Task::FindHindrances, false)? {
+        match self.perform(Task::FindHindrances, None)? {
             Reply::Hindrances(found) => Ok(found),
             _ => Err(out_of_turn()),
         }
     }
 
-    fn outcome(&self, task: Task, wants_warm: bool) -> Result<Outcome, Problem> {
-        match self.perform(task, wants_warm)? {
+    fn outcome(&self, task: Task, program: Option<u64>) -> Result<Outcome, Problem> {
+        match self.perform(task, program)? {
             Reply::Done(outcome) => Ok(*outcome),
             _ => Err(out_of_turn()),
         }
     }
 
-    fn perform(&self, task: Task, wants_warm: bool) -> Result<Reply, Problem> {
+    /// `program` is the digest of what a warm child is to build, if the task is for one.
+    fn perform(&self, task: Task, program: Option<u64>) -> Result<Reply, Problem> {
         let (order, mut failures, mut kills) = (Order { driver: self.driver.clone(), task }, 0, 0);
         loop {
-            let taken = self.take_idle(wants_warm);
+            let taken = self.take_idle(program);
             let is_new = taken.is_none();
-            let exchange = taken.map_or_else(|| Link::connect(&self.runner).map(|link| (link, false)), Ok).and_then(
-                |(mut link, is_warm)| {
-                    self.has_connected.store(true, Ordering::Relaxed);
-                    let reply = link.exchange(&order)?;
-                    self.idle.lock().unwrap().push((link, is_warm || wants_warm));
-                    Ok(reply)
-                },
-            );
+            let exchange = taken.map_or_else(|| Link::connect(&self.runner), Ok).and_then(|mut link| {
+                self.has_connected.store(true, Ordering::Relaxed);
+                let reply = link.exchange(&order)?;
+                link.note(program);
+                self.idle.lock().unwrap().push(link);
+                Ok(reply)
+            });
             match exchange {
                 Ok(Reply::Done(outcome)) if outcome.fate == Fate::Killed && kills == 0 => kills += 1,
                 Ok(reply) => return Ok(reply),
@@ -122,10 +130,16 @@ impl Pool {
         }
     }
 
-    /// Fresh runs leave the warm links to those that need them, if they can.
-    fn take_idle(&self, wants_warm: bool) -> Option<(Link, bool)> {
+    /// The link that has built the program, if one has. Fresh runs leave the warm links to those that need them.
+    fn take_idle(&self, program: Option<u64>) -> Option<Link> {
         let mut idle = self.idle.lock().unwrap();
-        let position = idle.iter().rposition(|(_, is_warm)| *is_warm == wants_warm).or(idle.len().checked_sub(1))?;
+        let fitness = |link: &Link| {
+            (
+                program.is_some_and(|program| link.programs.contains(&program)),
+                link.programs.is_empty() == program.is_none(),
+            )
+        };
+        let position = (0..idle.len()).max_by_key(|&index| fitness(&idle[index]))?;
         Some(idle.remove(position))
     }
 }
@@ -133,7 +147,7 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         // All are told first, so that they clean up at the same time.
-        self.idle.get_mut().unwrap().iter_mut().for_each(|(link, _)| drop(link.process.stdin.take()));
+        self.idle.get_mut().unwrap().iter_mut().for_each(|link| drop(link.process.stdin.take()));
     }
 }
 
@@ -164,9 +178,17 @@ struct Link {
     process: Child,
     heard: Receiver<Heard>,
     complaints: Arc<Mutex<Vec<u8>>>,
+    /// What its warm child has built, the latest last. Empty if it has none.
+    programs: Vec<u64>,
 }
 
 impl Link {
+    fn note(&mut self, program: Option<u64>) {
+        self.programs.retain(|known| Some(*known) != program);
+        self.programs.extend(program);
+        self.programs.drain(..self.programs.len().saturating_sub(Start::Kept.programs_kept()));
+    }
+
     fn connect(runner: &Runner) -> Result<Link, Break> {
         let here = || {
             std::env::current_exe().map(|path| path.into_os_string()).map_err(|error| Break::Lost(error.to_string()))
@@ -197,7 +219,7 @@ impl Link {
             Some(())
         });
 
-        let mut link = Link { process, heard, complaints };
+        let mut link = Link { process, heard, complaints, programs: Vec::new() };
         // No deadline: a batch system may keep a job waiting for long.
         match link.hear(Duration::MAX)? {
             Heard::Version(version) if version == VERSION => Ok(link),

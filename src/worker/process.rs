@@ -35,6 +35,7 @@ pub(super) struct Process {
     diagnostics: File,
     meter: Meter,
     pub runs: usize,
+    pub builds: usize,
     // Last, so that it is removed once nothing writes to it.
     folder: TempDir,
 }
@@ -55,12 +56,12 @@ impl Process {
         std::thread::spawn(
             move || while protocol::receive(&mut stream).is_ok_and(|event| sender.send(event).is_ok()) {},
         );
-        Ok(Process { family, events, diagnostics: File::open(log)?, meter: Meter::new(), runs: 0, folder })
+        Ok(Process { family, events, diagnostics: File::open(log)?, meter: Meter::new(), runs: 0, builds: 0, folder })
     }
 
     /// If the child is dead, watching it will say how.
     pub fn send(&mut self, order: &Order) {
-        self.runs += 1;
+        (self.runs, self.builds) = (self.runs + 1, self.builds + 1);
         if let Some(stream) = &mut self.family.child.stdin {
             let _ = protocol::send(stream, order);
         }
@@ -87,6 +88,7 @@ impl Process {
                     has_concluded = true;
                 }
                 Ok(Event::Concluded(_)) => {}
+                Ok(Event::Reused) => self.builds -= 1,
                 Ok(Event::Idle) => break Ending::Idle,
                 Err(silence) => {
                     self.meter.charge(spent, self.family.activity());

@@ -15,7 +15,7 @@ use crate::launch::{Bytes, Call};
 /// A supervisor's first line starts with this, and ends with [`VERSION`].
 pub(super) const GREETING: &str = "clreduce worker ";
 /// The second part changes with any type in this file.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 3)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 4)");
 
 /// Which driver a child loads, and how.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,6 +50,15 @@ pub(crate) enum Start {
     Warm,
     /// Warm, and without building if that process has just built the same program.
     Built,
+    /// The same among many programs, which are kept for launches to come.
+    Kept,
+}
+
+impl Start {
+    /// How many programs a process keeps. Two are one for each side, so that a change to the launch needs no build.
+    pub(super) fn programs_kept(self) -> usize {
+        if self == Start::Kept { 32 } else { 2 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,7 +91,7 @@ impl fmt::Display for Phase {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Outputs {
-    /// The content of each buffer and image, by argument.
+    /// The content of each buffer and image, by argument. What has not changed does not travel.
     pub memories: Vec<Option<Bytes>>,
     /// What reached standard output during the launch.
     pub printed: String,
@@ -225,13 +234,16 @@ pub(super) enum Event {
     /// The result, before anything is released.
     Concluded(Fate),
     Idle,
+    /// The program did not have to be built.
+    Reused,
 }
 
 pub(super) fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    let frame = postcard::to_stdvec(message).map_err(io::Error::other)?;
-    stream.write_all(&(frame.len() as u64).to_le_bytes())?;
-    stream.write_all(&frame)?;
-    stream.flush()
+    let length =
+        postcard::serialize_with_flavor(message, postcard::ser_flavors::Size::default()).map_err(io::Error::other)?;
+    let mut stream = io::BufWriter::new(stream);
+    stream.write_all(&(length as u64).to_le_bytes())?;
+    postcard::to_io(message, stream).map_err(io::Error::other)?.flush()
 }
 
 pub(super) fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {

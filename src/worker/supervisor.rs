@@ -18,8 +18,9 @@ use crate::os::{self, Family};
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A link can die without a word. A parent that is still there simply starts another worker.
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
-/// Drivers leak with every build.
-const RUNS_A_PROCESS: usize = 300;
+/// Drivers leak with every build, and a little with every launch.
+const BUILDS_A_PROCESS: usize = 300;
+const RUNS_A_PROCESS: usize = 50_000;
 /// Oclgrind falls silent after so many errors in one process; this much output comes well before that.
 const PRINTED_A_PROCESS: u64 = 1 << 20;
 
@@ -113,7 +114,10 @@ fn serve_warm(order: &Order, request: &Request, warm: &mut Option<Warm>, pulse: 
     let (outcome, is_alive) = process.watch(&request.limits, pulse)?;
     // After a failed call a GPU's context may fail every later one.
     let is_sound = is_alive && !matches!(outcome.fate, Fate::Failed { .. });
-    *warm = Some(if is_sound && process.runs < RUNS_A_PROCESS && process.printed_bytes() < PRINTED_A_PROCESS {
+    let is_worn = process.builds >= BUILDS_A_PROCESS
+        || process.runs >= RUNS_A_PROCESS
+        || process.printed_bytes() >= PRINTED_A_PROCESS;
+    *warm = Some(if is_sound && !is_worn {
         Warm { process, is_warming: false }
     } else {
         drop(process);

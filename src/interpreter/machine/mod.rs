@@ -59,6 +59,7 @@ pub(super) struct Execution {
     pub steps: u64,
     pub steering: Steering,
     pub relied_on_atomics: bool,
+    pub is_sample: bool,
     pub probes: Probes,
     /// The sites that loaded a scalar that was never set, or computed an unspecified value, and from what.
     pub blemishes: FxHashMap<Site, Option<String>>,
@@ -70,10 +71,13 @@ pub(super) fn execute(plan: &Plan) -> Execution {
     const LATE: u64 = 1 << 20;
     let (mut tracked, mut tracks_all) = (Vec::new(), false);
     loop {
-        let mut machine = Machine::new(plan);
+        let (mut machine, mut is_sample) = (Machine::new(plan), false);
         let ending = match machine.set_up(&|block| tracks_all || tracked.contains(&block)).and_then(|()| machine.run())
         {
-            Ok(()) => Ok(machine.outputs()),
+            Ok(groups) => {
+                is_sample = groups < plan.grid.groups();
+                Ok(machine.outputs())
+            }
             Err(halt) => match *halt {
                 Halt::Found(_) if plan.choices.takes_other() || plan.detours.is_some() => Ok(machine.outputs()),
                 Halt::Found(finding) => Err(finding),
@@ -86,7 +90,7 @@ pub(super) fn execute(plan: &Plan) -> Execution {
         };
         let Machine { findings, steps, steering, clock, probes, blemishes, .. } = machine;
         let (relied_on_atomics, blemishes) = (clock.relied_on_atomics, blemishes.into_inner());
-        return Execution { ending, findings, steps, steering, relied_on_atomics, probes, blemishes };
+        return Execution { ending, findings, steps, steering, relied_on_atomics, is_sample, probes, blemishes };
     }
 }
 
@@ -237,7 +241,7 @@ impl<'a> Machine<'a> {
     fn poll(&mut self) -> Result<()> {
         self.steps += std::mem::take(&mut self.clock.work);
         self.next_poll = self.steps + execute::SLICE;
-        let Budget { steps, group_steps, is_over } = self.plan.budget;
+        let Budget { steps, group_steps, is_over, .. } = self.plan.budget;
         let message = match () {
             () if self.steps > steps => format!("the kernel did not finish in {steps} steps"),
             () if self.steps - self.group_began > group_steps => {

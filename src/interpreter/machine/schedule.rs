@@ -46,7 +46,8 @@ pub(super) enum Seat<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub(super) fn run(&mut self) -> Result<()> {
+    /// Says how many groups have run.
+    pub(super) fn run(&mut self) -> Result<usize> {
         self.item = self.new_item(0, 0)?;
         self.item.pc = self.code.startup as usize;
         self.resume().map_err(|mut halt| {
@@ -59,6 +60,9 @@ impl<'a> Machine<'a> {
         self.spare.push(std::mem::take(&mut self.item));
         let (groups, mut seats) = (self.plan.grid.groups(), Vec::new());
         for turn in 0..groups {
+            if turn > 0 && (self.plan.budget.is_enough)() {
+                return Ok(turn);
+            }
             self.group = self.plan.grid.group(self.plan.schedule.nth(turn, groups));
             self.group_began = self.steps;
             self.clock.begin_group(self.group.items())?;
@@ -73,7 +77,7 @@ impl<'a> Machine<'a> {
                     .into());
             }
         }
-        Ok(())
+        Ok(groups)
     }
 
     /// `paused` is how many others hold state.

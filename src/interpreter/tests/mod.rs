@@ -42,7 +42,7 @@ const PARAMETERS: &[(&str, &str, &str)] = &[
 
 fn settings() -> Settings<'static> {
     static OPTIONS: LazyLock<BuildOptions> = LazyLock::new(BuildOptions::default);
-    let budget = Budget { steps: 1 << 20, group_steps: 1 << 20, is_over: &|| false };
+    let budget = Budget { steps: 1 << 20, group_steps: 1 << 20, is_over: &|| false, is_enough: &|| false };
     Settings { options: &OPTIONS, target: Target::ANY, budget, covers_all: true }
 }
 

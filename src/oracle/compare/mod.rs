@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Prediction, Status, Which};
 use crate::case::Case;
 use crate::interpreter::{Cause, Certainty, Mark, Output};
-use crate::launch::{Component, Expected, Launch, Memory, Value};
+use crate::launch::{Arg, Bytes, Component, Expected, Launch, Memory, Value};
 use crate::syntax::Scalar;
 use crate::worker::Outputs;
 
@@ -282,6 +282,22 @@ fn ulps_apart(scalar: Scalar, bits: [u64; 2]) -> u128 {
 /// Whether one run's outputs are among those that the kernel may compute.
 pub(crate) fn fits_prediction(case: &Case, outputs: &Outputs, prediction: &Prediction) -> bool {
     Comparison::of(case, [outputs; 2], prediction).wrong.is_empty()
+}
+
+/// The same for a prediction of some groups, which knows only the components that those have changed.
+pub(super) fn fits_sample(case: &Case, outputs: &Outputs, sample: &Prediction) -> bool {
+    let Some(model) = sample.outputs() else { return false };
+    let known_part = |((arg, model), actual): ((&Arg, &Option<Output>), &Option<Bytes>)| {
+        let (input, mut bytes) = (arg.data()?, model.as_ref()?.bytes().to_vec());
+        for range in input.components().map(Component::range) {
+            if bytes[range.clone()] != input.bytes[range.clone()] {
+                bytes[range.clone()].copy_from_slice(&actual.as_ref()?[range]);
+            }
+        }
+        Some(bytes.into())
+    };
+    let memories = case.launch.args().iter().zip(&model.memories).zip(&outputs.memories).map(known_part).collect();
+    fits_prediction(case, &Outputs { memories, printed: model.text() }, sample)
 }
 
 /// Where a run differs from the output that its launch file expects. The run's values come first.

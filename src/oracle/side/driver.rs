@@ -127,6 +127,8 @@ impl Side for DriverSide {
 
     fn run(&self, case: &Case, start: Start, limits: Limits) -> Result<Outcome, Problem> {
         let (source, options) = (case.source().into(), self.spec.options_for(case).to_string());
+        let reuses = matches!(start, Start::Built | Start::Kept);
+        let start = if reuses && case.program().has_state() { Start::Warm } else { start };
         self.pool.run(Request { source, options, call: case.launch.call.clone(), start, limits })
     }
 

@@ -1,0 +1,195 @@
+//! From an application's step to a case, and to a kernel with its launch file.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+
+use super::Step;
+use super::program::{Joined, write_headers};
+use super::wire::{self, Argument, Program};
+use crate::case::Case;
+use crate::job::{self, Silence};
+use crate::launch::signature::{self, Wants};
+use crate::launch::{Access, Arg, Call, Data, Element, Image, Launch, Memory, Origin, Range, Sampler};
+use crate::oracle::DriverSide;
+use crate::source::{LineMap, SourceFile};
+use crate::syntax::{Language, Number, Scalar};
+use crate::{os, report};
+
+/// A tree takes many times the memory of its text.
+const MOST_PARSED: usize = 16;
+
+/// A program as the interpreter takes it.
+pub(crate) struct Parsed {
+    /// With no call. If the source does not preprocess here, it is left as it is.
+    pub case: Case,
+    pub map: LineMap,
+    /// Of the source as the application gave it.
+    pub digest: blake3::Hash,
+    program: Arc<Program>,
+    device: Option<String>,
+    joined: Joined,
+}
+
+/// It remembers programs: an application launches the same one many times.
+#[derive(Default)]
+pub(crate) struct Converter(VecDeque<Arc<Parsed>>);
+
+impl Converter {
+    /// `side` gives the driver whose macros are assumed.
+    pub fn parse(&mut self, step: &Step, side: impl FnOnce() -> Option<DriverSide>) -> anyhow::Result<Arc<Parsed>> {
+        let device = step.device.as_ref().map(|device| device.name.clone());
+        let is_same = |known: &Arc<Parsed>| {
+            known.device == device && (Arc::ptr_eq(&known.program, &step.program) || known.program == step.program)
+        };
+        let parsed = match self.0.iter().position(is_same).and_then(|index| self.0.remove(index)) {
+            Some(known) => known,
+            None => Arc::new(Parsed::of(step.program.clone(), device, side)?),
+        };
+        self.0.push_front(parsed.clone());
+        self.0.truncate(MOST_PARSED);
+        Ok(parsed)
+    }
+}
+
+impl Parsed {
+    fn of(
+        program: Arc<Program>,
+        device: Option<String>,
+        side: impl FnOnce() -> Option<DriverSide>,
+    ) -> anyhow::Result<Parsed> {
+        let (joined, headers) = (Joined::of(&program), tempfile::tempdir()?);
+        write_headers(&program, headers.path())?;
+        let (file, mut options) =
+            (SourceFile { path: Some("kernel.cl".into()), text: joined.source.clone() }, joined.options.clone());
+        options.includes.insert(0, headers.path().into());
+        let side = regex::regex!(r"#\s*(if|include)").is_match(&file.text).then(side).flatten();
+        let (text, options) = match job::expand(&file, &options, side.as_ref(), &Silence) {
+            Ok(Some(text)) => (text, joined.options.for_compiler.clone()),
+            _ => (file.unexpanded(), joined.options.in_full()),
+        };
+        let digest = blake3::hash(format!("{device:?} {} {}", joined.options.in_full(), joined.source).as_bytes());
+        let case = Case::new(text.source, Language::OpenCl, Launch { options, call: None });
+        Ok(Parsed { case, map: text.map, digest, program, device, joined })
+    }
+
+    /// The step's data moves into the case.
+    pub fn case(&self, step: &mut Step) -> anyhow::Result<Case> {
+        let call = step.launch.as_mut().map(|(position, launch)| self.call(&position.kernel, launch)).transpose()?;
+        Ok(self.case.with_launch(Launch { call, ..self.case.launch.clone() }))
+    }
+
+    /// Fills a new folder with the application's own source, and gives the kernel's path.
+    pub fn save(&self, step: &Step, case: &Case, folder: &Path) -> anyhow::Result<PathBuf> {
+        let launch = Launch { options: self.joined.options.in_full(), call: case.launch.call.clone() };
+        let origin = Origin {
+            device: self.device.clone(),
+            number: step.position().map(|position| position.number).filter(|number| *number > 0),
+        };
+        let written = launch.write_from(&origin);
+        let own =
+            [("kernel.cl".into(), self.joined.source.clone().into()), ("kernel.toml".into(), written.text.into())];
+        let files: report::Files = written.files.into_iter().chain(own).collect();
+        fs::create_dir_all(os::folder_of(folder))
+            .and_then(|()| fs::create_dir(folder))
+            .and_then(|()| write_headers(&self.program, folder))
+            .and_then(|()| os::replace_files(folder, &files))
+            .with_context(|| format!("cannot write to {}", folder.display()))?;
+        Ok(folder.join("kernel.cl"))
+    }
+
+    fn call(&self, kernel: &str, launch: &mut wire::Launch) -> anyhow::Result<Call> {
+        let given = |index: usize| launch.sizes.get(index).filter(|sizes| sizes.iter().any(|&size| size > 0)).cloned();
+        let range = Range { global: given(0).unwrap_or_default(), local: given(1), offset: given(2) };
+        if let Some(problem) = range.problem() {
+            bail!("{problem}");
+        }
+        let definition = self.case.program().function(kernel);
+        if let Some(why) = definition.and_then(signature::unsupported) {
+            bail!("{why}");
+        }
+        let parameters = definition.map(signature::parameters).unwrap_or_default();
+        if launch.arguments.len() < parameters.len() {
+            bail!("argument {} is missing", launch.arguments.len());
+        }
+        let mut args = Vec::new();
+        for (index, argument) in std::mem::take(&mut launch.arguments).into_iter().enumerate() {
+            let wants = parameters.get(index).map(|parameter| &parameter.wants);
+            args.push(convert(argument, wants).with_context(|| format!("argument {index}"))?);
+        }
+        Ok(Call { kernel: kernel.into(), range, args })
+    }
+}
+
+/// A folder's name that says which kernel it holds.
+pub(crate) fn stem(step: &Step) -> String {
+    let name = step.position().map_or("build", |position| &position.kernel);
+    name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).take(100).collect()
+}
+
+fn convert(argument: Argument, wants: Option<&Wants>) -> anyhow::Result<Arg> {
+    Ok(match (argument, wants) {
+        (Argument::Value { bytes }, Some(Wants::Buffer(_))) if bytes.iter().all(|&byte| byte == 0) => Arg::Null,
+        (Argument::Value { .. }, Some(Wants::Buffer(_) | Wants::Image(_) | Wants::Sampler)) => {
+            bail!("its content before the launch is not known")
+        }
+        (Argument::Value { bytes }, wants) => {
+            let declared = if let Some(Wants::Value(element)) = wants { element.clone() } else { None };
+            let element =
+                declared.filter(|element| element.size() == bytes.len()).unwrap_or_else(|| opaque(bytes.len()));
+            Arg::Value(Data { element, bytes: bytes.into() })
+        }
+        (_, Some(Wants::Value(Some(_)))) => bail!("its value is that of an object's handle"),
+        (Argument::Size { bytes: 0 }, _) | (Argument::Size { .. }, Some(Wants::Buffer(_))) => Arg::Null,
+        (Argument::Size { bytes }, _) => Arg::Local(bytes),
+        (Argument::SameAs { owner }, _) => Arg::SameAs(owner),
+        (Argument::Sampler { normalized, addressing, filter }, _) => Arg::Sampler(
+            Sampler::described(normalized, addressing, filter).context("its kind of sampler is not supported")?,
+        ),
+        (Argument::Memory { memory }, wants) => Arg::Memory(convert_memory(memory, wants)?),
+    })
+}
+
+fn convert_memory(
+    wire::Memory { content, flags, image }: wire::Memory,
+    wants: Option<&Wants>,
+) -> anyhow::Result<Memory> {
+    anyhow::ensure!(!content.is_empty(), "its content is empty");
+    let image = image.map(|image| convert_image(image, wants, content.len())).transpose()?;
+    let declared = if let Some(Wants::Buffer(element)) = wants { element.clone() } else { None };
+    // A buffer need not end with an element.
+    let scalar = declared.as_ref().and_then(Element::number).map(|number| Element::Number(number.scalar.into()));
+    let mut elements = image.iter().map(Image::pixel).chain(declared).chain(scalar);
+    let element = elements.find(|element| content.len().is_multiple_of(element.size())).unwrap_or(opaque(1));
+    let access = match flags & 0b110 {
+        0b100 => Access::ReadOnly,
+        0b010 => Access::WriteOnly,
+        _ => Access::ReadWrite,
+    };
+    Ok(Memory { data: Data { element, bytes: content.into() }, image, access, ulps: None, expected: None })
+}
+
+/// The parameter's shape comes first, since the Intercept Layer calls some images by another.
+fn convert_image(image: wire::Image, wants: Option<&Wants>, bytes: usize) -> anyhow::Result<Image> {
+    let declared = if let Some(Wants::Image(shape)) = wants { Image::shape_code(shape) } else { None };
+    let sizes = image.sizes.try_into().unwrap_or_default();
+    let image = Image::described(declared.unwrap_or(image.shape), image.order, image.channel, sizes)
+        .context("its image format is not supported")?;
+    anyhow::ensure!(
+        Some(bytes) == image.pixels().checked_mul(image.pixel().size()),
+        "its content is not the size of its image"
+    );
+    Ok(image)
+}
+
+/// A type of this size, for data whose own is not known.
+fn opaque(size: usize) -> Element {
+    let scalar = Scalar::integer(size, false);
+    match size.is_power_of_two() && size <= 128 {
+        true => Element::Number(Number { scalar, lanes: size / scalar.size() }),
+        false => Element::Struct { size, parts: (0..size).map(|offset| (offset, Scalar::Uchar.into())).collect() },
+    }
+}

@@ -1,0 +1,222 @@
+//! clreduce's end of the connections from an application's processes.
+
+use std::collections::HashMap;
+use std::io::{self, BufReader, Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::thread::Scope;
+use std::time::{Duration, Instant};
+
+use super::wire::{Message, Program, Reply, Wire};
+use super::{Ending, Position, Step};
+
+const TICK: Duration = Duration::from_millis(100);
+/// Past this many, a connection forgets its programs and asks for them again.
+const MOST_PROGRAMS: usize = 64;
+
+pub(crate) enum Wants {
+    Nothing,
+    Inputs {
+        most_bytes: u64,
+    },
+    /// This makes the application wait for each launch.
+    Outputs {
+        most_bytes: u64,
+    },
+}
+
+/// The application waits while any of these runs.
+pub(crate) trait Observer: Sync {
+    fn wants(&self, position: &Position) -> Wants;
+
+    /// A launch that was wanted cannot be recorded.
+    fn passed(&self, position: &Position, why: &str);
+
+    fn ended(&self, step: Step, ending: Ending);
+
+    /// After this long, a step is slow.
+    fn patience(&self) -> Duration {
+        Duration::MAX
+    }
+
+    /// Asked once of each slow step: whether it will never end.
+    fn is_hopeless(&self, _step: &Step) -> bool {
+        false
+    }
+}
+
+pub(super) struct Server<'a> {
+    listener: TcpListener,
+    /// Any user of the machine can connect, but only the application is told this.
+    password: String,
+    observer: &'a dyn Observer,
+    /// By kernel.
+    launches: Mutex<(u64, HashMap<String, u64>)>,
+    pub connections: AtomicUsize,
+    pub has_heard: AtomicBool,
+    pub is_stuck: AtomicBool,
+    pub is_closed: AtomicBool,
+}
+
+/// A step that has begun.
+struct Open {
+    step: Step,
+    since: Instant,
+    is_slow: bool,
+}
+
+/// What one process is in the middle of.
+#[derive(Default)]
+struct Connection {
+    programs: HashMap<u64, Arc<Program>>,
+    offer: Option<(Position, u64)>,
+    /// Builds by their id, and the launch as `None`.
+    open: HashMap<Option<u64>, Open>,
+}
+
+impl<'a> Server<'a> {
+    pub fn new(observer: &'a dyn Observer) -> io::Result<Server<'a>> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        listener.set_nonblocking(true)?;
+        let (launches, connections, has_heard, is_stuck, is_closed) = Default::default();
+        Ok(Server {
+            listener,
+            password: crate::os::secret(),
+            observer,
+            launches,
+            connections,
+            has_heard,
+            is_stuck,
+            is_closed,
+        })
+    }
+
+    pub fn address(&self) -> io::Result<String> {
+        Ok(format!("{} {}", self.listener.local_addr()?.port(), self.password))
+    }
+
+    pub fn launches(&self) -> u64 {
+        self.launches.lock().unwrap().0
+    }
+
+    /// Starts to serve all that are waiting.
+    pub fn accept<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        while let Ok((stream, _)) = self.listener.accept() {
+            self.connections.fetch_add(1, SeqCst);
+            scope.spawn(move || {
+                let mut connection = Connection::default();
+                // Every connection ends in an error: the process has gone.
+                let _ = self.serve(stream, &mut connection);
+                for Open { step, is_slow, .. } in connection.open.into_values() {
+                    self.observer.ended(step, Ending::Lost { was_slow: is_slow });
+                }
+                self.connections.fetch_sub(1, SeqCst);
+            });
+        }
+    }
+
+    fn serve(&self, stream: TcpStream, connection: &mut Connection) -> io::Result<()> {
+        stream.set_nonblocking(false).and_then(|()| stream.set_nodelay(true))?;
+        stream.set_read_timeout(Some(TICK))?;
+        let mut reader = BufReader::new(Patient { stream: &stream, is_closed: &self.is_closed });
+        let mut password = vec![0; self.password.len()];
+        reader.read_exact(&mut password)?;
+        if password != self.password.as_bytes() {
+            return Ok(());
+        }
+        self.has_heard.store(true, SeqCst);
+        loop {
+            let is_silent = || stream.peek(&mut [0]).is_err_and(|error| is_timeout(&error));
+            while reader.buffer().is_empty() && !self.is_closed.load(SeqCst) && is_silent() {
+                let is_due = |open: &&mut Open| !open.is_slow && open.since.elapsed() > self.observer.patience();
+                for open in connection.open.values_mut().filter(is_due) {
+                    open.is_slow = true;
+                    self.is_stuck.fetch_or(self.observer.is_hopeless(&open.step) && is_silent(), SeqCst);
+                }
+            }
+            let mut reply = Vec::new();
+            self.answer(Message::get(&mut reader)?, connection).ok_or(io::ErrorKind::InvalidData)?.put(&mut reply)?;
+            (&stream).write_all(&reply)?;
+        }
+    }
+
+    /// `None` if the message is out of turn.
+    fn answer(&self, message: Message, connection: &mut Connection) -> Option<Reply> {
+        let open = |step| Open { step, since: Instant::now(), is_slow: false };
+        match message {
+            Message::Building { id, device, program } => {
+                connection.open.insert(Some(id), open(Step::new(device, program, None)));
+            }
+            Message::Built { id, status } => {
+                self.observer.ended(connection.open.remove(&Some(id))?.step, Ending::Returned { status, outputs: None })
+            }
+            Message::Offer { kernel, program, obstacle } => {
+                return Some(self.offer(kernel, program, obstacle, connection));
+            }
+            Message::Passed { why } => self.observer.passed(&connection.offer.take()?.0, &why),
+            Message::Launching { device, program, launch } => {
+                let (position, digest) = connection.offer.take()?;
+                if let Some(program) = program {
+                    if connection.programs.len() == MOST_PROGRAMS {
+                        connection.programs.clear();
+                    }
+                    connection.programs.insert(digest, program);
+                }
+                let step = Step::new(device, connection.programs.get(&digest)?.clone(), Some((position, launch)));
+                connection.open.insert(None, open(step));
+            }
+            Message::Launched { status, outputs } => {
+                self.observer.ended(connection.open.remove(&None)?.step, Ending::Returned { status, outputs })
+            }
+        }
+        Some(Reply::default())
+    }
+
+    fn offer(&self, kernel: String, program: u64, obstacle: Option<String>, connection: &mut Connection) -> Reply {
+        let position = {
+            let (number, by_kernel) = &mut *self.launches.lock().unwrap();
+            let ordinal = by_kernel.entry(kernel.clone()).or_default();
+            (*number, *ordinal) = (*number + 1, *ordinal + 1);
+            Position { kernel, number: *number, ordinal: *ordinal }
+        };
+        let (wants_outputs, most_bytes) = match self.observer.wants(&position) {
+            Wants::Nothing => return Reply::default(),
+            Wants::Inputs { most_bytes } => (false, most_bytes),
+            Wants::Outputs { most_bytes } => (true, most_bytes),
+        };
+        if let Some(why) = obstacle {
+            self.observer.passed(&position, &why);
+            return Reply::default();
+        }
+        connection.offer = Some((position, program));
+        Reply {
+            wants_inputs: true,
+            wants_outputs,
+            knows_program: connection.programs.contains_key(&program),
+            most_bytes,
+        }
+    }
+}
+
+fn is_timeout(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut | io::ErrorKind::Interrupted)
+}
+
+/// Reads past time-outs, until the server closes.
+struct Patient<'a> {
+    stream: &'a TcpStream,
+    is_closed: &'a AtomicBool,
+}
+
+impl Read for Patient<'_> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        while !self.is_closed.load(SeqCst) {
+            match self.stream.read(into) {
+                Err(error) if is_timeout(&error) => {}
+                result => return result,
+            }
+        }
+        Ok(0)
+    }
+}

@@ -1,0 +1,255 @@
+//! Checks one step after another, in bounded memory.
+
+use std::collections::{HashMap, HashSet};
+use std::mem::discriminant;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::summary::Counts;
+use super::{Sign, Suspect};
+use crate::capture::{Converter, Ending, Omissions, Parsed, Step, stem};
+use crate::case::{Case, Digest};
+use crate::job::{Narrator, Setups};
+use crate::launch::Bytes;
+use crate::oracle::{Glance, Oracle, Prediction, Query, Setup, Thoroughness, Verdict, Which};
+use crate::problem::Problem;
+use crate::report::{Listing, difference_lines};
+use crate::worker::{self, Outputs, Start};
+
+const MOST_SUSPECTS: usize = 64;
+const MOST_REMEMBERED: usize = 1 << 14;
+/// The interpreter's time for a kernel whose sides agree: this for the first launch, and this more with each.
+const FIRST_SAMPLE: Duration = Duration::from_secs(1);
+const SAMPLE_A_LAUNCH: Duration = Duration::from_millis(2);
+
+pub(super) struct Checker<'a> {
+    folder: &'a Path,
+    setups: &'a Setups<'a>,
+    omissions: &'a Mutex<Omissions>,
+    narrator: &'a dyn Narrator,
+    converter: Converter,
+    /// By program and name. Builds have the empty name.
+    kernels: HashMap<(blake3::Hash, String), History>,
+    /// Digests of launches that were fine, with their outputs.
+    remembered: HashSet<(blake3::Hash, Digest, Vec<blake3::Hash>)>,
+    suspects: Vec<Suspect>,
+    counts: Counts,
+    /// What has kept a step from being checked, and is no fault of the step's.
+    problem: Option<anyhow::Error>,
+}
+
+/// What a kernel's launches have shown so far.
+#[derive(Default)]
+struct History {
+    /// The interpreter's time that it has earned, and what the last run took.
+    credit: Duration,
+    cost: Option<Duration>,
+    is_beyond_interpreter: bool,
+    /// Why its later launches are left alone.
+    closed: Option<&'static str>,
+    /// Indices into the suspects.
+    suspects: Vec<usize>,
+}
+
+impl History {
+    fn thoroughness(&mut self) -> Thoroughness {
+        self.credit += SAMPLE_A_LAUNCH;
+        let sample = match self.cost {
+            None => Some(FIRST_SAMPLE),
+            Some(cost) => Some(self.credit).filter(|credit| *credit >= cost && !self.is_beyond_interpreter),
+        };
+        Thoroughness { sample, may_interpret: !self.is_beyond_interpreter }
+    }
+
+    fn charge(&mut self, prediction: &Prediction) {
+        (self.credit, self.cost) = (self.credit.saturating_sub(prediction.time), Some(prediction.time));
+        self.is_beyond_interpreter |= prediction.has_gap() && prediction.outputs().is_none();
+    }
+}
+
+/// A step, ready to be run.
+struct Replay {
+    step: Step,
+    parsed: Arc<Parsed>,
+    case: Case,
+    setup: Setup,
+}
+
+impl Replay {
+    fn key(&self) -> (blake3::Hash, String) {
+        (self.parsed.digest, self.step.position().map(|position| position.kernel.clone()).unwrap_or_default())
+    }
+
+    fn name(&self) -> String {
+        self.step.position().map_or("a build".into(), |position| position.describe(None))
+    }
+
+    /// What the application got, if that is what the tested side would give.
+    fn seen(&self, changed: Vec<Option<Vec<u8>>>) -> Option<Outputs> {
+        let tested = self.setup.side(Which::Tested);
+        let is_own = self.step.device.as_ref()?.name == tested.device().to_string()
+            && tested.spec().options.is_empty()
+            && tested.spec().runner.words.is_empty();
+        let output = |(arg, changed): (&crate::launch::Arg, Option<Vec<u8>>)| {
+            changed.map(Bytes::from).or(Some(arg.memory()?.data.bytes.clone()))
+        };
+        let memories = self.case.launch.args().iter().zip(changed).map(output).collect();
+        (is_own && self.step.caveat().is_none() && !self.case.program().has_state())
+            .then_some(Outputs { memories, printed: String::new() })
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(
+        folder: &'a Path,
+        setups: &'a Setups<'a>,
+        omissions: &'a Mutex<Omissions>,
+        narrator: &'a dyn Narrator,
+    ) -> Checker<'a> {
+        let (converter, kernels, remembered, suspects, counts, problem) = Default::default();
+        Checker { folder, setups, omissions, narrator, converter, kernels, remembered, suspects, counts, problem }
+    }
+
+    pub fn finish(&mut self) -> anyhow::Result<(Vec<Suspect>, Counts)> {
+        self.problem.take().map_or(Ok((std::mem::take(&mut self.suspects), self.counts)), Err)
+    }
+
+    pub fn check(&mut self, step: Step, ending: Ending) {
+        let kernel = step.position().map(|position| position.kernel.clone());
+        if self.problem.is_some() || (kernel.is_none() && matches!(ending, Ending::Returned { status: 0, .. })) {
+            return;
+        }
+        let checked = match self.setups.on(step.device.as_ref()) {
+            Ok(setup) => self.replay(step, setup).and_then(|replay| self.look_at(&replay, ending)),
+            Err(error) => return self.give_up(error),
+        };
+        match (checked, kernel) {
+            (Err(error), _) if error.is::<Problem>() => self.give_up(error),
+            (Err(error), Some(kernel)) => self.omissions.lock().unwrap().add(&kernel, &format!("{error:#}")),
+            (Ok(()), Some(_)) => self.counts.checked += 1,
+            (_, None) => {}
+        }
+    }
+
+    fn give_up(&mut self, error: anyhow::Error) {
+        self.narrator.say(&format!("clreduce: no more launches are checked: {error:#}"));
+        self.problem = Some(error);
+    }
+
+    fn replay(&mut self, mut step: Step, setup: Setup) -> anyhow::Result<Replay> {
+        let parsed = self.converter.parse(&step, || setup.side(Which::Tested).driver().cloned())?;
+        let case = parsed.case(&mut step)?;
+        Ok(Replay { step, parsed, case, setup })
+    }
+
+    /// An error says why the step was not checked.
+    fn look_at(&mut self, replay: &Replay, ending: Ending) -> anyhow::Result<()> {
+        let changed = match ending {
+            Ending::Lost { was_slow: true } => return self.keep(replay, Sign::Hang),
+            Ending::Lost { .. } if crate::os::CtrlC::was_pressed() => {
+                anyhow::bail!("the application was stopped in it")
+            }
+            Ending::Lost { .. } => return self.keep(replay, Sign::Crash),
+            Ending::Returned { status: 0, outputs } => outputs,
+            Ending::Returned { status, .. } if worker::is_misuse(status) => {
+                anyhow::bail!("the driver refused it with {}", worker::error_name(status))
+            }
+            Ending::Returned { status, .. } => return self.keep(replay, Sign::Failure(worker::error_name(status))),
+        };
+        let history = self.kernels.entry(replay.key()).or_default();
+        if let Some(why) = history.closed {
+            anyhow::bail!(why);
+        }
+        anyhow::ensure!(!replay.case.program().has_state(), "its program keeps values from one launch to the next");
+        let seen = changed.and_then(|changed| replay.seen(changed));
+        let outputs = seen.iter().flat_map(|seen| seen.memories.iter().flatten()).map(Bytes::digest).collect();
+        let digest = (replay.parsed.digest, replay.case.launch_digest(), outputs);
+        if self.remembered.contains(&digest) {
+            return Ok(());
+        }
+        let (glance, prediction) = replay.setup.glance(&replay.case, seen, history.thoroughness())?;
+        prediction.iter().for_each(|prediction| history.charge(prediction));
+        self.counts.interpreted +=
+            u64::from(prediction.as_ref().is_some_and(|prediction| prediction.outputs().is_some()));
+        let sign = match glance {
+            Glance::Fine => {
+                if self.remembered.len() == MOST_REMEMBERED {
+                    self.remembered.clear();
+                }
+                self.remembered.insert(digest);
+                return Ok(());
+            }
+            Glance::Unchecked(why) => anyhow::bail!(why),
+            Glance::Unbounded => Sign::Doubt,
+            Glance::Fault => {
+                if let Some(caveat) = replay.step.caveat() {
+                    anyhow::bail!("a replay meets a fault, but {caveat}");
+                }
+                let prediction = prediction.unwrap_or_default();
+                history.closed = prediction.fault().map(|_| "an earlier launch showed a fault of the kernel's own");
+                let listing = Listing { case: &replay.case, map: &replay.parsed.map };
+                let fault = prediction.findings().find(|finding| !finding.kind.is_gap());
+                Sign::Fault(fault.map(|fault| listing.diagnostic(fault)).unwrap_or_default())
+            }
+            Glance::Suspect(signature) => {
+                // Each of these costs a worker, a build or a time-out.
+                history.closed =
+                    (signature.oracle != Oracle::Mismatch).then_some("the replay of an earlier launch did not finish");
+                Sign::Failure(signature.to_string())
+            }
+            Glance::OnlyInApplication(differences) => {
+                Sign::OnlyInApplication(difference_lines(&replay.case, &differences, ["application", "replay"]))
+            }
+        };
+        self.keep(replay, sign)
+    }
+
+    /// Saves the first step of each kernel with each kind of sign.
+    fn keep(&mut self, replay: &Replay, sign: Sign) -> anyhow::Result<()> {
+        let history = self.kernels.entry(replay.key()).or_default();
+        let is_same = |known: &Sign| {
+            if matches!(known, Sign::Failure(_)) { *known == sign } else { discriminant(known) == discriminant(&sign) }
+        };
+        if let Some(&index) = history.suspects.iter().find(|&&index| is_same(&self.suspects[index].sign)) {
+            self.suspects[index].repeats += 1;
+            return Ok(());
+        }
+        // Doubts must leave room for what is surely wrong.
+        let most = if sign == Sign::Doubt { MOST_SUSPECTS / 4 } else { MOST_SUSPECTS };
+        anyhow::ensure!(self.suspects.len() < most, "it needs a closer look, but {most} others are ahead of it");
+        let digest = blake3::hash(format!("{} {:?}", replay.parsed.digest, replay.case.launch_digest()).as_bytes());
+        let folder = self.folder.join(format!("{}-{}", stem(&replay.step), &digest.to_hex()[..8]));
+        // An earlier run may have saved the same step.
+        let path = match Some(folder.join("kernel.cl")).filter(|path| path.with_extension("toml").is_file()) {
+            Some(path) => path,
+            None => replay.parsed.save(&replay.step, &replay.case, &folder)?,
+        };
+        if let Some(news) = sign.news() {
+            self.narrator.say(&format!("clreduce: {}: {news}", replay.name()));
+        }
+        history.suspects.push(self.suspects.len());
+        self.suspects.push(Suspect { position: replay.step.position().cloned(), path, sign, repeats: 0 });
+        Ok(())
+    }
+
+    /// Whether a step that the application is still waiting for does not end in a replay either.
+    pub fn is_hopeless(&mut self, step: Step) -> anyhow::Result<bool> {
+        let setup = self.setups.on(step.device.as_ref())?;
+        let replay = self.replay(step, setup)?;
+        self.narrator.say(&format!(
+            "clreduce: {} is taking long; Ctrl-C stops the application and looks into it",
+            replay.name()
+        ));
+        if replay.setup.has_gpu() && replay.step.position().is_some() && !replay.setup.may_hang_gpu {
+            return Ok(false);
+        }
+        let query = Query { runs: 1, start: Start::Warm, ..self.setups.settings.query.clone() };
+        Ok(match replay.setup.examine(&replay.case, &query, &replay.parsed.map)? {
+            Verdict::Failure(failure) => {
+                Oracle::Hang.covers(failure.signature.oracle) && failure.signature.side == Which::Tested
+            }
+            _ => false,
+        })
+    }
+}
