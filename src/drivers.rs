@@ -1,71 +1,159 @@
-//! What we know of each driver, as data.
-
-/// A cached binary would hide the compiler that is under test. These are set before the driver is known.
-pub(crate) const NO_CACHES: [(&str, &str); 5] = [
-    ("POCL_KERNEL_CACHE", "0"),
-    ("CUDA_CACHE_DISABLE", "1"),
-    ("MESA_SHADER_CACHE_DISABLE", "true"),
-    ("AMD_COMGR_CACHE", "0"),
-    ("NEO_CACHE_PERSISTENT", "0"),
-];
+//! What we know of each driver, as data. A new driver is one entry; `docs/cause.md` says which have been tried.
 
 /// Names the folder where PoCL writes what it compiles, even with its cache off.
 pub(crate) const WORK_FOLDER: &str = "POCL_CACHE_DIR";
 
-struct Known {
+pub(crate) struct Known {
     /// A word in the platform's name.
     platform: &'static str,
-    is_gpu: bool,
-    compiles_at_launch: bool,
+    /// `None` if that makes no difference.
+    is_gpu: Option<bool>,
+    /// A cached binary would hide the compiler that is under test.
+    no_cache: &'static [(&'static str, &'static str)],
+    pub compiles: Compiles,
+    /// Settings that change how it compiles: `KEY=VALUE` for the environment, or a build option, which starts with `-`.
     switches: &'static [&'static str],
     /// Older targets, which any x86 CPU that the driver supports can run.
     x86_switches: &'static [&'static str],
+    /// Those that it has from this major version on.
+    later_switches: &'static [(u32, &'static str)],
+    /// How LLVM's `-opt-bisect-limit` reaches it.
+    pub llvm: Option<Route>,
+    /// Settings, as above, that make it write its files into the working folder.
+    pub dumps: &'static [&'static str],
+    /// How the names of those files end.
+    pub dumped: &'static [&'static str],
+    pub tracker: &'static str,
 }
 
-const KNOWN: [Known; 3] = [
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Compiles {
+    AtBuild,
+    /// Once a kernel is enqueued. It marks the event as running when that is done, but for the devices named so.
+    AtLaunch {
+        unmarked: &'static [&'static str],
+    },
+    Unknown,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Route {
+    /// Each version reads one of these variables.
+    Variables(&'static [&'static str]),
+    /// A call into the LLVM that this library has loaded.
+    Library(&'static str),
+}
+
+const LITTLE: Known = Known {
+    platform: "",
+    is_gpu: Some(true),
+    no_cache: &[],
+    compiles: Compiles::Unknown,
+    switches: &[],
+    x86_switches: &[],
+    later_switches: &[],
+    llvm: None,
+    dumps: &[],
+    dumped: &[],
+    tracker: "",
+};
+
+const KNOWN: [Known; 6] = [
     Known {
         platform: "Portable",
-        is_gpu: false,
-        compiles_at_launch: true,
+        is_gpu: Some(false),
+        no_cache: &[("POCL_KERNEL_CACHE", "0")],
+        compiles: Compiles::AtLaunch { unmarked: &["basic", "cpu-minimal"] },
         switches: &["POCL_WORK_GROUP_METHOD=loops"],
         x86_switches: &["POCL_KERNELLIB_NAME=sse2"],
+        later_switches: &[(5, "POCL_WORK_GROUP_METHOD=cbs")],
+        llvm: Some(Route::Library("libpocl.so.2")),
+        // A relative folder, since its path goes into the bitcode.
+        dumps: &["POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES=1", "POCL_CACHE_DIR=compiled"],
+        dumped: &["program.bc", "parallel.bc"],
+        tracker: "https://github.com/pocl/pocl/issues",
     },
     Known {
         platform: "Intel",
-        is_gpu: false,
-        compiles_at_launch: false,
+        is_gpu: Some(false),
+        compiles: Compiles::AtBuild,
         switches: &["CL_CONFIG_USE_VECTORIZER=false"],
-        x86_switches: &["CL_CONFIG_CPU_TARGET_ARCH=corei7", "CL_CONFIG_CPU_TARGET_ARCH=corei7-avx"],
+        x86_switches: &["CL_CONFIG_CPU_TARGET_ARCH=corei7"],
+        llvm: Some(Route::Variables(&["CL_CONFIG_LLVM_OPTIONS", "VOLCANO_LLVM_OPTIONS"])),
+        dumps: &["CL_CONFIG_DUMP_ASM=True"],
+        dumped: &[".s", ".asm"],
+        tracker: "https://community.intel.com/t5/OpenCL-for-CPU/bd-p/opencl",
+        ..LITTLE
+    },
+    Known {
+        platform: "Intel",
+        no_cache: &[("NEO_CACHE_PERSISTENT", "0")],
+        switches: &["-cl-intel-256-GRF-per-thread"],
+        dumps: &["IGC_ShaderDumpEnable=1", "IGC_DumpToCurrentDir=1"],
+        dumped: &[".ll", ".asm"],
+        tracker: "https://github.com/intel/intel-graphics-compiler/issues",
+        ..LITTLE
     },
     Known {
         platform: "NVIDIA",
-        is_gpu: true,
-        compiles_at_launch: false,
+        no_cache: &[("CUDA_CACHE_DISABLE", "1")],
         switches: &["-cl-nv-opt-level=0"],
-        x86_switches: &[],
+        tracker: "https://forums.developer.nvidia.com",
+        ..LITTLE
+    },
+    Known {
+        platform: "AMD",
+        no_cache: &[("AMD_COMGR_CACHE", "0")],
+        switches: &["-O1"],
+        dumps: &["AMD_OCL_BUILD_OPTIONS_APPEND=-save-temps-all"],
+        dumped: &[".bc", ".s"],
+        tracker: "https://github.com/ROCm/ROCm/issues",
+        ..LITTLE
+    },
+    Known {
+        platform: "rusticl",
+        is_gpu: None,
+        no_cache: &[("MESA_SHADER_CACHE_DISABLE", "true")],
+        dumps: &["CLC_DEBUG=dump_llvm"],
+        dumped: &["diagnostics"],
+        tracker: "https://gitlab.freedesktop.org/mesa/mesa/-/issues",
+        ..LITTLE
     },
 ];
 
-fn known(platform: &str, is_gpu: bool) -> Option<&'static Known> {
-    KNOWN.iter().find(|known| platform.contains(known.platform) && known.is_gpu == is_gpu)
+/// For all drivers, since these are set before the driver is known.
+pub(crate) fn no_caches() -> impl Iterator<Item = (&'static str, &'static str)> {
+    KNOWN.iter().flat_map(|known| known.no_cache).copied()
 }
 
-/// Whether it generates code once a kernel is enqueued, and marks the event as running when that is done.
-pub(crate) fn compiles_at_launch(platform: &str, is_gpu: bool) -> bool {
-    known(platform, is_gpu).is_some_and(|known| known.compiles_at_launch)
-}
+impl Known {
+    pub fn of(platform: &str, is_gpu: bool) -> Option<&'static Known> {
+        KNOWN.iter().find(|known| platform.contains(known.platform) && known.is_gpu.is_none_or(|own| own == is_gpu))
+    }
 
-/// Settings that change how it compiles: `KEY=VALUE` for the environment, or a build option, which starts with `-`.
-pub(crate) fn switches(platform: &str, is_gpu: bool) -> Vec<&'static str> {
-    let Some(known) = known(platform, is_gpu) else { return Vec::new() };
-    [known.switches, if cfg!(target_arch = "x86_64") { known.x86_switches } else { &[] }].concat()
+    /// Whether the time that a kernel runs on this device can be told from the time that it is compiled.
+    pub fn tells_stages(&self, device: &str) -> bool {
+        match self.compiles {
+            Compiles::AtLaunch { unmarked } => !unmarked.iter().any(|name| device.starts_with(name)),
+            compiles => compiles == Compiles::AtBuild,
+        }
+    }
+
+    pub fn switches(&self, driver_version: &str) -> Vec<&'static str> {
+        let major = driver_version.split('.').next().and_then(|major| major.parse().ok());
+        let later: Vec<&str> =
+            self.later_switches.iter().filter(|(since, _)| major >= Some(*since)).map(|(_, switch)| *switch).collect();
+        [&later[..], self.switches, if cfg!(target_arch = "x86_64") { self.x86_switches } else { &[] }].concat()
+    }
 }
 
 #[test]
 fn a_platform_s_cpu_and_gpu_are_different_drivers() {
-    let pocl = "Portable Computing Language";
-    assert!(compiles_at_launch(pocl, false) && !compiles_at_launch(pocl, true));
-    assert_eq!(switches("Intel(R) OpenCL", false)[0], "CL_CONFIG_USE_VECTORIZER=false");
-    assert!(switches("Intel(R) OpenCL Graphics", true).is_empty());
-    assert_eq!(switches("NVIDIA CUDA", true), ["-cl-nv-opt-level=0"]);
+    let pocl = Known::of("Portable Computing Language", false).unwrap();
+    assert!(pocl.tells_stages("pthread-znver3") && !pocl.tells_stages("basic-znver3"));
+    assert!(pocl.switches("7.1")[0].ends_with("cbs") && !pocl.switches("3.1+debian")[0].ends_with("cbs"));
+    assert!(Known::of("Portable Computing Language", true).is_none());
+    assert_eq!(Known::of("Intel(R) OpenCL", false).unwrap().switches("2026.2")[0], "CL_CONFIG_USE_VECTORIZER=false");
+    assert!(Known::of("Intel(R) OpenCL Graphics", true).unwrap().llvm.is_none());
+    assert!(Known::of("rusticl", false).is_some() && no_caches().count() == 5);
 }

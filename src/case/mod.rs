@@ -2,6 +2,7 @@
 
 mod edit;
 mod size;
+mod together;
 
 #[cfg(test)]
 mod tests;
@@ -118,12 +119,22 @@ impl Case {
 pub(crate) struct Observations {
     /// The arguments in which the failure shows.
     pub suspects: Vec<usize>,
+    /// For the first wrong value.
+    pub working: Option<Working>,
     /// Whether an access past a buffer's end would be noticed.
     pub bounds_are_checked: bool,
     /// The ids of the statements that never ran.
     pub never_ran: HashSet<usize>,
     /// The expressions that had one value every time, by id.
     pub values: HashMap<usize, Value>,
+}
+
+/// All that a work-item computes until it stores one value.
+#[derive(Clone)]
+pub(crate) struct Working {
+    pub item: [usize; 3],
+    /// Each scalar expression's id with its value, in the order in which they were computed.
+    pub steps: Vec<(usize, Value)>,
 }
 
 /// How much a pass needs to have been observed.

@@ -17,12 +17,15 @@ pub(super) struct Search {
     /// Variants in flight [default: the number of cores, up to 16]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
-    /// Stop reducing after this long, with the best result so far
+    /// End within about this long, with the best result so far and its report
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time_limit: Option<Duration>,
     /// Hide the author's names, strings and data
     #[arg(long)]
     anonymize: bool,
+    /// Do not look for the pass, the switches and the versions at fault
+    #[arg(long, conflicts_with = "also_driver")]
+    no_cause: bool,
     /// Another driver to try the result on, for the report
     #[arg(long, value_name = "LIB")]
     also_driver: Vec<PathBuf>,
@@ -220,12 +223,13 @@ impl Judging {
                 uses_expected: !is_reduction,
                 may_sample: false,
             },
-            timeouts: Timeouts { given: self.timeout },
+            timeouts: Timeouts::new(self.timeout),
             time_limit: search.time_limit,
             jobs: search.jobs.map_or(cores.min(16), usize::from),
             no_guard: self.no_guard,
             may_hang_gpu: self.allow_gpu_hang,
             anonymize: search.anonymize,
+            seeks_cause: !search.no_cause,
             also_drivers: search.also_driver,
         }
     }

@@ -62,7 +62,11 @@ pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
         Some(warning) => format!(
             "This is not known to be a driver's bug. {warning}\nLook into that before you send anyone {report} or {bundle}."
         ),
-        None => format!("Post {report} and attach {bundle}."),
+        None => {
+            let tracker =
+                finished.tracker.map(|tracker| format!(" This driver's bugs go to {tracker}")).unwrap_or_default();
+            format!("Post {report} and attach {bundle}.{tracker}")
+        }
     };
     let outside = finished.reads.warning().map(|warning| format!("\n{warning}")).unwrap_or_default();
     let text = format!(

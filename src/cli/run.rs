@@ -22,7 +22,7 @@ pub(super) fn run(Run { once: arguments, allow_gpu_hang }: Run) -> anyhow::Resul
     }
     let json = arguments.json;
     let (file, progress, timeouts) =
-        (SourceFile::read(&arguments.path)?, Progress::plain(), Timeouts { given: arguments.timeout });
+        (SourceFile::read(&arguments.path)?, Progress::plain(), Timeouts::new(arguments.timeout));
     let request = arguments.launch.request();
     let recorded = request.recorded_device(file.path.as_deref());
     let side = job::connect_tested(&arguments.tested.spec(), recorded.as_ref(), timeouts.patient().other, &progress)?;

@@ -3,7 +3,7 @@
 //! Edits are always proposed afresh on the best case, and recognised by their fingerprints. So a success needs
 //! no restart: what has failed is passed over until nothing else is left, and is then tried once more.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::case::{Addition, Case, Edit, Observations, Patch, Size, Watch};
@@ -11,6 +11,7 @@ use crate::passes::{Nature, Pass};
 
 /// After this many failures in a row, the other passes are likelier to win something.
 const PATIENCE: usize = 20;
+const MIDDLING: usize = 300;
 const LARGE: usize = 1000;
 
 /// Tells what is seen when the best case runs.
@@ -23,7 +24,8 @@ pub(super) struct Attempt {
     pub patch: Patch,
     /// The passes that clean up afterwards, by index. `None` means all the tidying ones.
     pub tidiers: Option<Vec<usize>>,
-    index: usize,
+    /// The pass's index. A merge of several passes' successes has them all.
+    indices: Vec<usize>,
     members: Vec<u64>,
     generation: u64,
     is_retry: bool,
@@ -50,7 +52,7 @@ pub(super) struct Schedule<'a> {
     /// Generations before this one may stem from a false success.
     trusted_from: u64,
     /// The edits that made each generation, since the last time that nothing was running.
-    wins: Vec<(u64, usize, Vec<u64>)>,
+    wins: Vec<(u64, Vec<usize>, Vec<u64>)>,
     /// By fingerprint, so that an edit is known again on later cases.
     records: HashMap<u64, Record>,
     /// The edits being tried, which no other attempt may take.
@@ -61,7 +63,7 @@ pub(super) struct Schedule<'a> {
     cursor: usize,
     failures_in_a_row: usize,
     /// Passes with promising edits, which go before all else.
-    merges: Vec<usize>,
+    merges: BTreeSet<usize>,
     /// The size at which the cursor was last at the first pass.
     tokens_at_start: usize,
     /// Whether edits that have failed are tried again in this sweep over the passes.
@@ -98,7 +100,7 @@ impl<'a> Schedule<'a> {
             strides: passes.iter().map(first_stride).collect(),
             cursor: 0,
             failures_in_a_row: 0,
-            merges: Vec::new(),
+            merges: BTreeSet::new(),
             is_retrying: false,
             generation_at_sweep: 0,
             has_dispatched: false,
@@ -120,13 +122,11 @@ impl<'a> Schedule<'a> {
 
     /// `None` when this sweep over the passes has nothing more to offer.
     pub fn next(&mut self, observe: Observe, idle: usize) -> Option<Attempt> {
-        while let Some(index) = self.merges.pop() {
-            if let Some(attempt) = self.gather(index, observe, idle) {
-                return Some(attempt);
-            }
+        if let Some(attempt) = self.merge(observe) {
+            return Some(attempt);
         }
         while self.cursor < self.passes.len() {
-            if self.failures_in_a_row < PATIENCE
+            if self.failures_in_a_row < if self.size.tokens > MIDDLING { PATIENCE / 4 } else { PATIENCE }
                 && let Some(attempt) = self.gather(self.cursor, observe, idle)
             {
                 return Some(attempt);
@@ -182,7 +182,8 @@ impl<'a> Schedule<'a> {
 
     /// `kept` is the variant, if it was accepted.
     pub fn settle(&mut self, attempt: Attempt, kept: Option<Case>, was_judged: bool) {
-        let Attempt { index, members, generation, is_retry, .. } = attempt;
+        let Attempt { indices, members, generation, is_retry, .. } = attempt;
+        let (index, is_mixed) = (indices[0], indices.len() > 1);
         for member in &members {
             self.running.remove(member);
         }
@@ -196,27 +197,30 @@ impl<'a> Schedule<'a> {
                 Record::Failed { generation, was_retry: is_retry }
             };
             self.records.extend(members.iter().map(|&member| (member, record)));
-            if was_judged || members.len() > 1 {
+            if !is_mixed && (was_judged || members.len() > 1) {
                 self.strides[index] = (members.len() as f64 / 2.0).ceil();
                 self.failures_in_a_row += usize::from(index == self.cursor && was_judged && !self.is_retrying);
             }
             return self.revisit(index, members.len() > 1);
         };
-        self.strides[index] = self.strides[index].max(members.len() as f64) * 1.5;
-        self.failures_in_a_row = 0;
+        // Builds of a large case are dear, and a success that wins next to nothing is no reason to stay with a pass.
+        let is_meagre = self.size.tokens > MIDDLING
+            && self.size.tokens.saturating_sub(variant.size().tokens) * 25 < self.size.tokens;
+        self.strides[index] = self.strides[index].max(members.len() as f64) * if is_meagre { 3.0 } else { 1.5 };
+        self.failures_in_a_row = if is_meagre { self.failures_in_a_row + 1 } else { 0 };
         if variant.size() >= self.size {
-            return self.promote(index, members);
+            return self.promote(indices, members);
         }
         // It beats the successes that came in while it ran, so those are the ones to merge.
-        for (_, index, members) in self.wins.extract_if(.., |win| win.0 >= generation).collect::<Vec<_>>() {
-            self.promote(index, members);
+        for (_, indices, members) in self.wins.extract_if(.., |win| win.0 >= generation).collect::<Vec<_>>() {
+            self.promote(indices, members);
         }
         for member in &members {
             self.records.remove(member);
         }
-        self.wins.push((self.generation, index, members));
+        self.wins.push((self.generation, indices, members));
         self.adopt(variant);
-        self.revisit(index, true);
+        self.revisit(index, !is_meagre);
     }
 
     /// The cursor may have run ahead to fill idle jobs, before it was known that a pass had more to give.
@@ -226,9 +230,9 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn promote(&mut self, index: usize, members: Vec<u64>) {
+    fn promote(&mut self, indices: Vec<usize>, members: Vec<u64>) {
         self.records.extend(members.into_iter().map(|member| (member, Record::Promising)));
-        self.merges.push(index);
+        self.merges.extend(indices);
     }
 
     /// The most edits in a group that this one may join; 0 if it is not to be tried now.
@@ -249,7 +253,6 @@ impl<'a> Schedule<'a> {
             return None;
         }
         self.propose(index, observe);
-        let is_promising = |fingerprint: u64| matches!(self.records.get(&fingerprint), Some(Record::Promising));
         let mut open: Vec<&(u64, Edit)> =
             self.view.proposals[&index].iter().filter(|(fingerprint, _)| self.limit(*fingerprint) > 0).collect();
         open.retain(|(fingerprint, _)| {
@@ -257,10 +260,6 @@ impl<'a> Schedule<'a> {
         });
         let first = open.first()?.0;
         let mut most = (self.strides[index] as usize).min(self.limit(first)).min(open.len().div_ceil(idle));
-        if open.iter().any(|(fingerprint, _)| is_promising(*fingerprint)) {
-            open.retain(|(fingerprint, _)| is_promising(*fingerprint));
-            most = usize::MAX;
-        }
         let (mut patch, mut members) = (Patch::default(), Vec::new());
         for (fingerprint, edit) in open {
             if members.len() < most.min(self.limit(*fingerprint)) && patch.add(edit) == Addition::Added {
@@ -268,25 +267,37 @@ impl<'a> Schedule<'a> {
                 members.push(*fingerprint);
             }
         }
-        let pass = self.passes[index];
+        self.attempt(vec![index], patch, members)
+    }
+
+    /// All the promising edits that go together, of whatever passes.
+    fn merge(&mut self, observe: Observe) -> Option<Attempt> {
+        let (mut indices, mut patch, mut members) = (Vec::new(), Patch::default(), Vec::new());
+        for index in std::mem::take(&mut self.merges) {
+            self.propose(index, observe);
+            let before = members.len();
+            for (fingerprint, edit) in &self.view.proposals[&index] {
+                let is_promising = matches!(self.records.get(fingerprint), Some(Record::Promising));
+                if is_promising && !self.running.contains(fingerprint) && patch.add(edit) == Addition::Added {
+                    members.push(*fingerprint);
+                }
+            }
+            indices.extend((members.len() > before).then_some(index));
+        }
+        self.attempt(indices, patch, members)
+    }
+
+    fn attempt(&mut self, indices: Vec<usize>, patch: Patch, members: Vec<u64>) -> Option<Attempt> {
         let is_retry = matches!(self.records.get(members.first()?), Some(Record::Failed { .. }));
-        let tidiers = match pass.nature {
-            Nature::Enabling => None,
-            _ if is_retry => Some(Vec::new()),
-            _ => Some(self.quiet_tidiers()),
+        let tidiers = match indices.iter().any(|&index| self.passes[index].nature == Nature::Enabling) {
+            true => None,
+            false if is_retry => Some(Vec::new()),
+            false => Some(self.quiet_tidiers()),
         };
         self.running.extend(&members);
         self.has_dispatched = true;
-        Some(Attempt {
-            pass,
-            base: self.best.clone(),
-            patch,
-            tidiers,
-            index,
-            members,
-            generation: self.generation,
-            is_retry,
-        })
+        let (pass, base, generation) = (self.passes[indices[0]], self.best.clone(), self.generation);
+        Some(Attempt { pass, base, patch, tidiers, indices, members, generation, is_retry })
     }
 
     fn propose(&mut self, index: usize, observe: Observe) {

@@ -18,6 +18,7 @@ mod pointer;
 mod probes;
 mod state;
 mod storage;
+mod trace;
 mod value;
 
 #[cfg(test)]
@@ -31,8 +32,8 @@ use machine::{Execution, Plan, Schedule};
 pub(crate) use outputs::{Certainty, Output, Outputs, Variation};
 pub(crate) use value::{Cause, Mark, Site};
 
-use crate::case::{Case, Observations};
-use crate::launch::{Arg, BuildOptions, Call};
+use crate::case::{Case, Observations, Working};
+use crate::launch::{Arg, BuildOptions, Call, Component};
 use crate::syntax::{Flaw, Kind, Node, Program};
 
 /// What the interpreter must know of a device. The defaults allow whatever a 64-bit, little-endian device may do.
@@ -112,7 +113,7 @@ pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
         let outputs = Outputs { memories: Vec::new(), printed: Vec::new(), printing_doubt: Mark::EXACT };
         return Answer { ending: Ok(outputs), findings: Vec::new(), steps: 0, blemishes, is_sample: false };
     };
-    let mut answer = launch(case, call, settings, false).map_or_else(
+    let mut answer = launch(case, call, settings, Purpose::Check).map_or_else(
         |finding| stopped(*finding),
         |run| Answer {
             ending: run.ending,
@@ -131,8 +132,17 @@ pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
 /// Which statements never ran, and which expressions had one value. Empty unless the run finishes.
 pub(crate) fn observe(case: &Case, settings: &Settings) -> Observations {
     let call = case.launch.call.as_ref().filter(|_| !case.program().flaws().any(|flaw| flaw.is_invalid));
-    let run = call.and_then(|call| launch(case, call, settings, true).ok()).filter(|run| run.ending.is_ok());
+    let run =
+        call.and_then(|call| launch(case, call, settings, Purpose::Observe).ok()).filter(|run| run.ending.is_ok());
     run.map(|run| run.probes.observations(case.program())).unwrap_or_default()
+}
+
+/// How the kernel arrives at one component of an argument.
+pub(crate) fn working(case: &Case, settings: &Settings, arg: usize, component: Component) -> Option<Working> {
+    let mut run = launch(case, case.launch.call.as_ref()?, settings, Purpose::Trace(arg, component)).ok()?;
+    let trace = run.trace.as_mut()?;
+    trace.see(run.ending.as_ref().ok()?.memories.get(arg)?.as_ref()?.bytes());
+    trace.working(case.program())
 }
 
 fn gap_for(flaw: &Flaw) -> Finding {
@@ -150,8 +160,16 @@ fn explain(gap: &mut Finding, program: &Program, flaws: &[Flaw]) {
     }
 }
 
-fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result<Execution, Box<Finding>> {
-    let program = case.program();
+#[derive(Clone, Copy)]
+enum Purpose {
+    Check,
+    Observe,
+    /// A component of an argument.
+    Trace(usize, Component),
+}
+
+fn launch(case: &Case, call: &Call, settings: &Settings, purpose: Purpose) -> Result<Execution, Box<Finding>> {
+    let (program, probes) = (case.program(), !matches!(purpose, Purpose::Check));
     if program.nodes().nth(1 << Site::BITS).is_some() {
         let message = "the source passes the interpreter's limit of 16 million nodes";
         return Err(Finding::new(FindingKind::TooLarge, message).into());
@@ -188,6 +206,7 @@ fn launch(case: &Case, call: &Call, settings: &Settings, probes: bool) -> Result
         schedule: Schedule::Forward,
         choices: Choices::Computed,
         detours: None,
+        traced: if let Purpose::Trace(arg, component) = purpose { Some((arg, component)) } else { None },
         budget: settings.budget,
     };
     let mut run = machine::execute(&plan);

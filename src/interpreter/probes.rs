@@ -18,7 +18,6 @@ enum Seen {
 pub(super) struct Probes(Vec<Seen>);
 
 impl Probes {
-    #[inline(never)]
     pub fn record(&mut self, site: Site, value: Slot) {
         let (site, same) = (site.0 as usize, Seen::Always(value.bits));
         if self.0.len() <= site {

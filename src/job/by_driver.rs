@@ -21,6 +21,8 @@ use crate::report::{Disclosure, Evidence, Extent, SideFacts, Summary};
 use crate::source::SourceFile;
 use crate::syntax::token;
 
+const WARM_AT_START: usize = 8;
+
 pub(super) struct DriverTest<'a> {
     pub job: &'a Job<'a>,
     pub judge: DriverJudge<'a>,
@@ -51,8 +53,12 @@ pub(crate) fn reduce(
         Some((state, case)) => verify_saved(setup, state, case, settings, narrator),
         None => detect(setup, &input, &settings.query, narrator),
     };
-    // The search starts with a leap or two, which need not wait for a compiler to load.
-    let warm_up = || tested.map(|side| side.warm_up(settings.jobs.min(2), setup.timeouts.patient()));
+    // Two workers are left warm by the first run. The others load their compilers on the cores that it leaves idle.
+    let warm_up = || {
+        tested
+            .filter(|_| !setup.has_gpu())
+            .map(|side| side.warm_up(settings.jobs.min(WARM_AT_START).saturating_sub(2), setup.timeouts.patient()))
+    };
     let found = timed(narrator, "detect", || os::side_by_side(warm_up, find).1)?;
     let (conclusion, Detection { setup, candidate, verdict, .. }) = (found.conclusion(), &found);
     let Verdict::Failure(failure) = verdict else { return Ok(Ending::NothingToReduce(conclusion)) };
@@ -176,6 +182,14 @@ impl Judge for DriverTest<'_> {
 
     fn judge(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
         self.judge.judge(baseline, variant)
+    }
+
+    fn batch_size(&self, baseline: &Baseline, case: &Case, misses: usize) -> usize {
+        self.judge.batch_size(baseline, case, misses)
+    }
+
+    fn judge_all(&self, baseline: &Baseline, variants: &[Case]) -> Vec<Ruling<Self>> {
+        self.judge.judge_all(baseline, variants)
     }
 
     fn confirm(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {

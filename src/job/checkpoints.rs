@@ -13,6 +13,7 @@ use crate::problem::Problem;
 use crate::report::{self, Files};
 use crate::{os, passes};
 
+const TIME_FOR_EVIDENCE: Duration = Duration::from_secs(8);
 const MOST_OTHER_CRASHES: usize = 3;
 
 pub(super) struct Checkpoints<'a, T> {
@@ -87,8 +88,10 @@ impl<'a, T: Test> Checkpoints<'a, T> {
         Ok(())
     }
 
+    /// The search leaves a part of the time limit to the final check and the evidence.
     pub fn is_late(&self) -> bool {
-        self.job.settings.time_limit.is_some_and(|limit| self.job.started.elapsed() > limit)
+        let search_limit = |limit: Duration| limit - (limit / 2).min(TIME_FOR_EVIDENCE);
+        self.job.settings.time_limit.is_some_and(|limit| self.job.started.elapsed() > search_limit(limit))
     }
 
     /// Their files. The user is told of each.
@@ -143,6 +146,9 @@ impl<T: Test, J: Judge<Baseline = T::Baseline, Reason = Reason>> Watcher<J> for 
             Decision::Reject(reason) => ("reject", Some(reason)),
             Decision::Inconclusive(reason) => ("inconclusive", Some(reason)),
         };
+        if std::env::var_os("DBG").is_some() && variant.source().len() < 1500 {
+            eprintln!("DBG {decision} {}", variant.source().split_whitespace().collect::<Vec<_>>().join(" "));
+        }
         let tokens = crate::syntax::token::count(variant.source());
         self.job.narrator.log(&Event::Variant { pass, tokens, decision, reason, seconds: time.as_secs_f64() });
         if let Some(Reason::OtherFailure { signature, is_valid: true }) = reason

@@ -4,6 +4,7 @@ use super::{Candidate, Input, Narrator};
 use crate::oracle::{Query, Setup, Verdict};
 use crate::problem::Problem;
 use crate::source::LineMap;
+use crate::worker::Start;
 
 pub(crate) struct Detection {
     /// The sides that gave the verdict.
@@ -52,7 +53,10 @@ pub(crate) fn detect(
         // What is left open can only add a failure where there was none. The interpreter has seen this kernel already.
         let is_second_look = candidate.left_open.is_some() && best.is_some();
         let has_answer = best.as_ref().is_some_and(|best| !matches!(best.verdict, Verdict::NoFailure { .. }));
-        let once = Query { runs: 1, allows_faults: query.allows_faults || is_second_look, ..query.clone() };
+        // The search takes over the very first processes. Further runs see to the phases that those leave out.
+        let start =
+            if best.is_none() && query.start == Start::Fresh && query.runs > 1 { Start::First } else { query.start };
+        let once = Query { runs: 1, start, allows_faults: query.allows_faults || is_second_look, ..query.clone() };
         let is_uneventful = || {
             matches!(
                 setup.unguarded().examine(&candidate.case, &once, &candidate.map),

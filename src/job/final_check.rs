@@ -1,16 +1,20 @@
 //! The final check of a result: the interpreter in full, several fresh runs, and `repro.c`.
 
+use std::time::{Duration, Instant};
+
 use super::by_driver::DriverTest;
 use super::repro_run::try_repro;
-use crate::cause::{Failing, Findings, WorkaroundSearch};
+use crate::cause::{CauseSearch, Failing, Findings};
 use crate::engine::Confirmed;
 use crate::oracle::{Baseline, Failure, Oracle, Patience, Prediction, Rate, Sighting, Signature};
 use crate::os;
 use crate::problem::Problem;
-use crate::report::Evidence;
+use crate::report::{Evidence, ReproRun};
 
-/// With the run of `repro.c`, a failure that shows in one run of four passes for steady in one case of 256.
-const STEADY_RUNS: u32 = 3;
+/// With the case's confirmation and the run of `repro.c`, that makes three at least. A failure that shows in one run of four
+/// passes those for steady in one case of 64, and the search has met it before.
+const STEADY_RUNS: u32 = 1;
+const LEAST_FOR_CAUSE: Duration = Duration::from_secs(2);
 const RUNS_A_ROUND: u32 = 8;
 
 impl DriverTest<'_> {
@@ -27,8 +31,12 @@ impl DriverTest<'_> {
         }
         let result = Confirmed { case, baseline: baseline.clone() };
         let reproduce = |runs| self.judge.reproduce(&result, &prediction, runs, self.jobs, Patience::Verdict);
+        // A second run is free where a core is idle: only a mismatch needs a fresh process on both sides.
+        let steady_runs = STEADY_RUNS + u32::from(self.jobs > 2 || baseline.signature.oracle != Oracle::Mismatch);
         let (mut rate, mut sighting) =
-            reproduce(if baseline.rate.is_flaky() || self.needs_no_kernel { RUNS_A_ROUND } else { STEADY_RUNS })?;
+            reproduce(if baseline.rate.is_flaky() || self.needs_no_kernel { RUNS_A_ROUND } else { steady_runs })?;
+        // The run that confirmed it was a fresh one too.
+        rate = if baseline.rate.is_flaky() || rate.hits == 0 { rate } else { rate + Rate::ALWAYS };
         // A steady mismatch that has become unsteady has drifted: most likely both sides now give garbage. And a
         // kernel that hangs in some runs only is merely slow.
         let can_drift = matches!(baseline.signature.oracle, Oracle::Mismatch | Oracle::Hang | Oracle::SlowCompile);
@@ -49,12 +57,23 @@ impl DriverTest<'_> {
         let Some(sighting) = sighting else { return Ok(None) };
         let mut evidence = self.assemble(&result, prediction, rate, sighting)?;
         // One run says little about a failure that comes and goes.
-        let seeks_cause = seeks_cause && !rate.is_flaky() && !self.needs_no_kernel;
+        let has_time = self.job.end().is_none_or(|end| end > Instant::now() + LEAST_FOR_CAUSE);
+        let seeks_cause =
+            seeks_cause && self.job.settings.seeks_cause && has_time && !rate.is_flaky() && !self.needs_no_kernel;
         let (findings, repro) = os::side_by_side(
             || if seeks_cause { self.seek_cause(&evidence, baseline) } else { Ok(Findings::default()) },
             || try_repro(&evidence, self.judge.setup),
         );
         (evidence.findings, evidence.repro) = (findings?, repro?);
+        if evidence.repro == ReproRun::Showed && !rate.is_flaky() {
+            evidence.failure.rate.count(true);
+        }
+        // Debug information holds the folder that the compiler worked in.
+        if self.job.settings.anonymize
+            && evidence.options(evidence.failure.side()).split(' ').any(|word| word.starts_with("-g"))
+        {
+            evidence.findings.files.clear();
+        }
         Ok(Some(evidence))
     }
 
@@ -72,11 +91,13 @@ impl DriverTest<'_> {
         let waited = self.judge.setup.timeouts.waited(&failure);
         let needed = self.job.settings.anonymize.then(|| self.needed_settings(result)).transpose()?;
         let (kept, sides) = (needed.clone().map(Vec::from_iter), self.side_facts(needed.unwrap_or_default()));
-        Ok(Evidence { kept, waited, ..Evidence::new(case.clone(), failure, sides, self.extent) })
+        let working = failure.differences.sample.first().and_then(|wrong| self.judge.setup.working(case, wrong));
+        let device = self.judge.setup.side(failure.side()).device().clone();
+        Ok(Evidence { kept, waited, working, device, ..Evidence::new(case.clone(), failure, sides, self.extent) })
     }
 
     fn seek_cause(&self, Evidence { case, failure, .. }: &Evidence, baseline: &Baseline) -> Result<Findings, Problem> {
-        WorkaroundSearch {
+        CauseSearch {
             setup: self.judge.setup,
             result: Failing { case, failure },
             original: self.original,
@@ -85,6 +106,7 @@ impl DriverTest<'_> {
             also_drivers: &self.job.settings.also_drivers,
             jobs: self.jobs,
             spent: self.job.started.elapsed(),
+            end: self.job.end(),
         }
         .run()
     }

@@ -54,5 +54,6 @@ pub(crate) struct Settings {
     pub no_guard: bool,
     pub may_hang_gpu: bool,
     pub anonymize: bool,
+    pub seeks_cause: bool,
     pub also_drivers: Vec<PathBuf>,
 }

@@ -28,6 +28,7 @@ pub(crate) struct Finished {
     pub text: String,
     /// Why the result may not be a driver's bug.
     pub warning: Option<&'static str>,
+    pub tracker: Option<&'static str>,
     pub reads: Reads,
 }
 
@@ -99,6 +100,11 @@ impl<'a> Job<'a> {
         let folder = Folder::open(destination, &reads)?;
         reads.warning().iter().for_each(|warning| narrator.say(&format!("note: {warning}")));
         Ok(Job { folder, settings, narrator, started, reads, _tidying: os::Tidying::begin() })
+    }
+
+    /// When all should be done, under `--time-limit`.
+    pub fn end(&self) -> Option<Instant> {
+        self.started.checked_add(self.settings.time_limit?)
     }
 
     /// From a case that is known to fail to the saved result. With no `jobs` there is nothing to search.
@@ -233,6 +239,7 @@ fn publish<T: Test>(
     let unchecked = || Checked { case: test.presented(result), rate: known_rate, evidence: None, kept: Vec::new() };
     let Checked { case, rate, mut evidence, kept } = checked.unwrap_or_else(unchecked);
     evidence.iter_mut().flat_map(|evidence| &mut evidence.kept).for_each(|listed| listed.extend(kept.clone()));
+    evidence.iter_mut().for_each(|evidence| evidence.is_cut_short = stopped == Stopped::TimeLimit);
     let state = checkpoints.state(&result.baseline, &Default::default());
     let (mut summary, mut files) = (state.summary(&case, stopped, rate), Vec::new());
     test.complete(&mut summary, &result.baseline);
@@ -242,6 +249,7 @@ fn publish<T: Test>(
             (summary.signature, summary.failure, summary.guard) =
                 (signature.to_string(), Some(signature.clone()), evidence.status());
             [summary.tested, summary.reference] = evidence.sides.clone().map(Some);
+            summary.cause = report::Cause::of(&evidence.findings);
             files = [report::bundle(evidence)?, checkpoints.other_crashes()].concat();
             report::terminal(evidence)
         }
@@ -258,7 +266,13 @@ fn publish<T: Test>(
     };
     files.push(report::result_file(&summary)?);
     checkpoints.save(&state, &case, files)?;
-    Ok(Finished { summary, text, warning: evidence.as_ref().and_then(Evidence::warning), reads: Reads::default() })
+    Ok(Finished {
+        summary,
+        text,
+        warning: evidence.as_ref().and_then(Evidence::warning),
+        tracker: evidence.as_ref().and_then(Evidence::tracker),
+        reads: Reads::default(),
+    })
 }
 
 /// After a search has gone astray once, this is turned on, and confirms nothing that fails the final check.
@@ -273,6 +287,14 @@ impl<T: Test> Judge for Thorough<'_, T> {
 
     fn judge(&self, baseline: &T::Baseline, variant: &Case) -> Ruling<Self> {
         self.test.judge(baseline, variant)
+    }
+
+    fn batch_size(&self, baseline: &T::Baseline, case: &Case, misses: usize) -> usize {
+        self.test.batch_size(baseline, case, misses)
+    }
+
+    fn judge_all(&self, baseline: &T::Baseline, variants: &[Case]) -> Vec<Ruling<Self>> {
+        self.test.judge_all(baseline, variants)
     }
 
     fn confirm(&self, baseline: &T::Baseline, variant: &Case) -> Ruling<Self> {

@@ -82,6 +82,7 @@ impl State {
             stopped,
             guard: Status::Off,
             reproduced,
+            cause: Default::default(),
             passes: self.effort.passes.clone(),
         }
     }

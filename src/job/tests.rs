@@ -54,6 +54,7 @@ impl Settings {
             no_guard: false,
             may_hang_gpu: false,
             anonymize: false,
+            seeks_cause: true,
             also_drivers: Vec::new(),
         }
     }

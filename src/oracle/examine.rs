@@ -187,16 +187,20 @@ impl Setup {
         })
     }
 
-    /// A crash needs no second side.
+    /// A crash needs no second side, which may take long over what the first has died of.
     fn first_run(&self, case: &Case, query: &Query) -> Result<Pair, Problem> {
-        if query.oracle != Some(Oracle::Crash) || query.pattern.is_some() {
-            return self.run_both(case, query.start, self.timeouts.first());
-        }
-        let run = |which| self.run(which, case, query.start, self.timeouts.patient());
-        let tested = run(Which::Tested)?;
-        let reference =
-            if matches!(tested.fate, Fate::Crashed { .. }) { Outcome::skipped() } else { run(Which::Reference)? };
-        Ok(Pair { tested, reference })
+        let (limits, has_crashed) = (self.timeouts.first(), AtomicBool::new(false));
+        let is_wanted = query.pattern.is_none() && query.oracle.is_none_or(|oracle| oracle == Oracle::Crash);
+        let run_tested = || {
+            let note = |outcome: &Outcome| {
+                has_crashed.store(is_wanted && matches!(outcome.fate, Fate::Crashed { .. }), Ordering::Relaxed)
+            };
+            self.run(Which::Tested, case, query.start, limits).inspect(note)
+        };
+        let run_reference =
+            || self.run_unless(Which::Reference, case, query.start, limits, &|| has_crashed.load(Ordering::Relaxed));
+        let (tested, reference) = os::side_by_side(run_tested, run_reference);
+        Ok(Pair { tested: tested?, reference: reference? })
     }
 
     fn read(&self, run: &Run, query: &Query) -> anyhow::Result<Look> {

@@ -37,7 +37,7 @@ impl Setup {
         seen: Option<Outputs>,
         thoroughness: Thoroughness,
     ) -> Result<(Glance, Option<Prediction>), Problem> {
-        let run = |which| self.run(which, case, Start::Kept, self.timeouts.first());
+        let run = |which| self.run(which, case, Start::Kept, self.timeouts.patient());
         // Only a launch that has ended in the application goes to a GPU unscreened.
         let mut prediction = (seen.is_none() && self.has_gpu()).then(|| self.predict(case)).transpose()?;
         if let Some(screened) = prediction.as_ref().filter(|prediction| !self.may_launch_on_both(prediction)) {

@@ -1,21 +1,18 @@
 //! Judges variants of a case that is known to fail: is this the same failure, and is the kernel no worse?
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use regex::Regex;
 
+use super::baseline::has_output;
 use super::compare::Comparison;
 use super::flakiness::MEASURING_RUNS;
-use super::prediction::Allowance;
-use super::timeouts::Pace;
+use super::side::as_outputs;
 use super::{
-    Blame, Differences, Failure, Oracle, Pair, Patience, Prediction, Rate, Reason, Setup, Signature, Status, Timeouts,
-    Which, fits_prediction, support,
+    Baseline, Blame, Differences, Failure, Oracle, Pair, Patience, Prediction, Rate, Reason, Setup, Sighting,
+    Signature, Status, Timeouts, Which, batch, fits_prediction, support,
 };
 use crate::case::{Case, Observations, Watch};
 use crate::engine::{Confirmed, Decision, Judge, Ruling, Symptom};
-use crate::interpreter::{FindingKind, Output};
+use crate::interpreter::FindingKind;
 use crate::os;
 use crate::problem::Problem;
 use crate::worker::{Fate, Limits, Outcome, Phase, Start};
@@ -26,103 +23,15 @@ pub(crate) struct DriverJudge<'a> {
     pub pattern: Option<&'a Regex>,
 }
 
-/// What is known of one case that shows the failure.
-#[derive(Clone)]
-pub(crate) struct Baseline {
-    pub signature: Arc<Signature>,
-    /// That of the case where it was measured, so that it cannot sink step by step.
-    pub rate: Rate,
-    pub status: Status,
-    blame: Blame,
-    /// Whether the other side finishes. If so, it must go on doing that.
-    has_witness: bool,
-    /// Some failures show only in a fresh process.
-    shows_warm: bool,
-    allowance: Allowance,
-    has_output: bool,
-    pace: Pace,
-    /// The arguments in which the failure shows.
-    suspects: Vec<usize>,
-}
-
-/// One run that showed the failure.
-#[derive(Clone)]
-pub(crate) struct Sighting {
-    pub pair: Pair,
-    pub differences: Differences,
-}
-
-impl Baseline {
-    pub fn of(case: &Case, failure: &Failure) -> Baseline {
-        let Failure { signature, rate, pair, differences, prediction, .. } = failure;
-        let shows_warm = (Phase::Build..=Phase::Read).contains(&signature.phase);
-        Baseline::new(case, Arc::new(signature.clone()), *rate, shows_warm, prediction, pair, differences)
-    }
-
-    fn new(
-        case: &Case,
-        signature: Arc<Signature>,
-        rate: Rate,
-        shows_warm: bool,
-        prediction: &Prediction,
-        pair: &Pair,
-        differences: &Differences,
-    ) -> Baseline {
-        Baseline {
-            has_witness: pair.of(signature.side.other()).outputs().is_some(),
-            signature,
-            rate,
-            status: prediction.status(),
-            blame: differences.blame,
-            shows_warm,
-            allowance: prediction.allowance(case),
-            has_output: has_output(prediction),
-            pace: Pace::of(pair),
-            suspects: differences.args.clone(),
-        }
-    }
-
-    fn of_variant(&self, case: &Case, prediction: &Prediction, Sighting { pair, differences }: &Sighting) -> Baseline {
-        Baseline::new(case, self.signature.clone(), self.rate, self.shows_warm, prediction, pair, differences)
-    }
-
-    /// The same failure, for a case that was made by other means than the search, and has this prediction.
-    pub fn allowing(&self, case: &Case, prediction: &Prediction) -> Baseline {
-        Baseline { allowance: prediction.allowance(case), ..self.clone() }
-    }
-
-    pub fn with_rate(&self, rate: Rate) -> Baseline {
-        Baseline { rate, ..self.clone() }
-    }
-
-    /// For a case with these names replaced, if the failure's message holds any of them.
-    pub fn renamed(&self, names: &HashMap<String, String>) -> Option<Baseline> {
-        let message = self.signature.message.as_ref()?;
-        let rename = |word: &regex::Captures| names.get(&word[0]).cloned().unwrap_or_else(|| word[0].into());
-        let renamed = Some(regex::regex!(r"[\w$]+").replace_all(message, rename).into_owned());
-        let signature = Signature { message: renamed, ..Signature::clone(&self.signature) };
-        (signature != *self.signature).then(|| Baseline { signature: signature.into(), ..self.clone() })
-    }
-
-    /// The side on which the failure shows.
-    fn failing_side(&self) -> Which {
-        if self.signature.oracle == Oracle::Mismatch { self.blame.side() } else { self.signature.side }
-    }
-}
-
-fn has_output(prediction: &Prediction) -> bool {
-    prediction
-        .outputs()
-        .is_some_and(|outputs| !outputs.printed.is_empty() || outputs.memories.iter().flatten().any(Output::is_written))
-}
-
 /// One case, ready to be run as often as it takes.
-struct Trial<'a> {
-    baseline: &'a Baseline,
-    case: &'a Case,
-    prediction: &'a Prediction,
-    start: Start,
-    patience: Patience,
+pub(super) struct Trial<'a> {
+    pub baseline: &'a Baseline,
+    pub case: &'a Case,
+    /// What the sides are given: the case, or a program that holds it among others.
+    pub sent: &'a Case,
+    pub prediction: &'a Prediction,
+    pub start: Start,
+    pub patience: Patience,
 }
 
 type Look = Result<Decision<Sighting, Reason>, Problem>;
@@ -157,7 +66,8 @@ impl DriverJudge<'_> {
         if let Some(reason) = self.objection(baseline, case, &prediction) {
             return Ok(Decision::Reject(reason));
         }
-        let look = self.at_known_rate(&Trial { baseline, case, prediction: &prediction, start, patience })?;
+        let look =
+            self.at_known_rate(&Trial { baseline, case, sent: case, prediction: &prediction, start, patience })?;
         Ok(look.map(|sighting| baseline.of_variant(case, &prediction, &sighting)))
     }
 
@@ -173,21 +83,22 @@ impl DriverJudge<'_> {
     }
 
     /// One run, of as few sides as can settle it.
-    fn look(&self, trial: &Trial) -> Look {
+    pub(super) fn look(&self, trial: &Trial) -> Look {
         let Trial { baseline, prediction, start, patience, .. } = *trial;
         let (signature, own, timeouts) = (&*baseline.signature, baseline.failing_side(), self.setup.timeouts);
-        let case = &if signature.phase == Phase::Build { trial.case.without_call() } else { trial.case.clone() };
+        let (case, sent) = (trial.case, &baseline.as_sent(trial.sent));
         let (mut limits, paced) =
             (timeouts.awaited(signature, baseline.pace, prediction, patience), timeouts.paced(baseline.pace, patience));
         let is_mismatch = signature.oracle == Oracle::Mismatch;
         let needs_other = signature.needs_witness() && baseline.has_witness;
-        // Either side's values may hang on what its process did before, so for a mismatch both start alike.
-        let other_start = if start == Start::Fresh && !is_mismatch { Start::Warm } else { start };
-        let run_other = || self.setup.run(own.other(), case, other_start, paced);
+        // Either side's values may hang on what its process did before, so for a verdict on a mismatch both start alike.
+        let other_start =
+            if start == Start::Fresh && !(is_mismatch && patience == Patience::Verdict) { Start::Built } else { start };
+        let run_other = || self.setup.run(own.other(), sent, other_start, paced);
 
         let mut other = None;
         if signature.oracle == Oracle::SlowCompile {
-            let witness = other.insert(self.setup.run(own.other(), case, Start::Warm, paced)?);
+            let witness = other.insert(self.setup.run(own.other(), sent, Start::Warm, paced)?);
             if witness.outputs().is_none() {
                 return Ok(self.miss(own.other(), witness, prediction));
             }
@@ -196,7 +107,7 @@ impl DriverJudge<'_> {
         // A fresh run of what has shown in a warm one nearly always needs its second side.
         let is_expected = other.is_none() && needs_other && patience > Patience::Variant && !baseline.rate.is_flaky();
         let (outcome, early) =
-            os::side_by_side(|| self.setup.run(own, case, start, limits), || is_expected.then(run_other));
+            os::side_by_side(|| self.setup.run(own, sent, start, limits), || is_expected.then(run_other));
         let outcome = outcome?;
         let is_promising = match outcome.outputs() {
             Some(outputs) if is_mismatch => {
@@ -212,7 +123,7 @@ impl DriverJudge<'_> {
         }
         let other = match other.map(Ok).or(early) {
             Some(other) => other?,
-            None if needs_other => run_other()?,
+            None if needs_other => stand_in(trial, &outcome).map_or_else(run_other, Ok)?,
             None => Outcome::skipped(),
         };
         if needs_other && other.outputs().is_none() {
@@ -271,7 +182,7 @@ impl DriverJudge<'_> {
         jobs: usize,
         patience: Patience,
     ) -> Result<(Rate, Option<Sighting>), Problem> {
-        let trial = Trial { baseline, case, prediction, start: Start::Fresh, patience };
+        let trial = Trial { baseline, case, sent: case, prediction, start: Start::Fresh, patience };
         let (mut rate, mut last) = (Rate::default(), None);
         for look in os::in_parallel(&vec![(); runs as usize], jobs, |()| self.look(&trial)) {
             let sighting = look?.accepted();
@@ -314,6 +225,20 @@ impl DriverJudge<'_> {
     }
 }
 
+/// What the other side is taken to give, unasked. Only a small variant is likely to move the blame, as when a constant
+/// is folded wrongly at both levels; and a confirmation asks both sides.
+fn stand_in(Trial { baseline, case, prediction, patience, .. }: &Trial, own: &Outcome) -> Option<Outcome> {
+    const SMALL: usize = 150;
+    let is_safe =
+        *patience == Patience::Variant && baseline.signature.oracle == Oracle::Mismatch && !prediction.has_gap();
+    let model = prediction.outputs().filter(|_| is_safe && case.program().tokens().len() > SMALL)?;
+    match baseline.blame {
+        Blame::One(_) => Some(Outcome { fate: Fate::Finished(as_outputs(model)), ..own.clone() }),
+        Blame::Both | Blame::BothAlike => Some(own.clone()),
+        Blame::Unknown => None,
+    }
+}
+
 impl Judge for DriverJudge<'_> {
     type Baseline = Baseline;
     type Reason = Reason;
@@ -328,13 +253,27 @@ impl Judge for DriverJudge<'_> {
         self.rule(baseline, variant, start, Patience::Variant)
     }
 
+    fn batch_size(&self, baseline: &Baseline, case: &Case, misses: usize) -> usize {
+        // There is no compiler's start to share where no driver is.
+        if self.setup.side(baseline.failing_side()).driver().is_some() {
+            batch::size(baseline, case, misses)
+        } else {
+            1
+        }
+    }
+
+    fn judge_all(&self, baseline: &Baseline, variants: &[Case]) -> Vec<Ruling<Self>> {
+        batch::judge(self, baseline, variants)
+    }
+
     fn confirm(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
         self.rule(baseline, &variant.formatted(), Start::Fresh, Patience::Confirmation)
     }
 
     fn observe(&self, baseline: &Baseline, case: &Case, watch: Watch) -> Observations {
         let seen = if watch == Watch::Execution {
-            self.setup.observe(case, &baseline.allowance)
+            let working = baseline.first_wrong.as_ref().and_then(|wrong| self.setup.working(case, wrong));
+            Observations { working, ..self.setup.observe(case, &baseline.allowance) }
         } else {
             Observations::default()
         };

@@ -4,7 +4,7 @@ use super::{Query, Setup, Signature};
 use crate::case::Case;
 use crate::launch::{Call, Range};
 use crate::problem::Problem;
-use crate::worker::{Hindrance, Outcome, Phase};
+use crate::worker::{Hindrance, Outcome, Phase, Start};
 
 impl Setup {
     /// Fails if the machine may be the cause of a failure. Otherwise says whether it shows with no kernel to speak of.
@@ -37,8 +37,10 @@ impl Setup {
             Phase::Release | Phase::Exit => query.runs.max(1),
             _ => 1,
         };
+        let start =
+            if signature.phase > Phase::Read || query.start == Start::Fresh { Start::Fresh } else { Start::Warm };
         for _ in 0..tries {
-            let trivial = self.run(signature.side, &empty_case(case), query.start, self.timeouts.first())?;
+            let trivial = self.run(signature.side, &empty_case(case), start, self.timeouts.first())?;
             match hindrances.first() {
                 Some(hindrance) if trivial.outputs().is_none() => return Err(blame(hindrance)),
                 _ if signature.recurs_in(&trivial, query.pattern.as_ref()) => return Ok(true),

@@ -3,6 +3,8 @@
 //! The interpreter says what a case may compute, and two sides say what it does compute. Nothing here keeps state
 //! between variants.
 
+mod baseline;
+mod batch;
 mod compare;
 mod examine;
 mod flakiness;
@@ -26,17 +28,18 @@ mod tests;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub(crate) use baseline::{Baseline, Sighting};
 pub(crate) use compare::{Blame, Difference, Differences, fits_prediction, unexpected};
 pub(crate) use examine::{Failure, Query, Verdict};
 pub(crate) use flakiness::Rate;
 pub(crate) use glance::{Glance, Thoroughness};
-pub(crate) use judge::{Baseline, DriverJudge, Sighting};
+pub(crate) use judge::DriverJudge;
 pub(crate) use machine::empty_case;
 pub(crate) use prediction::{Prediction, Status, interpret};
 pub(crate) use reason::Reason;
 pub(crate) use script::{ScriptBaseline, ScriptJudge};
 pub(crate) use side::{DriverSide, Side, SideSpec, connect, list_devices};
-pub(crate) use signature::{Oracle, Signature, Which};
+pub(crate) use signature::{Oracle, Signature, Which, without_folders};
 pub(crate) use timeouts::{Patience, Timeouts};
 
 use crate::case::Case;
@@ -98,6 +101,7 @@ impl Pair {
 
 impl Setup {
     pub fn new(sides: [Arc<dyn Side>; 2], is_guarded: bool, may_hang_gpu: bool, timeouts: Timeouts) -> Setup {
+        let timeouts = timeouts.on(sides.iter().filter(|side| !side.spec().is_interpreter()).map(|side| side.device()));
         Setup { sides, is_guarded, may_hang_gpu, timeouts, tally: Arc::default() }
     }
 
@@ -140,7 +144,21 @@ impl Setup {
     }
 
     fn run(&self, which: Which, case: &Case, start: Start, limits: Limits) -> Result<Outcome, Problem> {
-        let outcome = self.side(which).run(case, start, limits)?;
+        self.run_unless(which, case, start, limits, &|| false)
+    }
+
+    fn run_unless(
+        &self,
+        which: Which,
+        case: &Case,
+        start: Start,
+        limits: Limits,
+        is_moot: &dyn Fn() -> bool,
+    ) -> Result<Outcome, Problem> {
+        let outcome = match self.side(which).driver() {
+            Some(driver) => driver.inquire(case, start, limits, Default::default(), is_moot)?,
+            None => self.side(which).run(case, start, limits)?,
+        };
         self.tally.sent.fetch_add((!self.side(which).spec().is_interpreter()).into(), Ordering::Relaxed);
         self.tally.rejected.fetch_add((outcome.fate == Fate::Rejected).into(), Ordering::Relaxed);
         Ok(outcome)

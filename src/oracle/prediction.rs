@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Setup, Which};
-use crate::case::{Case, Observations};
+use super::{Difference, Setup, Which};
+use crate::case::{Case, Observations, Working};
 use crate::interpreter::{self, Answer, Budget, Finding, FindingKind, Outputs, Settings, Target};
 use crate::launch::BuildOptions;
 use crate::os;
@@ -160,7 +160,7 @@ pub(super) struct Allowance {
     flaws: Vec<Flaw>,
     blemishes: usize,
     steps: u64,
-    time: Duration,
+    pub time: Duration,
     pub is_finished: bool,
 }
 
@@ -228,6 +228,20 @@ impl Setup {
         })?;
         let ends = case.launch.call.is_none() || (answer.ending.is_ok() && !answer.is_sample);
         Ok(Prediction { answer: self.is_guarded.then(|| Arc::new(answer)), ends, time: started.elapsed() })
+    }
+
+    /// How the interpreter arrives at the value that it expects in the place of a wrong one.
+    pub fn working(&self, case: &Case, Difference { arg, component, expected, .. }: &Difference) -> Option<Working> {
+        expected.as_ref()?;
+        case.launch.args().get(*arg)?.data().filter(|data| component.range().end <= data.bytes.len())?;
+        let effort = Effort {
+            steps: UNFINISHED_STEPS,
+            group_steps: UNFINISHED_STEPS,
+            time: self.timeouts.sample(),
+            is_enough: &|| false,
+        };
+        within(effort, &self.all_options(), false, |settings| interpreter::working(case, settings, *arg, *component))
+            .ok()?
     }
 
     pub(super) fn observe(&self, case: &Case, own: &Allowance) -> Observations {

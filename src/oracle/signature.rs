@@ -174,7 +174,7 @@ fn steady(message: &str) -> String {
 }
 
 /// Absolute paths become their files' names.
-fn without_folders(message: &str) -> String {
+pub(crate) fn without_folders(message: &str) -> String {
     regex!(r#"(^|[\s'"`(=])([A-Za-z]:)?([/\\][^\s/\\]+)+[/\\]"#).replace_all(message, "$1").into()
 }
 
@@ -184,8 +184,8 @@ fn top_frames(frames: &[String], phase: Phase) -> Vec<String> {
     let is_kernel = |frame: &String| {
         phase >= Phase::Launch && (frame == "?" || (frame.contains(".so+") && !frame.starts_with("lib")))
     };
-    let top: Vec<String> =
-        frames.iter().skip_while(|frame| system.is_match(frame)).take(PINNED_FRAMES).cloned().collect();
+    let places = frames.iter().map(|frame| frame.split('\t').next().unwrap_or_default().to_owned());
+    let top: Vec<String> = places.skip_while(|frame| system.is_match(frame)).take(PINNED_FRAMES).collect();
     // The kernel's own offsets change with every edit.
     if top.first().is_some_and(is_kernel) { vec![KERNEL_CODE.into()] } else { top }
 }

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use super::{Failure, Oracle, Pair, Prediction, Signature, Which};
-use crate::worker::{Fate, Limits, Outcome};
+use crate::worker::{Device, Fate, Limits, Outcome, Phase};
 
 /// How long a kernel must run, or a compiler work, before that is a failure.
 const HANG: Duration = Duration::from_secs(30);
+/// The same for a kernel that the interpreter, which is far slower than any driver, has run in a twentieth of this.
+const SURE_HANG: Duration = Duration::from_secs(5);
 /// For a build that nothing is known of.
 const LONGEST_BUILD: Duration = Duration::from_secs(600);
 /// A side is at fault only if it takes this many times as long as its witness.
@@ -18,6 +20,8 @@ const LEAST_SLOW_COMPILE: Duration = Duration::from_secs(2);
 pub(crate) struct Timeouts {
     /// `--timeout`.
     pub given: Option<Duration>,
+    /// Whether every driver is known never to count compiling as running.
+    are_stages_known: bool,
 }
 
 /// How much rests on a run.
@@ -53,6 +57,24 @@ impl Pace {
 }
 
 impl Timeouts {
+    pub fn new(given: Option<Duration>) -> Timeouts {
+        Timeouts { given, are_stages_known: false }
+    }
+
+    pub(super) fn on<'a>(self, mut devices: impl Iterator<Item = &'a Device>) -> Timeouts {
+        let is_known = |device: &Device| {
+            crate::drivers::Known::of(&device.platform, device.may_freeze())
+                .is_some_and(|known| known.tells_stages(&device.name))
+        };
+        Timeouts { are_stages_known: devices.all(is_known), ..self }
+    }
+
+    /// How long a kernel with this prediction must run before that is a hang.
+    fn kernel_hang(self, prediction: &Prediction) -> Duration {
+        let is_sure = self.are_stages_known && prediction.outputs().is_some();
+        self.given.unwrap_or(if is_sure { (prediction.time * SLOWER).clamp(SURE_HANG, HANG) } else { HANG })
+    }
+
     /// After this long, a run is a hang.
     pub fn hang(self) -> Duration {
         self.given.unwrap_or(HANG)
@@ -79,7 +101,8 @@ impl Timeouts {
 
     /// For the first run of both sides.
     pub(super) fn first(self) -> Limits {
-        Limits { build: self.hang(), ..self.patient() }
+        let launch = self.given.unwrap_or(if self.are_stages_known { SURE_HANG } else { HANG });
+        Limits { build: self.hang(), launch, ..self.patient() }
     }
 
     /// Longer limits, if a side ran out of time that it could fairly have needed.
@@ -89,6 +112,9 @@ impl Timeouts {
             Which::BOTH.into_iter().filter(|&which| pair.of(which).fate == Fate::TimedOut && self.given.is_none())
         {
             let (own, other) = (pair.of(which), pair.of(which.other()));
+            if !own.is_compiling {
+                limits.launch = limits.launch.max(self.kernel_hang(prediction));
+            }
             if own.is_compiling {
                 let has_compiled = other.outputs().is_some() && !other.compile_cpu.is_zero();
                 limits.build = limits
@@ -129,7 +155,8 @@ impl Timeouts {
     ) -> Limits {
         let limits = self.paced(pace, patience);
         let wait = |time: Duration, least: Duration| match patience {
-            Patience::Verdict => self.hang(),
+            Patience::Verdict if signature.is_in_compiler => self.hang(),
+            Patience::Verdict => self.kernel_hang(prediction),
             _ => ((time * 2 + least) * (patience as u32).pow(2)).min(self.hang()),
         };
         match signature.oracle {
@@ -151,10 +178,10 @@ impl Timeouts {
     /// How long the failing side was waited for.
     pub fn waited(self, failure: &Failure) -> Duration {
         let Failure { signature, pair, .. } = failure;
-        if signature.oracle == Oracle::SlowCompile {
-            Timeouts::slow_compile(pair.of(signature.side.other()))
-        } else {
-            self.hang()
+        match signature.oracle {
+            Oracle::SlowCompile => Timeouts::slow_compile(pair.of(signature.side.other())),
+            _ if signature.phase == Phase::Launch && !signature.is_in_compiler => self.kernel_hang(&failure.prediction),
+            _ => self.hang(),
         }
     }
 

@@ -19,11 +19,14 @@ mod declaration {
 
 mod expression {
     pub(super) mod builtins;
+    pub(super) mod casts;
     pub(super) mod constants;
     pub(super) mod fold;
     pub(super) mod literals;
+    pub(super) mod named_query;
     pub(super) mod nearby_variables;
     pub(super) mod observed_values;
+    pub(super) mod one_operation;
     pub(super) mod operands;
     pub(super) mod operators;
     pub(super) mod parentheses;
@@ -38,6 +41,7 @@ mod function {
 }
 
 mod launch {
+    pub(super) mod failing_item;
     pub(super) mod fewer_items;
     pub(super) mod inline_argument;
     pub(super) mod options;
@@ -69,6 +73,7 @@ mod text {
 
 mod types {
     pub(super) mod dimensions;
+    pub(super) mod enums;
     pub(super) mod fields;
     pub(super) mod plain_types;
     pub(super) mod scalarise;
@@ -149,14 +154,17 @@ passes! {
     declaration::dead_variables: Tidying,
     statement::inert_statements: Tidying,
     launch::fewer_items: Wary,
-    statement::never_ran: Bold after Execution,
-    statement::statements: Bold,
+    launch::failing_item: Wary after Execution,
+    expression::one_operation: Wary after Execution,
     function::functions: Bold,
+    statement::statements: Bold,
+    statement::never_ran: Bold after Execution,
     declaration::variables: Bold,
     text::lines: Bold,
     function::unused_parameters: Tidying,
     statement::constant_conditions: Tidying,
     expression::parentheses: Tidying,
+    expression::casts: Tidying,
     statement::braces: Tidying,
     expression::fold: Tidying,
     text::spelling: Tidying,
@@ -170,6 +178,7 @@ passes! {
     expression::operands: Wary,
     expression::constants: Wary,
     declaration::initialisers: Bold,
+    types::enums: Enabling,
     types::typedefs: Enabling,
     types::unwrap_struct: Enabling,
     types::scalarise: Enabling,
@@ -178,6 +187,7 @@ passes! {
     launch::inline_argument: Enabling,
     declaration::merge_variables: Enabling,
     launch::to_argument: Enabling after Execution,
+    expression::named_query: Enabling,
     expression::nearby_variables: Wary,
     expression::pointers: Wary,
     statement::loops: Wary,

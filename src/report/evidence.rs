@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::{Extent, SideFacts};
-use crate::case::Case;
+use crate::case::{Case, Working};
 use crate::cause::{Behaviour, Findings, UNOPTIMISED};
 use crate::launch::BuildOptions;
 use crate::oracle::{Blame, Failure, Oracle, Status, Which};
 use crate::os;
+use crate::worker::Device;
 
 pub(crate) struct Evidence {
     pub case: Case,
@@ -17,7 +18,13 @@ pub(crate) struct Evidence {
     pub original: Extent,
     pub system: String,
     pub processor: String,
+    /// The failing side's.
+    pub device: Device,
     pub findings: Findings,
+    /// For the first of the wrong values.
+    pub working: Option<Working>,
+    /// Whether the time limit ended the search.
+    pub is_cut_short: bool,
     pub repro: ReproRun,
     /// How long a hang or a slow compile was waited for.
     pub waited: Duration,
@@ -55,11 +62,19 @@ impl Evidence {
             original,
             system,
             processor,
+            device: Device::default(),
             findings: Findings::default(),
+            working: None,
+            is_cut_short: false,
             repro,
             waited: Duration::ZERO,
             kept: None,
         }
+    }
+
+    /// Where the failing driver's makers take reports.
+    pub fn tracker(&self) -> Option<&'static str> {
+        crate::drivers::Known::of(&self.device.platform, self.device.may_freeze()).map(|known| known.tracker)
     }
 
     pub fn status(&self) -> Status {

@@ -100,13 +100,10 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         })
     });
     let cure = |cure: &Cure| {
-        let note = match cure.cures_original {
-            Some(true) => "a workaround: it cures the original kernel too",
-            Some(false) => "but the original kernel still fails with it",
-            None => "not tried on the original kernel",
-        };
-        format!("{} ({note})", cure.what)
+        format!("{}{}", cure.what, if cure.cures_original == Some(false) { " (not the original kernel)" } else { "" })
     };
+    let signature =
+        [failure.signature.to_string()].into_iter().chain(evidence.crash_lines()).collect::<Vec<_>>().join("\n");
     let sides = if evidence.is_one_device() { &Which::BOTH[..1] } else { &Which::BOTH[..] };
     let side = |&which: &Which| {
         let facts = evidence.side(which);
@@ -129,7 +126,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         values => values.chain(printed).collect::<Vec<_>>(),
         more_values => failure.differences.count.saturating_sub(SHOWN_DIFFERENCES),
         witnesses => witnesses(failure, evidence.sides.each_ref()),
-        signature => (!is_mismatch).then(|| code_block("text", &failure.signature.to_string())),
+        signature => (!is_mismatch).then(|| code_block("text", &signature)),
         hang_seconds => (failure.signature.oracle == Oracle::Hang).then_some(evidence.waited.as_secs_f64().ceil() as u64),
         rate => failure.rate.to_string(),
         options => Which::BOTH.map(|which| code_span(&evidence.options(which))),
@@ -138,7 +135,15 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         processor => code_span(&evidence.processor),
         elsewhere => evidence.findings.elsewhere.iter().map(|row| [code_span(&row.device.to_string()), cell(&row.optimised), cell(&row.unoptimised)]).collect::<Vec<_>>(),
         strays => strays.map(|row| code_span(&row.device.to_string())).collect::<Vec<_>>(),
-        cures => evidence.findings.cures.iter().filter(|cure| cure.helps).map(cure).collect::<Vec<_>>(),
+        cures => evidence.helping_cures().into_iter().map(cure).collect::<Vec<_>>(),
+        workaround => evidence.workaround(),
+        working => evidence.working_sentence(),
+        pass => evidence.pass_sentence(),
+        pass_commands => evidence.pass_commands(),
+        history => evidence.history(),
+        compiler_files => evidence.findings.files.iter().map(|(name, _)| code_span(name)).collect::<Vec<_>>(),
+        llvm => evidence.device.llvm_version(),
+        is_cut_short => evidence.is_cut_short,
         no_cures => evidence.findings.cures.iter().filter(|cure| !cure.helps).map(|cure| &cure.what).collect::<Vec<_>>(),
         guard_verdict => evidence.guard_verdict(),
         is_guarded => evidence.status() != Status::Off && !failure.needs_no_kernel,

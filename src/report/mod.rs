@@ -1,6 +1,7 @@
 //! From evidence to the files that a vendor gets. Nothing here runs anything.
 
 mod c_text;
+mod causes;
 mod diagnostic;
 mod disclosure;
 mod evidence;
@@ -16,7 +17,7 @@ pub(crate) use disclosure::{Disclosure, SideFacts};
 pub(crate) use evidence::{Evidence, ReproRun};
 pub(crate) use markdown::code_span;
 pub(crate) use repro::repro;
-pub(crate) use summary::{Extent, FORMAT, Summary, result_file};
+pub(crate) use summary::{Cause, Extent, FORMAT, Summary, result_file};
 pub(crate) use words::{argument_name, difference_lines, kept_sentence, terminal, witnesses};
 
 use crate::case::Case;
@@ -39,13 +40,15 @@ pub(crate) fn case_files(stem: &str, case: &Case, has_launch: bool) -> Files {
         .collect()
 }
 
-/// The case, `repro.c` and `report.md`, and a zip of them all.
+/// The case, `repro.c` and `report.md`, and a zip of them all with the compiler's files.
 pub(crate) fn bundle(evidence: &Evidence) -> anyhow::Result<Files> {
     let mut files = case_files("reduced", &evidence.case, true);
     files.push(("repro.c".into(), repro(evidence)?.into()));
     files.push(("report.md".into(), markdown::report(evidence)?.into()));
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, content) in &files {
+    let from_compiler =
+        evidence.findings.files.iter().map(|(name, content)| (format!("compiler/{name}"), content.clone()));
+    for (name, content) in &files.iter().cloned().chain(from_compiler).collect::<Files>() {
         archive.start_file(name, zip::write::SimpleFileOptions::default())?;
         archive.write_all(content)?;
     }

@@ -13,8 +13,8 @@ use crate::syntax::Scalar;
 use crate::worker::{Fate, Phase};
 
 const WATCHED_VALUES: usize = 12;
-/// A third of what a verdict waits: whoever runs it can see that it is stuck.
-const HANG_SHARE: u64 = 3;
+/// Whoever runs it can see by then that it is stuck.
+const LONGEST_HANG: u64 = 10;
 
 pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
     let Evidence { case, failure, .. } = evidence;
@@ -63,7 +63,7 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
         Blame::Both | Blame::BothAlike => failure.prediction.outputs().map(|outputs| outputs.text()),
         _ => failure.pair.of(failing.other()).outputs().map(|outputs| outputs.printed.clone()),
     };
-    let share = if signature.oracle == Oracle::Hang { HANG_SHARE } else { 1 };
+    let longest = if signature.oracle == Oracle::Hang { LONGEST_HANG } else { u64::MAX };
     let values = context! {
         summary => format!("{signature}").replace(|c: char| !c.is_ascii_alphanumeric() && !" :,.()_+-<=&!'".contains(c), " "),
         oracle => signature.oracle.to_string(),
@@ -76,6 +76,7 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
             false => [string("this device"), string(match blame { Blame::Unknown => "reference", Blame::Both => "interpreter", _ => "expected" })],
         },
         runs_both,
+        llvm_library => evidence.findings.bisection.as_ref().and_then(|bisection| bisection.as_ref().ok()?.library).map(string),
         device => string(&side.device),
         platform => string(&side.platform),
         env => side.env.iter().map(|(key, value)| [string(key), string(value)]).collect::<Vec<_>>(),
@@ -95,7 +96,7 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
             Fate::Failed { call, .. } => Some(string(call)),
             _ => None,
         },
-        seconds => Oracle::Hang.covers(signature.oracle).then_some((evidence.waited.as_secs() / share).max(2)),
+        seconds => Oracle::Hang.covers(signature.oracle).then_some(evidence.waited.as_secs().clamp(2, longest)),
         // Enough to show it even if the measured rate was a lucky one.
         repeats => rate.is_flaky().then(|| (16 * rate.runs / rate.hits.max(1)).min(500)),
     };

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SideFacts;
 use crate::case::Case;
+use crate::cause::Findings;
 use crate::engine::{Accounts, Stopped};
 use crate::oracle::{Rate, Signature, Status};
 
@@ -45,7 +46,31 @@ pub(crate) struct Summary {
     pub stopped: Stopped,
     pub guard: Status,
     pub reproduced: Rate,
+    #[serde(default)]
+    pub cause: Cause,
     pub passes: Accounts,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Cause {
+    /// The first pass with which the failure shows, and its number for `-opt-bisect-limit`.
+    pass: Option<String>,
+    pass_number: Option<u32>,
+    why_no_pass: Option<String>,
+    /// What makes the result's failure go away.
+    cures: Vec<String>,
+}
+
+impl Cause {
+    pub fn of(Findings { bisection, cures, .. }: &Findings) -> Cause {
+        let culprit = bisection.as_ref().and_then(|bisection| bisection.as_ref().ok());
+        Cause {
+            pass: culprit.map(|culprit| culprit.pass.clone()),
+            pass_number: culprit.map(|culprit| culprit.number),
+            why_no_pass: bisection.as_ref().and_then(|bisection| bisection.as_ref().err().cloned()),
+            cures: cures.iter().filter(|cure| cure.helps).map(|cure| cure.what.replace('`', "")).collect(),
+        }
+    }
 }
 
 pub(crate) fn result_file(summary: &Summary) -> anyhow::Result<(String, crate::launch::Bytes)> {

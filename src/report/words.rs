@@ -8,7 +8,7 @@ use crate::oracle::{Blame, Difference, Differences, Failure, Oracle, Status, Whi
 use crate::source::LineMap;
 use crate::syntax::Kind;
 
-pub(super) const SHOWN_DIFFERENCES: usize = 6;
+pub(super) const SHOWN_DIFFERENCES: usize = 4;
 
 pub(crate) fn argument_name(case: &Case, arg: usize) -> String {
     let parameter = case.kernel().and_then(|kernel| kernel.parameters().get(arg)?.declared().next());
@@ -235,6 +235,10 @@ pub(crate) fn terminal(evidence: &Evidence) -> String {
     lines.extend(witnesses(failure, evidence.sides.each_ref()).map(|line| format!("  {line}")));
     lines.push(format!("guard: {}. {}", evidence.status(), evidence.guard_verdict()));
     lines.extend(evidence.reservations().into_iter().map(|line| format!("  {line}")));
+    lines.extend(evidence.workaround().map(|workaround| format!("workaround: {workaround}")));
+    lines.extend(
+        evidence.pass_sentence().into_iter().chain(evidence.history()).map(|sentence| format!("cause: {sentence}")),
+    );
     lines.extend(evidence.repro.problem().map(|why| format!("repro.c: {why}")));
     lines.extend(evidence.remains());
     lines.join("\n")

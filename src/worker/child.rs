@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use super::driver::{self, Handle, Session};
 use super::protocol::{self, Event, Order, Stage, Task};
-use super::{Device, Fate, Outputs, Phase, Request, Start, crash_handler, icd, late_compile};
+use super::{BINARY_FILE, Device, Fate, Outputs, Phase, Request, Start, crash_handler, icd, late_compile, llvm};
 use crate::os;
 
 /// In the child's working folder.
@@ -87,7 +87,13 @@ impl Child {
             Some(session) => session,
             None => self.open(device)?,
         };
+        let given = &request.inquiry.llvm;
+        given.iter().for_each(|(library, option)| llvm::set_option(library, option));
         let result = self.build_and_launch(&mut session, request);
+        if let Some((library, _)) = given {
+            llvm::set_option(library, llvm::NO_BISECTION);
+            session.forget_program();
+        }
         self.session = Some(session);
         result
     }
@@ -106,6 +112,9 @@ impl Child {
         self.say(Event::BuildLog(log));
         if built? {
             self.say(Event::Reused);
+        }
+        if request.inquiry.wants_files && !session.compiles_at_launch {
+            let _ = std::fs::write(BINARY_FILE, session.binary());
         }
         let Some(call) = &request.call else { return Ok(Outputs::default()) };
 

@@ -4,18 +4,22 @@ use std::io::{Cursor, Write};
 
 pub(super) use handler::install;
 
-/// Starts each line that holds a frame.
+/// Starts each line that holds a frame. After a tab comes its function, where the library names that.
 pub(super) const FRAME: &str = "@clreduce-frame ";
 const MOST_FRAMES: usize = 24;
 
 /// It allocates nothing: the heap may be what is broken. Code outside any library, as kernels often are, is `?`.
-fn write_frame(library: Option<(&[u8], usize)>) {
-    let mut line = Cursor::new([0; 320]);
+fn write_frame(library: Option<(&[u8], usize)>, symbol: &[u8]) {
+    let mut line = Cursor::new([0; 640]);
     let _ = line.write_all(b"\n").and_then(|()| line.write_all(FRAME.as_bytes()));
     let _ = match library {
         Some((path, offset)) => {
             let name = path.rsplit(|byte| matches!(byte, b'/' | b'\\')).next().unwrap_or(path);
-            line.write_all(name).and_then(|()| writeln!(line, "+{offset:#x}"))
+            let symbol = &symbol[..symbol.len().min(300)];
+            line.write_all(name)
+                .and_then(|()| write!(line, "+{offset:#x}\t"))
+                .and_then(|()| line.write_all(symbol))
+                .and_then(|()| writeln!(line))
         }
         None => line.write_all(b"?\n"),
     };
@@ -73,9 +77,16 @@ mod handler {
                 for &frame in &frames[..count] {
                     let mut info: libc::Dl_info = std::mem::zeroed();
                     let is_known = libc::dladdr(frame, &mut info) != 0 && !info.dli_fname.is_null();
-                    write_frame(is_known.then(|| {
-                        (CStr::from_ptr(info.dli_fname).to_bytes(), frame as usize - info.dli_fbase as usize)
-                    }));
+                    write_frame(
+                        is_known.then(|| {
+                            (CStr::from_ptr(info.dli_fname).to_bytes(), frame as usize - info.dli_fbase as usize)
+                        }),
+                        if is_known && !info.dli_sname.is_null() {
+                            CStr::from_ptr(info.dli_sname).to_bytes()
+                        } else {
+                            b""
+                        },
+                    );
                 }
             }
             libc::signal(signal, libc::SIG_DFL);
@@ -119,7 +130,7 @@ mod handler {
                     | modules::GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
                 let is_known = modules::GetModuleHandleExA(flags, frame.cast(), &mut module) != 0;
                 let length = modules::GetModuleFileNameA(module, path.as_mut_ptr(), path.len() as u32) as usize;
-                write_frame(is_known.then(|| (&path[..length], frame as usize - module as usize)));
+                write_frame(is_known.then(|| (&path[..length], frame as usize - module as usize)), b"");
             }
             TerminateProcess(GetCurrentProcess(), record.ExceptionCode as u32)
         }

@@ -20,6 +20,7 @@ pub(crate) struct Device {
     pub platform: String,
     pub driver_version: String,
     pub version: String,
+    pub platform_version: String,
     pub extensions: String,
     pub has_images: bool,
     pub memory_bytes: u64,
@@ -38,6 +39,12 @@ pub(crate) fn single_spaced(text: &str) -> String {
 }
 
 impl Device {
+    /// Where the driver tells it.
+    pub fn llvm_version(&self) -> Option<&str> {
+        let mut texts = [&self.platform_version, &self.name, &self.driver_version].into_iter();
+        texts.find_map(|text| Some(regex::regex!(r"LLVM (\d+(\.\d+)*)").captures(text)?.get(1)?.as_str()))
+    }
+
     pub fn is_oclgrind(&self) -> bool {
         self.platform.contains("Oclgrind")
     }

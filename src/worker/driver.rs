@@ -13,7 +13,7 @@ use opencl3::types::{cl_command_queue, cl_context, cl_image_format, cl_int, cl_k
 use opencl3::{command_queue as queue, error_codes, kernel, memory, program};
 
 use super::{Device, DeviceKind, Fate};
-use crate::drivers;
+use crate::drivers::{Compiles, Known};
 use crate::launch::{Access, Arg, Bytes, Call, Image, Memory};
 
 pub(super) type Handle = *mut c_void;
@@ -79,6 +79,7 @@ pub(super) fn devices(platform: Handle) -> Vec<(Handle, Device)> {
             platform: tidy(platform.name()),
             driver_version: tidy(device.driver_version()),
             version: tidy(device.version()),
+            platform_version: tidy(platform.version()),
             extensions: tidy(device.extensions()),
             has_images: device.image_support().unwrap_or_default(),
             memory_bytes: device.global_mem_size().unwrap_or(u64::MAX),
@@ -126,7 +127,8 @@ impl Session {
         // SAFETY: the context was just made for this device.
         let queue = named("clCreateCommandQueue", unsafe { queue::create_command_queue(context, device, 0) })?;
         let (programs, memories, backing_buffers, samplers) = Default::default();
-        let compiles_at_launch = drivers::compiles_at_launch(&described.platform, described.may_freeze());
+        let compiles_at_launch = Known::of(&described.platform, described.may_freeze())
+            .is_some_and(|known| matches!(known.compiles, Compiles::AtLaunch { .. }));
         Ok(Session {
             device,
             context,
@@ -163,6 +165,20 @@ impl Session {
             other => named("clBuildProgram", other),
         };
         (result.map(|()| known.is_some()), crate::os::decode_text(&log))
+    }
+
+    /// Keeps the last program from being used again.
+    pub fn forget_program(&mut self) {
+        self.programs.last_mut().into_iter().for_each(|(key, _)| *key = Default::default());
+    }
+
+    /// Of the last program.
+    pub fn binary(&self) -> Vec<u8> {
+        let binaries = self
+            .programs
+            .last()
+            .and_then(|(_, built)| program::get_program_info(*built, program::CL_PROGRAM_BINARIES).ok());
+        binaries.map(Vec::<Vec<u8>>::from).unwrap_or_default().concat()
     }
 
     pub fn launch(&mut self, call: &Call) -> Called<Launched> {

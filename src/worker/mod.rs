@@ -11,6 +11,7 @@ mod driver;
 mod hindrance;
 mod icd;
 mod late_compile;
+mod llvm;
 mod meter;
 mod pool;
 mod process;
@@ -23,5 +24,7 @@ pub(crate) use driver::{error_name, is_misuse};
 pub(crate) use hindrance::Hindrance;
 pub(crate) use icd::{find_oclgrind, select as select_driver};
 pub(crate) use pool::{Pool, Runner};
-pub(crate) use protocol::{Driver, Fate, Limits, Outcome, Outputs, Phase, Request, Script, Start};
+pub(crate) use protocol::{
+    BINARY_FILE, Driver, Fate, Inquiry, Limits, Outcome, Outputs, Phase, Request, Script, Start,
+};
 pub(crate) use supervisor::run as run_supervisor;

@@ -62,15 +62,16 @@ impl Pool {
     }
 
     pub fn list_devices(&self, limit: Duration) -> Result<Outcome, Problem> {
-        self.outcome(Task::ListDevices(limit), None)
+        self.outcome(Task::ListDevices(limit), None, &|| false)
     }
 
-    pub fn run(&self, request: Request) -> Result<Outcome, Problem> {
+    /// It ends as a skipped run once it `is_moot`.
+    pub fn run(&self, request: Request, is_moot: &dyn Fn() -> bool) -> Result<Outcome, Problem> {
         let program =
             (request.start != Start::Fresh).then(|| FxBuildHasher.hash_one((&request.source, &request.options)));
         let inputs: Vec<_> =
             request.call.iter().flat_map(|call| &call.args).map(|arg| Some(arg.memory()?.data.bytes.clone())).collect();
-        let mut outcome = self.outcome(Task::Run(request), program)?;
+        let mut outcome = self.outcome(Task::Run(request), program, is_moot)?;
         if let Fate::Finished(outputs) = &mut outcome.fate {
             outputs.memories.iter_mut().zip(inputs).for_each(|(output, input)| *output = output.take().or(input));
         }
@@ -78,33 +79,36 @@ impl Pool {
     }
 
     pub fn test(&self, script: Script) -> Result<Outcome, Problem> {
-        self.outcome(Task::Test(script), None)
+        self.outcome(Task::Test(script), None, &|| false)
     }
 
     /// What could make a sound driver fail on the workers' machine.
     pub fn hindrances(&self) -> Result<Vec<Hindrance>, Problem> {
-        match self.perform(Task::FindHindrances, None)? {
+        match self.perform(Task::FindHindrances, None, &|| false)? {
             Reply::Hindrances(found) => Ok(found),
             _ => Err(out_of_turn()),
         }
     }
 
-    fn outcome(&self, task: Task, program: Option<u64>) -> Result<Outcome, Problem> {
-        match self.perform(task, program)? {
+    fn outcome(&self, task: Task, program: Option<u64>, is_moot: &dyn Fn() -> bool) -> Result<Outcome, Problem> {
+        match self.perform(task, program, is_moot)? {
             Reply::Done(outcome) => Ok(*outcome),
             _ => Err(out_of_turn()),
         }
     }
 
     /// `program` is the digest of what a warm child is to build, if the task is for one.
-    fn perform(&self, task: Task, program: Option<u64>) -> Result<Reply, Problem> {
+    fn perform(&self, task: Task, program: Option<u64>, is_moot: &dyn Fn() -> bool) -> Result<Reply, Problem> {
         let (order, mut failures, mut kills) = (Order { driver: self.driver.clone(), task }, 0, 0);
         loop {
-            let taken = self.take_idle(program);
+            let is_first = matches!(&order.task, Task::Run(request) if request.start == Start::First);
+            // Here a link costs less than the warm child that would be kept waiting.
+            let must_be_cold = is_first || (program.is_none() && self.runner.words.is_empty());
+            let taken = self.take_idle(program.filter(|_| !is_first), must_be_cold);
             let is_new = taken.is_none();
             let exchange = taken.map_or_else(|| Link::connect(&self.runner), Ok).and_then(|mut link| {
                 self.has_connected.store(true, Ordering::Relaxed);
-                let reply = link.exchange(&order)?;
+                let reply = link.exchange(&order, is_moot)?;
                 link.note(program);
                 self.idle.lock().unwrap().push(link);
                 Ok(reply)
@@ -112,6 +116,7 @@ impl Pool {
             match exchange {
                 Ok(Reply::Done(outcome)) if outcome.fate == Fate::Killed && kills == 0 => kills += 1,
                 Ok(reply) => return Ok(reply),
+                Err(Break::Moot) => return Ok(Reply::Done(Outcome::skipped().into())),
                 Err(Break::Fatal(problem)) => return Err(problem),
                 Err(Break::Lost(why)) if failures == RECONNECTIONS || !self.has_connected.load(Ordering::Relaxed) => {
                     let through = if self.runner.words.is_empty() {
@@ -130,8 +135,9 @@ impl Pool {
         }
     }
 
-    /// The link that has built the program, if one has. Fresh runs leave the warm links to those that need them.
-    fn take_idle(&self, program: Option<u64>) -> Option<Link> {
+    /// The link that has built the program, if one has. Fresh runs leave the warm links to those that need them. Of
+    /// equals it is the longest idle, since the latest may be between two launches of one program.
+    fn take_idle(&self, program: Option<u64>, must_be_cold: bool) -> Option<Link> {
         let mut idle = self.idle.lock().unwrap();
         let fitness = |link: &Link| {
             (
@@ -139,8 +145,8 @@ impl Pool {
                 link.programs.is_empty() == program.is_none(),
             )
         };
-        let position = (0..idle.len()).max_by_key(|&index| fitness(&idle[index]))?;
-        Some(idle.remove(position))
+        let position = (0..idle.len()).rev().max_by_key(|&index| fitness(&idle[index]))?;
+        (!must_be_cold || idle[position].programs.is_empty()).then(|| idle.remove(position))
     }
 }
 
@@ -167,6 +173,8 @@ enum Break {
     /// Worth another try.
     Lost(String),
     Fatal(Problem),
+    /// The answer is no longer needed.
+    Moot,
 }
 
 enum Heard {
@@ -221,7 +229,7 @@ impl Link {
 
         let mut link = Link { process, heard, complaints, programs: Vec::new() };
         // No deadline: a batch system may keep a job waiting for long.
-        match link.hear(Duration::MAX)? {
+        match link.hear(Duration::MAX, &|| false)? {
             Heard::Version(version) if version == VERSION => Ok(link),
             Heard::Version(version) => Err(Break::Fatal(Problem::NoDriver(format!(
                 "the worker is clreduce {version}, but this is {VERSION}\nInstall the same version there, or name it with --runner-exe."
@@ -230,11 +238,11 @@ impl Link {
         }
     }
 
-    fn exchange(&mut self, order: &Order) -> Result<Reply, Break> {
+    fn exchange(&mut self, order: &Order, is_moot: &dyn Fn() -> bool) -> Result<Reply, Break> {
         // If the link is down, listening will say why.
         let _ = self.process.stdin.as_mut().map(|stream| protocol::send(stream, order));
         loop {
-            match self.hear(LONGEST_SILENCE)? {
+            match self.hear(LONGEST_SILENCE, is_moot)? {
                 Heard::Reply(Reply::Refused(why)) => return Err(Break::Fatal(Problem::NoDriver(why))),
                 Heard::Version(_) => {
                     return Err(Break::Fatal(Problem::NoDriver(
@@ -248,12 +256,13 @@ impl Link {
         }
     }
 
-    fn hear(&mut self, limit: Duration) -> Result<Heard, Break> {
+    fn hear(&mut self, limit: Duration, is_moot: &dyn Fn() -> bool) -> Result<Heard, Break> {
         let started = Instant::now();
         loop {
             match self.heard.recv_timeout(TICK) {
                 _ if os::interrupted() => return Err(Break::Fatal(Problem::Interrupted)),
                 Ok(heard) => return Ok(heard),
+                _ if is_moot() => return Err(Break::Moot),
                 Err(RecvTimeoutError::Timeout) if started.elapsed() < limit => {}
                 Err(RecvTimeoutError::Timeout) => return Err(Break::Lost("it fell silent".into())),
                 Err(RecvTimeoutError::Disconnected) => {

@@ -132,6 +132,22 @@ impl Process {
         Ok(self.family.child.try_wait()?.map(Ending::Exited).or(overrun.map(Ending::Stopped)))
     }
 
+    /// What lies in its folder, as far as that is of a sensible size.
+    pub fn files(&self) -> Vec<(String, crate::launch::Bytes)> {
+        const MOST_FILES: usize = 256;
+        const MOST_BYTES: u64 = 64 << 20;
+        let entries = walkdir::WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten().take(MOST_FILES);
+        let mut room = MOST_BYTES;
+        let read = |entry: walkdir::DirEntry| {
+            room = room.checked_sub(entry.metadata().ok().filter(|about| about.is_file())?.len())?;
+            let (name, bytes) = (entry.path().strip_prefix(&self.folder).ok()?, std::fs::read(entry.path()).ok()?);
+            let content = String::from_utf8(bytes)
+                .map_or_else(|error| error.into_bytes(), |text| self.without_folder(&text).into());
+            Some((name.to_str()?.replace('\\', "/"), content.into()))
+        };
+        entries.filter_map(read).collect()
+    }
+
     /// All that it has printed in its life.
     pub fn printed_bytes(&self) -> u64 {
         [DIAGNOSTICS_FILE, PRINTED_FILE]
@@ -207,7 +223,7 @@ pub(super) fn new_folder(driver: &Driver) -> anyhow::Result<TempDir> {
 
 /// Sets a command up to load `driver`, with no cache. `folder` takes the files that this needs.
 pub(super) fn give_driver(command: &mut Command, driver: &Driver, folder: &Path) -> anyhow::Result<()> {
-    command.envs(drivers::NO_CACHES).env(drivers::WORK_FOLDER, folder.join("compiled"));
+    command.envs(drivers::no_caches()).env(drivers::WORK_FOLDER, folder.join("compiled"));
     if let Some(library) = &driver.library {
         icd::select(command, library, folder)?;
     }
@@ -222,6 +238,6 @@ fn split_frames(text: &str) -> (String, Vec<String>) {
     let frames = frames
         .iter()
         .map(|line| &line[FRAME.len()..])
-        .filter(|frame| frame.rsplit_once('+').is_none_or(|(library, _)| library != own));
+        .filter(|frame| frame.rsplit_once("+0x").is_none_or(|(library, _)| library != own));
     (others.join("\n").trim_end().to_owned(), frames.map(str::to_owned).collect())
 }

@@ -40,12 +40,27 @@ pub(crate) struct Request {
     pub call: Option<Call>,
     pub start: Start,
     pub limits: Limits,
+    pub inquiry: Inquiry,
 }
+
+/// What the search for a cause asks of a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Inquiry {
+    /// A library that the driver has loaded, and an option for the LLVM in it.
+    pub llvm: Option<(String, String)>,
+    /// Whether to bring back the program's binary, all that the driver has written, and its whole standard error.
+    pub wants_files: bool,
+}
+
+/// The name under which the binary comes.
+pub(crate) const BINARY_FILE: &str = "binary";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Start {
     /// In a new process, through release and exit.
     Fresh,
+    /// In a new process, which then stays as a warm one.
+    First,
     /// In a process that has built before.
     Warm,
     /// Warm, and without building if that process has just built the same program.
@@ -55,9 +70,9 @@ pub(crate) enum Start {
 }
 
 impl Start {
-    /// How many programs a process keeps. Two are one for each side, so that a change to the launch needs no build.
+    /// How many programs a process keeps. A search comes back to its best case's, to try other launches.
     pub(super) fn programs_kept(self) -> usize {
-        if self == Start::Kept { 32 } else { 2 }
+        if self == Start::Kept { 32 } else { 8 }
     }
 }
 
@@ -138,12 +153,26 @@ pub(crate) struct Outcome {
     pub launch_time: Duration,
     /// The CPU time of all compiling, finished or not.
     pub compile_cpu: Duration,
+    /// By their paths in the worker's folder, if they were asked for.
+    pub files: Vec<(String, Bytes)>,
 }
 
 impl Outcome {
     pub fn new(fate: Fate, phase: Phase) -> Outcome {
-        let (is_compiling, build_log, diagnostics, devices, build_time, launch_time, compile_cpu) = Default::default();
-        Outcome { fate, phase, is_compiling, build_log, diagnostics, devices, build_time, launch_time, compile_cpu }
+        let (is_compiling, build_log, diagnostics, devices, build_time, launch_time, compile_cpu, files) =
+            Default::default();
+        Outcome {
+            fate,
+            phase,
+            is_compiling,
+            build_log,
+            diagnostics,
+            devices,
+            build_time,
+            launch_time,
+            compile_cpu,
+            files,
+        }
     }
 
     /// Stands for a side that did not have to be asked.
@@ -269,8 +298,14 @@ mod tests {
         let source = (0..random.random_range(0..200)).map(|_| random.random::<char>()).collect();
         let (launch, limit) = (random_launch(random), Duration::from_nanos(random.random()));
         let limits = Limits { build: limit, launch: limit, other: limit };
-        let request =
-            Request { source, options: launch.options.to_string(), call: launch.call, start: Start::Warm, limits };
+        let request = Request {
+            source,
+            options: launch.options.to_string(),
+            call: launch.call,
+            start: Start::Warm,
+            limits,
+            inquiry: Inquiry::default(),
+        };
         Order { driver: Driver { device: random.random_range(0..9), ..Driver::default() }, task: Task::Run(request) }
     }
 

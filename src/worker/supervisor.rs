@@ -90,7 +90,9 @@ fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result
     let mut once = |limits: &Limits| {
         let mut process = Process::start(&order.driver)?;
         process.send(order);
-        anyhow::Ok(process.watch(limits, pulse)?.0)
+        let wants_files = matches!(&order.task, Task::Run(request) if request.inquiry.wants_files);
+        let outcome = process.watch(limits, pulse)?.0;
+        anyhow::Ok(Outcome { files: if wants_files { process.files() } else { Vec::new() }, ..outcome })
     };
     let outcome = match &order.task {
         Task::FindHindrances => return Ok(Reply::Hindrances(hindrance::find(&order.driver))),
@@ -105,7 +107,7 @@ fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result
 
 fn serve_warm(order: &Order, request: &Request, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result<Outcome> {
     let patient = Limits { build: request.limits.other, launch: request.limits.other, ..request.limits };
-    let ready = match warm.take() {
+    let ready = match warm.take().filter(|_| request.start != Start::First) {
         Some(Warm { mut process, is_warming }) => (!is_warming || process.watch(&patient, pulse)?.1).then_some(process),
         None => None,
     };
@@ -123,7 +125,14 @@ fn serve_warm(order: &Order, request: &Request, warm: &mut Option<Warm>, pulse: 
         drop(process);
         let mut spare = Process::start(&order.driver)?;
         let (source, options) = ("kernel void warm() {}".into(), String::new());
-        let task = Task::Run(Request { source, options, call: None, start: Start::Warm, limits: patient });
+        let task = Task::Run(Request {
+            source,
+            options,
+            call: None,
+            start: Start::Warm,
+            limits: patient,
+            inquiry: Default::default(),
+        });
         spare.send(&Order { driver: order.driver.clone(), task });
         Warm { process: spare, is_warming: true }
     });

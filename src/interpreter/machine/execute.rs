@@ -275,7 +275,7 @@ impl Machine<'_> {
             }
             Op::CheckDistinct { .. } => {}
 
-            Op::Probe(value) => self.probes.record(site, register!(value)),
+            Op::Probe(value) => self.probe(site, register!(value)),
             Op::Skip(gap) => self.note(FindingKind::Unsupported, site, |_| code.gaps[gap as usize].clone()),
             Op::Stop(gap) => return Err(code.gaps[gap as usize].clone().into()),
         }

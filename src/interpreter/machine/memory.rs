@@ -68,7 +68,7 @@ pub(super) struct Memory<'a> {
     /// The struct that was last written at a place in a buffer, where structs may be punned.
     pub records: FxHashMap<(ObjectId, usize), u32>,
     /// The object of each argument that has one.
-    arguments: Vec<Option<ObjectId>>,
+    pub(super) arguments: Vec<Option<ObjectId>>,
 }
 
 pub(super) fn too_large(what: &str, bytes: usize) -> Finding {

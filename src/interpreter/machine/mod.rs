@@ -30,8 +30,9 @@ use super::grid::{Grid, Group};
 use super::outputs::{Outputs, Printed};
 use super::probes::Probes;
 use super::storage::{Excerpt, Storage};
+use super::trace::Trace;
 use super::value::{Mark, Site, Slot};
-use crate::launch::Call;
+use crate::launch::{Call, Component};
 use crate::syntax::Program;
 pub(super) use doubt::{Detours, Steering};
 use memory::Memory;
@@ -48,6 +49,8 @@ pub(super) struct Plan<'a> {
     pub schedule: Schedule,
     pub choices: Choices,
     pub detours: Option<Detours>,
+    /// The component of an argument whose working is wanted.
+    pub traced: Option<(usize, Component)>,
     pub budget: Budget<'a>,
 }
 
@@ -61,6 +64,7 @@ pub(super) struct Execution {
     pub relied_on_atomics: bool,
     pub is_sample: bool,
     pub probes: Probes,
+    pub trace: Option<Trace>,
     /// The sites that loaded a scalar that was never set, or computed an unspecified value, and from what.
     pub blemishes: FxHashMap<Site, Option<String>>,
 }
@@ -88,9 +92,9 @@ pub(super) fn execute(plan: &Plan) -> Execution {
                 }
             },
         };
-        let Machine { findings, steps, steering, clock, probes, blemishes, .. } = machine;
+        let Machine { findings, steps, steering, clock, probes, trace, blemishes, .. } = machine;
         let (relied_on_atomics, blemishes) = (clock.relied_on_atomics, blemishes.into_inner());
-        return Execution { ending, findings, steps, steering, relied_on_atomics, is_sample, probes, blemishes };
+        return Execution { ending, findings, steps, steering, relied_on_atomics, is_sample, probes, trace, blemishes };
     }
 }
 
@@ -153,6 +157,7 @@ struct Machine<'a> {
     swap_reads: FxHashMap<usize, bool>,
     steering: Steering,
     probes: Probes,
+    trace: Option<Trace>,
     blemishes: RefCell<FxHashMap<Site, Option<String>>>,
     steps: u64,
     /// The count of steps at which the budget is next looked at, and at which this group began.
@@ -210,6 +215,7 @@ impl<'a> Machine<'a> {
             swap_reads: FxHashMap::default(),
             steering: Steering::default(),
             probes: Probes::default(),
+            trace: plan.traced.map(|(arg, component)| Trace::new(arg, component)),
             blemishes: RefCell::default(),
             steps: 0,
             next_poll: 0,
@@ -251,6 +257,17 @@ impl<'a> Machine<'a> {
             () => return self.memory.check_growth(self.clock.entries),
         };
         Err(Finding::new(FindingKind::Unfinished, message).into())
+    }
+
+    #[inline(never)]
+    fn probe(&mut self, site: Site, value: Slot) {
+        self.probes.record(site, value);
+        if let Some(trace) = &mut self.trace
+            && let Some(object) = self.memory.arguments.get(trace.arg).copied().flatten()
+        {
+            trace.see(&self.memory.blocks[self.memory.objects[object as usize].block as usize].storage.bytes);
+            trace.record(self.plan.grid.global_id(&self.group, self.item.index as usize), site, value);
+        }
     }
 
     /// Adds the place, the work-item and the calls that led there.

@@ -11,7 +11,7 @@ use crate::launch::{BuildOptions, Launch};
 use crate::oracle::{Signature, Which};
 use crate::problem::Problem;
 use crate::syntax::Language;
-use crate::worker::{Device, Driver, Fate, Hindrance, Limits, Outcome, Phase, Pool, Request, Start};
+use crate::worker::{Device, Driver, Fate, Hindrance, Inquiry, Limits, Outcome, Phase, Pool, Request, Start};
 
 #[derive(Clone)]
 pub(crate) struct DriverSide {
@@ -109,10 +109,25 @@ impl DriverSide {
         side
     }
 
-    /// Has this many workers load their compilers. Whatever goes wrong here will be met again, and told then.
+    /// A run, which is given up if it `is_moot` before it has ended.
+    pub fn inquire(
+        &self,
+        case: &Case,
+        start: Start,
+        limits: Limits,
+        inquiry: Inquiry,
+        is_moot: &dyn Fn() -> bool,
+    ) -> Result<Outcome, Problem> {
+        let (source, options) = (case.source().into(), self.spec.options_for(case).to_string());
+        let reuses = matches!(start, Start::Built | Start::Kept);
+        let start = if reuses && case.program().has_state() { Start::Warm } else { start };
+        self.pool.run(Request { source, options, call: case.launch.call.clone(), start, limits, inquiry }, is_moot)
+    }
+
+    /// Has this many more workers load their compilers. Whatever goes wrong here will be met again, and told then.
     pub fn warm_up(&self, workers: usize, limits: Limits) {
         let case = Case::new("kernel void warm() {}".into(), Language::OpenCl, Launch::default());
-        crate::os::in_parallel(&vec![(); workers], workers, |()| self.run(&case, Start::Built, limits).is_ok());
+        crate::os::in_parallel(&vec![(); workers], workers, |()| self.run(&case, Start::First, limits).is_ok());
     }
 }
 
@@ -126,10 +141,7 @@ impl Side for DriverSide {
     }
 
     fn run(&self, case: &Case, start: Start, limits: Limits) -> Result<Outcome, Problem> {
-        let (source, options) = (case.source().into(), self.spec.options_for(case).to_string());
-        let reuses = matches!(start, Start::Built | Start::Kept);
-        let start = if reuses && case.program().has_state() { Start::Warm } else { start };
-        self.pool.run(Request { source, options, call: case.launch.call.clone(), start, limits })
+        self.inquire(case, start, limits, Inquiry::default(), &|| false)
     }
 
     fn with_options(&self, options: BuildOptions) -> Arc<dyn Side> {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::{Side, SideSpec};
 use crate::case::Case;
-use crate::interpreter::Output;
+use crate::interpreter::{self, Output};
 use crate::launch::BuildOptions;
 use crate::oracle::prediction::interpret;
 use crate::problem::Problem;
@@ -37,6 +37,11 @@ impl InterpreterSide {
     }
 }
 
+pub(in crate::oracle) fn as_outputs(outputs: &interpreter::Outputs) -> Outputs {
+    let bytes = |output: &Option<Output>| output.as_ref().map(|output| output.bytes().to_vec().into());
+    Outputs { memories: outputs.memories.iter().map(bytes).collect(), printed: outputs.text() }
+}
+
 impl Side for InterpreterSide {
     fn spec(&self) -> &SideSpec {
         &self.spec
@@ -52,9 +57,7 @@ impl Side for InterpreterSide {
         let Ok(outputs) = interpret(case, &self.spec.options, false, Some(limits.launch))?.ending else {
             return Ok(Outcome::skipped());
         };
-        let bytes = |output: &Option<Output>| output.as_ref().map(|output| output.bytes().to_vec().into());
-        let fate =
-            Fate::Finished(Outputs { memories: outputs.memories.iter().map(bytes).collect(), printed: outputs.text() });
+        let fate = Fate::Finished(as_outputs(&outputs));
         Ok(Outcome { launch_time: started.elapsed(), ..Outcome::new(fate, Phase::Exit) })
     }
 

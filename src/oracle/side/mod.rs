@@ -10,6 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use driver::{DriverSide, list_devices};
+pub(super) use interpreter::as_outputs;
 
 use crate::case::Case;
 use crate::launch::BuildOptions;

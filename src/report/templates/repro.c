@@ -21,6 +21,9 @@
 #include <unistd.h>
 #endif
 {% endif %}
+{% if llvm_library %}
+#include <dlfcn.h>
+{% endif %}
 {% if env %}
 #ifdef _WIN32
 #define setenv(key, value, overwrite) _putenv_s(key, value)
@@ -87,8 +90,16 @@ static cl_device_id choose_device(const char *wanted) {
 
 static void run(cl_device_id device{{ ", const char *options" if needs_program else "" }}{{ ", int side" if memories else "" }}) {
   cl_int status;
+{% if runs_both %}
+  static cl_context context;
+  if (!context) {
+    context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
+    check(status, "clCreateContext");
+  }
+{% else %}
   cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
   check(status, "clCreateContext");
+{% endif %}
   cl_command_queue queue = clCreateCommandQueue(context, device, 0, &status);
   check(status, "clCreateCommandQueue");
 {% if needs_program %}
@@ -169,7 +180,9 @@ static void run(cl_device_id device{{ ", const char *options" if needs_program e
   CALL(clReleaseProgram, program);
 {% endif %}
   CALL(clReleaseCommandQueue, queue);
+{% if not runs_both %}
   CALL(clReleaseContext, context);
+{% endif %}
 }
 {% endif %}
 {% for type in comparers %}
@@ -234,6 +247,14 @@ static void give_up(int signal_number) {
 #endif
 {% endif %}
   {{ "cl_device_id device = " if needs_context else "" }}choose_device(argc > 1 ? argv[1] : NULL);
+{% if llvm_library %}
+  /* This driver takes no -mllvm, so LLVM_OPTION goes straight to the LLVM in it. */
+  const char *words[] = {"repro", getenv("LLVM_OPTION")};
+  void *library = words[1] ? dlopen({{ llvm_library }}, RTLD_LAZY) : NULL;
+  void (*parse)(int, const char **, const char *) = NULL;
+  if (library) *(void **)&parse = dlsym(library, "LLVMParseCommandLineOptions");
+  if (parse) parse(2, words, "");
+{% endif %}
 {% if compares_text %}
   int shows = text_digest(device, {{ options[0] }}, {{ labels[0] }}) != {{ "text_digest(device, " ~ options[1] ~ ", " ~ labels[1] ~ ")" if runs_both else expected_text ~ "u" }};
 {% elif needs_context %}

@@ -1,0 +1,169 @@
+//! The first of the optimiser's passes with which the failure shows, by LLVM's `-opt-bisect-limit`.
+
+use std::time::{Duration, Instant};
+
+use super::files::{Files, dumping, files_of};
+use super::{Behaviour, CauseSearch, UNOPTIMISED, known, surviving, with_settings};
+use crate::drivers::Route;
+use crate::oracle::{Blame, Difference, DriverSide};
+use crate::os;
+use crate::problem::Problem;
+use crate::worker::{Inquiry, Outcome, Start};
+
+const ALL: u32 = 1_000_000;
+const LONGEST: Duration = Duration::from_secs(15);
+/// Before this version, LLVM takes an option only once in a process.
+const REPEATS_OPTIONS: u32 = 15;
+
+pub(crate) struct Culprit {
+    pub pass: String,
+    /// Its place among the passes that ran, from 1.
+    pub number: u32,
+    /// What makes `repro.c` stop after a pass, less the number.
+    pub setting: String,
+    /// Where `repro.c` must hand the option to LLVM itself.
+    pub library: Option<&'static str>,
+}
+
+/// A driver whose optimiser can be stopped part of the way.
+struct Limited<'a> {
+    side: &'a DriverSide,
+    route: Route,
+    /// Which of the route's variables this version reads.
+    variable: &'static str,
+}
+
+/// What a run with a limit comes to.
+#[derive(Clone, Copy, PartialEq)]
+enum Seen {
+    Fine,
+    Fails,
+    Otherwise,
+}
+
+impl CauseSearch<'_> {
+    /// The pass or why none is named, and the compiler's files with the optimiser stopped before and after it.
+    pub(super) fn bisect(&self, side: &DriverSide) -> Result<(Result<Culprit, String>, Files), Problem> {
+        let none = |why: &str| Ok((Err(why.into()), Files::new()));
+        let Some(route) =
+            known(side).and_then(|known| known.llvm).filter(|_| self.may_run_on(side, self.result.failure))
+        else {
+            return none("this driver offers no way to bisect its optimiser");
+        };
+        let deadline = self.deadline(LONGEST);
+        let Some((limited, whole)) = self.find_route(side, route)? else {
+            return none("this build of the driver offers no way to bisect its optimiser");
+        };
+        let (count, start) = (passes(&whole).last().map_or(0, |(number, _)| number), limited.start());
+        let see = |limit| limited.run(self, limit, start, false).map(|outcome| self.seen(&outcome));
+        if self.seen(&whole) != Seen::Fails {
+            return none("the failure does not show while the optimiser is being bisected");
+        }
+        if see(0)? == Seen::Fails {
+            let is_unoptimised = side.spec.options.has(UNOPTIMISED)
+                || matches!(self.result.failure.differences.blame, Blame::Both | Blame::BothAlike);
+            return match is_unoptimised {
+                true => none("it fails with no optimisation at all"),
+                false => none(&format!("it still shows without any of the {count} passes that can be switched off")),
+            };
+        }
+        let (mut below, mut at) = (0, count);
+        while at - below > 1 {
+            if Instant::now() > deadline {
+                return none("bisecting the optimiser took too long");
+            }
+            let limits = probes(below, at, self.jobs.div_ceil(2));
+            let seen: Vec<Seen> =
+                os::in_parallel(&limits, limits.len(), |&limit| see(limit)).into_iter().collect::<Result<_, _>>()?;
+            let first = seen.iter().position(|seen| *seen == Seen::Fails).unwrap_or(limits.len());
+            (below, at) =
+                (first.checked_sub(1).map_or(below, |index| limits[index]), limits.get(first).copied().unwrap_or(at));
+        }
+        let (before, after) = os::side_by_side(
+            || limited.run(self, below, Start::Fresh, true),
+            || limited.run(self, at, Start::Fresh, true),
+        );
+        let (before, after) = (before?, after?);
+        let name = passes(&whole).find(|(number, _)| *number == at).map(|(_, name)| name.to_owned());
+        match (self.seen(&before), self.seen(&after), name) {
+            (Seen::Fine, Seen::Fails, Some(pass)) => {
+                let library = if let Route::Library(library) = route { Some(library) } else { None };
+                let setting = format!("{}=-opt-bisect-limit=", limited.variable);
+                Ok((
+                    Ok(Culprit { pass, number: at, setting, library }),
+                    [files_of(side, &before, "before/"), files_of(side, &after, "after/")].concat(),
+                ))
+            }
+            (Seen::Otherwise, ..) => none("with fewer passes the kernel fails in another way"),
+            _ => none("the pass that bisection led to did not hold up in fresh processes"),
+        }
+    }
+
+    /// With the run of all passes that shows the route to work.
+    fn find_route<'s>(&self, side: &'s DriverSide, route: Route) -> Result<Option<(Limited<'s>, Outcome)>, Problem> {
+        let variables = if let Route::Variables(variables) = route { variables } else { &["LLVM_OPTION"] };
+        for &variable in variables {
+            let limited = Limited { side, route, variable };
+            let outcome = limited.run(self, ALL, limited.start(), false)?;
+            if passes(&outcome).next().is_some() {
+                return Ok(Some((limited, outcome)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A wrong value is often garbage, so any other in the same place will do.
+    fn seen(&self, outcome: &Outcome) -> Seen {
+        let is_wrong_there = |wrong: &Difference| {
+            let bytes = outcome.outputs().and_then(|outputs| outputs.memories.get(wrong.arg)?.as_ref());
+            bytes.zip(wrong.expected).is_some_and(|(bytes, (expected, _))| wrong.component.read(bytes) != expected)
+        };
+        match self.behaviour(self.result, outcome) {
+            Behaviour::Fine => Seen::Fine,
+            Behaviour::Same => Seen::Fails,
+            _ if self.result.failure.differences.sample.first().is_some_and(is_wrong_there) => Seen::Fails,
+            _ => Seen::Otherwise,
+        }
+    }
+}
+
+impl Limited<'_> {
+    fn start(&self) -> Start {
+        let major = self.side.device.llvm_version().and_then(|version| version.split('.').next()?.parse().ok());
+        if matches!(self.route, Route::Library(_)) && major >= Some(REPEATS_OPTIONS) {
+            Start::Warm
+        } else {
+            Start::Fresh
+        }
+    }
+
+    fn run(&self, search: &CauseSearch, limit: u32, start: Start, wants_files: bool) -> Result<Outcome, Problem> {
+        let (option, side) =
+            (format!("-opt-bisect-limit={limit}"), if wants_files { dumping(self.side) } else { self.side.clone() });
+        let (side, llvm) = match self.route {
+            Route::Variables(_) => (with_settings(&side, &[&format!("{}={option}", self.variable)]), None),
+            Route::Library(library) => (side, Some((library.into(), option))),
+        };
+        surviving(side.inquire(search.result.case, start, search.limits, Inquiry { llvm, wants_files }, &|| false))
+    }
+}
+
+/// The passes that ran, each with its number.
+fn passes(outcome: &Outcome) -> impl Iterator<Item = (u32, &str)> {
+    let lines = regex::regex!(r"(?m)^BISECT: running pass \((\d+)\) (.+?) on ").captures_iter(&outcome.diagnostics);
+    lines.filter_map(|line| Some((line[1].parse().ok()?, line.get(2)?.as_str())))
+}
+
+/// At most `count` limits that part the range between two evenly.
+fn probes(below: u32, at: u32, count: usize) -> Vec<u32> {
+    let count = (count as u32).clamp(1, at - below - 1);
+    (1..=count).map(|index| below + (at - below) * index / (count + 1)).collect()
+}
+
+#[test]
+fn probes_lie_strictly_between_and_differ() {
+    assert_eq!(
+        [probes(0, 100, 1), probes(0, 100, 3), probes(7, 9, 8), probes(7, 10, 8)],
+        [&[50][..], &[25, 50, 75], &[8], &[8, 9]]
+    );
+}

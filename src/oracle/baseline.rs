@@ -1,0 +1,116 @@
+//! What a failing case's variants are held to.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::prediction::Allowance;
+use super::timeouts::Pace;
+use super::{Blame, Difference, Differences, Failure, Oracle, Pair, Prediction, Rate, Signature, Status, Which};
+use crate::case::Case;
+use crate::interpreter::Output;
+use crate::worker::Phase;
+
+/// What is known of one case that shows the failure.
+#[derive(Clone)]
+pub(crate) struct Baseline {
+    pub signature: Arc<Signature>,
+    /// That of the case where it was measured, so that it cannot sink step by step.
+    pub rate: Rate,
+    pub status: Status,
+    pub(super) blame: Blame,
+    /// Whether the other side finishes. If so, it must go on doing that.
+    pub(super) has_witness: bool,
+    /// Some failures show only in a fresh process.
+    pub(super) shows_warm: bool,
+    pub(super) allowance: Allowance,
+    pub(super) has_output: bool,
+    pub(super) pace: Pace,
+    /// The arguments in which the failure shows.
+    pub(super) suspects: Vec<usize>,
+    /// Of the source, whose program the workers may still have.
+    pub(super) source: blake3::Hash,
+    pub(super) first_wrong: Option<Difference>,
+}
+
+/// One run that showed the failure.
+#[derive(Clone)]
+pub(crate) struct Sighting {
+    pub pair: Pair,
+    pub differences: Differences,
+}
+
+impl Baseline {
+    pub fn of(case: &Case, failure: &Failure) -> Baseline {
+        let Failure { signature, rate, pair, differences, prediction, .. } = failure;
+        let shows_warm = (Phase::Build..=Phase::Read).contains(&signature.phase);
+        Baseline::new(case, Arc::new(signature.clone()), *rate, shows_warm, prediction, pair, differences)
+    }
+
+    fn new(
+        case: &Case,
+        signature: Arc<Signature>,
+        rate: Rate,
+        shows_warm: bool,
+        prediction: &Prediction,
+        pair: &Pair,
+        differences: &Differences,
+    ) -> Baseline {
+        Baseline {
+            has_witness: pair.of(signature.side.other()).outputs().is_some(),
+            signature,
+            rate,
+            status: prediction.status(),
+            blame: differences.blame,
+            shows_warm,
+            allowance: prediction.allowance(case),
+            has_output: has_output(prediction),
+            pace: Pace::of(pair),
+            source: blake3::hash(case.source().as_bytes()),
+            first_wrong: differences.sample.first().copied(),
+            suspects: differences.args.clone(),
+        }
+    }
+
+    pub(super) fn of_variant(
+        &self,
+        case: &Case,
+        prediction: &Prediction,
+        Sighting { pair, differences }: &Sighting,
+    ) -> Baseline {
+        Baseline::new(case, self.signature.clone(), self.rate, self.shows_warm, prediction, pair, differences)
+    }
+
+    /// The same failure, for a case that was made by other means than the search, and has this prediction.
+    pub fn allowing(&self, case: &Case, prediction: &Prediction) -> Baseline {
+        Baseline { allowance: prediction.allowance(case), ..self.clone() }
+    }
+
+    pub fn with_rate(&self, rate: Rate) -> Baseline {
+        Baseline { rate, ..self.clone() }
+    }
+
+    /// For a case with these names replaced, if the failure's message holds any of them.
+    pub fn renamed(&self, names: &HashMap<String, String>) -> Option<Baseline> {
+        let message = self.signature.message.as_ref()?;
+        let rename = |word: &regex::Captures| names.get(&word[0]).cloned().unwrap_or_else(|| word[0].into());
+        let renamed = Some(regex::regex!(r"[\w$]+").replace_all(message, rename).into_owned());
+        let signature = Signature { message: renamed, ..Signature::clone(&self.signature) };
+        (signature != *self.signature).then(|| Baseline { signature: signature.into(), ..self.clone() })
+    }
+
+    /// A failure of the build needs no launch.
+    pub(super) fn as_sent(&self, case: &Case) -> Case {
+        if self.signature.phase == Phase::Build { case.without_call() } else { case.clone() }
+    }
+
+    /// The side on which the failure shows.
+    pub(super) fn failing_side(&self) -> Which {
+        if self.signature.oracle == Oracle::Mismatch { self.blame.side() } else { self.signature.side }
+    }
+}
+
+pub(super) fn has_output(prediction: &Prediction) -> bool {
+    prediction
+        .outputs()
+        .is_some_and(|outputs| !outputs.printed.is_empty() || outputs.memories.iter().flatten().any(Output::is_written))
+}
