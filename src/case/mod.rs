@@ -130,11 +130,13 @@ pub(crate) struct Observations {
 }
 
 /// All that a work-item computes until it stores one value.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Working {
     pub item: [usize; 3],
     /// Each scalar expression's id with its value, in the order in which they were computed.
     pub steps: Vec<(usize, Value)>,
+    /// The same for the other work-items until then, whose values it may have read.
+    pub others: Vec<(usize, Value)>,
 }
 
 /// How much a pass needs to have been observed.

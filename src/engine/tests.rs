@@ -253,3 +253,46 @@ fn scaling() {
         assert!((judge.keeps)(best));
     }
 }
+
+/// Its batches reject everything, or else judge as it does alone.
+struct Batching<F> {
+    fake: Fake<F>,
+    batches_work: bool,
+    largest: AtomicU32,
+}
+
+impl<F: Fn(&Case) -> bool + Sync> Judge for Batching<F> {
+    type Baseline = Size;
+    type Reason = ();
+
+    fn judge(&self, _: &Size, case: &Case) -> Ruling<Self> {
+        Ok(if (self.fake.keeps)(case) { Decision::Accept(case.size()) } else { Decision::Reject(()) })
+    }
+
+    fn batch_size(&self, _: &Size, _: &Case, _: usize) -> usize {
+        8
+    }
+
+    fn judge_all(&self, baseline: &Size, variants: &[Case]) -> Vec<Ruling<Self>> {
+        self.largest.fetch_max(variants.len() as u32, Ordering::Relaxed);
+        variants
+            .iter()
+            .map(|case| if self.batches_work { self.judge(baseline, case) } else { Ok(Decision::Reject(())) })
+            .collect()
+    }
+
+    fn confirm(&self, baseline: &Size, case: &Case) -> Ruling<Self> {
+        self.fake.confirm(baseline, case)
+    }
+}
+
+#[test]
+fn a_failure_that_hides_in_batches_is_reduced_as_far_without_them() {
+    let sizes = [true, false].map(|batches_work| {
+        let judge = Batching { fake: fake(|case| case.source().contains("rotate")), batches_work, largest: 0.into() };
+        let reduction = run(start(), &judge, 2);
+        assert!(judge.largest.into_inner() > 1 && result(&reduction).contains("rotate"));
+        reduction.confirmed.last().unwrap().case.size().tokens
+    });
+    assert!(sizes.iter().all(|tokens| *tokens < 20), "{sizes:?}");
+}

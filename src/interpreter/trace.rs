@@ -43,6 +43,8 @@ impl Trace {
             let scalar = node.ty().scalar().filter(|_| node.is_expression() && !value.mark.is_meaningless())?;
             Some((node.id(), Value::from_bits(scalar, value.bits & u64::MAX >> (64 - scalar.bits()))))
         };
-        Some(Working { item, steps: before.iter().filter(|event| event.0 == item).filter_map(step).collect() })
+        let [steps, others] = [true, false]
+            .map(|is_own| before.iter().filter(|event| (event.0 == item) == is_own).filter_map(step).collect());
+        Some(Working { item, steps, others })
     }
 }

@@ -146,9 +146,6 @@ impl<T: Test, J: Judge<Baseline = T::Baseline, Reason = Reason>> Watcher<J> for 
             Decision::Reject(reason) => ("reject", Some(reason)),
             Decision::Inconclusive(reason) => ("inconclusive", Some(reason)),
         };
-        if std::env::var_os("DBG").is_some() && variant.source().len() < 1500 {
-            eprintln!("DBG {decision} {}", variant.source().split_whitespace().collect::<Vec<_>>().join(" "));
-        }
         let tokens = crate::syntax::token::count(variant.source());
         self.job.narrator.log(&Event::Variant { pass, tokens, decision, reason, seconds: time.as_secs_f64() });
         if let Some(Reason::OtherFailure { signature, is_valid: true }) = reason

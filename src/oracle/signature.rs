@@ -100,6 +100,10 @@ impl Signature {
             }
             Fate::TimedOut => (Oracle::Hang, String::new(), None, Vec::new()),
             Fate::Rejected => (Oracle::BuildError, String::new(), first_error(&outcome.build_log), Vec::new()),
+            // This is how PoCL marks an event as failed; it has nothing to do with finding a device.
+            Fate::Failed { call, code: -1 } if outcome.phase == Phase::Launch => {
+                (Oracle::Error, format!("{call} returned -1"), None, Vec::new())
+            }
             Fate::Failed { call, code } => {
                 (Oracle::Error, format!("{call} returned {}", error_name(*code)), None, Vec::new())
             }

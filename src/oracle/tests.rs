@@ -311,3 +311,16 @@ fn padding_nan_payloads_and_stated_ulps_are_no_difference() {
     assert_eq!(count("buffer = 'float4'", [nan, one, 0, 0], [nan + 1, one + 1, 0, nan]), 2);
     assert_eq!(count("buffer = 'float4'\nulps = 2", [one, one, 0, 1], [one + 2, one - 3, 0, 1 << 31 | 1]), 1);
 }
+
+#[test]
+fn a_sample_of_the_groups_speaks_only_for_what_those_have_changed() {
+    let (setup, case) = (setup(FakeSide::sound(), FakeSide::sound()), case("o[g] = g + 1;"));
+    let sample = setup.predict_until(&case, Duration::MAX, &|| true).unwrap();
+    assert!(sample.is_sample() && !sample.ends());
+    let fits = |first: [i32; 4]| {
+        let values: Vec<u8> = first.into_iter().chain([0; 4]).flat_map(i32::to_le_bytes).collect();
+        let memories = vec![Some(values.into()), Some(case.launch.args()[1].data().unwrap().bytes.clone()), None];
+        compare::fits_sample(&case, &Outputs { memories, printed: String::new() }, &sample)
+    };
+    assert_eq!([[1, 2, 3, 4], [1, 2, 9, 9], [1, 9, 3, 4]].map(fits), [true, true, false]);
+}

@@ -20,3 +20,17 @@ fn a_panic_costs_only_its_own_kernel() {
         triage(&Setups::new(&settings, &Silence).with_default(setup), &files, &out, None, &Silence).unwrap().index;
     assert_eq!(index.headline(), "2 kernels: 1 undecided, 1 without a failure");
 }
+
+#[test]
+fn launches_of_one_kernel_that_fail_alike_get_one_report() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, value) in [("a", "5"), ("b", "6")] {
+        std::fs::write(folder.path().join(format!("{name}.cl")), source("o[g] = hadd(g, n);")).unwrap();
+        std::fs::write(folder.path().join(format!("{name}.toml")), LAUNCH.replace('5', value)).unwrap();
+    }
+    let (setup, out) = (setup(FakeSide::misreading("hadd", "max"), FakeSide::sound()), folder.path().join("out"));
+    let (settings, files) = (Settings::for_fakes(), find_kernels(&[folder.path().into()], &out).unwrap());
+    let index =
+        triage(&Setups::new(&settings, &Silence).with_default(setup), &files, &out, None, &Silence).unwrap().index;
+    assert_eq!((index.headline().as_str(), index.reports().count()), ("2 kernels: 2 failing", 1));
+}

@@ -27,7 +27,9 @@ pub(crate) fn run() -> io::Result<()> {
         kept = if is_last { 0 } else { kept.max(start.programs_kept()) };
         child.say(Event::Concluded(result.map_or_else(|fate| fate, Fate::Finished)));
         child.enter(Phase::Release);
-        if let Some(Err(fate)) = child.session.as_mut().map(|session| session.release(kept)) {
+        // PoCL removes a program's files with the program.
+        let keeps_files = matches!(&task, Task::Run(request) if request.inquiry.wants_files);
+        if let Some(Err(fate)) = child.session.as_mut().filter(|_| !keeps_files).map(|session| session.release(kept)) {
             child.say(Event::Concluded(fate));
         }
         if is_last {

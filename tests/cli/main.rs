@@ -4,6 +4,7 @@
 mod bad_input;
 mod builtins;
 mod capture;
+mod cause;
 mod compatibility;
 mod corpus;
 mod guard;
@@ -19,4 +20,5 @@ mod supervision;
 mod support;
 mod survival;
 mod triage;
+mod watch;
 mod worker;

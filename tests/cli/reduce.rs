@@ -25,7 +25,7 @@ fn a_miscompile_ends_small_clean_and_reproducible() {
         "It has been compiled and run",
         "| **fails** | fine |",
         "21.10)` | fine | fine |",
-        "`-cl-opt-disable` (a workaround",
+        "It cures the original kernel too",
         "Oclgrind, as a second opinion: `finds no fault, and agrees with the interpreter`",
     ] {
         assert!(report.contains(words), "{report}");

@@ -99,6 +99,11 @@ impl Sandbox {
         self.prepare(Command::new("sh")).args(["-c", line]).output().unwrap().into()
     }
 
+    /// Makes `app` from a C file of the project's.
+    pub fn build_application(&self, source: &str) {
+        self.shell(&format!("cc -Wall -Werror -pthread '{}' -lOpenCL -o app", project(source).display())).exits(0);
+    }
+
     /// Makes `layer.so`, which injects faults.
     pub fn build_layer(&self) {
         let source = project("tests/fixtures/faulty_layer.c");

@@ -61,3 +61,15 @@ fn an_interrupted_triage_writes_what_it_knows() {
     assert_eq!((&index["complete"], &index["unchecked"]), (&false.into(), &1.into()));
     assert_eq!(index["kernels"][0]["verdict"], "no-failure");
 }
+
+#[test]
+fn every_kernel_of_a_file_is_taken() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "two.cl",
+        "kernel void a(global int *o) { o[get_global_id(0)] = 1; } kernel void b(global int *o) { int x; *o = x; }",
+    );
+    sandbox.clreduce(&format!("triage two.cl --driver {OCLGRIND}")).exits(1).says("2 kernels").says("two.cl (b)");
+    let kernels = &sandbox.json("triaged/index.json")["kernels"];
+    assert_eq!([&kernels[0]["kernel"], &kernels[0]["verdict"], &kernels[1]["kernel"]], ["a", "no-failure", "b"]);
+}

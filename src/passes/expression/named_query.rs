@@ -29,6 +29,7 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 #[test]
 fn needs_a_repeat() {
     use crate::passes::testing::*;
-    offers_in_kernel(propose, "o[get_global_id(0)] = get_global_id(0);", "int i = get_global_id(0); o[i] = i;");
-    offers_nothing(propose, &in_kernel("o[get_global_id(0)] = get_global_id(1) + get_local_id(n) + get_local_id(n);"));
+    let named = |body: &str| results(propose, &case(&in_kernel(body), LAUNCH), &Default::default());
+    find(named("o[get_global_id(0)] = get_global_id(0);"), &in_kernel("int i = get_global_id(0); o[i] = i;"));
+    assert!(named("o[get_global_id(0)] = get_global_id(1) + get_local_id(n) + get_local_id(n);").is_empty());
 }

@@ -41,7 +41,7 @@ fn keeps_the_item_s_ids() {
     use crate::passes::testing::*;
     let before = case("kernel void k() {}", "kernel = 'k'\nglobal = [2048]\nlocal = [64]\noffset = [1]");
     let seen = crate::case::Observations {
-        working: Some(crate::case::Working { item: [777, 0, 0], steps: Vec::new() }),
+        working: Some(crate::case::Working { item: [777, 0, 0], ..Default::default() }),
         ..Default::default()
     };
     let ranges = results(propose, &before, &seen).into_iter().map(|case| case.launch.call.unwrap().range);
