@@ -144,7 +144,9 @@ impl CauseSearch<'_> {
         }
         let edit = (variation.edit)(case);
         let edited = if edit.is_empty() { case.clone() } else { Patch::of([&edit]).apply(case) };
-        let start = if failure.signature.phase > Phase::Read { Start::Fresh } else { Start::Warm };
+        // A switch has a worker to itself, which need not stay and hold its memory.
+        let is_switch = variation.side.spec.env != self.setup.side(failure.side()).spec().env;
+        let start = if failure.signature.phase > Phase::Read || is_switch { Start::Fresh } else { Start::Warm };
         let outcome = surviving(variation.side.run(&edited, start, limits))?;
         Ok(if outcome.fate == Fate::Rejected && !edit.is_empty() {
             Behaviour::NotRun(String::new())

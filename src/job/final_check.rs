@@ -14,6 +14,8 @@ use crate::report::{Evidence, ReproRun};
 /// With the case's confirmation and the run of `repro.c`, that makes three at least. A failure that shows in one run of four
 /// passes those for steady in one case of 64, and the search has met it before.
 const STEADY_RUNS: u32 = 1;
+/// Where garbage could pass for the right values.
+const RUNS_AGAINST_CHANCE: u32 = 3;
 const LEAST_FOR_CAUSE: Duration = Duration::from_secs(2);
 const RUNS_A_ROUND: u32 = 8;
 
@@ -32,7 +34,9 @@ impl DriverTest<'_> {
         let result = Confirmed { case, baseline: baseline.clone() };
         let reproduce = |runs| self.judge.reproduce(&result, &prediction, runs, self.jobs, Patience::Verdict);
         // A second run is free where a core is idle: only a mismatch needs a fresh process on both sides.
-        let steady_runs = STEADY_RUNS + u32::from(self.jobs > 2 || baseline.signature.oracle != Oracle::Mismatch);
+        let has_idle_core = self.jobs > 2 || baseline.signature.oracle != Oracle::Mismatch;
+        let steady_runs =
+            if baseline.is_guessable { RUNS_AGAINST_CHANCE } else { STEADY_RUNS + u32::from(has_idle_core) };
         let (mut rate, mut sighting) =
             reproduce(if baseline.rate.is_flaky() || self.needs_no_kernel { RUNS_A_ROUND } else { steady_runs })?;
         // The run that confirmed it was a fresh one too.

@@ -8,6 +8,7 @@ use super::timeouts::Pace;
 use super::{Blame, Difference, Differences, Failure, Oracle, Pair, Prediction, Rate, Signature, Status, Which};
 use crate::case::Case;
 use crate::interpreter::Output;
+use crate::syntax::{Access, Kind, Node};
 use crate::worker::Phase;
 
 /// What is known of one case that shows the failure.
@@ -29,6 +30,9 @@ pub(crate) struct Baseline {
     pub(super) suspects: Vec<usize>,
     /// Of the source, whose program the workers may still have.
     pub(super) source: blake3::Hash,
+    /// Whether the side that is right may be so by chance.
+    pub is_guessable: bool,
+    pub(super) is_constant: bool,
     pub(super) first_wrong: Option<Difference>,
 }
 
@@ -66,6 +70,8 @@ impl Baseline {
             has_output: has_output(prediction),
             pace: Pace::of(pair),
             source: blake3::hash(case.source().as_bytes()),
+            is_guessable: differences.are_guessable(),
+            is_constant: is_constant(case),
             first_wrong: differences.sample.first().copied(),
             suspects: differences.args.clone(),
         }
@@ -113,4 +119,17 @@ pub(super) fn has_output(prediction: &Prediction) -> bool {
     prediction
         .outputs()
         .is_some_and(|outputs| !outputs.printed.is_empty() || outputs.memories.iter().flatten().any(Output::is_written))
+}
+
+/// Whether the kernel is straight code that reads none of its arguments.
+pub(super) fn is_constant(case: &Case) -> bool {
+    let Some(kernel) = case.kernel() else { return false };
+    let is_read = |name: Node| name.parent().base() != Some(name) || name.parent().access() != Access::Write;
+    let mut uses =
+        kernel.parameters().into_iter().filter_map(Node::declared_symbol).flat_map(|parameter| parameter.uses());
+    !uses.any(is_read)
+        && !case
+            .program()
+            .nodes()
+            .any(|node| node.is_loop() || matches!(node.kind(), Kind::If | Kind::Switch | Kind::Goto))
 }

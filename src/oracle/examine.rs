@@ -101,6 +101,20 @@ struct Run<'a> {
 impl Setup {
     /// Errors are bad input, such as a kernel that does not build; or a `Problem`.
     pub fn examine(&self, case: &Case, query: &Query, map: &LineMap) -> anyhow::Result<Verdict> {
+        if let Some(failure) = self.waited_out.lock().unwrap().get(&case.digest()) {
+            return Ok(Verdict::Failure(failure.clone().into()));
+        }
+        let verdict = self.examine_anew(case, query, map)?;
+        if let Verdict::Failure(failure) = &verdict
+            && Oracle::Hang.covers(failure.signature.oracle)
+            && matches!(query.start, Start::Fresh | Start::First)
+        {
+            self.waited_out.lock().unwrap().insert(case.digest(), Failure::clone(failure));
+        }
+        Ok(verdict)
+    }
+
+    fn examine_anew(&self, case: &Case, query: &Query, map: &LineMap) -> anyhow::Result<Verdict> {
         Which::BOTH.into_iter().try_for_each(|which| self.side(which).check_limits(case))?;
         let Some((prediction, mut early)) = self.start(case, query)? else {
             return Ok(Verdict::NoFailure { runs: 1, other: None });

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use super::baseline::has_output;
+use super::baseline::{has_output, is_constant};
 use super::compare::Comparison;
 use super::flakiness::MEASURING_RUNS;
 use super::side::as_outputs;
@@ -155,10 +155,21 @@ impl DriverJudge<'_> {
             baseline.blame.admits(differences.blame)
                 && (differences.blame != Blame::BothAlike || self.setup.trusts_interpreter_alone())
         };
-        wrong
-            .into_iter()
-            .find(is_same_bug)
-            .map_or(Decision::Reject(reason), |differences| Decision::Accept(Sighting { pair, differences }))
+        // One compiler folds a constant alike at both levels. Where that gives garbage, one level is often right by
+        // chance, and stays so for as long as its process lives.
+        let is_one_device = self.setup.side(Which::Tested).device() == self.setup.side(Which::Reference).device();
+        let may_be_chance = |differences: &Differences| {
+            is_one_device
+                && matches!(differences.blame, Blame::One(_))
+                && differences.are_guessable()
+                && !(baseline.is_constant && baseline.is_guessable)
+                && is_constant(case)
+        };
+        match wrong.into_iter().find(is_same_bug) {
+            Some(differences) if may_be_chance(&differences) => Decision::Reject(Reason::MayBeChance),
+            Some(differences) => Decision::Accept(Sighting { pair, differences }),
+            None => Decision::Reject(reason),
+        }
     }
 
     fn miss(&self, which: Which, outcome: &Outcome, prediction: &Prediction) -> Decision<Sighting, Reason> {

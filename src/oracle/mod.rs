@@ -25,8 +25,9 @@ pub(crate) mod fake;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 pub(crate) use baseline::{Baseline, Sighting};
 pub(crate) use compare::{Blame, Difference, Differences, fits_prediction, unexpected};
@@ -42,7 +43,7 @@ pub(crate) use side::{DriverSide, Side, SideSpec, connect, list_devices};
 pub(crate) use signature::{Oracle, Signature, Which, without_folders};
 pub(crate) use timeouts::{Patience, Timeouts};
 
-use crate::case::Case;
+use crate::case::{Case, Digest};
 use crate::os;
 use crate::problem::Problem;
 use crate::worker::{Device, Fate, Limits, Outcome, Outputs, Start};
@@ -57,6 +58,8 @@ pub(crate) struct Setup {
     pub may_hang_gpu: bool,
     pub timeouts: Timeouts,
     tally: Arc<Tally>,
+    /// Originals that have been waited out in a fresh process. `watch`, `triage` and a reduction each ask in turn.
+    waited_out: Arc<Mutex<HashMap<Digest, Failure>>>,
 }
 
 #[derive(Default)]
@@ -102,7 +105,7 @@ impl Pair {
 impl Setup {
     pub fn new(sides: [Arc<dyn Side>; 2], is_guarded: bool, may_hang_gpu: bool, timeouts: Timeouts) -> Setup {
         let timeouts = timeouts.on(sides.iter().filter(|side| !side.spec().is_interpreter()).map(|side| side.device()));
-        Setup { sides, is_guarded, may_hang_gpu, timeouts, tally: Arc::default() }
+        Setup { sides, is_guarded, may_hang_gpu, timeouts, tally: Arc::default(), waited_out: Arc::default() }
     }
 
     pub fn side(&self, which: Which) -> &dyn Side {
@@ -118,11 +121,11 @@ impl Setup {
     pub fn varied(&self, change: impl Fn(&mut SideSpec)) -> Setup {
         let varied =
             |side: Arc<dyn Side>| side.driver().map_or(side.clone(), |driver| Arc::new(driver.varied(None, &change)));
-        Setup { sides: self.sides.clone().map(varied), ..self.clone() }
+        Setup { sides: self.sides.clone().map(varied), waited_out: Arc::default(), ..self.clone() }
     }
 
     pub fn unguarded(&self) -> Setup {
-        Setup { is_guarded: false, ..self.clone() }
+        Setup { is_guarded: false, waited_out: Arc::default(), ..self.clone() }
     }
 
     pub fn builds(&self) -> Builds {

@@ -33,7 +33,8 @@ impl Setup {
         let has_fast_side = Which::BOTH.into_iter().any(|which| self.side(which).spec().options.words().any(is_fast));
         let sides =
             Which::BOTH.map(|which| self.side(which).with_options(self.side(which).spec().options.without(is_fast)));
-        (has_fast_side || strict.digest() != case.digest()).then(|| (Setup { sides, ..self.clone() }, strict))
+        (has_fast_side || strict.digest() != case.digest())
+            .then(|| (Setup { sides, waited_out: Default::default(), ..self.clone() }, strict))
     }
 }
 

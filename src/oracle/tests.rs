@@ -324,3 +324,18 @@ fn a_sample_of_the_groups_speaks_only_for_what_those_have_changed() {
     };
     assert_eq!([[1, 2, 3, 4], [1, 2, 9, 9], [1, 9, 3, 4]].map(fits), [true, true, false]);
 }
+
+#[test]
+fn a_constant_that_garbage_could_pass_for_is_no_evidence_on_one_device() {
+    let setup = setup(FakeSide::misreading("hadd", "max"), FakeSide::sound());
+    let (judge, start) = (DriverJudge { setup: &setup, pattern: None }, case("o[g] = hadd(n, 1);"));
+    let baseline = Baseline::of(&start, &failure(examine_case(&setup, &start, &query()).unwrap()));
+    let reason = |body| match judge.judge(&baseline, &case(body)).unwrap() {
+        Decision::Accept(_) => None,
+        Decision::Reject(reason) | Decision::Inconclusive(reason) => Some(reason),
+    };
+    assert_eq!(
+        ["o[g] = hadd(2, 0);", "o[g] = hadd(8, 0);", "o[g] = hadd(n, -3);"].map(reason),
+        [Some(Reason::MayBeChance), None, None]
+    );
+}

@@ -15,7 +15,7 @@ use crate::launch::Bytes;
 use crate::oracle::{Glance, Oracle, Prediction, Query, Setup, Thoroughness, Verdict, Which};
 use crate::problem::Problem;
 use crate::report::{Listing, difference_lines};
-use crate::worker::{self, Outputs, Start};
+use crate::worker::{self, Outputs};
 
 const MOST_SUSPECTS: usize = 64;
 const MOST_REMEMBERED: usize = 1 << 14;
@@ -244,7 +244,7 @@ impl<'a> Checker<'a> {
         if replay.setup.has_gpu() && replay.step.position().is_some() && !replay.setup.may_hang_gpu {
             return Ok(false);
         }
-        let query = Query { runs: 1, start: Start::Warm, ..self.setups.settings.query.clone() };
+        let query = Query { runs: 1, ..self.setups.settings.query.clone() };
         Ok(match replay.setup.examine(&replay.case, &query, &replay.parsed.map)? {
             Verdict::Failure(failure) => {
                 Oracle::Hang.covers(failure.signature.oracle) && failure.signature.side == Which::Tested

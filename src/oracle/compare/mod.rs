@@ -89,6 +89,13 @@ impl Differences {
         self.count == 0 && self.printed.is_none()
     }
 
+    /// Whether one bit of garbage could pass for all the right values.
+    pub fn are_guessable(&self) -> bool {
+        let right = |difference: &Difference| difference.expected.map(|(value, _)| value.as_float());
+        let first = self.sample.first().and_then(right).filter(|value| [-1.0, 0.0, 1.0].contains(value));
+        first.is_some() && self.sample.iter().all(|difference| right(difference) == first)
+    }
+
     fn add(&mut self, difference: Difference) {
         self.count += 1;
         self.sample.extend((self.sample.len() < SAMPLE).then_some(difference));
