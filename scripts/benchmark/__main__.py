@@ -1,4 +1,4 @@
-"""Every case of a folder through clreduce, C-Vise and Shrink Ray, on the same cores."""
+"""Every case of a folder through clreduce, an earlier clreduce, C-Vise and Shrink Ray, on the same cores."""
 
 import argparse
 import dataclasses
@@ -24,7 +24,8 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=ROOT / "corpus")
     parser.add_argument("--cases", nargs="+", metavar="NAME", help="only these cases")
-    parser.add_argument("--reducers", nargs="+", default=list(summary.LABELS), choices=summary.LABELS)
+    parser.add_argument("--reducers", nargs="+", default=["clreduce", *INSTALL], choices=["clreduce", *INSTALL])
+    parser.add_argument("--earlier", type=Path, metavar="PATH", help="an earlier clreduce, as one more peer")
     parser.add_argument("--driver", action="append", default=[], metavar="NAME=LIB", help="a driver that cases name")
     parser.add_argument("-j", "--jobs", type=int, default=2)
     parser.add_argument("--cap", type=float, default=900, help="seconds a case for each reducer")
@@ -55,7 +56,7 @@ def peer_run(reducer: str, case: Case, setup: Setup, kept: Path) -> Run:
 def main() -> None:
     args = arguments()
     libraries = DEBIAN_DRIVERS | dict(pair.split("=", 1) for pair in args.driver)
-    setup = Setup(ROOT / "target/release/clreduce", libraries, args.jobs, args.cap)
+    setup = Setup(ROOT / "target/release/clreduce", args.earlier and args.earlier.resolve(), libraries, args.jobs, args.cap)
     if "clreduce" in args.reducers:
         subprocess.run(["cargo", "build", "--quiet", "--release", "--locked"], cwd=ROOT, check=True)
     runs: summary.Runs = {}
@@ -64,10 +65,10 @@ def main() -> None:
         if missing := {case.driver, case.against or case.driver} - libraries.keys():
             print(f"{name}: left out; pass --driver {missing.pop()}=LIB", file=sys.stderr)
             continue
-        for reducer in args.reducers:
-            if reducer != "clreduce" and args.no_new_peers and not kept_path(reducer, case, setup, args.kept).exists():
+        for reducer in args.reducers + ["earlier"] * bool(args.earlier):
+            ours = reducer not in INSTALL
+            if not ours and args.no_new_peers and not kept_path(reducer, case, setup, args.kept).exists():
                 continue
-            ours = reducer == "clreduce"
             run = reducers.run(reducer, case, setup) if ours else peer_run(reducer, case, setup, args.kept)
             print(f"{name}: {reducer}: {run.tokens} tokens in {run.seconds} s", file=sys.stderr)
             runs.setdefault(name, {})[reducer] = run

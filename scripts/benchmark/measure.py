@@ -32,6 +32,13 @@ def _family(mark: bytes) -> dict[int, list[str]]:
     return found
 
 
+def _share_of_memory(pid: int) -> int:
+    """In bytes. A page that several processes map counts in part for each."""
+    with contextlib.suppress(OSError, IndexError):
+        return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) * 1024
+    return 0
+
+
 def measure(
     command: list[str], folder: Path, env: dict[str, str], cap: float, tick: Callable[[], None] = lambda: None
 ) -> Usage:
@@ -51,7 +58,7 @@ def measure(
                 usage.seconds, usage.finished = time.time() - usage.started, True
                 break
             family = _family(mark)
-            usage.peak_bytes = max(usage.peak_bytes, sum(int(stat[21]) for stat in family.values()) * page)
+            usage.peak_bytes = max(usage.peak_bytes, sum(map(_share_of_memory, family)))
             if own := family.get(process.pid):
                 usage.own_peak_bytes = max(usage.own_peak_bytes, int(own[21]) * page)
                 usage.own_cpu_seconds = (int(own[11]) + int(own[12])) / hertz

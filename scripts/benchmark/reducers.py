@@ -19,6 +19,7 @@ POSTABLE_TOKENS = 250
 @dataclass
 class Setup:
     clreduce: Path
+    earlier: Path | None
     libraries: dict[str, str]
     jobs: int
     cap: float
@@ -50,10 +51,12 @@ def run(reducer: str, case: Case, setup: Setup) -> Run:
     with tempfile.TemporaryDirectory(prefix="bench-") as name:
         folder = Path(name)
         (folder / "seen").mkdir()
-        return _run_clreduce(case, setup, folder) if reducer == "clreduce" else _run_peer(reducer, case, setup, folder)
+        if executable := {"clreduce": setup.clreduce, "earlier": setup.earlier}.get(reducer):
+            return _run_clreduce(executable, case, setup, folder)
+        return _run_peer(reducer, case, setup, folder)
 
 
-def _run_clreduce(case: Case, setup: Setup, folder: Path) -> Run:
+def _run_clreduce(executable: Path, case: Case, setup: Setup, folder: Path) -> Run:
     out = folder / "out"
 
     def keep_best() -> None:
@@ -61,7 +64,7 @@ def _run_clreduce(case: Case, setup: Setup, folder: Path) -> Run:
             shutil.copy(out / "reduced.cl", folder / "seen" / f"{time.time()}.cl")
 
     command = [
-        str(setup.clreduce),
+        str(executable),
         str(case.kernel),
         *side_flags(case, setup),
         "-j",
@@ -71,7 +74,8 @@ def _run_clreduce(case: Case, setup: Setup, folder: Path) -> Run:
     ]
     usage = measure(command, folder, {}, setup.cap, keep_best)
     shutil.copy(out / "reduced.cl", folder / "seen" / f"{usage.started + usage.seconds}.cl")
-    result = json.loads((out / "result.json").read_text())
+    # A run that meets the cap is killed before it writes this.
+    result = json.loads((out / "result.json").read_text()) if usage.finished else dict(variants=0, builds=0)
     return _record(case, folder, usage, result["variants"], result["builds"], out / "reduced.toml")
 
 

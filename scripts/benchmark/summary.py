@@ -7,8 +7,8 @@ from statistics import geometric_mean
 from .reducers import Run
 
 Runs = dict[str, dict[str, Run]]
-LABELS = {"clreduce": "clreduce", "cvise": "C-Vise", "shrinkray": "Shrink Ray"}
-COLOURS = {"clreduce": "#c0392b", "cvise": "#2471a3", "shrinkray": "#229954"}
+LABELS = {"clreduce": "clreduce", "earlier": "earlier", "cvise": "C-Vise", "shrinkray": "Shrink Ray"}
+COLOURS = {"clreduce": "#c0392b", "earlier": "#7f8c8d", "cvise": "#2471a3", "shrinkray": "#229954"}
 
 
 def table(runs: Runs) -> str:
@@ -32,11 +32,18 @@ def _ratios(runs: Runs) -> list[str]:
     ours = {case: by_reducer["clreduce"] for case, by_reducer in runs.items() if "clreduce" in by_reducer}
     times, sizes = [], []
     for case, run in ours.items():
-        if peers := [peer for name, peer in runs[case].items() if name != "clreduce"]:
+        if peers := [peer for name, peer in runs[case].items() if name not in ("clreduce", "earlier")]:
             times.append(run.seconds / min(peer.seconds for peer in peers))
             if (smallest := min(peers, key=lambda peer: peer.tokens)).finished:
                 sizes.append(run.tokens / smallest.tokens)
     lines = []
+    if pairs := [(run, runs[case]["earlier"]) for case, run in ours.items() if "earlier" in runs[case]]:
+        speeds = [old.seconds / new.seconds for new, old in pairs]
+        shares = [new.tokens / old.tokens for new, old in pairs]
+        lines.append(
+            f"Against the earlier clreduce: {geometric_mean(speeds):.2f} times as fast, {min(speeds):.2f} at worst; "
+            f"{geometric_mean(shares):.2f} of the size, {max(shares):.2f} at worst ({len(pairs)} cases)."
+        )
     if times:
         lines.append(
             f"Time over the faster peer's: mean {geometric_mean(times):.3f}, "

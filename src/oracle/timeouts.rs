@@ -175,6 +175,11 @@ impl Timeouts {
         (witness.compile_cpu * SLOWER).max(LEAST_SLOW_COMPILE)
     }
 
+    /// A quarter of the wait for a slow compile.
+    pub(super) fn hasty(limits: Limits) -> Limits {
+        Limits { build: (limits.build / 4).max(LEAST_SLOW_COMPILE), ..limits }
+    }
+
     /// How long the failing side was waited for.
     pub fn waited(self, failure: &Failure) -> Duration {
         let Failure { signature, pair, .. } = failure;

@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// The quick ones on Debian's PoCL. `abs-diff` has a test of its own.
 const ON_POCL: [&str; 3] = ["barrier-goto", "barrier-switch", "demo"];
-const ELSEWHERE: [&str; 3] = ["barrier-hang", "float-output", "heap-sift"];
+const ELSEWHERE: [&str; 5] = ["barrier-hang", "codec", "float-output", "heap-sift", "physics"];
 
 fn facts(name: &str) -> toml::Table {
     fs::read_to_string(project(&format!("corpus/{name}/case.toml"))).unwrap().parse().unwrap()
@@ -51,9 +51,9 @@ fn the_cases_on_pocl_end_small_and_clean() {
     ON_POCL.into_iter().for_each(|name| reduce(name, POCL));
 }
 
-/// `DRIVERS="pocl-3.1=libpocl.so.2 intel-2024.2=LIB intel-2026.2=LIB" cargo test --release corpus -- --ignored`
+/// `DRIVERS="pocl-3.1=libpocl.so.2 pocl-7.1=LIB intel-2024.2=LIB intel-2026.2=LIB" cargo test --release corpus -- --ignored`
 #[test]
-#[ignore = "it needs Intel's runtimes, and minutes"]
+#[ignore = "it needs other drivers, and minutes"]
 fn the_other_cases_end_small_and_clean() {
     let drivers = std::env::var("DRIVERS").unwrap();
     for name in ELSEWHERE {
