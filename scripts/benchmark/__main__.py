@@ -69,7 +69,11 @@ def main() -> None:
             ours = reducer not in INSTALL
             if not ours and args.no_new_peers and not kept_path(reducer, case, setup, args.kept).exists():
                 continue
-            run = reducers.run(reducer, case, setup) if ours else peer_run(reducer, case, setup, args.kept)
+            try:
+                run = reducers.run(reducer, case, setup) if ours else peer_run(reducer, case, setup, args.kept)
+            except RuntimeError as error:
+                print(f"{name}: {reducer}: no result: {error}", file=sys.stderr)
+                continue
             print(f"{name}: {reducer}: {run.tokens} tokens in {run.seconds} s", file=sys.stderr)
             runs.setdefault(name, {})[reducer] = run
             (folder := args.out / name / reducer).mkdir(parents=True, exist_ok=True)

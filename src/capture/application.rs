@@ -65,7 +65,7 @@ impl Application<'_> {
         });
         anyhow::ensure!(!os::interrupted(), Problem::Interrupted);
         let silence = (!server.has_heard.load(SeqCst)).then_some(
-            "the layer never started. Either the application made no OpenCL call, or its loader has no layers (ocl-icd has them from 2.3, and Windows' ignores them for an administrator).",
+            "the layer never started. Either the application made no OpenCL call, or its loader has no layers (an old one, or the copy in a vendor's toolkit). Put ocl-icd 2.3 or later first in LD_LIBRARY_PATH; on Windows, do not run as an administrator.",
         );
         Ok(Ended { exit_code, launches: server.launches(), silence })
     }

@@ -2,7 +2,6 @@
 
 mod edit;
 mod size;
-mod together;
 
 #[cfg(test)]
 mod tests;

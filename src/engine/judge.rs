@@ -38,16 +38,6 @@ pub(crate) trait Judge: Sync {
     /// Quick, and allowed to be wrong now and then.
     fn judge(&self, baseline: &Self::Baseline, variant: &Case) -> Ruling<Self>;
 
-    /// How many variants of `case` are best judged together. `misses` is how many in a row have been rejected.
-    fn batch_size(&self, _baseline: &Self::Baseline, _case: &Case, _misses: usize) -> usize {
-        1
-    }
-
-    /// It may share work between them, and be wrong a little more often for that.
-    fn judge_all(&self, baseline: &Self::Baseline, variants: &[Case]) -> Vec<Ruling<Self>> {
-        variants.iter().map(|variant| self.judge(baseline, variant)).collect()
-    }
-
     /// Slow and sure: in fresh processes, with every check.
     fn confirm(&self, baseline: &Self::Baseline, variant: &Case) -> Ruling<Self>;
 

@@ -21,7 +21,7 @@ use crate::case::{Case, Size};
 use crate::passes::Pass;
 use crate::problem::Problem;
 pub(crate) use judge::{Confirmed, Decision, Judge, Ruling, Symptom};
-use schedule::Schedule;
+use schedule::{Attempt, Schedule};
 use trial::{Trial, Trials};
 
 /// Hears how the search goes, and may end it.
@@ -104,7 +104,6 @@ pub(crate) fn reduce<J: Judge>(
         last_success: Instant::now(),
         distrust_above: None,
         fruitless: Some(0),
-        misses: 0,
         trials: &trials,
         judge,
         watcher,
@@ -134,8 +133,6 @@ struct Search<'a, J: Judge> {
     distrust_above: Option<Size>,
     /// How many variants have been judged, until one is accepted or the judge has recalibrated.
     fruitless: Option<u64>,
-    /// How many have been judged since the last that was accepted.
-    misses: usize,
     trials: &'a Trials<'a, J>,
     judge: &'a J,
     watcher: &'a mut dyn Watcher<J>,
@@ -145,7 +142,7 @@ type Work<'a, J> = Box<dyn FnOnce() -> Result<Report<J>, Problem> + Send + 'a>;
 
 /// What a thread reports when it is done.
 enum Report<J: Judge> {
-    Tried(Vec<Trial<J>>),
+    Tried(Box<(Attempt, Trial<J>)>),
     Checked(Box<Check<J::Baseline>>),
     Recalibrated(Option<J::Baseline>),
 }
@@ -186,11 +183,7 @@ impl<'a, J: Judge> Search<'a, J> {
             if let Ok(report) = reports.recv_timeout(TICK) {
                 running -= 1;
                 match report? {
-                    Report::Tried(mut trials) => {
-                        // The smallest success becomes the best case, and the others are merged into it.
-                        trials.sort_by_cached_key(|trial| trial.ruling.as_ref().map(|(variant, _)| variant.size()));
-                        trials.into_iter().try_for_each(|trial| self.settle(trial))?
-                    }
+                    Report::Tried(tried) => self.settle(tried.0, tried.1)?,
                     Report::Checked(check) => self.checkpoint(*check)?,
                     Report::Recalibrated(baseline) => {
                         baseline.into_iter().for_each(|baseline| self.start_over(baseline))
@@ -221,16 +214,13 @@ impl<'a, J: Judge> Search<'a, J> {
             return self.recalibration();
         }
         loop {
-            let (trials, baseline, confirms) = (self.trials, self.baseline.clone(), self.distrust_above.is_some());
-            let size = match confirms || trials.batches_work.get() == Some(&false) {
-                true => 1,
-                false => self.judge.batch_size(&baseline, self.schedule.best(), self.misses),
-            };
-            let observe = |case: &Case, watch| self.judge.observe(&baseline, case, watch);
-            let attempts: Vec<_> =
-                std::iter::from_fn(|| self.schedule.next(&observe, jobs - running)).take(size).collect();
-            if !attempts.is_empty() {
-                return Some(Box::new(move || Ok(Report::Tried(trials.run(attempts, &baseline, confirms)))));
+            let observe = |case: &Case, watch| self.judge.observe(&self.baseline, case, watch);
+            if let Some(attempt) = self.schedule.next(&observe, jobs - running) {
+                let (trials, baseline, confirms) = (self.trials, self.baseline.clone(), self.distrust_above.is_some());
+                return Some(Box::new(move || {
+                    let trial = trials.run(&attempt, &baseline, confirms);
+                    Ok(Report::Tried(Box::new((attempt, trial))))
+                }));
             }
             if running > 0 {
                 return None;
@@ -257,7 +247,7 @@ impl<'a, J: Judge> Search<'a, J> {
         }))
     }
 
-    fn settle(&mut self, Trial { attempt, ruling, was_judged, time }: Trial<J>) -> Result<(), Problem> {
+    fn settle(&mut self, attempt: Attempt, Trial { ruling, was_judged, time }: Trial<J>) -> Result<(), Problem> {
         let (pass, before, mut accepted) = (attempt.pass.name, self.schedule.size(), None);
         if let Some((variant, ruling)) = ruling {
             let decision = ruling?;
@@ -268,7 +258,6 @@ impl<'a, J: Judge> Search<'a, J> {
         }
         let (kept, baseline) = accepted.unzip();
         self.fruitless = self.fruitless.filter(|_| kept.is_none()).map(|count| count + u64::from(was_judged));
-        self.misses = if kept.is_some() { 0 } else { self.misses + usize::from(was_judged) };
         self.schedule.settle(attempt, kept, was_judged);
         let account = self.accounts.entry(pass.into()).or_default();
         account.tries += 1;

@@ -15,87 +15,43 @@ use crate::problem::Problem;
 const CLEAN_UP_ROUNDS: usize = 12;
 
 pub(super) struct Trial<J: Judge> {
-    pub attempt: Attempt,
     /// `None` if the edits gave nothing that is smaller and may build.
     pub ruling: Option<(Case, Ruling<J>)>,
     /// Whether the judge had to be asked.
     pub was_judged: bool,
-    /// Its share of its batch's.
     pub time: Duration,
 }
 
-/// A cell is there from the moment that a variant is being judged, so that its twin waits for the answer. A panic
-/// leaves none.
-type Cell<J> = Arc<OnceLock<Option<Ruling<J>>>>;
-type Cache<J> = Mutex<HashMap<Digest, Cell<J>>>;
+/// A cell is there from the moment that a variant is being judged, so that its twin waits for the answer.
+type Cache<J> = Mutex<HashMap<Digest, Arc<OnceLock<Ruling<J>>>>>;
 
 pub(super) struct Trials<'a, J: Judge> {
     passes: &'a [Pass],
     judge: &'a J,
     judged: Cache<J>,
-    confirmed: Mutex<HashMap<Digest, Ruling<J>>>,
-    /// Whether a case that fails alone has been seen to fail in a batch too.
-    pub batches_work: OnceLock<bool>,
+    confirmed: Cache<J>,
 }
 
 impl<'a, J: Judge> Trials<'a, J> {
     pub fn new(passes: &'a [Pass], judge: &'a J) -> Trials<'a, J> {
-        Trials { passes, judge, judged: Mutex::default(), confirmed: Mutex::default(), batches_work: OnceLock::new() }
+        Trials { passes, judge, judged: Mutex::default(), confirmed: Mutex::default() }
     }
 
-    /// The attempts are all on one case.
-    pub fn run(&self, attempts: Vec<Attempt>, baseline: &J::Baseline, confirms: bool) -> Vec<Trial<J>> {
-        let started = Instant::now();
-        // A panic has been printed by now. It costs one variant, and the search must not wait for it for ever.
-        let variant = |attempt| catch_unwind(AssertUnwindSafe(|| self.variant(attempt))).unwrap_or(None);
-        let variants: Vec<Option<(Digest, Case)>> =
-            attempts.iter().map(|attempt| variant(attempt).map(|case| (case.digest(), case))).collect();
-        let (mut cells, mut new) = (HashMap::new(), Vec::new());
-        let mut cache = self.judged.lock().unwrap();
-        for (digest, variant) in variants.iter().flatten() {
-            new.extend((!cache.contains_key(digest)).then(|| (*digest, variant.clone())));
-            cells.insert(*digest, Arc::clone(cache.entry(*digest).or_default()));
-        }
-        drop(cache);
-
-        let (mut asked, cases): (Vec<Digest>, Vec<Case>) = new.into_iter().unzip();
-        let rulings = catch_unwind(AssertUnwindSafe(|| self.judge_all(baseline, &attempts[0].base, cases)));
-        let mut rulings = rulings.unwrap_or_default().into_iter();
-        for digest in &asked {
-            if !matches!(
-                cells[digest].get_or_init(|| rulings.next()),
-                Some(Ok(Decision::Accept(_) | Decision::Reject(_)))
-            ) {
-                self.judged.lock().unwrap().remove(digest);
-            }
-        }
-        let share = started.elapsed() / asked.len().max(1) as u32;
-        let trial = |(attempt, variant): (Attempt, Option<(Digest, Case)>)| {
-            let position = variant.as_ref().and_then(|(digest, _)| asked.iter().position(|other| other == digest));
-            let was_judged = position.map(|position| asked.swap_remove(position)).is_some();
-            let ruling = variant.and_then(|(digest, variant)| match cells[&digest].wait().as_ref()? {
-                Ok(Decision::Accept(_)) if confirms => Some((variant.clone(), self.confirm(baseline, &variant))),
-                ruling => Some((variant, ruling.clone())),
+    pub fn run(&self, attempt: &Attempt, baseline: &J::Baseline, confirms: bool) -> Trial<J> {
+        let (started, mut was_judged) = (Instant::now(), false);
+        let trial = AssertUnwindSafe(|| {
+            let variant = self.variant(attempt)?;
+            let ruling = cached::<J>(&self.judged, variant.digest(), || {
+                was_judged = true;
+                self.judge.judge(baseline, &variant)
             });
-            Trial { attempt, ruling, was_judged, time: if was_judged { share } else { Duration::ZERO } }
-        };
-        attempts.into_iter().zip(variants).map(trial).collect()
-    }
-
-    /// The first batch takes `base` along, as a control.
-    fn judge_all(&self, baseline: &J::Baseline, base: &Case, mut variants: Vec<Case>) -> Vec<Ruling<J>> {
-        if variants.len() > 1 && self.batches_work.get().is_none() {
-            variants.push(base.clone());
-            let mut rulings = self.judge.judge_all(baseline, &variants);
-            variants.pop();
-            if *self.batches_work.get_or_init(|| matches!(rulings.pop(), Some(Ok(Decision::Accept(_))))) {
-                return rulings;
-            }
-        }
-        match variants.len() > 1 && self.batches_work.get() == Some(&true) {
-            true => self.judge.judge_all(baseline, &variants),
-            false => variants.iter().map(|variant| self.judge.judge(baseline, variant)).collect(),
-        }
+            let is_to_confirm = confirms && matches!(ruling, Ok(Decision::Accept(_)));
+            let ruling = if is_to_confirm { self.confirm(baseline, &variant) } else { ruling };
+            Some((variant, ruling))
+        });
+        // A panic has been printed by now. It costs one variant, and the search must not wait for it for ever.
+        let ruling = catch_unwind(trial).unwrap_or(None);
+        Trial { ruling, was_judged, time: started.elapsed() }
     }
 
     fn variant(&self, attempt: &Attempt) -> Option<Case> {
@@ -120,24 +76,28 @@ impl<'a, J: Judge> Trials<'a, J> {
             let ruling = catch_unwind(AssertUnwindSafe(|| self.judge.confirm(baseline, case)));
             ruling.unwrap_or_else(|_| Err(Problem::Undecided("clreduce failed while confirming a case".into())))
         };
-        let known = self.confirmed.lock().unwrap().get(&case.digest()).cloned();
-        let ruling = known.unwrap_or_else(|| match ask() {
+        let ruling = cached::<J>(&self.confirmed, case.digest(), || match ask() {
             Ok(Decision::Inconclusive(_)) => ask(),
             ruling => ruling,
         });
-        if let Ok(Decision::Accept(_) | Decision::Reject(_)) = ruling {
-            self.confirmed.lock().unwrap().insert(case.digest(), ruling.clone());
-        }
         if let Ok(Decision::Reject(_)) = ruling {
-            self.judged.lock().unwrap().insert(case.digest(), Arc::new(Some(ruling.clone()).into()));
+            self.judged.lock().unwrap().insert(case.digest(), Arc::new(ruling.clone().into()));
         }
         ruling
     }
 
     pub fn forget(&self) {
-        self.judged.lock().unwrap().clear();
-        self.confirmed.lock().unwrap().clear();
+        [&self.judged, &self.confirmed].into_iter().for_each(|cache| cache.lock().unwrap().clear());
     }
+}
+
+fn cached<J: Judge>(cache: &Cache<J>, digest: Digest, ask: impl FnOnce() -> Ruling<J>) -> Ruling<J> {
+    let cell = Arc::clone(cache.lock().unwrap().entry(digest).or_default());
+    let ruling = cell.get_or_init(ask).clone();
+    if !matches!(ruling, Ok(Decision::Accept(_) | Decision::Reject(_))) {
+        cache.lock().unwrap().remove(&digest);
+    }
+    ruling
 }
 
 /// One round of the tidying passes: all together if their edits agree, or else the first alone that works.

@@ -184,14 +184,6 @@ impl Judge for DriverTest<'_> {
         self.judge.judge(baseline, variant)
     }
 
-    fn batch_size(&self, baseline: &Baseline, case: &Case, misses: usize) -> usize {
-        self.judge.batch_size(baseline, case, misses)
-    }
-
-    fn judge_all(&self, baseline: &Baseline, variants: &[Case]) -> Vec<Ruling<Self>> {
-        self.judge.judge_all(baseline, variants)
-    }
-
     fn confirm(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
         self.judge.confirm(baseline, variant)
     }

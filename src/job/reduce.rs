@@ -289,14 +289,6 @@ impl<T: Test> Judge for Thorough<'_, T> {
         self.test.judge(baseline, variant)
     }
 
-    fn batch_size(&self, baseline: &T::Baseline, case: &Case, misses: usize) -> usize {
-        self.test.batch_size(baseline, case, misses)
-    }
-
-    fn judge_all(&self, baseline: &T::Baseline, variants: &[Case]) -> Vec<Ruling<Self>> {
-        self.test.judge_all(baseline, variants)
-    }
-
     fn confirm(&self, baseline: &T::Baseline, variant: &Case) -> Ruling<Self> {
         match self.test.confirm(baseline, variant)? {
             Decision::Accept(baseline) if self.is_on => {

@@ -8,7 +8,7 @@ use super::timeouts::Pace;
 use super::{Blame, Difference, Differences, Failure, Oracle, Pair, Prediction, Rate, Signature, Status, Which};
 use crate::case::Case;
 use crate::interpreter::Output;
-use crate::syntax::{Access, Kind, Node};
+use crate::syntax::{Access, Kind, Node, Role};
 use crate::worker::Phase;
 
 /// What is known of one case that shows the failure.
@@ -28,8 +28,6 @@ pub(crate) struct Baseline {
     pub(super) pace: Pace,
     /// The arguments in which the failure shows.
     pub(super) suspects: Vec<usize>,
-    /// Of the source, whose program the workers may still have.
-    pub(super) source: blake3::Hash,
     /// Whether the side that is right may be so by chance.
     pub is_guessable: bool,
     pub(super) is_constant: bool,
@@ -69,7 +67,6 @@ impl Baseline {
             allowance: prediction.allowance(case),
             has_output: has_output(prediction),
             pace: Pace::of(pair),
-            source: blake3::hash(case.source().as_bytes()),
             is_guessable: differences.are_guessable(),
             is_constant: is_constant(case),
             first_wrong: differences.sample.first().copied(),
@@ -121,15 +118,15 @@ pub(super) fn has_output(prediction: &Prediction) -> bool {
         .is_some_and(|outputs| !outputs.printed.is_empty() || outputs.memories.iter().flatten().any(Output::is_written))
 }
 
-/// Whether the kernel is straight code that reads none of its arguments.
+/// Whether the kernel is straight code whose values come from no argument and no id.
 pub(super) fn is_constant(case: &Case) -> bool {
     let Some(kernel) = case.kernel() else { return false };
     let is_read = |name: Node| name.parent().base() != Some(name) || name.parent().access() != Access::Write;
     let mut uses =
         kernel.parameters().into_iter().filter_map(Node::declared_symbol).flat_map(|parameter| parameter.uses());
-    !uses.any(is_read)
-        && !case
-            .program()
-            .nodes()
-            .any(|node| node.is_loop() || matches!(node.kind(), Kind::If | Kind::Switch | Kind::Goto))
+    let varies = |node: Node| {
+        let is_id = node.builtin().is_some_and(|name| name.starts_with("get_")) && node.role() != Role::Index;
+        is_id || node.is_loop() || matches!(node.kind(), Kind::If | Kind::Switch | Kind::Goto)
+    };
+    !uses.any(is_read) && !case.program().nodes().any(varies)
 }

@@ -8,7 +8,7 @@ use super::flakiness::MEASURING_RUNS;
 use super::side::as_outputs;
 use super::{
     Baseline, Blame, Differences, Failure, Oracle, Pair, Patience, Prediction, Rate, Reason, Setup, Sighting,
-    Signature, Status, Timeouts, Which, batch, fits_prediction, support,
+    Signature, Status, Timeouts, Which, fits_prediction, support,
 };
 use crate::case::{Case, Observations, Watch};
 use crate::engine::{Confirmed, Decision, Judge, Ruling, Symptom};
@@ -24,14 +24,12 @@ pub(crate) struct DriverJudge<'a> {
 }
 
 /// One case, ready to be run as often as it takes.
-pub(super) struct Trial<'a> {
-    pub baseline: &'a Baseline,
-    pub case: &'a Case,
-    /// What the sides are given: the case, or a program that holds it among others.
-    pub sent: &'a Case,
-    pub prediction: &'a Prediction,
-    pub start: Start,
-    pub patience: Patience,
+struct Trial<'a> {
+    baseline: &'a Baseline,
+    case: &'a Case,
+    prediction: &'a Prediction,
+    start: Start,
+    patience: Patience,
 }
 
 type Look = Result<Decision<Sighting, Reason>, Problem>;
@@ -66,8 +64,7 @@ impl DriverJudge<'_> {
         if let Some(reason) = self.objection(baseline, case, &prediction) {
             return Ok(Decision::Reject(reason));
         }
-        let look =
-            self.at_known_rate(&Trial { baseline, case, sent: case, prediction: &prediction, start, patience })?;
+        let look = self.at_known_rate(&Trial { baseline, case, prediction: &prediction, start, patience })?;
         Ok(look.map(|sighting| baseline.of_variant(case, &prediction, &sighting)))
     }
 
@@ -83,10 +80,10 @@ impl DriverJudge<'_> {
     }
 
     /// One run, of as few sides as can settle it.
-    pub(super) fn look(&self, trial: &Trial) -> Look {
+    fn look(&self, trial: &Trial) -> Look {
         let Trial { baseline, prediction, start, patience, .. } = *trial;
         let (signature, own, timeouts) = (&*baseline.signature, baseline.failing_side(), self.setup.timeouts);
-        let (case, sent) = (trial.case, &baseline.as_sent(trial.sent));
+        let case = &baseline.as_sent(trial.case);
         let (mut limits, paced) =
             (timeouts.awaited(signature, baseline.pace, prediction, patience), timeouts.paced(baseline.pace, patience));
         let is_mismatch = signature.oracle == Oracle::Mismatch;
@@ -94,11 +91,11 @@ impl DriverJudge<'_> {
         // Either side's values may hang on what its process did before, so for a verdict on a mismatch both start alike.
         let other_start =
             if start == Start::Fresh && !(is_mismatch && patience == Patience::Verdict) { Start::Built } else { start };
-        let run_other = || self.setup.run(own.other(), sent, other_start, paced);
+        let run_other = || self.setup.run(own.other(), case, other_start, paced);
 
         let mut other = None;
         if signature.oracle == Oracle::SlowCompile {
-            let witness = other.insert(self.setup.run(own.other(), sent, Start::Warm, paced)?);
+            let witness = other.insert(self.setup.run(own.other(), case, Start::Warm, paced)?);
             if witness.outputs().is_none() {
                 return Ok(self.miss(own.other(), witness, prediction));
             }
@@ -110,7 +107,7 @@ impl DriverJudge<'_> {
         // A fresh run of what has shown in a warm one nearly always needs its second side.
         let is_expected = other.is_none() && needs_other && patience > Patience::Variant && !baseline.rate.is_flaky();
         let (outcome, early) =
-            os::side_by_side(|| self.setup.run(own, sent, start, own_limits), || is_expected.then(run_other));
+            os::side_by_side(|| self.setup.run(own, case, start, own_limits), || is_expected.then(run_other));
         let outcome = outcome?;
         let is_promising = match outcome.outputs() {
             Some(outputs) if is_mismatch => {
@@ -196,7 +193,7 @@ impl DriverJudge<'_> {
         jobs: usize,
         patience: Patience,
     ) -> Result<(Rate, Option<Sighting>), Problem> {
-        let trial = Trial { baseline, case, sent: case, prediction, start: Start::Fresh, patience };
+        let trial = Trial { baseline, case, prediction, start: Start::Fresh, patience };
         let (mut rate, mut last) = (Rate::default(), None);
         for look in os::in_parallel(&vec![(); runs as usize], jobs, |()| self.look(&trial)) {
             let sighting = look?.accepted();
@@ -265,19 +262,6 @@ impl Judge for DriverJudge<'_> {
             () => Start::Built,
         };
         self.rule(baseline, variant, start, Patience::Variant)
-    }
-
-    fn batch_size(&self, baseline: &Baseline, case: &Case, misses: usize) -> usize {
-        // There is no compiler's start to share where no driver is.
-        if self.setup.side(baseline.failing_side()).driver().is_some() {
-            batch::size(baseline, case, misses)
-        } else {
-            1
-        }
-    }
-
-    fn judge_all(&self, baseline: &Baseline, variants: &[Case]) -> Vec<Ruling<Self>> {
-        batch::judge(self, baseline, variants)
     }
 
     fn confirm(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {

@@ -4,7 +4,6 @@
 //! between variants.
 
 mod baseline;
-mod batch;
 mod compare;
 mod examine;
 mod flakiness;

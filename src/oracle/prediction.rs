@@ -160,7 +160,7 @@ pub(super) struct Allowance {
     flaws: Vec<Flaw>,
     blemishes: usize,
     steps: u64,
-    pub time: Duration,
+    time: Duration,
     pub is_finished: bool,
 }
 

@@ -330,12 +330,14 @@ fn a_constant_that_garbage_could_pass_for_is_no_evidence_on_one_device() {
     let setup = setup(FakeSide::misreading("hadd", "max"), FakeSide::sound());
     let (judge, start) = (DriverJudge { setup: &setup, pattern: None }, case("o[g] = hadd(n, 1);"));
     let baseline = Baseline::of(&start, &failure(examine_case(&setup, &start, &query()).unwrap()));
-    let reason = |body| match judge.judge(&baseline, &case(body)).unwrap() {
-        Decision::Accept(_) => None,
-        Decision::Reject(reason) | Decision::Inconclusive(reason) => Some(reason),
+    let reason = |body| {
+        let variant = start.with_source(format!(
+            "kernel void k(global int *o, global float *f, int n) {{ o[get_global_id(0)] = {body}; }}"
+        ));
+        match judge.judge(&baseline, &variant).unwrap() {
+            Decision::Accept(_) => None,
+            Decision::Reject(reason) | Decision::Inconclusive(reason) => Some(reason),
+        }
     };
-    assert_eq!(
-        ["o[g] = hadd(2, 0);", "o[g] = hadd(8, 0);", "o[g] = hadd(n, -3);"].map(reason),
-        [Some(Reason::MayBeChance), None, None]
-    );
+    assert_eq!(["hadd(2, 0)", "hadd(8, 0)", "hadd(n, -3)"].map(reason), [Some(Reason::MayBeChance), None, None]);
 }

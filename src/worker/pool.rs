@@ -135,8 +135,7 @@ impl Pool {
         }
     }
 
-    /// The link that has built the program, if one has. Fresh runs leave the warm links to those that need them. Of
-    /// equals it is the longest idle, since the latest may be between two launches of one program.
+    /// The link that has built the program, if one has. Fresh runs leave the warm links to those that need them.
     fn take_idle(&self, program: Option<u64>, must_be_cold: bool) -> Option<Link> {
         let mut idle = self.idle.lock().unwrap();
         let fitness = |link: &Link| {
@@ -145,7 +144,7 @@ impl Pool {
                 link.programs.is_empty() == program.is_none(),
             )
         };
-        let position = (0..idle.len()).rev().max_by_key(|&index| fitness(&idle[index]))?;
+        let position = (0..idle.len()).max_by_key(|&index| fitness(&idle[index]))?;
         (!must_be_cold || idle[position].programs.is_empty()).then(|| idle.remove(position))
     }
 }
