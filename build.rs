@@ -21,7 +21,7 @@ fn build_layer() {
     println!("cargo::rerun-if-changed=src/capture/layer");
     println!("cargo::rerun-if-changed=src/capture/wire.rs");
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
-    let library = PathBuf::from(variable("OUT_DIR")).join("layer");
+    let library = PathBuf::from(variable("OUT_DIR")).join("layer.bin");
     let mut rustc = Command::new(variable("RUSTC"));
     rustc.args(["src/capture/layer/mod.rs", "--crate-name=clreduce_capture", "--crate-type=cdylib", "--edition=2024"]);
     rustc.args(["-Copt-level=2", "-Cstrip=symbols", "--target", &variable("TARGET")]);

@@ -9,7 +9,7 @@ pub(crate) struct Known {
     /// `None` if that makes no difference.
     is_gpu: Option<bool>,
     /// A cached binary would hide the compiler that is under test.
-    no_cache: &'static [(&'static str, &'static str)],
+    pub no_cache: &'static [(&'static str, &'static str)],
     pub compiles: Compiles,
     /// Settings that change how it compiles: `KEY=VALUE` for the environment, or a build option, which starts with `-`.
     switches: &'static [&'static str],

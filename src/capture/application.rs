@@ -14,7 +14,7 @@ use crate::oracle::SideSpec;
 use crate::problem::Problem;
 use crate::{os, worker};
 
-const LAYER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer"));
+const LAYER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer.bin"));
 /// A cached binary would hide the source.
 const NO_CACHES: [(&str, &str); 2] = [("PYOPENCL_NO_CACHE", "1"), ("OPENCV_OPENCL_CACHE_ENABLE", "false")];
 /// Ctrl-C at a terminal reaches the application by itself. This long after it, the application is asked to end; and

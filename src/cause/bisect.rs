@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::files::{Files, dumping, files_of};
-use super::{Behaviour, CauseSearch, UNOPTIMISED, known, surviving, with_settings};
+use super::{Behaviour, CauseSearch, Failing, UNOPTIMISED, known, surviving, with_settings};
 use crate::drivers::Route;
-use crate::oracle::{Blame, Difference, DriverSide};
+use crate::oracle::{Blame, Difference, DriverSide, wrong_values};
 use crate::os;
 use crate::problem::Problem;
 use crate::worker::{Inquiry, Outcome, Start};
@@ -23,6 +23,8 @@ pub(crate) struct Culprit {
     pub setting: String,
     /// Where `repro.c` must hand the option to LLVM itself.
     pub library: Option<&'static str>,
+    /// The values that are wrong with the optimiser stopped there, which `repro.c` must look at too.
+    pub wrong: Vec<Difference>,
 }
 
 /// A driver whose optimiser can be stopped part of the way.
@@ -88,9 +90,11 @@ impl CauseSearch<'_> {
         match (self.seen(&before), self.seen(&after), name) {
             (Seen::Fine, Seen::Fails, Some(pass)) => {
                 let library = if let Route::Library(library) = route { Some(library) } else { None };
-                let setting = format!("{}=-opt-bisect-limit=", limited.variable);
+                let no_cache = known(side).into_iter().flat_map(|known| known.no_cache);
+                let no_cache: String = no_cache.map(|(key, value)| format!("{key}={value} ")).collect();
+                let setting = format!("{no_cache}{}=-opt-bisect-limit=", limited.variable);
                 Ok((
-                    Ok(Culprit { pass, number: at, setting, library }),
+                    Ok(Culprit { pass, number: at, setting, library, wrong: self.wrong_alike(&after) }),
                     [files_of(side, &before, "before/"), files_of(side, &after, "after/")].concat(),
                 ))
             }
@@ -112,16 +116,19 @@ impl CauseSearch<'_> {
         Ok(None)
     }
 
-    /// A wrong value is often garbage, so any other in the same place will do.
+    /// A wrong value is often garbage, and later passes move it about, so any in the same argument will do.
+    fn wrong_alike(&self, outcome: &Outcome) -> Vec<Difference> {
+        let Failing { case, failure } = self.result;
+        let wrong =
+            outcome.outputs().map(|outputs| wrong_values(case, outputs, &failure.prediction)).unwrap_or_default();
+        wrong.into_iter().filter(|wrong| failure.differences.args.contains(&wrong.arg)).collect()
+    }
+
     fn seen(&self, outcome: &Outcome) -> Seen {
-        let is_wrong_there = |wrong: &Difference| {
-            let bytes = outcome.outputs().and_then(|outputs| outputs.memories.get(wrong.arg)?.as_ref());
-            bytes.zip(wrong.expected).is_some_and(|(bytes, (expected, _))| wrong.component.read(bytes) != expected)
-        };
         match self.behaviour(self.result, outcome) {
             Behaviour::Fine => Seen::Fine,
             Behaviour::Same => Seen::Fails,
-            _ if self.result.failure.differences.sample.first().is_some_and(is_wrong_there) => Seen::Fails,
+            _ if !self.wrong_alike(outcome).is_empty() => Seen::Fails,
             _ => Seen::Otherwise,
         }
     }

@@ -29,7 +29,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 pub(crate) use baseline::{Baseline, Sighting};
-pub(crate) use compare::{Blame, Difference, Differences, fits_prediction, unexpected};
+pub(crate) use compare::{Blame, Difference, Differences, fits_prediction, unexpected, wrong_values};
 pub(crate) use examine::{Failure, Query, Verdict};
 pub(crate) use flakiness::Rate;
 pub(crate) use glance::{Glance, Thoroughness};

@@ -23,7 +23,12 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
     let blame = failure.differences.blame;
     let runs_both = is_mismatch && evidence.is_one_device() && blame != Blame::BothAlike;
     let call = case.launch.call.as_ref().filter(|_| signature.phase > Phase::Build);
-    let watched: Vec<&Difference> = failure.differences.sample.iter().take(WATCHED_VALUES).collect();
+    let mut watched: Vec<&Difference> = failure.differences.sample.iter().take(WATCHED_VALUES).collect();
+    let culprit = evidence.findings.bisection.as_ref().and_then(|bisection| bisection.as_ref().ok());
+    let is_new = |wrong: &&Difference| {
+        watched.iter().all(|known| (known.arg, known.component.offset) != (wrong.arg, wrong.component.offset))
+    };
+    watched.extend(culprit.and_then(|culprit| culprit.wrong.iter().find(is_new)));
     let arrays: Vec<Option<Array>> = case
         .launch
         .args()
@@ -76,7 +81,7 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
             false => [string("this device"), string(match blame { Blame::Unknown => "reference", Blame::Both => "interpreter", _ => "expected" })],
         },
         runs_both,
-        llvm_library => evidence.findings.bisection.as_ref().and_then(|bisection| bisection.as_ref().ok()?.library).map(string),
+        llvm_library => culprit.and_then(|culprit| culprit.library).map(string),
         device => string(&side.device),
         platform => string(&side.platform),
         env => side.env.iter().map(|(key, value)| [string(key), string(value)]).collect::<Vec<_>>(),

@@ -31,7 +31,7 @@ fn the_report_s_own_commands_show_the_pass() {
     let commands: Vec<&str> = report.lines().filter(|line| line.contains("-opt-bisect-limit")).collect();
     assert_eq!(commands.len(), 2);
     for (command, code) in commands.into_iter().zip([0, 1]) {
-        sandbox.shell(&format!("POCL_KERNEL_CACHE=0 {}", command.replace("a.out", "repro"))).exits(code);
+        sandbox.shell(&command.replace("a.out", "repro")).exits(code);
     }
 }
 

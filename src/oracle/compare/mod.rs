@@ -291,7 +291,16 @@ pub(crate) fn fits_prediction(case: &Case, outputs: &Outputs, prediction: &Predi
     Comparison::of(case, [outputs; 2], prediction).wrong.is_empty()
 }
 
-/// The same for a prediction of some groups, which knows only the components that those have changed.
+/// The first of those that are not.
+pub(crate) fn wrong_values(case: &Case, outputs: &Outputs, prediction: &Prediction) -> Vec<Difference> {
+    Comparison::of(case, [outputs; 2], prediction)
+        .wrong
+        .into_iter()
+        .flat_map(|differences| differences.sample)
+        .collect()
+}
+
+/// Whether they fit a prediction of some groups, which knows only the components that those have changed.
 pub(super) fn fits_sample(case: &Case, outputs: &Outputs, sample: &Prediction) -> bool {
     let Some(model) = sample.outputs() else { return false };
     let known_part = |((arg, model), actual): ((&Arg, &Option<Output>), &Option<Bytes>)| {

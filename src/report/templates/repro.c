@@ -260,6 +260,10 @@ static void give_up(int signal_number) {
 {% elif needs_context %}
   run(device{{ ", " ~ options[0] if needs_program else "" }}{{ ", 0" if memories else "" }});
 {% if runs_both %}
+{% if llvm_library %}
+  words[1] = "-opt-bisect-limit=2147483647";
+  if (parse) parse(2, words, "");
+{% endif %}
   run(device, {{ options[1] }}, 1);
 {% endif %}
 {% endif %}
