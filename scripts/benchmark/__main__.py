@@ -56,7 +56,9 @@ def peer_run(reducer: str, case: Case, setup: Setup, kept: Path) -> Run:
 def main() -> None:
     args = arguments()
     libraries = DEBIAN_DRIVERS | dict(pair.split("=", 1) for pair in args.driver)
-    setup = Setup(ROOT / "target/release/clreduce", args.earlier and args.earlier.resolve(), libraries, args.jobs, args.cap)
+    setup = Setup(
+        ROOT / "target/release/clreduce", args.earlier and args.earlier.resolve(), libraries, args.jobs, args.cap
+    )
     if "clreduce" in args.reducers:
         subprocess.run(["cargo", "build", "--quiet", "--release", "--locked"], cwd=ROOT, check=True)
     runs: summary.Runs = {}
