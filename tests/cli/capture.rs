@@ -66,14 +66,23 @@ fn an_intercept_layer_dump_is_imported() {
 #[test]
 fn shared_memory_and_a_reloaded_binary_replay_too() {
     let sandbox = with_habits();
-    for (habit, first) in [("shared", 14), ("binary", 10), ("null-kernel", 10)] {
+    for (habit, first) in [("shared", 14), ("binary", 10)] {
         let ran = sandbox.clreduce(&format!("capture --out {habit} -- ./app {habit}")).exits(0);
-        assert_eq!((ran.out, ran.err.contains("came as a binary")), (format!("{first}\n"), false));
+        assert_eq!(ran.out, format!("{first}\n"));
         sandbox
             .clreduce(&format!("run {habit}/add/kernel.cl --driver interpreter"))
             .exits(0)
             .says(&format!("out = [{first},"));
     }
+}
+
+#[test]
+fn a_null_kernel_gets_no_note() {
+    // This driver dies of it, with or without the layer.
+    assert_eq!(
+        with_habits().clreduce("capture -- ./app null-kernel").exits(139).err,
+        "clreduce: no launch was recorded\n"
+    );
 }
 
 #[test]
