@@ -2,9 +2,9 @@
 
 mod application;
 mod convert;
+mod folders;
 mod intercept;
 // It is built into a library of its own; this is only so that the formatter and the linter see it.
-mod folders;
 #[cfg(test)]
 mod layer;
 mod omissions;

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::files::{Files, dumping, files_of};
-use super::{Behaviour, CauseSearch, Failing, UNOPTIMISED, known, surviving, with_settings};
+use super::{Behaviour, CauseSearch, Failing, UNOPTIMISED, surviving, with_settings};
 use crate::drivers::Route;
 use crate::oracle::{Blame, Difference, DriverSide, wrong_values};
 use crate::os;
@@ -47,8 +47,11 @@ impl CauseSearch<'_> {
     /// The pass or why none is named, and the compiler's files with the optimiser stopped before and after it.
     pub(super) fn bisect(&self, side: &DriverSide) -> Result<(Result<Culprit, String>, Files), Problem> {
         let none = |why: &str| Ok((Err(why.into()), Files::new()));
-        let Some(route) =
-            known(side).and_then(|known| known.llvm).filter(|_| self.may_run_on(side, self.result.failure))
+        let Some(route) = side
+            .device
+            .known_driver()
+            .and_then(|known| known.llvm)
+            .filter(|_| self.may_run_on(side, self.result.failure))
         else {
             return none("this driver offers no way to bisect its optimiser");
         };
@@ -90,7 +93,7 @@ impl CauseSearch<'_> {
         match (self.seen(&before), self.seen(&after), name) {
             (Seen::Fine, Seen::Fails, Some(pass)) => {
                 let library = if let Route::Library(library) = route { Some(library) } else { None };
-                let no_cache = known(side).into_iter().flat_map(|known| known.no_cache);
+                let no_cache = side.device.known_driver().into_iter().flat_map(|known| known.no_cache);
                 let no_cache: String = no_cache.map(|(key, value)| format!("{key}={value} ")).collect();
                 let setting = format!("{no_cache}{}=-opt-bisect-limit=", limited.variable);
                 Ok((

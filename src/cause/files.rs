@@ -1,6 +1,6 @@
 //! The compiler's own files for the result: IR, assembly or PTX.
 
-use super::{CauseSearch, known, surviving, with_settings};
+use super::{CauseSearch, surviving, with_settings};
 use crate::launch::Bytes;
 use crate::oracle::DriverSide;
 use crate::problem::Problem;
@@ -25,12 +25,12 @@ impl CauseSearch<'_> {
 }
 
 pub(super) fn dumping(side: &DriverSide) -> DriverSide {
-    with_settings(side, known(side).map_or(&[], |known| known.dumps))
+    with_settings(side, side.device.known_driver().map_or(&[], |known| known.dumps))
 }
 
 /// The compiler's among the files that a run has left, each named after `prefix`.
 pub(super) fn files_of(side: &DriverSide, outcome: &Outcome, prefix: &str) -> Files {
-    let (endings, mut files) = (known(side).map_or(&[][..], |known| known.dumped), Files::new());
+    let (endings, mut files) = (side.device.known_driver().map_or(&[][..], |known| known.dumped), Files::new());
     // A driver's own names hold the executable's, and digests.
     let named = |(path, content): &(String, Bytes)| match endings.iter().find(|ending| path.ends_with(**ending)) {
         Some(ending) if ending.starts_with('.') => Some((format!("output{ending}"), content.clone())),

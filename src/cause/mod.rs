@@ -16,7 +16,6 @@ pub(crate) use bisect::Culprit;
 pub(crate) use versions::History;
 
 use crate::case::Case;
-use crate::drivers::Known;
 use crate::launch::{BuildOptions, Bytes};
 use crate::oracle::{Blame, DriverSide, Failure, Oracle, Setup, Signature, Which, fits_prediction};
 use crate::os;
@@ -36,6 +35,12 @@ pub(crate) struct Findings {
     pub files: Vec<(String, Bytes)>,
     /// What Oclgrind says, if it is installed. It decides nothing.
     pub second_opinion: Option<String>,
+}
+
+impl Findings {
+    pub fn culprit(&self) -> Option<&Culprit> {
+        self.bisection.as_ref()?.as_ref().ok()
+    }
 }
 
 /// What a failing case does with one thing changed.
@@ -151,10 +156,6 @@ fn values(Failing { case, failure }: Failing, outputs: &Outputs) -> Behaviour {
         () if has_values_of(failure.side()) => Behaviour::Same,
         () => Behaviour::Other("other values".into()),
     }
-}
-
-fn known(side: &DriverSide) -> Option<&'static Known> {
-    Known::of(&side.device.platform, side.device.may_freeze())
 }
 
 /// Each setting is `KEY=VALUE` for the environment, or a build option.

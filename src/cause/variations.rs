@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::edits::{EDITS, Rewrite};
-use super::{Behaviour, CauseSearch, Cure, Elsewhere, Failing, UNOPTIMISED, known, surviving, with_settings};
+use super::{Behaviour, CauseSearch, Cure, Elsewhere, Failing, UNOPTIMISED, surviving, with_settings};
 use crate::case::{Edit, Patch};
 use crate::launch::BuildOptions;
 use crate::oracle::{DriverSide, Oracle, Side, SideSpec, Which};
@@ -108,8 +108,12 @@ impl CauseSearch<'_> {
     fn variations(&self, failing: &DriverSide) -> Vec<Variation> {
         let is_unoptimised = failing.spec.options.has(UNOPTIMISED);
         let level = if is_unoptimised { "building with optimisation".into() } else { format!("`{UNOPTIMISED}`") };
-        let switches =
-            known(failing).map(|known| known.switches(&failing.device.driver_version)).unwrap_or_default().into_iter();
+        let switches = failing
+            .device
+            .known_driver()
+            .map(|known| known.switches(&failing.device.driver_version))
+            .unwrap_or_default()
+            .into_iter();
         let switches = switches.map(|switch| Variation::of(format!("`{switch}`"), with_settings(failing, &[switch])));
         let edits = EDITS.into_iter().filter(|(_, edit)| !edit(self.result.case).is_empty());
         let edits = edits.map(|(what, edit)| Variation { what: what.into(), side: failing.clone(), edit });

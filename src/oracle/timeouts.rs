@@ -62,10 +62,7 @@ impl Timeouts {
     }
 
     pub(super) fn on<'a>(self, mut devices: impl Iterator<Item = &'a Device>) -> Timeouts {
-        let is_known = |device: &Device| {
-            crate::drivers::Known::of(&device.platform, device.may_freeze())
-                .is_some_and(|known| known.tells_stages(&device.name))
-        };
+        let is_known = |device: &Device| device.known_driver().is_some_and(|known| known.tells_stages(&device.name));
         Timeouts { are_stages_known: devices.all(is_known), ..self }
     }
 

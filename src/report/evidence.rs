@@ -74,7 +74,7 @@ impl Evidence {
 
     /// Where the failing driver's makers take reports.
     pub fn tracker(&self) -> Option<&'static str> {
-        crate::drivers::Known::of(&self.device.platform, self.device.may_freeze()).map(|known| known.tracker)
+        self.device.known_driver().map(|known| known.tracker)
     }
 
     pub fn status(&self) -> Status {

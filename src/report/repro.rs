@@ -24,7 +24,7 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
     let runs_both = is_mismatch && evidence.is_one_device() && blame != Blame::BothAlike;
     let call = case.launch.call.as_ref().filter(|_| signature.phase > Phase::Build);
     let mut watched: Vec<&Difference> = failure.differences.sample.iter().take(WATCHED_VALUES).collect();
-    let culprit = evidence.findings.bisection.as_ref().and_then(|bisection| bisection.as_ref().ok());
+    let culprit = evidence.findings.culprit();
     let is_new = |wrong: &&Difference| {
         watched.iter().all(|known| (known.arg, known.component.offset) != (wrong.arg, wrong.component.offset))
     };

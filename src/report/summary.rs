@@ -62,8 +62,8 @@ pub(crate) struct Cause {
 }
 
 impl Cause {
-    pub fn of(Findings { bisection, cures, .. }: &Findings) -> Cause {
-        let culprit = bisection.as_ref().and_then(|bisection| bisection.as_ref().ok());
+    pub fn of(findings @ Findings { bisection, cures, .. }: &Findings) -> Cause {
+        let culprit = findings.culprit();
         Cause {
             pass: culprit.map(|culprit| culprit.pass.clone()),
             pass_number: culprit.map(|culprit| culprit.number),

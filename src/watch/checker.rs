@@ -95,8 +95,7 @@ impl Replay {
             changed.map(Bytes::from).or(Some(arg.memory()?.data.bytes.clone()))
         };
         let memories = self.case.launch.args().iter().zip(changed).map(output).collect();
-        (is_own && self.step.caveat().is_none() && !self.case.program().has_state())
-            .then_some(Outputs { memories, printed: String::new() })
+        (is_own && self.step.caveat().is_none()).then_some(Outputs { memories, printed: String::new() })
     }
 }
 

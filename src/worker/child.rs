@@ -109,8 +109,7 @@ impl Child {
 
     fn build_and_launch(&mut self, session: &mut Session, request: &Request) -> Result<Outputs, Fate> {
         self.enter(Phase::Build);
-        let (built, log) =
-            session.build(&request.source, &request.options, matches!(request.start, Start::Built | Start::Kept));
+        let (built, log) = session.build(&request.source, &request.options, request.start.reuses_programs());
         self.say(Event::BuildLog(log));
         if built? {
             self.say(Event::Reused);

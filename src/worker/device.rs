@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::drivers::Known;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum DeviceKind {
@@ -47,6 +49,10 @@ impl Device {
 
     pub fn is_oclgrind(&self) -> bool {
         self.platform.contains("Oclgrind")
+    }
+
+    pub fn known_driver(&self) -> Option<&'static Known> {
+        Known::of(&self.platform, self.may_freeze())
     }
 
     /// Whether a kernel that never ends could freeze the machine's screen, or outlive its process.

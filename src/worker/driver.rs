@@ -13,7 +13,7 @@ use opencl3::types::{cl_command_queue, cl_context, cl_image_format, cl_int, cl_k
 use opencl3::{command_queue as queue, error_codes, kernel, memory, program};
 
 use super::{Device, DeviceKind, Fate};
-use crate::drivers::{Compiles, Known};
+use crate::drivers::Compiles;
 use crate::launch::{Access, Arg, Bytes, Call, Image, Memory};
 
 pub(super) type Handle = *mut c_void;
@@ -127,8 +127,8 @@ impl Session {
         // SAFETY: the context was just made for this device.
         let queue = named("clCreateCommandQueue", unsafe { queue::create_command_queue(context, device, 0) })?;
         let (programs, memories, backing_buffers, samplers) = Default::default();
-        let compiles_at_launch = Known::of(&described.platform, described.may_freeze())
-            .is_some_and(|known| matches!(known.compiles, Compiles::AtLaunch { .. }));
+        let compiles_at_launch =
+            described.known_driver().is_some_and(|known| matches!(known.compiles, Compiles::AtLaunch { .. }));
         Ok(Session {
             device,
             context,

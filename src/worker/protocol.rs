@@ -70,6 +70,10 @@ pub(crate) enum Start {
 }
 
 impl Start {
+    pub fn reuses_programs(self) -> bool {
+        matches!(self, Start::Built | Start::Kept)
+    }
+
     /// How many programs a process keeps. A search comes back to its best case's, to try other launches.
     pub(super) fn programs_kept(self) -> usize {
         if self == Start::Kept { 32 } else { 8 }

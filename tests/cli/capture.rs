@@ -8,12 +8,6 @@ fn with_application() -> Sandbox {
     sandbox
 }
 
-fn with_habits() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.build_application("tests/fixtures/habits.c");
-    sandbox
-}
-
 #[test]
 fn a_captured_launch_replays_to_what_the_application_got() {
     let sandbox = with_application();

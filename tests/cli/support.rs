@@ -175,3 +175,9 @@ impl Ran {
         serde_json::from_str(&self.out).unwrap()
     }
 }
+
+pub fn with_habits() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.build_application("tests/fixtures/habits.c");
+    sandbox
+}

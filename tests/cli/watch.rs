@@ -4,12 +4,6 @@ use std::process::Stdio;
 
 use crate::support::*;
 
-fn with_habits() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.build_application("tests/fixtures/habits.c");
-    sandbox
-}
-
 #[test]
 fn a_late_wrong_launch_on_the_application_s_own_device_ends_in_one_report() {
     let sandbox = Sandbox::new();

@@ -119,8 +119,7 @@ impl DriverSide {
         is_moot: &dyn Fn() -> bool,
     ) -> Result<Outcome, Problem> {
         let (source, options) = (case.source().into(), self.spec.options_for(case).to_string());
-        let reuses = matches!(start, Start::Built | Start::Kept);
-        let start = if reuses && case.program().has_state() { Start::Warm } else { start };
+        let start = if start.reuses_programs() && case.program().has_state() { Start::Warm } else { start };
         self.pool.run(Request { source, options, call: case.launch.call.clone(), start, limits, inquiry }, is_moot)
     }
 
