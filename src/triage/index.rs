@@ -29,7 +29,7 @@ struct Group {
 }
 
 impl Index {
-    pub(super) fn of(kernels: Vec<Record>, unchecked: usize, complete: bool) -> Index {
+    pub fn of(kernels: Vec<Record>, unchecked: usize, complete: bool) -> Index {
         let (mut counts, mut groups) = (BTreeMap::new(), BTreeMap::new());
         for record in &kernels {
             *counts.entry(record.finding).or_default() += 1;
@@ -52,10 +52,10 @@ impl Index {
         &self.kernels
     }
 
-    /// The report of the group that this kernel is in, relative to the output folder.
-    pub fn report_for(&self, record: &Record) -> Option<&str> {
+    /// The result of the group that this kernel is in.
+    pub fn reduced_for(&self, record: &Record) -> Option<&Reduced> {
         let mut members = self.kernels.iter().filter(|other| other.group.is_some() && other.group == record.group);
-        members.find_map(|member| Some(member.reduced.as_ref()?.report.as_str()))
+        members.find_map(|member| member.reduced.as_ref())
     }
 
     pub fn has_failures(&self) -> bool {

@@ -31,8 +31,8 @@ use crate::problem::Problem;
 use crate::source::SourceFile;
 use crate::worker::Start;
 use kernels::short_name;
-pub(crate) use record::{Finding, Record};
-use record::{Reduced, Store};
+use record::Store;
+pub(crate) use record::{Finding, Record, Reduced};
 
 /// A kernel, and what is known of it.
 struct Entry<'a> {

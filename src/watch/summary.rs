@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Sign, Suspect};
 use crate::capture::{Ended, Omissions};
 use crate::plural::grouped;
-use crate::triage::{Finding, Index, Record};
+use crate::triage::{Finding, Index, Record, Reduced};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Counts {
@@ -55,8 +55,7 @@ impl Watched {
         lines.extend(exit_code.filter(|code| *code != 0).map(|code| format!("The application exited with {code}.")));
         let before = lines.len();
         for (suspect, record) in self.suspects.iter().zip(index.records()) {
-            let report = index.report_for(record).map(|report| out.join(report));
-            let Some(mut said) = finding(suspect, record, report.as_deref()) else { continue };
+            let Some(mut said) = finding(&suspect.sign, record, index, out) else { continue };
             let name =
                 suspect.position.as_ref().map_or("a build".into(), |position| position.describe(Some(*launches)));
             let more = (suspect.repeats > 0).then(|| format!(" (and {} more like it)", grouped(suspect.repeats)));
@@ -69,11 +68,11 @@ impl Watched {
 }
 
 /// `None` if nothing came of it.
-fn finding(Suspect { sign, .. }: &Suspect, record: &Record, report: Option<&Path>) -> Option<String> {
+fn finding(sign: &Sign, record: &Record, index: &Index, out: &Path) -> Option<String> {
     const ELSEWHERE: &str = "That points to the host code, or to state that the driver had built up.";
-    let reason = &record.reason;
-    Some(match (report, sign, record.finding) {
-        (Some(report), _, Finding::Failure) if record.reduced.as_ref().is_none_or(|reduced| reduced.is_clean()) => {
+    let (reason, reduced) = (&record.reason, index.reduced_for(record));
+    Some(match (reduced.map(|reduced| out.join(&reduced.report)), sign, record.finding) {
+        (Some(report), _, Finding::Failure) if reduced.is_some_and(Reduced::is_clean) => {
             format!("{reason}\nPost {} and attach the reproducer.zip beside it.", report.display())
         }
         (Some(report), ..) => {
@@ -86,4 +85,18 @@ fn finding(Suspect { sign, .. }: &Suspect, record: &Record, report: Option<&Path
         }
         _ => [reason].into_iter().chain(&record.details).map(String::as_str).collect::<Vec<_>>().join("\n"),
     })
+}
+
+#[test]
+fn a_launch_is_to_be_posted_only_if_its_group_s_result_is_clean() {
+    use crate::oracle::Status;
+    for (guard, advice) in [(Status::Clean, "Post"), (Status::Faulty, "not known to be a driver's bug")] {
+        let member = Record { finding: Finding::Failure, group: Some("one".into()), ..Record::default() };
+        let reduced = Some(Reduced { report: "report.md".into(), tokens: 30, guard });
+        let index = Index::of(vec![Record { reduced, ..member.clone() }, member], 0, true);
+        for record in index.records() {
+            let said = finding(&Sign::Crash, record, &index, Path::new("out")).unwrap();
+            assert!(said.contains(advice), "{said}");
+        }
+    }
 }
