@@ -2,6 +2,8 @@
 
 /// Names the folder where PoCL writes what it compiles, even with its cache off.
 pub(crate) const WORK_FOLDER: &str = "POCL_CACHE_DIR";
+/// Leaves PoCL with the one thread that `Forks::OnItsThread` asks for.
+pub(crate) const ONE_THREAD: (&str, &str) = ("POCL_MAX_PTHREAD_COUNT", "1");
 
 pub(crate) struct Known {
     /// A word in the platform's name.
@@ -11,6 +13,10 @@ pub(crate) struct Known {
     /// A cached binary would hide the compiler that is under test.
     pub no_cache: &'static [(&'static str, &'static str)],
     pub compiles: Compiles,
+    /// One that it reads for every build.
+    pub header: Option<Header>,
+    /// How a process that has loaded it can be copied, if at all.
+    pub forks: Option<Forks>,
     /// Settings that change how it compiles: `KEY=VALUE` for the environment, or a build option, which starts with `-`.
     switches: &'static [&'static str],
     /// Older targets, which any x86 CPU that the driver supports can run.
@@ -36,6 +42,20 @@ pub(crate) enum Compiles {
     Unknown,
 }
 
+pub(crate) struct Header {
+    /// From the prefix that the driver is installed under.
+    pub path: &'static str,
+    pub guard: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Forks {
+    /// Until its first launch, it has no threads.
+    Anywhere,
+    /// On the thread that runs its commands, if that is the only one.
+    OnItsThread,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Route {
     /// Each version reads one of these variables.
@@ -49,6 +69,8 @@ const LITTLE: Known = Known {
     is_gpu: Some(true),
     no_cache: &[],
     compiles: Compiles::Unknown,
+    header: None,
+    forks: None,
     switches: &[],
     x86_switches: &[],
     later_switches: &[],
@@ -64,6 +86,8 @@ const KNOWN: [Known; 6] = [
         is_gpu: Some(false),
         no_cache: &[("POCL_KERNEL_CACHE", "0")],
         compiles: Compiles::AtLaunch { unmarked: &["basic", "cpu-minimal"] },
+        header: Some(Header { path: "share/pocl/include/opencl-c.h", guard: "_OPENCL_H_" }),
+        forks: Some(Forks::OnItsThread),
         switches: &["POCL_WORK_GROUP_METHOD=loops"],
         x86_switches: &["POCL_KERNELLIB_NAME=sse2"],
         later_switches: &[(5, "POCL_WORK_GROUP_METHOD=cbs")],
@@ -77,6 +101,7 @@ const KNOWN: [Known; 6] = [
         platform: "Intel",
         is_gpu: Some(false),
         compiles: Compiles::AtBuild,
+        forks: Some(Forks::Anywhere),
         switches: &["CL_CONFIG_USE_VECTORIZER=false"],
         x86_switches: &["CL_CONFIG_CPU_TARGET_ARCH=corei7"],
         llvm: Some(Route::Variables(&["CL_CONFIG_LLVM_OPTIONS", "VOLCANO_LLVM_OPTIONS"])),

@@ -107,7 +107,7 @@ impl Setup {
         let verdict = self.examine_anew(case, query, map)?;
         if let Verdict::Failure(failure) = &verdict
             && Oracle::Hang.covers(failure.signature.oracle)
-            && matches!(query.start, Start::Fresh | Start::First)
+            && query.start.is_new()
         {
             self.waited_out.lock().unwrap().insert(case.digest(), Failure::clone(failure));
         }

@@ -1,6 +1,7 @@
 //! Processes, signals, locks and files: all that differs between Linux and Windows.
 
 mod files;
+mod fork;
 mod interrupt;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -12,9 +13,10 @@ use std::time::Duration;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 pub(crate) use files::{decode_text, folder_of, lock, make_own_folder, read_text, read_text_within, replace_files};
+pub(crate) use fork::{Fork, end_fork, fork, fork_status, kill_fork};
 pub(crate) use interrupt::{CtrlC, Tidying, catch_interrupts, interrupted, with_grace};
 pub(crate) use platform::{
-    Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, own_cpu_time,
+    Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, library_at, own_cpu_time,
     prepare_for_driver, survive_write_errors, terminate, volume,
 };
 

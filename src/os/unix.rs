@@ -130,6 +130,16 @@ pub(crate) fn prepare_for_driver() {
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
 }
 
+/// The file that this address was loaded from.
+pub(crate) fn library_at(address: *const std::ffi::c_void) -> Option<std::path::PathBuf> {
+    // SAFETY: the address is not read, and the name lives as long as its library is loaded.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null()).then_some(())?;
+        Path::new(std::ffi::OsStr::from_bytes(std::ffi::CStr::from_ptr(info.dli_fname).to_bytes())).canonicalize().ok()
+    }
+}
+
 /// Makes a write past the file size limit an error, where it would be a fatal signal.
 pub(crate) fn survive_write_errors() {
     // SAFETY: ignoring a signal installs no code.

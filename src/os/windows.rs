@@ -157,3 +157,8 @@ pub(super) fn on_interrupt(handler: fn(bool)) -> anyhow::Result<()> {
 pub(crate) fn terminate(child: &mut Child) {
     let _ = child.kill();
 }
+
+/// No driver for Windows is known to keep its headers beside its library.
+pub(crate) fn library_at(_: *const std::ffi::c_void) -> Option<std::path::PathBuf> {
+    None
+}

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use super::driver::{self, Handle, Session};
 use super::protocol::{self, Event, Order, Stage, Task};
-use super::{BINARY_FILE, Device, Fate, Outputs, Phase, Request, Start, crash_handler, icd, late_compile, llvm};
+use super::{BINARY_FILE, Device, Fate, Outputs, Phase, Request, Start, crash_handler, fork, icd, late_compile, llvm};
 use crate::os;
 
 /// In the child's working folder.
@@ -16,23 +16,17 @@ pub(crate) fn run() -> io::Result<()> {
     os::prepare_for_driver();
     let (orders, events) = os::claim_standard_streams(File::options().create(true).append(true).open(PRINTED_FILE)?)?;
     let (mut orders, mut child) =
-        (BufReader::new(orders), Child { events, printed: File::open(PRINTED_FILE)?, session: None });
-    let mut kept = 0;
+        (BufReader::new(orders), Child { events, printed: File::open(PRINTED_FILE)?, session: None, kept: 0 });
     while let Ok(Order { driver, task }) = protocol::receive(&mut orders) {
-        let (result, start) = match &task {
-            Task::Run(request) => (child.serve(request, driver.device), request.start),
-            _ => (child.list(), Start::Fresh),
-        };
-        let is_last = start == Start::Fresh;
-        kept = if is_last { 0 } else { kept.max(start.programs_kept()) };
-        child.say(Event::Concluded(result.map_or_else(|fate| fate, Fate::Finished)));
-        child.enter(Phase::Release);
-        // PoCL removes a program's files with the program.
-        let keeps_files = matches!(&task, Task::Run(request) if request.inquiry.wants_files);
-        if let Some(Err(fate)) = child.session.as_mut().filter(|_| !keeps_files).map(|session| session.release(kept)) {
-            child.say(Event::Concluded(fate));
+        match &task {
+            Task::Run(request) if request.start == Start::Copy => child.serve_in_copy(request, driver.device),
+            Task::Run(request) => child.serve(request, driver.device),
+            _ => {
+                let listed = child.list();
+                child.say(Event::Concluded(listed.map_or_else(|fate| fate, Fate::Finished)));
+            }
         }
-        if is_last {
+        if !matches!(&task, Task::Run(request) if request.start != Start::Fresh) {
             child.enter(Phase::Exit);
             break;
         }
@@ -56,6 +50,8 @@ struct Child {
     events: File,
     printed: File,
     session: Option<Session>,
+    /// How many programs the session keeps.
+    kept: usize,
 }
 
 impl Child {
@@ -84,7 +80,33 @@ impl Child {
         Ok(Outputs::default())
     }
 
-    fn serve(&mut self, request: &Request, device: usize) -> Result<Outputs, Fate> {
+    fn serve(&mut self, request: &Request, device: usize) {
+        let result = self.run(request, device);
+        self.say(Event::Concluded(result.map_or_else(|fate| fate, Fate::Finished)));
+        self.kept = if request.start == Start::Fresh { 0 } else { self.kept.max(request.start.programs_kept()) };
+        self.enter(Phase::Release);
+        // PoCL removes a program's files with the program.
+        let session = self.session.as_mut().filter(|_| !request.inquiry.wants_files);
+        if let Some(Err(fate)) = session.map(|session| session.release(self.kept)) {
+            self.say(Event::Concluded(fate));
+        }
+    }
+
+    fn serve_in_copy(&mut self, request: &Request, device: usize) {
+        let (forks, cpu) =
+            (self.session.as_ref().and_then(|session| Some((session.forks?, session.queue))), os::own_cpu_time());
+        let work = || {
+            self.say(Event::Copied(std::process::id(), cpu));
+            self.serve(request, device);
+            self.enter(Phase::Exit);
+        };
+        match forks.and_then(|(forks, queue)| fork::in_copy(forks, queue, work)) {
+            Some(status) => self.say(Event::CopyEnded(status)),
+            None => self.serve(request, device),
+        }
+    }
+
+    fn run(&mut self, request: &Request, device: usize) -> Result<Outputs, Fate> {
         let mut session = match self.session.take() {
             Some(session) => session,
             None => self.open(device)?,
@@ -109,12 +131,12 @@ impl Child {
 
     fn build_and_launch(&mut self, session: &mut Session, request: &Request) -> Result<Outputs, Fate> {
         self.enter(Phase::Build);
-        let (built, log) = session.build(&request.source, &request.options, request.start.reuses_programs());
+        let (built, log) = session.build(&request.source, &request.options, request.start);
         self.say(Event::BuildLog(log));
         if built? {
             self.say(Event::Reused);
         }
-        if request.inquiry.wants_files && !session.compiles_at_launch {
+        if request.inquiry.wants_files && !session.compiles_at_launch() {
             let _ = std::fs::write(BINARY_FILE, session.binary());
         }
         let Some(call) = &request.call else { return Ok(Outputs::default()) };
@@ -123,7 +145,7 @@ impl Child {
         let _ = self.printed.seek(SeekFrom::End(0));
         self.enter(Phase::Launch);
         let launched = session.launch(call)?;
-        if session.compiles_at_launch {
+        if session.compiles_at_launch() {
             announce(&self.events, Stage::LATE_COMPILE);
             let on_start = || announce(&self.events, Phase::Launch.into());
             late_compile::watch(|| launched.has_started(), on_start, || session.finish())?;

@@ -29,9 +29,9 @@ fn write_frame(library: Option<(&[u8], usize)>, symbol: &[u8]) {
 
 #[cfg(unix)]
 mod handler {
+    use std::cell::Cell;
     use std::ffi::{CStr, c_int};
     use std::ptr::null_mut;
-    use std::sync::Once;
     use std::sync::atomic::{AtomicBool, Ordering};
 
     use super::{MOST_FRAMES, write_frame};
@@ -41,10 +41,10 @@ mod handler {
     const STACK_BYTES: usize = 256 << 10;
 
     pub(in crate::worker) fn install() {
-        static PREPARED: Once = Once::new();
+        thread_local!(static IS_PREPARED: Cell<bool> = const { Cell::new(false) });
         // SAFETY: the stack is leaked, so it outlives every signal; the structures are valid when zeroed.
         unsafe {
-            PREPARED.call_once(|| {
+            if !IS_PREPARED.replace(true) {
                 // The first backtrace loads the unwinder, which allocates.
                 libc::backtrace([null_mut()].as_mut_ptr(), 1);
                 let stack = vec![0u8; STACK_BYTES].leak();
@@ -52,7 +52,7 @@ mod handler {
                     &libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: STACK_BYTES },
                     null_mut(),
                 );
-            });
+            }
             let mut action: libc::sigaction = std::mem::zeroed();
             action.sa_sigaction = on_signal as extern "C" fn(c_int) as usize;
             action.sa_flags = libc::SA_ONSTACK | libc::SA_NODEFER;

@@ -1,8 +1,9 @@
-//! The calls into OpenCL. The only home of opencl3.
+//! The calls into OpenCL.
 //!
 //! It uses that crate's thin functions, not its objects: those panic when a release fails, and here a failing
 //! call is a finding.
 
+use std::cell::OnceCell;
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 
@@ -12,8 +13,9 @@ use opencl3::platform::Platform;
 use opencl3::types::{cl_command_queue, cl_context, cl_image_format, cl_int, cl_kernel, cl_mem, cl_program};
 use opencl3::{command_queue as queue, error_codes, kernel, memory, program};
 
-use super::{Device, DeviceKind, Fate};
-use crate::drivers::Compiles;
+use super::header::Header;
+use super::{Device, DeviceKind, Fate, Start};
+use crate::drivers::{Compiles, Forks, Known};
 use crate::launch::{Access, Arg, Bytes, Call, Image, Memory};
 
 pub(super) type Handle = *mut c_void;
@@ -110,8 +112,11 @@ fn languages(device: &opencl3::device::Device) -> Vec<(u32, u32)> {
 pub(super) struct Session {
     device: Handle,
     context: cl_context,
-    queue: cl_command_queue,
-    pub compiles_at_launch: bool,
+    pub queue: cl_command_queue,
+    known: Option<&'static Known>,
+    pub forks: Option<Forks>,
+    /// It is read when a warm build first needs it.
+    header: OnceCell<Option<Header>>,
     /// The latest last, each with its source and options.
     programs: Vec<((String, String), cl_program)>,
     kernel: Option<cl_kernel>,
@@ -121,50 +126,80 @@ pub(super) struct Session {
     samplers: Vec<Handle>,
 }
 
+// SAFETY: OpenCL's calls are thread-safe, and its objects belong to no thread.
+unsafe impl Send for Session {}
+
 impl Session {
     pub fn open(device: Handle, described: &Device) -> Called<Session> {
         let context = named("clCreateContext", create_context(&[device], null(), None, null_mut()))?;
         // SAFETY: the context was just made for this device.
         let queue = named("clCreateCommandQueue", unsafe { queue::create_command_queue(context, device, 0) })?;
         let (programs, memories, backing_buffers, samplers) = Default::default();
-        let compiles_at_launch =
-            described.known_driver().is_some_and(|known| matches!(known.compiles, Compiles::AtLaunch { .. }));
+        let known = described.known_driver();
+        let has_one_thread = opencl3::device::Device::new(device).max_compute_units().is_ok_and(|units| units == 1);
+        let forks = known.and_then(|known| known.forks).filter(|forks| *forks == Forks::Anywhere || has_one_thread);
+        let (header, kernel) = Default::default();
         Ok(Session {
             device,
             context,
             queue,
-            compiles_at_launch,
+            known,
+            forks,
+            header,
             programs,
-            kernel: None,
+            kernel,
             memories,
             backing_buffers,
             samplers,
         })
     }
 
+    pub fn compiles_at_launch(&self) -> bool {
+        self.known.is_some_and(|known| matches!(known.compiles, Compiles::AtLaunch { .. }))
+    }
+
+    fn header(&self) -> Option<&Header> {
+        // SAFETY: by `cl_khr_icd`, an object starts with the address of its driver's table of functions.
+        let library = || crate::os::library_at(unsafe { *self.device.cast::<*const c_void>() });
+        self.header.get_or_init(|| Header::find(self.known?.header.as_ref()?, &library()?)).as_ref()
+    }
+
     /// Makes this the program to launch, says whether it had been built before, and gives the log either way.
-    pub fn build(&mut self, source: &str, options: &str, may_reuse: bool) -> (Called<bool>, String) {
+    pub fn build(&mut self, source: &str, options: &str, start: Start) -> (Called<bool>, String) {
         let key = (format!("{}\n", source.replace('\0', " ")), options.to_owned());
-        let known = self.programs.iter().position(|(built, _)| *built == key).filter(|_| may_reuse);
-        let (result, program) = match known {
-            Some(index) => (Ok(()), self.programs.remove(index).1),
-            None => {
-                match named("clCreateProgramWithSource", program::create_program_with_source(self.context, &[&key.0])) {
-                    Ok(program) => {
-                        (program::build_program(program, &[self.device], &c_string(options), None, null_mut()), program)
-                    }
-                    Err(fate) => return (Err(fate), String::new()),
-                }
-            }
+        if let Some(index) =
+            self.programs.iter().position(|(built, _)| *built == key).filter(|_| start.reuses_programs())
+        {
+            self.programs[index..].rotate_left(1);
+            return (Ok(true), self.build_log());
+        }
+        let quick = (!start.is_new()).then(|| self.header()).flatten().map(|header| header.put_before(&key.0, options));
+        // Only the source as it was given can be said not to build.
+        let result = match quick.map(|(source, options)| self.compile(&source, &options)) {
+            Some(Ok(())) => Ok(()),
+            _ => self.compile(&key.0, options),
         };
-        let log =
-            program::get_program_build_data(program, self.device, program::CL_PROGRAM_BUILD_LOG).unwrap_or_default();
-        self.programs.push((if result.is_ok() { key } else { Default::default() }, program));
-        let result = match result {
+        if let Some((name, _)) = self.programs.last_mut().filter(|_| result.is_ok()) {
+            *name = key;
+        }
+        (result.map(|()| false), self.build_log())
+    }
+
+    fn compile(&mut self, source: &str, options: &str) -> Called<()> {
+        let program = named("clCreateProgramWithSource", program::create_program_with_source(self.context, &[source]))?;
+        self.programs.push((Default::default(), program));
+        match program::build_program(program, &[self.device], &c_string(options), None, null_mut()) {
             Err(error_codes::CL_BUILD_PROGRAM_FAILURE | error_codes::CL_INVALID_BUILD_OPTIONS) => Err(Fate::Rejected),
             other => named("clBuildProgram", other),
+        }
+    }
+
+    /// Of the last program.
+    fn build_log(&self) -> String {
+        let log = |(_, built): &(_, _)| {
+            program::get_program_build_data(*built, self.device, program::CL_PROGRAM_BUILD_LOG).ok()
         };
-        (result.map(|()| known.is_some()), crate::os::decode_text(&log))
+        crate::os::decode_text(&self.programs.last().and_then(log).unwrap_or_default())
     }
 
     /// Keeps the last program from being used again.

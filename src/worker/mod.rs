@@ -8,6 +8,8 @@ mod child;
 mod crash_handler;
 mod device;
 mod driver;
+mod fork;
+mod header;
 mod hindrance;
 mod icd;
 mod late_compile;
@@ -17,6 +19,7 @@ mod pool;
 mod process;
 mod protocol;
 mod supervisor;
+mod warm;
 
 pub(crate) use child::run as run_child;
 pub(crate) use device::{Device, DeviceKind, single_spaced};

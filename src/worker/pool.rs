@@ -54,11 +54,13 @@ pub(crate) struct Pool {
     pub driver: Driver,
     idle: Mutex<Vec<Link>>,
     has_connected: AtomicBool,
+    /// Whether a run has cost a warm child its life.
+    has_lost_child: AtomicBool,
 }
 
 impl Pool {
     pub fn new(runner: Runner, driver: Driver) -> Pool {
-        Pool { runner, driver, idle: Mutex::default(), has_connected: AtomicBool::new(false) }
+        Pool { runner, driver, idle: Mutex::default(), has_connected: false.into(), has_lost_child: false.into() }
     }
 
     pub fn list_devices(&self, limit: Duration) -> Result<Outcome, Problem> {
@@ -66,12 +68,18 @@ impl Pool {
     }
 
     /// It ends as a skipped run once it `is_moot`.
-    pub fn run(&self, request: Request, is_moot: &dyn Fn() -> bool) -> Result<Outcome, Problem> {
+    pub fn run(&self, mut request: Request, is_moot: &dyn Fn() -> bool) -> Result<Outcome, Problem> {
+        if matches!(request.start, Start::Warm | Start::Built) && self.has_lost_child.load(Ordering::Relaxed) {
+            request.start = Start::Copy;
+        }
+        let start = request.start;
         let program =
             (request.start != Start::Fresh).then(|| FxBuildHasher.hash_one((&request.source, &request.options)));
         let inputs: Vec<_> =
             request.call.iter().flat_map(|call| &call.args).map(|arg| Some(arg.memory()?.data.bytes.clone())).collect();
         let mut outcome = self.outcome(Task::Run(request), program, is_moot)?;
+        let is_fatal = matches!(outcome.fate, Fate::Crashed { .. } | Fate::TimedOut | Fate::Exhausted);
+        self.has_lost_child.fetch_or(is_fatal && start != Start::Kept, Ordering::Relaxed);
         if let Fate::Finished(outputs) = &mut outcome.fate {
             outputs.memories.iter_mut().zip(inputs).for_each(|(output, input)| *output = output.take().or(input));
         }

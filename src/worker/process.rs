@@ -71,13 +71,14 @@ impl Process {
     pub fn watch(&mut self, limits: &Limits, pulse: Pulse) -> io::Result<(Outcome, bool)> {
         let mut outcome = Outcome::new(Fate::Killed, Phase::Platform);
         let (mut stage, mut accounts, mut has_concluded) = (Stage::from(Phase::Platform), Accounts::default(), false);
+        let (mut copy, mut cpu_before) = (None, Duration::ZERO);
         self.meter.resume();
         let ending = loop {
             pulse()?;
             let (spent, limit) = accounts.of(stage, limits);
             match self.events.recv_timeout(TICK) {
                 Ok(Event::Entering(next, cpu)) => {
-                    self.meter.charge(spent, Activity { cpu, is_asleep: false });
+                    self.meter.charge(spent, Activity { cpu: cpu_before + cpu, is_asleep: false });
                     (stage, accounts.other) = (next, Spent::default());
                 }
                 Ok(Event::Refused(why)) => return Err(io::Error::other(why)),
@@ -89,20 +90,23 @@ impl Process {
                 }
                 Ok(Event::Concluded(_)) => {}
                 Ok(Event::Reused) => self.builds -= 1,
+                Ok(Event::Copied(id, cpu)) => (copy, cpu_before, self.builds) = (Some(id), cpu, self.builds - 1),
+                Ok(Event::CopyEnded(status)) => break Ending::Exited(os::fork_status(status)),
                 Ok(Event::Idle) => break Ending::Idle,
                 Err(silence) => {
                     self.meter.charge(spent, self.family.activity());
-                    if let Some(ending) = self.ending(silence, spent.overrun(limit))? {
+                    if let Some(ending) = self.ending(silence, spent.overrun(limit), copy)? {
                         break ending;
                     }
                 }
             }
         };
+        let is_ready = matches!(ending, Ending::Idle) || copy.is_some_and(|id| self.outlives(id, &ending));
         (outcome.build_time, outcome.compile_cpu) = (accounts.compiling.clock, accounts.compiling.cpu);
         outcome.launch_time = accounts.running.clock;
         let frames;
         (outcome.diagnostics, frames) = split_frames(&self.new_diagnostics()?);
-        let last_fate = match &ending {
+        let last_fate = match ending {
             Ending::Idle => None,
             // Any other end is a crash, whatever the exit code: a driver may call exit(0).
             Ending::Exited(status) if status.success() && stage.phase == Phase::Exit => None,
@@ -111,25 +115,40 @@ impl Process {
                 if stage == Stage::LATE_COMPILE && status.code().is_none() && frames.is_empty() {
                     stage.is_compiling = false;
                 }
-                Some(os::describe_exit(*status).map_or(Fate::Killed, |signal| Fate::Crashed { signal, frames }))
+                Some(os::describe_exit(status).map_or(Fate::Killed, |signal| Fate::Crashed { signal, frames }))
             }
-            Ending::Stopped(fate) => Some(fate.clone()),
+            Ending::Stopped(fate) => Some(fate),
         };
         // The first thing to go wrong is the finding.
         if let Some(fate) = last_fate.filter(|_| !has_concluded || outcome.outputs().is_some()) {
             conclude(&mut outcome, fate, stage);
         }
-        Ok((outcome, matches!(ending, Ending::Idle)))
+        Ok((outcome, is_ready))
     }
 
     /// Whether a silent child has ended, or is to be stopped.
-    fn ending(&mut self, silence: RecvTimeoutError, overrun: Option<Fate>) -> io::Result<Option<Ending>> {
+    fn ending(
+        &mut self,
+        silence: RecvTimeoutError,
+        overrun: Option<Fate>,
+        copy: Option<u32>,
+    ) -> io::Result<Option<Ending>> {
         if silence == RecvTimeoutError::Timeout {
-            return Ok(overrun.or_else(|| self.is_greedy().then_some(Fate::Exhausted)).map(Ending::Stopped));
+            let is_greedy = || self.is_greedy(copy.unwrap_or(self.family.child.id()));
+            return Ok(overrun.or_else(|| is_greedy().then_some(Fate::Exhausted)).map(Ending::Stopped));
         }
         // Its end of the pipe closes a moment before it can be waited for.
         std::thread::sleep(Duration::from_millis(1));
         Ok(self.family.child.try_wait()?.map(Ending::Exited).or(overrun.map(Ending::Stopped)))
+    }
+
+    /// Stops the copy if it is still running, and says whether the child itself is then idle.
+    fn outlives(&self, copy: u32, ending: &Ending) -> bool {
+        const LONGEST_TIDYING: Duration = Duration::from_secs(2);
+        if let Ending::Stopped(_) = ending {
+            os::kill_fork(copy);
+        }
+        std::iter::from_fn(|| self.events.recv_timeout(LONGEST_TIDYING).ok()).any(|event| matches!(event, Event::Idle))
     }
 
     /// What lies in its folder, as far as that is of a sensible size.
@@ -157,8 +176,8 @@ impl Process {
             .sum()
     }
 
-    fn is_greedy(&self) -> bool {
-        let held = os::resident_bytes(self.family.child.id());
+    fn is_greedy(&self, id: u32) -> bool {
+        let held = os::resident_bytes(id);
         // Several workers, each within its limit, can still use up the machine.
         let crowds_out_others = held > LARGE_BYTES && held > os::available_bytes();
         self.printed_bytes() > FLOOD_BYTES || held > *super::supervisor::MEMORY_LIMIT || crowds_out_others

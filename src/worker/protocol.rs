@@ -15,7 +15,7 @@ use crate::launch::{Bytes, Call};
 /// A supervisor's first line starts with this, and ends with [`VERSION`].
 pub(super) const GREETING: &str = "clreduce worker ";
 /// The second part changes with any type in this file.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 4)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 5)");
 
 /// Which driver a child loads, and how.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,11 +67,18 @@ pub(crate) enum Start {
     Built,
     /// The same among many programs, which are kept for launches to come.
     Kept,
+    /// Warm, but in a copy of that process where the driver allows it. A pool chooses this once a run has been fatal.
+    Copy,
 }
 
 impl Start {
     pub fn reuses_programs(self) -> bool {
         matches!(self, Start::Built | Start::Kept)
+    }
+
+    /// Whether the process is new, and so does just what an application's would.
+    pub fn is_new(self) -> bool {
+        matches!(self, Start::Fresh | Start::First)
     }
 
     /// How many programs a process keeps. A search comes back to its best case's, to try other launches.
@@ -269,6 +276,10 @@ pub(super) enum Event {
     Idle,
     /// The program did not have to be built.
     Reused,
+    /// The copy with this process id serves the order. It counts CPU time from this much on.
+    Copied(u32, Duration),
+    /// With its wait status.
+    CopyEnded(i32),
 }
 
 pub(super) fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {

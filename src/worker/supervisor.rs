@@ -12,17 +12,14 @@ use anyhow::Context;
 use super::meter::{Meter, Spent};
 use super::process::{Process, Pulse, TICK, give_driver, new_folder};
 use super::protocol::{self, GREETING, Order, Reply, Task, VERSION};
-use super::{Driver, Fate, Limits, Outcome, Outputs, Phase, Request, Script, Start, hindrance};
+use super::warm::{self, Warm};
+use super::{Driver, Fate, Limits, Outcome, Outputs, Phase, Script, Start, hindrance};
 use crate::os::{self, Family};
 
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A link can die without a word. A parent that is still there simply starts another worker.
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
-/// Drivers leak with every build, and a little with every launch.
-const BUILDS_A_PROCESS: usize = 300;
-const RUNS_A_PROCESS: usize = 50_000;
-/// Oclgrind falls silent after so many errors in one process; this much output comes well before that.
-const PRINTED_A_PROCESS: u64 = 1 << 20;
+const MOST_PRINTED: u64 = 1 << 20;
 
 pub(super) static MEMORY_LIMIT: LazyLock<u64> = LazyLock::new(|| {
     let given = std::env::var("CLREDUCE_WORKER_MEMORY_MB").ok().and_then(|megabytes| megabytes.parse::<u64>().ok());
@@ -79,64 +76,22 @@ fn next_order(orders: &Receiver<Order>) -> Option<Order> {
     }
 }
 
-/// A child that is kept between orders.
-struct Warm {
-    process: Process,
-    /// It has been given a small program, so as to load its compiler while the parent is busy.
-    is_warming: bool,
-}
-
 fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result<Reply> {
-    let mut once = |limits: &Limits| {
+    let mut once = |limits: &Limits, wants_files: bool| {
         let mut process = Process::start(&order.driver)?;
         process.send(order);
-        let wants_files = matches!(&order.task, Task::Run(request) if request.inquiry.wants_files);
         let outcome = process.watch(limits, pulse)?.0;
         anyhow::Ok(Outcome { files: if wants_files { process.files() } else { Vec::new() }, ..outcome })
     };
     let outcome = match &order.task {
         Task::FindHindrances => return Ok(Reply::Hindrances(hindrance::find(&order.driver))),
-        Task::ListDevices(limit) => once(&Limits { build: *limit, launch: *limit, other: *limit }),
-        Task::Run(request) if request.start == Start::Fresh => once(&request.limits),
-        Task::Run(request) => serve_warm(order, request, warm, pulse),
+        Task::ListDevices(limit) => once(&Limits { build: *limit, launch: *limit, other: *limit }, false),
+        Task::Run(request) if request.start == Start::Fresh => once(&request.limits, request.inquiry.wants_files),
+        Task::Run(request) => warm::serve(order, request, warm, pulse),
         Task::Test(script) if script.uses_driver => test(script, &order.driver, pulse),
         Task::Test(script) => test(script, &Driver::default(), pulse),
     };
     Ok(Reply::Done(Box::new(outcome?)))
-}
-
-fn serve_warm(order: &Order, request: &Request, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result<Outcome> {
-    let patient = Limits { build: request.limits.other, launch: request.limits.other, ..request.limits };
-    let ready = match warm.take().filter(|_| request.start != Start::First) {
-        Some(Warm { mut process, is_warming }) => (!is_warming || process.watch(&patient, pulse)?.1).then_some(process),
-        None => None,
-    };
-    let mut process = ready.map_or_else(|| Process::start(&order.driver), Ok)?;
-    process.send(order);
-    let (outcome, is_alive) = process.watch(&request.limits, pulse)?;
-    // After a failed call a GPU's context may fail every later one.
-    let is_sound = is_alive && !matches!(outcome.fate, Fate::Failed { .. });
-    let is_worn = process.builds >= BUILDS_A_PROCESS
-        || process.runs >= RUNS_A_PROCESS
-        || process.printed_bytes() >= PRINTED_A_PROCESS;
-    *warm = Some(if is_sound && !is_worn {
-        Warm { process, is_warming: false }
-    } else {
-        drop(process);
-        let mut spare = Process::start(&order.driver)?;
-        let (source, options) = ("kernel void warm() {}".into(), String::new());
-        let task = Task::Run(Request {
-            source,
-            options,
-            call: None,
-            start: Start::Warm,
-            limits: patient,
-            inquiry: Default::default(),
-        });
-        spare.send(&Order { driver: order.driver.clone(), task });
-        Warm { process: spare, is_warming: true }
-    });
-    Ok(outcome)
 }
 
 /// C-Reduce's convention: no arguments, the variant under its own name in the working folder, 0 for a hit.
@@ -175,7 +130,7 @@ fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcom
         }
     };
     let mut printed = Vec::new();
-    io::Read::read_to_end(&mut io::Read::take(File::open(log)?, PRINTED_A_PROCESS), &mut printed)?;
+    io::Read::read_to_end(&mut io::Read::take(File::open(log)?, MOST_PRINTED), &mut printed)?;
     Ok(Outcome {
         diagnostics: os::decode_text(&printed),
         launch_time: started.elapsed(),

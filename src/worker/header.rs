@@ -1,0 +1,76 @@
+//! A driver's header of built-in functions, less those that a source does not name.
+//!
+//! Reading all of the header is four fifths of a small build on PoCL. A compiler makes no code for a declaration that
+//! is not used, so the program comes out the same.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use regex::regex;
+
+use crate::drivers;
+use crate::os;
+
+pub(super) struct Header {
+    /// The macro that keeps the driver's own copy from being read.
+    guard: &'static str,
+    /// Directives and declarations in order, each with the function that it declares.
+    parts: Vec<(Option<String>, String)>,
+}
+
+impl Header {
+    /// `library` is the driver's, which is installed under the same prefix.
+    pub fn find(known: &drivers::Header, library: &Path) -> Option<Header> {
+        let text = library.ancestors().find_map(|prefix| os::read_text(&prefix.join(known.path)).ok())?;
+        Some(Header::parse(&text, known.guard))
+    }
+
+    fn parse(text: &str, guard: &'static str) -> Header {
+        let text = regex!(r"(?s)/\*.*?\*/|//[^\n]*|\\\n").replace_all(text, " ");
+        let (mut parts, mut open) = (Vec::new(), String::new());
+        for line in text.lines().map(str::trim) {
+            open += line;
+            open += "\n";
+            if line.starts_with('#') || line.ends_with(';') {
+                parts.push((function_of(&open).map(str::to_owned), std::mem::take(&mut open)));
+            }
+        }
+        parts.retain(|(_, text)| !text.trim_start().starts_with("#include"));
+        Header { guard, parts }
+    }
+
+    /// The source and the options that stand for these.
+    pub fn put_before(&self, source: &str, options: &str) -> (String, String) {
+        let names: HashSet<&str> = source.split(|letter: char| !is_in_name(letter)).collect();
+        let needed =
+            self.parts.iter().filter(|(function, _)| function.as_deref().is_none_or(|name| names.contains(name)));
+        let header: String = needed.map(|(_, text)| text.as_str()).collect();
+        (format!("#undef {}\n{header}#line 1\n{source}", self.guard), format!("-D{} {options}", self.guard))
+    }
+}
+
+fn is_in_name(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || letter == '_'
+}
+
+/// `None` unless `text` plainly declares one function.
+fn function_of(text: &str) -> Option<&str> {
+    let (head, rest) = text.split_once('(').filter(|_| !text.contains(['#', '{']) && text.matches(';').count() == 1)?;
+    head.trim_end().rsplit(|letter| !is_in_name(letter)).next().filter(|_| !rest.contains('('))
+}
+
+#[test]
+fn only_the_named_functions_are_declared() {
+    let header = Header::parse(
+        "#ifndef G\n#include \"base.h\"\n/* min(a, b); */\n#if A && \\\n B\nint __ovld min(int, // x\n  int);\n\
+         int __ovld\nmax (int, int);\n#endif\ntypedef int t;\nint __attribute__((const)) abs(int);\n#endif\n",
+        "G",
+    );
+    let (source, options) = header.put_before("f(){max(minimum,2);}", "-w");
+    assert_eq!(
+        source.split_whitespace().collect::<Vec<_>>().join(" "),
+        "#undef G #ifndef G #if A && B int __ovld max (int, int); #endif typedef int t; \
+         int __attribute__((const)) abs(int); #endif #line 1 f(){max(minimum,2);}"
+    );
+    assert_eq!(options, "-DG -w");
+}
