@@ -1,6 +1,7 @@
 //! Runs an application with the layer in it.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 
 use super::server::{Observer, Server};
-use super::wire::ADDRESS;
+use super::wire::{ADDRESS, NAMED_DRIVERS};
 use crate::job::Narrator;
 use crate::oracle::SideSpec;
 use crate::problem::Problem;
@@ -38,6 +39,13 @@ pub(crate) struct Ended {
     pub silence: Option<&'static str>,
 }
 
+/// The list of paths that the command would get in this variable, and one more.
+fn extended(command: &Command, variable: &str, path: &Path) -> anyhow::Result<OsString> {
+    let given = command.get_envs().find(|(key, _)| *key == variable).map(|(_, list)| list.map(OsString::from));
+    let others = given.unwrap_or_else(|| std::env::var_os(variable)).filter(|list| !list.is_empty());
+    Ok(std::env::join_paths(others.iter().flat_map(std::env::split_paths).chain([path.into()]))?)
+}
+
 impl Application<'_> {
     pub fn run(&self, observer: &dyn Observer, narrator: &dyn Narrator) -> anyhow::Result<Ended> {
         let [program, arguments @ ..] = self.words else { bail!("name the application after --") };
@@ -50,11 +58,14 @@ impl Application<'_> {
         if let Some(library) = &self.side.driver {
             worker::select_driver(&mut command, library, folder.path())?;
         }
-        let own = self.side.env.iter().rfind(|(key, _)| key == "OPENCL_LAYERS").map(|(_, layers)| layers.into());
-        let others = own.or(std::env::var_os("OPENCL_LAYERS")).filter(|layers| !layers.is_empty());
-        let layers = std::env::join_paths(others.iter().flat_map(std::env::split_paths).chain([layer]))?;
-        command.args(arguments).envs(NO_CACHES).envs(self.side.env.iter().cloned());
-        command.env("OPENCL_LAYERS", layers).env(ADDRESS, server.address()?);
+        command.args(arguments).envs(NO_CACHES).envs(self.side.env.iter().cloned()).env(ADDRESS, server.address()?);
+        let layers = extended(&command, "OPENCL_LAYERS", &layer)?;
+        command.env("OPENCL_LAYERS", layers);
+        if cfg!(unix) {
+            // For a loader without layers: see `layer/tables.rs`.
+            let drivers = extended(&command, "OCL_ICD_FILENAMES", &layer)?;
+            command.env("OCL_ICD_FILENAMES", &drivers).env(NAMED_DRIVERS, drivers);
+        }
 
         let ctrl_c = os::CtrlC::take_over();
         let mut child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
@@ -65,7 +76,7 @@ impl Application<'_> {
         });
         anyhow::ensure!(!os::interrupted(), Problem::Interrupted);
         let silence = (!server.has_heard.load(SeqCst)).then_some(
-            "the layer never started. Either the application made no OpenCL call, or its loader has no layers (an old one, or the copy in a vendor's toolkit). Put ocl-icd 2.3 or later first in LD_LIBRARY_PATH; on Windows, do not run as an administrator.",
+            "the layer never started. Either the application made no OpenCL call, or its loader is too old. Put ocl-icd 2.3 or later first in LD_LIBRARY_PATH; on Windows, do not run as an administrator.",
         );
         Ok(Ended { exit_code, launches: server.launches(), silence })
     }

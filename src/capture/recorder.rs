@@ -157,11 +157,8 @@ impl Observer for Recorder<'_> {
         self.state.lock().unwrap().omissions.add(&position.kernel, why);
     }
 
-    fn ended(&self, step: Step, ending: Ending) {
+    fn ended(&self, step: Step, _: Ending) {
         let kernel = step.position().map(|position| position.kernel.clone());
-        if kernel.is_none() && matches!(ending, Ending::Returned { status: 0, .. }) {
-            return;
-        }
         let state = &mut *self.state.lock().unwrap();
         match (self.record(state, step), kernel) {
             (Ok(()), _) => {}

@@ -33,6 +33,7 @@ pub(crate) trait Observer: Sync {
     /// A launch that was wanted cannot be recorded.
     fn passed(&self, position: &Position, why: &str);
 
+    /// Not for a build that succeeded.
     fn ended(&self, step: Step, ending: Ending);
 
     /// After this long, a step is slow.
@@ -149,7 +150,10 @@ impl<'a> Server<'a> {
                 connection.open.insert(Some(id), open(Step::new(device, program, None)));
             }
             Message::Built { id, status } => {
-                self.observer.ended(connection.open.remove(&Some(id))?.step, Ending::Returned { status, outputs: None })
+                let Open { step, .. } = connection.open.remove(&Some(id))?;
+                if status != 0 {
+                    self.observer.ended(step, Ending::Returned { status, outputs: None });
+                }
             }
             Message::Offer { kernel, program, obstacle } => {
                 return Some(self.offer(kernel, program, obstacle, connection));

@@ -8,6 +8,9 @@ use std::sync::Arc;
 
 /// Holds clreduce's port on the loopback interface, a space, and the word that it expects first.
 pub(crate) const ADDRESS: &str = "CLREDUCE_CAPTURE_ADDRESS";
+/// Holds a copy of `OCL_ICD_FILENAMES`, which some loaders cut up in place as they read it.
+#[cfg_attr(windows, allow(dead_code))]
+pub(crate) const NAMED_DRIVERS: &str = "CLREDUCE_CAPTURE_DRIVERS";
 
 pub(crate) trait Wire: Sized {
     fn put(&self, to: &mut dyn Write) -> io::Result<()>;

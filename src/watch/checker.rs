@@ -116,7 +116,7 @@ impl<'a> Checker<'a> {
 
     pub fn check(&mut self, step: Step, ending: Ending) {
         let kernel = step.position().map(|position| position.kernel.clone());
-        if self.problem.is_some() || (kernel.is_none() && matches!(ending, Ending::Returned { status: 0, .. })) {
+        if self.problem.is_some() {
             return;
         }
         let checked = match self.setups.on(step.device.as_ref()) {

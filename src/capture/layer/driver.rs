@@ -1,16 +1,13 @@
 //! The layer's own calls into the driver.
 
 use std::ffi::{CStr, c_char};
-use std::sync::OnceLock;
 
 use super::system;
+use super::tables::entry;
 use super::wire::Device;
 
 /// Every OpenCL handle and pointer passes through as a word.
 pub(super) type Word = usize;
-
-/// The next layer's dispatch table.
-pub(super) static NEXT: OnceLock<Vec<Word>> = OnceLock::new();
 
 /// Calls the function at an address.
 macro_rules! call {
@@ -19,11 +16,12 @@ macro_rules! call {
     };
 }
 
-/// Calls an entry of the next layer's table.
+/// Passes a call on, to the next layer or to the driver of its first argument.
 macro_rules! next {
-    ($slot:expr, $($rest:tt)*) => {
-        self::call_at!(NEXT.get().map_or(0, |table| table[$slot]), $($rest)*)
-    };
+    ($slot:expr, $first:expr => $ty:ty $(, $value:expr => $other:ty)* ; $result:ty) => {{
+        let first = $first;
+        self::call_at!(self::entry($slot, first as Word), first => $ty $(, $value => $other)*; $result)
+    }};
 }
 pub(super) use {call as call_at, next};
 

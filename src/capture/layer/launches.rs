@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::driver::{About, NEXT, Word, call_at, describe, device_of_queue, next, program_of_kernel};
+use super::driver::{About, Word, call_at, describe, device_of_queue, next, program_of_kernel};
 use super::link::tell;
 use super::memories::Place;
 use super::objects::{Kernel, Setting, known};
 use super::programs::{Source, source_of};
+use super::tables::entry;
 use super::wire::{Argument, Launch, Message, Reply};
 
 /// Why a launch cannot be recorded.
@@ -131,9 +132,9 @@ unsafe fn inputs(
     if distinct().map(|place| place.size as u64).sum::<u64>() > reply.most_bytes {
         return Err("its data is larger than --max-mb allows");
     }
-    if !events.is_empty() {
+    if let Some(&first) = events.first() {
         // clWaitForEvents
-        next!(41, events.len() as u32 => u32, events.as_ptr() => *const Word; i32);
+        call_at!(entry(41, first), events.len() as u32 => u32, events.as_ptr() => *const Word; i32);
     }
     let argument = |index: usize| match (owner(index), places[index], settings[index]) {
         (Some(owner), ..) => Ok(Argument::SameAs { owner }),

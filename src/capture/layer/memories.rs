@@ -1,8 +1,9 @@
 //! Reading what an argument refers to: a buffer, an image, or a part of shared memory.
 
-use super::driver::{About, NEXT, Word, call_at, device_of_queue, extension, next};
+use super::driver::{About, Word, call_at, device_of_queue, extension, next};
 use super::launches::Obstacle;
 use super::objects::{Setting, known};
+use super::tables::entry;
 use super::wire::{Image, Memory};
 
 const BUFFER: u32 = 0x10F0;
@@ -122,7 +123,7 @@ impl Place {
                 |copy| next!(54, queue => Word, handle => Word, copy => Word, &[0; 3] => &[usize; 3], &region => &[usize; 3], 0 => usize, 0 => u32, 0 => Word, 0 => Word; i32),
             ),
             // clEnqueueSVMMemcpy
-            Kind::Shared => copy(NEXT.get().map_or(0, |table| table[129])),
+            Kind::Shared => copy(entry(129, queue)),
             Kind::Unified => copy(extension(device_of_queue(queue), c"clEnqueueMemcpyINTEL")),
         };
         if status == 0 { Ok(content) } else { Err("its data could not be read") }

@@ -13,6 +13,7 @@ mod memories;
 mod objects;
 mod programs;
 mod system;
+mod tables;
 #[cfg(not(test))]
 #[path = "../wire.rs"]
 mod wire;
@@ -21,9 +22,10 @@ use std::ffi::{c_char, c_void};
 
 #[cfg(test)]
 use super::wire;
-use driver::{NEXT, Word, call_at, list, next};
+use driver::{Word, c_text, call_at, list, next};
 use launches::Pending;
 use objects::{Setting, known};
+use tables::{NEXT, entry};
 
 /// Defines the layer's entries, each by its place in the dispatch table. `call` passes the call on.
 macro_rules! hooks {
@@ -34,7 +36,7 @@ macro_rules! hooks {
         })*
 
         fn install(table: &mut [Word]) {
-            $(if let Some(entry) = table.get_mut($slot) {
+            $(if let Some(entry) = table.get_mut($slot).filter(|entry| **entry != 0) {
                 *entry = $name as *const () as Word;
             })*
         }
@@ -45,7 +47,7 @@ hooks! {
     4 clCreateContext(a: Word, b: u32, c: Word, d: Word, e: Word, f: Word) -> Word = |call| system::with_other_loader(call());
     5 clCreateContextFromType(a: Word, b: u64, c: Word, d: Word, e: Word) -> Word = |call| system::with_other_loader(call());
     107 clGetExtensionFunctionAddressForPlatform(a: Word, name: *const c_char) -> Word = |call| extensions::wrap(name, call());
-    65 clGetExtensionFunctionAddress(name: *const c_char) -> Word = |call| extensions::wrap(name, call());
+    65 find_extension(name: *const c_char) -> Word = |call| extensions::wrap(name, call());
 
     14 clCreateBuffer(a: Word, b: u64, c: Word, d: Word, e: Word) -> Word = |call| objects::add_memory(call());
     15 clCreateImage2D(a: Word, b: u64, c: Word, d: Word, e: Word, f: Word, g: Word, h: Word) -> Word = |call| objects::add_memory(call());
@@ -122,6 +124,7 @@ pub unsafe extern "system" fn clInitLayer(
     own_count: *mut u32,
     own: *mut *const Word,
 ) -> i32 {
+    tables::restore();
     let table = list(next, count).to_vec().leak();
     let known = NEXT.get_or_init(|| table.to_vec()).len().min(table.len());
     install(&mut table[..known]);
@@ -143,4 +146,13 @@ pub unsafe extern "system" fn clInitLayerWithProperties(
     _: *const c_void,
 ) -> i32 {
     clInitLayer(count, next, own_count, own)
+}
+
+/// What a loader asks of a driver first.
+///
+/// # Safety
+/// `name` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "system" fn clGetExtensionFunctionAddress(name: *const c_char) -> Word {
+    if c_text(name) == "clIcdGetPlatformIDsKHR" { tables::patch_drivers as *const () as Word } else { 0 }
 }

@@ -4,9 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::driver::{About, NEXT, Word, call_at, next};
+use super::driver::{About, Word, call_at, next};
 use super::launches::Pending;
 use super::programs::Source;
+use super::tables::entry;
 
 /// What an argument was set to.
 #[derive(Clone, PartialEq)]

@@ -1,18 +1,57 @@
 //! What the layer asks of the system's dynamic linker.
 
-pub(super) use platform::{library_at, with_other_loader};
+pub(super) use platform::{library_at, other_drivers, overwrite, with_other_loader};
 
 #[cfg(unix)]
 mod platform {
-    use std::ffi::{c_char, c_int};
+    use std::ffi::{CString, c_char, c_int};
     use std::sync::Once;
+    use std::{env, fs};
 
     use super::super::driver::{Word, c_text, call_at};
+    use super::super::wire::NAMED_DRIVERS;
 
     unsafe extern "C" {
         fn dlopen(name: *const c_char, flags: c_int) -> Word;
         fn dlsym(library: Word, name: *const c_char) -> Word;
         fn dladdr(address: Word, info: *mut [Word; 4]) -> c_int;
+        fn getpagesize() -> c_int;
+        fn mprotect(start: Word, length: usize, protection: c_int) -> c_int;
+    }
+
+    const LAZY: c_int = 1;
+
+    /// Loads the drivers that Khronos's loader is about to, and gives each one's `clGetExtensionFunctionAddress`.
+    /// This library is among them, and so stays loaded when the loader drops it for having no platform.
+    pub unsafe fn other_drivers() -> Vec<Word> {
+        let named = env::var(NAMED_DRIVERS).unwrap_or_default();
+        let files = fs::read_dir(env::var_os("OCL_ICD_VENDORS").unwrap_or("/etc/OpenCL/vendors".into()));
+        let files = files.into_iter().flatten().flatten().map(|file| file.path());
+        let listed = files.filter(|file| file.extension() == Some("icd".as_ref())).flat_map(fs::read_to_string);
+        let own = library_at(other_drivers as *const () as Word);
+        let find = |name: String| {
+            let library = dlopen(CString::new(name.trim()).ok()?.as_ptr(), LAZY);
+            let is_other = library != 0 && Some(&name) != own.as_ref();
+            is_other
+                .then(|| dlsym(library, c"clGetExtensionFunctionAddress".as_ptr()))
+                .filter(|&function| function != 0)
+        };
+        named
+            .split(':')
+            .map(String::from)
+            .chain(listed)
+            .filter(|name| !name.trim().is_empty())
+            .filter_map(find)
+            .collect()
+    }
+
+    /// A driver's table is mostly among its constants.
+    pub unsafe fn overwrite(table: Word, entries: &[Word]) {
+        const READ_AND_WRITE: c_int = 3;
+        let start = table - table % getpagesize() as usize;
+        if mprotect(start, table - start + size_of_val(entries), READ_AND_WRITE) == 0 {
+            (table as *mut Word).copy_from(entries.as_ptr(), entries.len());
+        }
     }
 
     pub unsafe fn library_at(address: Word) -> Option<String> {
@@ -23,7 +62,6 @@ mod platform {
     /// A Python wheel brings its own loader, and a plug-in beside it links to the system's. That one loads layers
     /// only when it is asked for platforms, which the plug-in never does.
     pub unsafe fn with_other_loader(context: Word) -> Word {
-        const LAZY: c_int = 1;
         static ASKED: Once = Once::new();
         ASKED.call_once(|| {
             let loader = dlopen(c"libOpenCL.so.1".as_ptr(), LAZY);
@@ -44,6 +82,13 @@ mod platform {
     pub unsafe fn library_at(_: Word) -> Option<String> {
         None
     }
+
+    /// The loader is the system's there, and has layers.
+    pub unsafe fn other_drivers() -> Vec<Word> {
+        Vec::new()
+    }
+
+    pub unsafe fn overwrite(_: Word, _: &[Word]) {}
 
     /// All of a process shares one `OpenCL.dll`.
     pub unsafe fn with_other_loader(context: Word) -> Word {
