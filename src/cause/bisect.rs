@@ -1,5 +1,6 @@
 //! The first of the optimiser's passes with which the failure shows, by LLVM's `-opt-bisect-limit`.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::files::{Files, dumping, files_of};
@@ -60,11 +61,24 @@ impl CauseSearch<'_> {
             return none("this build of the driver offers no way to bisect its optimiser");
         };
         let (count, start) = (passes(&whole).last().map_or(0, |(number, _)| number), limited.start());
-        let see = |limit| limited.run(self, limit, start, false).map(|outcome| self.seen(&outcome));
         if self.seen(&whole) != Seen::Fails {
             return none("the failure does not show while the optimiser is being bisected");
         }
-        if see(0)? == Seen::Fails {
+        // A run in a fresh process is kept, since the two that the search ends at need not be made again.
+        let (mut fresh, is_fresh) = (HashMap::new(), start == Start::Fresh);
+        let mut first_failing = |limits: &[u32]| {
+            let mut first = limits.len();
+            let outcomes = os::in_parallel(limits, limits.len(), |&limit| limited.run(self, limit, start, is_fresh));
+            for (index, outcome) in outcomes.into_iter().enumerate().rev() {
+                let outcome = outcome?;
+                first = if self.seen(&outcome) == Seen::Fails { index } else { first };
+                fresh.extend(is_fresh.then_some((limits[index], outcome)));
+            }
+            Ok::<_, Problem>(first)
+        };
+        // A compiler that dies has mostly done so in the last pass that it named.
+        let is_last_likely = whole.is_compiling && first_failing(&[count.saturating_sub(1)])? > 0;
+        if !is_last_likely && first_failing(&[0])? == 0 {
             let is_unoptimised = side.spec.options.has(UNOPTIMISED)
                 || matches!(self.result.failure.differences.blame, Blame::Both | Blame::BothAlike);
             return match is_unoptimised {
@@ -72,22 +86,19 @@ impl CauseSearch<'_> {
                 false => none(&format!("it still shows without any of the {count} passes that can be switched off")),
             };
         }
-        let (mut below, mut at) = (0, count);
+        let (mut below, mut at) = (if is_last_likely { count.saturating_sub(1) } else { 0 }, count);
         while at - below > 1 {
             if Instant::now() > deadline {
                 return none("bisecting the optimiser took too long");
             }
             let limits = probes(below, at, self.jobs.div_ceil(2));
-            let seen: Vec<Seen> =
-                os::in_parallel(&limits, limits.len(), |&limit| see(limit)).into_iter().collect::<Result<_, _>>()?;
-            let first = seen.iter().position(|seen| *seen == Seen::Fails).unwrap_or(limits.len());
+            let first = first_failing(&limits)?;
             (below, at) =
                 (first.checked_sub(1).map_or(below, |index| limits[index]), limits.get(first).copied().unwrap_or(at));
         }
-        let (before, after) = os::side_by_side(
-            || limited.run(self, below, Start::Fresh, true),
-            || limited.run(self, at, Start::Fresh, true),
-        );
+        let in_fresh =
+            |limit| fresh.get(&limit).cloned().map_or_else(|| limited.run(self, limit, Start::Fresh, true), Ok);
+        let (before, after) = os::side_by_side(|| in_fresh(below), || in_fresh(at));
         let (before, after) = (before?, after?);
         let name = passes(&whole).find(|(number, _)| *number == at).map(|(_, name)| name.to_owned());
         match (self.seen(&before), self.seen(&after), name) {

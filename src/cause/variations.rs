@@ -1,5 +1,6 @@
 //! The result with one thing changed: another device, a switch, an edit.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::edits::{EDITS, Rewrite};
@@ -12,7 +13,7 @@ use crate::problem::Problem;
 use crate::worker::{Fate, Limits, Outcome, Phase, Start};
 
 /// The original is slow to build, so it is tried only while the search has taken less than this, or a tenth of the run.
-const LEAST_TIME: Duration = Duration::from_secs(3);
+const LEAST_TIME: Duration = Duration::from_secs(2);
 
 /// One thing to try: a side, and an edit of the source.
 struct Variation {
@@ -32,18 +33,29 @@ impl CauseSearch<'_> {
         // A device's two levels share one worker, which must start first.
         let (levels, deadline) = (2 * sides.len(), self.deadline((self.spent / 10).max(LEAST_TIME)));
         let groups: Vec<&[Variation]> = all[..levels].chunks(2).chain(all[levels..].chunks(1)).collect();
-        let try_all = |group: &&[Variation]| {
-            Vec::from_iter(group.iter().map(|variation| self.try_on(self.result, variation, self.limits)))
+        // Each switch costs a new process. Once one of them helps, the others are tried only while there is time.
+        let has_cure = AtomicBool::new(false);
+        let try_one = |variation: &Variation| {
+            let is_switch = variation.side.spec.env != failing.spec.env && variation.side.device == failing.device;
+            if is_switch && has_cure.load(Ordering::Relaxed) && Instant::now() > deadline {
+                return Ok(Behaviour::NotRun(String::new()));
+            }
+            let behaviour = self.try_on(self.result, variation, self.limits)?;
+            has_cure.fetch_or(is_switch && behaviour == Behaviour::Fine, Ordering::Relaxed);
+            Ok(behaviour)
         };
+        let try_all = |group: &&[Variation]| Vec::from_iter(group.iter().map(try_one));
+        // One job is the bisection's.
+        let jobs = self.jobs.saturating_sub(1).max(1);
         let seen: Vec<Behaviour> =
-            os::in_parallel(&groups, self.jobs, try_all).into_iter().flatten().collect::<Result<_, _>>()?;
+            os::in_parallel(&groups, jobs, try_all).into_iter().flatten().collect::<Result<_, Problem>>()?;
 
         // A mismatch has no signature: failing in the same places is the only sign that it is still the same bug.
         let is_mismatch = self.result.failure.signature.oracle == Oracle::Mismatch;
         let cures = (levels..all.len()).filter(|&index| seen[index] == Behaviour::Fine);
         let asked: Vec<usize> = cures.chain((0..levels).step_by(2).filter(|_| is_mismatch)).collect();
         // The likeliest workaround is always tried, unless there is a time limit.
-        let first = asked.iter().find(|&&index| index > levels).filter(|_| self.end.is_none());
+        let first = asked.iter().find(|&&index| index >= levels).filter(|_| self.end.is_none());
         let ask = |index: &usize| self.try_on_original(&all[*index], deadline, Some(index) == first);
         let mut originals = vec![None; all.len()];
         for (&index, behaviour) in asked.iter().zip(os::in_parallel(&asked, self.jobs, ask)) {
@@ -81,7 +93,7 @@ impl CauseSearch<'_> {
         {
             return Ok(None);
         }
-        let limit = cost * 2 + LEAST_TIME;
+        let limit = (cost + LEAST_TIME) * 2;
         let behaviour = self.try_on(original, variation, Limits { build: limit, launch: limit, ..self.limits })?;
         Ok(Some(behaviour).filter(|behaviour| !matches!(behaviour, Behaviour::NotRun(_))))
     }
