@@ -1,7 +1,8 @@
 //! A reduction in which the two sides and the interpreter are the judge.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::Instant;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 
@@ -11,6 +12,7 @@ use super::{Candidate, Destination, Detection, Input, Narrator, Settings, cut, d
 use crate::case::{Case, Observations, Watch};
 use crate::cause::Failing;
 use crate::engine::{Confirmed, Judge, Ruling, Symptom};
+use crate::launch::{Launch, LaunchFile, Surroundings};
 use crate::oracle::{
     Baseline, Builds, DriverJudge, Failure, Oracle, Query, Rate, Reason, Setup, Signature, Status, Verdict, Which,
     empty_case,
@@ -22,6 +24,8 @@ use crate::source::SourceFile;
 use crate::syntax::token;
 
 const WARM_AT_START: usize = 8;
+/// A slow compile fades as the kernel shrinks, and each success is waited out, so its search would go on for hours.
+const MINUTES_FOR_SLOW_COMPILE: u64 = 8;
 
 pub(super) struct DriverTest<'a> {
     pub job: &'a Job<'a>,
@@ -43,7 +47,7 @@ pub(crate) fn reduce(
 ) -> anyhow::Result<Ending> {
     let (started, tested) = (Instant::now(), setup.side(Which::Tested).driver());
     let input = timed(narrator, "load", || Input::load(file, &settings.launch, tested, narrator))?;
-    let job = Job::open(started, input.reads.clone(), settings, destination, narrator)?;
+    let mut job = Job::open(started, input.reads.clone(), settings, destination, narrator)?;
     let identity = identity(&input, setup, settings, job.folder.saved.as_ref());
     let resumed = job.folder.resumed(&identity, file.language())?;
     if let Some((_, case)) = &resumed {
@@ -71,6 +75,11 @@ pub(crate) fn reduce(
     );
     if failure.signature.oracle == Oracle::Hang && !failure.signature.is_in_compiler {
         super::setups::check_hang_is_allowed(setup.side(failure.signature.side), settings.may_hang_gpu)?;
+    }
+    if failure.signature.oracle == Oracle::SlowCompile && job.time_limit.is_none() {
+        narrator
+            .say(&format!("note: a slow compile gets {MINUTES_FOR_SLOW_COMPILE} minutes; --time-limit gives it more"));
+        job.time_limit = Some(started.elapsed() + Duration::from_secs(60 * MINUTES_FOR_SLOW_COMPILE));
     }
 
     let judge = DriverJudge { setup, pattern: settings.query.pattern.as_ref() };
@@ -108,7 +117,11 @@ fn identity(input: &Input, setup: &Setup, settings: &Settings, saved: Option<&St
         let (spec, device) = (setup.side(which).spec(), setup.side(which).device());
         digest((&spec.driver, spec.options.to_string(), &spec.env, device.to_string()))
     };
-    let displaced = input.displaced.as_ref().map(|launch| digest(launch.write().text));
+    let displaced = saved.and(input.displaced.as_ref()).and_then(|guess| {
+        let read =
+            LaunchFile::read(&guess.file, &Surroundings { folder: Path::new("."), most_bytes: u64::MAX }).ok()?;
+        Some(digest(Launch { options: case.launch.options.clone(), ..read.launch }.write().text))
+    });
     let displaced = displaced.filter(|old| saved.is_some_and(|state| state.identity.get("launch") == Some(old)));
     let parts = [
         ("input", digest(tokens)),

@@ -42,7 +42,7 @@ impl<'a, T: Test> Checkpoints<'a, T> {
             rejected_builds: earlier.rejected_builds + builds.rejected,
             passes: added(earlier.passes.clone(), accounts),
         };
-        self.state.clone().with(T::signature(baseline), T::rate(baseline), effort)
+        State { signature: T::signature(baseline), rate: T::rate(baseline), effort, ..self.state.clone() }
     }
 
     /// Saves `start`, and runs the engine from it. It gives the confirmed cases, the best last.
@@ -91,7 +91,7 @@ impl<'a, T: Test> Checkpoints<'a, T> {
     /// The search leaves a part of the time limit to the final check and the evidence.
     pub fn is_late(&self) -> bool {
         let search_limit = |limit: Duration| limit - (limit / 2).min(TIME_FOR_EVIDENCE);
-        self.job.settings.time_limit.is_some_and(|limit| self.job.started.elapsed() > search_limit(limit))
+        self.job.time_limit.is_some_and(|limit| self.job.started.elapsed() > search_limit(limit))
     }
 
     /// Their files. The user is told of each.

@@ -49,7 +49,7 @@ pub(crate) struct Input {
     /// The launch file that the kernel's first line stands for, if that is where the launch came from.
     pub recorded: Option<Guess>,
     /// What would be guessed without that line. Older output folders were made with it.
-    pub displaced: Option<Launch>,
+    pub displaced: Option<Guess>,
     pub reads: Reads,
 }
 
@@ -127,8 +127,7 @@ impl Input {
             if let Some(recorded) = &recorded {
                 let launch = read(&recorded.file).map_err(|error| anyhow!("{}:1: {error}", file.name()))?;
                 candidates.push(candidate(launch.launch, None));
-                let guess = infer::guesses(kernel, &hints).first().and_then(|guess| read(&guess.file).ok());
-                displaced = guess.map(|guess| candidate(guess.launch, None).case.launch);
+                displaced = infer::guesses(kernel, &hints).into_iter().next();
             } else {
                 for guess in infer::guesses(kernel, &hints) {
                     let read = read(&guess.file).map_err(|error| anyhow!("cannot guess a launch: {error}"))?;

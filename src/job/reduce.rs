@@ -1,7 +1,7 @@
 //! The stages of a reduction, whether a driver or a script is the judge.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::bail;
 
@@ -85,6 +85,7 @@ pub(super) struct Job<'a> {
     pub settings: &'a Settings,
     pub narrator: &'a dyn Narrator,
     pub started: Instant,
+    pub time_limit: Option<Duration>,
     reads: Reads,
     _tidying: os::Tidying,
 }
@@ -99,12 +100,20 @@ impl<'a> Job<'a> {
     ) -> anyhow::Result<Job<'a>> {
         let folder = Folder::open(destination, &reads)?;
         reads.warning().iter().for_each(|warning| narrator.say(&format!("note: {warning}")));
-        Ok(Job { folder, settings, narrator, started, reads, _tidying: os::Tidying::begin() })
+        Ok(Job {
+            folder,
+            settings,
+            narrator,
+            started,
+            time_limit: settings.time_limit,
+            reads,
+            _tidying: os::Tidying::begin(),
+        })
     }
 
-    /// When all should be done, under `--time-limit`.
+    /// When all should be done, under a time limit.
     pub fn end(&self) -> Option<Instant> {
-        self.started.checked_add(self.settings.time_limit?)
+        self.started.checked_add(self.time_limit?)
     }
 
     /// From a case that is known to fail to the saved result. With no `jobs` there is nothing to search.
@@ -123,8 +132,8 @@ impl<'a> Job<'a> {
         report::kept_sentence(&kept).iter().for_each(|sentence| self.narrator.say(&format!("note: {sentence}")));
         let mut checkpoints = Checkpoints::new(self, test, state);
         let (result, checked, stopped) = self.search(test, start, &mut checkpoints, jobs)?;
-        let finished = timed(self.narrator, "save", || publish(test, &checkpoints, &result, checked, stopped))?;
-        Ok(Ending::Finished(Box::new(Finished { reads: self.reads.clone(), ..finished })))
+        let publish = || publish(test, &checkpoints, &result, checked, stopped, self.reads.clone());
+        Ok(Ending::Finished(Box::new(timed(self.narrator, "save", publish)?)))
     }
 
     fn anonymized<T: Test>(
@@ -234,6 +243,7 @@ fn publish<T: Test>(
     result: &Confirmed<T::Baseline>,
     checked: Option<Checked>,
     stopped: Stopped,
+    reads: Reads,
 ) -> anyhow::Result<Finished> {
     let known_rate = Some(T::rate(&result.baseline)).filter(|rate| rate.is_flaky()).unwrap_or(Rate::ALWAYS);
     let unchecked = || Checked { case: test.presented(result), rate: known_rate, evidence: None, kept: Vec::new() };
@@ -271,7 +281,7 @@ fn publish<T: Test>(
         text,
         warning: evidence.as_ref().and_then(Evidence::warning),
         tracker: evidence.as_ref().and_then(Evidence::tracker),
-        reads: Reads::default(),
+        reads,
     })
 }
 

@@ -44,10 +44,6 @@ pub(super) struct Effort {
 }
 
 impl State {
-    pub fn with(self, signature: Option<Signature>, rate: Rate, effort: Effort) -> State {
-        State { signature, rate, effort, ..self }
-    }
-
     pub fn new(identity: Identity, original: &Case) -> State {
         let (signature, effort, source, launch, written) = Default::default();
         State {

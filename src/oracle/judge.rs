@@ -99,15 +99,12 @@ impl DriverJudge<'_> {
             if witness.outputs().is_none() {
                 return Ok(self.miss(own.other(), witness, prediction));
             }
-            limits.build = Timeouts::slow_compile(witness);
+            limits.build = Timeouts::awaited_compile(witness, patience);
         }
-        // Every success waits this out. A compile that blows up is seldom just a little slow, and a confirmation waits in full.
-        let is_hasty = signature.oracle == Oracle::SlowCompile && patience == Patience::Variant;
-        let own_limits = if is_hasty { Timeouts::hasty(limits) } else { limits };
         // A fresh run of what has shown in a warm one nearly always needs its second side.
         let is_expected = other.is_none() && needs_other && patience > Patience::Variant && !baseline.rate.is_flaky();
         let (outcome, early) =
-            os::side_by_side(|| self.setup.run(own, case, start, own_limits), || is_expected.then(run_other));
+            os::side_by_side(|| self.setup.run(own, case, start, limits), || is_expected.then(run_other));
         let outcome = outcome?;
         let is_promising = match outcome.outputs() {
             Some(outputs) if is_mismatch => {

@@ -16,7 +16,7 @@ pub(crate) enum Oracle {
     Crash,
     /// A side does not finish a kernel that ends
     Hang,
-    /// A side takes twenty times as long to compile as the other
+    /// A side takes ten times as long to compile as the other
     SlowCompile,
     /// A side rejects the source, and the other builds it
     BuildError,

@@ -13,6 +13,10 @@ const SURE_HANG: Duration = Duration::from_secs(5);
 const LONGEST_BUILD: Duration = Duration::from_secs(600);
 /// A side is at fault only if it takes this many times as long as its witness.
 const SLOWER: u32 = 20;
+/// The same for compiling, which is measured in CPU time and so varies less.
+const SLOWER_COMPILE: u32 = 10;
+/// Times vary from run to run, so what is to pass a bar again must first clear it by this factor.
+const MARGIN: f64 = 1.25;
 /// A variant that compiles within this is not slow, however quick the other side is.
 const LEAST_SLOW_COMPILE: Duration = Duration::from_secs(2);
 
@@ -114,9 +118,10 @@ impl Timeouts {
             }
             if own.is_compiling {
                 let has_compiled = other.outputs().is_some() && !other.compile_cpu.is_zero();
-                limits.build = limits
-                    .build
-                    .max(if has_compiled { other.compile_cpu * SLOWER } else { LONGEST_BUILD }.min(LONGEST_BUILD));
+                let needed = if has_compiled { Timeouts::slow_compile(other) } else { LONGEST_BUILD };
+                if needed > limits.build {
+                    limits.build = needed.mul_f64(MARGIN).min(LONGEST_BUILD);
+                }
             } else if other.outputs().is_some() {
                 limits.launch = limits.launch.max(other.launch_time * SLOWER / 2);
             } else if prediction.ends() {
@@ -169,12 +174,12 @@ impl Timeouts {
 
     /// The CPU time past which a compile is slow, given what the other side took.
     pub(super) fn slow_compile(witness: &Outcome) -> Duration {
-        (witness.compile_cpu * SLOWER).max(LEAST_SLOW_COMPILE)
+        (witness.compile_cpu * SLOWER_COMPILE).max(LEAST_SLOW_COMPILE)
     }
 
-    /// A quarter of the wait for a slow compile.
-    pub(super) fn hasty(limits: Limits) -> Limits {
-        Limits { build: (limits.build / 4).max(LEAST_SLOW_COMPILE), ..limits }
+    /// The same for a variant. A search ends just above its bar, and the result must still pass the final check.
+    pub(super) fn awaited_compile(witness: &Outcome, patience: Patience) -> Duration {
+        Timeouts::slow_compile(witness).mul_f64(if patience == Patience::Variant { MARGIN } else { 1.0 })
     }
 
     /// How long the failing side was waited for.
