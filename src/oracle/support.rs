@@ -3,7 +3,7 @@
 use super::{Oracle, Side, Signature};
 use crate::case::Case;
 use crate::launch::{Arg, infer};
-use crate::syntax::{Kind, Node, Program, Scalar, token};
+use crate::syntax::{Declared, Kind, Node, Program, Scalar, Symbol, SymbolKind, token};
 use crate::worker::{self, Fate, Outcome};
 
 impl dyn Side + '_ {
@@ -49,6 +49,11 @@ pub(super) fn excuse(case: &Case, side: &dyn Side, signature: &Signature, outcom
     if matches!(outcome.fate, Fate::Failed { code, .. } if worker::is_misuse(code)) {
         return Some(format!("{}: the launch does not suit the kernel or the device", signature.cause));
     }
+    if let Some(name) = missing_inline(program, outcome) {
+        return Some(format!(
+            "`{name}` is only defined `inline`, so a compiler that does not inline it need not find it (C99 6.7.4)\nDeclare it `static inline`."
+        ));
+    }
     if signature.oracle != Oracle::BuildError {
         return None;
     }
@@ -68,6 +73,19 @@ pub(super) fn excuse(case: &Case, side: &dyn Side, signature: &Signature, outcom
     is_foreign
         .is_match(&outcome.build_log)
         .then(|| format!("the kernel or its options use something that {} does not offer", device.name))
+}
+
+/// A function with no external definition, which the driver says that it lacks.
+fn missing_inline<'a>(program: &'a Program, outcome: &Outcome) -> Option<&'a str> {
+    let lines = outcome.build_log.lines().chain(outcome.diagnostics.lines());
+    let lacks = lines.filter(|line| regex::regex!("(?i)unresolved|undefined|cannot find|not found").is_match(line));
+    let words: Vec<&str> =
+        lacks.flat_map(|line| regex::regex!(r"\w+").find_iter(line)).map(|word| word.as_str()).collect();
+    let is_only_inline = |Declared { declaration, .. }| {
+        declaration.has_qualifier("inline") && !["static", "extern"].iter().any(|word| declaration.has_qualifier(word))
+    };
+    let mut functions = program.symbols_of(SymbolKind::Function).filter(|function| words.contains(&function.name()));
+    functions.find(|function| function.declarations().all(is_only_inline)).map(Symbol::name)
 }
 
 /// Those that a program enables, and those that its types need.

@@ -219,6 +219,23 @@ fn a_build_error_is_excused_only_by_what_the_device_does_not_claim() {
 }
 
 #[test]
+fn a_driver_need_not_find_a_function_that_is_only_inline() {
+    let examine = |declarations: &str| {
+        let build_log = "ptxas fatal   : Unresolved extern function 'twice'".into();
+        let side = FakeSide::failing("twice", Outcome { build_log, ..Outcome::new(Fate::Rejected, Phase::Build) });
+        let case = case("o[g] = twice(n);");
+        let case = case.with_source(format!("{declarations} int twice(int x) {{ return 2 * x; }}\n{}", case.source()));
+        examine_case(&setup(FakeSide::sound(), side), &case, &query())
+    };
+    for inline in ["inline", "__inline__"] {
+        assert!(examine(inline).is_err_and(|error| error.to_string().contains("`static inline`")), "{inline}");
+    }
+    for defined in ["", "static inline", "extern inline", "int twice(int); inline"] {
+        assert_eq!(failure(examine(defined).unwrap()).signature.oracle, Oracle::BuildError, "{defined}");
+    }
+}
+
+#[test]
 fn a_gpu_gets_only_what_the_interpreter_has_run_to_its_end() {
     for (body, is_launched) in [(USES_MIN, true), ("o[g + 99] = 1;", false), ("vendor_wait();", false)] {
         let gpu = FakeSide::sound().on_a_gpu();
