@@ -7,7 +7,7 @@ use half::f16;
 
 use super::code::Relation;
 use super::context::Context;
-use super::value::{Cause, Mark, Slot, extend, pack, unpack};
+use super::value::{Cause, Mark, Slot, extend, pack, pack_positive, unpack};
 use crate::syntax::Scalar;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -301,9 +301,17 @@ fn bounded_float(
         return if result == 0.0 { Slot::within(bits, 0.0, mark) } else { Slot::exact(bits) };
     }
     // This execution and the other each round once more, and the other may flush.
-    let reach = result.abs() + error;
-    let error = error + format.epsilon * reach + format.least_normal;
-    Slot::within(bits, if reach <= format.greatest { error } else { f64::INFINITY }, mark)
+    // A loop's speed is that of the chain from one bound to the next, so all else is kept off it.
+    if result.abs() + error <= format.greatest && !mark.is_meaningless() {
+        let error = error * (1.0 + format.epsilon) + (format.epsilon * result.abs() + format.least_normal);
+        return Slot { bits, mark, extra: pack_positive(error) };
+    }
+    unbounded(bits, mark)
+}
+
+#[cold]
+fn unbounded(bits: u64, mark: Mark) -> Slot {
+    Slot::within(bits, f64::INFINITY, mark)
 }
 
 #[inline(always)]

@@ -1,6 +1,7 @@
 //! Bytes with their shadow: what is set, as which type, and how far it can be trusted.
 
 use std::borrow::Cow;
+use std::hint::select_unpredictable;
 
 use super::state::{CLASS, CONST, Class, FIXED, IN_UNION, NOTED, PADDING, UNSET};
 use super::value::{Cause, Mark, Site, Slot, extend, pack};
@@ -221,19 +222,23 @@ impl<'a> Storage<'a> {
     pub fn write_from(&mut self, at: usize, held: &Excerpt, shape: Option<&[u8]>) {
         let size = held.bytes.len();
         self.bytes.to_mut()[at..at + size].copy_from_slice(&held.bytes);
-        let mut flags = 0;
-        for (index, (state, &from)) in self.states[at..at + size].iter_mut().zip(&held.states).enumerate() {
-            let value = match shape.map(|shape| shape[index]) {
-                None => from & (CLASS | UNSET),
-                Some(shape) if Class::in_state(shape) == Class::PADDING => PADDING,
+        // Neither loop has a branch, so both are vectorised.
+        let (mut flags, bytes) = (0, self.states[at..at + size].iter_mut().zip(&held.states));
+        let mut put = |state: &mut u8, from: u8, value: u8| {
+            let [free, fixed] = [*state & CONST | value, *state & !(NOTED | UNSET) | value & UNSET];
+            *state = select_unpredictable(*state & FIXED == 0, free, fixed);
+            flags |= select_unpredictable(value == PADDING, 0, from);
+        };
+        match shape {
+            None => bytes.for_each(|(state, &from)| put(state, from, from & (CLASS | UNSET))),
+            Some(shape) => bytes.zip(shape).for_each(|((state, &from), &shape)| {
+                let is_in_union = shape & IN_UNION != 0;
                 // What a union's last member left unset is as good as padding.
-                Some(shape) if shape & IN_UNION != 0 && from & (UNSET | NOTED) == UNSET => PADDING,
-                Some(shape) if shape & IN_UNION != 0 => from & (CLASS | UNSET),
-                Some(shape) => shape & CLASS | from & UNSET,
-            };
-            *state =
-                if *state & FIXED == 0 { *state & CONST | value } else { *state & !(NOTED | UNSET) | value & UNSET };
-            flags |= if value == PADDING { 0 } else { from };
+                let is_padding =
+                    (Class::in_state(shape) == Class::PADDING) | (is_in_union & (from & (UNSET | NOTED) == UNSET));
+                let value = select_unpredictable(is_in_union, from, shape) & CLASS | from & UNSET;
+                put(state, from, select_unpredictable(is_padding, PADDING, value))
+            }),
         }
         if flags & (NOTED | UNSET) != 0 {
             self.copy_notes(at, held);

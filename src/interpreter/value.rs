@@ -161,7 +161,12 @@ impl Slot {
 /// Rounds an error bound up to 32 bits. A NaN is no bound.
 #[inline(always)]
 pub(super) fn pack(error: f64) -> u32 {
-    ((error.abs().to_bits().min(f64::INFINITY.to_bits()) + u64::from(u32::MAX)) >> 32) as u32
+    pack_positive(f64::from_bits(error.abs().to_bits().min(f64::INFINITY.to_bits())))
+}
+
+#[inline(always)]
+pub(super) fn pack_positive(error: f64) -> u32 {
+    ((error.to_bits() + u64::from(u32::MAX)) >> 32) as u32
 }
 
 #[inline(always)]

@@ -55,7 +55,10 @@ impl Program {
         let (mut text, mut starts) = (String::new(), Vec::with_capacity(self.tokens.len()));
         for (index, span) in self.tokens.iter().enumerate() {
             starts.push(text.len());
-            text += respelled.get(&index).unwrap_or(&&self.source[span.clone()]);
+            text += match &self.source[span.clone()] {
+                "__signed" | "__signed__" => "signed",
+                token => respelled.get(&index).unwrap_or(&token),
+            };
             text.push(' ');
         }
         let grammar = if self.language == Language::C { tree_sitter_c::LANGUAGE } else { OPENCL };

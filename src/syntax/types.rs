@@ -81,7 +81,7 @@ impl Type {
         for word in words {
             match word {
                 "unsigned" => unsigned = true,
-                "signed" | "int" => {}
+                "signed" | "__signed" | "__signed__" | "int" => {}
                 _ if Space::named(word.trim_matches('_')).is_some() => {}
                 _ if matches!(word.trim_matches('_'), "const" | "volatile") => {}
                 _ => named = Type::predefined(word).unwrap_or_else(|| Type::Opaque(word.into())),

@@ -111,7 +111,10 @@ impl Sequencing {
         let is_recent =
             |stamp: u32| (outermost.finished.start..innermost.finished.end).contains(&(stamp >> DEPTH_BITS));
         if is_recent(stamps[0]) || is_recent(stamps[1]) {
-            return false;
+            let [read, written] = stamps.map(|stamp| finished_at(&self.open, stamp).is_some());
+            if read || written {
+                return !written && !writes;
+            }
         }
         stamps[usize::from(writes)] =
             self.now << DEPTH_BITS | (depth as u32 + u32::from(self.is_in_builtin)).min(DEEPEST);
@@ -128,15 +131,9 @@ impl Sequencing {
             Cell::Shared(..) => return None,
         };
         let finished_operands = |stamp: u32| {
-            let time = stamp >> DEPTH_BITS;
-            if time >= innermost.finished.end || time < self.open[0].finished.start {
-                return None;
-            }
-            let operands = self.open.iter().rfind(|operands| operands.finished.start <= time)?;
             // A callee's registers are new in each call.
-            let counts =
-                time < operands.finished.end && (!matches!(cell, Cell::Register(_)) || operands.depth == depth);
-            counts.then_some((operands, stamp & DEEPEST))
+            let counts = |operands: &&Operands| !matches!(cell, Cell::Register(_)) || operands.depth == depth;
+            Some((finished_at(&self.open, stamp).filter(counts)?, stamp & DEEPEST))
         };
         let [read, written] = stamps.map(finished_operands);
         // A read in a finished operand must stay on record for a later write.
@@ -147,6 +144,14 @@ impl Sequencing {
         let overlap = operands.may_overlap && [depth, other_depth] == [operands.depth; 2] && depth < DEEPEST;
         Some(if overlap { Clash::Unsequenced(operands.site) } else { Clash::EitherOrder(operands.site) })
     }
+}
+
+/// The open expression, if any, that has finished the operand in which this access was made.
+#[inline(never)]
+fn finished_at(open: &[Operands], stamp: u32) -> Option<&Operands> {
+    let time = stamp >> DEPTH_BITS;
+    let begun = &open[..open.partition_point(|operands| operands.finished.start <= time)];
+    begun.last().filter(|operands| time < operands.finished.end)
 }
 
 fn grown_to(stamps: &mut Vec<[u32; 2]>, at: usize) -> &mut [u32; 2] {

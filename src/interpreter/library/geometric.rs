@@ -30,6 +30,24 @@ struct Geometry<'a> {
 pub(super) fn evaluate(
     operation: Geometric,
     is_fast: bool,
+    number: Number,
+    arguments: &[Slot],
+    results: &mut [Slot],
+    context: Context,
+) {
+    // The usual type gets a copy of its own, in which all that depends on the type is folded.
+    match number.scalar {
+        Scalar::Float => {
+            of_type(operation, is_fast, Number { scalar: Scalar::Float, ..number }, arguments, results, context)
+        }
+        _ => of_type(operation, is_fast, number, arguments, results, context),
+    }
+}
+
+#[inline(always)]
+fn of_type(
+    operation: Geometric,
+    is_fast: bool,
     Number { scalar, lanes }: Number,
     arguments: &[Slot],
     results: &mut [Slot],
@@ -88,6 +106,7 @@ impl Geometry<'_> {
         vector
     }
 
+    #[inline(always)]
     fn dot(&self, p: &[Component], q: &[Component], largest: f64) -> Slot {
         let (mut sum, mut inherited, mut reach) = (0.0, 0.0, 0.0);
         for (a, b) in p.iter().zip(q) {
@@ -166,6 +185,7 @@ impl Geometry<'_> {
     }
 
     /// `error` is measured from `value`, before that is rounded.
+    #[inline(always)]
     fn result(&self, value: f64, error: f64, mark: Mark) -> Slot {
         let (scalar, context) = (self.scalar, self.context);
         if context.math.is_unsafe {

@@ -2,7 +2,7 @@
 
 use super::places::Place;
 use super::{Address, Lanes, Lowering, Value, register_shape, value_in};
-use crate::interpreter::code::{BuiltinCall, Location, Op, Reg, ZERO};
+use crate::interpreter::code::{Access, BuiltinCall, Location, Op, Reg, ZERO};
 use crate::interpreter::finding::FindingKind;
 use crate::syntax::builtins::{Overload, Rounding, Semantics};
 use crate::syntax::{Callee, Node, Scalar, Type};
@@ -94,13 +94,10 @@ impl<'a> Lowering<'a> {
                     .map(|&lane| self.convert_lane(lane, vector.scalar, stored, rounding, false))
                     .collect();
                 let from = self.gathered(&lanes);
-                self.as_call(|this| {
-                    this.emit(Op::Store {
-                        from,
-                        at: address.location,
-                        access: address.access(stored, vector.lanes, false),
-                    })
-                });
+                // `vstorea_half3` writes a whole `half3`, which has a fourth lane.
+                let vector_size = if is_aligned && vector.lanes == 3 { 4 * stored.size() as u8 } else { 0 };
+                let access = Access { vector_size, ..address.access(stored, vector.lanes, false) };
+                self.as_call(|this| this.emit(Op::Store { from, at: address.location, access }));
                 Some(Value::Void)
             }
             Semantics::Numeric(_) => self.numeric(call, overload, values),

@@ -193,6 +193,10 @@ impl Machine<'_> {
                 }
                 Some(())
             }
+            Op::NextOperand => {
+                self.item.sequencing.next_operand();
+                Some(())
+            }
             Op::Join(_) => require(self.item.doubt.is_exact()),
             Op::Call { target, function, .. } => {
                 require(self.code.functions.get(function as usize)?.purity == Purity::Impure)?;
@@ -280,7 +284,8 @@ impl Machine<'_> {
             let item = &mut *self.item;
             require(item.pure_from.is_none() && item.restricts.is_empty())?;
             require(match index {
-                PRIVATE => access.lanes == 1 && item.sequencing.access_plainly(at, writes, item.returns.len()),
+                PRIVATE => (0..size / SIZE)
+                    .all(|lane| item.sequencing.access_plainly(at + lane * SIZE, writes, item.returns.len())),
                 _ => !item.sequencing.watches_shared(),
             })?;
         }
