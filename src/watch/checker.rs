@@ -194,7 +194,7 @@ impl<'a> Checker<'a> {
             Glance::Suspect(signature) => {
                 // Each of these costs a worker, a build or a time-out.
                 history.closed =
-                    (signature.oracle != Oracle::Mismatch).then_some("the replay of an earlier launch did not finish");
+                    (signature.oracle != Oracle::Mismatch).then_some("the replay of an earlier launch failed");
                 Sign::Failure(signature.to_string())
             }
             Glance::OnlyInApplication(differences) => {

@@ -5,15 +5,16 @@ use std::hash::BuildHasher;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, RwLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
+use super::driver::is_shortage;
 use super::process::TICK;
 use super::protocol::{self, GREETING, Order, Reply, Task, VERSION};
 use super::supervisor::HEARTBEAT;
@@ -23,6 +24,8 @@ use crate::problem::Problem;
 
 /// The pauses before each new try double from a quarter of a second, so these span about a minute.
 const RECONNECTIONS: u32 = 8;
+/// A warm and a fresh one for each side.
+const FEW_WORKERS: usize = 4;
 const LONGEST_SILENCE: Duration = HEARTBEAT.saturating_mul(30);
 
 /// How to start a supervisor somewhere else.
@@ -56,11 +59,17 @@ pub(crate) struct Pool {
     has_connected: AtomicBool,
     /// Whether a run has cost a warm child its life.
     has_lost_child: AtomicBool,
+    /// Runs share this, but for one that must have the device to itself.
+    turn: RwLock<()>,
+    running: AtomicUsize,
+    /// Whether a run has run out of memory even so.
+    lacks_memory_alone: AtomicBool,
 }
 
 impl Pool {
     pub fn new(runner: Runner, driver: Driver) -> Pool {
-        Pool { runner, driver, idle: Mutex::default(), has_connected: false.into(), has_lost_child: false.into() }
+        let (idle, has_connected, has_lost_child, turn, running, lacks_memory_alone) = Default::default();
+        Pool { runner, driver, idle, has_connected, has_lost_child, turn, running, lacks_memory_alone }
     }
 
     pub fn list_devices(&self, limit: Duration) -> Result<Outcome, Problem> {
@@ -77,13 +86,45 @@ impl Pool {
             (request.start != Start::Fresh).then(|| FxBuildHasher.hash_one((&request.source, &request.options)));
         let inputs: Vec<_> =
             request.call.iter().flat_map(|call| &call.args).map(|arg| Some(arg.memory()?.data.bytes.clone())).collect();
-        let mut outcome = self.outcome(Task::Run(request), program, is_moot)?;
+        let mut outcome = self.uncrowded(request, program, is_moot)?;
         let is_fatal = matches!(outcome.fate, Fate::Crashed { .. } | Fate::TimedOut | Fate::Exhausted);
         self.has_lost_child.fetch_or(is_fatal && start != Start::Kept, Ordering::Relaxed);
         if let Fate::Finished(outputs) = &mut outcome.fate {
             outputs.memories.iter_mut().zip(inputs).for_each(|(output, input)| *output = output.take().or(input));
         }
         Ok(outcome)
+    }
+
+    /// Every worker holds memory on the device, and a GPU keeps what a launch has needed. So a run that lacks memory
+    /// beside many others is made again with none, or the driver would be blamed for our own crowd.
+    fn uncrowded(
+        &self,
+        request: Request,
+        program: Option<u64>,
+        is_moot: &dyn Fn() -> bool,
+    ) -> Result<Outcome, Problem> {
+        let lacks_memory = |outcome: &Outcome| matches!(outcome.fate, Fate::Failed { code, .. } if is_shortage(code));
+        let run = || self.outcome(Task::Run(request.clone()), program, is_moot);
+        let (outcome, workers) = {
+            let _shared = self.turn.read().unwrap();
+            self.running.fetch_add(1, Ordering::Relaxed);
+            let outcome = run();
+            let idle = self.idle.lock().unwrap().len();
+            (outcome, idle + self.running.fetch_sub(1, Ordering::Relaxed) - 1)
+        };
+        let is_expected = self.lacks_memory_alone.load(Ordering::Relaxed) && !request.start.is_new();
+        if workers <= FEW_WORKERS || is_expected || !outcome.as_ref().is_ok_and(lacks_memory) {
+            return outcome;
+        }
+        let _alone = self.turn.write().unwrap();
+        self.dismiss_idle();
+        run().inspect(|outcome| self.lacks_memory_alone.store(lacks_memory(outcome), Ordering::Relaxed))
+    }
+
+    fn dismiss_idle(&self) {
+        // All are told first, so that they clean up at the same time.
+        let mut idle = std::mem::take(&mut *self.idle.lock().unwrap());
+        idle.iter_mut().for_each(|link| drop(link.process.stdin.take()));
     }
 
     pub fn test(&self, script: Script) -> Result<Outcome, Problem> {
@@ -159,8 +200,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        // All are told first, so that they clean up at the same time.
-        self.idle.get_mut().unwrap().iter_mut().for_each(|link| drop(link.process.stdin.take()));
+        self.dismiss_idle();
     }
 }
 

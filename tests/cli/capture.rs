@@ -58,9 +58,9 @@ fn an_intercept_layer_dump_is_imported() {
 }
 
 #[test]
-fn shared_memory_and_a_reloaded_binary_replay_too() {
+fn shared_memory_a_reloaded_binary_and_a_command_buffer_replay_too() {
     let sandbox = with_habits();
-    for (habit, first) in [("shared", 14), ("binary", 10)] {
+    for (habit, first) in [("shared", 14), ("binary", 10), ("command-buffer", 15)] {
         let ran = sandbox.clreduce(&format!("capture --out {habit} -- ./app {habit}")).exits(0);
         assert_eq!(ran.out, format!("{first}\n"));
         sandbox

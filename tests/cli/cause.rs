@@ -8,10 +8,30 @@ fn zipped(sandbox: &Sandbox, folder: &str) -> Vec<String> {
     archive.file_names().filter_map(|name| Some(name.ok()?.strip_prefix("compiler/")?.to_owned())).collect()
 }
 
+fn with_small_bug() -> Sandbox {
+    let kernel = "kernel void k(global int *o) { int i = get_global_id(0); o[i] = abs_diff(i << 30, 0); }";
+    Sandbox::with(kernel, "kernel = 'k'\nglobal = [4]\nlocal = [4]\n[[arg]]\nbuffer = 'int'\ncount = 4")
+}
+
+#[test]
+fn a_switch_that_crashes_or_hangs_the_driver_costs_only_its_own_line() {
+    for fault in ["crash", "hang"] {
+        let sandbox = with_small_bug();
+        let flags =
+            sandbox.faulty_on(POCL, &format!("FAULT={fault} FAULT_AT=context FAULT_UNDER=POCL_WORK_GROUP_METHOD"));
+        sandbox.clreduce(&format!("k.cl {flags} -j 2 --out out")).exits(0);
+        let cause = &sandbox.json("out/result.json")["cause"];
+        let cures = cause["cures"].to_string();
+        assert!(
+            cause["pass"].is_string() && cures.contains("-cl-opt-disable") && !cures.contains("POCL_WORK"),
+            "{cause}"
+        );
+    }
+}
+
 #[test]
 fn the_report_s_own_commands_show_the_pass() {
-    let kernel = "kernel void k(global int *o) { int i = get_global_id(0); o[i] = abs_diff(i << 30, 0); }";
-    let sandbox = Sandbox::with(kernel, "kernel = 'k'\nglobal = [4]\nlocal = [4]\n[[arg]]\nbuffer = 'int'\ncount = 4");
+    let sandbox = with_small_bug();
     sandbox
         .clreduce("k.cl -j 2 --out out")
         .exits(0)

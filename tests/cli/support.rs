@@ -112,9 +112,13 @@ impl Sandbox {
 
     /// The flags that put the fault-injecting layer over Oclgrind, with settings such as `FAULT=crash`.
     pub fn faulty(&self, settings: &str) -> String {
+        self.faulty_on(OCLGRIND, settings)
+    }
+
+    pub fn faulty_on(&self, driver: &str, settings: &str) -> String {
         self.build_layer();
         let env: String = settings.split(' ').map(|setting| format!(" --env {setting}")).collect();
-        format!("--driver {OCLGRIND} --env OPENCL_LAYERS={}{env}", self.path("layer.so").display())
+        format!("--driver {driver} --env OPENCL_LAYERS={}{env}", self.path("layer.so").display())
     }
 
     /// Builds `repro.c` from the zip, with every warning an error.

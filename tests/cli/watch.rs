@@ -23,6 +23,18 @@ fn threads_and_child_processes_are_all_checked() {
 }
 
 #[test]
+fn a_loader_without_layers_is_no_obstacle() {
+    let (sandbox, loader) = (with_habits(), project("target/nvidia-loader/nvidia/cuda_opencl/lib"));
+    assert!(loader.is_dir(), "scripts/test fetches NVIDIA's loader");
+    for named in [String::new(), format!("OCL_ICD_FILENAMES={OCLGRIND}:{POCL}")] {
+        let environment = format!("LD_LIBRARY_PATH='{}' {named}", loader.display());
+        let ran = sandbox.shell(&format!("{environment} clreduce watch -- ./app threads")).exits(1);
+        assert_eq!(ran.out.lines().filter(|line| ["10", "109"].contains(line)).count(), 4, "{}", ran.out);
+        ran.says("103 of 103 launches were checked").says("None of them failed");
+    }
+}
+
+#[test]
 fn it_says_what_was_not_checked_and_shows_a_kernel_s_own_fault() {
     let (sandbox, watch) = (with_habits(), format!("watch --driver {OCLGRIND}"));
     let ran = sandbox.clreduce(&format!("{watch} -- ./app user-event")).exits(1).says("0 of 1 launches");
