@@ -23,6 +23,8 @@ PATIENCE = ["--timeout", "120"]
 # Oclgrind's time for a CLSmith launch: long enough that starting up does not count.
 LEAST_SECONDS, AIMED_SECONDS, MOST_SECONDS = 5, 8, 20
 CLSMITH_KERNELS = 6
+# A run of a tenth of a second is at the mercy of the machine, so the median of these is taken.
+LINT_RUNS = 5
 # CLSmith's smaller kernels do next to nothing.
 LEAST_CLSMITH_BYTES = 20_000
 
@@ -93,7 +95,7 @@ def _generated(folder: Path, driver: str | None) -> Iterator[Launch]:
 def _lint(kernel: Path, flags: list[str]) -> Usage | None:
     """`None` unless it is clean, since a run that stops at a fault or a gap has not done the work."""
     arguments = ["lint", str(kernel), *flags, *PATIENCE, *INTERPRETER]
-    usage = _usage(*arguments, env=BARE)
+    usage = sorted((_usage(*arguments, env=BARE) for _ in range(LINT_RUNS)), key=lambda one: one.cpu)[LINT_RUNS // 2]
     if usage.status != 0:
         print(f"  {kernel.stem}: not clean: {usage.output[:300]!r}\n    {shlex.join([str(CLREDUCE), *arguments])}")
     return usage if usage.status == 0 else None
