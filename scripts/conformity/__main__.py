@@ -14,6 +14,8 @@ parser.add_argument("--sample", type=int, metavar="N", help="only N files or ker
 parser.add_argument("--clreduce", type=Path, metavar="PATH", help="measure this executable, and build none")
 parser.add_argument("--clsmith", type=Path, metavar="DIR", help="kernels from CLSmith, with its headers beside them")
 parser.add_argument("--clsmith-driver", metavar="LIB", help="the driver that runs them (default: PoCL)")
+# Its checks miss what the optimiser has removed.
+parser.add_argument("--oclgrind-options", default="-cl-opt-disable", help="for speed (default: %(default)s)")
 parser.add_argument(
     "--at-least", type=float, default=0, metavar="PERCENT", help="fail if piglit, darktable or clsmith comes out lower"
 )
@@ -36,7 +38,7 @@ measures: dict[str, Callable[[int | None], float | None]] = {
     "piglit": piglit.measure,
     "darktable": darktable.measure,
     "clsmith": lambda sample: clsmith.measure(sample, args.clsmith, args.clsmith_driver),
-    "speed": lambda sample: speed.measure(sample, args.clsmith, args.clsmith_driver),
+    "speed": lambda sample: speed.measure(sample, args.clsmith, args.clsmith_driver, args.oclgrind_options),
     "verdicts": piglit.measure_verdicts,
     "guesses": darktable.measure_guesses,
 }

@@ -52,30 +52,30 @@ def _machine() -> str:
     return " ".join(re.findall(r"model name.*", Path("/proc/cpuinfo").read_text())[:1]) + platform.machine()
 
 
-def _oclgrind(kernel: Path, flags: list[str]) -> Usage:
+def _oclgrind(kernel: Path, flags: list[str], options: str) -> Usage:
     def ask() -> Usage:
         need("oclgrind")
-        return _usage("run", kernel, *flags, *PATIENCE, *OCLGRIND)
+        return _usage("run", kernel, *flags, *PATIENCE, *OCLGRIND, f"--options={options}")
 
     files = (path.read_text() for path in (kernel, kernel.with_suffix(".toml")) if path.exists())
-    return Usage(*cached("oclgrind", [_machine(), *files, *flags], ask))
+    return Usage(*cached("oclgrind", [_machine(), *files, *flags, options], ask))
 
 
-def _own(kind: str) -> Iterator[Launch]:
+def _own(kind: str, options: str) -> Iterator[Launch]:
     for kernel in sorted((KERNELS / kind).glob("*.cl")):
-        usage = _oclgrind(kernel, [])
+        usage = _oclgrind(kernel, [], options)
         if usage.status != 0:
             raise RuntimeError(f"Oclgrind does not run {kernel}:\n{usage.output}")
         yield Launch(kernel, [], usage.cpu)
 
 
-def _sized(kernel: Path) -> Launch | None:
+def _sized(kernel: Path, options: str) -> Launch | None:
     """Keeps the kernel's group size, and takes as many groups as Oclgrind runs in some seconds."""
     recorded = re.match(r"//.* -l (\d+)(\S*)", kernel.read_text())
     groups = 1
     while recorded:
         flags = ["--global", f"{int(recorded[1]) * groups}{recorded[2]}"]
-        usage = _oclgrind(kernel, flags)
+        usage = _oclgrind(kernel, flags, options)
         if usage.status != 0 or usage.cpu > MOST_SECONDS:
             break
         if usage.cpu >= LEAST_SECONDS:
@@ -84,12 +84,12 @@ def _sized(kernel: Path) -> Launch | None:
     return None
 
 
-def _generated(folder: Path, driver: str | None) -> Iterator[Launch]:
+def _generated(folder: Path, driver: str | None, options: str) -> Iterator[Launch]:
     """Smallest seed first, which takes the modes in turn where they were generated in turn."""
     large = [kernel for kernel in clsmith.kernels(folder) if kernel.stat().st_size >= LEAST_CLSMITH_BYTES]
     large.sort(key=lambda kernel: [int(seed) for seed in re.findall(r"// Seed: (\d+)", kernel.read_text())])
     ending = (kernel for kernel in large if clsmith.drivers_result(kernel, driver) is not None)
-    return islice(filter(None, map(_sized, ending)), CLSMITH_KERNELS)
+    return islice(filter(None, (_sized(kernel, options) for kernel in ending)), CLSMITH_KERNELS)
 
 
 def _lint(kernel: Path, flags: list[str]) -> Usage | None:
@@ -109,10 +109,10 @@ def _ratios(launches: Iterator[Launch]) -> Iterator[float]:
             yield ratio
 
 
-def measure(sample: int | None, folder: Path | None, driver: str | None) -> None:
-    classes = {kind: _own(kind) for kind in ("compute", "barriers")}
+def measure(sample: int | None, folder: Path | None, driver: str | None, options: str) -> None:
+    classes = {kind: _own(kind, options) for kind in ("compute", "barriers")}
     if folder:
-        classes["clsmith"] = _generated(folder, driver)
+        classes["clsmith"] = _generated(folder, driver, options)
     means = []
     for kind, launches in classes.items():
         if ratios := list(_ratios(islice(launches, sample))):

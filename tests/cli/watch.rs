@@ -17,7 +17,8 @@ fn a_late_wrong_launch_on_the_application_s_own_device_ends_in_one_report() {
 
 #[test]
 fn threads_and_child_processes_are_all_checked() {
-    let ran = with_habits().clreduce(&format!("watch --driver {OCLGRIND} -- ./app threads")).exits(1);
+    // Oclgrind is not thread-safe.
+    let ran = with_habits().clreduce("watch -- ./app threads").exits(1);
     assert_eq!(ran.out.lines().filter(|line| ["10", "109"].contains(line)).count(), 4, "{}", ran.out);
     ran.says("103 of 103 launches were checked").says("None of them failed");
 }
@@ -28,9 +29,8 @@ fn a_loader_without_layers_is_no_obstacle() {
     assert!(loader.is_dir(), "scripts/test fetches NVIDIA's loader");
     for named in [String::new(), format!("OCL_ICD_FILENAMES={OCLGRIND}:{POCL}")] {
         let environment = format!("LD_LIBRARY_PATH='{}' {named}", loader.display());
-        let ran = sandbox.shell(&format!("{environment} clreduce watch -- ./app threads")).exits(1);
-        assert_eq!(ran.out.lines().filter(|line| ["10", "109"].contains(line)).count(), 4, "{}", ran.out);
-        ran.says("103 of 103 launches were checked").says("None of them failed");
+        let ran = sandbox.shell(&format!("{environment} clreduce watch -- ./app many")).exits(1);
+        ran.says("109\n").says("100 of 100 launches were checked").says("None of them failed");
     }
 }
 
