@@ -67,12 +67,11 @@ impl CauseSearch<'_> {
         // A run in a fresh process is kept, since the two that the search ends at need not be made again.
         let (mut fresh, is_fresh) = (HashMap::new(), start == Start::Fresh);
         let mut first_failing = |limits: &[u32]| {
-            let mut first = limits.len();
             let outcomes = os::in_parallel(limits, limits.len(), |&limit| limited.run(self, limit, start, is_fresh));
-            for (index, outcome) in outcomes.into_iter().enumerate().rev() {
-                let outcome = outcome?;
-                first = if self.seen(&outcome) == Seen::Fails { index } else { first };
-                fresh.extend(is_fresh.then_some((limits[index], outcome)));
+            let outcomes: Vec<Outcome> = outcomes.into_iter().collect::<Result<_, _>>()?;
+            let first = outcomes.iter().position(|outcome| self.seen(outcome) == Seen::Fails).unwrap_or(limits.len());
+            if is_fresh {
+                fresh.extend(limits.iter().copied().zip(outcomes));
             }
             Ok::<_, Problem>(first)
         };

@@ -117,12 +117,12 @@ fn identity(input: &Input, setup: &Setup, settings: &Settings, saved: Option<&St
         let (spec, device) = (setup.side(which).spec(), setup.side(which).device());
         digest((&spec.driver, spec.options.to_string(), &spec.env, device.to_string()))
     };
-    let displaced = saved.and(input.displaced.as_ref()).and_then(|guess| {
-        let read =
-            LaunchFile::read(&guess.file, &Surroundings { folder: Path::new("."), most_bytes: u64::MAX }).ok()?;
-        Some(digest(Launch { options: case.launch.options.clone(), ..read.launch }.write().text))
+    let displaced = saved.zip(input.displaced.as_ref()).and_then(|(state, guess)| {
+        let most_bytes = setup.side(Which::Tested).device().most_buffer_bytes;
+        let read = LaunchFile::read(&guess.file, &Surroundings { folder: Path::new("."), most_bytes }).ok()?;
+        let old = digest(Launch { options: case.launch.options.clone(), ..read.launch }.write().text);
+        (state.identity.get("launch") == Some(&old)).then_some(old)
     });
-    let displaced = displaced.filter(|old| saved.is_some_and(|state| state.identity.get("launch") == Some(old)));
     let parts = [
         ("input", digest(tokens)),
         ("launch", displaced.unwrap_or_else(|| digest(case.launch.write().text))),

@@ -1,6 +1,6 @@
 //! The calls into OpenCL.
 //!
-//! It uses that crate's thin functions, not its objects: those panic when a release fails, and here a failing
+//! It uses opencl3's thin functions, not its objects: those panic when a release fails, and here a failing
 //! call is a finding.
 
 use std::cell::OnceCell;

@@ -81,15 +81,12 @@ impl Pool {
         if matches!(request.start, Start::Warm | Start::Built) && self.has_lost_child.load(Ordering::Relaxed) {
             request.start = Start::Copy;
         }
-        let start = request.start;
-        let program =
-            (request.start != Start::Fresh).then(|| FxBuildHasher.hash_one((&request.source, &request.options)));
-        let inputs: Vec<_> =
-            request.call.iter().flat_map(|call| &call.args).map(|arg| Some(arg.memory()?.data.bytes.clone())).collect();
-        let mut outcome = self.uncrowded(request, program, is_moot)?;
+        let mut outcome = self.uncrowded(&request, is_moot)?;
         let is_fatal = matches!(outcome.fate, Fate::Crashed { .. } | Fate::TimedOut | Fate::Exhausted);
-        self.has_lost_child.fetch_or(is_fatal && start != Start::Kept, Ordering::Relaxed);
+        self.has_lost_child.fetch_or(is_fatal && request.start != Start::Kept, Ordering::Relaxed);
         if let Fate::Finished(outputs) = &mut outcome.fate {
+            let inputs =
+                request.call.iter().flat_map(|call| &call.args).map(|arg| Some(arg.memory()?.data.bytes.clone()));
             outputs.memories.iter_mut().zip(inputs).for_each(|(output, input)| *output = output.take().or(input));
         }
         Ok(outcome)
@@ -97,12 +94,9 @@ impl Pool {
 
     /// Every worker holds memory on the device, and a GPU keeps what a launch has needed. So a run that lacks memory
     /// beside many others is made again with none, or the driver would be blamed for our own crowd.
-    fn uncrowded(
-        &self,
-        request: Request,
-        program: Option<u64>,
-        is_moot: &dyn Fn() -> bool,
-    ) -> Result<Outcome, Problem> {
+    fn uncrowded(&self, request: &Request, is_moot: &dyn Fn() -> bool) -> Result<Outcome, Problem> {
+        let program =
+            (request.start != Start::Fresh).then(|| FxBuildHasher.hash_one((&request.source, &request.options)));
         let lacks_memory = |outcome: &Outcome| matches!(outcome.fate, Fate::Failed { code, .. } if is_shortage(code));
         let run = || self.outcome(Task::Run(request.clone()), program, is_moot);
         let (outcome, workers) = {

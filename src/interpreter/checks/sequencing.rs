@@ -111,7 +111,7 @@ impl Sequencing {
         let is_recent =
             |stamp: u32| (outermost.finished.start..innermost.finished.end).contains(&(stamp >> DEPTH_BITS));
         if is_recent(stamps[0]) || is_recent(stamps[1]) {
-            let [read, written] = stamps.map(|stamp| finished_at(&self.open, stamp).is_some());
+            let [read, written] = stamps.map(|stamp| is_recent(stamp) && finished_at(&self.open, stamp).is_some());
             if read || written {
                 return !written && !writes;
             }
