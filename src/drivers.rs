@@ -13,6 +13,10 @@ pub(crate) struct Known {
     /// A cached binary would hide the compiler that is under test.
     pub no_cache: &'static [(&'static str, &'static str)],
     pub compiles: Compiles,
+    /// Whether `-cl-opt-disable` stops all of its optimiser.
+    pub obeys_opt_disable: bool,
+    /// Whether a new process costs as much as dozens of small builds.
+    pub starts_slowly: bool,
     /// One that it reads for every build.
     pub header: Option<Header>,
     /// How a process that has loaded it can be copied, if at all.
@@ -43,9 +47,16 @@ pub(crate) enum Compiles {
 }
 
 pub(crate) struct Header {
-    /// From the prefix that the driver is installed under.
-    pub path: &'static str,
+    /// The macro that keeps it from being read.
     pub guard: &'static str,
+    pub text: HeaderText,
+}
+
+pub(crate) enum HeaderText {
+    /// From the prefix that the driver is installed under.
+    File(&'static str),
+    /// Inside the driver. A source that needs it has one of these words, or else does not build without it.
+    Embedded(&'static [&'static str]),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,6 +80,8 @@ const LITTLE: Known = Known {
     is_gpu: Some(true),
     no_cache: &[],
     compiles: Compiles::Unknown,
+    obeys_opt_disable: false,
+    starts_slowly: false,
     header: None,
     forks: None,
     switches: &[],
@@ -86,7 +99,9 @@ const KNOWN: [Known; 6] = [
         is_gpu: Some(false),
         no_cache: &[("POCL_KERNEL_CACHE", "0")],
         compiles: Compiles::AtLaunch { unmarked: &["basic", "cpu-minimal"] },
-        header: Some(Header { path: "share/pocl/include/opencl-c.h", guard: "_OPENCL_H_" }),
+        obeys_opt_disable: false,
+        starts_slowly: true,
+        header: Some(Header { guard: "_OPENCL_H_", text: HeaderText::File("share/pocl/include/opencl-c.h") }),
         forks: Some(Forks::OnItsThread),
         switches: &["POCL_WORK_GROUP_METHOD=loops"],
         x86_switches: &["POCL_KERNELLIB_NAME=sse2"],
@@ -101,6 +116,8 @@ const KNOWN: [Known; 6] = [
         platform: "Intel",
         is_gpu: Some(false),
         compiles: Compiles::AtBuild,
+        header: Some(Header { guard: "_OPENCL_CTH_", text: HeaderText::Embedded(&["sub_group", "intel", "half"]) }),
+        obeys_opt_disable: true,
         forks: Some(Forks::Anywhere),
         switches: &["CL_CONFIG_USE_VECTORIZER=false"],
         x86_switches: &["CL_CONFIG_CPU_TARGET_ARCH=corei7"],

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from . import reducers, summary
-from .cases import Case
+from .cases import Case, find
 from .reducers import Run, Setup
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -62,8 +62,11 @@ def main() -> None:
     if "clreduce" in args.reducers:
         subprocess.run(["cargo", "build", "--quiet", "--release", "--locked"], cwd=ROOT, check=True)
     runs: summary.Runs = {}
-    for name in args.cases or sorted(path.parent.name for path in args.folder.glob("*/case.toml")):
-        case = Case.load(args.folder / name)
+    folders = find(args.folder, args.out / "cases")
+    if unknown := set(args.cases or []) - folders.keys():
+        sys.exit(f"no case {unknown.pop()} in {args.folder}")
+    for name in args.cases or folders:
+        case = Case.load(folders[name])
         if missing := {case.driver, case.against or case.driver} - libraries.keys():
             print(f"{name}: left out; pass --driver {missing.pop()}=LIB", file=sys.stderr)
             continue

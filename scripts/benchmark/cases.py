@@ -89,6 +89,18 @@ class Case:
         return f" {kind} {len(data)}:".encode() + bytes(data)
 
 
+def find(folder: Path, scratch: Path) -> dict[str, Path]:
+    """The cases of `folder` by name. Those that a `large` key asks for are written under `scratch`."""
+    found = {path.parent.name: path.parent for path in folder.glob("*/case.toml")}
+    for name, small in list(found.items()):
+        if large := tomllib.loads((small / "case.toml").read_text()).get("large"):
+            found[f"{name}-large"] = grown = shutil.copytree(small, scratch / f"{name}-large", dirs_exist_ok=True)
+            lines, first = (small / "kernel.cl").read_text().splitlines(), large["first"] - 1
+            lines[first:first] = ["{", *lines[first : large["last"]], "}"] * large["copies"]
+            (grown / "kernel.cl").write_text("\n".join([*lines, ""]))
+    return dict(sorted(found.items()))
+
+
 def _pack(given: Any, length: int, slots: int, code: str) -> bytes:
     values = list(range(length)) if given == "iota" else given if isinstance(given, list) else [given]
     values = [values[i % len(values)] for i in range(length or max(len(values), slots))]

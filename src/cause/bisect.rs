@@ -7,7 +7,7 @@ use super::files::{Files, dumping, files_of};
 use super::{Behaviour, CauseSearch, Failing, UNOPTIMISED, surviving, with_settings};
 use crate::drivers::Route;
 use crate::oracle::{Blame, Difference, DriverSide, wrong_values};
-use crate::os;
+use crate::os::{self, Slots};
 use crate::problem::Problem;
 use crate::worker::{Inquiry, Outcome, Start};
 
@@ -46,7 +46,8 @@ enum Seen {
 
 impl CauseSearch<'_> {
     /// The pass or why none is named, and the compiler's files with the optimiser stopped before and after it.
-    pub(super) fn bisect(&self, side: &DriverSide) -> Result<(Result<Culprit, String>, Files), Problem> {
+    pub(super) fn bisect(&self, side: &DriverSide, slots: &Slots) -> Result<(Result<Culprit, String>, Files), Problem> {
+        side.keep_idle(self.bisection_jobs());
         let none = |why: &str| Ok((Err(why.into()), Files::new()));
         let Some(route) = side
             .device
@@ -90,14 +91,20 @@ impl CauseSearch<'_> {
             if Instant::now() > deadline {
                 return none("bisecting the optimiser took too long");
             }
-            let limits = probes(below, at, self.jobs.div_ceil(2));
+            let spare = slots.take_spare(if is_fresh { self.jobs } else { 0 });
+            let limits = probes(below, at, self.bisection_jobs() + spare.count);
             let first = first_failing(&limits)?;
             (below, at) =
                 (first.checked_sub(1).map_or(below, |index| limits[index]), limits.get(first).copied().unwrap_or(at));
         }
         let in_fresh =
             |limit| fresh.get(&limit).cloned().map_or_else(|| limited.run(self, limit, Start::Fresh, true), Ok);
-        let (before, after) = os::side_by_side(|| in_fresh(below), || in_fresh(at));
+        side.keep_idle(0);
+        let spare = slots.take_spare(1);
+        let (before, after) = match self.bisection_jobs() + spare.count {
+            1 => (in_fresh(below), in_fresh(at)),
+            _ => os::side_by_side(|| in_fresh(below), || in_fresh(at)),
+        };
         let (before, after) = (before?, after?);
         let name = passes(&whole).find(|(number, _)| *number == at).map(|(_, name)| name.to_owned());
         match (self.seen(&before), self.seen(&after), name) {
@@ -121,6 +128,9 @@ impl CauseSearch<'_> {
         let variables = if let Route::Variables(variables) = route { variables } else { &["LLVM_OPTION"] };
         for &variable in variables {
             let limited = Limited { side, route, variable };
+            if limited.start() == Start::Fresh {
+                side.keep_idle(0);
+            }
             let outcome = limited.run(self, ALL, limited.start(), false)?;
             if passes(&outcome).next().is_some() {
                 return Ok(Some((limited, outcome)));

@@ -18,6 +18,7 @@ impl CauseSearch<'_> {
         } else {
             self.result.case.without_call()
         };
+        side.keep_idle(0);
         let inquiry = Inquiry { wants_files: true, ..Inquiry::default() };
         let outcome = surviving(dumping(side).inquire(&case, Start::Fresh, self.limits, inquiry, &|| false))?;
         Ok(files_of(side, &outcome, ""))

@@ -13,14 +13,15 @@ use std::time::{Duration, Instant};
 use regex::Regex;
 
 pub(crate) use bisect::Culprit;
+use variations::Survey;
 pub(crate) use versions::History;
 
 use crate::case::Case;
 use crate::launch::{BuildOptions, Bytes};
 use crate::oracle::{Blame, DriverSide, Failure, Oracle, Setup, Signature, Which, fits_prediction};
-use crate::os;
+use crate::os::{self, Slots};
 use crate::problem::Problem;
-use crate::worker::{Device, Fate, Limits, Outcome, Outputs};
+use crate::worker::{Device, Fate, Limits, Outcome, Outputs, Start};
 
 pub(crate) const UNOPTIMISED: &str = "-cl-opt-disable";
 
@@ -79,6 +80,8 @@ pub(crate) struct CauseSearch<'a> {
     pub result: Failing<'a>,
     pub original: Option<Failing<'a>>,
     pub limits: Limits,
+    /// Whether the failure shows in a process that has built before.
+    pub shows_warm: bool,
     pub pattern: Option<&'a Regex>,
     pub also_drivers: &'a [PathBuf],
     pub jobs: usize,
@@ -89,18 +92,40 @@ pub(crate) struct CauseSearch<'a> {
 }
 
 impl CauseSearch<'_> {
-    pub fn run(&self) -> Result<Findings, Problem> {
+    /// Nearly all of the time and memory goes on new processes, so no more run than there are jobs. One that the caller
+    /// needs, its `errand`, takes its turn here too.
+    pub fn run<T: Send>(&self, errand: impl FnOnce() -> Result<T, Problem> + Send) -> Result<(Findings, T), Problem> {
         let Some(failing) = self.setup.side(self.result.failure.side()).driver() else {
-            return Ok(Findings::default());
+            return Ok((Findings::default(), errand()?));
         };
+        let survey = Survey::new(self, failing);
+        survey.try_in_own_workers()?;
+        let other = self.setup.side(self.result.failure.side().other()).driver();
+        other.filter(|other| !other.shares_workers(failing)).iter().for_each(|other| other.keep_idle(0));
+        let slots = Slots::new(self.jobs.max(2));
+        // The bisection is the longest chain of runs, and so has its slots from the start.
+        let held = slots.take_spare(self.bisection_jobs());
         let into_compiler = || {
-            let (bisection, files) = self.bisect(failing)?;
+            let (_held, (bisection, files)) = (held, self.bisect(failing, &slots)?);
             Ok::<_, Problem>((bisection, if files.is_empty() { self.compiler_files(failing)? } else { files }))
         };
-        let (inside, (varied, second_opinion)) =
-            os::side_by_side(into_compiler, || (self.vary(failing), oclgrind::opinion(self.result)));
-        let ((bisection, files), (elsewhere, cures)) = (inside?, varied?);
-        Ok(Findings { elsewhere, cures, bisection: Some(bisection), files, second_opinion })
+        let errands = || {
+            let _held = slots.take();
+            (errand(), oclgrind::opinion(self.result))
+        };
+        let (inside, ((errand, second_opinion), around)) =
+            os::side_by_side(into_compiler, || os::side_by_side(errands, || survey.finish(&slots)));
+        let ((bisection, files), (elsewhere, cures)) = (inside?, around?);
+        Ok((Findings { elsewhere, cures, bisection: Some(bisection), files, second_opinion }, errand?))
+    }
+
+    fn bisection_jobs(&self) -> usize {
+        self.jobs.div_ceil(2)
+    }
+
+    /// For a run that needs no new process of its own.
+    fn quick_start(&self) -> Start {
+        if self.shows_warm { Start::Warm } else { Start::Fresh }
     }
 
     fn deadline(&self, wanted: Duration) -> Instant {

@@ -1,6 +1,6 @@
 //! The result with one thing changed: another device, a switch, an edit.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::edits::{EDITS, Rewrite};
@@ -8,75 +8,128 @@ use super::{Behaviour, CauseSearch, Cure, Elsewhere, Failing, UNOPTIMISED, survi
 use crate::case::{Edit, Patch};
 use crate::launch::BuildOptions;
 use crate::oracle::{DriverSide, Oracle, Side, SideSpec, Which};
-use crate::os;
+use crate::os::{self, Slots};
 use crate::problem::Problem;
-use crate::worker::{Fate, Limits, Outcome, Phase, Start};
+use crate::worker::{Fate, Limits, Outcome};
 
 /// The original is slow to build, so it is tried only while the search has taken less than this, or a tenth of the run.
 const LEAST_TIME: Duration = Duration::from_secs(2);
 
 /// One thing to try: a side, and an edit of the source.
 struct Variation {
-    what: String,
+    /// How the report names it as a cure. One level of a device has no name.
+    what: Option<String>,
     side: DriverSide,
     edit: Rewrite,
+    /// It is a setting of the driver's, which takes a process of its own.
+    is_switch: bool,
+    on_result: OnceLock<Behaviour>,
+    on_original: OnceLock<Option<Behaviour>>,
+}
+
+/// All the variations of one result, and what has become of them.
+pub(super) struct Survey<'a> {
+    search: &'a CauseSearch<'a>,
+    /// Each device, optimised and not.
+    places: Vec<[Variation; 2]>,
+    remedies: Vec<Variation>,
+    deadline: Instant,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(search: &'a CauseSearch<'a>, failing: &DriverSide) -> Survey<'a> {
+        let levels =
+            |side: &DriverSide| [false, true].map(|unoptimised| Variation::of(None, at_level(side, unoptimised)));
+        let deadline = search.deadline((search.spent / 10).max(LEAST_TIME));
+        let places = search.sides(failing).iter().map(levels).collect();
+        Survey { search, places, remedies: search.remedies(failing), deadline }
+    }
+
+    /// The variations that share a worker, which must start first.
+    fn groups(&self) -> impl Iterator<Item = &[Variation]> {
+        self.places.iter().map(|levels| &levels[..]).chain(self.remedies.chunks(1))
+    }
+
+    fn is_in_own_workers(&self, Variation { side, .. }: &Variation) -> bool {
+        Which::BOTH
+            .iter()
+            .filter_map(|&which| self.search.setup.side(which).driver())
+            .any(|own| own.shares_workers(side))
+    }
+
+    /// Tries what the search's workers can, while they are still warm.
+    pub fn try_in_own_workers(&self) -> Result<(), Problem> {
+        let groups = Vec::from_iter(self.groups().filter(|group| self.is_in_own_workers(&group[0])));
+        os::in_parallel(&groups, self.search.jobs, |group| self.try_all(group)).into_iter().collect()
+    }
+
+    /// Tries the rest, and tells where else it fails and what cures it.
+    pub fn finish(&self, slots: &Slots) -> Result<(Vec<Elsewhere>, Vec<Cure>), Problem> {
+        let groups = Vec::from_iter(self.groups().filter(|group| !self.is_in_own_workers(&group[0])));
+        let in_own_process = |group: &&[Variation]| {
+            let _held = slots.take();
+            self.try_all(group).inspect(|()| group[0].side.keep_idle(0))
+        };
+        os::in_parallel(&groups, self.search.jobs, in_own_process).into_iter().collect::<Result<(), _>>()?;
+
+        // A mismatch has no signature: failing in the same places is the only sign that it is still the same bug.
+        let is_mismatch = self.search.result.failure.signature.oracle == Oracle::Mismatch;
+        let places = self.places.iter().map(|[optimised, _]| optimised).filter(|_| is_mismatch);
+        let asked = Vec::from_iter(self.remedies.iter().filter(|remedy| remedy.helps()).chain(places));
+        let ask = |variation: &&Variation| {
+            let _held = slots.take();
+            self.try_on_original(variation)
+        };
+        os::in_parallel(&asked, self.search.jobs, ask).into_iter().collect::<Result<(), _>>()?;
+
+        let place = |[optimised, unoptimised]: &[Variation; 2]| {
+            Some(Elsewhere {
+                device: optimised.side.device.clone(),
+                optimised: optimised.on_result.get()?.clone(),
+                unoptimised: unoptimised.on_result.get()?.clone(),
+                original: optimised.on_original.get().cloned().flatten(),
+            })
+        };
+        let cure = |remedy: &Variation| {
+            remedy.on_result.get().filter(|behaviour| !matches!(behaviour, Behaviour::NotRun(_)))?;
+            let original = remedy.on_original.get().and_then(Option::as_ref);
+            let cures_original = original.map(|behaviour| *behaviour == Behaviour::Fine);
+            Some(Cure { what: remedy.what.clone()?, helps: remedy.helps(), cures_original })
+        };
+        Ok((self.places.iter().filter_map(place).collect(), self.remedies.iter().filter_map(cure).collect()))
+    }
+
+    fn try_all(&self, group: &[Variation]) -> Result<(), Problem> {
+        for variation in group {
+            // Once one switch helps, the others are tried only while there is time.
+            let is_spared = self.remedies.iter().any(|remedy| remedy.is_switch && remedy.helps());
+            if variation.is_switch && is_spared && Instant::now() > self.deadline {
+                continue;
+            }
+            let _ = variation.on_result.set(self.search.try_on(self.search.result, variation, self.search.limits)?);
+            // The likeliest workaround is always tried on the original, unless there is a time limit. For a switch
+            // that is now, while it has its process.
+            if variation.is_switch && self.is_likeliest(variation) {
+                self.try_on_original(variation)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_likeliest(&self, variation: &Variation) -> bool {
+        self.remedies.iter().find(|remedy| remedy.helps()).is_some_and(|first| std::ptr::eq(first, variation))
+    }
+
+    fn try_on_original(&self, variation: &Variation) -> Result<(), Problem> {
+        if variation.on_original.get().is_none() {
+            let is_wanted = self.is_likeliest(variation) && self.search.end.is_none();
+            let _ = variation.on_original.set(self.search.try_on_original(variation, self.deadline, is_wanted)?);
+        }
+        Ok(())
+    }
 }
 
 impl CauseSearch<'_> {
-    /// Where else it fails, and what cures it.
-    pub(super) fn vary(&self, failing: &DriverSide) -> Result<(Vec<Elsewhere>, Vec<Cure>), Problem> {
-        let sides = self.sides(failing);
-        let levels = sides.iter().flat_map(|side| {
-            [false, true].map(|unoptimised| Variation::of(String::new(), at_level(side, unoptimised)))
-        });
-        let all: Vec<Variation> = levels.chain(self.variations(failing)).collect();
-        // A device's two levels share one worker, which must start first.
-        let (levels, deadline) = (2 * sides.len(), self.deadline((self.spent / 10).max(LEAST_TIME)));
-        let groups: Vec<&[Variation]> = all[..levels].chunks(2).chain(all[levels..].chunks(1)).collect();
-        // Each switch costs a new process. Once one of them helps, the others are tried only while there is time.
-        let has_cure = AtomicBool::new(false);
-        let try_one = |variation: &Variation| {
-            let is_switch = variation.side.spec.env != failing.spec.env && variation.side.device == failing.device;
-            if is_switch && has_cure.load(Ordering::Relaxed) && Instant::now() > deadline {
-                return Ok(Behaviour::NotRun(String::new()));
-            }
-            let behaviour = self.try_on(self.result, variation, self.limits)?;
-            has_cure.fetch_or(is_switch && behaviour == Behaviour::Fine, Ordering::Relaxed);
-            Ok(behaviour)
-        };
-        let try_all = |group: &&[Variation]| Vec::from_iter(group.iter().map(try_one));
-        // One job is the bisection's.
-        let jobs = self.jobs.saturating_sub(1).max(1);
-        let seen: Vec<Behaviour> =
-            os::in_parallel(&groups, jobs, try_all).into_iter().flatten().collect::<Result<_, Problem>>()?;
-
-        // A mismatch has no signature: failing in the same places is the only sign that it is still the same bug.
-        let is_mismatch = self.result.failure.signature.oracle == Oracle::Mismatch;
-        let cures = (levels..all.len()).filter(|&index| seen[index] == Behaviour::Fine);
-        let asked: Vec<usize> = cures.chain((0..levels).step_by(2).filter(|_| is_mismatch)).collect();
-        // The likeliest workaround is always tried, unless there is a time limit.
-        let first = asked.iter().find(|&&index| index >= levels).filter(|_| self.end.is_none());
-        let ask = |index: &usize| self.try_on_original(&all[*index], deadline, Some(index) == first);
-        let mut originals = vec![None; all.len()];
-        for (&index, behaviour) in asked.iter().zip(os::in_parallel(&asked, self.jobs, ask)) {
-            originals[index] = behaviour?;
-        }
-
-        let place = |(index, side): (usize, &DriverSide)| Elsewhere {
-            device: side.device.clone(),
-            optimised: seen[2 * index].clone(),
-            unoptimised: seen[2 * index + 1].clone(),
-            original: originals[2 * index].clone(),
-        };
-        let cure = |index: usize| Cure {
-            what: all[index].what.clone(),
-            helps: seen[index] == Behaviour::Fine,
-            cures_original: originals[index].as_ref().map(|behaviour| *behaviour == Behaviour::Fine),
-        };
-        let tried = (levels..all.len()).filter(|&index| !matches!(seen[index], Behaviour::NotRun(_)));
-        Ok((sides.iter().enumerate().map(place).collect(), tried.map(cure).collect()))
-    }
-
     /// `None` if the original is not at hand, or would take too long.
     fn try_on_original(
         &self,
@@ -89,7 +142,7 @@ impl CauseSearch<'_> {
         let cost = time(Which::Tested).max(time(Which::Reference));
         if self.recorded(original, variation).is_none()
             && Instant::now() + cost > deadline
-            && !(is_wanted && cost < self.spent / 4)
+            && !(is_wanted && cost < self.spent / 2)
         {
             return Ok(None);
         }
@@ -117,7 +170,7 @@ impl CauseSearch<'_> {
         sides
     }
 
-    fn variations(&self, failing: &DriverSide) -> Vec<Variation> {
+    fn remedies(&self, failing: &DriverSide) -> Vec<Variation> {
         let is_unoptimised = failing.spec.options.has(UNOPTIMISED);
         let level = if is_unoptimised { "building with optimisation".into() } else { format!("`{UNOPTIMISED}`") };
         let switches = failing
@@ -126,10 +179,17 @@ impl CauseSearch<'_> {
             .map(|known| known.switches(&failing.device.driver_version))
             .unwrap_or_default()
             .into_iter();
-        let switches = switches.map(|switch| Variation::of(format!("`{switch}`"), with_settings(failing, &[switch])));
+        let switches = switches.map(|switch| {
+            let side = with_settings(failing, &[switch]);
+            Variation { is_switch: !side.shares_workers(failing), ..Variation::of(Some(format!("`{switch}`")), side) }
+        });
         let edits = EDITS.into_iter().filter(|(_, edit)| !edit(self.result.case).is_empty());
-        let edits = edits.map(|(what, edit)| Variation { what: what.into(), side: failing.clone(), edit });
-        [Variation::of(level, at_level(failing, !is_unoptimised))].into_iter().chain(switches).chain(edits).collect()
+        let edits = edits.map(|(what, edit)| Variation { edit, ..Variation::of(Some(what.into()), failing.clone()) });
+        [Variation::of(Some(level), at_level(failing, !is_unoptimised))]
+            .into_iter()
+            .chain(switches)
+            .chain(edits)
+            .collect()
     }
 
     /// The outcome of this very variation, if the failure's own runs hold it.
@@ -160,10 +220,7 @@ impl CauseSearch<'_> {
         }
         let edit = (variation.edit)(case);
         let edited = if edit.is_empty() { case.clone() } else { Patch::of([&edit]).apply(case) };
-        // A switch has a worker to itself, which need not stay and hold its memory.
-        let is_switch = variation.side.spec.env != self.setup.side(failure.side()).spec().env;
-        let start = if failure.signature.phase > Phase::Read || is_switch { Start::Fresh } else { Start::Warm };
-        let outcome = surviving(variation.side.run(&edited, start, limits))?;
+        let outcome = surviving(variation.side.run(&edited, self.quick_start(), limits))?;
         Ok(if outcome.fate == Fate::Rejected && !edit.is_empty() {
             Behaviour::NotRun(String::new())
         } else {
@@ -173,8 +230,13 @@ impl CauseSearch<'_> {
 }
 
 impl Variation {
-    fn of(what: String, side: DriverSide) -> Variation {
-        Variation { what, side, edit: |_| Edit::new() }
+    fn of(what: Option<String>, side: DriverSide) -> Variation {
+        let (on_result, on_original) = Default::default();
+        Variation { what, side, edit: |_| Edit::new(), is_switch: false, on_result, on_original }
+    }
+
+    fn helps(&self) -> bool {
+        self.on_result.get() == Some(&Behaviour::Fine)
     }
 }
 

@@ -41,6 +41,11 @@ pub(crate) trait Judge: Sync {
     /// Slow and sure: in fresh processes, with every check.
     fn confirm(&self, baseline: &Self::Baseline, variant: &Case) -> Ruling<Self>;
 
+    /// Confirms what is to be the result. No other job is running, so there are cores to spare.
+    fn conclude(&self, baseline: &Self::Baseline, variant: &Case) -> Ruling<Self> {
+        self.confirm(baseline, variant)
+    }
+
     fn observe(&self, _baseline: &Self::Baseline, _case: &Case, _watch: Watch) -> Observations {
         Observations::default()
     }

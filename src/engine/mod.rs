@@ -3,7 +3,9 @@
 //! One thread owns the best case and the [`schedule`](schedule::Schedule); the others each turn a group of edits
 //! into a variant and have it judged, or confirm the best case. The engine knows no pass by name, and nothing of OpenCL.
 
+mod check;
 mod judge;
+mod proposals;
 mod schedule;
 mod trial;
 
@@ -20,9 +22,10 @@ use serde::{Deserialize, Serialize};
 use crate::case::{Case, Size};
 use crate::passes::Pass;
 use crate::problem::Problem;
+use check::Check;
 pub(crate) use judge::{Confirmed, Decision, Judge, Ruling, Symptom};
 use schedule::{Attempt, Schedule};
-use trial::{Trial, Trials};
+use trial::{Confirmer, Trial, Trials};
 
 /// Hears how the search goes, and may end it.
 pub(crate) trait Watcher<J: Judge> {
@@ -95,11 +98,11 @@ pub(crate) fn reduce<J: Judge>(
     let mut search = Search {
         schedule: Schedule::new(passes, start.case.clone()),
         baseline: start.baseline.clone(),
+        first_tokens: start.case.size().tokens,
         confirmed: vec![start],
         unconfirmed: Vec::new(),
         accounts: Accounts::new(),
-        // The first success is often most of the way.
-        next_checkpoint: Some(Instant::now()),
+        next_checkpoint: Some(Instant::now() + CHECKPOINT),
         confirmation_time: Duration::ZERO,
         last_success: Instant::now(),
         distrust_above: None,
@@ -122,6 +125,7 @@ struct Search<'a, J: Judge> {
     /// The best case's.
     baseline: J::Baseline,
     confirmed: Vec<Confirmed<J::Baseline>>,
+    first_tokens: usize,
     /// Each best case since the last confirmation began.
     unconfirmed: Vec<Case>,
     accounts: Accounts,
@@ -145,17 +149,6 @@ enum Report<J: Judge> {
     Tried(Box<(Attempt, Trial<J>)>),
     Checked(Box<Check<J::Baseline>>),
     Recalibrated(Option<J::Baseline>),
-}
-
-/// What became of the best cases since the last confirmation.
-struct Check<Baseline> {
-    /// The last of them that holds.
-    held: Option<Confirmed<Baseline>>,
-    /// The size of the last of all, if that does not hold.
-    refuted: Option<Size>,
-    /// A new baseline for the case that was confirmed before them.
-    recalibrated: Option<Baseline>,
-    time: Duration,
 }
 
 impl<'a, J: Judge> Search<'a, J> {
@@ -203,12 +196,14 @@ impl<'a, J: Judge> Search<'a, J> {
     fn next_work(&mut self, running: usize, jobs: usize, is_stopping: bool) -> Option<Work<'a, J>> {
         // After a false success every variant fails, so a dry spell is worth a confirmation too.
         let is_dry = self.last_success.elapsed() > CHECKPOINT.max(self.confirmation_time);
-        let is_due = self.next_checkpoint.is_some_and(|due| is_dry || Instant::now() >= due);
-        if is_due && let Some(check) = self.check() {
+        // The first leap is often most of the way.
+        let has_leapt = self.confirmed.len() == 1 && self.schedule.size().tokens * 2 < self.first_tokens;
+        let is_due = self.next_checkpoint.is_some_and(|due| is_dry || has_leapt || Instant::now() >= due);
+        if is_due && let Some(check) = self.check(J::confirm) {
             return Some(check);
         }
         if is_stopping {
-            return if running == 0 { self.check() } else { None };
+            return if running == 0 { self.check(J::conclude) } else { None };
         }
         if self.fruitless >= Some(FRUITLESS) {
             return self.recalibration();
@@ -226,7 +221,7 @@ impl<'a, J: Judge> Search<'a, J> {
                 return None;
             }
             if !self.schedule.widen() {
-                return self.check().or_else(|| self.recalibration());
+                return self.check(J::conclude).or_else(|| self.recalibration());
             }
         }
     }
@@ -238,12 +233,12 @@ impl<'a, J: Judge> Search<'a, J> {
     }
 
     /// The confirmation of the best case, unless that has one.
-    fn check(&mut self) -> Option<Work<'a, J>> {
+    fn check(&mut self, by: Confirmer<J>) -> Option<Work<'a, J>> {
         let (best, earlier) = (self.unconfirmed.pop()?, std::mem::take(&mut self.unconfirmed));
-        let (trials, judge, last) = (self.trials, self.judge, self.last_confirmed().clone());
+        let (trials, last) = (self.trials, self.last_confirmed().clone());
         self.next_checkpoint = None;
         Some(Box::new(move || {
-            check(trials, judge, &last, &earlier, &best).map(|check| Report::Checked(Box::new(check)))
+            Check::of(trials, &last, &earlier, &best, by).map(|check| Report::Checked(Box::new(check)))
         }))
     }
 
@@ -305,34 +300,4 @@ impl<'a, J: Judge> Search<'a, J> {
         self.unconfirmed.clear();
         self.schedule.go_back(case);
     }
-}
-
-/// Confirms `best`, or else bisects for the last of `earlier` that holds: most of the work was done before a false success.
-fn check<J: Judge>(
-    trials: &Trials<J>,
-    judge: &J,
-    last: &Confirmed<J::Baseline>,
-    earlier: &[Case],
-    best: &Case,
-) -> Result<Check<J::Baseline>, Problem> {
-    let confirm = |baseline: &J::Baseline, case: &Case| {
-        Ok(trials.confirm(baseline, case)?.accepted().map(|baseline| Confirmed { case: case.clone(), baseline }))
-    };
-    let started = Instant::now();
-    let (mut held, time, mut recalibrated) = (confirm(&last.baseline, best)?, started.elapsed(), None);
-    if held.is_none() {
-        recalibrated = judge.recalibrate(last, Symptom::FalseSuccess)?;
-    }
-    if let Some(baseline) = &recalibrated {
-        trials.forget();
-        held = confirm(baseline, best)?;
-    }
-    let (refuted, mut open) = (held.is_none().then(|| best.size()), if held.is_none() { earlier } else { &[] });
-    while let Some(middle) = open.get(open.len() / 2) {
-        match confirm(recalibrated.as_ref().unwrap_or(&last.baseline), middle)? {
-            None => open = &open[..open.len() / 2],
-            confirmed => (held, open) = (confirmed, &open[open.len() / 2 + 1..]),
-        }
-    }
-    Ok(Check { held, refuted, recalibrated, time })
 }

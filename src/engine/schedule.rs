@@ -4,18 +4,15 @@
 //! no restart: what has failed is passed over until nothing else is left, and is then tried once more.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use crate::case::{Addition, Case, Edit, Observations, Patch, Size, Watch};
+use super::proposals::{Observe, Proposals};
+use crate::case::{Addition, Case, Edit, Patch, Size};
 use crate::passes::{Nature, Pass};
 
 /// After this many failures in a row, the other passes are likelier to win something.
 const PATIENCE: usize = 20;
 const MIDDLING: usize = 300;
 const LARGE: usize = 1000;
-
-/// Tells what is seen when the best case runs.
-type Observe<'a> = &'a dyn Fn(&Case, Watch) -> Observations;
 
 /// A group of one pass's edits, to be tried together.
 pub(super) struct Attempt {
@@ -24,11 +21,18 @@ pub(super) struct Attempt {
     pub patch: Patch,
     /// The passes that clean up afterwards, by index. `None` means all the tidying ones.
     pub tidiers: Option<Vec<usize>>,
+    group: Group,
+    /// Promising edits that are taken along. They nearly always hold, and so need no build of their own.
+    riders: Group,
+    generation: u64,
+    is_retry: bool,
+}
+
+#[derive(Default)]
+struct Group {
     /// The pass's index. A merge of several passes' successes has them all.
     indices: Vec<usize>,
     members: Vec<u64>,
-    generation: u64,
-    is_retry: bool,
 }
 
 /// What is known of an edit that has been tried.
@@ -38,21 +42,24 @@ enum Record {
     Promising,
     /// It failed in a group, and is next tried in one of at most this many.
     Suspect(usize),
-    /// It failed alone. The failure is final if it was on today's best case, with no clean-up to blame.
+    /// It failed alone. The failure is final if it was on today's kernel, with no clean-up to blame.
     Failed { generation: u64, was_retry: bool },
 }
 
 pub(super) struct Schedule<'a> {
     passes: &'a [Pass],
-    best: Case,
-    /// Of `best`, which is dear to work out.
+    /// For the best case.
+    proposals: Proposals<'a>,
+    /// Of the best case, which is dear to work out.
     size: Size,
-    /// Counts the changes of `best`.
+    /// Counts the changes of the best case.
     generation: u64,
+    /// The generation that gave the best case its source and its range. Other data seldom change what a source needs.
+    kernel_generation: u64,
     /// Generations before this one may stem from a false success.
     trusted_from: u64,
     /// The edits that made each generation, since the last time that nothing was running.
-    wins: Vec<(u64, Vec<usize>, Vec<u64>)>,
+    wins: Vec<(u64, Group)>,
     /// By fingerprint, so that an edit is known again on later cases.
     records: HashMap<u64, Record>,
     /// The edits being tried, which no other attempt may take.
@@ -64,6 +71,8 @@ pub(super) struct Schedule<'a> {
     failures_in_a_row: usize,
     /// Passes with promising edits, which go before all else.
     merges: BTreeSet<usize>,
+    /// Whether the last attempt to end was a success.
+    is_winning: bool,
     /// The size at which the cursor was last at the first pass.
     tokens_at_start: usize,
     /// Whether edits that have failed are tried again in this sweep over the passes.
@@ -72,15 +81,6 @@ pub(super) struct Schedule<'a> {
     generation_at_sweep: u64,
     /// Whether this sweep has tried anything. If not, the next one retries, or the search is over.
     has_dispatched: bool,
-    view: View,
-}
-
-/// What has been worked out about the best case.
-#[derive(Default)]
-struct View {
-    proposals: HashMap<usize, Vec<(u64, Edit)>>,
-    observations: Vec<(Watch, Observations)>,
-    quiet_tidiers: Option<Vec<usize>>,
 }
 
 impl<'a> Schedule<'a> {
@@ -91,8 +91,9 @@ impl<'a> Schedule<'a> {
             passes,
             size: best.size(),
             tokens_at_start: best.size().tokens,
-            best,
+            proposals: Proposals::new(passes, best),
             generation: 0,
+            kernel_generation: 0,
             trusted_from: 0,
             wins: Vec::new(),
             records: HashMap::new(),
@@ -101,15 +102,15 @@ impl<'a> Schedule<'a> {
             cursor: 0,
             failures_in_a_row: 0,
             merges: BTreeSet::new(),
+            is_winning: false,
             is_retrying: false,
             generation_at_sweep: 0,
             has_dispatched: false,
-            view: View::default(),
         }
     }
 
     pub fn best(&self) -> &Case {
-        &self.best
+        self.proposals.case()
     }
 
     pub fn size(&self) -> Size {
@@ -122,14 +123,27 @@ impl<'a> Schedule<'a> {
 
     /// `None` when this sweep over the passes has nothing more to offer.
     pub fn next(&mut self, observe: Observe, idle: usize) -> Option<Attempt> {
-        if let Some(attempt) = self.merge(observe) {
+        let (patch, promising) = self.merge(observe);
+        // Riders are only held up by edits that are likely to fail.
+        if self.is_winning
+            && !promising.members.is_empty()
+            && self.cursor < self.passes.len()
+            && let Some((patch, group)) = self.gather(self.cursor, patch.clone(), &promising, observe, idle)
+        {
+            return self.attempt(patch, group, promising);
+        }
+        if let Some(attempt) = self.attempt(patch, promising, Group::default()) {
             return Some(attempt);
         }
         while self.cursor < self.passes.len() {
+            if self.is_outleapt(observe) {
+                return None;
+            }
             if self.failures_in_a_row < if self.size.tokens > MIDDLING { PATIENCE / 4 } else { PATIENCE }
-                && let Some(attempt) = self.gather(self.cursor, observe, idle)
+                && let Some((patch, group)) =
+                    self.gather(self.cursor, Patch::default(), &Group::default(), observe, idle)
             {
-                return Some(attempt);
+                return self.attempt(patch, group, Group::default());
             }
             // A leap on a large case leaves nothing of it, and the builds started beside it would be slow and wasted.
             if self.size.tokens > LARGE
@@ -142,6 +156,20 @@ impl<'a> Schedule<'a> {
             if self.size.tokens * 3 < self.tokens_at_start * 2 { self.rewind() } else { self.move_to(self.cursor + 1) }
         }
         None
+    }
+
+    /// Whether a leap is being tried that leaves far less than the next one, whose slow build would likely be wasted.
+    fn is_outleapt(&mut self, observe: Observe) -> bool {
+        const FAR: isize = 4;
+        if self.size.tokens <= LARGE || self.current_pass().nature != Nature::Enabling {
+            return false;
+        }
+        let (edits, bytes) = (self.proposals.of(self.cursor, observe), self.best().source().len() as isize);
+        let left_by = |wanted: &dyn Fn(u64) -> bool| {
+            edits.iter().find(|(fingerprint, _)| wanted(*fingerprint)).map(|(_, edit)| bytes - edit.gain())
+        };
+        let (running, next) = (left_by(&|edit| self.running.contains(&edit)), left_by(&|edit| self.limit(edit) > 0));
+        running.zip(next).is_some_and(|(running, next)| running * FAR < next)
     }
 
     /// Starts another sweep once nothing is running. `false` if there is no need: the case is a fixpoint.
@@ -176,21 +204,27 @@ impl<'a> Schedule<'a> {
     }
 
     fn adopt(&mut self, case: Case) {
-        (self.size, self.best, self.view) = (case.size(), case, View::default());
+        let range = |case: &Case| case.launch.call.as_ref().map(|call| call.range.clone());
         self.generation += 1;
+        if case.source() != self.best().source() || range(&case) != range(self.best()) {
+            self.kernel_generation = self.generation;
+        }
+        (self.size, self.proposals) = (case.size(), Proposals::new(self.passes, case));
     }
 
     /// `kept` is the variant, if it was accepted.
     pub fn settle(&mut self, attempt: Attempt, kept: Option<Case>, was_judged: bool) {
-        let Attempt { indices, members, generation, is_retry, .. } = attempt;
+        let Attempt { group: Group { mut indices, mut members }, riders, generation, is_retry, .. } = attempt;
         let (index, is_mixed) = (indices[0], indices.len() > 1);
-        for member in &members {
+        for member in members.iter().chain(&riders.members) {
             self.running.remove(member);
         }
         if generation < self.trusted_from {
             return;
         }
+        self.is_winning = kept.is_some();
         let Some(variant) = kept else {
+            self.promote(riders);
             let record = if members.len() > 1 {
                 Record::Suspect(members.len().div_ceil(2))
             } else {
@@ -208,17 +242,20 @@ impl<'a> Schedule<'a> {
             && self.size.tokens.saturating_sub(variant.size().tokens) * 25 < self.size.tokens;
         self.strides[index] = self.strides[index].max(members.len() as f64) * if is_meagre { 3.0 } else { 1.5 };
         self.failures_in_a_row = if is_meagre { self.failures_in_a_row + 1 } else { 0 };
+        indices.extend(riders.indices);
+        members.extend(riders.members);
+        let group = Group { indices, members };
         if variant.size() >= self.size {
-            return self.promote(indices, members);
+            return self.promote(group);
         }
         // It beats the successes that came in while it ran, so those are the ones to merge.
-        for (_, indices, members) in self.wins.extract_if(.., |win| win.0 >= generation).collect::<Vec<_>>() {
-            self.promote(indices, members);
+        for (_, win) in self.wins.extract_if(.., |win| win.0 >= generation).collect::<Vec<_>>() {
+            self.promote(win);
         }
-        for member in &members {
+        for member in &group.members {
             self.records.remove(member);
         }
-        self.wins.push((self.generation, indices, members));
+        self.wins.push((self.generation, group));
         self.adopt(variant);
         self.revisit(index, !is_meagre);
     }
@@ -230,7 +267,7 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn promote(&mut self, indices: Vec<usize>, members: Vec<u64>) {
+    fn promote(&mut self, Group { indices, members }: Group) {
         self.records.extend(members.into_iter().map(|member| (member, Record::Promising)));
         self.merges.extend(indices);
     }
@@ -242,41 +279,50 @@ impl<'a> Schedule<'a> {
             None | Some(Record::Promising) => usize::MAX,
             Some(Record::Suspect(most)) => *most,
             Some(&Record::Failed { generation, was_retry }) => {
-                usize::from(self.is_retrying && !(was_retry && generation == self.generation))
+                usize::from(self.is_retrying && !(was_retry && generation >= self.kernel_generation))
             }
         }
     }
 
-    fn gather(&mut self, index: usize, observe: Observe, idle: usize) -> Option<Attempt> {
+    /// Adds some of a pass's edits to the patch of the `riders`.
+    fn gather(
+        &mut self,
+        index: usize,
+        mut patch: Patch,
+        riders: &Group,
+        observe: Observe,
+        idle: usize,
+    ) -> Option<(Patch, Group)> {
         let is_last_resort = self.passes[index].nature == Nature::LastResort;
         if is_last_resort && (!self.is_retrying || self.generation != self.generation_at_sweep) {
             return None;
         }
-        self.propose(index, observe);
+        let edits = self.proposals.of(index, observe);
         let mut open: Vec<&(u64, Edit)> =
-            self.view.proposals[&index].iter().filter(|(fingerprint, _)| self.limit(*fingerprint) > 0).collect();
+            edits.iter().filter(|(fingerprint, _)| self.limit(*fingerprint) > 0).collect();
         open.retain(|(fingerprint, _)| {
-            !is_last_resort || !matches!(self.records.get(fingerprint), Some(Record::Failed { .. }))
+            let has_failed = matches!(self.records.get(fingerprint), Some(Record::Failed { .. }));
+            // A retry is an edit's last chance, which it gets alone.
+            !(has_failed && (is_last_resort || !riders.members.is_empty())) && !riders.members.contains(fingerprint)
         });
         let first = open.first()?.0;
         let mut most = (self.strides[index] as usize).min(self.limit(first)).min(open.len().div_ceil(idle));
-        let (mut patch, mut members) = (Patch::default(), Vec::new());
+        let mut members = Vec::new();
         for (fingerprint, edit) in open {
             if members.len() < most.min(self.limit(*fingerprint)) && patch.add(edit) == Addition::Added {
                 most = most.min(self.limit(*fingerprint));
                 members.push(*fingerprint);
             }
         }
-        self.attempt(vec![index], patch, members)
+        (!members.is_empty()).then(|| (patch, Group { indices: vec![index], members }))
     }
 
     /// All the promising edits that go together, of whatever passes.
-    fn merge(&mut self, observe: Observe) -> Option<Attempt> {
+    fn merge(&mut self, observe: Observe) -> (Patch, Group) {
         let (mut indices, mut patch, mut members) = (Vec::new(), Patch::default(), Vec::new());
         for index in std::mem::take(&mut self.merges) {
-            self.propose(index, observe);
             let before = members.len();
-            for (fingerprint, edit) in &self.view.proposals[&index] {
+            for (fingerprint, edit) in self.proposals.of(index, observe).iter() {
                 let is_promising = matches!(self.records.get(fingerprint), Some(Record::Promising));
                 if is_promising && !self.running.contains(fingerprint) && patch.add(edit) == Addition::Added {
                     members.push(*fingerprint);
@@ -284,52 +330,24 @@ impl<'a> Schedule<'a> {
             }
             indices.extend((members.len() > before).then_some(index));
         }
-        self.attempt(indices, patch, members)
+        (patch, Group { indices, members })
     }
 
-    fn attempt(&mut self, indices: Vec<usize>, patch: Patch, members: Vec<u64>) -> Option<Attempt> {
-        let is_retry = matches!(self.records.get(members.first()?), Some(Record::Failed { .. }));
-        let tidiers = match indices.iter().any(|&index| self.passes[index].nature == Nature::Enabling) {
+    fn attempt(&mut self, patch: Patch, group: Group, riders: Group) -> Option<Attempt> {
+        let is_retry = matches!(self.records.get(group.members.first()?), Some(Record::Failed { .. }));
+        let tidiers = match group
+            .indices
+            .iter()
+            .chain(&riders.indices)
+            .any(|&index| self.passes[index].nature == Nature::Enabling)
+        {
             true => None,
             false if is_retry => Some(Vec::new()),
-            false => Some(self.quiet_tidiers()),
+            false => Some(self.proposals.quiet_tidiers()),
         };
-        self.running.extend(&members);
+        self.running.extend(group.members.iter().chain(&riders.members));
         self.has_dispatched = true;
-        let (pass, base, generation) = (self.passes[indices[0]], self.best.clone(), self.generation);
-        Some(Attempt { pass, base, patch, tidiers, indices, members, generation, is_retry })
-    }
-
-    fn propose(&mut self, index: usize, observe: Observe) {
-        if self.view.proposals.contains_key(&index) {
-            return;
-        }
-        let (pass, unobserved) = (&self.passes[index], Observations::default());
-        if let Some(watch) = pass.watches.filter(|watch| self.view.observations.iter().all(|(known, _)| known != watch))
-        {
-            self.view.observations.push((watch, observe(&self.best, watch)));
-        }
-        let seen = self
-            .view
-            .observations
-            .iter()
-            .find(|(watch, _)| Some(*watch) == pass.watches)
-            .map_or(&unobserved, |(_, seen)| seen);
-        // Edits that look alike are told apart by their order.
-        let mut twins: HashMap<u64, usize> = HashMap::new();
-        let identified = pass.edits(&self.best, seen).into_iter().map(|edit| {
-            let look = edit.fingerprint(self.best.source());
-            let twin = *twins.entry(look).and_modify(|count| *count += 1).or_default();
-            (BuildHasherDefault::<DefaultHasher>::default().hash_one((index, look, twin)), edit)
-        });
-        self.view.proposals.insert(index, identified.collect());
-    }
-
-    /// The tidying passes with nothing to do on the best case. Where one has, the failure needs that mess.
-    fn quiet_tidiers(&mut self) -> Vec<usize> {
-        let is_quiet =
-            |pass: &Pass| pass.nature == Nature::Tidying && pass.edits(&self.best, &Observations::default()).is_empty();
-        let quiet = || (0..self.passes.len()).filter(|&index| is_quiet(&self.passes[index])).collect();
-        self.view.quiet_tidiers.get_or_insert_with(quiet).clone()
+        let (pass, base, generation) = (self.passes[group.indices[0]], self.best().clone(), self.generation);
+        Some(Attempt { pass, base, patch, tidiers, group, riders, generation, is_retry })
     }
 }

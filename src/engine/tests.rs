@@ -169,8 +169,8 @@ fn a_time_out_while_confirming_is_not_remembered() {
     let keeps = |case: &Case| case.source().contains("atomic_add");
     let judge = Fake { time_outs: 2.into(), ..fake(keeps) };
     let (trials, case) = (Trials::new(&[], &judge), start());
-    assert_eq!(trials.confirm(&case.size(), &case).unwrap(), Decision::Inconclusive(()));
-    assert_eq!(trials.confirm(&case.size(), &case).unwrap(), Decision::Accept(case.size()));
+    assert_eq!(trials.confirm(&case.size(), &case, Judge::confirm).unwrap(), Decision::Inconclusive(()));
+    assert_eq!(trials.confirm(&case.size(), &case, Judge::confirm).unwrap(), Decision::Accept(case.size()));
     let [delayed, prompt] =
         [2, 0].map(|time_outs| result(&run(start(), &Fake { time_outs: time_outs.into(), ..fake(keeps) }, 1)));
     assert_eq!(token::count(&delayed), token::count(&prompt));

@@ -25,6 +25,9 @@ pub(super) struct Trial<J: Judge> {
 /// A cell is there from the moment that a variant is being judged, so that its twin waits for the answer.
 type Cache<J> = Mutex<HashMap<Digest, Arc<OnceLock<Ruling<J>>>>>;
 
+/// `Judge::confirm` or `Judge::conclude`.
+pub(super) type Confirmer<J> = fn(&J, &<J as Judge>::Baseline, &Case) -> Ruling<J>;
+
 pub(super) struct Trials<'a, J: Judge> {
     passes: &'a [Pass],
     judge: &'a J,
@@ -46,7 +49,7 @@ impl<'a, J: Judge> Trials<'a, J> {
                 self.judge.judge(baseline, &variant)
             });
             let is_to_confirm = confirms && matches!(ruling, Ok(Decision::Accept(_)));
-            let ruling = if is_to_confirm { self.confirm(baseline, &variant) } else { ruling };
+            let ruling = if is_to_confirm { self.confirm(baseline, &variant, J::confirm) } else { ruling };
             Some((variant, ruling))
         });
         // A panic has been printed by now. It costs one variant, and the search must not wait for it for ever.
@@ -71,9 +74,9 @@ impl<'a, J: Judge> Trials<'a, J> {
     }
 
     /// A fresh process has the last word over the cache. Going back is dear, so a time-out gets a second chance.
-    pub fn confirm(&self, baseline: &J::Baseline, case: &Case) -> Ruling<J> {
+    pub fn confirm(&self, baseline: &J::Baseline, case: &Case, by: Confirmer<J>) -> Ruling<J> {
         let ask = || {
-            let ruling = catch_unwind(AssertUnwindSafe(|| self.judge.confirm(baseline, case)));
+            let ruling = catch_unwind(AssertUnwindSafe(|| by(self.judge, baseline, case)));
             ruling.unwrap_or_else(|_| Err(Problem::Undecided("clreduce failed while confirming a case".into())))
         };
         let ruling = cached::<J>(&self.confirmed, case.digest(), || match ask() {
@@ -84,6 +87,10 @@ impl<'a, J: Judge> Trials<'a, J> {
             self.judged.lock().unwrap().insert(case.digest(), Arc::new(ruling.clone().into()));
         }
         ruling
+    }
+
+    pub fn judge(&self) -> &'a J {
+        self.judge
     }
 
     pub fn forget(&self) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, bail};
 
@@ -14,8 +14,8 @@ use crate::cause::Failing;
 use crate::engine::{Confirmed, Judge, Ruling, Symptom};
 use crate::launch::{Launch, LaunchFile, Surroundings};
 use crate::oracle::{
-    Baseline, Builds, DriverJudge, Failure, Oracle, Query, Rate, Reason, Setup, Signature, Status, Verdict, Which,
-    empty_case,
+    Baseline, Builds, DriverJudge, Failure, Oracle, Query, Rate, Reason, Setup, Signature, Status, Timeouts, Verdict,
+    Which, empty_case,
 };
 use crate::os;
 use crate::problem::Problem;
@@ -24,8 +24,6 @@ use crate::source::SourceFile;
 use crate::syntax::token;
 
 const WARM_AT_START: usize = 8;
-/// A slow compile fades as the kernel shrinks, and each success is waited out, so its search would go on for hours.
-const MINUTES_FOR_SLOW_COMPILE: u64 = 8;
 
 pub(super) struct DriverTest<'a> {
     pub job: &'a Job<'a>,
@@ -77,9 +75,9 @@ pub(crate) fn reduce(
         super::setups::check_hang_is_allowed(setup.side(failure.signature.side), settings.may_hang_gpu)?;
     }
     if failure.signature.oracle == Oracle::SlowCompile && job.time_limit.is_none() {
-        narrator
-            .say(&format!("note: a slow compile gets {MINUTES_FOR_SLOW_COMPILE} minutes; --time-limit gives it more"));
-        job.time_limit = Some(started.elapsed() + Duration::from_secs(60 * MINUTES_FOR_SLOW_COMPILE));
+        let minutes = Timeouts::SLOW_COMPILE_SEARCH.as_secs() / 60;
+        narrator.say(&format!("note: a slow compile gets {minutes} minutes; --time-limit gives it more"));
+        job.time_limit = Some(started.elapsed() + Timeouts::SLOW_COMPILE_SEARCH);
     }
 
     let judge = DriverJudge { setup, pattern: settings.query.pattern.as_ref() };
@@ -199,6 +197,10 @@ impl Judge for DriverTest<'_> {
 
     fn confirm(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
         self.judge.confirm(baseline, variant)
+    }
+
+    fn conclude(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
+        self.judge.conclude(baseline, variant)
     }
 
     fn observe(&self, baseline: &Baseline, case: &Case, watch: Watch) -> Observations {

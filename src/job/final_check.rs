@@ -6,16 +6,15 @@ use super::by_driver::DriverTest;
 use super::repro_run::try_repro;
 use crate::cause::{CauseSearch, Failing, Findings};
 use crate::engine::Confirmed;
-use crate::oracle::{Baseline, Failure, Oracle, Patience, Prediction, Rate, Sighting, Signature};
-use crate::os;
+use crate::oracle::{Baseline, Failure, Oracle, Patience, Prediction, Rate, Runs, Sighting, Signature};
 use crate::problem::Problem;
 use crate::report::{Evidence, ReproRun};
 
-/// With the case's confirmation and the run of `repro.c`, that makes three at least. A failure that shows in one run of four
+/// With the run of `repro.c`, that makes three at least. A failure that shows in one run of four
 /// passes those for steady in one case of 64, and the search has met it before.
-const STEADY_RUNS: u32 = 1;
-/// Where garbage could pass for the right values.
-const RUNS_AGAINST_CHANCE: u32 = 3;
+const STEADY_RUNS: u32 = 2;
+/// So many more, where garbage could pass for the right values.
+const RUNS_AGAINST_CHANCE: u32 = 1;
 const LEAST_FOR_CAUSE: Duration = Duration::from_secs(2);
 const RUNS_A_ROUND: u32 = 8;
 
@@ -33,18 +32,21 @@ impl DriverTest<'_> {
         }
         let result = Confirmed { case, baseline: baseline.clone() };
         let reproduce = |runs| self.judge.reproduce(&result, &prediction, runs, self.jobs, Patience::Verdict);
-        // A second run is free where a core is idle: only a mismatch needs a fresh process on both sides.
-        let has_idle_core = self.jobs > 2 || baseline.signature.oracle != Oracle::Mismatch;
-        let steady_runs =
-            if baseline.is_guessable { RUNS_AGAINST_CHANCE } else { STEADY_RUNS + u32::from(has_idle_core) };
-        let (mut rate, mut sighting) =
-            reproduce(if baseline.rate.is_flaky() || self.needs_no_kernel { RUNS_A_ROUND } else { steady_runs })?;
-        // The run that confirmed it was a fresh one too.
-        rate = if baseline.rate.is_flaky() || rate.hits == 0 { rate } else { rate + Rate::ALWAYS };
+        let is_by_chance = self.judge.may_be_right_by_chance(baseline);
+        let mut runs = match baseline.runs_of(&result.case) {
+            _ if baseline.rate.is_flaky() || self.needs_no_kernel => reproduce(RUNS_A_ROUND)?,
+            Some(runs) if is_by_chance => reproduce(RUNS_AGAINST_CHANCE)? + runs,
+            Some(runs) => runs,
+            None => {
+                let runs = reproduce(STEADY_RUNS + if is_by_chance { RUNS_AGAINST_CHANCE } else { 0 })?;
+                // The run that confirmed it was a fresh one too.
+                Runs { rate: if runs.rate.hits == 0 { runs.rate } else { runs.rate + Rate::ALWAYS }, ..runs }
+            }
+        };
         // A steady mismatch that has become unsteady has drifted: most likely both sides now give garbage. And a
         // kernel that hangs in some runs only is merely slow.
         let can_drift = matches!(baseline.signature.oracle, Oracle::Mismatch | Oracle::Hang | Oracle::SlowCompile);
-        if rate.is_flaky()
+        if runs.rate.is_flaky()
             && !baseline.rate.is_flaky()
             && can_drift
             && !self.needs_no_kernel
@@ -52,23 +54,23 @@ impl DriverTest<'_> {
         {
             return Ok(None);
         }
-        while (rate.is_flaky() || baseline.rate.is_flaky())
-            && rate.runs < RUNS_A_ROUND * if rate.hits == 0 { 5 } else { 3 }
+        while (runs.rate.is_flaky() || baseline.rate.is_flaky())
+            && runs.rate.runs < RUNS_A_ROUND * if runs.rate.hits == 0 { 5 } else { 3 }
         {
-            let (more, later) = reproduce(RUNS_A_ROUND)?;
-            (rate, sighting) = (rate + more, sighting.or(later));
+            runs = runs + reproduce(RUNS_A_ROUND)?;
         }
-        let Some(sighting) = sighting else { return Ok(None) };
+        let Runs { rate, sighting: Some(sighting) } = runs else { return Ok(None) };
         let mut evidence = self.assemble(&result, prediction, rate, sighting)?;
         // One run says little about a failure that comes and goes.
         let has_time = self.job.end().is_none_or(|end| end > Instant::now() + LEAST_FOR_CAUSE);
         let seeks_cause =
             seeks_cause && self.job.settings.seeks_cause && has_time && !rate.is_flaky() && !self.needs_no_kernel;
-        let (findings, repro) = os::side_by_side(
-            || if seeks_cause { self.seek_cause(&evidence, baseline) } else { Ok(Findings::default()) },
-            || try_repro(&evidence, self.judge.setup),
-        );
-        (evidence.findings, evidence.repro) = (findings?, repro?);
+        let repro = || try_repro(&evidence, self.judge.setup);
+        (evidence.findings, evidence.repro) = if seeks_cause {
+            self.cause_search(&evidence, baseline).run(repro)?
+        } else {
+            (Findings::default(), repro()?)
+        };
         if evidence.repro == ReproRun::Showed && !rate.is_flaky() {
             evidence.failure.rate.count(true);
         }
@@ -100,18 +102,22 @@ impl DriverTest<'_> {
         Ok(Evidence { kept, waited, working, device, ..Evidence::new(case.clone(), failure, sides, self.extent) })
     }
 
-    fn seek_cause(&self, Evidence { case, failure, .. }: &Evidence, baseline: &Baseline) -> Result<Findings, Problem> {
+    fn cause_search<'s>(
+        &'s self,
+        Evidence { case, failure, .. }: &'s Evidence,
+        baseline: &Baseline,
+    ) -> CauseSearch<'s> {
         CauseSearch {
             setup: self.judge.setup,
             result: Failing { case, failure },
             original: self.original,
             limits: self.judge.limits(baseline, failure),
+            shows_warm: !baseline.quick_start().is_new(),
             pattern: self.judge.pattern,
             also_drivers: &self.job.settings.also_drivers,
             jobs: self.jobs,
             spent: self.job.started.elapsed(),
             end: self.job.end(),
         }
-        .run()
     }
 }

@@ -310,6 +310,10 @@ impl<T: Test> Judge for Thorough<'_, T> {
         }
     }
 
+    fn conclude(&self, baseline: &T::Baseline, variant: &Case) -> Ruling<Self> {
+        if self.is_on { self.confirm(baseline, variant) } else { self.test.conclude(baseline, variant) }
+    }
+
     fn observe(&self, baseline: &T::Baseline, case: &Case, watch: Watch) -> Observations {
         self.test.observe(baseline, case, watch)
     }

@@ -1,6 +1,6 @@
 //! Whole reductions, on fake sides.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::reduce::Finished;
 use super::*;
@@ -8,7 +8,7 @@ use crate::oracle::Setup;
 use crate::oracle::Status;
 use crate::oracle::fake::*;
 use crate::source::SourceFile;
-use crate::worker::{Fate, Outcome, Phase, Start};
+use crate::worker::{Fate, Outcome, Phase};
 
 #[derive(Default)]
 struct Notes(Mutex<Vec<String>>);
@@ -139,10 +139,23 @@ fn a_result_that_is_not_clean_says_so_first() {
 fn what_only_warm_workers_show_is_taken_back() {
     let tested = FakeSide::with(|case, start, _| {
         let is_real = case.source().contains("hadd") && case.source().contains("for");
-        (is_real || (start != Start::Fresh && case.source().contains("hadd"))).then(|| crash(Phase::Launch, ""))
+        (is_real || (!start.is_new() && case.source().contains("hadd"))).then(|| crash(Phase::Launch, ""))
     });
     let source = reduced(&setup(tested, FakeSide::sound()), NOISY, false).read("reduced.cl");
     assert!(source.contains("hadd") && source.contains("for") && !source.contains("total += i * g"), "{source}");
+}
+
+#[test]
+fn the_last_confirmation_serves_the_final_check() {
+    let fresh = Arc::new(Mutex::new(Vec::new()));
+    let noted = Arc::clone(&fresh);
+    let bug = FakeSide::with(move |case, start, _| {
+        noted.lock().unwrap().extend(start.is_new().then(|| case.source().to_owned()));
+        case.source().contains("hadd").then(|| crash(Phase::Launch, ""))
+    });
+    let result = reduced(&setup(bug, FakeSide::sound()), NOISY, false);
+    assert_eq!(fresh.lock().unwrap().iter().filter(|source| **source == result.read("reduced.cl")).count(), 2);
+    assert!(result.read("report.md").contains("2 of 2 fresh runs"));
 }
 
 #[test]

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::prediction::Allowance;
 use super::timeouts::Pace;
 use super::{Blame, Difference, Differences, Failure, Oracle, Pair, Prediction, Rate, Signature, Status, Which};
-use crate::case::Case;
+use crate::case::{Case, Digest};
 use crate::interpreter::Output;
 use crate::syntax::{Access, Kind, Node, Role};
-use crate::worker::Phase;
+use crate::worker::{Phase, Start};
 
 /// What is known of one case that shows the failure.
 #[derive(Clone)]
@@ -29,9 +29,13 @@ pub(crate) struct Baseline {
     /// The arguments in which the failure shows.
     pub(super) suspects: Vec<usize>,
     /// Whether the side that is right may be so by chance.
-    pub is_guessable: bool,
+    pub(super) is_guessable: bool,
+    /// Whether the failure is only that some zeros are missing.
+    pub(super) lacks_zeros: bool,
     pub(super) is_constant: bool,
     pub(super) first_wrong: Option<Difference>,
+    /// The fresh runs that confirmed the case with this digest as a search's result.
+    pub(super) concluded: Option<Arc<(Digest, Runs)>>,
 }
 
 /// One run that showed the failure.
@@ -39,6 +43,22 @@ pub(crate) struct Baseline {
 pub(crate) struct Sighting {
     pub pair: Pair,
     pub differences: Differences,
+}
+
+/// Some runs of one case.
+#[derive(Clone, Default)]
+pub(crate) struct Runs {
+    pub rate: Rate,
+    /// One of those that showed the failure.
+    pub sighting: Option<Sighting>,
+}
+
+impl std::ops::Add for Runs {
+    type Output = Runs;
+
+    fn add(self, more: Runs) -> Runs {
+        Runs { rate: self.rate + more.rate, sighting: self.sighting.or(more.sighting) }
+    }
 }
 
 impl Baseline {
@@ -68,9 +88,11 @@ impl Baseline {
             has_output: has_output(prediction),
             pace: Pace::of(pair),
             is_guessable: differences.are_guessable(),
+            lacks_zeros: differences.lack_only_zeros(),
             is_constant: is_constant(case),
             first_wrong: differences.sample.first().copied(),
             suspects: differences.args.clone(),
+            concluded: None,
         }
     }
 
@@ -86,6 +108,21 @@ impl Baseline {
     /// The same failure, for a case that was made by other means than the search, and has this prediction.
     pub fn allowing(&self, case: &Case, prediction: &Prediction) -> Baseline {
         Baseline { allowance: prediction.allowance(case), ..self.clone() }
+    }
+
+    /// The fresh runs that this very case has had already.
+    pub fn runs_of(&self, case: &Case) -> Option<Runs> {
+        self.concluded.as_deref().filter(|(digest, _)| *digest == case.digest()).map(|(_, runs)| runs.clone())
+    }
+
+    /// How a process starts that is to show the failure as cheaply as it can.
+    pub fn quick_start(&self) -> Start {
+        match () {
+            () if !self.shows_warm => Start::Fresh,
+            // A flaky build must be made again each time.
+            () if self.rate.is_flaky() => Start::Warm,
+            () => Start::Built,
+        }
     }
 
     pub fn with_rate(&self, rate: Rate) -> Baseline {

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::baseline::{has_output, is_constant};
 use super::compare::Comparison;
-use super::flakiness::MEASURING_RUNS;
+use super::fresh::new_start;
 use super::side::as_outputs;
 use super::{
     Baseline, Blame, Differences, Failure, Oracle, Pair, Patience, Prediction, Rate, Reason, Setup, Sighting,
@@ -24,12 +24,12 @@ pub(crate) struct DriverJudge<'a> {
 }
 
 /// One case, ready to be run as often as it takes.
-struct Trial<'a> {
-    baseline: &'a Baseline,
-    case: &'a Case,
-    prediction: &'a Prediction,
-    start: Start,
-    patience: Patience,
+pub(super) struct Trial<'a> {
+    pub baseline: &'a Baseline,
+    pub case: &'a Case,
+    pub prediction: &'a Prediction,
+    pub start: Start,
+    pub patience: Patience,
 }
 
 type Look = Result<Decision<Sighting, Reason>, Problem>;
@@ -80,7 +80,7 @@ impl DriverJudge<'_> {
     }
 
     /// One run, of as few sides as can settle it.
-    fn look(&self, trial: &Trial) -> Look {
+    pub(super) fn look(&self, trial: &Trial) -> Look {
         let Trial { baseline, prediction, start, patience, .. } = *trial;
         let (signature, own, timeouts) = (&*baseline.signature, baseline.failing_side(), self.setup.timeouts);
         let case = &baseline.as_sent(trial.case);
@@ -88,9 +88,8 @@ impl DriverJudge<'_> {
             (timeouts.awaited(signature, baseline.pace, prediction, patience), timeouts.paced(baseline.pace, patience));
         let is_mismatch = signature.oracle == Oracle::Mismatch;
         let needs_other = signature.needs_witness() && baseline.has_witness;
-        // Either side's values may hang on what its process did before, so for a verdict on a mismatch both start alike.
-        let other_start =
-            if start == Start::Fresh && !(is_mismatch && patience == Patience::Verdict) { Start::Built } else { start };
+        let is_other_new = self.is_other_new(trial);
+        let other_start = if start.is_new() && !is_other_new { Start::Built } else { start };
         let run_other = || self.setup.run(own.other(), case, other_start, paced);
 
         let mut other = None;
@@ -101,8 +100,8 @@ impl DriverJudge<'_> {
             }
             limits.build = Timeouts::awaited_compile(witness, patience);
         }
-        // A fresh run of what has shown in a warm one nearly always needs its second side.
-        let is_expected = other.is_none() && needs_other && patience > Patience::Variant && !baseline.rate.is_flaky();
+        // A new process is slow to start, and a verdict nearly always needs its second side.
+        let is_expected = is_other_new && !baseline.rate.is_flaky();
         let (outcome, early) =
             os::side_by_side(|| self.setup.run(own, case, start, limits), || is_expected.then(run_other));
         let outcome = outcome?;
@@ -120,13 +119,31 @@ impl DriverJudge<'_> {
         }
         let other = match other.map(Ok).or(early) {
             Some(other) => other?,
-            None if needs_other => stand_in(trial, &outcome).map_or_else(run_other, Ok)?,
+            None if needs_other => self.stand_in(trial, &outcome).map_or_else(run_other, Ok)?,
             None => Outcome::skipped(),
         };
         if needs_other && other.outputs().is_none() {
             return Ok(self.miss(own.other(), &other, prediction));
         }
         Ok(self.weigh(trial, Pair::new(own, outcome, other), limits))
+    }
+
+    /// What the other side is taken to give, unasked: a confirmation asks both. The blame is likely to move only in a
+    /// small variant, and between sides that share an optimiser, as when a constant is folded wrongly at both levels.
+    fn stand_in(&self, Trial { baseline, case, prediction, patience, .. }: &Trial, own: &Outcome) -> Option<Outcome> {
+        const SMALL: usize = 150;
+        let obeys = self.setup.side(Which::Tested).device().known_driver().is_some_and(|known| known.obeys_opt_disable);
+        let are_apart = matches!(baseline.blame, Blame::One(_)) && (obeys || !self.setup.is_one_device());
+        let is_safe = *patience == Patience::Variant
+            && baseline.signature.oracle == Oracle::Mismatch
+            && !prediction.has_gap()
+            && (are_apart || case.program().tokens().len() > SMALL);
+        let model = prediction.outputs().filter(|_| is_safe)?;
+        match baseline.blame {
+            Blame::One(_) => Some(Outcome { fate: Fate::Finished(as_outputs(model)), ..own.clone() }),
+            Blame::Both | Blame::BothAlike => Some(own.clone()),
+            Blame::Unknown => None,
+        }
     }
 
     /// The failing side has done its part. Has the other, and has the interpreter?
@@ -154,9 +171,8 @@ impl DriverJudge<'_> {
         };
         // One compiler folds a constant alike at both levels. Where that gives garbage, one level is often right by
         // chance, and stays so for as long as its process lives.
-        let is_one_device = self.setup.side(Which::Tested).device() == self.setup.side(Which::Reference).device();
         let may_be_chance = |differences: &Differences| {
-            is_one_device
+            self.setup.is_one_device()
                 && matches!(differences.blame, Blame::One(_))
                 && differences.are_guessable()
                 && !(baseline.is_constant && baseline.is_guessable)
@@ -181,37 +197,6 @@ impl DriverJudge<'_> {
         }
     }
 
-    /// Runs a case in fresh processes. It also gives the last run that showed the failure.
-    pub fn reproduce(
-        &self,
-        Confirmed { case, baseline }: &Confirmed<Baseline>,
-        prediction: &Prediction,
-        runs: u32,
-        jobs: usize,
-        patience: Patience,
-    ) -> Result<(Rate, Option<Sighting>), Problem> {
-        let trial = Trial { baseline, case, prediction, start: Start::Fresh, patience };
-        let (mut rate, mut last) = (Rate::default(), None);
-        for look in os::in_parallel(&vec![(); runs as usize], jobs, |()| self.look(&trial)) {
-            let sighting = look?.accepted();
-            rate.count(sighting.is_some());
-            last = sighting.or(last);
-        }
-        Ok((rate, last))
-    }
-
-    /// The baseline with the rate at which its case fails, of which `seen` is known already.
-    pub fn measured(
-        &self,
-        confirmed: &Confirmed<Baseline>,
-        prediction: &Prediction,
-        seen: Rate,
-    ) -> Result<Baseline, Problem> {
-        let (more, _) =
-            self.reproduce(confirmed, prediction, MEASURING_RUNS.saturating_sub(seen.runs), 1, Patience::Confirmation)?;
-        Ok(confirmed.baseline.with_rate(seen + more))
-    }
-
     /// The limits for trying a case elsewhere.
     pub fn limits(&self, baseline: &Baseline, failure: &Failure) -> Limits {
         let limits = self.setup.timeouts.awaited(
@@ -233,36 +218,26 @@ impl DriverJudge<'_> {
     }
 }
 
-/// What the other side is taken to give, unasked. Only a small variant is likely to move the blame, as when a constant
-/// is folded wrongly at both levels; and a confirmation asks both sides.
-fn stand_in(Trial { baseline, case, prediction, patience, .. }: &Trial, own: &Outcome) -> Option<Outcome> {
-    const SMALL: usize = 150;
-    let is_safe =
-        *patience == Patience::Variant && baseline.signature.oracle == Oracle::Mismatch && !prediction.has_gap();
-    let model = prediction.outputs().filter(|_| is_safe && case.program().tokens().len() > SMALL)?;
-    match baseline.blame {
-        Blame::One(_) => Some(Outcome { fate: Fate::Finished(as_outputs(model)), ..own.clone() }),
-        Blame::Both | Blame::BothAlike => Some(own.clone()),
-        Blame::Unknown => None,
-    }
-}
-
 impl Judge for DriverJudge<'_> {
     type Baseline = Baseline;
     type Reason = Reason;
 
     fn judge(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
-        let start = match () {
-            () if !baseline.shows_warm => Start::Fresh,
-            // A flaky build must be made again each time.
-            () if baseline.rate.is_flaky() => Start::Warm,
-            () => Start::Built,
-        };
-        self.rule(baseline, variant, start, Patience::Variant)
+        match self.rule(baseline, variant, baseline.quick_start(), Patience::Variant)? {
+            Decision::Accept(own) if self.is_to_confirm_at_once(baseline, &own) => self.confirm(baseline, variant),
+            decision => Ok(decision),
+        }
     }
 
     fn confirm(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
-        self.rule(baseline, &variant.formatted(), Start::Fresh, Patience::Confirmation)
+        self.rule(baseline, &variant.formatted(), new_start(baseline), Patience::Confirmation)
+    }
+
+    fn conclude(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
+        match baseline.rate.is_flaky() || Oracle::Hang.covers(baseline.signature.oracle) {
+            true => self.confirm(baseline, variant),
+            false => self.confirm_twice(baseline, variant),
+        }
     }
 
     fn observe(&self, baseline: &Baseline, case: &Case, watch: Watch) -> Observations {
@@ -286,7 +261,7 @@ impl Judge for DriverJudge<'_> {
         // A kernel that hangs in some runs only is merely slow.
         if !baseline.rate.is_flaky() && !Oracle::Hang.covers(baseline.signature.oracle) {
             let prediction = self.predict(baseline, case)?;
-            let (rate, _) = self.reproduce(confirmed, &prediction, 2, 1, Patience::Confirmation)?;
+            let rate = self.reproduce(confirmed, &prediction, 2, 1, Patience::Confirmation)?.rate;
             if rate.is_flaky() {
                 return self.measured(confirmed, &prediction, rate + Rate::ALWAYS).map(Some);
             }

@@ -1,8 +1,9 @@
 //! Ruling out the machine before a driver is accused.
 
-use super::{Query, Setup, Signature};
+use super::{Oracle, Query, Setup, Signature};
 use crate::case::Case;
 use crate::launch::{Call, Range};
+use crate::os;
 use crate::problem::Problem;
 use crate::worker::{Hindrance, Outcome, Phase, Start};
 
@@ -40,7 +41,10 @@ impl Setup {
         let start =
             if signature.phase > Phase::Read || query.start == Start::Fresh { Start::Fresh } else { Start::Warm };
         for _ in 0..tries {
-            let trivial = self.run(signature.side, &empty_case(case), start, self.timeouts.first())?;
+            let run = || self.run(signature.side, &empty_case(case), start, self.timeouts.first());
+            // A search is to follow, and the failure has cost it both its workers. The idle core starts the second.
+            let is_doubled = query.start == Start::First && start == Start::Warm && signature.oracle == Oracle::Crash;
+            let trivial = os::side_by_side(|| is_doubled.then(run), run).1?;
             match hindrances.first() {
                 Some(hindrance) if trivial.outputs().is_none() => return Err(blame(hindrance)),
                 _ if signature.recurs_in(&trivial, query.pattern.as_ref()) => return Ok(true),

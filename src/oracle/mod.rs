@@ -7,6 +7,7 @@ mod baseline;
 mod compare;
 mod examine;
 mod flakiness;
+mod fresh;
 mod glance;
 mod judge;
 mod machine;
@@ -28,7 +29,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-pub(crate) use baseline::{Baseline, Sighting};
+pub(crate) use baseline::{Baseline, Runs, Sighting};
 pub(crate) use compare::{Blame, Difference, Differences, fits_prediction, unexpected, wrong_values};
 pub(crate) use examine::{Failure, Query, Verdict};
 pub(crate) use flakiness::Rate;
@@ -129,6 +130,10 @@ impl Setup {
 
     pub fn builds(&self) -> Builds {
         Builds { sent: self.tally.sent.load(Ordering::Relaxed), rejected: self.tally.rejected.load(Ordering::Relaxed) }
+    }
+
+    fn is_one_device(&self) -> bool {
+        self.side(Which::Tested).device() == self.side(Which::Reference).device()
     }
 
     pub fn has_gpu(&self) -> bool {

@@ -282,6 +282,34 @@ fn a_variant_may_not_slip_to_another_sides_bug_in_a_launch_of_any_size() {
 }
 
 #[test]
+fn another_vendor_is_asked_only_to_confirm() {
+    let reference = FakeSide::misreading("min ( g , 2", "max ( g , 3").of_another_vendor();
+    let setup = setup(wrong_min(), reference.clone());
+    let baseline = Baseline::of(&case(USES_MIN), &failure(examine(&setup, USES_MIN)));
+    let (judge, slipped) = (DriverJudge { setup: &setup, pattern: None }, case("o[g] = min(g, 2);"));
+    reference.seen.lock().unwrap().clear();
+    assert!(
+        judge.judge(&baseline, &slipped).unwrap().accepted().is_some() && reference.seen.lock().unwrap().is_empty()
+    );
+    assert!(judge.confirm(&baseline, &slipped).unwrap().accepted().is_none());
+    assert!(judge.conclude(&baseline, &slipped).unwrap().accepted().is_none());
+}
+
+#[test]
+fn garbage_in_the_place_of_zeros_must_show_in_a_new_process() {
+    let leaves_garbage = FakeSide::misreading("n - 5", "123456");
+    let tested = FakeSide {
+        misreads: wrong_min().misreads,
+        ..FakeSide::with(move |case, start, limits| {
+            (!start.is_new() && case.source().contains("n - 5"))
+                .then(|| leaves_garbage.run(case, start, limits).unwrap())
+        })
+    };
+    let decision = decide(&setup(tested, FakeSide::sound()), &case(USES_MIN), &case("o[g] = n - 5;"));
+    assert_eq!(decision, Decision::Reject(Reason::NoFailure));
+}
+
+#[test]
 fn a_time_out_is_inconclusive_and_another_crash_is_named() {
     let tested = FakeSide::with(|case, _, _| match case.source() {
         source if source.contains("max(") => Some(Outcome::new(Fate::TimedOut, Phase::Launch)),
@@ -299,7 +327,7 @@ fn a_time_out_is_inconclusive_and_another_crash_is_named() {
 #[test]
 fn a_failure_that_warm_workers_hide_is_judged_in_fresh_ones() {
     let tested = FakeSide::with(|case, start, _| {
-        (start == Start::Fresh && case.source().contains("min(")).then(|| crash(Phase::Launch, ""))
+        (start.is_new() && case.source().contains("min(")).then(|| crash(Phase::Launch, ""))
     });
     let (setup, case) = (setup(tested, FakeSide::sound()), case(USES_MIN));
     let judge = DriverJudge { setup: &setup, pattern: None };

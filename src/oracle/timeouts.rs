@@ -61,6 +61,9 @@ impl Pace {
 }
 
 impl Timeouts {
+    /// A slow compile fades as the kernel shrinks, and each success is waited out, so its search would go on for hours.
+    pub const SLOW_COMPILE_SEARCH: Duration = Duration::from_secs(8 * 60);
+
     pub fn new(given: Option<Duration>) -> Timeouts {
         Timeouts { given, are_stages_known: false }
     }

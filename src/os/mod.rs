@@ -6,6 +6,7 @@ mod interrupt;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+mod slots;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -19,6 +20,7 @@ pub(crate) use platform::{
     Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, library_at, own_cpu_time,
     prepare_for_driver, survive_write_errors, terminate, volume,
 };
+pub(crate) use slots::Slots;
 
 /// One look at a process and all that it has started.
 #[derive(Clone, Copy, Debug)]

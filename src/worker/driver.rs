@@ -179,7 +179,8 @@ impl Session {
             self.programs[index..].rotate_left(1);
             return (Ok(true), self.build_log());
         }
-        let quick = (!start.is_new()).then(|| self.header()).flatten().map(|header| header.put_before(&key.0, options));
+        let quick =
+            (!start.is_new()).then(|| self.header()).flatten().and_then(|header| header.put_before(&key.0, options));
         // Only the source as it was given can be said not to build.
         let result = match quick.map(|(source, options)| self.compile(&source, &options)) {
             Some(Ok(())) => Ok(()),

@@ -1,6 +1,6 @@
 //! A driver's header of built-in functions, less those that a source does not name.
 //!
-//! Reading all of the header is four fifths of a small build on PoCL. A compiler makes no code for a declaration that
+//! Reading all of the header is four fifths of a small build on PoCL, and a quarter on Intel's runtime. A compiler makes no code for a declaration that
 //! is not used, so the program comes out the same.
 
 use std::collections::HashSet;
@@ -8,7 +8,7 @@ use std::path::Path;
 
 use regex::regex;
 
-use crate::drivers;
+use crate::drivers::{self, HeaderText};
 use crate::os;
 
 pub(super) struct Header {
@@ -16,13 +16,20 @@ pub(super) struct Header {
     guard: &'static str,
     /// Directives and declarations in order, each with the function that it declares.
     parts: Vec<(Option<String>, String)>,
+    /// Words that show a source to need the driver's own copy.
+    missing: &'static [&'static str],
 }
 
 impl Header {
     /// `library` is the driver's, which is installed under the same prefix.
     pub fn find(known: &drivers::Header, library: &Path) -> Option<Header> {
-        let text = library.ancestors().find_map(|prefix| os::read_text(&prefix.join(known.path)).ok())?;
-        Some(Header::parse(&text, known.guard))
+        Some(match known.text {
+            HeaderText::File(path) => {
+                let text = library.ancestors().find_map(|prefix| os::read_text(&prefix.join(path)).ok())?;
+                Header::parse(&text, known.guard)
+            }
+            HeaderText::Embedded(missing) => Header { guard: known.guard, parts: Vec::new(), missing },
+        })
     }
 
     fn parse(text: &str, guard: &'static str) -> Header {
@@ -36,16 +43,19 @@ impl Header {
             }
         }
         parts.retain(|(_, text)| !text.trim_start().starts_with("#include"));
-        Header { guard, parts }
+        Header { guard, parts, missing: &[] }
     }
 
-    /// The source and the options that stand for these.
-    pub fn put_before(&self, source: &str, options: &str) -> (String, String) {
+    /// The source and the options that stand for these. `None` if the source may need the driver's own copy.
+    pub fn put_before(&self, source: &str, options: &str) -> Option<(String, String)> {
+        if self.missing.iter().any(|part| source.contains(part)) {
+            return None;
+        }
         let names: HashSet<&str> = source.split(|letter: char| !is_in_name(letter)).collect();
         let needed =
             self.parts.iter().filter(|(function, _)| function.as_deref().is_none_or(|name| names.contains(name)));
         let header: String = needed.map(|(_, text)| text.as_str()).collect();
-        (format!("#undef {}\n{header}#line 1\n{source}", self.guard), format!("-D{} {options}", self.guard))
+        Some((format!("#undef {}\n{header}#line 1\n{source}", self.guard), format!("-D{} {options}", self.guard)))
     }
 }
 
@@ -66,11 +76,19 @@ fn only_the_named_functions_are_declared() {
          int __ovld\nmax (int, int);\n#endif\ntypedef int t;\nint __attribute__((const)) abs(int);\n#endif\n",
         "G",
     );
-    let (source, options) = header.put_before("f(){max(minimum,2);}", "-w");
+    let (source, options) = header.put_before("f(){max(minimum,2);}", "-w").unwrap();
     assert_eq!(
         source.split_whitespace().collect::<Vec<_>>().join(" "),
         "#undef G #ifndef G #if A && B int __ovld max (int, int); #endif typedef int t; \
          int __attribute__((const)) abs(int); #endif #line 1 f(){max(minimum,2);}"
     );
     assert_eq!(options, "-DG -w");
+}
+
+#[test]
+fn an_embedded_header_is_left_out_only_where_none_of_it_is_named() {
+    let known = drivers::Header { guard: "G", text: HeaderText::Embedded(&["sub_group"]) };
+    let header = Header::find(&known, Path::new("")).unwrap();
+    assert_eq!(header.put_before("f(){min(1,2);}", "").unwrap().1, "-DG ");
+    assert_eq!(header.put_before("f(){sub_group_any(1);}", ""), None);
 }

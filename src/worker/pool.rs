@@ -78,9 +78,13 @@ impl Pool {
 
     /// It ends as a skipped run once it `is_moot`.
     pub fn run(&self, mut request: Request, is_moot: &dyn Fn() -> bool) -> Result<Outcome, Problem> {
-        if matches!(request.start, Start::Warm | Start::Built) && self.has_lost_child.load(Ordering::Relaxed) {
-            request.start = Start::Copy;
-        }
+        request.start = match request.start {
+            start if !self.has_lost_child.load(Ordering::Relaxed) => start,
+            Start::Warm | Start::Built => Start::Copy,
+            // It could not be copied, and so is no worker to put in the place of one that can.
+            Start::First => Start::Fresh,
+            start => start,
+        };
         let mut outcome = self.uncrowded(&request, is_moot)?;
         let is_fatal = matches!(outcome.fate, Fate::Crashed { .. } | Fate::TimedOut | Fate::Exhausted);
         self.has_lost_child.fetch_or(is_fatal && request.start != Start::Kept, Ordering::Relaxed);
@@ -111,14 +115,20 @@ impl Pool {
             return outcome;
         }
         let _alone = self.turn.write().unwrap();
-        self.dismiss_idle();
+        self.keep_idle(0);
         run().inspect(|outcome| self.lacks_memory_alone.store(lacks_memory(outcome), Ordering::Relaxed))
     }
 
-    fn dismiss_idle(&self) {
+    /// Dismisses all idle workers but so many, the warm ones last.
+    pub fn keep_idle(&self, most: usize) {
+        let mut dismissed = {
+            let mut idle = self.idle.lock().unwrap();
+            idle.sort_by_key(|link| link.programs.is_empty());
+            let kept = most.min(idle.len());
+            idle.split_off(kept)
+        };
         // All are told first, so that they clean up at the same time.
-        let mut idle = std::mem::take(&mut *self.idle.lock().unwrap());
-        idle.iter_mut().for_each(|link| drop(link.process.stdin.take()));
+        dismissed.iter_mut().for_each(|link| drop(link.process.stdin.take()));
     }
 
     pub fn test(&self, script: Script) -> Result<Outcome, Problem> {
@@ -146,12 +156,14 @@ impl Pool {
         loop {
             let is_first = matches!(&order.task, Task::Run(request) if request.start == Start::First);
             // Here a link costs less than the warm child that would be kept waiting.
-            let must_be_cold = is_first || (program.is_none() && self.runner.words.is_empty());
-            let taken = self.take_idle(program.filter(|_| !is_first), must_be_cold);
+            let taken = self.take_idle(program, program.is_none() && self.runner.words.is_empty());
             let is_new = taken.is_none();
             let exchange = taken.map_or_else(|| Link::connect(&self.runner), Ok).and_then(|mut link| {
                 self.has_connected.store(true, Ordering::Relaxed);
                 let reply = link.exchange(&order, is_moot)?;
+                if is_first {
+                    link.programs.clear();
+                }
                 link.note(program);
                 self.idle.lock().unwrap().push(link);
                 Ok(reply)
@@ -194,7 +206,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.dismiss_idle();
+        self.keep_idle(0);
     }
 }
 

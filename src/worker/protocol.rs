@@ -59,7 +59,7 @@ pub(crate) const BINARY_FILE: &str = "binary";
 pub(crate) enum Start {
     /// In a new process, through release and exit.
     Fresh,
-    /// In a new process, which then stays as a warm one.
+    /// In a new process, which then stays as a warm one. It takes the place of an idle one, if there is any.
     First,
     /// In a process that has built before.
     Warm,

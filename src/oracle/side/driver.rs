@@ -123,6 +123,16 @@ impl DriverSide {
         self.pool.run(Request { source, options, call: case.launch.call.clone(), start, limits, inquiry }, is_moot)
     }
 
+    /// Whether the two run in the same workers.
+    pub fn shares_workers(&self, other: &DriverSide) -> bool {
+        Arc::ptr_eq(&self.pool, &other.pool)
+    }
+
+    /// Frees the memory of all idle workers but so many.
+    pub fn keep_idle(&self, most: usize) {
+        self.pool.keep_idle(most);
+    }
+
     /// Has this many more workers load their compilers. Whatever goes wrong here will be met again, and told then.
     pub fn warm_up(&self, workers: usize, limits: Limits) {
         let case = Case::new("kernel void warm() {}".into(), Language::OpenCl, Launch::default());

@@ -4,12 +4,13 @@
 
 use crate::case::Edit;
 use crate::passes::Subject;
-use crate::passes::rewrite::remove_declared;
+use crate::passes::rewrite::{remove_declared, remove_statement, text_with};
 use crate::syntax::{Kind, Node, Role, Symbol, SymbolKind};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let mut edits: Vec<Edit> =
         subject.program.symbols_of(SymbolKind::Variable).filter_map(at_first_assignment).collect();
+    edits.extend(subject.program.symbols_of(SymbolKind::Variable).filter_map(with_next_assignment));
     for list in subject.program.nodes().filter(|node| matches!(node.kind(), Kind::Block | Kind::Members | Kind::Unit)) {
         let declarations: Vec<Node> = list
             .children()
@@ -49,10 +50,21 @@ fn at_first_assignment(variable: Symbol) -> Option<Edit> {
     may_declare.then(|| remove_declared(declared).replace(name.span(), declaration).moved())
 }
 
+/// `double a = n; a = -a;` → `double a = -(double)(n);`
+fn with_next_assignment(variable: Symbol) -> Option<Edit> {
+    let (declared, number) = (variable.declared(), variable.ty().number()?);
+    let (value, next) = (declared.value()?, declared.declaration.next_sibling()?);
+    let store = next.child(Role::Value).filter(|store| next.kind() == Kind::Evaluate && store.is(Kind::Assign, "="))?;
+    let (_, new) = store.operands().filter(|(target, _)| target.symbol() == Some(variable))?;
+    let old = |name: Node| (name.symbol() == Some(variable)).then(|| format!("({number})({})", value.text()));
+    Some(Edit::new().replace(value.span(), text_with(new, old)).and(remove_statement(next)).moved())
+}
+
 #[test]
 fn joins_where_types_allow() {
     use crate::passes::testing::*;
     offers_in_kernel(propose, "int a = 1; n++; uint b = 2;", "int a = 1, b = 2; n++;");
     offers_in_kernel(propose, "int a; n++; a = n;", "n++; int a = n;");
+    offers_in_kernel(propose, "double a = n; a = -a;", "double a = -(double)(n);");
     offers_nothing(propose, &in_kernel("int a = 1; float2 b = 2; local int c;"));
 }

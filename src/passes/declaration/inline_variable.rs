@@ -70,8 +70,11 @@ fn forward(variable: Symbol, store: Node) -> Option<Edit> {
             .child(Role::Value)
             .filter(|next| next.kind() == Kind::Assign && next.target() == names.first().copied());
         let reads = &names[usize::from(overwrites.is_some())..];
-        if reads.iter().any(|name| name.access() != Access::Read) {
-            return None;
+        // Past a store that may not happen, the variable is left with what it held before, if it held anything.
+        if let Some(write) = reads.iter().position(|name| name.access() != Access::Read) {
+            (store.kind() == Kind::Assign).then_some(())?;
+            edit = edit.and(substitute(reads[..write].iter().copied(), &stored, 16));
+            break;
         }
         edit = edit.and(substitute(reads.iter().copied(), &stored, 16));
         if let Some(next) = overwrites {
@@ -97,5 +100,6 @@ fn moves_values_to_their_reads() {
     offers_in_kernel(propose, "uchar a = n; *o = a;", "*o = (uchar)(n);");
     offers_in_kernel(propose, "int a = n; a ^= 3; *o = a;", "int a; a = (n) ^ (3); *o = a;");
     offers_in_kernel(propose, "n ^= 3; *o = n;", "*o = (n ^ (3));");
+    offers_in_kernel(propose, "n = *o; if (n) n++; *o = n;", "if ((*o)) n++; *o = n;");
     offers_nothing(propose, &in_kernel("int a = n; while (a) a--;"));
 }

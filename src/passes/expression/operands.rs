@@ -31,6 +31,10 @@ fn parts(node: Node<'_>) -> Vec<Node<'_>> {
             found.push(part);
         }
     }
+    // Often a condition need only differ between work-items.
+    let is_id = |part: &Node| part.builtin().is_some_and(|name| name.ends_with("_id")) && !found.contains(part);
+    let id = node.subtree().skip(1).find(is_id).filter(|_| is_condition);
+    found.extend(id);
     // An operand that is a constant tells no more than the `constants` pass does.
     found.retain(|part| !matches!(part.value(), Some(0 | 1)));
     found
@@ -42,5 +46,6 @@ fn keeps_types_and_precedence() {
     offers_in_kernel(propose, "*o = 2 * min(n, n + 3);", "*o = 2 * (n + 3);");
     offers_in_kernel(propose, "*o = ((int2)(n, 2)).x;", "*o = n;");
     offers_in_kernel(propose, "n = atomic_inc(o);", "atomic_inc(o);");
+    offers_in_kernel(propose, "if (o[get_global_id(0)] == 1) n++;", "if (get_global_id(0)) n++;");
     offers_nothing(propose, &in_kernel("*o = *o;"));
 }

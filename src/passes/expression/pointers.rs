@@ -26,7 +26,15 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
             _ => (!is_postfix_operand).then(|| wrap(index, pointer, "*", "")),
         }
     });
-    variables.filter_map(|pointer| by_value(subject, pointer)).chain(first_elements).collect()
+    // A branch may need only some effect, and the least is to move the pointer.
+    let steps = subject.program.all(Kind::Index).filter_map(|index| {
+        let (store, pointer) = (index.parent(), index.child(Role::Operand)?);
+        let is_in_branch = store.ancestors().any(|outer| matches!(outer.kind(), Kind::If | Kind::Switch));
+        let is_movable = pointer.symbol().is_some_and(|symbol| symbol.ty().is_pointer());
+        (store.target() == Some(index) && store.is_discarded() && is_in_branch && is_movable)
+            .then(|| wrap(store, pointer, "", "++"))
+    });
+    variables.filter_map(|pointer| by_value(subject, pointer)).chain(first_elements).chain(steps).collect()
 }
 
 fn by_value(subject: &Subject, pointer: Symbol) -> Option<Edit> {
@@ -69,6 +77,7 @@ fn by_value(subject: &Subject, pointer: Symbol) -> Option<Edit> {
 fn turns_a_buffer_into_its_first_element() {
     use crate::passes::testing::*;
     offers_in_kernel(propose, "n = o[n];", "n = *o;");
+    offers_in_kernel(propose, "if (n) o[n] = 1;", "if (n) o++;");
     let results = results(propose, &case(&in_kernel("n = o[n];"), LAUNCH), &Default::default());
     let after = find(results, "kernel void k(int o, int n) { n = o; }");
     assert!(matches!(&after.launch.args()[0], Arg::Value(data) if *data.bytes == 7i32.to_le_bytes()));
