@@ -241,7 +241,12 @@ impl<'a> Schedule<'a> {
         let is_meagre = self.size.tokens > MIDDLING
             && self.size.tokens.saturating_sub(variant.size().tokens) * 25 < self.size.tokens;
         self.strides[index] = self.strides[index].max(members.len() as f64) * if is_meagre { 3.0 } else { 1.5 };
-        self.failures_in_a_row = if is_meagre { self.failures_in_a_row + 1 } else { 0 };
+        self.failures_in_a_row = match is_meagre {
+            // What it has left to tidy will mostly go with the next large cut.
+            true if self.passes[index].nature == Nature::Tidying && index == self.cursor => PATIENCE,
+            true => self.failures_in_a_row + 1,
+            false => 0,
+        };
         indices.extend(riders.indices);
         members.extend(riders.members);
         let group = Group { indices, members };

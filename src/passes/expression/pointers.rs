@@ -5,7 +5,7 @@
 use crate::case::{Change, Edit};
 use crate::launch::Arg;
 use crate::passes::Subject;
-use crate::passes::rewrite::{argument_index, keep_only, wrap};
+use crate::passes::rewrite::{argument_index, keep_only, replaceable, wrap};
 use crate::syntax::{Kind, Node, Role, Symbol, SymbolKind};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
@@ -26,6 +26,10 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
             _ => (!is_postfix_operand).then(|| wrap(index, pointer, "*", "")),
         }
     });
+    let is_stored =
+        |value: &Node| matches!(value.parent().kind(), Kind::Initialised | Kind::List) || value.role() == Role::Right;
+    let nulls = replaceable(subject).into_iter().filter(|value| value.ty().is_pointer() && value.token_count() > 1);
+    let nulls = nulls.filter(is_stored).map(|value| Edit::new().replace(value.span(), "0"));
     // A branch may need only some effect, and the least is to move the pointer.
     let steps = subject.program.all(Kind::Index).filter_map(|index| {
         let (store, pointer) = (index.parent(), index.child(Role::Operand)?);
@@ -34,7 +38,21 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
         (store.target() == Some(index) && store.is_discarded() && is_in_branch && is_movable)
             .then(|| wrap(store, pointer, "", "++"))
     });
-    variables.filter_map(|pointer| by_value(subject, pointer)).chain(first_elements).chain(steps).collect()
+    variables
+        .filter_map(|pointer| by_value(subject, pointer))
+        .chain(first_elements)
+        .chain(steps)
+        .chain(subject.program.nodes().filter_map(direct))
+        .chain(nulls)
+        .collect()
+}
+
+/// `(&s)->a` → `s.a`
+fn direct(member: Node) -> Option<Edit> {
+    let pointer = member.child(Role::Operand).filter(|_| member.is(Kind::Member, "->"))?;
+    let object =
+        Some(pointer.without_parentheses()).filter(|address| address.is(Kind::Unary, "&"))?.child(Role::Operand)?;
+    Some(keep_only(pointer, object).replace(member.operator_span(), "."))
 }
 
 fn by_value(subject: &Subject, pointer: Symbol) -> Option<Edit> {
@@ -78,6 +96,8 @@ fn turns_a_buffer_into_its_first_element() {
     use crate::passes::testing::*;
     offers_in_kernel(propose, "n = o[n];", "n = *o;");
     offers_in_kernel(propose, "if (n) o[n] = 1;", "if (n) o++;");
+    offers_in_kernel(propose, "struct { int a; } s; (&s)->a = 1;", "struct { int a; } s; s.a = 1;");
+    offers_in_kernel(propose, "int *p[1] = {&n};", "int *p[1] = {0};");
     let results = results(propose, &case(&in_kernel("n = o[n];"), LAUNCH), &Default::default());
     let after = find(results, "kernel void k(int o, int n) { n = o; }");
     assert!(matches!(&after.launch.args()[0], Arg::Value(data) if *data.bytes == 7i32.to_le_bytes()));
