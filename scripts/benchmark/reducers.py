@@ -73,6 +73,8 @@ def _run_clreduce(executable: Path, case: Case, setup: Setup, folder: Path) -> R
         str(out),
     ]
     usage = measure(command, folder, {}, setup.cap, keep_best)
+    if not (out / "reduced.cl").exists():
+        return _record(case, folder, usage, 0, 0, case.folder / "kernel.toml")
     shutil.copy(out / "reduced.cl", folder / "seen" / f"{usage.started + usage.seconds}.cl")
     # A run that meets the cap is killed before it writes this.
     result = json.loads((out / "result.json").read_text()) if usage.finished else dict(variants=0, builds=0)

@@ -46,6 +46,11 @@ pub(crate) trait Judge: Sync {
         self.confirm(baseline, variant)
     }
 
+    /// Whether a variant is rejected for this reason before anything dear is done.
+    fn is_cheap(_reason: &Self::Reason) -> bool {
+        false
+    }
+
     fn observe(&self, _baseline: &Self::Baseline, _case: &Case, _watch: Watch) -> Observations {
         Observations::default()
     }

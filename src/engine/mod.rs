@@ -24,7 +24,7 @@ use crate::passes::Pass;
 use crate::problem::Problem;
 use check::Check;
 pub(crate) use judge::{Confirmed, Decision, Judge, Ruling, Symptom};
-use schedule::{Attempt, Schedule};
+use schedule::{Attempt, Cost, Schedule};
 use trial::{Confirmer, Trial, Trials};
 
 /// Hears how the search goes, and may end it.
@@ -244,16 +244,19 @@ impl<'a, J: Judge> Search<'a, J> {
 
     fn settle(&mut self, attempt: Attempt, Trial { ruling, was_judged, time }: Trial<J>) -> Result<(), Problem> {
         let (pass, before, mut accepted) = (attempt.pass.name, self.schedule.size(), None);
+        let mut cost = Cost::Nothing;
         if let Some((variant, ruling)) = ruling {
             let decision = ruling?;
             if was_judged {
+                let is_cheap = matches!(&decision, Decision::Reject(reason) if J::is_cheap(reason));
+                cost = if is_cheap { Cost::Check } else { Cost::Build };
                 self.watcher.judged(pass, &variant, &decision, time);
             }
             accepted = decision.accepted().map(|baseline| (variant, baseline));
         }
         let (kept, baseline) = accepted.unzip();
         self.fruitless = self.fruitless.filter(|_| kept.is_none()).map(|count| count + u64::from(was_judged));
-        self.schedule.settle(attempt, kept, was_judged);
+        self.schedule.settle(attempt, kept, cost);
         let account = self.accounts.entry(pass.into()).or_default();
         account.tries += 1;
         account.seconds += time.as_secs_f64();

@@ -9,10 +9,18 @@ use super::proposals::{Observe, Proposals};
 use crate::case::{Addition, Case, Edit, Patch, Size};
 use crate::passes::{Nature, Pass};
 
-/// After this many failures in a row, the other passes are likelier to win something.
-const PATIENCE: usize = 20;
+/// Once a pass has wasted so much in a row, the others are likelier to win something.
+const PATIENCE: usize = 20 * Cost::Build as usize;
 const MIDDLING: usize = 300;
 const LARGE: usize = 1000;
+
+/// What an attempt has taken, roughly in proportion.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cost {
+    Nothing = 0,
+    Check = 1,
+    Build = 8,
+}
 
 /// A group of one pass's edits, to be tried together.
 pub(super) struct Attempt {
@@ -66,9 +74,9 @@ pub(super) struct Schedule<'a> {
     running: HashSet<u64>,
     /// How many edits each pass tries at once. It gallops up on success and halves on failure.
     strides: Vec<f64>,
-    /// The pass whose turn it is, and how many of its attempts have failed since its last success.
+    /// The pass whose turn it is, and what its attempts have cost since its last real success.
     cursor: usize,
-    failures_in_a_row: usize,
+    wasted: usize,
     /// Passes with promising edits, which go before all else.
     merges: BTreeSet<usize>,
     /// Whether the last attempt to end was a success.
@@ -100,7 +108,7 @@ impl<'a> Schedule<'a> {
             running: HashSet::new(),
             strides: passes.iter().map(first_stride).collect(),
             cursor: 0,
-            failures_in_a_row: 0,
+            wasted: 0,
             merges: BTreeSet::new(),
             is_winning: false,
             is_retrying: false,
@@ -139,7 +147,7 @@ impl<'a> Schedule<'a> {
             if self.is_outleapt(observe) {
                 return None;
             }
-            if self.failures_in_a_row < if self.size.tokens > MIDDLING { PATIENCE / 4 } else { PATIENCE }
+            if self.wasted < if self.size.tokens > MIDDLING { PATIENCE / 4 } else { PATIENCE }
                 && let Some((patch, group)) =
                     self.gather(self.cursor, Patch::default(), &Group::default(), observe, idle)
             {
@@ -200,7 +208,7 @@ impl<'a> Schedule<'a> {
     }
 
     fn move_to(&mut self, cursor: usize) {
-        (self.cursor, self.failures_in_a_row) = (cursor, 0);
+        (self.cursor, self.wasted) = (cursor, 0);
     }
 
     fn adopt(&mut self, case: Case) {
@@ -213,7 +221,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// `kept` is the variant, if it was accepted.
-    pub fn settle(&mut self, attempt: Attempt, kept: Option<Case>, was_judged: bool) {
+    pub fn settle(&mut self, attempt: Attempt, kept: Option<Case>, cost: Cost) {
         let Attempt { group: Group { mut indices, mut members }, riders, generation, is_retry, .. } = attempt;
         let (index, is_mixed) = (indices[0], indices.len() > 1);
         for member in members.iter().chain(&riders.members) {
@@ -231,9 +239,11 @@ impl<'a> Schedule<'a> {
                 Record::Failed { generation, was_retry: is_retry }
             };
             self.records.extend(members.iter().map(|&member| (member, record)));
-            if !is_mixed && (was_judged || members.len() > 1) {
+            if !is_mixed && (cost == Cost::Build || members.len() > 1) {
                 self.strides[index] = (members.len() as f64 / 2.0).ceil();
-                self.failures_in_a_row += usize::from(index == self.cursor && was_judged && !self.is_retrying);
+            }
+            if !is_mixed && index == self.cursor && !self.is_retrying {
+                self.wasted += cost as usize;
             }
             return self.revisit(index, members.len() > 1);
         };
@@ -241,10 +251,10 @@ impl<'a> Schedule<'a> {
         let is_meagre = self.size.tokens > MIDDLING
             && self.size.tokens.saturating_sub(variant.size().tokens) * 25 < self.size.tokens;
         self.strides[index] = self.strides[index].max(members.len() as f64) * if is_meagre { 3.0 } else { 1.5 };
-        self.failures_in_a_row = match is_meagre {
+        self.wasted = match is_meagre {
             // What it has left to tidy will mostly go with the next large cut.
             true if self.passes[index].nature == Nature::Tidying && index == self.cursor => PATIENCE,
-            true => self.failures_in_a_row + 1,
+            true => self.wasted + cost as usize,
             false => 0,
         };
         indices.extend(riders.indices);

@@ -314,6 +314,10 @@ impl<T: Test> Judge for Thorough<'_, T> {
         if self.is_on { self.confirm(baseline, variant) } else { self.test.conclude(baseline, variant) }
     }
 
+    fn is_cheap(reason: &Reason) -> bool {
+        reason.is_objection()
+    }
+
     fn observe(&self, baseline: &T::Baseline, case: &Case, watch: Watch) -> Observations {
         self.test.observe(baseline, case, watch)
     }

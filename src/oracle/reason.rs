@@ -38,3 +38,10 @@ pub(crate) enum Reason {
     #[error("it fails the final check")]
     FinalCheck,
 }
+
+impl Reason {
+    /// Whether it is the interpreter's, and no driver has seen the variant.
+    pub fn is_objection(&self) -> bool {
+        matches!(self, Reason::NewFlaw { .. } | Reason::NewBlemish | Reason::NoOutput | Reason::UnsafeOnGpu)
+    }
+}

@@ -18,7 +18,7 @@ pub(crate) use fork::{Fork, end_fork, fork, fork_status, kill_fork};
 pub(crate) use interrupt::{CtrlC, Tidying, catch_interrupts, interrupted, with_grace};
 pub(crate) use platform::{
     Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, library_at, own_cpu_time,
-    prepare_for_driver, survive_write_errors, terminate, volume,
+    prepare_for_driver, survive_write_errors, terminate, volume, write_program,
 };
 pub(crate) use slots::Slots;
 

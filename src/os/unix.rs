@@ -2,9 +2,10 @@
 
 use std::ffi::CString;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
@@ -179,4 +180,9 @@ fn limit(resource: u8) -> Option<u64> {
 /// As a shell gives it.
 pub(crate) fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or_default() as u8
+}
+
+/// Writes a new file that can be run.
+pub(crate) fn write_program(path: &Path, text: &str) -> io::Result<()> {
+    File::options().write(true).create_new(true).mode(0o700).open(path)?.write_all(text.as_bytes())
 }

@@ -162,3 +162,8 @@ pub(crate) fn terminate(child: &mut Child) {
 pub(crate) fn library_at(_: *const std::ffi::c_void) -> Option<std::path::PathBuf> {
     None
 }
+
+/// A shell script is no program here.
+pub(crate) fn write_program(_: &Path, _: &str) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

@@ -80,6 +80,7 @@ mod types {
     pub(super) mod typedefs;
     pub(super) mod unwrap_struct;
     pub(super) mod vectors;
+    pub(super) mod void_pointers;
 }
 
 mod anonymous;
@@ -184,6 +185,7 @@ passes! {
     types::scalarise: Enabling,
     types::dimensions: Enabling,
     types::vectors: Enabling,
+    types::void_pointers: Bold,
     launch::inline_argument: Enabling,
     declaration::merge_variables: Enabling,
     launch::to_argument: Enabling after Execution,

@@ -5,7 +5,9 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use super::driver::{self, Handle, Session};
 use super::protocol::{self, Event, Order, Stage, Task};
-use super::{BINARY_FILE, Device, Fate, Outputs, Phase, Request, Start, crash_handler, fork, icd, late_compile, llvm};
+use super::{
+    BINARY_FILE, Device, Fate, Outputs, Phase, Request, Start, crash_handler, fork, icd, late_compile, linker, llvm,
+};
 use crate::os;
 
 /// In the child's working folder.
@@ -130,6 +132,9 @@ impl Child {
     }
 
     fn build_and_launch(&mut self, session: &mut Session, request: &Request) -> Result<Outputs, Fate> {
+        if !request.start.is_new() && session.compiles_at_launch() {
+            linker::install();
+        }
         self.enter(Phase::Build);
         let (built, log) = session.build(&request.source, &request.options, request.start);
         self.say(Event::BuildLog(log));

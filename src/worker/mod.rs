@@ -13,6 +13,7 @@ mod header;
 mod hindrance;
 mod icd;
 mod late_compile;
+mod linker;
 mod llvm;
 mod meter;
 mod pool;

@@ -14,7 +14,7 @@ use super::child::PRINTED_FILE;
 use super::crash_handler::FRAME;
 use super::meter::{Meter, Spent};
 use super::protocol::{self, Event, Order, Stage};
-use super::{Driver, Fate, Limits, Outcome, Phase, hindrance, icd};
+use super::{Driver, Fate, Limits, Outcome, Phase, hindrance, icd, linker};
 use crate::drivers;
 use crate::os::{self, Activity, Family};
 
@@ -48,6 +48,7 @@ impl Process {
         command.args(["worker", "--child"]).current_dir(&folder).stdin(Stdio::piped()).stdout(Stdio::piped());
         let log_file = File::options().create(true).append(true).open(&log);
         command.stderr(log_file.with_context(|| hindrance::cannot_write(os::folder_of(folder.path())))?);
+        linker::prepare(&mut command, folder.path());
         give_driver(&mut command, driver, folder.path())?;
         command.env("TMPDIR", folder.path());
         let mut family = Family::spawn(&mut command).context("cannot start a worker")?;

@@ -28,7 +28,8 @@ fn unwrapped(subject: &Subject, record: Symbol) -> Option<Edit> {
             edit.and(if access.operator() == "->" { wrap(access, owner, "(*", ")") } else { keep_only(access, owner) });
     }
     for list in subject.program.all(Kind::List).filter(|list| list.expected_type() == Some(record.ty())) {
-        edit = edit.and(keep_only(list, list.children().next()?));
+        let first = list.children().next();
+        edit = edit.and(first.map_or_else(|| Edit::new().replace(list.span(), "{0}"), |first| keep_only(list, first)));
     }
     Some(edit.change(Change::Refit))
 }
@@ -41,5 +42,6 @@ fn follows_pointers_and_initialisers() {
         "struct S { int a[2]; }; int f(struct S *p) { struct S s = {{1, 2}}; return p->a[0] + s.a[1]; }",
         "typedef int T[2]; int f(T *p) { T s = {1, 2}; return (*p)[0] + s[1]; }",
     );
+    offers(propose, "union U { int a; }; void f() { union U u = {}; }", "typedef int T; void f() { T u = {0}; }");
     offers_nothing(propose, "struct S { int a, b; };");
 }
