@@ -60,7 +60,7 @@ impl<'a> Survey<'a> {
     /// Tries what the search's workers can, while they are still warm.
     pub fn try_in_own_workers(&self) -> Result<(), Problem> {
         let groups = Vec::from_iter(self.groups().filter(|group| self.is_in_own_workers(&group[0])));
-        os::in_parallel(&groups, self.search.jobs, |group| self.try_all(group)).into_iter().collect()
+        os::in_parallel(&groups, self.search.bisection_jobs(), |group| self.try_all(group)).into_iter().collect()
     }
 
     /// Tries the rest, and tells where else it fails and what cures it.

@@ -200,6 +200,11 @@ impl Judge for DriverTest<'_> {
     }
 
     fn conclude(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
+        // A process that crashes takes no worker's place, so some must make room.
+        let crashing = self.judge.setup.side(baseline.signature.side).driver();
+        if let Some(side) = crashing.filter(|_| baseline.signature.oracle == Oracle::Crash) {
+            side.keep_idle(self.jobs.div_ceil(2));
+        }
         self.judge.conclude(baseline, variant)
     }
 

@@ -16,6 +16,7 @@ mod late_compile;
 mod linker;
 mod llvm;
 mod meter;
+mod mortality;
 mod pool;
 mod process;
 mod protocol;

@@ -15,6 +15,7 @@ use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::driver::is_shortage;
+use super::mortality::Mortality;
 use super::process::TICK;
 use super::protocol::{self, GREETING, Order, Reply, Task, VERSION};
 use super::supervisor::HEARTBEAT;
@@ -57,8 +58,7 @@ pub(crate) struct Pool {
     pub driver: Driver,
     idle: Mutex<Vec<Link>>,
     has_connected: AtomicBool,
-    /// Whether a run has cost a warm child its life.
-    has_lost_child: AtomicBool,
+    mortality: Mutex<Mortality>,
     /// Runs share this, but for one that must have the device to itself.
     turn: RwLock<()>,
     running: AtomicUsize,
@@ -68,8 +68,8 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub fn new(runner: Runner, driver: Driver) -> Pool {
-        let (idle, has_connected, has_lost_child, turn, running, lacks_memory_alone) = Default::default();
-        Pool { runner, driver, idle, has_connected, has_lost_child, turn, running, lacks_memory_alone }
+        let (idle, has_connected, mortality, turn, running, lacks_memory_alone) = Default::default();
+        Pool { runner, driver, idle, has_connected, mortality, turn, running, lacks_memory_alone }
     }
 
     pub fn list_devices(&self, limit: Duration) -> Result<Outcome, Problem> {
@@ -78,16 +78,9 @@ impl Pool {
 
     /// It ends as a skipped run once it `is_moot`.
     pub fn run(&self, mut request: Request, is_moot: &dyn Fn() -> bool) -> Result<Outcome, Problem> {
-        request.start = match request.start {
-            start if !self.has_lost_child.load(Ordering::Relaxed) => start,
-            Start::Warm | Start::Built => Start::Copy,
-            // It could not be copied, and so is no worker to put in the place of one that can.
-            Start::First => Start::Fresh,
-            start => start,
-        };
+        request.start = self.mortality.lock().unwrap().start(request.start);
         let mut outcome = self.uncrowded(&request, is_moot)?;
-        let is_fatal = matches!(outcome.fate, Fate::Crashed { .. } | Fate::TimedOut | Fate::Exhausted);
-        self.has_lost_child.fetch_or(is_fatal && request.start != Start::Kept, Ordering::Relaxed);
+        self.mortality.lock().unwrap().note(request.start, &outcome.fate);
         if let Fate::Finished(outputs) = &mut outcome.fate {
             let inputs =
                 request.call.iter().flat_map(|call| &call.args).map(|arg| Some(arg.memory()?.data.bytes.clone()));

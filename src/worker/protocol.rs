@@ -67,7 +67,7 @@ pub(crate) enum Start {
     Built,
     /// The same among many programs, which are kept for launches to come.
     Kept,
-    /// Warm, but in a copy of that process where the driver allows it. A pool chooses this once a run has been fatal.
+    /// Warm, but in a copy of that process where the driver allows it. A pool chooses this where runs are often fatal.
     Copy,
 }
 

@@ -65,7 +65,7 @@ pub(super) fn serve(
         warm
     } else {
         drop(warm);
-        Warm::spare(&order.driver, is_copy || (!is_alive && request.start != Start::Kept), patient)?
+        Warm::spare(&order.driver, is_copy || (!is_alive && request.start.is_new()), patient)?
     });
     Ok(outcome)
 }
