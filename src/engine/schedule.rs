@@ -132,7 +132,7 @@ impl<'a> Schedule<'a> {
     /// `None` when this sweep over the passes has nothing more to offer.
     pub fn next(&mut self, observe: Observe, idle: usize) -> Option<Attempt> {
         let (patch, promising) = self.merge(observe);
-        // Riders are only held up by edits that are likely to fail.
+        // After a failure the next edits are likely to fail too, and would only hold the promising ones up.
         if self.is_winning
             && !promising.members.is_empty()
             && self.cursor < self.passes.len()

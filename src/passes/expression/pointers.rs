@@ -26,10 +26,9 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
             _ => (!is_postfix_operand).then(|| wrap(index, pointer, "*", "")),
         }
     });
-    let is_stored =
-        |value: &Node| matches!(value.parent().kind(), Kind::Initialised | Kind::List) || value.role() == Role::Right;
-    let nulls = replaceable(subject).into_iter().filter(|value| value.ty().is_pointer() && value.token_count() > 1);
-    let nulls = nulls.filter(is_stored).map(|value| Edit::new().replace(value.span(), "0"));
+    let is_listed =
+        |value: &Node| value.ty().is_pointer() && value.token_count() > 1 && value.parent().kind() == Kind::List;
+    let nulls = replaceable(subject).into_iter().filter(is_listed).map(|value| Edit::new().replace(value.span(), "0"));
     // A branch may need only some effect, and the least is to move the pointer.
     let steps = subject.program.all(Kind::Index).filter_map(|index| {
         let (store, pointer) = (index.parent(), index.child(Role::Operand)?);
@@ -47,12 +46,18 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
         .collect()
 }
 
-/// `(&s)->a` → `s.a`
+/// `(&s)->a` → `s.a`; and the same for any pointer, with an `s` that is in scope.
 fn direct(member: Node) -> Option<Edit> {
     let pointer = member.child(Role::Operand).filter(|_| member.is(Kind::Member, "->"))?;
-    let object =
-        Some(pointer.without_parentheses()).filter(|address| address.is(Kind::Unary, "&"))?.child(Role::Operand)?;
-    Some(keep_only(pointer, object).replace(member.operator_span(), "."))
+    let address = Some(pointer.without_parentheses()).filter(|address| address.is(Kind::Unary, "&"));
+    let fits = |variable: &Symbol| {
+        variable.is_variable() && Some(variable.ty()) == pointer.ty().element() && variable.is_visible_at(member)
+    };
+    let edit = match address {
+        Some(address) => keep_only(pointer, address.child(Role::Operand)?),
+        None => Edit::new().replace(pointer.span(), member.program().symbols().find(fits)?.name()),
+    };
+    Some(edit.replace(member.operator_span(), "."))
 }
 
 fn by_value(subject: &Subject, pointer: Symbol) -> Option<Edit> {
@@ -97,6 +102,7 @@ fn turns_a_buffer_into_its_first_element() {
     offers_in_kernel(propose, "n = o[n];", "n = *o;");
     offers_in_kernel(propose, "if (n) o[n] = 1;", "if (n) o++;");
     offers_in_kernel(propose, "struct { int a; } s; (&s)->a = 1;", "struct { int a; } s; s.a = 1;");
+    offers_in_kernel(propose, "struct { int a; } s, *p = 0; p->a = 1;", "struct { int a; } s, *p = 0; s.a = 1;");
     offers_in_kernel(propose, "int *p[1] = {&n};", "int *p[1] = {0};");
     let results = results(propose, &case(&in_kernel("n = o[n];"), LAUNCH), &Default::default());
     let after = find(results, "kernel void k(int o, int n) { n = o; }");
