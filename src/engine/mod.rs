@@ -108,7 +108,6 @@ pub(crate) fn reduce<J: Judge>(
         distrust_above: None,
         fruitless: Some(0),
         trials: &trials,
-        judge,
         watcher,
     };
     let stopped = match thread::scope(|scope| search.run(scope, jobs)) {
@@ -138,7 +137,6 @@ struct Search<'a, J: Judge> {
     /// How many variants have been judged, until one is accepted or the judge has recalibrated.
     fruitless: Option<u64>,
     trials: &'a Trials<'a, J>,
-    judge: &'a J,
     watcher: &'a mut dyn Watcher<J>,
 }
 
@@ -209,7 +207,7 @@ impl<'a, J: Judge> Search<'a, J> {
             return self.recalibration();
         }
         loop {
-            let observe = |case: &Case, watch| self.judge.observe(&self.baseline, case, watch);
+            let observe = |case: &Case, watch| self.trials.judge().observe(&self.baseline, case, watch);
             if let Some(attempt) = self.schedule.next(&observe, jobs - running) {
                 let (trials, baseline, confirms) = (self.trials, self.baseline.clone(), self.distrust_above.is_some());
                 return Some(Box::new(move || {
@@ -228,7 +226,7 @@ impl<'a, J: Judge> Search<'a, J> {
 
     fn recalibration(&mut self) -> Option<Work<'a, J>> {
         self.fruitless.take()?;
-        let (judge, start) = (self.judge, self.last_confirmed().clone());
+        let (judge, start) = (self.trials.judge(), self.last_confirmed().clone());
         Some(Box::new(move || judge.recalibrate(&start, Symptom::NothingHolds).map(Report::Recalibrated)))
     }
 

@@ -112,7 +112,7 @@ impl DriverTest<'_> {
             result: Failing { case, failure },
             original: self.original,
             limits: self.judge.limits(baseline, failure),
-            shows_warm: !baseline.quick_start().is_new(),
+            shows_warm: baseline.shows_warm,
             pattern: self.judge.pattern,
             also_drivers: &self.job.settings.also_drivers,
             jobs: self.jobs,

@@ -22,7 +22,7 @@ pub(crate) struct Baseline {
     /// Whether the other side finishes. If so, it must go on doing that.
     pub(super) has_witness: bool,
     /// Some failures show only in a fresh process.
-    pub(super) shows_warm: bool,
+    pub shows_warm: bool,
     pub(super) allowance: Allowance,
     pub(super) has_output: bool,
     pub(super) pace: Pace,
@@ -116,7 +116,7 @@ impl Baseline {
     }
 
     /// How a process starts that is to show the failure as cheaply as it can.
-    pub fn quick_start(&self) -> Start {
+    pub(super) fn quick_start(&self) -> Start {
         match () {
             () if !self.shows_warm => Start::Fresh,
             // A flaky build must be made again each time.

@@ -276,7 +276,7 @@ impl Setup {
             bail!("{}", format!("{excuse}\n{log}").trim_end());
         }
         // A driver may decline a launch. One that is only there to compare with is not accused for that unasked.
-        let is_bystander = signature.side == Which::Reference && side.device() != self.side(Which::Tested).device();
+        let is_bystander = signature.side == Which::Reference && !self.is_one_device();
         if signature.oracle == Oracle::Error && is_bystander && query.oracle != Some(Oracle::Error) {
             let advice =
                 "name another reference, such as `--ref-driver interpreter`, or reduce this with --oracle error";

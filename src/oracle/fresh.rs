@@ -61,8 +61,8 @@ impl DriverJudge<'_> {
         Ok(Decision::Accept(Baseline { concluded: Some((case.digest(), runs).into()), ..own }))
     }
 
-    /// Values may hang on what a process did before. So for a verdict the side that is right gets a new one too, unless the interpreter
-    /// vouches for its values and garbage could not pass for them.
+    /// Values may hang on what a process did before. So for a verdict the side that is right gets a new one too,
+    /// unless the interpreter vouches for its values and garbage could not pass for them.
     pub(super) fn is_other_new(&self, &Trial { baseline, patience, .. }: &Trial) -> bool {
         patience == Patience::Verdict
             && baseline.signature.oracle == Oracle::Mismatch

@@ -1,6 +1,6 @@
 //! A driver's header of built-in functions, less those that a source does not name.
 //!
-//! Reading all of the header is four fifths of a small build on PoCL, and a quarter on Intel's runtime. A compiler makes no code for a declaration that
+//! Reading all of the header is four fifths of a small build on PoCL. A compiler makes no code for a declaration that
 //! is not used, so the program comes out the same.
 
 use std::collections::HashSet;

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::Once;
 
 /// In the child's working folder. It is empty for as long as the process is to do just what an application's would.
 const FOLDER: &str = "linker";
@@ -17,11 +18,12 @@ pub(super) fn prepare(command: &mut Command, working_folder: &Path) {
 
 /// If it cannot be written or run, clang passes over it. A driver may bring a linker where the system has none.
 pub(super) fn install() {
-    if Path::new(FOLDER).exists() || which::which("ld").is_err() {
-        return;
-    }
-    let _ = std::fs::create_dir(FOLDER)
-        .and_then(|()| crate::os::write_program(&Path::new(FOLDER).join("ld"), include_str!("ld.sh")));
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        if which::which("ld").is_ok() && std::fs::create_dir(FOLDER).is_ok() {
+            let _ = crate::os::write_program(&Path::new(FOLDER).join("ld"), include_str!("ld.sh"));
+        }
+    });
 }
 
 #[cfg(unix)]
