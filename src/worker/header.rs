@@ -33,7 +33,7 @@ impl Header {
     }
 
     fn parse(text: &str, guard: &'static str) -> Header {
-        let text = regex!(r"(?s)/\*.*?\*/|//[^\n]*|\\\n").replace_all(text, " ");
+        let text = regex!(r"(?s)/\*.*?\*/|//(\\\n|[^\n])*|\\\n").replace_all(text, " ");
         let (mut parts, mut open) = (Vec::new(), String::new());
         for line in text.lines().map(str::trim) {
             open += line;
@@ -73,7 +73,7 @@ fn function_of(text: &str) -> Option<&str> {
 fn only_the_named_functions_are_declared() {
     let header = Header::parse(
         "#ifndef G\n#include \"base.h\"\n/* min(a, b); */\n#if A && \\\n B\nint __ovld min(int, // x\n  int);\n\
-         int __ovld\nmax (int, int);\n#endif\ntypedef int t;\nint __attribute__((const)) abs(int);\n#endif\n",
+         int __ovld\nmax (int, int);\n#endif // A && \\\n B\ntypedef int t;\nint __attribute__((const)) abs(int);\n#endif\n",
         "G",
     );
     let (source, options) = header.put_before("f(){max(minimum,2);}", "-w").unwrap();
