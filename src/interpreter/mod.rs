@@ -78,8 +78,8 @@ pub(crate) struct Answer {
     /// What did not end it: harmless races, unspecified outputs, and gaps that it went past.
     pub findings: Vec<Finding>,
     pub steps: u64,
-    /// How many places are no fault in this run, but would be frowned at in a reproducer: what compilers warn of, and
-    /// what loads or computes an unspecified scalar.
+    /// How many places are no fault in this run, but would be frowned at in a reproducer: what compilers warn of,
+    /// what loads or computes an unspecified scalar, and what moves a null pointer.
     pub blemishes: usize,
     /// Whether only the first groups have run. Then only what they have changed is known.
     pub is_sample: bool,

@@ -13,8 +13,6 @@ use crate::report::{Evidence, ReproRun};
 /// With the run of `repro.c`, that makes three at least. A failure that shows in one run of four
 /// passes those for steady in one case of 64, and the search has met it before.
 const STEADY_RUNS: u32 = 2;
-/// So many more, where garbage could pass for the right values.
-const RUNS_AGAINST_CHANCE: u32 = 1;
 const LEAST_FOR_CAUSE: Duration = Duration::from_secs(2);
 const RUNS_A_ROUND: u32 = 8;
 
@@ -26,19 +24,19 @@ impl DriverTest<'_> {
         seeks_cause: bool,
     ) -> Result<Option<Evidence>, Problem> {
         let case = case.formatted();
-        let prediction = self.judge.setup.predict(&case)?;
+        let concluded = baseline.concluded(&case);
+        let prediction = concluded.map_or_else(|| self.judge.setup.predict(&case), |it| Ok(it.prediction.clone()))?;
         if self.judge.objection(baseline, &case, &prediction).is_some() {
             return Ok(None);
         }
         let result = Confirmed { case, baseline: baseline.clone() };
         let reproduce = |runs| self.judge.reproduce(&result, &prediction, runs, self.jobs, Patience::Verdict);
-        let is_by_chance = self.judge.may_be_right_by_chance(baseline);
-        let mut runs = match baseline.runs_of(&result.case) {
+        let is_reduced = result.case.size().tokens < self.extent.tokens;
+        let mut runs = match concluded {
             _ if baseline.rate.is_flaky() || self.needs_no_kernel => reproduce(RUNS_A_ROUND)?,
-            Some(runs) if is_by_chance => reproduce(RUNS_AGAINST_CHANCE)? + runs,
-            Some(runs) => runs,
+            Some(concluded) => concluded.runs.clone(),
             None => {
-                let runs = reproduce(STEADY_RUNS + if is_by_chance { RUNS_AGAINST_CHANCE } else { 0 })?;
+                let runs = reproduce(STEADY_RUNS)?;
                 // The run that confirmed it was a fresh one too.
                 Runs { rate: if runs.rate.hits == 0 { runs.rate } else { runs.rate + Rate::ALWAYS }, ..runs }
             }
@@ -46,12 +44,7 @@ impl DriverTest<'_> {
         // A steady mismatch that has become unsteady has drifted: most likely both sides now give garbage. And a
         // kernel that hangs in some runs only is merely slow.
         let can_drift = matches!(baseline.signature.oracle, Oracle::Mismatch | Oracle::Hang | Oracle::SlowCompile);
-        if runs.rate.is_flaky()
-            && !baseline.rate.is_flaky()
-            && can_drift
-            && !self.needs_no_kernel
-            && result.case.size().tokens < self.extent.tokens
-        {
+        if runs.rate.is_flaky() && !baseline.rate.is_flaky() && can_drift && !self.needs_no_kernel && is_reduced {
             return Ok(None);
         }
         while (runs.rate.is_flaky() || baseline.rate.is_flaky())
@@ -65,12 +58,17 @@ impl DriverTest<'_> {
         let has_time = self.job.end().is_none_or(|end| end > Instant::now() + LEAST_FOR_CAUSE);
         let seeks_cause =
             seeks_cause && self.job.settings.seeks_cause && has_time && !rate.is_flaky() && !self.needs_no_kernel;
-        let repro = || try_repro(&evidence, self.judge.setup);
-        (evidence.findings, evidence.repro) = if seeks_cause {
-            self.cause_search(&evidence, baseline).run(repro)?
-        } else {
-            (Findings::default(), repro()?)
+        let last_runs = || match is_reduced && self.judge.was_right_by_chance(&evidence.case, &evidence.failure)? {
+            true => Ok(None),
+            false => try_repro(&evidence, self.judge.setup).map(Some),
         };
+        let (findings, repro) = if seeks_cause {
+            self.cause_search(&evidence, baseline).run(last_runs)?
+        } else {
+            (Findings::default(), last_runs()?)
+        };
+        let Some(repro) = repro else { return Ok(None) };
+        (evidence.findings, evidence.repro) = (findings, repro);
         if evidence.repro == ReproRun::Showed && !rate.is_flaky() {
             evidence.failure.rate.count(true);
         }

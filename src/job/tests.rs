@@ -4,9 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use super::reduce::Finished;
 use super::*;
-use crate::oracle::Setup;
-use crate::oracle::Status;
 use crate::oracle::fake::*;
+use crate::oracle::{Setup, Side, Status};
 use crate::source::SourceFile;
 use crate::worker::{Fate, Outcome, Phase};
 
@@ -156,6 +155,19 @@ fn the_last_confirmation_serves_the_final_check() {
     let result = reduced(&setup(bug, FakeSide::sound()), NOISY, false);
     assert_eq!(fresh.lock().unwrap().iter().filter(|source| **source == result.read("reduced.cl")).count(), 2);
     assert!(result.read("report.md").contains("2 of 2 fresh runs"));
+}
+
+#[test]
+fn values_that_garbage_could_pass_for_must_be_right_in_a_new_process() {
+    let result_with = |reference| {
+        let tested = FakeSide::misreading(" min (", " max (");
+        reduced(&setup(tested, reference), "o[g + 4] = n; o[g] = min(n, 1);", false).read("reduced.cl")
+    };
+    let garbage = FakeSide::misreading(" min (", " 77 + max (");
+    let lucky = FakeSide::with(move |case, start, limits| {
+        (start.is_new() && !case.source().contains('4')).then(|| garbage.run(case, start, limits).unwrap())
+    });
+    assert!(!result_with(FakeSide::sound()).contains('4') && result_with(lucky).contains('4'));
 }
 
 #[test]

@@ -34,8 +34,14 @@ pub(crate) struct Baseline {
     pub(super) lacks_zeros: bool,
     pub(super) is_constant: bool,
     pub(super) first_wrong: Option<Difference>,
-    /// The fresh runs that confirmed the case with this digest as a search's result.
-    pub(super) concluded: Option<Arc<(Digest, Runs)>>,
+    pub(super) concluded: Option<Arc<Concluded>>,
+}
+
+/// What confirmed a case as a search's result, and counts in its final check.
+pub(crate) struct Concluded {
+    pub(super) digest: Digest,
+    pub prediction: Prediction,
+    pub runs: Runs,
 }
 
 /// One run that showed the failure.
@@ -110,9 +116,9 @@ impl Baseline {
         Baseline { allowance: prediction.allowance(case), ..self.clone() }
     }
 
-    /// The fresh runs that this very case has had already.
-    pub fn runs_of(&self, case: &Case) -> Option<Runs> {
-        self.concluded.as_deref().filter(|(digest, _)| *digest == case.digest()).map(|(_, runs)| runs.clone())
+    /// `None` unless it is of this very case.
+    pub fn concluded(&self, case: &Case) -> Option<&Concluded> {
+        self.concluded.as_deref().filter(|concluded| concluded.digest == case.digest())
     }
 
     /// How a process starts that is to show the failure as cheaply as it can.

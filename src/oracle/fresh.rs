@@ -1,9 +1,11 @@
 //! Runs in new processes, which see the driver as an application does. They are dear, so each side gets one only where
 //! a warm one could mislead.
 
+use super::baseline::Concluded;
+use super::compare::Comparison;
 use super::flakiness::MEASURING_RUNS;
 use super::judge::Trial;
-use super::{Baseline, Blame, DriverJudge, Oracle, Patience, Prediction, Rate, Reason, Runs};
+use super::{Baseline, Blame, DriverJudge, Failure, Oracle, Pair, Patience, Prediction, Rate, Reason, Runs};
 use crate::case::Case;
 use crate::engine::{Confirmed, Decision, Ruling};
 use crate::os;
@@ -27,7 +29,7 @@ impl DriverJudge<'_> {
     ) -> Result<Runs, Problem> {
         let trial = Trial { baseline, case, prediction, start: new_start(baseline), patience };
         let mut all = Runs::default();
-        let processes = 1 + usize::from(self.is_other_new(&trial));
+        let processes = 1 + usize::from(trial.is_other_new());
         for look in os::in_parallel(&vec![(); runs as usize], jobs.div_ceil(processes), |()| self.look(&trial)) {
             let sighting = look?.accepted();
             all.rate.count(sighting.is_some());
@@ -58,20 +60,25 @@ impl DriverJudge<'_> {
         let runs = self.reproduce(&result, &prediction, 2, 2, Patience::Verdict)?;
         let Some(sighting) = &runs.sighting else { return Ok(Decision::Reject(Reason::NoFailure)) };
         let own = baseline.of_variant(case, &prediction, sighting);
-        Ok(Decision::Accept(Baseline { concluded: Some((case.digest(), runs).into()), ..own }))
+        Ok(Decision::Accept(Baseline {
+            concluded: Some(Concluded { digest: case.digest(), prediction, runs }.into()),
+            ..own
+        }))
     }
 
-    /// Values may hang on what a process did before. So for a verdict the side that is right gets a new one too,
-    /// unless the interpreter vouches for its values and garbage could not pass for them.
-    pub(super) fn is_other_new(&self, &Trial { baseline, patience, .. }: &Trial) -> bool {
-        patience == Patience::Verdict
-            && baseline.signature.oracle == Oracle::Mismatch
-            && (!matches!(baseline.blame, Blame::One(_)) || self.may_be_right_by_chance(baseline))
-    }
-
-    /// Where one compiler gives garbage at both levels, one of them is often right.
-    pub fn may_be_right_by_chance(&self, baseline: &Baseline) -> bool {
-        baseline.is_guessable && self.setup.is_one_device()
+    /// Where one compiler gives garbage at both levels, one of them is often right, and stays so for as long as its
+    /// process lives. So values that garbage could pass for must be right in a new one too.
+    pub fn was_right_by_chance(&self, case: &Case, failure: &Failure) -> Result<bool, Problem> {
+        let Failure { differences, pair, prediction, .. } = failure;
+        let Blame::One(own) = differences.blame else { return Ok(false) };
+        if !differences.are_guessable() || !self.setup.is_one_device() {
+            return Ok(false);
+        }
+        let other = self.setup.run(own.other(), case, Start::Fresh, self.setup.timeouts.patient())?;
+        let pair = Pair::new(own, pair.of(own).clone(), other);
+        let Some((tested, reference)) = pair.tested.outputs().zip(pair.reference.outputs()) else { return Ok(true) };
+        let wrong = Comparison::of(case, [tested, reference], prediction).wrong;
+        Ok(wrong.iter().all(|again| again.blame != differences.blame))
     }
 
     /// Memory that was never set holds garbage in a warm process, but mostly zeros in a new one. Going back from such a
@@ -79,5 +86,15 @@ impl DriverJudge<'_> {
     pub(super) fn is_to_confirm_at_once(&self, parent: &Baseline, own: &Baseline) -> bool {
         let known = self.setup.side(own.failing_side()).device().known_driver();
         own.lacks_zeros && !parent.lacks_zeros && own.shows_warm && !known.is_some_and(|known| known.starts_slowly)
+    }
+}
+
+impl Trial<'_> {
+    /// Values may hang on what a process did before. So for a verdict the other side gets a new one too, unless the
+    /// interpreter vouches for its values.
+    pub(super) fn is_other_new(&self) -> bool {
+        self.patience == Patience::Verdict
+            && self.baseline.signature.oracle == Oracle::Mismatch
+            && !matches!(self.baseline.blame, Blame::One(_))
     }
 }

@@ -88,7 +88,7 @@ impl DriverJudge<'_> {
             (timeouts.awaited(signature, baseline.pace, prediction, patience), timeouts.paced(baseline.pace, patience));
         let is_mismatch = signature.oracle == Oracle::Mismatch;
         let needs_other = signature.needs_witness() && baseline.has_witness;
-        let is_other_new = self.is_other_new(trial);
+        let is_other_new = trial.is_other_new();
         let other_start = if start.is_new() && !is_other_new { Start::Built } else { start };
         let run_other = || self.setup.run(own.other(), case, other_start, paced);
 

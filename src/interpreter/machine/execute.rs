@@ -179,7 +179,7 @@ impl Machine<'_> {
                 Pointer::to(object, self.item.lives[object as usize], self.memory.objects[object as usize].size),
             ),
             Op::Offset { to, at } => {
-                let pointer = self.offset(registers, at)?;
+                let pointer = self.offset(registers, at, site)?;
                 set_pointer(registers, to, pointer);
             }
             Op::Narrow { to, from, size } => set_pointer(registers, to, pointer_in(registers, from).narrowed(size)),

@@ -21,18 +21,22 @@ pub(super) fn set_pointer(registers: &mut [Slot], first: Reg, pointer: Pointer) 
 
 impl Machine<'_> {
     #[inline(always)]
-    pub(super) fn offset(&mut self, registers: &[Slot], at: Location) -> Result<Pointer> {
+    pub(super) fn offset(&mut self, registers: &[Slot], at: Location, site: Site) -> Result<Pointer> {
         let (mut pointer, index) = (pointer_in(registers, at.pointer), registers[at.index as usize]);
         let (offset, bounds) = (offset_of(pointer, index, at), pointer.bounds());
         pointer.address = marked(pointer.address, index.mark);
         if (offset < bounds.start) | (offset > bounds.end) {
-            self.check_stray(pointer, offset)?;
+            self.check_stray(pointer, offset, site)?;
         }
         Ok(pointer.moved_to(offset))
     }
 
     #[cold]
-    fn check_stray(&self, pointer: Pointer, offset: i64) -> Result<()> {
+    fn check_stray(&self, pointer: Pointer, offset: i64, site: Site) -> Result<()> {
+        // C does not define this, but `offsetof` is often written so, and buffers that are optional get offsets too.
+        if pointer.object() == 0 {
+            self.blemish(site, || None);
+        }
         let placed = self.memory.objects.get(pointer.object() as usize);
         let Some(placed) = placed.filter(|_| pointer.object() != 0 && !pointer.address.mark.is_meaningless()) else {
             return Ok(());

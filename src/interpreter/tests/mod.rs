@@ -163,6 +163,9 @@ fn counts_blemishes() {
         ("int t[2]; t[0] = 1; int unused = t[1];", 1),
         ("int quotient = n / g, whole = x[3] * 1e30f;", 2),
         ("int u; if (n) u = 1; o[g] = u;", 1),
+        ("struct { int a, b; } s, *p = &s; int *b = &p->b; b += n - 5;", 0),
+        ("struct { int a, b; } *p = 0; int *b = &p->b;", 1),
+        ("global int *p = 0; p += n;", 1),
     ] {
         assert_eq!(interpret(&case(kernel), &settings()).blemishes, count, "{kernel}");
     }
