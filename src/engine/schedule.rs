@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::proposals::{Observe, Proposals};
 use crate::case::{Addition, Case, Edit, Patch, Size};
 use crate::passes::{Nature, Pass};
+use crate::syntax::Node;
 
 /// Once a pass has wasted so much in a row, the others are likelier to win something.
 const PATIENCE: usize = 20 * Cost::Build as usize;
@@ -172,7 +173,9 @@ impl<'a> Schedule<'a> {
         if self.size.tokens <= LARGE || self.current_pass().nature != Nature::Enabling {
             return false;
         }
-        let (edits, bytes) = (self.proposals.of(self.cursor, observe), self.best().source().len() as isize);
+        // What the kernel no longer calls goes in the clean-up, so only its own text tells how much will be left.
+        let bytes = self.best().kernel().map_or(self.best().source(), Node::text).len() as isize;
+        let edits = self.proposals.of(self.cursor, observe);
         let left_by = |wanted: &dyn Fn(u64) -> bool| {
             edits.iter().find(|(fingerprint, _)| wanted(*fingerprint)).map(|(_, edit)| bytes - edit.gain())
         };

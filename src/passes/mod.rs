@@ -18,10 +18,12 @@ mod declaration {
 }
 
 mod expression {
+    pub(super) mod arrows;
     pub(super) mod builtins;
     pub(super) mod casts;
     pub(super) mod constants;
     pub(super) mod fold;
+    pub(super) mod indices;
     pub(super) mod literals;
     pub(super) mod named_query;
     pub(super) mod nearby_variables;
@@ -75,6 +77,7 @@ mod types {
     pub(super) mod dimensions;
     pub(super) mod enums;
     pub(super) mod fields;
+    pub(super) mod nameless_struct;
     pub(super) mod plain_types;
     pub(super) mod scalarise;
     pub(super) mod typedefs;
@@ -181,6 +184,7 @@ passes! {
     declaration::initialisers: Bold,
     types::enums: Enabling,
     types::typedefs: Enabling,
+    types::nameless_struct: Bold,
     types::unwrap_struct: Enabling,
     types::scalarise: Enabling,
     types::dimensions: Enabling,
@@ -192,6 +196,8 @@ passes! {
     expression::named_query: Enabling,
     expression::nearby_variables: Wary,
     expression::pointers: Wary,
+    expression::indices: Wary,
+    expression::arrows: Wary,
     statement::loops: Wary,
     statement::conditions: Wary,
     declaration::declarations: Wary,

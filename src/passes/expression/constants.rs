@@ -23,6 +23,9 @@ fn constant(node: Node, value: i128) -> Option<Edit> {
     if node.token_count() == 1 || (whole.role() == Role::Condition && whole.parent().kind() == Kind::If) {
         return None;
     }
+    if node.ty().is_pointer() && node.parent().kind() == Kind::List {
+        return (value == 0).then(|| replace_by_literal(node, "0"));
+    }
     let picks_overload =
         whole.ancestors().take_while(|outer| outer.is_expression()).any(|outer| outer.builtin().is_some());
     let literal =
@@ -36,5 +39,6 @@ fn keeps_the_type_where_it_matters() {
     offers_in_kernel(propose, "o[get_global_id(0)] = n;", "o[0] = n;");
     offers_in_kernel(propose, "*o = min(n + 2u, 5u);", "*o = min(1u, 5u);");
     offers_in_kernel(propose, "for (; n; n++);", "for (; n;);");
+    offers_in_kernel(propose, "int *p[1] = {&n};", "int *p[1] = {0};");
     offers_nothing(propose, &in_kernel("*o = n;"));
 }

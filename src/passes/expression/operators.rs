@@ -1,14 +1,14 @@
 //! Uses a shorter or plainer operator.
 //!
-//! `x = x + n` → `x += n`, `x += n` → `x++` or `x = n`, and `a == 0` → `!a`
+//! `x = x + n` → `x += n`, `x += n` → `x++` or `x = n`, `a == 0` → `!a`, and `min(-a, -b)` → `min(a, b)`
 
 use crate::case::Edit;
 use crate::passes::Subject;
-use crate::passes::rewrite::wrap;
-use crate::syntax::{Kind, Node};
+use crate::passes::rewrite::{keep_only, wrap};
+use crate::syntax::{Kind, Node, Role};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
-    let forms = |node: Node| [compound(node), step(node), negation(node), plain_assignment(node)];
+    let forms = |node: Node| [compound(node), step(node), negation(node), plain_assignment(node), mirror(node)];
     subject.program.nodes().flat_map(forms).flatten().collect()
 }
 
@@ -44,11 +44,21 @@ fn plain_assignment(store: Node) -> Option<Edit> {
     (store.kind() == Kind::Assign && store.operator() != "=").then(|| Edit::new().replace(store.operator_span(), "="))
 }
 
+/// A bug at one end of a range is often at the other too, which dropping one sign at a time does not reach.
+fn mirror(operation: Node) -> Option<Edit> {
+    let negations = operation.children().filter(|part| part.is(Kind::Unary, "-"));
+    if !matches!(operation.kind(), Kind::Call | Kind::Binary) || negations.clone().count() < 2 {
+        return None;
+    }
+    negations.map(|negation| Some(keep_only(negation, negation.child(Role::Operand)?))).collect()
+}
+
 #[test]
 fn shortens() {
     use crate::passes::testing::*;
     offers_in_kernel(propose, "n = 2 * n;", "n *= 2;");
     offers_in_kernel(propose, "*o += 2;", "++*o;");
     offers_in_kernel(propose, "if (n == 0) return;", "if (!n) return;");
+    offers_in_kernel(propose, "*o = clamp(-n, 1, -9);", "*o = clamp(n, 1, 9);");
     offers_nothing(propose, &in_kernel("if (n > 1) n++;"));
 }

@@ -8,16 +8,25 @@ use crate::passes::rewrite::{erase_uses, remove_declared};
 use crate::syntax::{Kind, Node, Symbol, SymbolKind};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
-    let mut removals = Vec::new();
+    let (mut removals, mut pairs) = (Vec::new(), Vec::new());
     for record in subject.program.symbols_of(SymbolKind::Tag).filter(|record| record.fields().count() > 1) {
         let lists: Vec<Node> =
             subject.program.all(Kind::List).filter(|list| list.expected_type() == Some(record.ty())).collect();
-        for (position, field) in record.fields().enumerate() {
-            removals.extend(removal(field, position, &lists).map(|edit| (field.uses().len(), edit)));
-        }
+        let removable = |(position, field)| Some((field, removal(field, position, &lists)?));
+        let own: Vec<(Symbol, Edit)> = record.fields().enumerate().filter_map(removable).collect();
+        pairs.extend(pair(subject, &own));
+        removals.extend(own);
     }
-    removals.sort_by_key(|(uses, _)| *uses);
-    removals.into_iter().map(|(_, edit)| edit).collect()
+    removals.sort_by_key(|(field, _)| field.uses().len());
+    removals.into_iter().map(|(_, edit)| edit).chain(pairs).collect()
+}
+
+/// Without one narrow field there may be padding in its place, and without two there is none.
+fn pair(subject: &Subject, removals: &[(Symbol, Edit)]) -> Option<Edit> {
+    let alignment = |field: &Symbol| subject.program.align_of(field.ty());
+    let widest = removals.iter().map(|(field, _)| alignment(field)).max()?;
+    let mut narrow = removals.iter().filter(|(field, _)| field.uses().len() == 0 && alignment(field) < widest);
+    Some(narrow.next()?.1.clone().and(narrow.next()?.1.clone()))
 }
 
 fn removal(field: Symbol, position: usize, lists: &[Node]) -> Option<Edit> {
@@ -37,6 +46,11 @@ fn takes_initialisers_and_data_along() {
         propose,
         "struct S { int a, b; }; int f() { struct S s[1] = {{1, 2}}; return s[0].a + s->b; }",
         "struct S { int b; }; int f() { struct S s[1] = {{2}}; return 0 + s->b; }",
+    );
+    offers(
+        propose,
+        "struct { int a, b, c, *p; } s = {1, 2, 3}; int n = s.b;",
+        "struct { int b, *p; } s = {2}; int n = s.b;",
     );
     let launch = "kernel = 'k'\nglobal = [1]\n[[arg]]\nscalar = 'struct'\nfields = ['char', 'int']\nvalue = [3, 4]";
     let results = results(
