@@ -98,7 +98,7 @@ pub(crate) fn reduce<J: Judge>(
     let mut search = Search {
         schedule: Schedule::new(passes, start.case.clone()),
         baseline: start.baseline.clone(),
-        first_tokens: start.case.size().tokens,
+        half: Some(start.case.size().tokens / 2),
         confirmed: vec![start],
         unconfirmed: Vec::new(),
         accounts: Accounts::new(),
@@ -124,7 +124,8 @@ struct Search<'a, J: Judge> {
     /// The best case's.
     baseline: J::Baseline,
     confirmed: Vec<Confirmed<J::Baseline>>,
-    first_tokens: usize,
+    /// Of the first case's tokens, until a smaller one is confirmed.
+    half: Option<usize>,
     /// Each best case since the last confirmation began.
     unconfirmed: Vec<Case>,
     accounts: Accounts,
@@ -195,7 +196,7 @@ impl<'a, J: Judge> Search<'a, J> {
         // After a false success every variant fails, so a dry spell is worth a confirmation too.
         let is_dry = self.last_success.elapsed() > CHECKPOINT.max(self.confirmation_time);
         // The first leap is often most of the way.
-        let has_leapt = self.confirmed.len() == 1 && self.schedule.size().tokens * 2 < self.first_tokens;
+        let has_leapt = self.half.is_some_and(|half| self.schedule.size().tokens < half);
         let is_due = self.next_checkpoint.is_some_and(|due| is_dry || has_leapt || Instant::now() >= due);
         if is_due && let Some(check) = self.check(J::confirm) {
             return Some(check);
@@ -277,6 +278,7 @@ impl<'a, J: Judge> Search<'a, J> {
             self.confirmed[last].baseline = baseline;
         }
         if let Some(confirmed) = held {
+            self.half.take_if(|half| confirmed.case.size().tokens < *half);
             self.watcher.confirmed(&confirmed, &self.accounts)?;
             self.confirmed.push(confirmed);
         }

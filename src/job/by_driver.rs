@@ -23,8 +23,6 @@ use crate::report::{Disclosure, Evidence, Extent, SideFacts, Summary};
 use crate::source::SourceFile;
 use crate::syntax::token;
 
-const WARM_AT_START: usize = 8;
-
 pub(super) struct DriverTest<'a> {
     pub job: &'a Job<'a>,
     pub judge: DriverJudge<'a>,
@@ -57,9 +55,8 @@ pub(crate) fn reduce(
     };
     // Two workers are left warm by the first run. The others load their compilers on the cores that it leaves idle.
     let warm_up = || {
-        tested
-            .filter(|_| !setup.has_gpu())
-            .map(|side| side.warm_up(settings.jobs.min(WARM_AT_START).saturating_sub(2), setup.timeouts.patient()))
+        let on_cpu = tested.filter(|side| !side.device.may_freeze());
+        on_cpu.map(|side| side.warm_up(settings.jobs.saturating_sub(2), setup.timeouts.patient()))
     };
     let found = timed(narrator, "detect", || os::side_by_side(warm_up, find).1)?;
     let (conclusion, Detection { setup, candidate, verdict, .. }) = (found.conclusion(), &found);

@@ -149,6 +149,11 @@ impl Baseline {
         if self.signature.phase == Phase::Build { case.without_call() } else { case.clone() }
     }
 
+    /// Whether the other side's values matter, and the interpreter does not vouch for them.
+    pub(super) fn doubts_other_side(&self) -> bool {
+        self.signature.oracle == Oracle::Mismatch && !matches!(self.blame, Blame::One(_))
+    }
+
     /// The side on which the failure shows.
     pub(super) fn failing_side(&self) -> Which {
         if self.signature.oracle == Oracle::Mismatch { self.blame.side() } else { self.signature.side }

@@ -5,7 +5,7 @@ use super::baseline::Concluded;
 use super::compare::Comparison;
 use super::flakiness::MEASURING_RUNS;
 use super::judge::Trial;
-use super::{Baseline, Blame, DriverJudge, Failure, Oracle, Pair, Patience, Prediction, Rate, Reason, Runs};
+use super::{Baseline, Blame, DriverJudge, Failure, Pair, Patience, Prediction, Rate, Reason, Runs};
 use crate::case::Case;
 use crate::engine::{Confirmed, Decision, Ruling};
 use crate::os;
@@ -27,7 +27,8 @@ impl DriverJudge<'_> {
         jobs: usize,
         patience: Patience,
     ) -> Result<Runs, Problem> {
-        let trial = Trial { baseline, case, prediction, start: new_start(baseline), patience };
+        let trial =
+            Trial { baseline, case, prediction, start: new_start(baseline), patience, witness: Default::default() };
         let mut all = Runs::default();
         let processes = 1 + usize::from(trial.is_other_new());
         for look in os::in_parallel(&vec![(); runs as usize], jobs.div_ceil(processes), |()| self.look(&trial)) {
@@ -90,11 +91,8 @@ impl DriverJudge<'_> {
 }
 
 impl Trial<'_> {
-    /// Values may hang on what a process did before. So for a verdict the other side gets a new one too, unless the
-    /// interpreter vouches for its values.
+    /// Values may hang on what a process did before.
     pub(super) fn is_other_new(&self) -> bool {
-        self.patience == Patience::Verdict
-            && self.baseline.signature.oracle == Oracle::Mismatch
-            && !matches!(self.baseline.blame, Blame::One(_))
+        self.patience == Patience::Verdict && self.baseline.doubts_other_side()
     }
 }

@@ -1,5 +1,7 @@
 //! Judges variants of a case that is known to fail: is this the same failure, and is the kernel no worse?
 
+use std::sync::OnceLock;
+
 use regex::Regex;
 
 use super::baseline::{has_output, is_constant};
@@ -30,6 +32,8 @@ pub(super) struct Trial<'a> {
     pub prediction: &'a Prediction,
     pub start: Start,
     pub patience: Patience,
+    /// The other side's run, where one serves for all.
+    pub witness: OnceLock<Result<Outcome, Problem>>,
 }
 
 type Look = Result<Decision<Sighting, Reason>, Problem>;
@@ -64,7 +68,8 @@ impl DriverJudge<'_> {
         if let Some(reason) = self.objection(baseline, case, &prediction) {
             return Ok(Decision::Reject(reason));
         }
-        let look = self.at_known_rate(&Trial { baseline, case, prediction: &prediction, start, patience })?;
+        let trial = Trial { baseline, case, prediction: &prediction, start, patience, witness: OnceLock::new() };
+        let look = self.at_known_rate(&trial)?;
         Ok(look.map(|sighting| baseline.of_variant(case, &prediction, &sighting)))
     }
 
@@ -90,7 +95,10 @@ impl DriverJudge<'_> {
         let needs_other = signature.needs_witness() && baseline.has_witness;
         let is_other_new = trial.is_other_new();
         let other_start = if start.is_new() && !is_other_new { Start::Built } else { start };
-        let run_other = || self.setup.run(own.other(), case, other_start, paced);
+        let run_other = || {
+            let run = || self.setup.run(own.other(), case, other_start, paced);
+            if baseline.doubts_other_side() { run() } else { trial.witness.get_or_init(run).clone() }
+        };
 
         let mut other = None;
         if signature.oracle == Oracle::SlowCompile {
@@ -199,12 +207,10 @@ impl DriverJudge<'_> {
 
     /// The limits for trying a case elsewhere.
     pub fn limits(&self, baseline: &Baseline, failure: &Failure) -> Limits {
-        let limits = self.setup.timeouts.awaited(
-            &baseline.signature,
-            baseline.pace,
-            &failure.prediction,
-            Patience::Confirmation,
-        );
+        // A switch may well make the kernel hang, which is worth a long wait only if a hang is what is looked for.
+        let is_awaited = Oracle::Hang.covers(baseline.signature.oracle);
+        let patience = if is_awaited { Patience::Confirmation } else { Patience::Variant };
+        let limits = self.setup.timeouts.awaited(&baseline.signature, baseline.pace, &failure.prediction, patience);
         if baseline.signature.oracle == Oracle::SlowCompile {
             Limits { build: self.setup.timeouts.waited(failure), ..limits }
         } else {

@@ -296,6 +296,17 @@ fn another_vendor_is_asked_only_to_confirm() {
 }
 
 #[test]
+fn one_run_of_a_side_that_the_interpreter_vouches_for_serves_a_conclusion() {
+    let reference = FakeSide::sound();
+    let setup = setup(wrong_min(), reference.clone());
+    let (judge, start) = (DriverJudge { setup: &setup, pattern: None }, case(USES_MIN).formatted());
+    let baseline = Baseline::of(&start, &failure(examine_case(&setup, &start, &query()).unwrap()));
+    reference.seen.lock().unwrap().clear();
+    let baseline = judge.conclude(&baseline, &start).unwrap().accepted().unwrap();
+    assert_eq!((baseline.concluded(&start).unwrap().runs.rate.hits, reference.seen.lock().unwrap().len()), (2, 1));
+}
+
+#[test]
 fn garbage_in_the_place_of_zeros_must_show_in_a_new_process() {
     let leaves_garbage = FakeSide::misreading("n - 5", "123456");
     let tested = FakeSide {

@@ -1,6 +1,6 @@
-//! Takes the first element in the place of any other.
+//! Takes the first element in the place of any other, or spells an element the short way.
 //!
-//! `p[i]` → `*p`, `p[i].a` → `p->a`, and `&p[i]` → `p`
+//! `p[i]` → `*p`, `p[i].a` → `p->a`, `&p[i]` → `p`, and `*(p + i)` → `p[i]`
 
 use crate::case::Edit;
 use crate::passes::Subject;
@@ -8,7 +8,16 @@ use crate::passes::rewrite::{UNARY, keep_only, wrap};
 use crate::syntax::{Kind, Node, Role};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
-    subject.program.all(Kind::Index).filter_map(first_element).collect()
+    let spelled = subject.program.all(Kind::Unary).filter_map(as_index);
+    spelled.chain(subject.program.all(Kind::Index).filter_map(first_element)).collect()
+}
+
+fn as_index(element: Node) -> Option<Edit> {
+    let sum = element.child(Role::Operand).filter(|_| element.operator() == "*")?.without_parentheses();
+    let (left, right) = sum.operands().filter(|_| sum.is(Kind::Binary, "+"))?;
+    let (pointer, index) = if left.ty().element().is_some() { (left, right) } else { (right, left) };
+    let text = if pointer.precedence() > UNARY { pointer.text().into() } else { format!("({})", pointer.text()) };
+    Some(Edit::new().replace(element.span(), format!("{text}[{}]", index.text())).moved())
 }
 
 fn first_element(index: Node) -> Option<Edit> {
@@ -31,5 +40,7 @@ fn fits_the_operator_around_it() {
     offers_in_kernel(propose, "o = &o[n];", "o = o;");
     offers_in_kernel(propose, "int t[2][2]; t[n][1] = 1;", "int t[2][2]; **t = 1;");
     offers_in_kernel(propose, "struct { int a; } s[2]; s[n].a = 1;", "struct { int a; } s[2]; s->a = 1;");
+    offers_in_kernel(propose, "*(o + n) = *(n * 2 + ++o);", "o[n] = *(n * 2 + ++o);");
+    offers_in_kernel(propose, "n = *(n * 2 + ++o);", "n = (++o)[n * 2];");
     offers_nothing(propose, &in_kernel("o[n]++;"));
 }
