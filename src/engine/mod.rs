@@ -124,7 +124,7 @@ struct Search<'a, J: Judge> {
     /// The best case's.
     baseline: J::Baseline,
     confirmed: Vec<Confirmed<J::Baseline>>,
-    /// Of the first case's tokens, until a smaller one is confirmed.
+    /// Half the first case's tokens, until a case below that is confirmed. Sizes are dear to work out again.
     half: Option<usize>,
     /// Each best case since the last confirmation began.
     unconfirmed: Vec<Case>,

@@ -223,7 +223,7 @@ impl Setup {
         if let Some(signature) = signatures.min_by_key(|signature| (!is_asked(signature), signature.needs_witness())) {
             return self.read_failure(run, signature, query);
         }
-        let (Some(tested), Some(reference)) = (run.pair.tested.outputs(), run.pair.reference.outputs()) else {
+        let Some(outputs @ [tested, _]) = run.pair.outputs() else {
             let has = |fate: Fate| run.pair.tested.fate == fate || run.pair.reference.fate == fate;
             let why = match run.prediction.findings().find(|finding| finding.kind.is_gap()) {
                 _ if has(Fate::Exhausted) => "a worker was stopped for using too much memory or printing without end; CLREDUCE_WORKER_MEMORY_MB sets the limit".into(),
@@ -233,8 +233,7 @@ impl Setup {
             };
             return Ok(Verdict::Unsure(why).into());
         };
-        let Comparison { wrong, allowed, freedom, is_unbounded } =
-            Comparison::of(run.case, [tested, reference], run.prediction);
+        let Comparison { wrong, allowed, freedom, is_unbounded } = Comparison::of(run.case, outputs, run.prediction);
         if let Some(differences) = wrong.into_iter().next() {
             return Ok(match differences.blame {
                 Blame::BothAlike if !self.trusts_interpreter_alone() => Verdict::Outvoted(differences).into(),

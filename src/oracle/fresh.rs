@@ -77,8 +77,8 @@ impl DriverJudge<'_> {
         }
         let other = self.setup.run(own.other(), case, Start::Fresh, self.setup.timeouts.patient())?;
         let pair = Pair::new(own, pair.of(own).clone(), other);
-        let Some((tested, reference)) = pair.tested.outputs().zip(pair.reference.outputs()) else { return Ok(true) };
-        let wrong = Comparison::of(case, [tested, reference], prediction).wrong;
+        let Some(outputs) = pair.outputs() else { return Ok(true) };
+        let wrong = Comparison::of(case, outputs, prediction).wrong;
         Ok(wrong.iter().all(|again| again.blame != differences.blame))
     }
 

@@ -161,13 +161,13 @@ impl DriverJudge<'_> {
         pair: Pair,
         limits: Limits,
     ) -> Decision<Sighting, Reason> {
-        let Some((tested, reference)) = pair.tested.outputs().zip(pair.reference.outputs()) else {
+        let Some(outputs) = pair.outputs() else {
             return match self.setup.is_witnessed(&baseline.signature, &pair, prediction, limits) {
                 true => Decision::Accept(Sighting { pair, differences: Differences::default() }),
                 false => Decision::Reject(Reason::NoWitness),
             };
         };
-        let Comparison { wrong, allowed, .. } = Comparison::of(case, [tested, reference], prediction);
+        let Comparison { wrong, allowed, .. } = Comparison::of(case, outputs, prediction);
         let reason = match () {
             () if !wrong.is_empty() => Reason::OtherBlame,
             () if !allowed.is_empty() => Reason::AllowedDifference,

@@ -92,6 +92,11 @@ impl Pair {
         }
     }
 
+    /// The tested side's, then the reference's, if both have finished.
+    fn outputs(&self) -> Option<[&Outputs; 2]> {
+        Some([self.tested.outputs()?, self.reference.outputs()?])
+    }
+
     /// The outputs, if both sides give the very same.
     fn agreed(&self) -> Option<&Outputs> {
         self.tested.outputs().filter(|outputs| self.reference.outputs() == Some(outputs))

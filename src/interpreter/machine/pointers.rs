@@ -36,9 +36,10 @@ impl Machine<'_> {
         // C does not define this, but `offsetof` is often written so, and buffers that are optional get offsets too.
         if pointer.object() == 0 {
             self.blemish(site, || None);
+            return Ok(());
         }
         let placed = self.memory.objects.get(pointer.object() as usize);
-        let Some(placed) = placed.filter(|_| pointer.object() != 0 && !pointer.address.mark.is_meaningless()) else {
+        let Some(placed) = placed.filter(|_| !pointer.address.mark.is_meaningless()) else {
             return Ok(());
         };
         let (size, slack) = (i64::from(placed.size), SLACK.max(placed.size.into()));
