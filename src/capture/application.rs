@@ -10,17 +10,22 @@ use anyhow::{Context, bail};
 
 use super::server::{Observer, Server};
 use super::wire::{ADDRESS, NAMED_DRIVERS};
+use super::{Ended, Exit};
 use crate::job::Narrator;
 use crate::oracle::SideSpec;
-use crate::problem::Problem;
 use crate::{os, worker};
 
 const LAYER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer.bin"));
 /// A cached binary would hide the source.
 const NO_CACHES: [(&str, &str); 2] = [("PYOPENCL_NO_CACHE", "1"), ("OPENCV_OPENCL_CACHE_ENABLE", "false")];
 /// Ctrl-C at a terminal reaches the application by itself. This long after it, the application is asked to end; and
-/// after as long again, it is left to itself.
+/// after as long again, it is killed.
 const GRACE: Duration = Duration::from_secs(2);
+/// clreduce itself has under two seconds then.
+const GRACE_ON_TERMINATION: Duration = Duration::from_millis(400);
+/// How long a process that the application has left gets to start using OpenCL.
+const TIME_TO_CONNECT: Duration = Duration::from_secs(3);
+const TICK: Duration = Duration::from_millis(5);
 
 pub(crate) struct Application<'a> {
     /// The program, and its arguments.
@@ -29,14 +34,8 @@ pub(crate) struct Application<'a> {
     pub side: &'a SideSpec,
     /// Whether Ctrl-C means that it is to end, whatever it makes of that itself.
     pub ends_on_interrupt: bool,
-}
-
-pub(crate) struct Ended {
-    /// `None` if it was stopped, or left to itself.
-    pub exit_code: Option<u8>,
-    pub launches: u64,
-    /// Why nothing was seen, if the layer never started.
-    pub silence: Option<&'static str>,
+    /// Whether its standard output goes to standard error, to leave ours to a result.
+    pub is_diverted: bool,
 }
 
 /// The list of paths that the command would get in this variable, and one more.
@@ -47,18 +46,22 @@ fn extended(command: &Command, variable: &str, path: &Path) -> anyhow::Result<Os
 }
 
 impl Application<'_> {
-    pub fn run(&self, observer: &dyn Observer, narrator: &dyn Narrator) -> anyhow::Result<Ended> {
+    pub fn run(&self, observer: &dyn Observer, ctrl_c: &os::CtrlC, narrator: &dyn Narrator) -> anyhow::Result<Ended> {
         let [program, arguments @ ..] = self.words else { bail!("name the application after --") };
         let server = Server::new(observer).context("cannot listen on the loopback interface")?;
-        let folder = tempfile::Builder::new().prefix("clreduce-").tempdir()?;
-        let layer = folder.path().join(libloading::library_filename("clreduce_capture"));
+        let folder = os::GuardedFolder::new()?;
+        let layer = folder.path.join(libloading::library_filename("clreduce_capture"));
         std::fs::write(&layer, LAYER).with_context(|| format!("cannot write {}", layer.display()))?;
 
         let mut command = Command::new(program);
         if let Some(library) = &self.side.driver {
-            worker::select_driver(&mut command, library, folder.path())?;
+            worker::select_driver(&mut command, library, &folder.path)?;
         }
-        command.args(arguments).envs(NO_CACHES).envs(self.side.env.iter().cloned()).env(ADDRESS, server.address()?);
+        let address = server.address()?;
+        command.args(arguments).envs(NO_CACHES).envs(self.side.env.iter().cloned()).env(ADDRESS, &address);
+        if self.is_diverted {
+            command.stdout(std::io::stderr());
+        }
         let layers = extended(&command, "OPENCL_LAYERS", &layer)?;
         command.env("OPENCL_LAYERS", layers);
         if cfg!(unix) {
@@ -67,53 +70,94 @@ impl Application<'_> {
             command.env("OCL_ICD_FILENAMES", &drivers).env(NAMED_DRIVERS, drivers);
         }
 
-        let ctrl_c = os::CtrlC::take_over();
-        let mut child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
-        let exit_code = std::thread::scope(|scope| {
-            let exit_code = self.wait(&mut child, &server, &|| server.accept(scope), &ctrl_c, narrator);
+        let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+        let relatives = os::Relatives::of(child.id(), format!("{ADDRESS}={address}").into());
+        let (exit, left_running) = std::thread::scope(|scope| {
+            let accept = &|| server.accept(scope);
+            let ends_on_interrupt = self.ends_on_interrupt;
+            let mut running =
+                Running { child, relatives, server: &server, accept, ctrl_c, ends_on_interrupt, narrator };
+            let exit = running.wait();
+            let left_running = running.follow();
             server.is_closed.store(true, SeqCst);
-            exit_code
+            (exit, left_running)
         });
-        anyhow::ensure!(!os::interrupted(), Problem::Interrupted);
-        let silence = (!server.has_heard.load(SeqCst)).then_some(
-            "the layer never started. Either the application made no OpenCL call, or its loader is too old. Put ocl-icd 2.3 or later first in LD_LIBRARY_PATH; on Windows, do not run as an administrator.",
-        );
-        Ok(Ended { exit_code, launches: server.launches(), silence })
+        Ok(Ended { exit, launches: server.launches(), has_layer: server.has_heard.load(SeqCst), left_running })
     }
+}
 
-    /// Until the application has ended, and all of its processes that use OpenCL.
-    fn wait(
-        &self,
-        child: &mut Child,
-        server: &Server,
-        accept: &dyn Fn(),
-        ctrl_c: &os::CtrlC,
-        narrator: &dyn Narrator,
-    ) -> Option<u8> {
-        let (mut exited, mut is_asked, mut is_told) = (None, false, false);
+struct Running<'a> {
+    child: Child,
+    relatives: os::Relatives,
+    server: &'a Server<'a>,
+    accept: &'a dyn Fn(),
+    ctrl_c: &'a os::CtrlC,
+    ends_on_interrupt: bool,
+    narrator: &'a dyn Narrator,
+}
+
+impl Running<'_> {
+    /// Until the application's first process has ended.
+    fn wait(&mut self) -> Exit {
         loop {
-            exited = exited.or_else(|| Some((child.try_wait().ok()??, Instant::now())));
-            accept();
-            let since_ctrl_c = ctrl_c.since().filter(|_| self.ends_on_interrupt || exited.is_some());
-            let is_over = os::interrupted() || since_ctrl_c.is_some_and(|since| since > 2 * GRACE);
-            match exited {
-                _ if server.is_stuck.load(SeqCst) => {
-                    narrator.say("clreduce: that will not end, so the application is stopped");
-                    os::kill_with_descendants(child);
-                    return None;
+            (self.accept)();
+            match self.child.try_wait() {
+                Ok(Some(_)) if self.ends_on_interrupt && self.ctrl_c.since().is_some() => return Exit::Stopped,
+                Ok(Some(status)) => return Exit::of(status),
+                _ if self.stop_if_due() => {
+                    // It may have left the session, or there may be no list of processes.
+                    let _ = self.child.kill();
+                    let _ = self.child.wait();
+                    return Exit::Stopped;
                 }
-                Some((status, _)) if is_over || server.connections.load(SeqCst) == 0 => {
-                    return Some(os::exit_code(status));
-                }
-                Some((_, at)) if at.elapsed() > 5 * GRACE && !std::mem::replace(&mut is_told, true) => {
-                    narrator.say("clreduce: waiting for processes that the application has left; Ctrl-C goes on")
-                }
-                None if (is_over || since_ctrl_c > Some(GRACE)) && !std::mem::replace(&mut is_asked, true) => {
-                    os::terminate(child)
-                }
-                None if is_over => return None,
-                _ => std::thread::sleep(Duration::from_millis(5)),
+                _ => std::thread::sleep(TICK),
             }
         }
+    }
+
+    /// Waits for the processes that the application has left, while they use OpenCL or may be about to. It gives the
+    /// names of those that still run.
+    fn follow(&mut self) -> Vec<String> {
+        let started = Instant::now();
+        let mut last_use = started;
+        let mut is_told = false;
+        let mut were_none = false;
+        loop {
+            (self.accept)();
+            let is_released = !self.ends_on_interrupt && self.ctrl_c.since().is_some();
+            if self.stop_if_due() || is_released {
+                return self.relatives.names();
+            }
+            if self.server.connections.load(SeqCst) > 0 {
+                last_use = Instant::now();
+                if started.elapsed() > TIME_TO_CONNECT && !std::mem::replace(&mut is_told, true) {
+                    self.narrator.say("clreduce: following processes that the application has left; Ctrl-C goes on");
+                }
+            } else {
+                let names = self.relatives.names();
+                // One look can miss a process that is just forking.
+                if (names.is_empty() && were_none)
+                    || (last_use.elapsed() > TIME_TO_CONNECT && self.ctrl_c.since().is_none())
+                {
+                    return names;
+                }
+                were_none = names.is_empty();
+            }
+            std::thread::sleep((started.elapsed() / 10).clamp(TICK, 20 * TICK));
+        }
+    }
+
+    fn stop_if_due(&mut self) -> bool {
+        let grace = if self.server.is_stuck.load(SeqCst) {
+            Duration::ZERO
+        } else if os::interrupted() {
+            GRACE_ON_TERMINATION
+        } else if self.ends_on_interrupt && self.ctrl_c.since() > Some(GRACE) {
+            GRACE
+        } else {
+            return false;
+        };
+        self.relatives.stop(grace);
+        true
     }
 }

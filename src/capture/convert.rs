@@ -1,14 +1,13 @@
 //! From an application's step to a case, and to a kernel with its launch file.
 
 use std::collections::VecDeque;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
 
 use super::Step;
-use super::program::{Joined, write_headers};
+use super::program::{Joined, headers};
 use super::wire::{self, Argument, Program};
 use crate::case::Case;
 use crate::job::{self, Silence};
@@ -61,13 +60,15 @@ impl Parsed {
         device: Option<String>,
         side: impl FnOnce() -> Option<DriverSide>,
     ) -> anyhow::Result<Parsed> {
-        let (joined, headers) = (Joined::of(&program), tempfile::tempdir()?);
-        write_headers(&program, headers.path())?;
+        let joined = Joined::of(&program);
+        let header_folder = os::private_folder()?;
+        os::fill(header_folder.path(), &headers(&program))?;
         let (file, mut options) =
             (SourceFile { path: Some("kernel.cl".into()), text: joined.source.clone() }, joined.options.clone());
-        options.includes.insert(0, headers.path().into());
+        file.check_limits()?;
+        options.includes.insert(0, header_folder.path().into());
         let side = regex::regex!(r"#\s*(if|include)").is_match(&file.text).then(side).flatten();
-        let (text, options) = match job::expand(&file, &options, side.as_ref(), &Silence) {
+        let (text, options) = match job::expand(&file, &options, side.as_ref(), &mut Vec::new(), &Silence) {
             Ok(Some(text)) => (text, joined.options.for_compiler.clone()),
             _ => (file.unexpanded(), joined.options.in_full()),
         };
@@ -82,8 +83,14 @@ impl Parsed {
         Ok(self.case.with_launch(Launch { call, ..self.case.launch.clone() }))
     }
 
-    /// Fills a new folder with the application's own source, and gives the kernel's path.
-    pub fn save(&self, step: &Step, case: &Case, folder: &Path) -> anyhow::Result<PathBuf> {
+    /// Puts the application's own source into a new folder, under the first free name. It gives the kernel's path.
+    pub fn save(
+        &self,
+        step: &Step,
+        case: &Case,
+        out: &os::OutputFolder,
+        names: impl Iterator<Item = String>,
+    ) -> anyhow::Result<PathBuf> {
         let launch = Launch { options: self.joined.options.in_full(), call: case.launch.call.clone() };
         let origin = Origin {
             device: self.device.clone(),
@@ -92,12 +99,9 @@ impl Parsed {
         let written = launch.write_from(&origin);
         let own =
             [("kernel.cl".into(), self.joined.source.clone().into()), ("kernel.toml".into(), written.text.into())];
-        let files: report::Files = written.files.into_iter().chain(own).collect();
-        fs::create_dir_all(os::folder_of(folder))
-            .and_then(|()| fs::create_dir(folder))
-            .and_then(|()| write_headers(&self.program, folder))
-            .and_then(|()| os::replace_files(folder, &files))
-            .with_context(|| format!("cannot write to {}", folder.display()))?;
+        let files: report::Files = headers(&self.program).into_iter().chain(written.files).chain(own).collect();
+        let folder =
+            out.add_folder(names, &files).with_context(|| format!("cannot write to {}", out.path().display()))?;
         Ok(folder.join("kernel.cl"))
     }
 

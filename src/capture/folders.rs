@@ -1,16 +1,17 @@
 //! A folder of captured cases.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Converter, Parsed, Step, stem};
 use crate::case::Case;
 use crate::job::Setups;
 use crate::oracle::Which;
+use crate::os::OutputFolder;
 
 pub(super) struct Folders<'a> {
-    out: &'a Path,
+    out: &'a OutputFolder,
     setups: &'a Setups<'a>,
     converter: Converter,
     /// The last number that each name was given.
@@ -18,7 +19,7 @@ pub(super) struct Folders<'a> {
 }
 
 impl<'a> Folders<'a> {
-    pub fn new(out: &'a Path, setups: &'a Setups<'a>) -> Folders<'a> {
+    pub fn new(out: &'a OutputFolder, setups: &'a Setups<'a>) -> Folders<'a> {
         Folders { out, setups, converter: Converter::default(), numbers: HashMap::new() }
     }
 
@@ -32,10 +33,10 @@ impl<'a> Folders<'a> {
     pub fn save(&mut self, parsed: &Parsed, step: &Step, case: &Case) -> anyhow::Result<PathBuf> {
         let stem = stem(step);
         let number = self.numbers.entry(stem.clone()).or_default();
-        let mut names = std::iter::repeat_with(|| {
+        let names = std::iter::repeat_with(|| {
             *number += 1;
-            self.out.join(if *number == 1 { stem.clone() } else { format!("{stem}-{number}") })
+            if *number == 1 { stem.clone() } else { format!("{stem}-{number}") }
         });
-        parsed.save(step, case, &names.find(|path| path.symlink_metadata().is_err()).unwrap_or_default())
+        parsed.save(step, case, self.out, names)
     }
 }

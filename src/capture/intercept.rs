@@ -15,7 +15,11 @@ use crate::os;
 use crate::problem::Problem;
 
 /// The new kernels' paths, and notes on them.
-pub(crate) fn import(dump: &Path, out: &Path, setups: &Setups) -> anyhow::Result<(Vec<PathBuf>, Vec<String>)> {
+pub(crate) fn import(
+    dump: &Path,
+    out: &os::OutputFolder,
+    setups: &Setups,
+) -> anyhow::Result<(Vec<PathBuf>, Vec<String>)> {
     fs::read_dir(dump).with_context(|| format!("cannot read the folder {}", dump.display()))?;
     let entries = walkdir::WalkDir::new(dump).sort_by_file_name().into_iter().filter_map(Result::ok);
     let launches: Vec<PathBuf> =
@@ -58,6 +62,10 @@ fn missing_headers(program: &Program) -> Option<String> {
 /// The folder of one launch.
 #[derive(Clone, Copy)]
 struct Dumped<'a>(&'a Path);
+
+fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    os::open_regular(path).and_then(|_| fs::read(path))
+}
 
 fn numbers(text: &str) -> anyhow::Result<Vec<usize>> {
     text.split_whitespace().map(|word| word.parse().with_context(|| format!("{word:?} is not a number"))).collect()
@@ -109,7 +117,7 @@ impl Dumped<'_> {
             return sampler(&words).map(Some);
         }
         let value_of =
-            |index: usize| fs::read(self.0.join(format!("Argument{index}.bin"))).ok().filter(|bytes| !bytes.is_empty());
+            |index: usize| read(&self.0.join(format!("Argument{index}.bin"))).ok().filter(|bytes| !bytes.is_empty());
         let value = value_of(index);
         // The dump keeps a buffer that the argument held before it was set to null.
         let is_null = value.as_ref().is_some_and(|bytes| bytes.iter().all(|&byte| byte == 0));
@@ -123,8 +131,7 @@ impl Dumped<'_> {
         let Some(path) = self.content_before(index).filter(|_| !is_null && local.is_none()) else {
             return Ok(local.map(|bytes| Argument::Size { bytes }).or(value.map(|bytes| Argument::Value { bytes })));
         };
-        let (mut content, offset) =
-            (fs::read(path)?, self.number(&format!("SVM_Arg_Offset_{index}.txt"))?.unwrap_or(0));
+        let (mut content, offset) = (read(&path)?, self.number(&format!("SVM_Arg_Offset_{index}.txt"))?.unwrap_or(0));
         anyhow::ensure!(offset <= content.len(), "it points past the end of its allocation");
         content.drain(..offset);
         if offset > 0 {

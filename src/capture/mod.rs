@@ -2,6 +2,7 @@
 
 mod application;
 mod convert;
+mod ended;
 mod folders;
 mod intercept;
 // It is built into a library of its own; this is only so that the formatter and the linter see it.
@@ -14,8 +15,9 @@ mod server;
 mod step;
 mod wire;
 
-pub(crate) use application::{Application, Ended};
+pub(crate) use application::Application;
 pub(crate) use convert::{Converter, Parsed, stem};
+pub(crate) use ended::{Ended, Exit};
 pub(crate) use intercept::import;
 pub(crate) use omissions::Omissions;
 pub(crate) use recorder::{Filter, capture};

@@ -1,11 +1,11 @@
 //! An application's program as one source with one set of options.
 
 use std::path::{Component, Path};
-use std::{fs, io};
 
 use super::wire::{Program, Unit};
 use crate::launch::BuildOptions;
 use crate::os;
+use crate::report::Files;
 use crate::source::Options;
 
 #[derive(Clone)]
@@ -62,15 +62,12 @@ impl Joined {
     }
 }
 
-/// Writes the headers that the application gave by name, but none that would lie outside `folder`.
-pub(super) fn write_headers(program: &Program, folder: &Path) -> io::Result<()> {
+/// The headers that the application gave by name, but none that would lie outside a folder that they are put into.
+pub(super) fn headers(program: &Program) -> Files {
     let stays_inside =
         |name: &str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     let headers = program.units.iter().flat_map(|unit| &unit.headers).filter(|(name, _)| stays_inside(name));
-    headers.map(|(name, text)| (folder.join(name), text)).try_for_each(|(path, text)| {
-        fs::create_dir_all(os::folder_of(&path))?;
-        fs::write(path, text)
-    })
+    headers.map(|(name, text)| (name.clone(), text.clone().into())).collect()
 }
 
 #[test]

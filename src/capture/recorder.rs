@@ -5,10 +5,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
-
-use anyhow::Context;
 
 use super::folders::Folders;
 use super::{Application, Ending, Observer, Omissions, Position, Step, Wants};
@@ -64,28 +62,22 @@ struct Saved {
 
 pub(crate) fn capture(
     application: &Application,
-    out: &Path,
+    out: &os::OutputFolder,
     filter: &Filter,
     setups: &Setups,
     narrator: &dyn Narrator,
 ) -> anyhow::Result<Captured> {
-    fs::create_dir_all(out)
-        .and_then(|()| tempfile::tempfile_in(out))
-        .with_context(|| format!("cannot write to {}; choose another folder with --out", out.display()))?;
     let (kept, bytes, omissions, notes) = Default::default();
     let recorder = Recorder {
         filter,
         state: Mutex::new(State { folders: Folders::new(out, setups), kept, bytes, omissions, notes }),
     };
-    let ended = application.run(&recorder, narrator);
-    // It goes only if it is empty.
-    let _ = fs::remove_dir(out);
-    let (ended, State { kept, omissions, notes, .. }) = (ended?, recorder.state.into_inner().unwrap());
+    let ended = application.run(&recorder, &os::CtrlC::take_over(std::time::Duration::MAX), narrator)?;
+    let State { kept, omissions, notes, .. } = recorder.state.into_inner().unwrap();
     let mut cases: Vec<PathBuf> = kept.into_values().flat_map(|kept| kept.cases).map(|saved| saved.path).collect();
     cases.sort();
-    let notes =
-        omissions.lines().map(|line| format!("left out {line}")).chain(notes).chain(ended.silence.map(Into::into));
-    Ok(Captured { exit_code: ended.exit_code.unwrap_or_default(), cases, notes: notes.collect() })
+    let notes = omissions.lines().map(|line| format!("left out {line}")).chain(notes).chain(ended.notes());
+    Ok(Captured { exit_code: ended.exit.code(), cases, notes: notes.collect() })
 }
 
 /// The least power of two that leaves at most `most` of the launches up to `index`.

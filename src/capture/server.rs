@@ -12,6 +12,7 @@ use super::wire::{Message, Program, Reply, Wire};
 use super::{Ending, Position, Step};
 
 const TICK: Duration = Duration::from_millis(100);
+const TIME_FOR_PASSWORD: Duration = Duration::from_secs(30);
 /// Past this many, a connection forgets its programs and asks for them again.
 const MOST_PROGRAMS: usize = 64;
 
@@ -104,29 +105,44 @@ impl<'a> Server<'a> {
     /// Starts to serve all that are waiting.
     pub fn accept<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         while let Ok((stream, _)) = self.listener.accept() {
-            self.connections.fetch_add(1, SeqCst);
             scope.spawn(move || {
+                if !self.admit(&stream).unwrap_or(false) {
+                    return;
+                }
+                self.has_heard.store(true, SeqCst);
+                self.connections.fetch_add(1, SeqCst);
                 let mut connection = Connection::default();
                 // Every connection ends in an error: the process has gone.
                 let _ = self.serve(stream, &mut connection);
-                for Open { step, is_slow, .. } in connection.open.into_values() {
-                    self.observer.ended(step, Ending::Lost { was_slow: is_slow });
+                for Open { step, since, is_slow } in connection.open.into_values() {
+                    self.observer.ended(step, Ending::Lost { was_slow: is_slow, waited: since.elapsed() });
                 }
                 self.connections.fetch_sub(1, SeqCst);
             });
         }
     }
 
-    fn serve(&self, stream: TcpStream, connection: &mut Connection) -> io::Result<()> {
+    /// Whether the peer knows the password. Nothing waits for one that does not.
+    fn admit(&self, mut stream: &TcpStream) -> io::Result<bool> {
         stream.set_nonblocking(false).and_then(|()| stream.set_nodelay(true))?;
         stream.set_read_timeout(Some(TICK))?;
-        let mut reader = BufReader::new(Patient { stream: &stream, is_closed: &self.is_closed });
+        let started = Instant::now();
         let mut password = vec![0; self.password.len()];
-        reader.read_exact(&mut password)?;
-        if password != self.password.as_bytes() {
-            return Ok(());
+        let mut filled = 0;
+        while filled < password.len() {
+            match stream.read(&mut password[filled..]) {
+                Ok(0) => return Ok(false),
+                Ok(count) => filled += count,
+                Err(error)
+                    if is_timeout(&error) && started.elapsed() < TIME_FOR_PASSWORD && !self.is_closed.load(SeqCst) => {}
+                Err(error) => return Err(error),
+            }
         }
-        self.has_heard.store(true, SeqCst);
+        Ok(password == self.password.as_bytes())
+    }
+
+    fn serve(&self, stream: TcpStream, connection: &mut Connection) -> io::Result<()> {
+        let mut reader = BufReader::new(Patient { stream: &stream, is_closed: &self.is_closed });
         loop {
             let is_silent = || stream.peek(&mut [0]).is_err_and(|error| is_timeout(&error));
             while reader.buffer().is_empty() && !self.is_closed.load(SeqCst) && is_silent() {
@@ -137,12 +153,12 @@ impl<'a> Server<'a> {
                 }
             }
             let mut reply = Vec::new();
-            self.answer(Message::get(&mut reader)?, connection).ok_or(io::ErrorKind::InvalidData)?.put(&mut reply)?;
+            self.answer(Message::get(&mut reader)?, connection).unwrap_or_default().put(&mut reply)?;
             (&stream).write_all(&reply)?;
         }
     }
 
-    /// `None` if the message is out of turn.
+    /// `None` if the message ends a step that began on an earlier connection.
     fn answer(&self, message: Message, connection: &mut Connection) -> Option<Reply> {
         let open = |step| Open { step, since: Instant::now(), is_slow: false };
         match message {

@@ -56,5 +56,5 @@ pub(crate) enum Ending {
     /// With the content of each argument that has changed, if that was read.
     Returned { status: i32, outputs: Option<Vec<Option<Vec<u8>>>> },
     /// The process ended in it, or was no longer waited for.
-    Lost { was_slow: bool },
+    Lost { was_slow: bool, waited: std::time::Duration },
 }

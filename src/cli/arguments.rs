@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::flags::{BuildFlags, Judging, LaunchFlags, Search, Tested};
 use super::values::{seconds, shard};
+use crate::launch::BuildOptions;
 use crate::triage::Shard;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 nothing to reduce, 2 bad usage or input, 3 no usable driver, 4 could not decide, 130 interrupted.";
@@ -19,6 +20,21 @@ pub(super) struct Arguments {
     pub command: Option<Command>,
     #[command(flatten)]
     pub reduce: Reduce,
+}
+
+impl Arguments {
+    /// Those of this process. Bad usage and `--help` end it.
+    pub fn read() -> anyhow::Result<Arguments> {
+        let matches = Arguments::command().get_matches();
+        let own = matches.subcommand().map_or(&matches, |(_, own)| own);
+        for (id, flag) in [("options", "--options"), ("ref_options", "--ref-options")] {
+            let given = own.try_get_one::<String>(id).ok().flatten();
+            if let Some(slip) = given.and_then(|text| BuildOptions::parse(text).first_slip()) {
+                anyhow::bail!("{flag}: {slip}");
+            }
+        }
+        Ok(Arguments::from_arg_matches(&matches)?)
+    }
 }
 
 #[derive(Subcommand)]
@@ -52,6 +68,12 @@ pub(super) enum Command {
     Worker {
         #[arg(long)]
         child: bool,
+        /// Run this program, confined as a child is
+        #[arg(long)]
+        confined: Option<PathBuf>,
+        /// Guard a temporary folder
+        #[arg(long)]
+        folder: bool,
     },
 }
 
@@ -139,9 +161,9 @@ pub(super) struct Format {
 
 #[derive(Args)]
 pub(super) struct Capture {
-    /// Where the cases go, each in a new folder
-    #[arg(long, value_name = "DIR", default_value = "captured")]
-    pub out: PathBuf,
+    /// Where the cases go, each in a new folder [default: captured]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
     /// Record only the kernels with these names
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub kernel: Vec<String>,
@@ -161,9 +183,12 @@ pub(super) struct Capture {
 
 #[derive(Args)]
 pub(super) struct Watch {
-    /// Where the index and the reports go
-    #[arg(long, value_name = "DIR", default_value = "triaged")]
-    pub out: PathBuf,
+    /// Where the index and the reports go [default: triaged]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Print the index as JSON; the application's own output goes to standard error
+    #[arg(long)]
+    pub json: bool,
     /// Pass over a launch with more than this many megabytes of data
     #[arg(long, value_name = "MB", default_value_t = 256)]
     pub max_mb: u64,
@@ -180,9 +205,9 @@ pub(super) struct Watch {
 pub(super) struct Import {
     /// The folder of one launch, or any folder above some
     pub dump: PathBuf,
-    /// Where the cases go, each in a new folder
-    #[arg(long, value_name = "DIR", default_value = "captured")]
-    pub out: PathBuf,
+    /// Where the cases go, each in a new folder [default: captured]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -190,9 +215,9 @@ pub(super) struct Triage {
     /// Kernels, and folders to search for .cl files
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
-    /// Where the index and the reports go; a second run goes on from what is there
-    #[arg(long, value_name = "DIR", default_value = "triaged")]
-    pub out: PathBuf,
+    /// Where the index and the reports go; a second run goes on from what is there [default: triaged]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
     /// Take only the I-th of N shares of the kernels, counted from 0 or from 1
     #[arg(long, value_name = "I/N", value_parser = shard)]
     pub shard: Option<Shard>,

@@ -7,7 +7,7 @@ use clap::Args;
 use regex::Regex;
 
 use super::values::{Sizes, Words, assignment, seconds, shell_words, sizes};
-use crate::job::{LaunchRequest, Settings};
+use crate::job::{Existing, LaunchRequest, Settings};
 use crate::oracle::{Oracle, Query, SideSpec, Timeouts};
 use crate::source::Options;
 use crate::worker::{Runner, Start};
@@ -23,6 +23,9 @@ pub(super) struct Search {
     /// Hide the author's names, strings and data
     #[arg(long)]
     anonymize: bool,
+    /// Let the result hold parts of this file or folder, although it is hidden or outside the kernel's folder
+    #[arg(long, value_name = "PATH")]
+    publish: Vec<PathBuf>,
     /// Do not look for the pass, the switches and the versions at fault
     #[arg(long, conflicts_with = "also_driver")]
     no_cause: bool,
@@ -213,7 +216,7 @@ impl Judging {
         Settings {
             reference: self.reference.spec(&tested),
             tested,
-            launch: self.launch.request(),
+            launch: LaunchRequest { published: search.publish, ..self.launch.request() },
             query: Query {
                 oracle: self.oracle,
                 pattern: self.pattern,
@@ -226,6 +229,7 @@ impl Judging {
             timeouts: Timeouts::new(self.timeout),
             time_limit: search.time_limit,
             jobs: search.jobs.map_or(cores.min(16), usize::from),
+            existing: Existing::Refuse,
             no_guard: self.no_guard,
             may_hang_gpu: self.allow_gpu_hang,
             anonymize: search.anonymize,

@@ -51,26 +51,36 @@ pub(super) fn init(arguments: Init) -> anyhow::Result<Exit> {
         (SourceFile::read(&arguments.path)?, Progress::plain(), optional_side(&arguments.tested)?);
     let mut request = arguments.launch.request();
     let target = request.file.take().or(file.path.as_ref().map(|path| path.with_extension("toml")));
-    if let Some(target) =
-        target.as_ref().filter(|target| target.exists() && (!arguments.force || Some(*target) == file.path.as_ref()))
-    {
+    if let Some(target) = target.as_ref().filter(|target| target.exists() && !arguments.force) {
         bail!("{} exists\nEdit it, or replace it with --force.", target.display());
     }
     let input = Input::load(&file, &job::LaunchRequest { ignores_file: true, ..request }, side.as_ref(), &progress)?;
+    let inputs = input.reads.all();
     let guess =
         input.recorded.clone().or(job::best_guess(input, &progress)?.guess).context("no launch could be guessed")?;
     let Some(target) = target else { return Ok(answer(&guess.file, Exit::Done)) };
     let name = target.file_name().and_then(|name| name.to_str()).context("the launch file's name must be Unicode")?;
-    os::replace_files(os::folder_of(&target), &[(name.into(), &guess.file)])
-        .with_context(|| format!("cannot write {}", target.display()))?;
+    let write = || {
+        let mut folder = os::OutputFolder::named(os::folder_of(&target))?;
+        folder.protect(inputs);
+        folder.write(&[(name.into(), &guess.file)], &|path| arguments.force && is_launch_file(path))
+    };
+    write().with_context(|| format!("cannot write {}", target.display()))?;
     Ok(answer(&format!("wrote {}: {}", target.display(), guess.summary), Exit::Done))
+}
+
+/// One with a mistake counts too: that is a reason to start again.
+fn is_launch_file(path: &std::path::Path) -> bool {
+    let mark = regex::regex!(r"(?m)^\s*((kernel|global|options)\s*[=:]|\[\[arg\]\])");
+    os::read_text(path).is_ok_and(|text| text.trim().is_empty() || mark.is_match(&text))
 }
 
 pub(super) fn format(arguments: Format) -> anyhow::Result<Exit> {
     let (file, request) = (SourceFile::read(&arguments.path)?, arguments.build.request());
     let options = Given::options(Given::read(&file, &request, u64::MAX)?.as_ref(), &request);
     let side = if file.needs_preprocessing(&options) { optional_side(&arguments.tested)? } else { None };
-    let text = job::expand(&file, &options, side.as_ref(), &Progress::plain())?.unwrap_or_else(|| file.unexpanded());
+    let text = job::expand(&file, &options, side.as_ref(), &mut Vec::new(), &Progress::plain())?
+        .unwrap_or_else(|| file.unexpanded());
     let program = Program::parse(&text.source, file.language());
     Ok(answer(&program.format(), if program.errors() == 0 { Exit::Done } else { Exit::Undecided }))
 }

@@ -18,7 +18,8 @@ pub(super) fn lint(arguments: Lint) -> anyhow::Result<Exit> {
     let mut request = arguments.launch.request().with_options(&arguments.tested.spec().options).without_driver();
     request.device_options = side.map(|side| Options::of_extensions(&side.device.extensions)).unwrap_or_default();
     let input = Input::load(&file, &request, None, &progress)?;
-    let Linted { candidate, answer: found, validity } = job::lint(&input, arguments.timeout, &progress)?;
+    input.refuse_cpp(&Default::default())?;
+    let Linted { candidate, answer: found, validity, left_out } = job::lint(&input, arguments.timeout, &progress)?;
     let listing = Listing { case: &candidate.case, map: &candidate.map };
     if let Some(invalid) = found.all_findings().find(|finding| finding.kind == FindingKind::Invalid) {
         bail!(
@@ -27,6 +28,7 @@ pub(super) fn lint(arguments: Lint) -> anyhow::Result<Exit> {
         );
     }
     let mut notes = listing.freedoms(&found.ending.iter().flat_map(Outputs::variations).collect::<Vec<_>>());
+    notes.extend(left_out);
     notes.extend((validity == Validity::FaultUnderGuess).then(|| {
         "the launch was guessed, so this may come from the guess and not from the kernel: see `clreduce init`".into()
     }));

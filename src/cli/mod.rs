@@ -5,6 +5,7 @@ mod collect;
 mod flags;
 mod inspect;
 mod lint;
+mod log;
 mod progress;
 mod reduce;
 mod run;
@@ -13,7 +14,7 @@ mod values;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use crate::job::{Answer, Conclusion};
 use crate::problem::Problem;
@@ -43,7 +44,7 @@ impl From<Answer> for Exit {
 }
 
 pub(crate) fn main() -> ExitCode {
-    let exit = dispatch(Arguments::parse()).unwrap_or_else(|error| {
+    let exit = Arguments::read().and_then(dispatch).unwrap_or_else(|error| {
         progress::diagnose(&format!("error: {error:#}"));
         match error.downcast_ref::<Problem>() {
             Some(Problem::NoDriver(_) | Problem::Machine(_)) => Exit::NoDriver,
@@ -64,11 +65,17 @@ pub(crate) fn main() -> ExitCode {
 }
 
 fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
-    match arguments.command {
-        Some(Command::Worker { child: true }) => return Ok(worker::run_child().map(|()| Exit::Done)?),
-        Some(Command::Worker { child: false }) => return worker::run_supervisor().map(|()| Exit::Done),
-        _ => os::catch_interrupts()?,
+    if let Some(Command::Worker { child, confined, folder }) = &arguments.command {
+        os::name_process();
+        match confined {
+            Some(program) => std::process::exit(worker::run_confined(program)?),
+            None if *child => worker::run_child()?,
+            None if *folder => os::GuardedFolder::serve()?,
+            None => worker::run_supervisor()?,
+        }
+        return Ok(Exit::Done);
     }
+    os::catch_interrupts()?;
     os::survive_write_errors();
     match arguments.command {
         None => reduce::reduce(arguments.reduce),

@@ -1,14 +1,13 @@
 //! Standard error: one live line on a terminal, and plain lines elsewhere.
 
-use std::fs::File;
 use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::flags::Logging;
+use super::log::Log;
 use crate::job::{Event, Narrator};
 
 const PLAIN_INTERVAL: Duration = Duration::from_secs(5);
@@ -33,7 +32,7 @@ pub(super) struct Progress {
     started: Instant,
     last_line: Mutex<Instant>,
     is_verbose: bool,
-    log: Option<Mutex<File>>,
+    log: Option<Log>,
 }
 
 impl Progress {
@@ -71,9 +70,8 @@ impl Progress {
     }
 
     pub fn logging(mut self, Logging { verbose, log }: &Logging) -> anyhow::Result<Progress> {
-        let create =
-            |path: &std::path::PathBuf| File::create(path).with_context(|| format!("cannot write {}", path.display()));
-        (self.is_verbose, self.log) = (*verbose, log.as_ref().map(create).transpose()?.map(Mutex::new));
+        self.is_verbose = *verbose;
+        self.log = log.as_deref().map(Log::create).transpose()?;
         Ok(self)
     }
 }
@@ -86,13 +84,12 @@ impl Narrator for Progress {
         }
     }
 
-    /// A log that can no longer be written is no reason to lose a reduction.
     fn log(&self, event: &Event) {
         if self.is_verbose {
             self.say(&event.to_string());
         }
         if let Some(log) = &self.log {
-            let _ = log.lock().unwrap().write_all(format!("{}\n", serde_json::json!(event)).as_bytes());
+            log.write(event);
         }
     }
 

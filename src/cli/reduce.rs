@@ -15,17 +15,13 @@ use crate::syntax::Language;
 pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
     let file = SourceFile::read(&arguments.path.map_or_else(only_kernel_here, Ok)?)?;
     let progress = Progress::live().logging(&arguments.judging.logging)?;
-    let settings = arguments.judging.settings(arguments.search, true);
-    let existing = match (arguments.resume, arguments.force) {
+    let mut settings = arguments.judging.settings(arguments.search, true);
+    settings.existing = match (arguments.resume, arguments.force) {
         (true, _) => Existing::Resume,
         (_, true) => Existing::Replace,
         _ => Existing::Refuse,
     };
-    let destination = Destination {
-        is_named: arguments.out.is_some(),
-        path: arguments.out.unwrap_or_else(|| default_folder(&file)),
-        existing,
-    };
+    let destination = Destination::new(arguments.out, default_folder(&file));
     let ending = match &arguments.test {
         Some(script) => {
             if settings.tested.device.is_some()
@@ -61,6 +57,9 @@ pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
         _ if arguments.test.is_some() || summary.stopped == Stopped::Interrupt => format!("The result is in {folder}."),
         Some(warning) => format!(
             "This is not known to be a driver's bug. {warning}\nLook into that before you send anyone {report} or {bundle}."
+        ),
+        None if summary.stopped == Stopped::TimeLimit => format!(
+            "It may hold more of your code than the failure needs. Go on, or read {report} before you post it with {bundle}."
         ),
         None => {
             let tracker =

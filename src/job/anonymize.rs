@@ -2,13 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::by_driver::DriverTest;
 use super::reduce::Test;
 use crate::engine::{Confirmed, Decision, Judge};
-use crate::oracle::{Baseline, DriverJudge, SideSpec, Which};
-use crate::passes::{self, Private};
+use crate::passes::{self, Anonymous, Private};
 use crate::problem::Problem;
-use crate::report::Disclosure;
 
 /// What is kept because of a miss by chance would be published for nothing.
 const TRIES: usize = 3;
@@ -25,22 +22,29 @@ pub(super) fn anonymize<T: Test>(
     start: &Confirmed<T::Baseline>,
 ) -> Result<Option<Anonymized<T::Baseline>>, Problem> {
     let all: Vec<Private> = passes::anonymous(&start.case, &BTreeSet::new()).replaced.into_iter().collect();
-    let attempt = |kept: &BTreeSet<Private>| {
-        let hidden = passes::anonymous(&start.case, kept);
-        for baseline in [start.baseline.clone()].into_iter().chain(T::renamed(&start.baseline, &hidden.names)) {
-            if let Some(baseline) = persistently(test, &baseline, &hidden.case)? {
-                return Ok(Some(Confirmed { case: hidden.case, baseline }));
-            }
-        }
-        Ok(None)
-    };
+    let attempt =
+        |kept: &BTreeSet<Private>| confirm_renamed(test, &start.baseline, passes::anonymous(&start.case, kept));
     let kinds = all.chunk_by(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b)).collect();
     let (kept, found) = fewest(&all, kinds, attempt)?;
     let Some(confirmed) = found.map_or_else(|| attempt(&kept), |found| Ok(Some(found)))? else { return Ok(None) };
     Ok(Some(Anonymized { confirmed, kept: kept.iter().filter_map(Private::spelling).map(Into::into).collect() }))
 }
 
-fn persistently<J: Judge>(
+/// A failure's message may hold the names that were replaced.
+pub(super) fn confirm_renamed<T: Test>(
+    test: &T,
+    baseline: &T::Baseline,
+    hidden: Anonymous,
+) -> Result<Option<Confirmed<T::Baseline>>, Problem> {
+    for baseline in [baseline.clone()].into_iter().chain(T::renamed(baseline, &hidden.names)) {
+        if let Some(baseline) = persistently(test, &baseline, &hidden.case)? {
+            return Ok(Some(Confirmed { case: hidden.case, baseline }));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn persistently<J: Judge>(
     judge: &J,
     baseline: &J::Baseline,
     case: &crate::case::Case,
@@ -56,7 +60,7 @@ fn persistently<J: Judge>(
 
 /// The items that `attempt` cannot do without, and what it gave with only those. It tries to leave out all, then each
 /// of `groups`, and then their halves.
-fn fewest<'a, T: Clone + Ord, R>(
+pub(super) fn fewest<'a, T: Clone + Ord, R>(
     all: &'a [T],
     groups: Vec<&'a [T]>,
     attempt: impl Fn(&BTreeSet<T>) -> Result<Option<R>, Problem>,
@@ -73,27 +77,6 @@ fn fewest<'a, T: Clone + Ord, R>(
         }
     }
     Ok((kept, found))
-}
-
-impl DriverTest<'_> {
-    /// Those of the sides' own variables and options that the failure needs, and that would otherwise be left out.
-    pub fn needed_settings(&self, result: &Confirmed<Baseline>) -> Result<BTreeSet<String>, Problem> {
-        let setup = self.judge.setup;
-        let of_side = |which| Disclosure::negotiable(setup.side(which).spec());
-        let all = Vec::from_iter(Which::BOTH.into_iter().flat_map(of_side).collect::<BTreeSet<String>>());
-        let attempt = |kept: &BTreeSet<String>| {
-            let is_dropped = |setting: &String| all.contains(setting) && !kept.contains(setting);
-            let setup = setup.varied(|spec: &mut SideSpec| {
-                spec.env.retain(|(key, value)| !is_dropped(&format!("{key}={value}")));
-                spec.options = spec.options.retaining(|option| !is_dropped(&option.to_string()));
-            });
-            match persistently(&DriverJudge { setup: &setup, ..self.judge }, &result.baseline, &result.case) {
-                Err(Problem::NoDriver(_)) => Ok(None),
-                other => other,
-            }
-        };
-        Ok(fewest(&all, Vec::new(), attempt)?.0)
-    }
 }
 
 #[test]

@@ -43,7 +43,8 @@ pub(crate) fn reduce(
 ) -> anyhow::Result<Ending> {
     let (started, tested) = (Instant::now(), setup.side(Which::Tested).driver());
     let input = timed(narrator, "load", || Input::load(file, &settings.launch, tested, narrator))?;
-    let mut job = Job::open(started, input.reads.clone(), settings, destination, narrator)?;
+    input.refuse_cpp(&settings.tested.options)?;
+    let mut job = Job::open(started, file, input.reads.clone(), settings, destination, narrator)?;
     let identity = identity(&input, setup, settings, job.folder.saved.as_ref());
     let resumed = job.folder.resumed(&identity, file.language())?;
     if let Some((_, case)) = &resumed {
@@ -179,7 +180,7 @@ fn usable_jobs(setup: &Setup, case: &Case, wanted: usize, narrator: &dyn Narrato
 
 impl DriverTest<'_> {
     pub fn side_facts(&self, needed: BTreeSet<String>) -> [SideFacts; 2] {
-        let disclosure = if self.job.settings.anonymize { Disclosure::Only(needed) } else { Disclosure::All };
+        let disclosure = Disclosure { needed, is_anonymous: self.job.settings.anonymize };
         Which::BOTH.map(|which| SideFacts::of(self.judge.setup.side(which), &disclosure))
     }
 }
@@ -250,14 +251,14 @@ impl Test for DriverTest<'_> {
         Ok(clean)
     }
 
-    fn check(&self, confirmed: &Confirmed<Baseline>, seeks_cause: bool) -> Result<Option<Checked>, Problem> {
+    fn check(&self, confirmed: &Confirmed<Baseline>, for_report: bool) -> Result<Option<Checked>, Problem> {
         let checked = |evidence: Evidence| Checked {
             case: evidence.case.clone(),
             rate: evidence.failure.rate,
             evidence: Some(evidence),
             kept: Vec::new(),
         };
-        Ok(self.evidence(confirmed, seeks_cause)?.map(checked))
+        Ok(self.evidence(confirmed, for_report)?.map(checked))
     }
 
     fn complete(&self, summary: &mut Summary, baseline: &Baseline) {

@@ -1,6 +1,6 @@
 //! A reduction in which the user's own script is the judge.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Context;
@@ -28,9 +28,11 @@ pub(crate) fn reduce_by_script(
     let content = std::fs::read(script).with_context(|| format!("cannot read {}", script.display()))?;
     let script = which::which(std::path::absolute(script)?)
         .with_context(|| format!("{} is not executable; try chmod +x", script.display()))?;
-    let (started, expanded, mut reads) = (Instant::now(), expanded(file, settings), Reads::new(file, Some(&script)));
-    reads.add(expanded.iter().flat_map(|text| &text.included));
-    let job = Job::open(started, reads, settings, destination, narrator)?;
+    let started = Instant::now();
+    let mut reads = Reads::new(file, &settings.launch);
+    reads.add_script(&script);
+    let expanded = expanded(file, settings, &mut reads.included);
+    let job = Job::open(started, file, reads, settings, destination, narrator)?;
     let identity: Identity = [("input".into(), digest(&file.text)), ("oracle".into(), digest(content))].into();
     let resumed = job.folder.resumed(&identity, file.language())?;
     let mut case = resumed
@@ -59,12 +61,12 @@ pub(crate) fn reduce_by_script(
 }
 
 /// A host program is left as it is: its system headers would swamp it.
-fn expanded(file: &SourceFile, settings: &Settings) -> Option<Text> {
+fn expanded(file: &SourceFile, settings: &Settings, included: &mut Vec<PathBuf>) -> Option<Text> {
     let options = &settings.launch.options;
     if file.language() != Language::OpenCl || !file.needs_preprocessing(options) {
         return None;
     }
-    preprocess(file, options, None).ok().map(|(text, _)| text)
+    preprocess(file, options, None, included).ok().map(|(text, _)| text)
 }
 
 fn refusal(name: &str, printed: &str, runs: u32) -> Conclusion {

@@ -76,7 +76,11 @@ impl Detection {
                         ]
                     },
                 );
-                let reason = format!("no failure in {}", counted(*runs as usize, "fresh run"));
+                let runs_made = counted(*runs as usize, "fresh run");
+                let reason = match case.launch.call {
+                    Some(_) => format!("no failure in {runs_made}"),
+                    None => format!("no failure of the build in {runs_made}; no kernel was launched"),
+                };
                 Conclusion {
                     reproduced: Some(Rate { hits: 0, runs: *runs }),
                     ..Conclusion::new(Answer::NoFailure, reason, advice)
@@ -185,7 +189,7 @@ impl Detection {
         }
         details.extend(report::witnesses(
             failure,
-            Which::BOTH.map(|which| report::SideFacts::of(self.setup.side(which), &report::Disclosure::All)).each_ref(),
+            Which::BOTH.map(|which| report::SideFacts::in_full(self.setup.side(which))).each_ref(),
         ));
         details.extend(
             self.is_strict

@@ -1,14 +1,18 @@
 //! The final check of a result: the interpreter in full, several fresh runs, and `repro.c`.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use super::anonymize::{fewest, persistently};
 use super::by_driver::DriverTest;
 use super::repro_run::try_repro;
 use crate::cause::{CauseSearch, Failing, Findings};
 use crate::engine::Confirmed;
-use crate::oracle::{Baseline, Failure, Oracle, Patience, Prediction, Rate, Runs, Sighting, Signature};
+use crate::oracle::{
+    Baseline, DriverJudge, Failure, Oracle, Patience, Prediction, Rate, Runs, Sighting, Signature, Which,
+};
 use crate::problem::Problem;
-use crate::report::{Evidence, ReproRun};
+use crate::report::{Disclosure, Evidence, ReproRun};
 
 /// With the run of `repro.c`, that makes three at least. A failure that shows in one run of four
 /// passes those for steady in one case of 64, and the search has met it before.
@@ -17,11 +21,11 @@ const LEAST_FOR_CAUSE: Duration = Duration::from_secs(2);
 const RUNS_A_ROUND: u32 = 8;
 
 impl DriverTest<'_> {
-    /// `None` if the case does not hold up.
+    /// `None` if the case does not hold up. Evidence that is not `for_report` leaves out the slow parts.
     pub fn evidence(
         &self,
         Confirmed { case, baseline }: &Confirmed<Baseline>,
-        seeks_cause: bool,
+        for_report: bool,
     ) -> Result<Option<Evidence>, Problem> {
         let case = case.formatted();
         let concluded = baseline.concluded(&case);
@@ -53,11 +57,12 @@ impl DriverTest<'_> {
             runs = runs + reproduce(RUNS_A_ROUND)?;
         }
         let Runs { rate, sighting: Some(sighting) } = runs else { return Ok(None) };
-        let mut evidence = self.assemble(&result, prediction, rate, sighting)?;
+        let needed = if for_report { self.needed_settings(&result)? } else { self.all_settings() };
+        let mut evidence = self.assemble(&result, prediction, rate, sighting, &needed);
         // One run says little about a failure that comes and goes.
         let has_time = self.job.end().is_none_or(|end| end > Instant::now() + LEAST_FOR_CAUSE);
         let seeks_cause =
-            seeks_cause && self.job.settings.seeks_cause && has_time && !rate.is_flaky() && !self.needs_no_kernel;
+            for_report && self.job.settings.seeks_cause && has_time && !rate.is_flaky() && !self.needs_no_kernel;
         let last_runs = || match is_reduced && self.judge.was_right_by_chance(&evidence.case, &evidence.failure)? {
             true => Ok(None),
             false => try_repro(&evidence, self.judge.setup).map(Some),
@@ -72,12 +77,15 @@ impl DriverTest<'_> {
         if evidence.repro == ReproRun::Showed && !rate.is_flaky() {
             evidence.failure.rate.count(true);
         }
-        // Debug information holds the folder that the compiler worked in.
-        if self.job.settings.anonymize
-            && evidence.options(evidence.failure.side()).split(' ').any(|word| word.starts_with("-g"))
-        {
+        // Debug information holds the folders that the compiler worked in, and with `-g3` its macros.
+        let has_debug_information = |which| {
+            self.judge.setup.side(which).spec().options_for(&evidence.case).words().any(|word| word.starts_with("-g"))
+        };
+        if has_debug_information(evidence.failure.side()) {
             evidence.findings.files.clear();
         }
+        let withheld = &self.all_settings() - &needed;
+        evidence.findings.files.retain(|(_, content)| !Disclosure::is_revealing(content, &withheld));
         Ok(Some(evidence))
     }
 
@@ -87,17 +95,43 @@ impl DriverTest<'_> {
         prediction: Prediction,
         rate: Rate,
         Sighting { pair, differences }: Sighting,
-    ) -> Result<Evidence, Problem> {
+        needed: &BTreeSet<String>,
+    ) -> Evidence {
         let Confirmed { case, baseline } = result;
         let pursued = &baseline.signature;
         let signature = Signature::of(pursued.side, pair.of(pursued.side)).unwrap_or_else(|| Signature::clone(pursued));
         let failure = Failure { signature, rate, pair, differences, prediction, needs_no_kernel: self.needs_no_kernel };
         let waited = self.judge.setup.timeouts.waited(&failure);
-        let needed = self.job.settings.anonymize.then(|| self.needed_settings(result)).transpose()?;
-        let (kept, sides) = (needed.clone().map(Vec::from_iter), self.side_facts(needed.unwrap_or_default()));
+        let kept = self
+            .job
+            .settings
+            .anonymize
+            .then(|| needed.iter().map(|setting| Disclosure::shown(setting, true)).collect());
+        let sides = self.side_facts(needed.clone());
         let working = failure.differences.sample.first().and_then(|wrong| self.judge.setup.working(case, wrong));
         let device = self.judge.setup.side(failure.side()).device().clone();
-        Ok(Evidence { kept, waited, working, device, ..Evidence::new(case.clone(), failure, sides, self.extent) })
+        Evidence { kept, waited, working, device, ..Evidence::new(case.clone(), failure, sides, self.extent) }
+    }
+
+    /// The sides' variables and options that the failure needs. Only those are published.
+    fn needed_settings(&self, result: &Confirmed<Baseline>) -> Result<BTreeSet<String>, Problem> {
+        let all = Vec::from_iter(self.all_settings());
+        let attempt = |kept: &BTreeSet<String>| {
+            let is_dropped = |setting: &String| all.contains(setting) && !kept.contains(setting);
+            let setup = self.judge.setup.varied(|spec| {
+                spec.env.retain(|(key, value)| !is_dropped(&format!("{key}={value}")));
+                spec.options = spec.options.retaining(|option| !is_dropped(&option.to_string()));
+            });
+            match persistently(&DriverJudge { setup: &setup, ..self.judge }, &result.baseline, &result.case) {
+                Err(Problem::NoDriver(_)) => Ok(None),
+                other => other,
+            }
+        };
+        Ok(fewest(&all, Vec::new(), attempt)?.0)
+    }
+
+    fn all_settings(&self) -> BTreeSet<String> {
+        Which::BOTH.into_iter().flat_map(|which| Disclosure::negotiable(self.judge.setup.side(which).spec())).collect()
     }
 
     fn cause_search<'s>(

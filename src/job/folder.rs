@@ -1,22 +1,21 @@
 //! The output folder: one run at a time, and always a confirmed case in it to go on from.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 
-use super::Reads;
 use super::state::{Identity, STATE_FORMAT, State};
+use super::{Narrator, Reads};
 use crate::case::Case;
-use crate::launch::{Bytes, LaunchFile, Surroundings};
-use crate::os;
+use crate::launch::{LaunchFile, Surroundings};
+use crate::os::{self, OutputFolder};
 use crate::report::{self, Files};
 use crate::syntax::Language;
 
 const STATE: &str = ".state.json";
-const LOCK: &str = ".lock";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Existing {
@@ -25,20 +24,57 @@ pub(crate) enum Existing {
     Replace,
 }
 
+/// Where a command's results go.
+#[derive(Clone)]
 pub(crate) struct Destination {
     pub path: PathBuf,
     /// Whether the user chose the path. If not, a link there may be a stranger's.
     pub is_named: bool,
-    pub existing: Existing,
+}
+
+impl Destination {
+    pub fn new(named: Option<PathBuf>, default: impl Into<PathBuf>) -> Destination {
+        Destination { is_named: named.is_some(), path: named.unwrap_or(default.into()) }
+    }
+
+    /// `prepare` locks the folder, and checks what is in it.
+    pub fn open(&self, prepare: impl FnOnce(&mut OutputFolder) -> std::io::Result<()>) -> anyhow::Result<OutputFolder> {
+        let opened = if self.is_named { OutputFolder::named(&self.path) } else { OutputFolder::chosen(&self.path) };
+        opened.and_then(|mut folder| prepare(&mut folder).map(|()| folder)).map_err(|error| self.refusal(error))
+    }
+
+    fn refusal(&self, error: std::io::Error) -> anyhow::Error {
+        anyhow::anyhow!("cannot write to {}: {error}\nChoose another folder with --out.", self.path.display())
+    }
 }
 
 pub(super) struct Folder {
-    pub path: PathBuf,
+    output: OutputFolder,
     /// The state that an earlier run left, when resuming.
     pub saved: Option<State>,
-    /// The only files that may be removed.
-    written: Mutex<BTreeSet<String>>,
-    lock: Option<File>,
+    written: Mutex<Written>,
+}
+
+/// What clreduce has put into the folder.
+#[derive(Default)]
+struct Written {
+    /// The only files that may be replaced or removed.
+    names: BTreeSet<String>,
+    digests: BTreeSet<String>,
+}
+
+impl Written {
+    fn has(&self, path: &Path) -> bool {
+        path.file_name().and_then(|name| name.to_str()).is_some_and(|name| name == STATE || self.names.contains(name))
+    }
+}
+
+fn short(digest: blake3::Hash) -> String {
+    digest.to_hex()[..16].to_owned()
+}
+
+fn digest_of(path: &Path) -> Option<String> {
+    Some(short(blake3::Hasher::new().update_reader(os::open_regular(path).ok()?).ok()?.finalize()))
 }
 
 fn is_result(name: &str) -> bool {
@@ -52,35 +88,27 @@ fn is_data(name: &str) -> bool {
 }
 
 impl Folder {
-    pub fn open(Destination { path, is_named, existing }: &Destination, reads: &Reads) -> anyhow::Result<Folder> {
-        let shown = path.display();
-        if *is_named { fs::create_dir_all(path) } else { os::make_own_folder(path) }
-            .with_context(|| format!("cannot make the output folder {shown}; choose another with --out"))?;
-        let lock = os::lock(&path.join(LOCK))
-            .with_context(|| format!("cannot write to {shown}; choose another folder with --out"))?;
-        let lock = lock.ok_or_else(|| {
-            anyhow!("another clreduce is working in {shown}\nWait for it, or choose another folder with --out.")
-        })?;
-        let mut folder = Folder { path: path.clone(), saved: None, written: Mutex::default(), lock: Some(lock) };
-        let (names, real, inputs) = (folder.names(), path.canonicalize()?, reads.all());
-        let is_input = |name: &str| inputs.contains(&real.join(name));
-        if let Some(input) = names.iter().find(|name| is_result(name) && is_input(name)) {
-            bail!(
-                "{} would be overwritten by the results\nChoose another folder with --out.",
-                path.join(input).display()
-            );
+    pub fn open(
+        destination: &Destination,
+        existing: Existing,
+        reads: &Reads,
+        narrator: &dyn Narrator,
+    ) -> anyhow::Result<Folder> {
+        let mut output = destination.open(OutputFolder::lock)?;
+        output.protect(reads.all());
+        let mut folder = Folder { output, saved: None, written: Mutex::default() };
+        let shown = destination.path.display();
+        let results: Vec<String> = folder.names().filter(|name| is_result(name)).collect();
+        if results.is_empty() {
+            return Ok(folder);
         }
         let state = folder.read_state();
-        if let Ok(state) = &state {
-            let was_written = |name: &String| match &state.written {
-                Some(written) => written.contains(name) && (is_result(name) || is_data(name)),
-                None => is_result(name) || (is_data(name) && state.launch.contains(name)),
-            };
-            folder.written =
-                Mutex::new(names.iter().filter(|name| was_written(name) && !is_input(name)).cloned().collect());
+        let names = folder.own_names(&state);
+        for name in &results {
+            folder.output.check(name, &|_| names.contains(name)).map_err(|error| destination.refusal(error))?;
         }
+        let digests = state.as_ref().ok().and_then(|state| state.digests.clone());
         match existing {
-            _ if !names.iter().any(|name| is_result(name)) => {}
             Existing::Refuse => bail!(
                 "{shown} already holds results\nGo on from them with --resume, replace them with --force, or choose another folder with --out."
             ),
@@ -89,17 +117,46 @@ impl Folder {
                 folder.saved = Some(state.with_context(|| format!("cannot resume from {shown}; --force starts again"))?)
             }
         }
+        let is_edited = |name: &&String| {
+            let found = digests.as_ref().zip(digest_of(&folder.path().join(name)));
+            *name != STATE && found.is_some_and(|(known, digest)| !known.contains(&digest))
+        };
+        for name in results.iter().filter(is_edited) {
+            let kept = folder.output.set_aside(name).map_err(|error| destination.refusal(error))?;
+            narrator.say(&format!("note: {name} has been edited, so it is kept as {}", kept.display()));
+        }
+        folder.written = Mutex::new(Written { names, digests: digests.unwrap_or_default() });
         Ok(folder)
     }
 
-    fn names(&self) -> Vec<String> {
-        let entries = fs::read_dir(&self.path).into_iter().flatten();
-        entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect()
+    pub fn path(&self) -> &Path {
+        self.output.path()
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        let entries = fs::read_dir(self.path()).into_iter().flatten();
+        entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok())
+    }
+
+    /// The files here that the state vouches for.
+    fn own_names(&self, state: &anyhow::Result<State>) -> BTreeSet<String> {
+        let is_own = |name: &String| match state {
+            Ok(State { written: Some(written), .. }) => {
+                name == STATE || (written.contains(name) && (is_result(name) || is_data(name)))
+            }
+            Ok(state) => is_result(name) || (is_data(name) && state.launch.contains(name)),
+            // A state that is damaged, or in a later format, still starts as clreduce's do.
+            Err(_) => {
+                let opening = regex::regex!(r#"^\{"format":\d+,"identity":"#);
+                is_result(name) && os::read_text(&self.path().join(STATE)).is_ok_and(|text| opening.is_match(&text))
+            }
+        };
+        self.names().filter(is_own).collect()
     }
 
     fn read_state(&self) -> anyhow::Result<State> {
         let state: serde_json::Value =
-            serde_json::from_str(&os::read_text(&self.path.join(STATE)).context(STATE)?).context(STATE)?;
+            serde_json::from_str(&os::read_text(&self.path().join(STATE)).context(STATE)?).context(STATE)?;
         if state["format"] != STATE_FORMAT {
             bail!("it was written in format {}, and this clreduce reads format {STATE_FORMAT}", state["format"]);
         }
@@ -112,10 +169,10 @@ impl Folder {
         if let Some((what, _)) = identity.iter().find(|(what, digest)| state.identity.get(*what) != Some(digest)) {
             bail!(
                 "cannot resume: the {what} has changed since {} was written\nRestore it, or start again with --force.",
-                self.path.display()
+                self.path().display()
             );
         }
-        let launch = LaunchFile::read(&state.launch, &Surroundings { folder: &self.path, most_bytes: u64::MAX })
+        let launch = LaunchFile::read(&state.launch, &Surroundings { folder: self.path(), most_bytes: u64::MAX })
             .context("cannot resume; --force starts again")?;
         let case = Case::new(state.source.clone(), language, launch.launch);
         Ok(Some((state, case)))
@@ -123,55 +180,40 @@ impl Folder {
 
     /// Makes the folder hold this case, `more`, and nothing else that clreduce wrote.
     pub fn save(&self, state: &State, case: &Case, more: Files) -> anyhow::Result<()> {
-        let (mut written, mut files) =
-            (self.written.lock().unwrap(), report::case_files("reduced", case, state.signature.is_some()));
+        let mut written = self.written.lock().unwrap();
+        let mut files = report::case_files("reduced", case, state.signature.is_some());
         for file in more {
             files.extend(files.iter().all(|(known, _)| *known != file.0).then_some(file));
         }
-        let (present, mut files): (Files, Files) =
-            files.into_iter().partition(|(name, content)| is_data(name) && self.holds(name, content));
-        let is_foreign = |name: &String| is_data(name) && !written.contains(name) && self.path.join(name).is_file();
-        if let Some((name, _)) = files.iter().find(|(name, _)| is_foreign(name) && !self.path.join(name).is_symlink()) {
-            bail!(
-                "{} is in the way, and clreduce did not write it\nChoose another folder with --out.",
-                self.path.join(name).display()
-            );
-        }
-        let still_own = present.iter().filter(|(name, _)| written.contains(name));
-        let own: BTreeSet<String> = files.iter().chain(still_own).map(|(name, _)| name.clone()).collect();
+        let (present, mut files): (Files, Files) = files.into_iter().partition(|(name, content)| {
+            is_data(name) && digest_of(&self.path().join(name)) == Some(short(content.digest()))
+        });
+        let still_own = present.iter().filter(|(name, _)| written.names.contains(name));
+        let now = Written {
+            names: files.iter().chain(still_own).map(|(name, _)| name.clone()).collect(),
+            digests: files.iter().map(|(_, content)| short(content.digest())).collect(),
+        };
+        // A run that is killed between two renames leaves some files of the last save.
         let state = State {
             source: case.source().into(),
             launch: case.launch.write().text,
-            written: Some(own.clone()),
+            written: Some(&now.names | &written.names),
+            digests: Some(&now.digests | &written.digests),
             ..state.clone()
         };
         // After the data that it names, and before the pair that it can mend.
         let data_files = files.iter().take_while(|(name, _)| is_data(name)).count();
         files.insert(data_files, (STATE.into(), serde_json::to_vec(&state)?.into()));
-        os::replace_files(&self.path, &files).with_context(|| {
-            format!("cannot write to {}; what it holds is intact, and --resume goes on from there", self.path.display())
+        self.output.write(&files, &|path| written.has(path)).with_context(|| {
+            format!(
+                "cannot write to {}; what it holds is intact, and --resume goes on from there",
+                self.path().display()
+            )
         })?;
-        let stale = written.difference(&own).filter(|name| *name != STATE);
-        stale.for_each(|name| drop(fs::remove_file(self.path.join(name))));
-        *written = own;
-        Ok(())
-    }
-
-    fn holds(&self, name: &str, content: &Bytes) -> bool {
-        let path = self.path.join(name);
-        let digest = || Ok::<_, std::io::Error>(blake3::Hasher::new().update_reader(File::open(&path)?)?.finalize());
-        path.metadata().is_ok_and(|about| about.is_file() && about.len() == content.len() as u64)
-            && digest().is_ok_and(|digest| digest == content.digest())
-    }
-}
-
-impl Drop for Folder {
-    /// A run with nothing to show leaves nothing behind.
-    fn drop(&mut self) {
-        if !self.names().iter().any(|name| is_result(name)) {
-            let _ = fs::remove_file(self.path.join(LOCK));
-            self.lock = None;
-            let _ = fs::remove_dir(&self.path);
+        for stale in written.names.difference(&now.names).filter(|name| *name != STATE) {
+            self.output.remove(stale, &|_| true);
         }
+        *written = now;
+        Ok(())
     }
 }

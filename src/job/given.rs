@@ -11,8 +11,10 @@ use crate::os;
 use crate::source::{Options, SourceFile};
 use crate::syntax::{Node, Symbol};
 
-/// Longer lists belong in data files.
-const MOST_MEGABYTES: u64 = 16;
+/// Reading a list takes up to 400 times the memory of its text. Longer lists belong in data files.
+fn max_megabytes() -> u64 {
+    (os::usable_memory() >> 30).clamp(4, 16)
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct LaunchRequest {
@@ -28,6 +30,10 @@ pub(crate) struct LaunchRequest {
     pub seed: u64,
     /// Whether a launch file may hold any build option.
     pub trusts_options: bool,
+    /// Whether the options stay away from every driver, so that none can do harm.
+    pub is_for_interpreter: bool,
+    /// Files and folders that the user has named as fit to publish.
+    pub published: Vec<PathBuf>,
 }
 
 impl LaunchRequest {
@@ -39,23 +45,23 @@ impl LaunchRequest {
 
     /// For a command that gives no driver the options.
     pub fn without_driver(self) -> LaunchRequest {
-        LaunchRequest { trusts_options: true, ..self }
+        LaunchRequest { is_for_interpreter: true, ..self }
     }
 
     /// The launch file that was named, or that lies beside the kernel.
-    fn file_for(&self, kernel: Option<&Path>) -> Option<PathBuf> {
+    pub(super) fn file_for(&self, kernel: Option<&Path>) -> Option<PathBuf> {
         let beside = kernel.map(|path| path.with_extension("toml")).filter(|path| path.exists() && !self.ignores_file);
         self.file.clone().or(beside)
     }
 
     /// What is wrong with the file is told when all of it is read. A pipe can be read only once.
     pub fn recorded_device(&self, kernel: Option<&Path>) -> Option<RecordedDevice> {
-        let text = os::read_text_within(&self.file_for(kernel).filter(|path| path.is_file())?, MOST_MEGABYTES).ok()?;
+        let text = os::read_text_within(os::open_regular(&self.file_for(kernel)?).ok()?, max_megabytes()).ok()?;
         Some(RecordedDevice { name: toml::from_str::<Origin>(&text).ok()?.device?, library: None })
     }
 
     pub(super) fn check_options(&self, options: &BuildOptions) -> anyhow::Result<()> {
-        match options.first_untrusted().filter(|_| !self.trusts_options) {
+        match options.first_untrusted().filter(|_| !self.trusts_options && !self.is_for_interpreter) {
             Some(option) => bail!(
                 "the build option `{option}` is not known to be harmless: some options make a driver load code or write files\nIf you trust this file, add --trust-options."
             ),
@@ -73,10 +79,25 @@ impl Given {
     pub fn read(kernel: &SourceFile, request: &LaunchRequest, most_bytes: u64) -> anyhow::Result<Option<Given>> {
         let Some(path) = request.file_for(kernel.path.as_deref()) else { return Ok(None) };
         let shown = path.display();
-        let text = os::read_text_within(&path, MOST_MEGABYTES).with_context(|| format!("cannot read {shown}"))?;
+        // The user may mean a pipe. One that lies beside the kernel has no writer.
+        let opened = if request.file.is_some() { std::fs::File::open(&path) } else { os::open_regular(&path) };
+        let text = opened
+            .and_then(|file| os::read_text_within(file, max_megabytes()))
+            .with_context(|| format!("cannot read {shown}"))?;
         let file = LaunchFile::read(&text, &Surroundings { folder: os::folder_of(&path), most_bytes })
             .map_err(|error| anyhow!("{shown}:{}: {error}", error.line))?;
+        if file.is_empty {
+            bail!(
+                "{shown} is empty, so there is nothing to run\nDelete it to have a launch guessed, or fill it with `clreduce init --force`. \
+                 To have the source built and not run, write `options = \"\"`."
+            );
+        }
         let line = 1 + text.lines().position(|line| line.trim_start().starts_with("options")).unwrap_or(0);
+        // A capture holds the options that the application really gave.
+        let is_typed = !request.trusts_options && !file.is_recorded;
+        if let Some(slip) = file.launch.options.first_slip().filter(|_| is_typed) {
+            bail!("{shown}:{line}: {slip}");
+        }
         request.check_options(&file.launch.options).with_context(|| format!("{shown}:{line}"))?;
         Ok(Some(Given { path, file }))
     }
@@ -101,6 +122,9 @@ impl Given {
         let warn = |line: usize, what: &str| narrator.say(&format!("warning: {path}:{line}: {what}"));
         warnings.iter().for_each(|(line, what)| warn(*line, what));
         let Some(call) = &mut launch.call else {
+            if request.kernel.is_some() || request.global.is_some() || request.local.is_some() {
+                bail!("{path} names no kernel, so --kernel, --global and --local have no launch to change");
+            }
             narrator.say(&format!("note: {path} names no kernel, so the source is built and not run"));
             return Ok(launch);
         };
@@ -135,6 +159,10 @@ fn kernel_names(case: &Case) -> Vec<&str> {
 
 pub(super) fn choose_kernel<'a>(case: &'a Case, wanted: Option<&str>, file: &str) -> anyhow::Result<Node<'a>> {
     let names = kernel_names(case);
+    let mut seen = std::collections::HashSet::new();
+    if let Some(name) = names.iter().find(|name| !seen.insert(**name)) {
+        bail!("{file} defines the kernel `{name}` twice\nDelete one, or add the -D option that chooses between them.");
+    }
     let name = match (wanted, &names[..]) {
         (_, []) => bail!(
             "{file} defines no kernel\nIf a macro hides it, add the -D and -I options. To reduce a failure of the build alone, write a launch file that holds only `options = \"\"`."

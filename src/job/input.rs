@@ -1,6 +1,6 @@
 //! From the user's files and flags to the cases that might show the failure.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail};
 
@@ -64,6 +64,15 @@ impl Input {
         self.candidates.iter().take_while(|other| other.guess.is_some() && other.left_open == first.left_open)
     }
 
+    /// A driver can run C++, but nothing here can read it.
+    pub fn refuse_cpp(&self, side_options: &BuildOptions) -> anyhow::Result<()> {
+        let case = &self.candidates[0].case;
+        if case.launch.options.with(side_options).asks_for_cpp() && case.program().errors() > 0 {
+            bail!("C++ for OpenCL is not supported\n`clreduce run` and `clreduce check` still launch it.");
+        }
+        Ok(())
+    }
+
     /// `side` tells the driver's macros and its largest buffer.
     pub fn load(
         file: &SourceFile,
@@ -71,20 +80,25 @@ impl Input {
         side: Option<&DriverSide>,
         narrator: &dyn Narrator,
     ) -> anyhow::Result<Input> {
+        Input::load_noting(file, request, side, &mut Reads::new(file, request), narrator)
+    }
+
+    /// `reads` gets the files that were read, also where that ends in an error.
+    pub fn load_noting(
+        file: &SourceFile,
+        request: &LaunchRequest,
+        side: Option<&DriverSide>,
+        reads: &mut Reads,
+        narrator: &dyn Narrator,
+    ) -> anyhow::Result<Input> {
         let most_bytes = side.map_or(4 << 30, |side| side.device.most_buffer_bytes);
-        let (given, mut reads) = (Given::read(file, request, most_bytes)?, Reads::new(file, request.file.as_ref()));
-        reads.add(given.iter().flat_map(|given| &given.file.data_files));
-        reads.add(given.iter().map(|given| &given.path).filter(|_| request.file.is_none()));
+        let given = Given::read(file, request, most_bytes)?;
+        given.iter().for_each(|given| reads.add_data(given));
         let options = Given::options(given.as_ref(), request);
-        let expanded = expand(file, &options, side, narrator)?;
-        let mut in_full = options.clone();
-        in_full.includes.extend(std::path::absolute(file.folder()).ok().filter(|_| file.text.contains("include")));
-        let raw = (file.unexpanded(), in_full.in_full());
-        let (Text { source, map, included }, text_options, raw) = match expanded {
-            Some(text) => (text, options.for_compiler.clone(), Some(raw)),
-            None => (raw.0, options.for_compiler.clone(), None),
-        };
-        reads.add(&included);
+        let expanded = expand(file, &options, side, &mut reads.included, narrator)?;
+        let raw = expanded.as_ref().and_then(|text| as_written(file, text, &options));
+        let Text { source, map, .. } = expanded.unwrap_or_else(|| file.unexpanded());
+        let text_options = options.for_compiler.clone();
         let bare = Case::new(source, file.language(), Launch::default());
         let left_open = bare
             .source()
@@ -144,8 +158,18 @@ impl Input {
                 Some("the failure shows only when each side preprocesses the source itself, with its own macros");
             candidates.push(Candidate { case, map, left_open, ..candidates[0].clone() });
         }
-        Ok(Input { candidates, recorded, displaced, reads })
+        Ok(Input { candidates, recorded, displaced, reads: reads.clone() })
     }
+}
+
+/// What a driver gets that is to preprocess the source itself. It reads no file, and so needs no path of the user's.
+fn as_written(file: &SourceFile, expanded: &Text, options: &Options) -> Option<(Text, BuildOptions)> {
+    let text = regex::regex!(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+once\b").replace_all(&expanded.with_headers, "");
+    let has_headers = text.trim_end() != file.text.trim_end();
+    let path = if has_headers { Some("the source with its headers".into()) } else { file.path.clone() };
+    let whole = SourceFile { path, text: text.into() };
+    whole.check_limits().ok()?;
+    Some((whole.unexpanded(), Options { includes: Vec::new(), ..options.clone() }.in_full()))
 }
 
 /// `None` if there is nothing to expand. With no `side`, the macros are those of a typical device.
@@ -153,6 +177,7 @@ pub(crate) fn expand(
     file: &SourceFile,
     options: &Options,
     side: Option<&DriverSide>,
+    included: &mut Vec<PathBuf>,
     narrator: &dyn Narrator,
 ) -> anyhow::Result<Option<Text>> {
     let mut options = options.clone();
@@ -182,7 +207,7 @@ pub(crate) fn expand(
         Ok(Macros::new())
     };
     let ask = side.map(|side| move |probe| ask(side, probe));
-    let (text, warnings) = preprocess(file, &options, ask.as_ref().map(|ask| ask as Ask))?;
+    let (text, warnings) = preprocess(file, &options, ask.as_ref().map(|ask| ask as Ask), included)?;
     warnings.iter().for_each(|warning| narrator.say(warning));
     Ok(Some(text))
 }

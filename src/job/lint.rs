@@ -21,6 +21,16 @@ pub(crate) struct Linted<'a> {
     pub candidate: &'a Candidate,
     pub answer: Answer,
     pub validity: Validity,
+    /// What was asked for, and not done.
+    pub left_out: Option<String>,
+}
+
+fn left_out(Candidate { case, .. }: &Candidate) -> Option<String> {
+    if case.launch.call.is_none() {
+        return Some("the launch file names no kernel, so nothing was run".into());
+    }
+    let option = case.launch.options.first_unknown()?;
+    Some(format!("the interpreter does not know the build option `{option}`, and ran the kernel without it"))
 }
 
 /// With a guessed launch, a fault counts against the kernel only if no launch could be its cause.
@@ -33,15 +43,16 @@ pub(crate) fn lint<'a>(
         let answer = interpret(&candidate.case, &Default::default(), false, timeout)?;
         let (gaps, faults): (Vec<_>, Vec<_>) =
             answer.all_findings().map(|finding| finding.kind).partition(|kind| kind.is_gap());
+        let left_out = left_out(candidate);
         let validity = match () {
             () if faults.iter().any(|kind| candidate.guess.is_none() || !kind.may_come_from_launch()) => {
                 Validity::KernelFault
             }
             () if !faults.is_empty() => Validity::FaultUnderGuess,
-            () if !gaps.is_empty() => Validity::Gap,
+            () if !gaps.is_empty() || left_out.is_some() => Validity::Gap,
             () => Validity::Clean,
         };
-        Ok(Linted { candidate, answer, validity })
+        Ok(Linted { candidate, answer, validity, left_out })
     };
     // With the group size left open as the launch has it, what depends on that size gets a note.
     let is_open =

@@ -14,11 +14,13 @@ mod given;
 mod input;
 mod lint;
 mod narrator;
+mod private_files;
 mod reads;
 mod reduce;
 mod repro_run;
 mod setups;
 mod state;
+mod trim;
 
 #[cfg(test)]
 mod tests;
@@ -51,6 +53,8 @@ pub(crate) struct Settings {
     pub timeouts: Timeouts,
     pub time_limit: Option<std::time::Duration>,
     pub jobs: usize,
+    /// What to do with results that the output folder holds.
+    pub existing: Existing,
     pub no_guard: bool,
     pub may_hang_gpu: bool,
     pub anonymize: bool,

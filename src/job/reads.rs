@@ -1,46 +1,97 @@
-//! The files that a case was read from.
+//! The files that a case was read from, and which of them are private.
+//!
+//! A stranger's kernel can include any file of the user's, and a launch file can name any as data. So a file that is
+//! hidden, or outside the kernel's folder, is private, unless it is a header or the user has named it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::{Given, LaunchRequest};
 use crate::source::SourceFile;
 
 /// Each by its real path, so that no link hides where it is.
 #[derive(Clone, Default)]
 pub(crate) struct Reads {
-    /// The kernel's file, and a launch file that the user named.
-    named: BTreeSet<PathBuf>,
-    /// Those that the user's files led to.
-    found: BTreeSet<PathBuf>,
-    home: PathBuf,
+    kernel: Option<PathBuf>,
+    launch: Option<PathBuf>,
+    script: Option<PathBuf>,
+    pub(super) included: Vec<PathBuf>,
+    /// Each with the digest of the data that it gave.
+    data: Vec<(PathBuf, blake3::Hash)>,
+    kernel_folder: PathBuf,
+    /// Files and folders that the user named on the command line.
+    named: Vec<PathBuf>,
 }
 
 fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or(path.into())
 }
 
+fn is_header(path: &Path) -> bool {
+    regex::regex!(r"(?i)\.(h|hh|hpp|hxx|cl|clh|cuh|inc|inl)$").is_match(&path.to_string_lossy())
+}
+
 impl Reads {
-    pub(super) fn new(kernel: &SourceFile, launch: Option<&PathBuf>) -> Reads {
-        let named = kernel.path.iter().chain(launch).map(|path| real(path)).collect();
-        let mut reads = Reads { named, found: BTreeSet::new(), home: real(kernel.folder()) };
-        reads.add(kernel.path.iter().filter(|path| path.is_symlink()));
-        reads
+    pub fn new(kernel: &SourceFile, request: &LaunchRequest) -> Reads {
+        Reads {
+            kernel: kernel.path.as_deref().map(real),
+            launch: request.file_for(kernel.path.as_deref()).as_deref().map(real),
+            kernel_folder: real(kernel.folder()),
+            named: request.file.iter().chain(&request.published).map(|path| real(path)).collect(),
+            ..Reads::default()
+        }
     }
 
-    pub(super) fn add<'a>(&mut self, paths: impl IntoIterator<Item = &'a PathBuf>) {
-        self.found.extend(paths.into_iter().map(|path| real(path)));
+    pub(super) fn add_data(&mut self, given: &Given) {
+        self.data.extend(given.file.data_files.iter().map(|(path, digest)| (real(path), *digest)));
     }
 
-    pub fn all(&self) -> BTreeSet<&PathBuf> {
-        self.named.iter().chain(&self.found).collect()
+    pub(super) fn add_script(&mut self, script: &Path) {
+        self.script = Some(real(script));
     }
 
-    /// A stranger's kernel can name any file of the user's, whose content may then be in what the user posts.
+    /// Those that the kernel led to.
+    fn found(&self) -> impl Iterator<Item = &PathBuf> {
+        self.launch.iter().chain(&self.included).chain(self.data.iter().map(|(path, _)| path))
+    }
+
+    pub fn all(&self) -> BTreeSet<PathBuf> {
+        self.found().chain(&self.kernel).chain(&self.script).cloned().collect()
+    }
+
+    fn is_private(&self, path: &Path) -> bool {
+        let is_in_view = |folder: &PathBuf| {
+            let below = path.strip_prefix(folder);
+            below.is_ok_and(|below| below.iter().all(|name| !name.as_encoded_bytes().starts_with(b".")))
+        };
+        // Such as `/dev/zero`.
+        let is_device = !path.is_file();
+        !(is_header(path) || is_device || is_in_view(&self.kernel_folder) || self.named.iter().any(is_in_view))
+    }
+
+    /// The texts that the source is made of: the private ones, and the others.
+    pub(super) fn texts(&self) -> (Vec<&PathBuf>, Vec<&PathBuf>) {
+        self.included.iter().partition(|path| self.is_private(path))
+    }
+
+    /// The private file that this data came from, if any.
+    pub(super) fn private_origin(&self, data: blake3::Hash) -> Option<&PathBuf> {
+        let files = self.data.iter().filter(|(_, digest)| *digest == data).map(|(path, _)| path);
+        files.chain(&self.launch).find(|path| self.is_private(path))
+    }
+
+    /// Whether a message about the case may quote a private file. The kernel itself may be a link to one.
+    pub fn has_private(&self) -> bool {
+        self.found().chain(&self.kernel).any(|path| self.is_private(path))
+    }
+
+    /// Names the headers from elsewhere, which the user may not have thought of.
     pub fn warning(&self) -> Option<String> {
-        let outside = self.found.iter().filter(|path| !path.starts_with(&self.home));
-        let list: String = outside.map(|path| format!("\n  {}", path.display())).collect();
+        let is_foreign = |path: &&PathBuf| is_header(path) && !path.starts_with(&self.kernel_folder);
+        let foreign: BTreeSet<&PathBuf> = self.found().filter(is_foreign).collect();
+        let list: String = foreign.iter().map(|path| format!("\n  {}", path.display())).collect();
         (!list.is_empty()).then(|| {
-            format!("These were read from outside the kernel's folder, and parts of them may be in the result:{list}")
+            format!("These headers are from outside the kernel's folder, and parts of them may be in the result:{list}")
         })
     }
 }

@@ -9,13 +9,14 @@ use super::anonymize::{Anonymized, anonymize};
 use super::checkpoints::Checkpoints;
 use super::folder::Folder;
 use super::state::State;
-use super::{Conclusion, Destination, Narrator, Reads, Settings, timed};
+use super::{Conclusion, Destination, Narrator, Reads, Settings, private_files, timed, trim};
 use crate::case::{Case, Observations, Watch};
 use crate::engine::{Confirmed, Decision, Judge, Ruling, Stopped, Symptom};
 use crate::oracle::{Builds, Rate, Reason, Signature};
 use crate::os;
 use crate::problem::Problem;
 use crate::report::{self, Evidence, Summary};
+use crate::source::SourceFile;
 
 pub(crate) enum Ending {
     NothingToReduce(Conclusion),
@@ -58,7 +59,7 @@ pub(super) trait Test: Judge<Reason = Reason> + Sized {
     }
 
     /// The final check. `None` if the case does not hold up.
-    fn check(&self, confirmed: &Confirmed<Self::Baseline>, seeks_cause: bool) -> Result<Option<Checked>, Problem>;
+    fn check(&self, confirmed: &Confirmed<Self::Baseline>, for_report: bool) -> Result<Option<Checked>, Problem>;
 
     /// Adds what only this kind of test knows.
     fn complete(&self, _summary: &mut Summary, _baseline: &Self::Baseline) {}
@@ -86,6 +87,7 @@ pub(super) struct Job<'a> {
     pub narrator: &'a dyn Narrator,
     pub started: Instant,
     pub time_limit: Option<Duration>,
+    file: &'a SourceFile,
     reads: Reads,
     _tidying: os::Tidying,
 }
@@ -93,12 +95,13 @@ pub(super) struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn open(
         started: Instant,
+        file: &'a SourceFile,
         reads: Reads,
         settings: &'a Settings,
         destination: &Destination,
         narrator: &'a dyn Narrator,
     ) -> anyhow::Result<Job<'a>> {
-        let folder = Folder::open(destination, &reads)?;
+        let folder = Folder::open(destination, settings.existing, &reads, narrator)?;
         reads.warning().iter().for_each(|warning| narrator.say(&format!("note: {warning}")));
         Ok(Job {
             folder,
@@ -106,6 +109,7 @@ impl<'a> Job<'a> {
             narrator,
             started,
             time_limit: settings.time_limit,
+            file,
             reads,
             _tidying: os::Tidying::begin(),
         })
@@ -124,16 +128,39 @@ impl<'a> Job<'a> {
         state: State,
         jobs: usize,
     ) -> anyhow::Result<Ending> {
+        // All of this comes before the first save, so that nothing private is ever written.
+        let start = self.without_private_files(test, start, &state)?;
         let start = timed(self.narrator, "cut", || test.cut(&start))?.unwrap_or(start);
-        // Before the first save, so that no name of the author's is ever written.
+        let start = trim::options(test, start)?;
         let Some(Anonymized { confirmed: start, kept }) = self.anonymized(test, &start)? else {
             bail!(Problem::Undecided("the failure did not show again, so the kernel cannot be anonymized".into()));
         };
         report::kept_sentence(&kept).iter().for_each(|sentence| self.narrator.say(&format!("note: {sentence}")));
+        let jobs = jobs.min(crate::source::max_variants(start.case.size().tokens));
         let mut checkpoints = Checkpoints::new(self, test, state);
         let (result, checked, stopped) = self.search(test, start, &mut checkpoints, jobs)?;
         let publish = || publish(test, &checkpoints, &result, checked, stopped, self.reads.clone());
         Ok(Ending::Finished(Box::new(timed(self.narrator, "save", publish)?)))
+    }
+
+    fn without_private_files<T: Test>(
+        &self,
+        test: &T,
+        start: Confirmed<T::Baseline>,
+        state: &State,
+    ) -> anyhow::Result<Confirmed<T::Baseline>> {
+        // A case that was saved with digests has been through this.
+        if state.digests.is_some() || !self.reads.has_private() {
+            return Ok(start);
+        }
+        let (start, replaced) = private_files::replace(test, start, &self.file.text, &self.reads)?;
+        for path in replaced {
+            self.narrator.say(&format!(
+                "note: {} is hidden or outside the kernel's folder, so stand-ins take the place of its content",
+                path.display()
+            ));
+        }
+        Ok(start)
     }
 
     fn anonymized<T: Test>(
@@ -151,10 +178,17 @@ impl<'a> Job<'a> {
         &self,
         test: &T,
         confirmed: &[Confirmed<T::Baseline>],
+        stopped: Stopped,
     ) -> Result<Option<Passed<T::Baseline>>, Problem> {
         // If `repro.c` shows the failure for none of them, the cause lies elsewhere.
         let mut fallback = None;
-        for (index, candidate) in confirmed.iter().enumerate().rev() {
+        let best = confirmed.len() - 1;
+        let trimmed =
+            (stopped == Stopped::TimeLimit).then(|| trim::code_and_data(test, confirmed[best].clone())).transpose()?;
+        let trimmed = trimmed.filter(|trimmed| trimmed.case.digest() != confirmed[best].case.digest());
+        for (index, candidate) in
+            trimmed.iter().map(|trimmed| (best, trimmed)).chain(confirmed.iter().enumerate().rev())
+        {
             // Once more: the names are numbered anew, and a small case may need less of what a large one did.
             let Some(Anonymized { confirmed, kept }) = self.anonymized(test, candidate)? else { continue };
             let Some(checked) = test.check(&confirmed, true)? else { continue };
@@ -190,14 +224,14 @@ impl<'a> Job<'a> {
                     return Ok(Err(clean));
                 }
                 self.narrator.say("testing the result in fresh processes, and gathering evidence");
-                timed(self.narrator, "final-check", || self.last_to_pass(test, &confirmed)).map(Ok)
+                timed(self.narrator, "final-check", || self.last_to_pass(test, &confirmed, stopped)).map(Ok)
             };
             let Passed { index, baseline, checked } =
                 match if stopped == Stopped::Interrupt { Err(Problem::Interrupted) } else { finish() } {
                     Ok(Ok(Some(passed))) => passed,
                     Ok(Ok(None)) => bail!(Problem::Undecided(format!(
                         "the failure no longer shows, even with the kernel that first showed it; do not trust {}",
-                        self.folder.path.display()
+                        self.folder.path().display()
                     ))),
                     Ok(Err(clean)) => {
                         start = clean;

@@ -15,7 +15,7 @@ pub(super) fn try_repro(evidence: &Evidence, setup: &Setup) -> Result<ReproRun, 
         return Ok(ReproRun::NotRun("it has not been compiled or run: no C compiler was found (install gcc or clang)"));
     };
     let build = || {
-        let folder = tempfile::tempdir()?;
+        let folder = crate::os::private_folder()?;
         std::fs::write(folder.path().join("repro.c"), report::repro(evidence)?)?;
         let mut command = Command::new(&compiler);
         command.args(["repro.c", "-lOpenCL", "-o", "repro.exe"]).current_dir(&folder).stdin(Stdio::null());
@@ -30,14 +30,15 @@ pub(super) fn try_repro(evidence: &Evidence, setup: &Setup) -> Result<ReproRun, 
     if !side.runner.words.is_empty() {
         return Ok(ReproRun::NotRun("it compiles, but has not been run: the device is on another machine"));
     }
-    // The program sets its own environment, and picks its own device.
-    let driver = Driver { library: side.driver.clone(), ..Driver::default() };
+    // The program picks its own device, and sets all of its environment that is not particular to this machine.
+    let env = evidence.side(evidence.failure.side()).local_env.clone();
+    let driver = Driver { library: side.driver.clone(), env, ..Driver::default() };
     let script = Script {
         path: folder.path().join("repro.exe"),
         file_name: "unused".into(),
         source: String::new(),
         limit: setup.timeouts.repro(),
-        uses_driver: true,
+        is_reproducer: true,
     };
     let crashes = evidence.failure.signature.oracle == Oracle::Crash;
     Ok(match Pool::new(Default::default(), driver).test(script)?.fate {

@@ -32,6 +32,8 @@ pub(super) struct State {
     pub launch: String,
     /// The files that clreduce wrote with it. Older folders do not say.
     pub written: Option<BTreeSet<String>>,
+    /// Of what it wrote into them, so that an edit is noticed. Older folders do not say.
+    pub digests: Option<BTreeSet<String>>,
 }
 
 /// What has been spent, over all runs.
@@ -45,17 +47,17 @@ pub(super) struct Effort {
 
 impl State {
     pub fn new(identity: Identity, original: &Case) -> State {
-        let (signature, effort, source, launch, written) = Default::default();
         State {
             format: STATE_FORMAT,
             identity,
-            signature,
+            signature: None,
             rate: Rate::ALWAYS,
             original: Extent::of(original),
-            effort,
-            source,
-            launch,
-            written,
+            effort: Effort::default(),
+            source: String::new(),
+            launch: String::new(),
+            written: None,
+            digests: None,
         }
     }
 

@@ -50,6 +50,7 @@ impl Settings {
             timeouts: Timeouts::default(),
             time_limit: None,
             jobs: 1,
+            existing: Existing::Refuse,
             no_guard: false,
             may_hang_gpu: false,
             anonymize: false,
@@ -66,7 +67,7 @@ fn reduced(setup: &Setup, body: &str, allows_faults: bool) -> Reduced {
     let settings = Settings { query: Query { allows_faults, ..query() }, ..Settings::for_fakes() };
     let (file, destination) = (
         SourceFile::read(&folder.path().join("k.cl")).unwrap(),
-        Destination { path: folder.path().join("out"), is_named: true, existing: Existing::Refuse },
+        Destination { path: folder.path().join("out"), is_named: true },
     );
     let ending = reduce(setup, &file, &settings, &destination, &notes).unwrap();
     Reduced { ending, folder, notes: notes.0.into_inner().unwrap().join("\n") }

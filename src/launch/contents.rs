@@ -24,7 +24,7 @@ pub(super) struct Contents<'a> {
     surroundings: &'a Surroundings<'a>,
     bytes: u128,
     pub warnings: Vec<String>,
-    pub files: Vec<PathBuf>,
+    pub files: Vec<(PathBuf, blake3::Hash)>,
 }
 
 impl<'a> Contents<'a> {
@@ -39,9 +39,7 @@ impl<'a> Contents<'a> {
             return Err(format!("{bytes} bytes is past the device's limit of {most} for one buffer"));
         }
         self.bytes += bytes;
-        // Most launches are too small to be worth asking the system.
-        let limit = (self.bytes > 1 << 24).then(|| os::memory_limit().unwrap_or_else(os::memory_bytes) / COPIES);
-        match limit.filter(|limit| self.bytes > (*limit).into()) {
+        match Some(os::usable_memory() / COPIES).filter(|limit| self.bytes > (*limit).into()) {
             Some(limit) => Err(format!(
                 "the launch's data takes {} MB, past clreduce's limit of an eighth of the memory that it may use ({} MB)",
                 self.bytes >> 20,
@@ -66,11 +64,17 @@ impl<'a> Contents<'a> {
             return Err(format!("a backslash in double quotes starts an escape\nWrite: {line}"));
         }
         let path = self.surroundings.folder.join(name);
+        let data = self.read(element, count, name, &path)?;
+        self.files.push((path, data.bytes.digest()));
+        Ok(data)
+    }
+
+    fn read(&mut self, element: Element, count: Option<usize>, name: &str, path: &Path) -> Result<Data, String> {
         let unreadable = |error: std::io::Error| format!("cannot read {}: {error}", path.display());
-        let mut file = File::open(&path).map_err(unreadable)?;
-        let length =
-            Some(file.metadata().map_err(unreadable)?).filter(|about| about.is_file()).map(|about| about.len());
-        self.files.push(path.clone());
+        // Any other device, or a pipe, may keep a read waiting for ever.
+        let is_endless = ["/dev/zero", "/dev/urandom", "/dev/random"].contains(&name);
+        let mut file = if is_endless { File::open(path) } else { os::open_regular(path) }.map_err(unreadable)?;
+        let length = (!is_endless).then(|| file.metadata()).transpose().map_err(unreadable)?.map(|about| about.len());
         if name.to_lowercase().ends_with(".npy") {
             let named = |why| format!("{name}: {why}");
             match Array::read_header(&mut file).map_err(named)? {

@@ -7,7 +7,7 @@ use super::{Data, Element, Value};
 use crate::syntax::Scalar;
 
 /// Each component takes two 64-bit words of ChaCha8, keyed by the seed's little-endian bytes and then zeros.
-pub(super) fn random(element: Element, count: usize, seed: u64) -> Data {
+pub(crate) fn random(element: Element, count: usize, seed: u64) -> Data {
     let mut key = [0; 32];
     key[..8].copy_from_slice(&seed.to_le_bytes());
     let mut generator = ChaCha8Rng::from_seed(key);

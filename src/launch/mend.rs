@@ -3,7 +3,7 @@
 use regex::Regex;
 
 /// A pattern, what replaces it, and the cause.
-const SLIPS: [(&str, &str, &str); 14] = [
+const SLIPS: [(&str, &str, &str); 15] = [
     (r#"[“”„]"#, "\"", "these quotes are typographic ones"),
     (r"[‘’]", "'", "these quotes are typographic ones"),
     (r"[\u{a0}\u{200b}\u{feff}]", " ", "the line holds a no-break space, or another that does not show"),
@@ -12,23 +12,54 @@ const SLIPS: [(&str, &str, &str); 14] = [
     (r#"^((?:[^"'/]|"[^"]*"|'[^']*')*)//"#, "$1#", "a comment starts with #"),
     (r"[;,](\s*(#.*)?)$", "$1", "a line ends without `;` or `,`"),
     (r"^(\s*\w+)\s*:\s*", "$1 = ", "a key and its value are joined by `=`"),
+    (r#"["']\s*,\s*["']-"#, " -", "`options` is one text, and not a list"),
     (r"=\s*[({]([^=]*)[)}]", "= [$1]", "a list is written in square brackets"),
-    (r"^(\s*(?:global|offset)\s*=\s*)(\d+(?:\s*,\s*\d+)*)", "$1[$2]", "sizes are a list, with one for each dimension"),
-    (r"^(\s*)size(\s*=\s*\d+)", "${1}count$2", "a buffer's length is `count`, and `size` is an image's list of sizes"),
+    (
+        r"^(\s*(?:global|offset|size)\s*=\s*)(\d+(?:\s*,\s*\d+)*)",
+        "$1[$2]",
+        "sizes are a list, with one for each dimension",
+    ),
+    (r#"^(\s*options\s*=\s*)\[\s*["']([^"']*)["']\s*\]"#, "$1'$2'", "`options` is one text, and not a list"),
     (r"([\s\[,=]-?(?:\d+\.\d+|\d+))(?:[fF]|[uU][lL]?|[lL])\b", "$1", "a number takes no suffix"),
     (r"([\s\[,=]-?)\.(\d)", "${1}0.$2", "a number needs a digit before its point"),
     (
-        r"^(\s*(?:kernel|options|buffer|scalar|image|file|fill|access)\s*=\s*)([^\s\d'\x22][^'#]*?)\s*$",
+        r"^(\s*(?:kernel|options|buffer|scalar|image|file|fill|access)\s*=\s*)([^\s\d'\x22\[][^'#]*?)\s*$",
         "$1'$2'",
         "text needs quotes",
     ),
 ];
 
-/// For a line that the reader refused: its slips, if mending them gives TOML.
-pub(super) fn explain(line: &str) -> Option<String> {
+/// Why the reader refused the line at `index`, where that can be said better than the reader does.
+pub(super) fn explain(text: &str, index: usize) -> Option<String> {
+    let lines: Vec<&str> = text.lines().collect();
+    let line = lines.get(index)?.trim();
+    if line.starts_with("```") || line.starts_with("~~~") {
+        return Some("this is a Markdown fence, which came with the copied text\nDelete both fence lines.".into());
+    }
+    let starts_table = |line: &&str| line.trim_start().starts_with("[[");
+    let Some(start) = lines[..index].iter().rposition(starts_table) else { return mend(line) };
+    let mut table = lines[start + 1..].iter().take_while(|line| !starts_table(line));
+    let is_buffer = table.any(|line| line.trim_start().starts_with("buffer"));
+    match regex::regex!(r"^(?:(format|device|number|kernel|global|offset|options)\s*=|(local)\s*=\s*\[)").captures(line)
+    {
+        Some(found) => Some(misplaced(found.extract::<1>().1[0])),
+        None if is_buffer && regex::regex!(r"^size\s*=").is_match(line) => Some(SIZE_OF_BUFFER.into()),
+        None => mend(line),
+    }
+}
+
+pub(super) const SIZE_OF_BUFFER: &str =
+    "a buffer has no `size`\nWrite `count`, which is in elements and not in bytes: 16 bytes of `int` are `count = 4`.";
+
+pub(super) fn misplaced(key: &str) -> String {
+    format!("`{key}` stands below an [[arg]], which makes it a key of that argument\nMove it above the first [[arg]].")
+}
+
+/// The line's slips, if mending them gives TOML.
+fn mend(line: &str) -> Option<String> {
     let (mut mended, mut causes) = (line.to_owned(), Vec::new());
     // Only a launch's own `local` is a list, and only there is a number refused.
-    let local = (r"^(\s*local\s*=\s*)(\d+(?:\s*,\s*\d+)*)", SLIPS[9].1, SLIPS[9].2);
+    let local = (r"^(\s*local\s*=\s*)(\d+(?:\s*,\s*\d+)*)", SLIPS[10].1, SLIPS[10].2);
     for (pattern, replacement, cause) in SLIPS.into_iter().chain([local]) {
         let next = Regex::new(pattern).expect("the pattern is valid").replace_all(&mended, replacement).into_owned();
         if std::mem::replace(&mut mended, next) != mended && !causes.contains(&cause) {
@@ -49,11 +80,12 @@ fn each_slip_is_mended() {
         ("global: 64, 2", "global = [64, 2]"),
         ("local = 8", "local = [8]"),
         ("values = {1.5f, -.5, 2u}", "values = [1.5, -0.5, 2]"),
-        ("size = 2", "count = 2"),
+        ("size = 2", "size = [2]"),
+        (r#"options = ["-DN=9", "-w"]"#, "options = '-DN=9 -w'"),
         ("buffer = float4", "buffer = 'float4'"),
         ("options = \"-Ia//b\";", "options = \"-Ia//b\""),
     ] {
-        assert_eq!(explain(line).unwrap().split_once("Write: ").unwrap().1, right);
+        assert_eq!(mend(line).unwrap().split_once("Write: ").unwrap().1, right);
     }
-    assert_eq!(["cuont = 2", "values = [1,", "value = 1 2"].map(explain), [None, None, None]);
+    assert_eq!(["cuont = 2", "values = [1,", "value = 1 2"].map(mend), [None, None, None]);
 }

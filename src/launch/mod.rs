@@ -12,6 +12,7 @@ mod options;
 mod read;
 mod refit;
 pub(crate) mod signature;
+mod slips;
 mod trust;
 mod value;
 mod write;
@@ -25,6 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use contents::Surroundings;
 pub(crate) use data::{Bytes, Component, Data, Element};
+pub(crate) use fill::random as random_data;
 pub(crate) use image::{Image, Sampler};
 pub(crate) use options::BuildOptions;
 pub(crate) use read::LaunchFile;

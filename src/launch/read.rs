@@ -22,11 +22,16 @@ pub(crate) struct LaunchError {
 #[derive(Debug)]
 pub(crate) struct LaunchFile {
     pub launch: Launch,
+    /// Whether it has neither a kernel nor `options`.
+    pub is_empty: bool,
+    /// Whether it comes from an application.
+    pub is_recorded: bool,
     /// The line of each argument's table.
     pub lines: Vec<usize>,
     /// What is likely a mistake, each with its line.
     pub warnings: Vec<(usize, String)>,
-    pub data_files: Vec<PathBuf>,
+    /// Each with the digest of the data that it gave.
+    pub data_files: Vec<(PathBuf, blake3::Hash)>,
 }
 
 #[derive(Deserialize)]
@@ -34,17 +39,14 @@ pub(crate) struct LaunchFile {
 struct FileTable {
     #[serde(rename = "format")]
     _format: Option<i64>,
-    /// These two are read apart, as an `Origin`: the device says how much data the rest may hold.
-    #[serde(rename = "device")]
-    _device: Option<String>,
-    #[serde(rename = "number")]
-    _number: Option<u64>,
+    /// These two are also read apart, as an `Origin`: the device says how much data the rest may hold.
+    device: Option<String>,
+    number: Option<u64>,
     kernel: Option<Spanned<String>>,
     global: Option<Spanned<Vec<usize>>>,
     local: Option<Vec<usize>>,
     offset: Option<Vec<usize>>,
-    #[serde(default)]
-    options: String,
+    options: Option<String>,
     #[serde(default)]
     arg: Vec<Spanned<ArgTable>>,
 }
@@ -96,7 +98,7 @@ impl LaunchFile {
         let error = |span: Span, message: String| LaunchError { line: line(span), message };
         let invalid = |invalid: toml::de::Error| {
             let span = invalid.span().unwrap_or(0..0);
-            let mended = text.lines().nth(line(span.clone()) - 1).and_then(mend::explain);
+            let mended = mend::explain(text, line(span.clone()) - 1);
             error(span, mended.unwrap_or(invalid.message().into()))
         };
 
@@ -118,7 +120,9 @@ impl LaunchFile {
         let lines: Vec<usize> =
             file.arg.iter().map(|arg| 1 + starts.partition_point(|&at| at < arg.span().start)).collect();
         let (mut contents, mut warnings) = (Contents::new(surroundings), Vec::new());
-        if file.options.contains('\0') {
+        let has_options = file.options.is_some();
+        let options = file.options.unwrap_or_default();
+        if options.contains('\0') {
             return Err(error(0..0, "`options` holds a NUL character".into()));
         }
         let call = match (file.kernel, file.global) {
@@ -144,7 +148,9 @@ impl LaunchFile {
             }
         };
         Ok(LaunchFile {
-            launch: Launch { options: file.options.into(), call },
+            is_empty: !has_options && call.is_none(),
+            is_recorded: file.device.is_some() || file.number.is_some(),
+            launch: Launch { options: options.into(), call },
             lines,
             warnings,
             data_files: contents.files,
@@ -155,6 +161,12 @@ impl LaunchFile {
 impl ArgTable {
     /// Takes each key that it uses, so that what is left does not belong.
     fn into_arg(mut self, earlier: &[Arg], contents: &mut Contents) -> Result<Arg, String> {
+        if self.local.is_some() && (self.buffer.is_some() || self.scalar.is_some() || self.image.is_some()) {
+            return Err(mend::misplaced("local"));
+        }
+        if self.buffer.is_some() && self.size.is_some() {
+            return Err(mend::SIZE_OF_BUFFER.into());
+        }
         let (arg, keys) = if let Some(name) = self.buffer.take() {
             let (element, count) = (self.element(&name)?, self.count.take());
             (

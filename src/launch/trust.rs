@@ -38,7 +38,27 @@ impl BuildOptions {
         );
         self.words().all(|word| standard.is_match(word))
     }
+
+    /// The first option whose effect on the kernel's meaning the interpreter does not know.
+    pub fn first_unknown(&self) -> Option<String> {
+        let changes_no_meaning = regex!(
+            r"(?x)^-( W[\w\#+=-]+ | pedantic(-errors)? | gline-tables-only | x\ cl | create-library | enable-link-options
+                | (ze|nv|cl-(nv|intel|amd|arm|qcom|ext))[-=].* | legacy | f(no-)?bin-[a-z]+ | ffast-math
+                | f(no-)?(unroll-loops|inline|inline-functions|vectorize|slp-vectorize|builtin) | m(no-)?(wavefrontsize64|cumode) )$"
+        );
+        let is_known = |option: &BuildOptions| {
+            let has_version = option.language_version().is_none_or(|version| VERSIONS.contains(&version));
+            (option.is_standard() && has_version) || changes_no_meaning.is_match(&option.to_string())
+        };
+        self.each().find(|option| !is_known(option)).map(|option| option.to_string())
+    }
+
+    pub fn asks_for_cpp(&self) -> bool {
+        self.words().any(|word| regex!(r"(?i)^(-cl-std=)?clc\+\+").is_match(word))
+    }
 }
+
+const VERSIONS: [(u32, u32); 5] = [(1, 0), (1, 1), (1, 2), (2, 0), (3, 0)];
 
 fn is_harmless(word: &str) -> bool {
     regex!(

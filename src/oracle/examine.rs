@@ -288,6 +288,7 @@ impl Setup {
         if !side.hindrances()?.is_empty() {
             self.needs_no_kernel(run.case, &signature, outcome, query)?;
         }
+        self.rule_out_confinement(run.case, signature.side)?;
         Ok(match signature.oracle {
             Oracle::BuildError => bail!(
                 "the kernel does not build on {}:\n{log}\nFix it, or add the options that your application builds it with.",

@@ -88,7 +88,7 @@ impl Prediction {
     }
 
     /// Whether only some groups were run. Such a prediction is for `fits_sample` alone.
-    pub(super) fn is_sample(&self) -> bool {
+    pub fn is_sample(&self) -> bool {
         self.answer.as_ref().is_some_and(|answer| answer.is_sample)
     }
 

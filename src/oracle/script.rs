@@ -27,7 +27,7 @@ pub(crate) struct ScriptBaseline {
 impl ScriptJudge {
     /// The script runs where `side` says, with its driver and its environment.
     pub fn new(path: PathBuf, file_name: String, side: &SideSpec) -> ScriptJudge {
-        let driver = Driver { library: side.driver.clone(), device: 0, env: side.env.clone() };
+        let driver = Driver { library: side.driver.clone(), env: side.env.clone(), ..Driver::default() };
         ScriptJudge { path, file_name, pool: Pool::new(side.runner.clone(), driver), runs: AtomicU64::new(0) }
     }
 
@@ -38,13 +38,7 @@ impl ScriptJudge {
     fn run(&self, case: &Case, limit: Duration) -> Result<Outcome, Problem> {
         self.runs.fetch_add(1, Ordering::Relaxed);
         let (path, file_name) = (self.path.clone(), self.file_name.clone());
-        self.pool.test(Script {
-            path,
-            file_name,
-            source: case.source().into(),
-            limit,
-            uses_driver: self.pool.driver != Driver::default(),
-        })
+        self.pool.test(Script { path, file_name, source: case.source().into(), limit, is_reproducer: false })
     }
 
     pub fn rate(&self, baseline: &ScriptBaseline, case: &Case, runs: u32) -> Result<Rate, Problem> {

@@ -14,15 +14,17 @@ const GRACE_ON_CTRL_C: Duration = Duration::from_secs(10);
 static SINCE: OnceLock<Instant> = OnceLock::new();
 static IS_TERMINATING: AtomicBool = AtomicBool::new(false);
 static GRACE_ENDS: Mutex<Option<Instant>> = Mutex::new(None);
-/// While a [`CtrlC`] lives: when it was pressed.
-static TAKEN_OVER: Mutex<Option<Option<Instant>>> = Mutex::new(None);
+/// While a [`CtrlC`] lives.
+static TAKEN_OVER: Mutex<Option<Takeover>> = Mutex::new(None);
 static WAS_PRESSED: AtomicBool = AtomicBool::new(false);
 static TIDYING: AtomicUsize = AtomicUsize::new(0);
 
 /// A second request ends the process at once.
 pub(crate) fn catch_interrupts() -> anyhow::Result<()> {
     super::platform::on_interrupt(|is_termination| {
-        if let Some(pressed @ None) = TAKEN_OVER.lock().unwrap().as_mut().filter(|_| !is_termination) {
+        if let Some(Takeover { pressed: pressed @ None, .. }) =
+            TAKEN_OVER.lock().unwrap().as_mut().filter(|_| !is_termination)
+        {
             WAS_PRESSED.store(true, Ordering::Relaxed);
             return *pressed = Some(Instant::now());
         }
@@ -39,8 +41,10 @@ pub(crate) fn catch_interrupts() -> anyhow::Result<()> {
     })
 }
 
+/// Whether the work in hand is to be given up.
 pub(crate) fn interrupted() -> bool {
-    SINCE.get().is_some() && GRACE_ENDS.lock().unwrap().is_none_or(|end| Instant::now() > end)
+    let is_ending = SINCE.get().is_some() && GRACE_ENDS.lock().unwrap().is_none_or(|end| Instant::now() > end);
+    is_ending || (CtrlC::was_pressed() && TAKEN_OVER.lock().unwrap().as_ref().is_some_and(Takeover::is_overdue))
 }
 
 /// Whether the request came from a program, which will not wait, and not from the keyboard.
@@ -76,12 +80,24 @@ impl Drop for Tidying {
     }
 }
 
-/// While this lives, a first Ctrl-C is meant for another program, and interrupts nothing here.
+struct Takeover {
+    pressed: Option<Instant>,
+    patience: Duration,
+}
+
+impl Takeover {
+    fn is_overdue(&self) -> bool {
+        self.pressed.is_some_and(|pressed| pressed.elapsed() > self.patience)
+    }
+}
+
+/// While this lives, a first Ctrl-C is meant for another program.
 pub(crate) struct CtrlC(());
 
 impl CtrlC {
-    pub fn take_over() -> CtrlC {
-        *TAKEN_OVER.lock().unwrap() = Some(None);
+    /// Work that is still under way `patience` after the Ctrl-C is interrupted, until this is dropped.
+    pub fn take_over(patience: Duration) -> CtrlC {
+        *TAKEN_OVER.lock().unwrap() = Some(Takeover { pressed: None, patience });
         CtrlC(())
     }
 
@@ -92,7 +108,7 @@ impl CtrlC {
 
     /// How long ago it was pressed.
     pub fn since(&self) -> Option<Duration> {
-        TAKEN_OVER.lock().unwrap().flatten().map(|pressed| pressed.elapsed())
+        TAKEN_OVER.lock().unwrap().as_ref()?.pressed.map(|pressed| pressed.elapsed())
     }
 }
 

@@ -3,24 +3,44 @@
 mod files;
 mod fork;
 mod interrupt;
+#[cfg(unix)]
+mod landlock;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+mod relatives;
 mod slots;
+mod temporary;
+mod writing;
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
-pub(crate) use files::{decode_text, folder_of, lock, make_own_folder, read_text, read_text_within, replace_files};
+#[cfg(unix)]
+pub(crate) use self::landlock::confine;
+pub(crate) use files::{decode_text, folder_of, open_regular, read_text, read_text_within};
 pub(crate) use fork::{Fork, end_fork, fork, fork_status, kill_fork};
 pub(crate) use interrupt::{CtrlC, Tidying, catch_interrupts, interrupted, with_grace};
+#[cfg(windows)]
+pub(crate) use platform::confine;
 pub(crate) use platform::{
-    Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, library_at, own_cpu_time,
-    prepare_for_driver, survive_write_errors, terminate, volume, write_program,
+    Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, library_at, name_process,
+    own_command, own_cpu_time, prepare_for_driver, run_instead, survive_write_errors, volume, write_program,
 };
+pub(crate) use relatives::Relatives;
 pub(crate) use slots::Slots;
+pub(crate) use temporary::{GuardedFolder, fill, private_folder, private_folder_in};
+pub(crate) use writing::{OutputFolder, create_stream};
+
+/// Where this executable was when the run began. An update may have replaced the file since.
+pub(crate) fn own_path() -> PathBuf {
+    let path = std::env::current_exe().unwrap_or_default();
+    // That is how Linux marks a replaced file.
+    path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from)
+}
 
 /// One look at a process and all that it has started.
 #[derive(Clone, Copy, Debug)]
@@ -52,19 +72,6 @@ pub(crate) fn resident_bytes(pid: u32) -> u64 {
     system.process(pid).map_or(0, sysinfo::Process::memory)
 }
 
-/// For a child that shares this process's group, and so cannot be killed as a `Family` is.
-pub(crate) fn kill_with_descendants(child: &mut std::process::Child) {
-    let mut system = System::new();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, false, ProcessRefreshKind::nothing().without_tasks());
-    let mut parents = Vec::from_iter(matches!(child.try_wait(), Ok(None)).then(|| Pid::from_u32(child.id())));
-    let _ = child.kill();
-    while let Some(parent) = parents.pop() {
-        let children = system.processes().values().filter(|process| process.parent() == Some(parent));
-        parents.extend(children.inspect(|process| _ = process.kill()).map(sysinfo::Process::pid));
-    }
-    let _ = child.wait();
-}
-
 /// A word that no other process can guess.
 pub(crate) fn secret() -> String {
     use std::hash::BuildHasher;
@@ -82,6 +89,12 @@ pub(crate) fn memory_bytes() -> u64 {
 pub(crate) fn memory_limit() -> Option<u64> {
     let container = Some(memory_bytes()).filter(|bytes| *bytes < system_memory().total_memory());
     platform::process_memory_limit().into_iter().chain(container).min()
+}
+
+/// What this process may use.
+pub(crate) fn usable_memory() -> u64 {
+    static BYTES: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| memory_limit().unwrap_or_else(memory_bytes));
+    *BYTES
 }
 
 pub(crate) fn available_bytes() -> u64 {

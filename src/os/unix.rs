@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
@@ -83,10 +83,10 @@ pub(super) fn on_interrupt(handler: fn(bool)) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Passes a request to terminate on.
-pub(crate) fn terminate(child: &mut Child) {
-    // SAFETY: no memory is involved, and the child has not been waited for.
-    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+/// Whether the process has left this one's session.
+pub(super) fn is_daemon(id: u32) -> bool {
+    // SAFETY: no memory is involved.
+    unsafe { libc::getsid(id as libc::pid_t) != libc::getsid(0) }
 }
 
 /// Keeps the terminal's Ctrl-C from reaching the process.
@@ -185,4 +185,36 @@ pub(crate) fn exit_code(status: ExitStatus) -> u8 {
 /// Writes a new file that can be run.
 pub(crate) fn write_program(path: &Path, text: &str) -> io::Result<()> {
     File::options().write(true).create_new(true).mode(0o700).open(path)?.write_all(text.as_bytes())
+}
+
+/// Runs this very executable, even if its file has been replaced.
+pub(crate) fn own_command() -> Command {
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0(super::own_path());
+    command
+}
+
+/// A process that [`own_command`] started would be listed as `exe`.
+pub(crate) fn name_process() {
+    // SAFETY: the name is a constant C string.
+    unsafe { libc::prctl(libc::PR_SET_NAME, c"clreduce".as_ptr()) };
+}
+
+pub(super) fn ignore_requests_to_end() {
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        // SAFETY: ignoring a signal installs no code.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
+}
+
+/// Whether writing there can replace nothing.
+pub(super) fn is_stream(path: &Path) -> bool {
+    let is_standard =
+        regex::regex!(r"^/(dev/(stdout|stderr|null|tty|fd/\d+)|proc/self/fd/\d+)$").is_match(&path.to_string_lossy());
+    is_standard || path.symlink_metadata().is_ok_and(|about| about.file_type().is_fifo())
+}
+
+/// This process becomes the program, so it returns only with an error.
+pub(crate) fn run_instead(program: &Path) -> io::Result<i32> {
+    Err(Command::new(program).exec())
 }

@@ -154,8 +154,9 @@ pub(super) fn on_interrupt(handler: fn(bool)) -> anyhow::Result<()> {
     Ok(ctrlc::set_handler(move || handler(false))?)
 }
 
-pub(crate) fn terminate(child: &mut Child) {
-    let _ = child.kill();
+/// A service is started by the system, and not by an application.
+pub(super) fn is_daemon(_: u32) -> bool {
+    false
 }
 
 /// No driver for Windows is known to keep its headers beside its library.
@@ -166,4 +167,30 @@ pub(crate) fn library_at(_: *const std::ffi::c_void) -> Option<std::path::PathBu
 /// A shell script is no program here.
 pub(crate) fn write_program(_: &Path, _: &str) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Windows lets nobody overwrite an executable that runs.
+pub(crate) fn own_command() -> Command {
+    Command::new(super::own_path())
+}
+
+/// A process is listed under its file's name.
+pub(crate) fn name_process() {}
+
+/// A detached process gets no Ctrl-C.
+pub(super) fn ignore_requests_to_end() {}
+
+/// Whether writing there can replace nothing.
+pub(super) fn is_stream(path: &Path) -> bool {
+    regex::regex!(r"(?i)^(nul|con|\\\\\.\\pipe\\.*)$").is_match(&path.to_string_lossy())
+}
+
+/// A worker has all of the user's rights here.
+pub(crate) fn confine(_: &[std::path::PathBuf], _: Option<&Path>, _: &[std::path::PathBuf]) -> io::Result<()> {
+    Ok(())
+}
+
+/// Gives the exit code for this process to end with.
+pub(crate) fn run_instead(program: &Path) -> io::Result<i32> {
+    Command::new(program).status().map(|status| status.code().unwrap_or_default())
 }

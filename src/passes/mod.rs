@@ -92,7 +92,7 @@ mod rewrite;
 #[cfg(test)]
 mod testing;
 
-pub(crate) use anonymous::{Private, anonymous};
+pub(crate) use anonymous::{Anonymous, Private, anonymous};
 
 use crate::case::{Case, Edit, Observations, Watch};
 use crate::launch::Launch;
@@ -134,6 +134,9 @@ impl Pass {
         (self.propose)(&Subject { program: case.program(), launch: &case.launch, kernel: case.kernel(), seen })
     }
 }
+
+pub(crate) const UNREACHABLE: Pass =
+    Pass { name: "unreachable", nature: Nature::Tidying, watches: None, propose: declaration::unreachable::propose };
 
 macro_rules! passes {
     ($($folder:ident::$name:ident: $nature:ident $(after $watch:ident)?,)*) => {

@@ -92,8 +92,7 @@ impl Evidence {
         let assertion = regex::regex!(r"(?m)^(?:[^\s:]+: )?(\S+:\d+: .*Assertion .*|UNREACHABLE executed at .*)$")
             .captures_iter(&outcome.diagnostics)
             .last();
-        let assertion =
-            assertion.map(|found| if self.kept.is_some() { without_folders(&found[1]) } else { found[1].into() });
+        let assertion = assertion.map(|found| without_folders(&found[1]));
         let frame = |(index, frame): (usize, &String)| {
             let (place, symbol) = frame.split_once('\t').unwrap_or((frame, ""));
             let function = cpp_demangle::Symbol::new(symbol)

@@ -64,6 +64,8 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
         context! { name => scalar.name(), format, cast, is_float => cast == "double" }
     };
     let (side, rate) = (evidence.side(failing), failure.rate);
+    let (local_env, portable_env): (Vec<_>, Vec<_>) =
+        side.env.iter().partition(|(key, _)| side.local_env.iter().any(|(local, _)| local == *key));
     let right_text = match blame {
         Blame::Both | Blame::BothAlike => failure.prediction.outputs().map(|outputs| outputs.text()),
         _ => failure.pair.of(failing.other()).outputs().map(|outputs| outputs.printed.clone()),
@@ -84,7 +86,8 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
         llvm_library => culprit.and_then(|culprit| culprit.library).map(string),
         device => string(&side.device),
         platform => string(&side.platform),
-        env => side.env.iter().map(|(key, value)| [string(key), string(value)]).collect::<Vec<_>>(),
+        env => portable_env.iter().map(|(key, value)| [string(key), string(value)]).collect::<Vec<_>>(),
+        local_env => local_env.iter().map(|(key, _)| key.replace(|c: char| !c.is_ascii_alphanumeric(), "_")).collect::<Vec<_>>(),
         call => call.map(|call| context! {
             kernel => string(&call.kernel),
             dimensions => call.range.global.len(),

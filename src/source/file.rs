@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
+use super::limits::{self, MAX_BYTES};
 use super::map::{Files, LineMap, Origin, Run};
 use super::options::Options;
 use super::pasted;
 use crate::os;
 use crate::syntax::token::{self, TokenKind};
 use crate::syntax::{Language, Span};
-
-pub(super) const MOST_BYTES: usize = 64 << 20;
-const MOST_NESTING: usize = 4096;
 
 /// A kernel file as the user wrote it.
 pub(crate) struct SourceFile {
@@ -25,8 +23,8 @@ pub(crate) struct SourceFile {
 pub(crate) struct Text {
     pub source: String,
     pub map: LineMap,
-    /// The headers that were read.
-    pub included: Vec<PathBuf>,
+    /// The source as it was written, but with each file that it included in the place of its `#include`.
+    pub with_headers: String,
 }
 
 impl SourceFile {
@@ -36,8 +34,12 @@ impl SourceFile {
         } else {
             SourceFile { path: Some(path.to_owned()), text: read_file(path)? }
         };
-        check_nesting(&file.text, |at| format!("{}:{}", file.name(), 1 + file.text[..at].matches('\n').count()))?;
+        file.check_limits()?;
         Ok(file)
+    }
+
+    pub fn check_limits(&self) -> anyhow::Result<()> {
+        limits::check(&self.text, |at| format!("{}:{}", self.name(), 1 + self.text[..at].matches('\n').count()))
     }
 
     pub fn name(&self) -> String {
@@ -94,7 +96,7 @@ impl SourceFile {
         }
         let mut files = Files::default();
         files.add(&self.name(), &self.text);
-        Text { source, map: LineMap::new(files, runs, Vec::new()), included: Vec::new() }
+        Text { source, map: LineMap::new(files, runs, Vec::new()), with_headers: self.text.clone() }
     }
 }
 
@@ -105,11 +107,11 @@ pub(super) fn read_file(path: &Path) -> anyhow::Result<String> {
 
 fn read_text(name: &str, reader: impl Read) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
-    reader.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
-    if bytes.len() > MOST_BYTES {
+    reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+    if bytes.len() > MAX_BYTES {
         bail!(
             "{name} is larger than clreduce's limit of {} MB\nRemove the kernels that do not matter first.",
-            MOST_BYTES >> 20
+            MAX_BYTES >> 20
         );
     }
     let text = os::decode_text(&bytes);
@@ -119,13 +121,4 @@ fn read_text(name: &str, reader: impl Read) -> anyhow::Result<String> {
         );
     }
     Ok(text)
-}
-
-/// `place` gives `FILE:LINE` for a byte of `text`.
-pub(super) fn check_nesting(text: &str, place: impl Fn(usize) -> String) -> anyhow::Result<()> {
-    let (depth, at) = token::deepest_nesting(text);
-    if depth > MOST_NESTING {
-        bail!("{}: brackets are nested {depth} deep, past clreduce's limit of {MOST_NESTING}", place(at));
-    }
-    Ok(())
 }

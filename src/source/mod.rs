@@ -1,6 +1,7 @@
 //! From the user's files to one text, with a map back to their lines.
 
 mod file;
+mod limits;
 mod map;
 mod options;
 mod pasted;
@@ -9,6 +10,7 @@ mod probe;
 mod snippet;
 
 pub(crate) use file::{SourceFile, Text};
+pub(crate) use limits::max_variants;
 pub(crate) use map::{LineMap, Location};
 pub(crate) use options::Options;
 pub(crate) use preprocess::{Ask, preprocess};

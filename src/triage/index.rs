@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::record::{Finding, Record, Reduced};
 use crate::plural::counted;
-use crate::report::{self, Files, code_span};
+use crate::report::{self, code_span};
 
 #[derive(Serialize)]
 pub(crate) struct Index {
@@ -48,6 +48,10 @@ impl Index {
         Index { format: report::FORMAT, complete, unchecked, counts, groups: groups.into_values().collect(), kernels }
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
     pub fn records(&self) -> &[Record] {
         &self.kernels
     }
@@ -62,7 +66,15 @@ impl Index {
         !self.groups.is_empty() || self.counts.contains_key(&Finding::Failure)
     }
 
+    /// Whether any kernel got a verdict.
+    pub fn has_verdicts(&self) -> bool {
+        self.counts.keys().any(|finding| !matches!(finding, Finding::Unsure | Finding::Endless | Finding::BadInput))
+    }
+
     pub fn headline(&self) -> String {
+        if self.kernels.len() + self.unchecked == 0 {
+            return "No kernel was examined".into();
+        }
         let mut counts: Vec<String> =
             self.counts.iter().map(|(finding, count)| format!("{count} {}", finding.heading())).collect();
         counts.extend((self.unchecked > 0).then(|| format!("{} not checked", self.unchecked)));
@@ -70,27 +82,23 @@ impl Index {
         format!("{}: {}{stop}", counted(self.kernels.len() + self.unchecked, "kernel"), counts.join(", "))
     }
 
-    /// Relative to the output folder.
-    pub fn reports(&self) -> impl Iterator<Item = &str> {
-        self.groups.iter().filter_map(|group| Some(group.reduced.as_ref()?.report.as_str()))
+    pub fn reports(&self) -> impl Iterator<Item = &Reduced> {
+        self.groups.iter().filter_map(|group| group.reduced.as_ref())
     }
 
-    pub(super) fn files(&self, stem: &str) -> anyhow::Result<Files> {
-        Ok(vec![
-            (format!("{stem}.json"), serde_json::to_vec_pretty(self)?.into()),
-            (format!("{stem}.md"), self.markdown().into()),
-        ])
-    }
-
-    fn markdown(&self) -> String {
+    /// `preface` is the paragraphs that follow the headline.
+    pub fn markdown(&self, preface: &[String]) -> String {
         let mut text = format!("# Triage\n\n{}.\n", self.headline());
+        text.extend(preface.iter().map(|paragraph| format!("\n{paragraph}\n")));
         if !self.groups.is_empty() {
             text += "\n## Failures\n\n| Signature | Kernels | Report |\n|---|---|---|\n";
         }
         for group in &self.groups {
             let kernels: Vec<String> = group.kernels.iter().map(|path| code_span(path)).collect();
-            let link =
-                |reduced: &Reduced| format!("[{} tokens, guard {}]({})", reduced.tokens, reduced.guard, reduced.report);
+            let link = |reduced: &Reduced| {
+                let limit = if reduced.cut_short_after.is_some() { ", cut short by the time limit" } else { "" };
+                format!("[{} tokens, guard {}]({}){limit}", reduced.tokens, reduced.guard, reduced.report)
+            };
             let doubt = if group.verdict == Finding::Failure { "" } else { " (unsure)" };
             text += &format!(
                 "| {}{doubt} | {} | {} |\n",

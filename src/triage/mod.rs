@@ -2,6 +2,7 @@
 //!
 //! What is learnt of each kernel is kept in a file of its own. So a run resumes, and shards can share a folder.
 
+mod folder;
 mod index;
 mod kernels;
 mod record;
@@ -16,8 +17,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 
+pub(crate) use folder::TriageFolder;
 pub(crate) use index::Index;
 pub(crate) use kernels::{Shard, find_kernels};
 
@@ -30,7 +32,7 @@ use crate::os;
 use crate::problem::Problem;
 use crate::source::SourceFile;
 use crate::worker::Start;
-use kernels::short_name;
+use kernels::{PublicPaths, short_name};
 use record::Store;
 pub(crate) use record::{Finding, Record, Reduced};
 
@@ -42,54 +44,46 @@ struct Entry<'a> {
     setup: Setup,
     record: Record,
     reads: Reads,
+    /// The record's reason, before it was made fit to publish.
+    reason: String,
 }
 
 pub(crate) struct Triaged {
     pub index: Index,
     /// Of files that were read from outside a reported kernel's folder.
     pub warnings: Vec<String>,
+    /// What stopped it before its end.
+    pub problem: Option<anyhow::Error>,
 }
 
 struct Triage<'a> {
     setups: &'a Setups<'a>,
     out: &'a Path,
-    store: Store,
+    store: Store<'a>,
+    paths: PublicPaths,
     settings: &'a Settings,
     narrator: &'a dyn Narrator,
 }
 
 /// However it ends, the index holds all that is known by then, in the order of `files`.
-pub(crate) fn triage(
-    setups: &Setups,
-    files: &[PathBuf],
-    out: &Path,
-    shard: Option<Shard>,
-    narrator: &dyn Narrator,
-) -> anyhow::Result<Triaged> {
-    let (settings, _tidying) = (setups.settings, os::Tidying::begin());
-    let is_ours = |position: usize| shard.is_none_or(|shard| position % shard.count == shard.index % shard.count);
+pub(crate) fn triage(setups: &Setups, files: &[PathBuf], folder: &TriageFolder, narrator: &dyn Narrator) -> Triaged {
+    let settings = setups.settings;
+    let store = Store { folder: &folder.records, settings };
+    let triage = Triage { setups, out: folder.path(), store, paths: PublicPaths::of(files), settings, narrator };
+    let is_ours =
+        |position: usize| folder.shard.is_none_or(|shard| position % shard.count == shard.index % shard.count);
     let files: Vec<&PathBuf> =
         files.iter().enumerate().filter(|(position, _)| is_ours(*position)).map(|(_, path)| path).collect();
-    let triage = Triage { setups, out, store: Store::open(out, settings)?, settings, narrator };
     let (by_file, examined) = triage.examine_all(&files);
-    let (unchecked, mut entries) = (files.len() - by_file.len(), Vec::from_iter(by_file.into_iter().flatten()));
-    let ended = examined.and_then(|()| triage.reduce_groups(&mut entries));
+    let unchecked = files.len() - by_file.len();
+    let mut entries = Vec::from_iter(by_file.into_iter().flatten());
+    let problem = examined.and_then(|()| triage.reduce_groups(&mut entries)).err();
 
     let reported = entries.iter().filter(|entry| entry.record.reduced.is_some());
     let warnings =
         reported.filter_map(|entry| Some(format!("{}: {}", entry.path.display(), entry.reads.warning()?))).collect();
-    let index = Index::of(entries.into_iter().map(|entry| entry.record).collect(), unchecked, ended.is_ok());
-    let stem = shard.map_or("index".into(), |shard| format!("index-{}-of-{}", shard.index, shard.count));
-    os::replace_files(out, &index.files(&stem)?).with_context(|| format!("cannot write to {}", out.display()))?;
-    if ended.is_err() && !index.records().is_empty() {
-        let path = out.join(format!("{stem}.md"));
-        narrator.say(&format!(
-            "{}\nThe index so far is {}; the same command goes on.",
-            index.headline(),
-            path.display()
-        ));
-    }
-    ended.map(|()| Triaged { index, warnings })
+    let records = entries.into_iter().map(|entry| Record { file: entry.path.into(), ..entry.record }).collect();
+    Triaged { index: Index::of(records, unchecked, problem.is_none()), warnings, problem }
 }
 
 impl Triage<'_> {
@@ -101,12 +95,12 @@ impl Triage<'_> {
             problem.get().is_none().then_some(())?;
             let entries = self.entries(path, None).map_err(|error| problem.set(error)).ok()?;
             let count = done.fetch_add(1, Ordering::Relaxed) + 1;
-            for Entry { record, kernel, .. } in
+            for Entry { record, kernel, reason, .. } in
                 entries.iter().filter(|entry| entry.record.finding != Finding::NoFailure)
             {
                 let alias = self.settings.anonymize.then_some(&record.path);
                 let names: String = kernel.iter().chain(alias).map(|name| format!(" ({name})")).collect();
-                let reason = record.reason.lines().next().unwrap_or_default();
+                let reason = reason.lines().next().unwrap_or_default();
                 self.narrator.say(&format!("[{count}/{}] {}{names}: {reason}", files.len(), path.display()));
             }
             let left = started.elapsed().mul_f64((files.len() - count) as f64 / count as f64);
@@ -128,29 +122,52 @@ impl Triage<'_> {
         anyhow::ensure!(!os::interrupted(), Problem::Interrupted);
         let request = self.settings_for(&kernel).launch;
         let setup = self.setups.on(request.recorded_device(Some(path)).as_ref())?;
-        let input =
-            surviving(|| Input::load(&SourceFile::read(path)?, &request, setup.side(Which::Tested).driver(), &Silence));
+        let mut reads = Reads::new(&SourceFile { path: Some(path.into()), text: String::new() }, &request);
+        let side = setup.side(Which::Tested).driver();
+        let input = surviving(|| Input::load_noting(&SourceFile::read(path)?, &request, side, &mut reads, &Silence));
         if let Some(SeveralKernels { names, .. }) = input.as_ref().err().and_then(anyhow::Error::downcast_ref) {
             let each: anyhow::Result<Vec<_>> =
                 names.iter().map(|name| self.entries(path, Some(name.clone()))).collect();
             return Ok(each?.into_iter().flatten().collect());
         }
         let key = self.store.key(&setup, path, kernel.as_deref(), input.as_ref().ok());
-        let reads = input.as_ref().map(|input| input.reads.clone()).unwrap_or_default();
-        let blank = Record { path: path.display().to_string(), kernel: kernel.clone(), key, ..Record::default() };
-        let record = match input.as_ref().ok().and_then(|_| self.store.recall(&blank.key)) {
+        let blank = Record { kernel: kernel.clone(), key, ..Record::default() };
+        let recalled = input.as_ref().ok().and_then(|_| self.store.recall(&blank.key));
+        let mut is_new = recalled.is_none();
+        let found = match recalled {
             Some(record) => record,
             None => match input.and_then(|input| surviving(|| examine(&setup, &input, self.settings))) {
-                Ok(found) => self.store.keep(blank.of(&found))?,
+                Ok(found) => blank.of(&found),
                 Err(error) if error.is::<Problem>() => return Err(error),
-                // It is not kept: its cause may be mended.
                 Err(error) => {
+                    // It is not kept: its cause may be mended.
+                    is_new = false;
                     let finding = if error.is::<Panic>() { Finding::Unsure } else { Finding::BadInput };
                     Record { finding, reason: format!("{error:#}"), ..blank }
                 }
             },
         };
-        Ok(vec![Entry { path, kernel, setup, record: self.store.published(record), reads }])
+        let reason = found.reason.clone();
+        let mut entry = Entry { path, kernel, setup, record: found, reads, reason };
+        self.make_public(&mut entry);
+        entry.record.reduced = entry.record.reduced.take().map(|reduced| reduced.refreshed(self.out));
+        if is_new {
+            self.store.keep(&entry.record)?;
+        }
+        Ok(vec![entry])
+    }
+
+    /// The index may be passed on, so it has no path of the user's and quotes no private file.
+    fn make_public(&self, Entry { path, record, reads, .. }: &mut Entry) {
+        record.path = self.paths.hide(&path.display().to_string());
+        record.edit_texts(|text| self.paths.hide(text));
+        if self.settings.anonymize || reads.has_private() {
+            record.keep_own_words_only();
+        }
+        if self.settings.anonymize {
+            record.path = format!("kernel-{}", &record.key[..8]);
+            record.kernel = None;
+        }
     }
 
     fn reduce_groups(&self, entries: &mut [Entry]) -> anyhow::Result<()> {
@@ -162,7 +179,7 @@ impl Triage<'_> {
         for (mut members, number) in groups.into_values().zip(1..) {
             members.sort_by_key(|&member| (entries[member].record.reduced.is_none(), entries[member].record.tokens));
             let entry = &mut entries[members[0]];
-            if entry.record.reduced.is_some() {
+            if entry.record.reduced.as_ref().is_some_and(|reduced| !reduced.may_gain_from(self.settings.time_limit)) {
                 continue;
             }
             self.narrator.say(&format!("reducing {} ({number} of {count})", entry.path.display()));
@@ -181,7 +198,8 @@ impl Triage<'_> {
                     entry.record.details.push(format!("It could not be reduced: {error:#}"));
                 }
             }
-            entry.record = self.store.keep(entry.record.clone())?;
+            self.make_public(entry);
+            self.store.keep(&entry.record)?;
         }
         Ok(())
     }
@@ -190,15 +208,12 @@ impl Triage<'_> {
         let (file, mut settings) = (SourceFile::read(path)?, self.settings_for(kernel));
         let folder =
             format!("{}-{}", if settings.anonymize { "kernel".into() } else { short_name(path) }, &record.key[..8]);
-        let destination = Destination { path: self.out.join(&folder), is_named: false, existing: Existing::Resume };
+        let destination = Destination::new(None, self.out.join(&folder));
+        settings.existing = Existing::Resume;
         settings.query = Query { runs: settings.query.runs.max(12), uses_expected: false, ..settings.query };
         match job::reduce(&setup.recounted(), &file, &settings, &destination, self.narrator)? {
             Ending::Finished(finished) if finished.summary.stopped == Stopped::Interrupt => bail!(Problem::Interrupted),
-            Ending::Finished(finished) => Ok(Reduced {
-                report: format!("{folder}/report.md"),
-                tokens: finished.summary.reduced.tokens,
-                guard: finished.summary.guard,
-            }),
+            Ending::Finished(finished) => Ok(Reduced::of(format!("{folder}/report.md"), &finished.summary)),
             Ending::NothingToReduce(conclusion) => bail!("{}", conclusion.reason),
         }
     }

@@ -1,13 +1,16 @@
 //! What is known of one kernel, on disk.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::Stopped;
 use crate::job::{Answer, Detection, Input, Settings};
 use crate::oracle::{Oracle, Setup, Status, Verdict, Which};
-use crate::os;
+use crate::os::{self, OutputFolder};
+use crate::report::Summary;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -50,6 +53,10 @@ impl From<Answer> for Finding {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Record {
+    /// As the user gave it.
+    #[serde(skip)]
+    pub file: PathBuf,
+    /// As it may be published.
     pub path: String,
     /// Where the file has several.
     pub kernel: Option<String>,
@@ -70,6 +77,24 @@ pub(crate) struct Record {
 impl Record {
     pub(super) fn name(&self) -> String {
         self.kernel.as_ref().map_or(self.path.clone(), |kernel| format!("{} ({kernel})", self.path))
+    }
+
+    pub(super) fn edit_texts(&mut self, edit: impl Fn(&str) -> String) {
+        let texts = [&mut self.reason].into_iter().chain(&mut self.details).chain(&mut self.signature);
+        texts.chain(&mut self.group).for_each(|text| *text = edit(text));
+    }
+
+    /// A message or a finding may hold the author's words. Doing this twice changes nothing more.
+    pub(super) fn keep_own_words_only(&mut self) {
+        let is_digest = |group: &str| blake3::Hash::from_hex(group).is_ok();
+        self.group = self
+            .group
+            .take()
+            .map(|group| if is_digest(&group) { group } else { blake3::hash(group.as_bytes()).to_string() });
+        self.signature =
+            self.signature.take().map(|signature| signature.split(':').next().unwrap_or_default().to_owned());
+        self.reason = self.signature.clone().unwrap_or(self.finding.heading().into());
+        self.details.clear();
     }
 
     pub(super) fn of(self, found: &Detection) -> Record {
@@ -111,27 +136,39 @@ pub(crate) struct Reduced {
     pub report: String,
     pub tokens: usize,
     pub guard: Status,
+    /// If a time limit ended the reduction: the seconds that it has had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut_short_after: Option<f64>,
 }
 
 impl Reduced {
+    pub(super) fn of(report: String, summary: &Summary) -> Reduced {
+        let cut_short_after = (summary.stopped != Stopped::Fixpoint).then_some(summary.seconds);
+        Reduced { report, tokens: summary.reduced.tokens, guard: summary.guard, cut_short_after }
+    }
+
+    /// As the report's own folder has it: a record may be older than that.
+    pub(super) fn refreshed(self, out: &Path) -> Reduced {
+        let text = os::read_text(&out.join(&self.report).with_file_name("result.json")).unwrap_or_default();
+        serde_json::from_str(&text).map_or(self.clone(), |summary| Reduced::of(self.report, &summary))
+    }
+
+    pub(super) fn may_gain_from(&self, time_limit: Option<Duration>) -> bool {
+        // The run that merges shards has their limit, and must not do their work again.
+        self.cut_short_after.is_some_and(|seconds| time_limit.is_none_or(|limit| limit.as_secs_f64() > 2.0 * seconds))
+    }
+
     pub fn is_clean(&self) -> bool {
         self.guard == Status::Clean
     }
 }
 
-pub(super) struct Store {
-    folder: PathBuf,
-    settings: Settings,
+pub(super) struct Store<'a> {
+    pub folder: &'a OutputFolder,
+    pub settings: &'a Settings,
 }
 
-impl Store {
-    pub fn open(out: &Path, settings: &Settings) -> anyhow::Result<Store> {
-        let folder = out.join(".kernels");
-        os::make_own_folder(&folder)
-            .with_context(|| format!("cannot make {}; choose another folder with --out", out.display()))?;
-        Ok(Store { folder, settings: settings.clone() })
-    }
-
+impl Store<'_> {
     fn question(&self, setup: &Setup, kernel: Option<&str>) -> String {
         let Store { settings, .. } = self;
         let (asked, launch) = (&settings.query, &settings.launch);
@@ -164,7 +201,8 @@ impl Store {
     /// It changes with the question, and with any file that the kernel or its launch is read from.
     pub fn key(&self, setup: &Setup, path: &Path, kernel: Option<&str>, input: Option<&Input>) -> String {
         let launch = self.settings.launch.file.clone().unwrap_or(path.with_extension("toml"));
-        let read = |path: &Path| input.and_then(|_| std::fs::read(path).ok()).unwrap_or_default();
+        let read =
+            |path: &Path| input.filter(|_| path.is_file()).and_then(|_| std::fs::read(path).ok()).unwrap_or_default();
         let mut parts = vec![
             self.question(setup, kernel).into_bytes(),
             path.as_os_str().as_encoded_bytes().into(),
@@ -180,37 +218,15 @@ impl Store {
 
     pub fn recall(&self, key: &str) -> Option<Record> {
         let record: Record =
-            serde_json::from_str(&os::read_text(&self.folder.join(format!("{key}.json"))).ok()?).ok()?;
+            serde_json::from_str(&os::read_text(&self.folder.path().join(format!("{key}.json"))).ok()?).ok()?;
         Some(record).filter(|record| record.key == key && record.finding != Finding::BadInput)
     }
 
-    pub fn keep(&self, record: Record) -> anyhow::Result<Record> {
-        let published = self.published(record.clone());
-        let file = (format!("{}.json", record.key), serde_json::to_vec(&published)?);
-        os::replace_files(&self.folder, &[file])
-            .with_context(|| format!("cannot write to {}", self.folder.display()))?;
-        Ok(published)
-    }
-
-    /// Under `--anonymize`, only clreduce's own words: a path, a message or a finding may hold the author's.
-    pub fn published(&self, record: Record) -> Record {
-        if !self.settings.anonymize {
-            return record;
-        }
-        let alias = format!("kernel-{}", &record.key[..8]);
-        let digest =
-            |group: String| if record.path == alias { group } else { blake3::hash(group.as_bytes()).to_string() };
-        let kind = |signature: String| signature.split(':').next().unwrap_or_default().to_owned();
-        let signature = record.signature.map(kind);
-        let reason = signature.clone().unwrap_or(record.finding.heading().into());
-        Record {
-            group: record.group.map(digest),
-            path: alias,
-            kernel: None,
-            reason,
-            details: Vec::new(),
-            signature,
-            ..record
-        }
+    pub fn keep(&self, record: &Record) -> anyhow::Result<()> {
+        let file = (format!("{}.json", record.key), serde_json::to_vec(record)?);
+        // Nobody else names a file by this digest.
+        self.folder
+            .write(&[file], &|_| true)
+            .with_context(|| format!("cannot write to {}", self.folder.path().display()))
     }
 }

@@ -16,8 +16,8 @@ fn a_panic_costs_only_its_own_kernel() {
     });
     let (setup, out) = (setup(panicking, FakeSide::sound()), folder.path().join("out"));
     let (settings, files) = (Settings::for_fakes(), find_kernels(&[folder.path().into()], &out).unwrap());
-    let index =
-        triage(&Setups::new(&settings, &Silence).with_default(setup), &files, &out, None, &Silence).unwrap().index;
+    let out = TriageFolder::open(&Destination::new(None, out), None, &Silence).unwrap();
+    let index = triage(&Setups::new(&settings, &Silence).with_default(setup), &files, &out, &Silence).index;
     assert_eq!(index.headline(), "2 kernels: 1 undecided, 1 without a failure");
 }
 
@@ -30,7 +30,7 @@ fn launches_of_one_kernel_that_fail_alike_get_one_report() {
     }
     let (setup, out) = (setup(FakeSide::misreading("hadd", "max"), FakeSide::sound()), folder.path().join("out"));
     let (settings, files) = (Settings::for_fakes(), find_kernels(&[folder.path().into()], &out).unwrap());
-    let index =
-        triage(&Setups::new(&settings, &Silence).with_default(setup), &files, &out, None, &Silence).unwrap().index;
+    let out = TriageFolder::open(&Destination::new(None, out), None, &Silence).unwrap();
+    let index = triage(&Setups::new(&settings, &Silence).with_default(setup), &files, &out, &Silence).index;
     assert_eq!((index.headline().as_str(), index.reports().count()), ("2 kernels: 2 failing", 1));
 }

@@ -2,17 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 use std::mem::discriminant;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::summary::Counts;
 use super::{Sign, Suspect};
 use crate::capture::{Converter, Ending, Omissions, Parsed, Step, stem};
 use crate::case::{Case, Digest};
 use crate::job::{Narrator, Setups};
 use crate::launch::Bytes;
 use crate::oracle::{Glance, Oracle, Prediction, Query, Setup, Thoroughness, Verdict, Which};
+use crate::os::{self, OutputFolder};
 use crate::problem::Problem;
 use crate::report::{Listing, difference_lines};
 use crate::worker::{self, Outputs};
@@ -22,9 +22,11 @@ const MOST_REMEMBERED: usize = 1 << 14;
 /// The interpreter's time for a kernel whose sides agree: this for the first launch, and this more with each.
 const FIRST_SAMPLE: Duration = Duration::from_secs(1);
 const SAMPLE_A_LAUNCH: Duration = Duration::from_millis(2);
+/// A step that had run for this long when a signal came may be the reason for the signal.
+const LONG_STEP: Duration = Duration::from_secs(1);
 
 pub(super) struct Checker<'a> {
-    folder: &'a Path,
+    folder: &'a OutputFolder,
     setups: &'a Setups<'a>,
     omissions: &'a Mutex<Omissions>,
     narrator: &'a dyn Narrator,
@@ -33,10 +35,21 @@ pub(super) struct Checker<'a> {
     kernels: HashMap<(blake3::Hash, String), History>,
     /// Digests of launches that were fine, with their outputs.
     remembered: HashSet<(blake3::Hash, Digest, Vec<blake3::Hash>)>,
-    suspects: Vec<Suspect>,
-    counts: Counts,
-    /// What has kept a step from being checked, and is no fault of the step's.
-    problem: Option<anyhow::Error>,
+    pub checked: Checked,
+}
+
+/// What has come of the steps so far.
+#[derive(Default)]
+pub(super) struct Checked {
+    pub suspects: Vec<Suspect>,
+    /// Suspects that there was no room for.
+    pub dropped: u64,
+    pub compared: u64,
+    /// Of those that were compared.
+    pub interpreted_whole: u64,
+    pub interpreted_in_part: u64,
+    /// What has kept a step from being checked or saved, and is no fault of the step's.
+    pub problem: Option<anyhow::Error>,
 }
 
 /// What a kernel's launches have shown so far.
@@ -73,7 +86,6 @@ struct Replay {
     step: Step,
     parsed: Arc<Parsed>,
     case: Case,
-    setup: Setup,
 }
 
 impl Replay {
@@ -86,8 +98,8 @@ impl Replay {
     }
 
     /// What the application got, if that is what the tested side would give.
-    fn seen(&self, changed: Vec<Option<Vec<u8>>>) -> Option<Outputs> {
-        let tested = self.setup.side(Which::Tested);
+    fn seen(&self, setup: &Setup, changed: Vec<Option<Vec<u8>>>) -> Option<Outputs> {
+        let tested = setup.side(Which::Tested);
         let is_own = self.step.device.as_ref()?.name == tested.device().to_string()
             && tested.spec().options.is_empty()
             && tested.spec().runner.words.is_empty();
@@ -101,54 +113,76 @@ impl Replay {
 
 impl<'a> Checker<'a> {
     pub fn new(
-        folder: &'a Path,
+        folder: &'a OutputFolder,
         setups: &'a Setups<'a>,
         omissions: &'a Mutex<Omissions>,
         narrator: &'a dyn Narrator,
     ) -> Checker<'a> {
-        let (converter, kernels, remembered, suspects, counts, problem) = Default::default();
-        Checker { folder, setups, omissions, narrator, converter, kernels, remembered, suspects, counts, problem }
-    }
-
-    pub fn finish(&mut self) -> anyhow::Result<(Vec<Suspect>, Counts)> {
-        self.problem.take().map_or(Ok((std::mem::take(&mut self.suspects), self.counts)), Err)
+        Checker {
+            folder,
+            setups,
+            omissions,
+            narrator,
+            converter: Converter::default(),
+            kernels: HashMap::new(),
+            remembered: HashSet::new(),
+            checked: Checked::default(),
+        }
     }
 
     pub fn check(&mut self, step: Step, ending: Ending) {
         let kernel = step.position().map(|position| position.kernel.clone());
-        if self.problem.is_some() {
-            return;
-        }
-        let checked = match self.setups.on(step.device.as_ref()) {
-            Ok(setup) => self.replay(step, setup).and_then(|replay| self.look_at(&replay, ending)),
-            Err(error) => return self.give_up(error),
+        let checked = match self.checked.problem {
+            Some(_) => Err(anyhow::anyhow!("checking had been given up")),
+            None => self.replay(step).and_then(|replay| self.look_at(&replay, ending)),
         };
-        match (checked, kernel) {
-            (Err(error), _) if error.is::<Problem>() => self.give_up(error),
-            (Err(error), Some(kernel)) => self.omissions.lock().unwrap().add(&kernel, &format!("{error:#}")),
-            (Ok(()), Some(_)) => self.counts.checked += 1,
-            (_, None) => {}
+        let why = match checked {
+            Ok(()) => return,
+            Err(error) if matches!(error.downcast_ref(), Some(Problem::Interrupted)) => "the run was stopped".into(),
+            Err(error) if error.is::<Problem>() => {
+                self.give_up(error);
+                "checking had been given up".into()
+            }
+            Err(error) => format!("{error:#}"),
+        };
+        match kernel {
+            Some(kernel) => self.omissions.lock().unwrap().add(&kernel, &why),
+            None => self.narrator.say(&format!("clreduce: a build that failed is not looked into: {why}")),
         }
     }
 
     fn give_up(&mut self, error: anyhow::Error) {
         self.narrator.say(&format!("clreduce: no more launches are checked: {error:#}"));
-        self.problem = Some(error);
+        self.checked.problem = Some(error);
     }
 
-    fn replay(&mut self, mut step: Step, setup: Setup) -> anyhow::Result<Replay> {
-        let parsed = self.converter.parse(&step, || setup.side(Which::Tested).driver().cloned())?;
+    fn setup(&mut self, step: &Step) -> anyhow::Result<Setup> {
+        self.setups.on(step.device.as_ref()).map_err(|error| {
+            if error.is::<Problem>() {
+                return error;
+            }
+            self.give_up(error);
+            anyhow::anyhow!("checking had been given up")
+        })
+    }
+
+    /// This works without a driver too, so that a step can be saved even after a signal.
+    fn replay(&mut self, mut step: Step) -> anyhow::Result<Replay> {
+        let side = || self.setups.on(step.device.as_ref()).ok()?.side(Which::Tested).driver().cloned();
+        let parsed = self.converter.parse(&step, side)?;
         let case = parsed.case(&mut step)?;
-        Ok(Replay { step, parsed, case, setup })
+        Ok(Replay { step, parsed, case })
     }
 
     /// An error says why the step was not checked.
     fn look_at(&mut self, replay: &Replay, ending: Ending) -> anyhow::Result<()> {
+        let is_stopped = os::CtrlC::was_pressed() || os::interrupted();
         let changed = match ending {
-            Ending::Lost { was_slow: true } => return self.keep(replay, Sign::Hang),
-            Ending::Lost { .. } if crate::os::CtrlC::was_pressed() => {
-                anyhow::bail!("the application was stopped in it")
+            Ending::Lost { waited, .. } if is_stopped && waited > LONG_STEP => {
+                return self.keep(replay, Sign::Unfinished);
             }
+            Ending::Lost { .. } if is_stopped => anyhow::bail!("the application was stopped in it"),
+            Ending::Lost { was_slow: true, .. } => return self.keep(replay, Sign::Hang),
             Ending::Lost { .. } => return self.keep(replay, Sign::Crash),
             Ending::Returned { status: 0, outputs } => outputs,
             Ending::Returned { status, .. } if worker::is_misuse(status) => {
@@ -156,21 +190,32 @@ impl<'a> Checker<'a> {
             }
             Ending::Returned { status, .. } => return self.keep(replay, Sign::Failure(worker::error_name(status))),
         };
+        let setup = self.setup(&replay.step)?;
         let history = self.kernels.entry(replay.key()).or_default();
         if let Some(why) = history.closed {
             anyhow::bail!(why);
         }
         anyhow::ensure!(!replay.case.program().has_state(), "its program keeps values from one launch to the next");
-        let seen = changed.and_then(|changed| replay.seen(changed));
+        let seen = changed.and_then(|changed| replay.seen(&setup, changed));
         let outputs = seen.iter().flat_map(|seen| seen.memories.iter().flatten()).map(Bytes::digest).collect();
         let digest = (replay.parsed.digest, replay.case.launch_digest(), outputs);
         if self.remembered.contains(&digest) {
+            self.checked.compared += 1;
             return Ok(());
         }
-        let (glance, prediction) = replay.setup.glance(&replay.case, seen, history.thoroughness())?;
+        let (glance, prediction) = setup.glance(&replay.case, seen, history.thoroughness())?;
         prediction.iter().for_each(|prediction| history.charge(prediction));
-        self.counts.interpreted +=
-            u64::from(prediction.as_ref().is_some_and(|prediction| prediction.outputs().is_some()));
+        let is_excused = matches!(glance, Glance::Fault) && replay.step.caveat().is_some();
+        if !matches!(glance, Glance::Unchecked(_)) && !is_excused {
+            self.checked.compared += 1;
+            match prediction.as_ref().filter(|prediction| prediction.outputs().is_some()) {
+                Some(prediction) if prediction.is_sample() || prediction.has_gap() => {
+                    self.checked.interpreted_in_part += 1
+                }
+                Some(_) => self.checked.interpreted_whole += 1,
+                None => {}
+            }
+        }
         let sign = match glance {
             Glance::Fine => {
                 if self.remembered.len() == MOST_REMEMBERED {
@@ -210,45 +255,58 @@ impl<'a> Checker<'a> {
         let is_same = |known: &Sign| {
             if matches!(known, Sign::Failure(_)) { *known == sign } else { discriminant(known) == discriminant(&sign) }
         };
-        if let Some(&index) = history.suspects.iter().find(|&&index| is_same(&self.suspects[index].sign)) {
-            self.suspects[index].repeats += 1;
+        if let Some(&index) = history.suspects.iter().find(|&&index| is_same(&self.checked.suspects[index].sign)) {
+            self.checked.suspects[index].repeats += 1;
             return Ok(());
         }
         // Doubts must leave room for what is surely wrong.
         let most = if sign == Sign::Doubt { MOST_SUSPECTS / 4 } else { MOST_SUSPECTS };
-        anyhow::ensure!(self.suspects.len() < most, "it needs a closer look, but {most} others are ahead of it");
-        let digest = blake3::hash(format!("{} {:?}", replay.parsed.digest, replay.case.launch_digest()).as_bytes());
-        let folder = self.folder.join(format!("{}-{}", stem(&replay.step), &digest.to_hex()[..8]));
-        // An earlier run may have saved the same step.
-        let path = match Some(folder.join("kernel.cl")).filter(|path| path.with_extension("toml").is_file()) {
-            Some(path) => path,
-            None => replay.parsed.save(&replay.step, &replay.case, &folder)?,
-        };
+        if self.checked.suspects.len() >= most {
+            self.checked.dropped += 1;
+            return Ok(());
+        }
+        history.suspects.push(self.checked.suspects.len());
         if let Some(news) = sign.news() {
             self.narrator.say(&format!("clreduce: {}: {news}", replay.name()));
         }
-        history.suspects.push(self.suspects.len());
-        self.suspects.push(Suspect { position: replay.step.position().cloned(), path, sign, repeats: 0 });
+        let path = self.save(replay).map_err(|error| self.give_up(error)).ok();
+        self.checked.suspects.push(Suspect { position: replay.step.position().cloned(), path, sign, repeats: 0 });
         Ok(())
+    }
+
+    fn save(&self, replay: &Replay) -> anyhow::Result<PathBuf> {
+        let digest = blake3::hash(format!("{} {:?}", replay.parsed.digest, replay.case.launch_digest()).as_bytes());
+        let name = format!("{}-{}", stem(&replay.step), &digest.to_hex()[..8]);
+        // An earlier run may have saved the same step.
+        let path = self.folder.path().join(&name).join("kernel.cl");
+        if path.is_file() && path.with_extension("toml").is_file() {
+            return Ok(path);
+        }
+        let other_names = (2..).map(|number| format!("{name}-{number}"));
+        replay.parsed.save(&replay.step, &replay.case, self.folder, [name.clone()].into_iter().chain(other_names))
     }
 
     /// Whether a step that the application is still waiting for does not end in a replay either.
     pub fn is_hopeless(&mut self, step: Step) -> anyhow::Result<bool> {
         let setup = self.setups.on(step.device.as_ref())?;
-        let replay = self.replay(step, setup)?;
+        let replay = self.replay(step)?;
         self.narrator.say(&format!(
-            "clreduce: {} is taking long; Ctrl-C stops the application and looks into it",
+            "clreduce: {} is taking long; Ctrl-C stops the application and saves that step",
             replay.name()
         ));
-        if replay.setup.has_gpu() && replay.step.position().is_some() && !replay.setup.may_hang_gpu {
+        if setup.has_gpu() && replay.step.position().is_some() && !setup.may_hang_gpu {
             return Ok(false);
         }
         let query = Query { runs: 1, ..self.setups.settings.query.clone() };
-        Ok(match replay.setup.examine(&replay.case, &query, &replay.parsed.map)? {
+        let is_hopeless = match setup.examine(&replay.case, &query, &replay.parsed.map)? {
             Verdict::Failure(failure) => {
                 Oracle::Hang.covers(failure.signature.oracle) && failure.signature.side == Which::Tested
             }
             _ => false,
-        })
+        };
+        if is_hopeless {
+            self.narrator.say("clreduce: a replay does not end either, so the application is stopped");
+        }
+        Ok(is_hopeless)
     }
 }

@@ -3,7 +3,7 @@
 mod checker;
 mod summary;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
@@ -12,13 +12,17 @@ use crate::capture::{Application, Ending, Observer, Omissions, Position, Step, W
 use crate::job::{Narrator, Setups};
 use crate::os;
 use checker::Checker;
-pub(crate) use summary::Watched;
+pub(crate) use summary::{Outcome, Watched};
+
+/// After Ctrl-C, the application takes up to four seconds to stop. The launches in hand get one more.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// A step that is kept for `triage`.
 struct Suspect {
     /// `None` for a build.
     position: Option<Position>,
-    path: PathBuf,
+    /// `None` if it could not be saved.
+    path: Option<PathBuf>,
     sign: Sign,
     /// How many later launches of its kernel showed the same.
     repeats: u64,
@@ -30,6 +34,8 @@ enum Sign {
     Failure(String),
     Crash,
     Hang,
+    /// The application was waiting for it when a signal came.
+    Unfinished,
     /// With the diagnostic.
     Fault(String),
     /// With the values.
@@ -50,7 +56,7 @@ struct Relay<'a> {
 /// Suspects are saved in `folder`. `most_bytes` is for one launch's data.
 pub(crate) fn watch(
     application: &Application,
-    folder: &Path,
+    folder: &os::OutputFolder,
     most_bytes: u64,
     setups: &Setups,
     narrator: &dyn Narrator,
@@ -61,9 +67,10 @@ pub(crate) fn watch(
     let (steps, arrivals) = mpsc::sync_channel(1);
     let check_all = || arrivals.into_iter().for_each(|(step, ending)| checker.lock().unwrap().check(step, ending));
     let relay = Relay { steps, checker: &checker, omissions: &omissions, setups, most_bytes };
-    let ((), ended) = os::side_by_side(check_all, move || application.run(&relay, narrator));
-    let (suspects, counts) = checker.lock().unwrap().finish()?;
-    Ok(Watched { ended: ended?, suspects, counts, omissions: std::mem::take(&mut omissions.lock().unwrap()) })
+    let ctrl_c = &os::CtrlC::take_over(PATIENCE);
+    let ((), ended) = os::side_by_side(check_all, move || application.run(&relay, ctrl_c, narrator));
+    let checked = std::mem::take(&mut checker.lock().unwrap().checked);
+    Ok(Watched { ended: ended?, checked, omissions: std::mem::take(&mut omissions.lock().unwrap()) })
 }
 
 impl Observer for Relay<'_> {

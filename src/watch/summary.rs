@@ -2,22 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Sign, Suspect};
-use crate::capture::{Ended, Omissions};
-use crate::plural::grouped;
-use crate::triage::{Finding, Index, Record, Reduced};
+use serde_json::json;
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Counts {
-    pub checked: u64,
-    pub interpreted: u64,
-}
+use super::checker::Checked;
+use super::{Sign, Suspect};
+use crate::capture::{Ended, Exit, Omissions};
+use crate::plural::{counted, grouped};
+use crate::triage::{Finding, Index, Record, Reduced};
 
 pub(crate) struct Watched {
     pub(super) ended: Ended,
-    pub(super) suspects: Vec<Suspect>,
-    pub(super) counts: Counts,
+    pub(super) checked: Checked,
     pub(super) omissions: Omissions,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Outcome {
+    Report,
+    NothingToReduce,
+    /// Nothing was checked, the application died, or a suspect got no verdict.
+    Undecided,
 }
 
 impl Sign {
@@ -27,6 +31,7 @@ impl Sign {
             Sign::Failure(what) => what,
             Sign::Crash => "the application ended in it",
             Sign::Hang => "the application waited long for it",
+            Sign::Unfinished => "the application was stopped while it waited for it",
             Sign::Fault(_) => "the kernel itself is at fault",
             Sign::OnlyInApplication(_) => "the application got wrong values, but a replay is right",
             Sign::Doubt => return None,
@@ -35,36 +40,120 @@ impl Sign {
 }
 
 impl Watched {
-    /// The kernels that `triage` is to examine.
-    pub fn suspects(&self) -> Vec<PathBuf> {
-        self.suspects.iter().map(|suspect| suspect.path.clone()).collect()
+    /// What kept some steps from being checked or saved.
+    pub fn take_problem(&mut self) -> Option<anyhow::Error> {
+        self.checked.problem.take()
     }
 
-    /// `index` is that of the suspects, whose reports are in `out`. `are_kept` says whether their own files stay.
-    pub fn describe(&self, index: &Index, out: &Path, are_kept: bool) -> String {
-        let (Counts { checked, interpreted }, Ended { launches, exit_code, silence }) = (self.counts, &self.ended);
+    /// The kernels that `triage` is to examine. One that may never end takes minutes, so after Ctrl-C it is left for
+    /// later, if the suspects `are_kept`.
+    pub fn suspects(&self, are_kept: bool) -> Vec<PathBuf> {
+        let wanted = self.checked.suspects.iter().filter(|suspect| suspect.sign != Sign::Unfinished || !are_kept);
+        wanted.filter_map(|suspect| suspect.path.clone()).collect()
+    }
+
+    /// `index` is that of the suspects.
+    pub fn outcome(&self, index: &Index) -> Outcome {
+        let has_verdict =
+            |suspect: &Suspect| match (&suspect.sign, record_of(suspect, index).map(|record| record.finding)) {
+                (Sign::Fault(_) | Sign::OnlyInApplication(_), _) | (_, Some(Finding::KernelFault)) => true,
+                (Sign::Doubt, Some(Finding::NoFailure | Finding::AllowedDifference)) => true,
+                // A failure that a replay does not show is still unexplained.
+                _ => false,
+            };
+        let is_whole = self.checked.dropped == 0 && self.checked.suspects.iter().all(has_verdict);
+        let has_fault = index.records().iter().any(|record| record.finding == Finding::KernelFault);
+        let has_passed = self.checked.compared > 0 && !matches!(self.ended.exit, Exit::Died { .. });
+        if index.reports().next().is_some() {
+            Outcome::Report
+        } else if is_whole && index.is_complete() && (has_passed || has_fault) {
+            Outcome::NothingToReduce
+        } else {
+            Outcome::Undecided
+        }
+    }
+
+    /// `index.json`.
+    pub fn json(&self, index: &Index) -> anyhow::Result<String> {
+        let mut json = serde_json::to_value(index)?;
+        json["application"] = serde_json::to_value(&self.ended.exit)?;
+        json["application"]["left_running"] = self.ended.left_running.len().into();
+        json["launches"] = json!({
+            "seen": self.ended.launches,
+            "compared": self.checked.compared,
+            "interpreted_whole": self.checked.interpreted_whole,
+            "interpreted_in_part": self.checked.interpreted_in_part,
+        });
+        Ok(serde_json::to_string_pretty(&json)?)
+    }
+
+    /// The sentences that hold no name of the user's, and so may go into the index.
+    pub fn overview(&self) -> Vec<String> {
+        let Checked { compared, interpreted_whole, interpreted_in_part, dropped, suspects, .. } = &self.checked;
+        let in_part =
+            (*interpreted_in_part > 0).then(|| format!(", which ran {} more in part", grouped(*interpreted_in_part)));
         let mut lines = vec![format!(
-            "{} of {} launches were checked against the reference, and {} of those against the interpreter.",
-            grouped(checked),
-            grouped(*launches),
-            grouped(interpreted)
+            "{} of {} launches were checked against the reference, and {} of those against the interpreter{}.",
+            grouped(*compared),
+            grouped(self.ended.launches),
+            grouped(*interpreted_whole),
+            in_part.unwrap_or_default()
         )];
-        lines.extend(silence.map(|why| format!("note: {why}")));
+        lines.extend(self.ended.exit.sentence());
+        let lost = *dropped as usize + suspects.iter().filter(|suspect| suspect.path.is_none()).count();
+        lines.extend(
+            (lost > 0)
+                .then(|| format!("{} needed a closer look, and could not be kept for one.", counted(lost, "step"))),
+        );
+        lines.extend(
+            (*compared == 0 && suspects.is_empty()).then(|| "Nothing was checked, so nothing is known.".into()),
+        );
+        lines
+    }
+
+    /// The reports of `index` are in `out`. `are_kept` says whether the suspects' own files stay.
+    pub fn describe(&self, index: &Index, out: &Path, are_kept: bool) -> String {
+        let mut lines = self.overview();
+        lines.extend(self.ended.notes().map(|note| format!("note: {note}")));
         lines.extend((self.omissions.count() > 0).then(|| "Not checked:".into()));
         lines.extend(self.omissions.lines().map(|line| format!("  {line}")));
-        lines.extend(exit_code.filter(|code| *code != 0).map(|code| format!("The application exited with {code}.")));
-        let before = lines.len();
-        for (suspect, record) in self.suspects.iter().zip(index.records()) {
-            let Some(mut said) = finding(&suspect.sign, record, index, out) else { continue };
-            let name =
-                suspect.position.as_ref().map_or("a build".into(), |position| position.describe(Some(*launches)));
-            let more = (suspect.repeats > 0).then(|| format!(" (and {} more like it)", grouped(suspect.repeats)));
-            said.extend(are_kept.then(|| format!("\nIt is saved as {}.", suspect.path.display())));
-            lines.push(format!("\n{name}{}: {}", more.unwrap_or_default(), said.replace('\n', "\n  ")));
+        let findings: Vec<String> =
+            self.checked.suspects.iter().filter_map(|suspect| self.paragraph(suspect, index, out, are_kept)).collect();
+        if findings.is_empty() && self.outcome(index) == Outcome::NothingToReduce {
+            let is_all = self.omissions.count() == 0 && self.ended.left_running.is_empty();
+            lines.push(match self.ended.exit {
+                Exit::Exited { exit_code: 1.. } => "The launches that were checked do not explain that.".into(),
+                _ if is_all => "None of them failed.".into(),
+                _ => "None of those that were checked failed.".into(),
+            });
         }
-        lines.extend((lines.len() == before && checked > 0).then(|| "None of them failed.".into()));
-        lines.join("\n")
+        [lines, findings].concat().join("\n")
     }
+
+    fn paragraph(&self, suspect: &Suspect, index: &Index, out: &Path, are_kept: bool) -> Option<String> {
+        let record = record_of(suspect, index);
+        let mut said = match (record, &suspect.sign) {
+            (Some(record), sign) => finding(sign, record, index, out)?,
+            (None, Sign::Fault(diagnostic)) => format!("the kernel itself is at fault\n{}", diagnostic.trim_end()),
+            (None, sign) => format!("{}\nIt has not been looked into.", sign.news().unwrap_or("the sides differ")),
+        };
+        match &suspect.path {
+            Some(path) if are_kept => said += &format!("\nIt is saved as {}.", path.display()),
+            Some(_) => {}
+            None => said += "\nIt could not be saved.",
+        }
+        if are_kept && record.is_none() && suspect.path.is_some() {
+            said += " Give that file to clreduce to go on.";
+        }
+        let name =
+            suspect.position.as_ref().map_or("a build".into(), |position| position.describe(Some(self.ended.launches)));
+        let more = (suspect.repeats > 0).then(|| format!(" (and {} more like it)", grouped(suspect.repeats)));
+        Some(format!("\n{name}{}: {}", more.unwrap_or_default(), said.replace('\n', "\n  ")))
+    }
+}
+
+fn record_of<'a>(suspect: &Suspect, index: &'a Index) -> Option<&'a Record> {
+    index.records().iter().find(|record| Some(&record.file) == suspect.path.as_ref())
 }
 
 /// `None` if nothing came of it.
@@ -72,6 +161,13 @@ fn finding(sign: &Sign, record: &Record, index: &Index, out: &Path) -> Option<St
     const ELSEWHERE: &str = "That points to the host code, or to state that the driver had built up.";
     let (reason, reduced) = (&record.reason, index.reduced_for(record));
     Some(match (reduced.map(|reduced| out.join(&reduced.report)), sign, record.finding) {
+        (Some(report), _, Finding::Failure)
+            if reduced.is_some_and(|reduced| reduced.is_clean() && reduced.cut_short_after.is_some()) =>
+        {
+            let advice =
+                "so it may hold more of your code than the failure needs.\nThe same command with more time goes on.";
+            format!("{reason}\nThe time limit cut {} short, {advice}", report.display())
+        }
         (Some(report), _, Finding::Failure) if reduced.is_some_and(Reduced::is_clean) => {
             format!("{reason}\nPost {} and attach the reproducer.zip beside it.", report.display())
         }
@@ -92,7 +188,7 @@ fn a_launch_is_to_be_posted_only_if_its_group_s_result_is_clean() {
     use crate::oracle::Status;
     for (guard, advice) in [(Status::Clean, "Post"), (Status::Faulty, "not known to be a driver's bug")] {
         let member = Record { finding: Finding::Failure, group: Some("one".into()), ..Record::default() };
-        let reduced = Some(Reduced { report: "report.md".into(), tokens: 30, guard });
+        let reduced = Some(Reduced { report: "report.md".into(), tokens: 30, guard, cut_short_after: None });
         let index = Index::of(vec![Record { reduced, ..member.clone() }, member], 0, true);
         for record in index.records() {
             let said = finding(&Sign::Crash, record, &index, Path::new("out")).unwrap();

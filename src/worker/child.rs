@@ -6,7 +6,8 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use super::driver::{self, Handle, Session};
 use super::protocol::{self, Event, Order, Stage, Task};
 use super::{
-    BINARY_FILE, Device, Fate, Outputs, Phase, Request, Start, crash_handler, fork, icd, late_compile, linker, llvm,
+    BINARY_FILE, Device, Driver, Fate, Outputs, Phase, Request, Start, confinement, crash_handler, fork, icd,
+    late_compile, linker, llvm,
 };
 use crate::os;
 
@@ -16,13 +17,18 @@ const MOST_PRINTED: u64 = 16 << 20;
 
 pub(crate) fn run() -> io::Result<()> {
     os::prepare_for_driver();
+    let confined = confinement::enter(None);
     let (orders, events) = os::claim_standard_streams(File::options().create(true).append(true).open(PRINTED_FILE)?)?;
     let (mut orders, mut child) =
         (BufReader::new(orders), Child { events, printed: File::open(PRINTED_FILE)?, session: None, kept: 0 });
+    if let Err(error) = confined {
+        child.say(Event::Refused(format!("cannot confine a worker: {error}\n{}", confinement::ADVICE)));
+        return Ok(());
+    }
     while let Ok(Order { driver, task }) = protocol::receive(&mut orders) {
         match &task {
-            Task::Run(request) if request.start == Start::Copy => child.serve_in_copy(request, driver.device),
-            Task::Run(request) => child.serve(request, driver.device),
+            Task::Run(request) if request.start == Start::Copy => child.serve_in_copy(request, &driver),
+            Task::Run(request) => child.serve(request, &driver),
             _ => {
                 let listed = child.list();
                 child.say(Event::Concluded(listed.map_or_else(|fate| fate, Fate::Finished)));
@@ -82,8 +88,8 @@ impl Child {
         Ok(Outputs::default())
     }
 
-    fn serve(&mut self, request: &Request, device: usize) {
-        let result = self.run(request, device);
+    fn serve(&mut self, request: &Request, driver: &Driver) {
+        let result = self.run(request, driver);
         self.say(Event::Concluded(result.map_or_else(|fate| fate, Fate::Finished)));
         self.kept = if request.start == Start::Fresh { 0 } else { self.kept.max(request.start.programs_kept()) };
         self.enter(Phase::Release);
@@ -94,24 +100,24 @@ impl Child {
         }
     }
 
-    fn serve_in_copy(&mut self, request: &Request, device: usize) {
+    fn serve_in_copy(&mut self, request: &Request, driver: &Driver) {
         let (forks, cpu) =
             (self.session.as_ref().and_then(|session| Some((session.forks?, session.queue))), os::own_cpu_time());
         let work = || {
             self.say(Event::Copied(std::process::id(), cpu));
-            self.serve(request, device);
+            self.serve(request, driver);
             self.enter(Phase::Exit);
         };
         match forks.and_then(|(forks, queue)| fork::in_copy(forks, queue, work)) {
             Some(status) => self.say(Event::CopyEnded(status)),
-            None => self.serve(request, device),
+            None => self.serve(request, driver),
         }
     }
 
-    fn run(&mut self, request: &Request, device: usize) -> Result<Outputs, Fate> {
+    fn run(&mut self, request: &Request, driver: &Driver) -> Result<Outputs, Fate> {
         let mut session = match self.session.take() {
             Some(session) => session,
-            None => self.open(device)?,
+            None => self.open(driver)?,
         };
         let given = &request.inquiry.llvm;
         given.iter().for_each(|(library, option)| llvm::set_option(library, option));
@@ -124,9 +130,11 @@ impl Child {
         result
     }
 
-    fn open(&mut self, device: usize) -> Result<Session, Fate> {
+    fn open(&mut self, driver: &Driver) -> Result<Session, Fate> {
         let missing = Fate::Failed { call: "clGetDeviceIDs".into(), code: -1 };
-        let (handle, device) = self.devices()?.into_iter().nth(device).ok_or(missing)?;
+        let is_meant =
+            |(_, device): &(Handle, Device)| driver.platform.as_ref().is_none_or(|name| *name == device.platform);
+        let (handle, device) = self.devices()?.into_iter().nth(driver.device).filter(is_meant).ok_or(missing)?;
         self.enter(Phase::Context);
         Session::open(handle, &device)
     }

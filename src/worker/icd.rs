@@ -51,6 +51,19 @@ pub(crate) fn select(command: &mut Command, library: &str, folder: &Path) -> any
     Ok(())
 }
 
+/// The files that tell this process's loader of its drivers, and the libraries that those name.
+pub(super) fn libraries() -> Vec<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from);
+    // A loader from conda has its own list.
+    let conda = variable("CONDA_PREFIX").map(|prefix| prefix.join("etc/OpenCL/vendors"));
+    let chosen = variable("OCL_ICD_VENDORS").or(variable("OPENCL_VENDOR_PATH"));
+    let lists =
+        chosen.map_or_else(|| conda.into_iter().chain(["/etc/OpenCL/vendors".into()]).collect(), |list| vec![list]);
+    let entries = lists.iter().flat_map(|list| walkdir::WalkDir::new(list).max_depth(1)).flatten();
+    let files = entries.map(walkdir::DirEntry::into_path).filter(|file| file.extension() == Some("icd".as_ref()));
+    files.flat_map(|file| os::read_text(&file).map(|name| [file, name.trim().into()])).flatten().collect()
+}
+
 /// Leaves the platforms that the selected library, if any, calls its own. It is an error if there are none.
 pub(super) fn keep_selected(platforms: &mut Vec<*mut c_void>) -> Result<(), String> {
     let Ok(library) = std::env::var(SELECTED) else { return Ok(()) };

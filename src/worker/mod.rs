@@ -5,6 +5,7 @@
 //! value. So a lost link is never taken for a crash.
 
 mod child;
+mod confinement;
 mod crash_handler;
 mod device;
 mod driver;
@@ -24,6 +25,7 @@ mod supervisor;
 mod warm;
 
 pub(crate) use child::run as run_child;
+pub(crate) use confinement::{ADVICE as CONFINEMENT_ADVICE, UNCONFINED, run as run_confined};
 pub(crate) use device::{Device, DeviceKind, single_spaced};
 pub(crate) use driver::{error_name, is_misuse};
 pub(crate) use hindrance::Hindrance;

@@ -39,6 +39,17 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
+    /// Starts clreduce where this leads.
+    fn command(&self) -> Command {
+        let Some((program, words)) = self.words.split_first() else {
+            return self.executable.as_ref().map_or_else(os::own_command, Command::new);
+        };
+        let executable = self.executable.as_ref().map_or_else(|| os::own_path().into(), OsString::from);
+        let mut command = Command::new(program);
+        command.args(words).arg(self.word_for(executable));
+        command
+    }
+
     /// ssh joins its arguments into a line for the remote shell, where other runners pass them on.
     fn word_for(&self, path: OsString) -> OsString {
         let is_ssh = |word: &String| {
@@ -244,20 +255,15 @@ impl Link {
     }
 
     fn connect(runner: &Runner) -> Result<Link, Break> {
-        let here = || {
-            std::env::current_exe().map(|path| path.into_os_string()).map_err(|error| Break::Lost(error.to_string()))
-        };
-        let executable = runner.executable.clone().map_or_else(here, |path| Ok(path.into()))?;
-        let mut words = runner.words.iter().map(Into::into).chain([runner.word_for(executable), "worker".into()]);
-        let program = words.next().unwrap_or_default();
-        let mut command = Command::new(&program);
-        command.args(words).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = runner.command();
+        command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // A runner keeps the terminal, where it may have to ask for a password.
         if runner.words.is_empty() {
             os::detach(&mut command);
         }
-        let mut process =
-            command.spawn().map_err(|error| Break::Lost(format!("cannot start {}: {error}", program.display())))?;
+        let mut process = command
+            .spawn()
+            .map_err(|error| Break::Lost(format!("cannot start {}: {error}", command.get_program().display())))?;
 
         let (replies, errors) = (process.stdout.take(), process.stderr.take());
         let ((sender, heard), complaints) = (mpsc::channel(), Arc::<Mutex<Vec<u8>>>::default());

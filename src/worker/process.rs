@@ -14,7 +14,7 @@ use super::child::PRINTED_FILE;
 use super::crash_handler::FRAME;
 use super::meter::{Meter, Spent};
 use super::protocol::{self, Event, Order, Stage};
-use super::{Driver, Fate, Limits, Outcome, Phase, hindrance, icd, linker};
+use super::{Driver, Fate, Limits, Outcome, Phase, confinement, hindrance, icd, linker};
 use crate::drivers;
 use crate::os::{self, Activity, Family};
 
@@ -44,13 +44,13 @@ impl Process {
     pub fn start(driver: &Driver) -> anyhow::Result<Process> {
         let folder = new_folder(driver)?;
         let log = folder.path().join(DIAGNOSTICS_FILE);
-        let mut command = Command::new(std::env::current_exe()?);
-        command.args(["worker", "--child"]).current_dir(&folder).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut command = os::own_command();
+        command.args(["worker", "--child"]).stdin(Stdio::piped()).stdout(Stdio::piped());
         let log_file = File::options().create(true).append(true).open(&log);
         command.stderr(log_file.with_context(|| hindrance::cannot_write(os::folder_of(folder.path())))?);
         linker::prepare(&mut command, folder.path());
         give_driver(&mut command, driver, folder.path())?;
-        command.env("TMPDIR", folder.path());
+        confinement::prepare(&mut command, driver, folder.path());
         let mut family = Family::spawn(&mut command).context("cannot start a worker")?;
         let mut stream = BufReader::new(family.child.stdout.take().context("the worker has no output")?);
         let (sender, events) = mpsc::channel();
@@ -238,7 +238,7 @@ fn conclude(outcome: &mut Outcome, fate: Fate, stage: Stage) {
 
 pub(super) fn new_folder(driver: &Driver) -> anyhow::Result<TempDir> {
     let parent = hindrance::temporary_folder(driver);
-    tempfile::Builder::new().prefix("clreduce-").tempdir_in(&parent).with_context(|| hindrance::cannot_write(&parent))
+    os::private_folder_in(&parent).with_context(|| hindrance::cannot_write(&parent))
 }
 
 /// Sets a command up to load `driver`, with no cache. `folder` takes the files that this needs.
@@ -253,11 +253,10 @@ pub(super) fn give_driver(command: &mut Command, driver: &Driver, folder: &Path)
 
 fn split_frames(text: &str) -> (String, Vec<String>) {
     let (frames, others): (Vec<&str>, Vec<&str>) = text.lines().partition(|line| line.starts_with(FRAME));
-    let own =
-        std::env::current_exe().ok().and_then(|path| Some(path.file_name()?.to_str()?.to_owned())).unwrap_or_default();
+    let own = os::own_path();
     let frames = frames
         .iter()
         .map(|line| &line[FRAME.len()..])
-        .filter(|frame| frame.rsplit_once("+0x").is_none_or(|(library, _)| library != own));
+        .filter(|frame| frame.rsplit_once("+0x").is_none_or(|(library, _)| own.file_name() != Some(library.as_ref())));
     (others.join("\n").trim_end().to_owned(), frames.map(str::to_owned).collect())
 }

@@ -15,7 +15,7 @@ use crate::launch::{Bytes, Call};
 /// A supervisor's first line starts with this, and ends with [`VERSION`].
 pub(super) const GREETING: &str = "clreduce worker ";
 /// The second part changes with any type in this file.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 5)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 6)");
 
 /// Which driver a child loads, and how.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ pub(crate) struct Driver {
     pub library: Option<String>,
     /// An index into the devices of all platforms.
     pub device: usize,
+    /// That device's platform. If another driver does not start in a child, the index leads elsewhere.
+    pub platform: Option<String>,
     pub env: Vec<(String, String)>,
 }
 
@@ -217,8 +219,8 @@ pub(crate) struct Script {
     pub file_name: String,
     pub source: String,
     pub limit: Duration,
-    /// Whether it gets the order's environment. If the order names a library, it sees that as a child does.
-    pub uses_driver: bool,
+    /// `repro.c` holds a kernel, so it is confined as a child is. A script is the user's own.
+    pub is_reproducer: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

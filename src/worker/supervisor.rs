@@ -13,7 +13,7 @@ use super::meter::{Meter, Spent};
 use super::process::{Process, Pulse, TICK, give_driver, new_folder};
 use super::protocol::{self, GREETING, Order, Reply, Task, VERSION};
 use super::warm::{self, Warm};
-use super::{Driver, Fate, Limits, Outcome, Outputs, Phase, Script, Start, hindrance};
+use super::{Driver, Fate, Limits, Outcome, Outputs, Phase, Script, Start, confinement, hindrance};
 use crate::os::{self, Family};
 
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -88,8 +88,7 @@ fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result
         Task::ListDevices(limit) => once(&Limits { build: *limit, launch: *limit, other: *limit }, false),
         Task::Run(request) if request.start == Start::Fresh => once(&request.limits, request.inquiry.wants_files),
         Task::Run(request) => warm::serve(order, request, warm, pulse),
-        Task::Test(script) if script.uses_driver => test(script, &order.driver, pulse),
-        Task::Test(script) => test(script, &Driver::default(), pulse),
+        Task::Test(script) => test(script, &order.driver, pulse),
     };
     Ok(Reply::Done(Box::new(outcome?)))
 }
@@ -101,9 +100,13 @@ fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcom
     let output = std::fs::write(folder.path().join(&script.file_name), &script.source)
         .and_then(|()| File::options().create(true).append(true).open(&log))
         .with_context(|| hindrance::cannot_write(os::folder_of(folder.path())))?;
-    let mut command = Command::new(&script.path);
+    let mut command = if script.is_reproducer { os::own_command() } else { Command::new(&script.path) };
     command.envs(driver.env.iter().cloned());
-    if driver.library.is_some() {
+    if script.is_reproducer {
+        command.args(["worker", "--confined"]).arg(&script.path);
+        give_driver(&mut command, driver, folder.path())?;
+        confinement::prepare(&mut command, driver, folder.path());
+    } else if driver.library.is_some() {
         give_driver(&mut command, driver, aside.path())?;
     }
     command.current_dir(&folder).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);

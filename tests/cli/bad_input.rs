@@ -34,7 +34,7 @@ fn each_mistake_is_named() {
     sandbox.write("k.cl", MISCOMPILED);
     sandbox.write("k.toml", LAUNCH.replace("scalar = 'int'\nvalue = -2147483648", "local = 4"));
     sandbox.clreduce("k.cl").exits(2).says("k.toml:7: argument 1 does not fit `int n`");
-    sandbox.write("k.toml", "");
+    sandbox.write("k.toml", "options = ''");
     sandbox.clreduce("check k.cl").exits(1).says("k.toml names no kernel, so the source is built and not run");
 }
 
@@ -78,4 +78,60 @@ fn init_writes_the_guess_and_overwrites_nothing() {
     sandbox.clreduce("init k.cl").exits(0);
     assert_eq!(sandbox.clreduce(&format!("run k.cl --json --driver {OCLGRIND}")).json(), guessed);
     sandbox.clreduce("init k.cl").exits(2).says("--force");
+}
+
+#[test]
+fn a_launch_file_s_mistake_gets_its_own_cause() {
+    for (launch, cause) in [
+        (LAUNCH.replace("count = 2", "size = 8"), "in elements and not in bytes"),
+        (LAUNCH.replace("count = 2", "size = [8]"), "in elements and not in bytes"),
+        (format!("```toml\n{LAUNCH}```\n"), "Markdown fence"),
+        (format!("{LAUNCH}options = '-w'\n"), "`options` stands below an [[arg]]"),
+        (format!("{LAUNCH}local = [1]\n"), "`local` stands below an [[arg]]"),
+        (format!("{LAUNCH}local = 1\n"), "`local` stands below an [[arg]]"),
+    ] {
+        Sandbox::with(MISCOMPILED, &launch).clreduce("lint k.cl").exits(2).says(cause).never_says("Write:");
+    }
+}
+
+#[test]
+fn a_kernel_that_is_defined_twice_or_is_cpp_is_called_that() {
+    let sandbox = Sandbox::new();
+    sandbox.write("twice.cl", "kernel void k() {}\nkernel void k() {}");
+    sandbox.write("k.cl", "template <class T> struct S { static T f() { return 1; } };\nkernel void k(global uint *o, int n) { *o = S<int>::f(); }");
+    sandbox.write("k.toml", format!("options = '-cl-std=CLC++'\n{LAUNCH}"));
+    for command in ["", "lint"] {
+        sandbox.clreduce(&format!("{command} twice.cl")).exits(2).says("defines the kernel `k` twice");
+        sandbox.clreduce(&format!("{command} k.cl")).exits(2).says("C++ for OpenCL is not supported");
+    }
+}
+
+#[test]
+fn a_pipe_that_nobody_named_is_refused() {
+    let sandbox = Sandbox::with(MISCOMPILED, &LAUNCH.replace("count = 2", "count = 2\nfile = 'pipe'"));
+    sandbox.shell("mkfifo pipe other.toml; cp k.cl other.cl").exits(0);
+    for kernel in ["k.cl", "other.cl"] {
+        sandbox.clreduce(&format!("lint {kernel}")).exits(2).says("not a regular file");
+    }
+    sandbox.shell("sed s/pipe/\\\\/dev\\\\/zero/ k.toml | clreduce lint k.cl --launch /dev/stdin").exits(0);
+}
+
+#[test]
+fn under_a_cap_of_4_gb_large_input_is_refused_or_done() {
+    let kernel =
+        |body: String| format!("#define TEN(x) x x x x x x x x x x\nkernel void k(global uint *o, int n) {{ {body} }}");
+    let listed = |count: usize| LAUNCH.replace("count = 2", &format!("values = [{}]", "1,".repeat(count)));
+    for (source, launch, code) in [
+        (kernel(format!("o[0] = 1{};", "+o[1]".repeat(2_000_000))), LAUNCH.to_owned(), 2),
+        (kernel("o[0] = 1;\n".repeat(2_500_000)), LAUNCH.to_owned(), 2),
+        (kernel("TEN(TEN(TEN(TEN(n++;))))\n".repeat(40)), LAUNCH.to_owned(), 2),
+        (kernel(format!("o[0] = {}n;", "!".repeat(1_040_000))), LAUNCH.to_owned(), 0),
+        (kernel(String::new()), listed(7_500_000), 2),
+        (kernel(String::new()), listed(2_000_000), 0),
+    ] {
+        let ran = Sandbox::with(&source, &launch)
+            .shell("ulimit -v 4194304; clreduce lint k.cl --driver interpreter")
+            .exits(code);
+        ran.says(if code == 0 { "clean" } else { "clreduce's limit" });
+    }
 }

@@ -48,6 +48,8 @@ fn adopt(sandbox: &Sandbox, folder: &str, sides: [Side; 2]) {
 fn assert_has_fields(new: &Value, old: &Value, path: &str) {
     match old {
         Value::Null => {}
+        // The keys here are the variables that the failure needs.
+        Value::Object(_) if path.ends_with(".env") => assert!(new.is_object()),
         // The keys here are data: a pass that had nothing to try is not listed.
         Value::Object(passes) if path.ends_with(".passes") => {
             let first = new.as_object().and_then(|new| new.values().next()).unwrap_or(&Value::Null);

@@ -25,7 +25,7 @@ fn a_launch_on_the_first_line_is_no_guess() {
 fn the_driver_is_told_that_a_buffer_is_read_only() {
     let launch = "kernel = 'k'\nglobal = [1]\n[[arg]]\nbuffer = 'int'\ncount = 1\naccess = 'read_only'";
     let sandbox = Sandbox::with("kernel void k(global int *o) { *o = 1; }", launch);
-    let log = sandbox.path("log");
+    let log = sandbox.path("told/log");
     sandbox.clreduce(&format!("run k.cl --driver {OCLGRIND} --env OCLGRIND_LOG={}", log.display())).exits(0);
-    assert!(sandbox.read("log").contains("read-only buffer"));
+    assert!(sandbox.read("told/log").contains("read-only buffer"));
 }

@@ -1,18 +1,22 @@
 //! The real executable on real drivers: Debian's PoCL 3.1 and Oclgrind. Without them these tests fail.
 #![cfg(unix)]
 
+mod application;
 mod bad_input;
 mod builtins;
 mod capture;
 mod cause;
 mod compatibility;
+mod confinement;
 mod corpus;
+mod false_pass;
 mod guard;
 mod launch;
 mod lint;
 mod manual;
 mod ordinary;
 mod private;
+mod publishing;
 mod reduce;
 mod source;
 mod strangers;
@@ -22,3 +26,4 @@ mod survival;
 mod triage;
 mod watch;
 mod worker;
+mod writing;

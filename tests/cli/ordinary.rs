@@ -90,7 +90,6 @@ fn a_slip_in_a_launch_file_is_shown_mended() {
     for (keys, wanted) in [
         ("buffer = 'float'\nfile = \"C:\\Users\\in.bin\"", r"Write: file = 'C:\Users\in.bin'"),
         ("buffer = 'float'\nfile = \"data\\new.bin\"", r"Write: file = 'data\new.bin'"),
-        ("buffer = 'float'\nsize = 2", "Write: count = 2"),
         ("buffer = 'float'\ncount = 2;", "Write: count = 2"),
         ("buffer = 'float'\ncount = 2 // two", "Write: count = 2 # two"),
     ] {

@@ -40,11 +40,7 @@ fn marked() -> (Sandbox, String) {
 
 #[track_caller]
 fn assert_unmarked(sandbox: &Sandbox, folder: &str) {
-    for path in sandbox.shell(&format!("find {folder} -name '*.zip'")).out.lines() {
-        let mut archive = zip::ZipArchive::new(std::fs::File::open(sandbox.path(path)).unwrap()).unwrap();
-        archive.extract(sandbox.path(&format!("{path}.unpacked"))).unwrap();
-    }
-    assert_eq!(sandbox.shell(&format!("find {folder} -iname '*zebra*'; grep -ria zebra {folder}")).out, "");
+    assert_eq!(sandbox.holding(folder, "zebra"), [""; 0]);
     assert_ne!(sandbox.shell(&format!("find {folder} -name reduced.cl")).out, "");
 }
 

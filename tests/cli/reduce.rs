@@ -105,6 +105,7 @@ fn every_kind_of_argument_reaches_the_repro() {
           *l = read_imagei(in, sampler, (int4)(1, 0, 1, 0)).x + d.y + vload_half(1, h) + (none == 0);
           write_imagef(out, (int2)(0), (float4)(*l));
           same[1] = abs_diff(s.n, (int){0}) >> 31;
+          same[1] *= *l == 341;
           printf(\"%d\\n\", *l);
         }";
     let args = [

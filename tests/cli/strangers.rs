@@ -2,8 +2,6 @@
 
 use crate::support::*;
 
-const CRASH: &str = "FAULT=crash FAULT_AT=build FAULT_SOURCE=abs_diff";
-
 #[test]
 fn options_that_load_or_write_need_the_users_word() {
     for options in ["-D@notes.txt", "@notes.txt", "-Xclang -load -Xclang ./a.so", "-o out"] {
@@ -20,7 +18,10 @@ fn options_that_load_or_write_need_the_users_word() {
 fn lint_gives_no_driver_the_kernel_or_its_options() {
     let source = format!("#if defined(cl_khr_fp64) && __OPENCL_VERSION__\n#endif\n{MISCOMPILED}");
     let sandbox = Sandbox::with(&source, &format!("options = '-Xclang -load'\n{LAUNCH}"));
-    sandbox.clreduce(&format!("lint k.cl {}", sandbox.faulty("FAULT=hang FAULT_AT=context"))).exits(0);
+    sandbox
+        .clreduce(&format!("lint k.cl {}", sandbox.faulty("FAULT=hang FAULT_AT=context")))
+        .exits(4)
+        .says("`-Xclang`");
 }
 
 #[test]
@@ -31,31 +32,6 @@ fn no_text_of_a_launch_file_reaches_the_host_s_compiler() {
     }
     sandbox.shell(&format!("PATH=$PWD/bin:$PATH clreduce k.cl {}", sandbox.faulty(CRASH))).exits(0);
     assert!(sandbox.read("called").lines().all(|line| line == "repro.c -lOpenCL -o repro.exe"));
-}
-
-#[test]
-fn nothing_is_written_through_a_link() {
-    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
-    sandbox.script("keeps", "grep -q abs_diff k.cl");
-    sandbox.write("precious", "mine");
-    let links = "for name in .reduced.cl.partial reduced.cl result.json; do ln -s ../precious out/$name; done";
-    sandbox.shell(&format!("mkdir out; {links}; clreduce k.cl --test keeps --out out --force")).exits(0);
-    sandbox.shell("ln -sf ../made out/.lock; clreduce k.cl --test keeps --out out --force").exits(2).says("is a link");
-    sandbox.shell("mkdir mine; ln -s mine k-reduced; clreduce k.cl --test keeps").exits(2).says("is a link");
-    assert_eq!(sandbox.shell("cat precious; ls -A mine made").out, "minemine:\n");
-}
-
-#[test]
-fn files_from_outside_the_kernel_s_folder_are_named_first_and_last() {
-    let sandbox = Sandbox::new();
-    sandbox.write("private.bin", [1; 8]);
-    sandbox.write("private.h", "int secret(void);");
-    sandbox.write("in/k.cl", format!("#include \"{}\"\n{MISCOMPILED}", sandbox.path("private.h").display()));
-    sandbox.write("in/k.toml", LAUNCH.replace("count = 2", "file = '../private.bin'"));
-    let ran = sandbox.clreduce(&format!("in/k.cl {}", sandbox.faulty(CRASH))).exits(0);
-    for text in [ran.err.split_once("found:").map(|_| &*ran.err), ran.out.split("attach").nth(1)] {
-        assert!(["private.bin", "private.h"].iter().all(|name| text.unwrap().contains(name)), "{text:?}");
-    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -20,6 +20,9 @@ kernel void k(global uint *o, int n) {
 }
 ";
 pub const LAUNCH: &str = "kernel = 'k'\nglobal = [1]\nlocal = [1]\n[[arg]]\nbuffer = 'uint'\ncount = 2\n[[arg]]\nscalar = 'int'\nvalue = -2147483648\n";
+
+/// For `Sandbox::faulty`: a failure of `MISCOMPILED` that is quick to reduce.
+pub const CRASH: &str = "FAULT=crash FAULT_AT=build FAULT_SOURCE=abs_diff";
 
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -80,7 +83,9 @@ impl Sandbox {
             .env("OCL_ICD_VENDORS", self.path(".vendors/"))
             .env_remove("OCL_ICD_FILENAMES")
             .env("POCL_CACHE_DIR", self.path(".pocl"));
-        command.env("SANDBOX", self.0.path());
+        // For the files in which a driver or a layer tells a test what it saw.
+        self.write("told/.keep", "");
+        command.env("SANDBOX", self.0.path()).env("CLREDUCE_WORKER_WRITES", self.path("told"));
         command
     }
 
@@ -129,9 +134,42 @@ impl Sandbox {
         self.shell("cc -std=c99 -O2 -Wall -Wextra -pedantic -Werror unpacked/repro.c -lOpenCL -o repro").exits(0);
     }
 
+    /// With the fault-injecting layer, if that has been built: `repro.c` leaves a path to its reader.
     pub fn repro_on(&self, driver: &str) -> Ran {
         self.write("one/driver.icd", driver);
-        self.shell("OCL_ICD_VENDORS=$PWD/one/ ./repro")
+        self.shell("[ -f layer.so ] && export OPENCL_LAYERS=$PWD/layer.so; OCL_ICD_VENDORS=$PWD/one/ ./repro")
+    }
+
+    /// The files in `folder` that have `text` in their names or contents, with those inside zips.
+    pub fn holding(&self, folder: &str, text: &str) -> Vec<String> {
+        let holds = |bytes: &[u8]| bytes.windows(text.len()).any(|part| part.eq_ignore_ascii_case(text.as_bytes()));
+        let mut files = Vec::new();
+        for name in self.shell(&format!("cd '{folder}' && find . -type f")).exits(0).out.lines() {
+            let content = fs::read(self.path(folder).join(name)).unwrap();
+            if let Ok(mut archive) = zip::ZipArchive::new(std::io::Cursor::new(&content)) {
+                for index in 0..archive.len() {
+                    let mut inner = Vec::new();
+                    std::io::Read::read_to_end(&mut archive.by_index(index).unwrap(), &mut inner).unwrap();
+                    files.push((format!("{name}, file {index}"), inner));
+                }
+            }
+            files.push((name.to_owned(), content));
+        }
+        assert!(!files.is_empty(), "{folder} is empty");
+        files
+            .into_iter()
+            .filter(|(name, content)| holds(name.as_bytes()) || holds(content))
+            .map(|(name, _)| name)
+            .collect()
+    }
+
+    /// Starts clreduce, with its output kept for `finish`.
+    pub fn start(&self, arguments: &str) -> Child {
+        self.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    pub fn signal(&self, child: &Child, signal: &str) {
+        self.shell(&format!("kill -{signal} {}", child.id())).exits(0);
     }
 
     /// The processes that were started in this sandbox and still run.
@@ -155,6 +193,10 @@ pub fn wait_until(condition: impl Fn() -> bool) {
     }
 }
 
+pub fn finish(child: Child) -> Ran {
+    child.wait_with_output().unwrap().into()
+}
+
 impl From<Output> for Ran {
     fn from(output: Output) -> Ran {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
@@ -172,6 +214,12 @@ impl Ran {
     #[track_caller]
     pub fn says(self, text: &str) -> Ran {
         assert!(self.out.contains(text) || self.err.contains(text), "no {text:?} in:\n{}{}", self.err, self.out);
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Ran {
+        assert!(!self.out.contains(text) && !self.err.contains(text), "{text:?} in:\n{}{}", self.err, self.out);
         self
     }
 

@@ -36,6 +36,7 @@ fn every_way_of_ending_leaves_a_case_to_resume() {
     assert_eq!(sandbox.json("k-reduced/result.json")["stopped"], "fixpoint");
     sandbox.clreduce("k-reduced/reduced.cl --out k-reduced --force").exits(2).says("would be overwritten");
     assert_eq!(sandbox.read("k-reduced/notes.txt"), "mine");
+    assert_eq!(sandbox.read("k-reduced/edited-1-reduced.cl"), "cut between the two files");
     sandbox.write("k.cl", MISCOMPILED.replace('3', "4"));
     sandbox.clreduce("k.cl --resume").exits(2).says("input has changed");
 }
@@ -44,10 +45,10 @@ fn every_way_of_ending_leaves_a_case_to_resume() {
 fn a_failed_write_leaves_the_saved_pair_whole() {
     let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
     let mut child = start(&sandbox, "");
-    let saved = sandbox.read("k-reduced/reduced.cl");
-    sandbox.write("k-reduced/.reduced.toml.partial/in-the-way", "");
+    sandbox.write("k-reduced/report.md/in-the-way", "");
     assert_eq!(child.wait().unwrap().code(), Some(2));
-    assert_eq!(sandbox.read("k-reduced/reduced.cl"), saved);
+    assert_eq!(sandbox.json("k-reduced/.state.json")["source"], sandbox.read("k-reduced/reduced.cl"));
+    assert_eq!(sandbox.shell("ls -A k-reduced").out, ".state.json\nreduced.cl\nreduced.toml\nreport.md\n");
     sandbox.clreduce("check k-reduced/reduced.cl").exits(0);
 }
 
@@ -102,4 +103,18 @@ fn force_removes_only_what_clreduce_wrote() {
         sandbox.clreduce(&format!("k.cl --force --out . {flags}")).exits(0);
         assert_eq!(sandbox.shell("ls data-*").out, "data-0123456789ab.bin\ndata-ffffffffffff.bin\n");
     }
+}
+
+#[test]
+fn a_run_outlives_an_update_of_its_executable() {
+    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
+    sandbox.script("keeps", "rm -f \"$SANDBOX/own\"; echo broken > \"$SANDBOX/own\"; grep -q abs_diff k.cl");
+    sandbox.shell("cp \"$(which clreduce)\" own; ./own k.cl --test keeps -j 4").exits(0);
+
+    let flags = sandbox.faulty(CRASH);
+    let update = "until [ -f out/reduced.cl ]; do sleep 0.01; done; echo broken > new; mv new own";
+    sandbox
+        .shell(&format!("cp \"$(which clreduce)\" new; mv new own; ./own k.cl --out out {flags} & {update}; wait $!"))
+        .exits(0);
+    assert_eq!(sandbox.json("out/result.json")["stopped"], "fixpoint");
 }

@@ -37,15 +37,15 @@ fn a_loader_without_layers_is_no_obstacle() {
 #[test]
 fn it_says_what_was_not_checked_and_shows_a_kernel_s_own_fault() {
     let (sandbox, watch) = (with_habits(), format!("watch --driver {OCLGRIND}"));
-    let ran = sandbox.clreduce(&format!("{watch} -- ./app user-event")).exits(1).says("0 of 1 launches");
+    let ran = sandbox.clreduce(&format!("{watch} -- ./app user-event")).exits(4).says("0 of 1 launches");
     assert!(!ran.says("1 launch of `add`: a user event was pending").out.contains("None of them failed"));
-    sandbox.clreduce(&format!("{watch} --max-mb 0 -- ./app")).exits(1).says("--max-mb");
+    sandbox.clreduce(&format!("{watch} --max-mb 0 -- ./app")).exits(4).says("--max-mb");
     sandbox
         .clreduce("watch -- ./app read-only")
         .exits(1)
         .says("the kernel itself is at fault")
         .says("2 |   out[get_global_id(0)] =");
-    sandbox.clreduce("watch -- true").exits(1).says("never started");
+    sandbox.clreduce("watch -- true").exits(4).says("never started");
     sandbox.clreduce("watch -- ./missing").exits(2).says("cannot run ./missing");
 }
 
@@ -60,7 +60,7 @@ fn ctrl_c_ends_the_application_and_not_the_watch() {
         .unwrap();
     wait_until(|| sandbox.path("under-way").exists());
     sandbox.shell(&format!("kill -INT {}", child.id())).exits(0);
-    Ran::from(child.wait_with_output().unwrap()).exits(1).says("None of them failed");
+    Ran::from(child.wait_with_output().unwrap()).exits(1).says("was stopped").says("None of th");
     wait_until(|| sandbox.processes().is_empty());
 }
 
@@ -96,4 +96,64 @@ fn anonymize_keeps_the_application_s_source_out_of_the_folder() {
     let flags = sandbox.faulty("FAULT=crash FAULT_AT=launch FAULT_SOURCE=get_global_id");
     sandbox.clreduce(&format!("watch {flags} --anonymize --time-limit 1 -- ./app")).exits(0);
     sandbox.shell("grep -rw add triaged || find triaged -name 'add*' | grep .").exits(1);
+}
+
+#[test]
+fn the_index_says_how_the_application_ended_and_how_much_was_checked() {
+    let sandbox = with_habits();
+    let ran = sandbox.clreduce(&format!("watch --json --driver {OCLGRIND} -- ./app many")).exits(1);
+    let index = ran.json();
+    assert!(ran.err.contains("109\n"));
+    assert_eq!(index, sandbox.json("triaged/index.json"));
+    assert_eq!(index["application"], serde_json::json!({ "ended": "exited", "exit_code": 0, "left_running": 0 }));
+    let launches = &index["launches"];
+    assert_eq!([&launches["seen"], &launches["compared"], &launches["interpreted_in_part"]], [100, 100, 0]);
+    assert!((1..=100).contains(&launches["interpreted_whole"].as_u64().unwrap()));
+    assert!(sandbox.read("triaged/index.md").contains("No kernel was examined.\n\n100 of 100 launches were checked"));
+}
+
+#[test]
+fn nothing_passes_if_the_application_died_or_no_launch_was_checked() {
+    let sandbox = with_habits();
+    let watch =
+        |command: &str| sandbox.clreduce(&format!("watch --driver {OCLGRIND} -- {command}")).never_says("None of");
+    watch("./app dies").exits(4).says("1 of 1 launches").says("died: SIGSEGV");
+    assert_eq!(sandbox.json("triaged/index.json")["application"]["ended"], "died");
+    watch("sh -c './app dies; exit $?'").exits(4).says("died");
+    watch("sh -c './app; exit 3'").exits(1).says("exited with 3");
+    watch("true").exits(4);
+    assert!(sandbox.read("triaged/index.md").contains("Nothing was checked"));
+}
+
+#[test]
+fn a_suspect_that_cannot_be_saved_is_an_error() {
+    let sandbox = with_habits();
+    let flags = sandbox.faulty("FAULT=crash FAULT_AT=launch FAULT_SOURCE=get_global_id");
+    let application = "sh -c 'rmdir triaged/launches; touch triaged/launches; exec ./app'";
+    let ran = sandbox.clreduce(&format!("watch {flags} -- {application}")).exits(2).never_says("None of");
+    ran.says("the 1st of `add`: the application ended in it")
+        .says("could not be saved")
+        .says("cannot write to triaged/launches");
+}
+
+#[test]
+fn a_second_watch_finishes_what_a_time_limit_cut_short() {
+    let sandbox = with_habits();
+    let flags = sandbox.faulty("FAULT=crash FAULT_AT=launch FAULT_SOURCE=get_global_id");
+    let tokens = || sandbox.json("triaged/index.json")["groups"][0]["reduced"]["tokens"].as_u64().unwrap();
+    sandbox
+        .clreduce(&format!("watch {flags} --time-limit 0.001 -- ./app"))
+        .exits(0)
+        .says("time limit cut")
+        .never_says("Post ");
+    let first = tokens();
+    sandbox.clreduce(&format!("watch {flags} -- ./app")).exits(0).says("resuming").says("Post ");
+    assert!(tokens() < first);
+}
+
+#[test]
+fn a_program_in_spir_v_is_called_that() {
+    let sandbox = with_habits();
+    let flags = sandbox.faulty("FAULT=il");
+    sandbox.clreduce(&format!("watch {flags} -- ./app il")).exits(4).says("its program is SPIR-V").never_says("cache");
 }

@@ -49,12 +49,12 @@ fn a_kernel_that_crashes_at_once_is_not_taken_for_its_compiler() {
 #[test]
 fn a_variant_that_crashes_costs_no_new_process() {
     let (sandbox, kernel) = (Sandbox::new(), project("corpus/demo/kernel.cl"));
-    let tally = sandbox.path("tally");
+    let tally = sandbox.path("told/tally");
     let flags = sandbox
         .faulty_on(POCL, &format!("FAULT=crash FAULT_AT=launch FAULT_SOURCE=abs_diff FAULT_TALLY={}", tally.display()));
     sandbox.clreduce(&format!("'{}' {flags} -j 1 --no-cause --log log --out out", kernel.display())).exits(0);
     // The first run, a confirmation or two, the final check and `repro.c` each have a fresh process.
-    let (crashes, processes) = (sandbox.read("log").matches("\"accept\"").count(), sandbox.read("tally").len());
+    let (crashes, processes) = (sandbox.read("log").matches("\"accept\"").count(), sandbox.read("told/tally").len());
     assert!(3 * processes < 2 * crashes, "{processes} processes for {crashes} crashes");
 }
 
@@ -66,6 +66,7 @@ fn memory_that_our_own_workers_have_used_up_is_not_the_driver_s_fault() {
             .write(&format!("many/k{index}.cl"), format!("kernel void k(global uint *o, int n) {{ *o = {index}; }}"));
         sandbox.write(&format!("many/k{index}.toml"), LAUNCH);
     }
-    let flags = sandbox.faulty(&format!("FAULT=error FAULT_AT=launch FAULT_ROOM={}", sandbox.path("room").display()));
+    let flags =
+        sandbox.faulty(&format!("FAULT=error FAULT_AT=launch FAULT_ROOM={}", sandbox.path("told/room").display()));
     sandbox.clreduce(&format!("triage many -j 16 {flags}")).exits(1).says("12 kernels: 12 without a failure");
 }

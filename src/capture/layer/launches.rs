@@ -18,7 +18,7 @@ pub(super) type Obstacle = &'static str;
 #[derive(Clone)]
 pub(super) struct Pending {
     name: String,
-    source: Option<Source>,
+    source: Result<Source, Obstacle>,
     kernel: Kernel,
     count: u32,
     sizes: Vec<Vec<usize>>,
@@ -89,7 +89,7 @@ pub(super) unsafe fn offer_command_buffer(launches: &[Pending], queue: Word, eve
 unsafe fn offer(pending: &Pending, queue: Word, events: &[Word], caveat: Option<&str>) -> Option<Told> {
     static TURN: Mutex<()> = Mutex::new(());
     let obstacle = match () {
-        () if pending.source.is_none() => Some("its program came as a binary; turn off the application's kernel cache"),
+        () if pending.source.is_err() => pending.source.as_ref().err().copied(),
         () if pending.kernel.reaches_further => Some("it reaches memory that no argument points to"),
         () if IS_IN_CALLBACK.get() => Some("it was made in an event's callback, where no data may be read"),
         () if !known().unset_user_events.is_empty() => {
@@ -101,7 +101,7 @@ unsafe fn offer(pending: &Pending, queue: Word, events: &[Word], caveat: Option<
     let turn = obstacle.is_none().then(|| TURN.lock().unwrap_or_else(PoisonError::into_inner));
     let (kernel, program) = (pending.name.clone(), pending.source.as_ref().map_or(0, |source| source.digest));
     let reply = tell(&Message::Offer { kernel, program, obstacle: obstacle.map(Into::into) });
-    let (turn, source) = turn.zip(pending.source.as_ref()).filter(|_| reply.wants_inputs)?;
+    let (turn, source) = turn.zip(pending.source.as_ref().ok()).filter(|_| reply.wants_inputs)?;
     let (places, mut launch) = inputs(pending, queue, events, &reply)
         .inspect_err(|why| _ = tell(&Message::Passed { why: why.to_string() }))
         .ok()?;

@@ -1,32 +1,39 @@
 //! The connection to clreduce. Without it the layer only passes calls on.
+//!
+//! An application may close every descriptor, and open files of its own under the same numbers. So the layer checks
+//! that the socket is still its own before it writes to it or closes it.
 
 use std::io::{self, BufReader, BufWriter, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::socket::Socket;
 use super::wire::{ADDRESS, Message, Reply, Wire};
 
-struct Link {
-    /// A forked child makes a connection of its own.
-    process: u32,
-    stream: Option<TcpStream>,
+enum Link {
+    New,
+    Open(Socket),
+    /// clreduce has gone.
+    Closed,
 }
 
 fn link() -> MutexGuard<'static, Link> {
-    static LINK: Mutex<Link> = Mutex::new(Link { process: 0, stream: None });
+    static LINK: Mutex<Link> = Mutex::new(Link::New);
     let mut link = LINK.lock().unwrap_or_else(PoisonError::into_inner);
-    if link.process != std::process::id() {
-        *link = Link { process: std::process::id(), stream: connect() };
+    if matches!(&*link, Link::New) || matches!(&*link, Link::Open(socket) if socket.stream().is_none()) {
+        // The old one goes first, so that it cannot take the new one for its own.
+        *link = Link::Closed;
+        *link = connect().map_or(Link::Closed, Link::Open);
     }
     link
 }
 
-fn connect() -> Option<TcpStream> {
+fn connect() -> Option<Socket> {
     let address = std::env::var(ADDRESS).ok()?;
     let (port, word) = address.split_once(' ')?;
     let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port.parse().ok()?)).ok()?;
     stream.set_nodelay(true).and_then(|()| stream.write_all(word.as_bytes())).ok()?;
-    Some(stream)
+    Socket::new(stream)
 }
 
 /// Lets clreduce know that the layer has started.
@@ -42,7 +49,10 @@ pub(super) fn tell(message: &Message) -> Reply {
         Reply::get(&mut BufReader::new(stream))
     };
     let mut link = link();
-    let reply = link.stream.as_ref().and_then(|stream| exchange(stream).ok());
-    link.stream.take_if(|_| reply.is_none());
+    let Link::Open(socket) = &*link else { return Reply::default() };
+    let reply = socket.stream().and_then(|stream| exchange(stream).ok());
+    if reply.is_none() && socket.stream().is_some() {
+        *link = Link::Closed;
+    }
     reply.unwrap_or_default()
 }

@@ -12,6 +12,7 @@ mod link;
 mod memories;
 mod objects;
 mod programs;
+mod socket;
 mod system;
 mod tables;
 #[cfg(not(test))]
@@ -72,8 +73,8 @@ hooks! {
         |call| programs::add_source(call(), list(strings, count), list(lengths, count));
     27 clCreateProgramWithBinary(a: Word, count: u32, c: Word, lengths: *const usize, binaries: *const *const u8, f: Word, g: Word) -> Word =
         |call| programs::add_binary(call(), list(binaries, count), list(lengths, count));
-    138 clCreateProgramWithIL(a: Word, b: Word, c: Word, d: Word) -> Word = |call| programs::add_binary(call(), &[], &[]);
-    97 clCreateProgramWithBuiltInKernels(a: Word, b: u32, c: Word, d: Word, e: Word) -> Word = |call| programs::add_binary(call(), &[], &[]);
+    138 clCreateProgramWithIL(a: Word, b: Word, c: Word, d: Word) -> Word = |call| programs::add_sourceless(call(), programs::SPIR_V);
+    97 clCreateProgramWithBuiltInKernels(a: Word, b: u32, c: Word, d: Word, e: Word) -> Word = |call| programs::add_sourceless(call(), programs::BUILT_IN);
     32 clGetProgramInfo(program: Word, name: u32, size: usize, value: Word, e: Word) -> i32 =
         |call| programs::note_binaries(call(), program, name, size, value);
     30 clBuildProgram(program: Word, count: u32, devices: *const Word, options: *const c_char, e: Word, f: Word) -> i32 =

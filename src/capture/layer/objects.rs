@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::driver::{About, Word, call_at, next};
-use super::launches::Pending;
+use super::launches::{Obstacle, Pending};
 use super::programs::Source;
 use super::tables::entry;
 
@@ -37,7 +37,7 @@ pub(super) struct CommandBuffer {
 }
 
 pub(super) struct Known {
-    pub programs: BTreeMap<Word, Source>,
+    pub programs: BTreeMap<Word, Result<Source, Obstacle>>,
     /// By the digest of each binary that the application has asked for.
     pub binaries: BTreeMap<u64, Source>,
     pub kernels: BTreeMap<Word, Kernel>,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::driver::{About, Word, c_text, describe, device_of_program, list};
+use super::launches::Obstacle;
 use super::link::tell;
 use super::objects::known;
 use super::wire::{Message, Program, Unit};
@@ -31,16 +32,21 @@ impl Source {
     }
 }
 
-pub(super) fn source_of(program: Word) -> Option<Source> {
-    known().programs.get(&program).cloned()
+pub(super) const SPIR_V: Obstacle = "its program is SPIR-V, and clreduce needs OpenCL C source";
+pub(super) const BUILT_IN: Obstacle = "it is built into the driver, and has no source";
+const BINARY: Obstacle = "its program came as a binary; turn off the application's kernel cache";
+
+pub(super) fn source_of(program: Word) -> Result<Source, Obstacle> {
+    known().programs.get(&program).cloned().unwrap_or(Err("its program was made by a call that clreduce does not know"))
 }
 
-fn remember(program: Word, source: Option<Source>) -> Word {
-    match source.filter(|_| program != 0) {
-        Some(source) => known().programs.insert(program, source),
-        None => known().programs.remove(&program),
-    };
+fn remember(program: Word, source: Result<Source, Obstacle>) -> Word {
+    known().programs.extend((program != 0).then_some((program, source)));
     program
+}
+
+pub(super) fn add_sourceless(program: Word, why: Obstacle) -> Word {
+    remember(program, Err(why))
 }
 
 /// The text is copied now, because some drivers will not give it back later.
@@ -50,24 +56,25 @@ pub(super) unsafe fn add_source(program: Word, strings: &[*const c_char], length
         Some(&length) => slice::from_raw_parts(string.cast(), length),
     };
     let source = || strings.iter().enumerate().flat_map(part).copied().filter(|&byte| byte != 0).collect();
-    remember(
-        program,
-        (program != 0).then(|| Source::of(vec![Unit { source: source(), ..Unit::default() }], String::new())),
-    )
+    if program == 0 {
+        return 0;
+    }
+    remember(program, Ok(Source::of(vec![Unit { source: source(), ..Unit::default() }], String::new())))
 }
 
 pub(super) unsafe fn add_binary(program: Word, binaries: &[*const u8], lengths: &[usize]) -> Word {
     let first = binaries.first().zip(lengths.first()).filter(|_| program != 0);
-    let key = first.map(|(&bytes, &length)| digest(slice::from_raw_parts(bytes, length)));
-    let source = key.and_then(|key| known().binaries.get(&key).cloned());
-    remember(program, source)
+    const SPIR_V_MARK: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
+    let Some(binary) = first.map(|(&bytes, &length)| slice::from_raw_parts(bytes, length)) else { return program };
+    let source = known().binaries.get(&digest(binary)).cloned();
+    remember(program, source.ok_or(if binary.starts_with(&SPIR_V_MARK) { SPIR_V } else { BINARY }))
 }
 
 /// An application that fills its own cache of binaries often loads them again at once.
 pub(super) unsafe fn note_binaries(status: i32, program: Word, name: u32, size: usize, value: Word) -> i32 {
     const SIZES: u32 = 0x1165;
     const BINARIES: u32 = 0x1166;
-    if let Some(source) = source_of(program).filter(|_| status == 0 && name == BINARIES) {
+    if let Some(source) = source_of(program).ok().filter(|_| status == 0 && name == BINARIES) {
         let binaries = list(value as *const *const u8, (size / size_of::<Word>()) as u32);
         for (&bytes, length) in
             binaries.iter().zip(About::Program.list(program, SIZES)).filter(|(bytes, _)| !bytes.is_null())
@@ -80,7 +87,8 @@ pub(super) unsafe fn note_binaries(status: i32, program: Word, name: u32, size: 
 }
 
 pub(super) unsafe fn headers(names: &[*const c_char], programs: &[Word]) -> Vec<(String, Vec<u8>)> {
-    let header = |(&name, &program)| Some((c_text(name), source_of(program)?.program.units.first()?.source.clone()));
+    let header =
+        |(&name, &program)| Some((c_text(name), source_of(program).ok()?.program.units.first()?.source.clone()));
     names.iter().zip(programs).filter_map(header).collect()
 }
 
@@ -91,10 +99,10 @@ pub(super) unsafe fn build(
     headers: Vec<(String, Vec<u8>)>,
     call: impl FnOnce() -> i32,
 ) -> i32 {
-    let Some(old) = source_of(program).filter(|source| !source.is_binary) else { return call() };
+    let Some(old) = source_of(program).ok().filter(|source| !source.is_binary) else { return call() };
     let unit = Unit { source: old.program.units[0].source.clone(), options: c_text(options), headers };
     let source = Source::of(vec![unit], String::new());
-    remember(program, Some(source.clone()));
+    remember(program, Ok(source.clone()));
     announced(&source, devices, program, call, |status| *status)
 }
 
@@ -105,12 +113,14 @@ pub(super) unsafe fn link(
     call: impl FnOnce() -> Word,
 ) -> Word {
     const LINK_FAILURE: i32 = -17;
-    let sources: Option<Vec<Source>> = inputs.iter().map(|&input| source_of(input)).collect();
-    let Some(sources) = sources.filter(|sources| !sources.is_empty()) else { return remember(call(), None) };
+    let sources: Vec<Source> = match inputs.iter().map(|&input| source_of(input)).collect() {
+        Ok(sources) if !inputs.is_empty() => sources,
+        other => return remember(call(), Err(other.err().unwrap_or(BINARY))),
+    };
     let units = sources.iter().flat_map(|source| source.program.units.clone()).collect();
     let source = Source::of(units, c_text(options));
     let linked = announced(&source, devices, inputs[0], call, |linked| if *linked == 0 { LINK_FAILURE } else { 0 });
-    remember(linked, Some(source))
+    remember(linked, Ok(source))
 }
 
 /// clreduce gets the source before the build, which may be what crashes.

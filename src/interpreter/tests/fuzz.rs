@@ -36,7 +36,8 @@ fn seeds() -> Vec<Case> {
         for path in paths.filter(|path| path.extension().is_some_and(|end| end == "cl")) {
             let read = std::fs::read_to_string;
             let file = read(path.with_extension("toml")).or_else(|_| read(path.with_file_name("launch.toml")));
-            let text = preprocess(&SourceFile::read(&path).unwrap(), &Options::default(), None).unwrap().0;
+            let text =
+                preprocess(&SourceFile::read(&path).unwrap(), &Options::default(), None, &mut Vec::new()).unwrap().0;
             seeds.push(Case::new(text.source, Language::OpenCl, launch(&file.unwrap())));
         }
     }

@@ -11,7 +11,9 @@ use crate::launch::{BuildOptions, Launch};
 use crate::oracle::{Signature, Which};
 use crate::problem::Problem;
 use crate::syntax::Language;
-use crate::worker::{Device, Driver, Fate, Hindrance, Inquiry, Limits, Outcome, Phase, Pool, Request, Start};
+use crate::worker::{
+    Device, Driver, Fate, Hindrance, Inquiry, Limits, Outcome, Phase, Pool, Request, Start, UNCONFINED,
+};
 
 #[derive(Clone)]
 pub(crate) struct DriverSide {
@@ -27,8 +29,9 @@ const LISTING_TRIES: usize = 8;
 
 /// `Ok(Err(..))` if the driver crashes or hangs every time that it is asked.
 pub(crate) fn list_devices(spec: &SideSpec, limit: Duration) -> Result<Result<Vec<Device>, Signature>, Problem> {
-    let pool =
-        Pool::new(spec.runner.clone(), Driver { library: spec.driver.clone(), device: 0, env: spec.env.clone() });
+    // No kernel is involved, and a GPU's driver may have device files to make the first time.
+    let env = spec.env.iter().cloned().chain([(UNCONFINED.into(), "1".into())]).collect();
+    let pool = Pool::new(spec.runner.clone(), Driver { library: spec.driver.clone(), env, ..Driver::default() });
     let mut outcome = pool.list_devices(limit)?;
     for _ in 1..LISTING_TRIES {
         if outcome.phase == Phase::Platform && matches!(outcome.fate, Fate::Crashed { .. } | Fate::TimedOut) {
@@ -87,7 +90,8 @@ impl DriverSide {
                 ))),
             }
         };
-        let driver = Driver { library: spec.driver.clone(), device: index, env: spec.env.clone() };
+        let platform = Some(devices[index].platform.clone());
+        let driver = Driver { library: spec.driver.clone(), device: index, platform, env: spec.env.clone() };
         let pool = like.map(|like| &like.pool).filter(|pool| pool.driver == driver).cloned();
         let pool = pool.unwrap_or_else(|| Arc::new(Pool::new(spec.runner.clone(), driver)));
         Ok(DriverSide { spec, device: devices[index].clone(), devices, pool })
@@ -97,8 +101,10 @@ impl DriverSide {
     pub fn varied(&self, device: Option<usize>, change: impl FnOnce(&mut SideSpec)) -> DriverSide {
         let mut side = self.clone();
         change(&mut side.spec);
+        let device = device.unwrap_or(self.pool.driver.device);
         let driver = Driver {
-            device: device.unwrap_or(self.pool.driver.device),
+            device,
+            platform: Some(self.devices[device].platform.clone()),
             env: side.spec.env.clone(),
             library: self.spec.driver.clone(),
         };

@@ -2,6 +2,9 @@
  *
  *   cc repro.c -lOpenCL && ./a.out [part of a device's or platform's name]
  *
+{% for key in local_env %}
+ * Set {{ key }} first. The failure needs it, and its value was a path on the reporter's machine.
+{% endfor %}
  * Exit status: 1 (or a crash) if the failure shows, 0 if it does not, 2 if this could not run. */
 #define _POSIX_C_SOURCE 200809L
 #define __USE_MINGW_ANSI_STDIO 1

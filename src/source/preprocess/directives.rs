@@ -28,6 +28,7 @@ impl Preprocessor {
                     if self.frames.len() == 1 {
                         return Ok(token);
                     }
+                    self.flatten(None);
                     self.frames.pop();
                 }
                 _ => return Ok(token),

@@ -8,7 +8,9 @@ use super::lexer::{Lexer, Spliced};
 use super::state::{Frame, Preprocessor};
 use super::token::{Kind, Token};
 use crate::os;
-use crate::source::file::{MOST_BYTES, read_file};
+use crate::source::file::read_file;
+use crate::source::limits::MAX_BYTES;
+use crate::source::map::Origin;
 
 /// As in clang.
 const MOST_DEPTH: usize = 200;
@@ -26,7 +28,21 @@ impl Preprocessor {
     }
 
     pub fn enter(&mut self, file: Rc<Spliced>, path: Option<PathBuf>, next_folder: usize) {
-        self.frames.push(Frame { lexer: Lexer::new(file), path, next_folder, conditionals: Vec::new() });
+        let copied = file.start;
+        self.frames.push(Frame { lexer: Lexer::new(file), path, next_folder, conditionals: Vec::new(), copied });
+    }
+
+    /// Copies the present file to the flattened text, up to a directive that is left out, or else to its end.
+    pub fn flatten(&mut self, directive: Option<Origin>) {
+        let copied = self.frame().copied;
+        let rest = self.files.text_from(copied);
+        let before = directive.and_then(|directive| rest.get(..directive.start.checked_sub(copied)? as usize));
+        self.includes.flattened += before.unwrap_or(rest);
+        if let Some(directive) = directive {
+            self.frame().copied = directive.end;
+        } else {
+            self.includes.flattened.push('\n');
+        }
     }
 
     pub fn include(&mut self, directive: Token, line: &[Token], whole: Token) -> Result<()> {
@@ -42,6 +58,7 @@ impl Preprocessor {
         if self.includes.count > MOST_INCLUDES {
             return past_limit(whole, "files are included too often", format_args!("{MOST_INCLUDES} times"));
         }
+        self.flatten(Some(whole.origin));
         if self.includes.once.contains(&identity) {
             return Ok(());
         }
@@ -58,8 +75,8 @@ impl Preprocessor {
             }
         };
         self.includes.bytes += file.written_length;
-        if self.includes.bytes > MOST_BYTES {
-            return past_limit(whole, "the included text is too large", format_args!("{} MB", MOST_BYTES >> 20));
+        if self.includes.bytes > MAX_BYTES {
+            return past_limit(whole, "the included text is too large", format_args!("{} MB", MAX_BYTES >> 20));
         }
         self.enter(file, Some(path), next_folder);
         Ok(())

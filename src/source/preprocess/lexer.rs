@@ -12,6 +12,7 @@ use crate::source::pasted::{is_blank, is_in_name};
 /// A file's text with its trigraphs replaced and its continued lines joined.
 pub(super) struct Spliced {
     text: String,
+    pub start: Position,
     pub written_length: usize,
     /// From each offset in `text` on, what to add to an offset to get its position.
     shifts: Vec<(usize, Position)>,
@@ -29,7 +30,7 @@ impl Spliced {
             done = found.end();
             shifts.push((text.len(), start + (done - text.len()) as Position));
         }
-        Spliced { text: text + &written[done..], written_length: written.len(), shifts }
+        Spliced { text: text + &written[done..], start, written_length: written.len(), shifts }
     }
 }
 

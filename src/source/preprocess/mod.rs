@@ -18,6 +18,7 @@ mod tests;
 mod token;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
 
@@ -25,7 +26,8 @@ use self::defaults::Defaults;
 use self::output::Output;
 use self::state::Preprocessor;
 use self::token::Kind;
-use super::file::{SourceFile, Text, check_nesting};
+use super::file::{SourceFile, Text};
+use super::limits;
 use super::options::Options;
 use super::pasted;
 use super::probe::{Macros, Probe};
@@ -36,10 +38,12 @@ use crate::syntax::Language;
 pub(crate) type Ask<'a> = &'a dyn Fn(Probe) -> anyhow::Result<Macros>;
 
 /// The text, and warnings for the user. With no driver to ask, the macros are those of a typical device.
+/// `included` gets the files that were read, also where that ends in an error.
 pub(crate) fn preprocess(
     file: &SourceFile,
     options: &Options,
     ask: Option<Ask>,
+    included: &mut Vec<PathBuf>,
 ) -> anyhow::Result<(Text, Vec<String>)> {
     let (mut asked, mut macros) = (BTreeSet::new(), Macros::new());
     // What the driver defines decides which lines are read, and those may test more names.
@@ -51,7 +55,10 @@ pub(crate) fn preprocess(
         let new: BTreeSet<String> = std::mem::take(&mut preprocessor.tested).into_iter().filter(is_new).collect();
         match ask.filter(|_| !new.is_empty()).map(|ask| ask(Probe::new(&new))).transpose()? {
             Some(answers) if !answers.is_empty() => macros.extend(answers),
-            _ => return conclude(file, preprocessor, output),
+            _ => {
+                included.extend(preprocessor.includes.read.keys().cloned());
+                return conclude(file, preprocessor, output);
+            }
         }
     }
 }
@@ -68,8 +75,8 @@ fn conclude(
         anyhow!("{} does not preprocess: {}{advice}", file.name(), show(error.origin, &error.message))
     })?;
     let warnings = warnings.iter().map(|(origin, message)| format!("warning: {}", show(*origin, message))).collect();
-    let text = output.finish(files, includes.read.into_keys().collect());
-    check_nesting(&text.source, |at| text.map.place(1 + text.source[..at].matches('\n').count()))?;
+    let text = output.finish(files, includes.flattened);
+    limits::check(&text.source, |at| text.map.place(1 + text.source[..at].matches('\n').count()))?;
     if let Some(debris) = pasted::debris(&text.source).filter(|_| file.language() == Language::OpenCl) {
         bail!("{}\n{}", snippet(&debris.what, &text.map.locate(debris.span)), debris.advice);
     }
@@ -103,7 +110,10 @@ impl Preprocessor {
         let (mut output, pragma_operator) = (Output::default(), self.symbols.intern("_Pragma"));
         loop {
             let token = match self.next()? {
-                token if token.kind == Kind::End => return Ok(output),
+                token if token.kind == Kind::End => {
+                    self.flatten(None);
+                    return Ok(output);
+                }
                 // Only here, once no macro can turn it into a string any more.
                 token if token.symbol == pragma_operator => self.pragma_operator(token)?,
                 token => Some(token),

@@ -2,7 +2,8 @@
 
 use super::error::{Result, past_limit};
 use super::token::{Gap, Kind, Token};
-use crate::source::file::{MOST_BYTES, Text};
+use crate::source::file::Text;
+use crate::source::limits::{MAX_BYTES, max_tokens};
 use crate::source::map::{Files, LineMap, Position, Run};
 
 /// What follows a wider gap starts a new run of the map.
@@ -14,6 +15,7 @@ pub(super) struct Output {
     runs: Vec<Run>,
     lines: Vec<Position>,
     follows_pragma: bool,
+    tokens: usize,
 }
 
 impl Output {
@@ -53,15 +55,20 @@ impl Output {
             }
         }
         self.source += spelling;
-        if self.source.len() > MOST_BYTES {
-            return past_limit(token, "the preprocessed text is too large", format_args!("{} MB", MOST_BYTES >> 20));
+        self.tokens += 1;
+        if self.tokens > max_tokens() {
+            let limit = format_args!("{} tokens for this much memory", max_tokens());
+            return past_limit(token, "the preprocessed text is too long", limit);
+        }
+        if self.source.len() > MAX_BYTES {
+            return past_limit(token, "the preprocessed text is too large", format_args!("{} MB", MAX_BYTES >> 20));
         }
         Ok(())
     }
 
-    pub fn finish(mut self, files: Files, included: Vec<std::path::PathBuf>) -> Text {
+    pub fn finish(mut self, files: Files, with_headers: String) -> Text {
         self.source += if self.lines.is_empty() { "" } else { "\n" };
-        Text { source: self.source, map: LineMap::new(files, self.runs, self.lines), included }
+        Text { source: self.source, map: LineMap::new(files, self.runs, self.lines), with_headers }
     }
 }
 

@@ -10,7 +10,7 @@ use super::definition::Macro;
 use super::error::{Result, Work};
 use super::lexer::{Lexer, Spliced};
 use super::token::{Gap, Kind, Symbol, Symbols, Token};
-use crate::source::map::{Files, Origin};
+use crate::source::map::{Files, Origin, Position};
 
 const MOST_WARNINGS: usize = 8;
 
@@ -42,6 +42,8 @@ pub(super) struct Frame {
     /// Where in the search path `#include_next` goes on.
     pub next_folder: usize,
     pub conditionals: Vec<Conditional>,
+    /// How far the file has been copied to `Includes::flattened`.
+    pub copied: Position,
 }
 
 /// An `#if` whose `#endif` is still to come.
@@ -59,6 +61,8 @@ pub(super) struct Includes {
     /// Of all inclusions so far, repeated ones too.
     pub count: usize,
     pub bytes: usize,
+    /// The text so far, with each included file in the place of its directive.
+    pub flattened: String,
 }
 
 pub(super) struct Preprocessor {

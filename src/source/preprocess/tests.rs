@@ -15,7 +15,7 @@ fn file(text: &str) -> SourceFile {
 }
 
 fn with_options(text: &str, options: &str) -> anyhow::Result<(Text, Vec<String>)> {
-    preprocess(&file(text), &Options::parse(&BuildOptions::parse(options), Path::new(".")), None)
+    preprocess(&file(text), &Options::parse(&BuildOptions::parse(options), Path::new(".")), None, &mut Vec::new())
 }
 
 /// Preprocesses the first of `files`, with the folders `a` and `b` to search.
@@ -27,7 +27,7 @@ fn in_folder(files: &[(&str, &str)]) -> anyhow::Result<Text> {
         std::fs::write(path, text)?;
     }
     let main = SourceFile::read(&folder.path().join(files[0].0))?;
-    Ok(preprocess(&main, &Options::parse(&BuildOptions::parse("-I a -I b"), folder.path()), None)?.0)
+    Ok(preprocess(&main, &Options::parse(&BuildOptions::parse("-I a -I b"), folder.path()), None, &mut Vec::new())?.0)
 }
 
 fn words(text: &str) -> Vec<&str> {
@@ -157,7 +157,7 @@ fn the_driver_is_asked_only_about_what_was_tested() {
         Ok(names.iter().filter(|name| name.starts_with("has")).map(|name| (name.to_string(), "7".into())).collect())
     };
     let text = "#define OWN has_b\n#ifndef has_a\n#error no\n#elif OWN == 7\nhas_b\n#elif skipped || defined __has_warning\n#endif\n#ifdef M_PI\nx\n#endif";
-    let source = preprocess(&file(text), &Options::default(), Some(&ask)).unwrap().0.source;
+    let source = preprocess(&file(text), &Options::default(), Some(&ask), &mut Vec::new()).unwrap().0.source;
     assert_eq!(words(&source), ["7"]);
     assert_eq!(asked.take(), ["has_a", "M_PI has_b skipped"]);
 }
@@ -176,6 +176,11 @@ fn includes() {
     .unwrap();
     assert_eq!(words(&text.source), words("first second near \"near.h\""));
     assert!(text.map.place(3).ends_with("near.h:2"));
+    assert!(
+        !text.with_headers.contains("#include")
+            && text.with_headers.contains("#if __has_include_next(<x.h>)\n#define S")
+    );
+    assert_eq!(text.with_headers.matches("near __FILE__").count(), 1);
 }
 
 #[cfg(unix)]
@@ -306,7 +311,7 @@ fn mutated_sources_give_a_text_or_an_error() {
         }
         let file = file(&String::from_iter(characters));
         file.needs_preprocessing(&Options::default());
-        let expanded = preprocess(&file, &Options::default(), None).map(|(text, _)| text).ok();
+        let expanded = preprocess(&file, &Options::default(), None, &mut Vec::new()).map(|(text, _)| text).ok();
         accepted += usize::from(expanded.is_some());
         for text in expanded.into_iter().chain([file.unexpanded()]) {
             for token in token::tokens(&text.source) {
