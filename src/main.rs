@@ -28,11 +28,21 @@ mod source;
 
 mod oracle;
 
+mod events;
+
+mod sides;
+
+mod input;
+
+mod check;
+
 mod cause;
 
 mod report;
 
-mod job;
+mod output;
+
+mod reduce;
 
 mod capture;
 

@@ -11,8 +11,8 @@ use anyhow::{Context, bail};
 use super::server::{Observer, Server};
 use super::wire::{ADDRESS, NAMED_DRIVERS};
 use super::{Ended, Exit};
-use crate::job::Narrator;
-use crate::oracle::SideSpec;
+use crate::events::Narrator;
+use crate::sides::SideSpec;
 use crate::{os, worker};
 
 const LAYER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer.bin"));
@@ -59,6 +59,7 @@ impl Application<'_> {
         }
         let address = server.address()?;
         command.args(arguments).envs(NO_CACHES).envs(self.side.env.iter().cloned()).env(ADDRESS, &address);
+        os::restore_signals(&mut command);
         if self.is_diverted {
             command.stdout(std::io::stderr());
         }
@@ -82,6 +83,10 @@ impl Application<'_> {
             server.is_closed.store(true, SeqCst);
             (exit, left_running)
         });
+        // A process that is left may still have to load the layer, or to find its driver there.
+        if !left_running.is_empty() {
+            folder.keep();
+        }
         Ok(Ended { exit, launches: server.launches(), has_layer: server.has_heard.load(SeqCst), left_running })
     }
 }

@@ -1,7 +1,7 @@
 //! From an application's step to a case, and to a kernel with its launch file.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
@@ -10,10 +10,12 @@ use super::Step;
 use super::program::{Joined, headers};
 use super::wire::{self, Argument, Program};
 use crate::case::Case;
-use crate::job::{self, Silence};
+use crate::events::Silence;
+use crate::input;
 use crate::launch::signature::{self, Wants};
-use crate::launch::{Access, Arg, Call, Data, Element, Image, Launch, Memory, Origin, Range, Sampler};
-use crate::oracle::DriverSide;
+use crate::launch::{Access, Arg, Call, Data, Element, Image, Launch, Memory, Origin, Range, Sampler, Written};
+use crate::output::migrations;
+use crate::sides::DriverSide;
 use crate::source::{LineMap, SourceFile};
 use crate::syntax::{Language, Number, Scalar};
 use crate::{os, report};
@@ -68,19 +70,38 @@ impl Parsed {
         file.check_limits()?;
         options.includes.insert(0, header_folder.path().into());
         let side = regex::regex!(r"#\s*(if|include)").is_match(&file.text).then(side).flatten();
-        let (text, options) = match job::expand(&file, &options, side.as_ref(), &mut Vec::new(), &Silence) {
+        let (text, options) = match input::expand(&file, &options, side.as_ref(), &mut Vec::new(), &Silence) {
             Ok(Some(text)) => (text, joined.options.for_compiler.clone()),
             _ => (file.unexpanded(), joined.options.in_full()),
         };
-        let digest = blake3::hash(format!("{device:?} {} {}", joined.options.in_full(), joined.source).as_bytes());
+        let digest =
+            blake3::hash(serde_json::json!([device, joined.options.in_full(), joined.source]).to_string().as_bytes());
         let case = Case::new(text.source, Language::OpenCl, Launch { options, call: None });
         Ok(Parsed { case, map: text.map, digest, program, device, joined })
+    }
+
+    /// What a release that hashed `Debug` output called this step's folder, less its stem.
+    pub fn earlier_suffix(&self, case: &Case) -> String {
+        migrations::earlier_launch_suffix(&self.device, &self.joined.options.in_full(), &self.joined.source, case)
     }
 
     /// The step's data moves into the case.
     pub fn case(&self, step: &mut Step) -> anyhow::Result<Case> {
         let call = step.launch.as_mut().map(|(position, launch)| self.call(&position.kernel, launch)).transpose()?;
         Ok(self.case.with_launch(Launch { call, ..self.case.launch.clone() }))
+    }
+
+    /// Whether `save` has put this step into the folder, and nobody has edited it since.
+    pub fn is_saved_in(&self, case: &Case, folder: &Path) -> bool {
+        let read = |name: &str| os::read_text(&folder.join(name)).unwrap_or_default();
+        // The same launch may have had another number in an earlier run.
+        let launch = regex::regex!(r"(?m)^number = \d+\n").replace(&read("kernel.toml"), "").into_owned();
+        read("kernel.cl") == self.joined.source && launch == self.written_launch(case, None).text
+    }
+
+    fn written_launch(&self, case: &Case, number: Option<u64>) -> Written {
+        let launch = Launch { options: self.joined.options.in_full(), call: case.launch.call.clone() };
+        launch.write_from(&Origin { device: self.device.clone(), number })
     }
 
     /// Puts the application's own source into a new folder, under the first free name. It gives the kernel's path.
@@ -91,12 +112,8 @@ impl Parsed {
         out: &os::OutputFolder,
         names: impl Iterator<Item = String>,
     ) -> anyhow::Result<PathBuf> {
-        let launch = Launch { options: self.joined.options.in_full(), call: case.launch.call.clone() };
-        let origin = Origin {
-            device: self.device.clone(),
-            number: step.position().map(|position| position.number).filter(|number| *number > 0),
-        };
-        let written = launch.write_from(&origin);
+        let written =
+            self.written_launch(case, step.position().map(|position| position.number).filter(|number| *number > 0));
         let own =
             [("kernel.cl".into(), self.joined.source.clone().into()), ("kernel.toml".into(), written.text.into())];
         let files: report::Files = headers(&self.program).into_iter().chain(written.files).chain(own).collect();

@@ -32,7 +32,8 @@ impl Exit {
             Some(code @ 129..=192) => {
                 Exit::Died { exit_code, cause: format!("exit status {code}, as after signal {}", code - 128) }
             }
-            Some(0..) => Exit::Exited { exit_code },
+            // On Windows an exception is a large negative code, and `return -1` a small one.
+            Some(-0xFFFF..) => Exit::Exited { exit_code },
             _ => Exit::Died { exit_code, cause: os::describe_exit(status).unwrap_or("it was killed".into()) },
         }
     }

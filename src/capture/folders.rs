@@ -6,25 +6,25 @@ use std::sync::Arc;
 
 use super::{Converter, Parsed, Step, stem};
 use crate::case::Case;
-use crate::job::Setups;
 use crate::oracle::Which;
 use crate::os::OutputFolder;
+use crate::sides::Connections;
 
 pub(super) struct Folders<'a> {
     out: &'a OutputFolder,
-    setups: &'a Setups<'a>,
+    connections: &'a Connections<'a>,
     converter: Converter,
     /// The last number that each name was given.
     numbers: HashMap<String, usize>,
 }
 
 impl<'a> Folders<'a> {
-    pub fn new(out: &'a OutputFolder, setups: &'a Setups<'a>) -> Folders<'a> {
-        Folders { out, setups, converter: Converter::default(), numbers: HashMap::new() }
+    pub fn new(out: &'a OutputFolder, connections: &'a Connections<'a>) -> Folders<'a> {
+        Folders { out, connections, converter: Converter::default(), numbers: HashMap::new() }
     }
 
     pub fn convert(&mut self, step: &mut Step) -> anyhow::Result<(Arc<Parsed>, Case)> {
-        let side = || self.setups.on(step.device.as_ref()).ok()?.side(Which::Tested).driver().cloned();
+        let side = || self.connections.on(step.device.as_ref()).ok()?.side(Which::Tested).driver().cloned();
         let parsed = self.converter.parse(step, side)?;
         parsed.case(step).map(|case| (parsed.clone(), case))
     }

@@ -9,16 +9,16 @@ use anyhow::{Context, bail};
 use super::folders::Folders;
 use super::wire::{Argument, Image, Launch, Memory, Program, Unit};
 use super::{Position, Step};
-use crate::job::Setups;
 use crate::launch::{BuildOptions, Sampler};
 use crate::os;
 use crate::problem::Problem;
+use crate::sides::Connections;
 
 /// The new kernels' paths, and notes on them.
 pub(crate) fn import(
     dump: &Path,
     out: &os::OutputFolder,
-    setups: &Setups,
+    connections: &Connections,
 ) -> anyhow::Result<(Vec<PathBuf>, Vec<String>)> {
     fs::read_dir(dump).with_context(|| format!("cannot read the folder {}", dump.display()))?;
     let entries = walkdir::WalkDir::new(dump).sort_by_file_name().into_iter().filter_map(Result::ok);
@@ -30,7 +30,7 @@ pub(crate) fn import(
             dump.display()
         );
     }
-    let (mut folders, mut cases, mut notes) = (Folders::new(out, setups), Vec::new(), BTreeSet::new());
+    let (mut folders, mut cases, mut notes) = (Folders::new(out, connections), Vec::new(), BTreeSet::new());
     for folder in &launches {
         anyhow::ensure!(!os::interrupted(), Problem::Interrupted);
         let mut convert = || {

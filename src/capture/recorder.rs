@@ -11,8 +11,9 @@ use std::sync::Mutex;
 use super::folders::Folders;
 use super::{Application, Ending, Observer, Omissions, Position, Step, Wants};
 use crate::case::Digest;
-use crate::job::{Narrator, Setups};
+use crate::events::Narrator;
 use crate::os;
+use crate::sides::Connections;
 
 /// After this many launches in a row that were seen before, only those on the stride are looked at.
 const MOST_REPEATS: u64 = 64;
@@ -64,13 +65,13 @@ pub(crate) fn capture(
     application: &Application,
     out: &os::OutputFolder,
     filter: &Filter,
-    setups: &Setups,
+    connections: &Connections,
     narrator: &dyn Narrator,
 ) -> anyhow::Result<Captured> {
     let (kept, bytes, omissions, notes) = Default::default();
     let recorder = Recorder {
         filter,
-        state: Mutex::new(State { folders: Folders::new(out, setups), kept, bytes, omissions, notes }),
+        state: Mutex::new(State { folders: Folders::new(out, connections), kept, bytes, omissions, notes }),
     };
     let ended = application.run(&recorder, &os::CtrlC::take_over(std::time::Duration::MAX), narrator)?;
     let State { kept, omissions, notes, .. } = recorder.state.into_inner().unwrap();

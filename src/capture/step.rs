@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::wire::{Device, Launch, Program};
-use crate::job::RecordedDevice;
 use crate::plural::{grouped, ordinal};
+use crate::sides::RecordedDevice;
 use crate::worker;
 
 #[derive(Clone, Debug, Default)]

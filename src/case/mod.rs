@@ -69,6 +69,23 @@ impl Case {
         self.program().function(&self.launch.call.as_ref()?.kernel)
     }
 
+    /// The name of the kernel's parameter, or `arg3` if it has none.
+    pub fn argument_name(&self, arg: usize) -> String {
+        let parameter = self.kernel().and_then(|kernel| kernel.parameters().get(arg)?.declared().next());
+        parameter.map_or(format!("arg{arg}"), |parameter| parameter.name.text().into())
+    }
+
+    /// The length of the text that edits must remove themselves. What the kernel no longer calls goes in the clean-up.
+    pub fn lasting_bytes(&self) -> usize {
+        self.kernel().map_or(self.source(), Node::text).len()
+    }
+
+    /// Whether the two have the same source and the same range.
+    pub fn differs_only_in_data(&self, other: &Case) -> bool {
+        let [range, other_range] = [self, other].map(|case| case.launch.call.as_ref().map(|call| &call.range));
+        self.source() == other.source() && range == other_range
+    }
+
     /// Laid out to be read, unless that would lose comments: a test script may depend on them.
     pub fn formatted(&self) -> Case {
         if token::comments(self.source()).next().is_some() {

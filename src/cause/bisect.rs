@@ -1,32 +1,22 @@
 //! The first of the optimiser's passes with which the failure shows, by LLVM's `-opt-bisect-limit`.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use super::context::{surviving, with_settings};
 use super::files::{Files, dumping, files_of};
-use super::{Behaviour, CauseSearch, Failing, UNOPTIMISED, surviving, with_settings};
+use super::{Behaviour, CauseSearch, Culprit, Failing};
 use crate::drivers::Route;
-use crate::oracle::{Blame, Difference, DriverSide, wrong_values};
+use crate::oracle::{Blame, Difference, Timeouts, wrong_values};
 use crate::os::{self, Slots};
 use crate::problem::Problem;
-use crate::worker::{Inquiry, Outcome, Start};
+use crate::sides::{DriverSide, Purpose, UNOPTIMISED};
+use crate::worker::{Inquiry, Outcome};
 
+/// More passes than any build runs.
 const ALL: u32 = 1_000_000;
-const LONGEST: Duration = Duration::from_secs(15);
-/// Before this version, LLVM takes an option only once in a process.
+/// Before this version, LLVM takes an option only once, so each limit needs a proof.
 const REPEATS_OPTIONS: u32 = 15;
-
-pub(crate) struct Culprit {
-    pub pass: String,
-    /// Its place among the passes that ran, from 1.
-    pub number: u32,
-    /// What makes `repro.c` stop after a pass, less the number.
-    pub setting: String,
-    /// Where `repro.c` must hand the option to LLVM itself.
-    pub library: Option<&'static str>,
-    /// The values that are wrong with the optimiser stopped there, which `repro.c` must look at too.
-    pub wrong: Vec<Difference>,
-}
 
 /// A driver whose optimiser can be stopped part of the way.
 struct Limited<'a> {
@@ -47,7 +37,6 @@ enum Seen {
 impl CauseSearch<'_> {
     /// The pass or why none is named, and the compiler's files with the optimiser stopped before and after it.
     pub(super) fn bisect(&self, side: &DriverSide, slots: &Slots) -> Result<(Result<Culprit, String>, Files), Problem> {
-        side.keep_idle(self.bisection_jobs());
         let none = |why: &str| Ok((Err(why.into()), Files::new()));
         let Some(route) = side
             .device
@@ -57,22 +46,22 @@ impl CauseSearch<'_> {
         else {
             return none("this driver offers no way to bisect its optimiser");
         };
-        let deadline = self.deadline(LONGEST);
+        let deadline = self.deadline(Timeouts::BISECTION);
         let Some((limited, whole)) = self.find_route(side, route)? else {
             return none("this build of the driver offers no way to bisect its optimiser");
         };
-        let (count, start) = (passes(&whole).last().map_or(0, |(number, _)| number), limited.start());
+        let (count, purpose) = (passes(&whole).last().map_or(0, |(number, _)| number), limited.purpose());
         if self.seen(&whole) != Seen::Fails {
             return none("the failure does not show while the optimiser is being bisected");
         }
-        // A run in a fresh process is kept, since the two that the search ends at need not be made again.
-        let (mut fresh, is_fresh) = (HashMap::new(), start == Start::Fresh);
+        // A proof is kept, since the two that the search ends at need not be made again.
+        let (mut proofs, is_proof) = (HashMap::new(), purpose == Purpose::Proof);
         let mut first_failing = |limits: &[u32]| {
-            let outcomes = os::in_parallel(limits, limits.len(), |&limit| limited.run(self, limit, start, is_fresh));
+            let outcomes = os::in_parallel(limits, limits.len(), |&limit| limited.run(self, limit, purpose, is_proof));
             let outcomes: Vec<Outcome> = outcomes.into_iter().collect::<Result<_, _>>()?;
             let first = outcomes.iter().position(|outcome| self.seen(outcome) == Seen::Fails).unwrap_or(limits.len());
-            if is_fresh {
-                fresh.extend(limits.iter().copied().zip(outcomes));
+            if is_proof {
+                proofs.extend(limits.iter().copied().zip(outcomes));
             }
             Ok::<_, Problem>(first)
         };
@@ -91,19 +80,18 @@ impl CauseSearch<'_> {
             if Instant::now() > deadline {
                 return none("bisecting the optimiser took too long");
             }
-            let spare = slots.take_spare(if is_fresh { self.jobs } else { 0 });
+            let spare = slots.take_spare(if is_proof { self.jobs } else { 0 });
             let limits = probes(below, at, self.bisection_jobs() + spare.count);
             let first = first_failing(&limits)?;
             (below, at) =
                 (first.checked_sub(1).map_or(below, |index| limits[index]), limits.get(first).copied().unwrap_or(at));
         }
-        let in_fresh =
-            |limit| fresh.get(&limit).cloned().map_or_else(|| limited.run(self, limit, Start::Fresh, true), Ok);
-        side.keep_idle(0);
+        let prove =
+            |limit| proofs.get(&limit).cloned().map_or_else(|| limited.run(self, limit, Purpose::Proof, true), Ok);
         let spare = slots.take_spare(1);
         let (before, after) = match self.bisection_jobs() + spare.count {
-            1 => (in_fresh(below), in_fresh(at)),
-            _ => os::side_by_side(|| in_fresh(below), || in_fresh(at)),
+            1 => (prove(below), prove(at)),
+            _ => os::side_by_side(|| prove(below), || prove(at)),
         };
         let (before, after) = (before?, after?);
         let name = passes(&whole).find(|(number, _)| *number == at).map(|(_, name)| name.to_owned());
@@ -128,10 +116,7 @@ impl CauseSearch<'_> {
         let variables = if let Route::Variables(variables) = route { variables } else { &["LLVM_OPTION"] };
         for &variable in variables {
             let limited = Limited { side, route, variable };
-            if limited.start() == Start::Fresh {
-                side.keep_idle(0);
-            }
-            let outcome = limited.run(self, ALL, limited.start(), false)?;
+            let outcome = limited.run(self, ALL, limited.purpose(), false)?;
             if passes(&outcome).next().is_some() {
                 return Ok(Some((limited, outcome)));
             }
@@ -158,23 +143,23 @@ impl CauseSearch<'_> {
 }
 
 impl Limited<'_> {
-    fn start(&self) -> Start {
+    fn purpose(&self) -> Purpose {
         let major = self.side.device.llvm_version().and_then(|version| version.split('.').next()?.parse().ok());
         if matches!(self.route, Route::Library(_)) && major >= Some(REPEATS_OPTIONS) {
-            Start::Warm
+            Purpose::TrialOfBuild
         } else {
-            Start::Fresh
+            Purpose::Proof
         }
     }
 
-    fn run(&self, search: &CauseSearch, limit: u32, start: Start, wants_files: bool) -> Result<Outcome, Problem> {
+    fn run(&self, search: &CauseSearch, limit: u32, purpose: Purpose, wants_files: bool) -> Result<Outcome, Problem> {
         let (option, side) =
             (format!("-opt-bisect-limit={limit}"), if wants_files { dumping(self.side) } else { self.side.clone() });
         let (side, llvm) = match self.route {
             Route::Variables(_) => (with_settings(&side, &[&format!("{}={option}", self.variable)]), None),
             Route::Library(library) => (side, Some((library.into(), option))),
         };
-        surviving(side.inquire(search.result.case, start, search.limits, Inquiry { llvm, wants_files }, &|| false))
+        surviving(side.inquire(search.result.case, purpose, search.limits(), Inquiry { llvm, wants_files }))
     }
 }
 

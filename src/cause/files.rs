@@ -1,10 +1,11 @@
 //! The compiler's own files for the result: IR, assembly or PTX.
 
-use super::{CauseSearch, surviving, with_settings};
+use super::CauseSearch;
+use super::context::{surviving, with_settings};
 use crate::launch::Bytes;
-use crate::oracle::DriverSide;
 use crate::problem::Problem;
-use crate::worker::{BINARY_FILE, Inquiry, Outcome, Start};
+use crate::sides::{DriverSide, Purpose};
+use crate::worker::{BINARY_FILE, Inquiry, Outcome};
 
 pub(super) type Files = Vec<(String, Bytes)>;
 
@@ -18,9 +19,8 @@ impl CauseSearch<'_> {
         } else {
             self.result.case.without_call()
         };
-        side.keep_idle(0);
         let inquiry = Inquiry { wants_files: true, ..Inquiry::default() };
-        let outcome = surviving(dumping(side).inquire(&case, Start::Fresh, self.limits, inquiry, &|| false))?;
+        let outcome = surviving(dumping(side).inquire(&case, Purpose::Proof, self.limits(), inquiry))?;
         Ok(files_of(side, &outcome, ""))
     }
 }

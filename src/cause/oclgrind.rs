@@ -1,13 +1,11 @@
 //! A second opinion on a result. Oclgrind has false alarms and wrong values of its own, so the report only quotes it.
 
-use std::time::Duration;
-
-use super::{Failing, UNOPTIMISED};
+use super::Failing;
 use crate::launch::BuildOptions;
-use crate::oracle::{DriverSide, Side, SideSpec, fits_prediction};
-use crate::worker::{self, Limits, Start};
+use crate::oracle::{Timeouts, fits_prediction};
+use crate::sides::{DriverSide, Purpose, Side, SideSpec, UNOPTIMISED};
+use crate::worker::{self, Limits};
 
-const LIMIT: Duration = Duration::from_secs(5);
 const SETTINGS: [(&str, &str); 5] = [
     ("OCLGRIND_DATA_RACES", "1"),
     ("OCLGRIND_UNINITIALIZED", "1"),
@@ -27,8 +25,9 @@ pub(super) fn opinion(Failing { case, failure }: Failing) -> Option<String> {
         env: SETTINGS.map(|(key, value)| (key.into(), value.into())).into(),
         ..SideSpec::default()
     };
-    let limits = Limits { build: LIMIT, launch: LIMIT, other: LIMIT };
-    let outcome = DriverSide::connect(spec, None, LIMIT).ok()?.run(case, Start::Fresh, limits).ok()?;
+    let limit = Timeouts::SECOND_OPINION;
+    let limits = Limits { build: limit, launch: limit, other: limit };
+    let outcome = DriverSide::connect(spec, None, limit).ok()?.run(case, Purpose::Proof, limits).ok()?;
     Some(match (outcome.outputs(), outcome.diagnostics.lines().find(|line| !line.trim().is_empty())) {
         (None, _) => "cannot run this kernel".into(),
         (_, Some(complaint)) => format!("says: {}", complaint.chars().take(200).collect::<String>()),

@@ -1,19 +1,18 @@
 //! The result with one thing changed: another device, a switch, an edit.
 
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use super::context::{surviving, with_settings};
 use super::edits::{EDITS, Rewrite};
-use super::{Behaviour, CauseSearch, Cure, Elsewhere, Failing, UNOPTIMISED, surviving, with_settings};
+use super::{Behaviour, CauseSearch, Cure, Elsewhere, Failing};
 use crate::case::{Edit, Patch};
 use crate::launch::BuildOptions;
-use crate::oracle::{DriverSide, Oracle, Side, SideSpec, Which};
+use crate::oracle::{Timeouts, Which};
 use crate::os::{self, Slots};
 use crate::problem::Problem;
+use crate::sides::{DriverSide, Side, SideSpec, UNOPTIMISED};
 use crate::worker::{Fate, Limits, Outcome};
-
-/// The original is slow to build, so it is tried only while the search has taken less than this, or a tenth of the run.
-const LEAST_TIME: Duration = Duration::from_secs(2);
 
 /// One thing to try: a side, and an edit of the source.
 struct Variation {
@@ -21,7 +20,7 @@ struct Variation {
     what: Option<String>,
     side: DriverSide,
     edit: Rewrite,
-    /// It is a setting of the driver's, which takes a process of its own.
+    /// It is a setting of the driver's, which is far dearer to try than a build option.
     is_switch: bool,
     on_result: OnceLock<Behaviour>,
     on_original: OnceLock<Option<Behaviour>>,
@@ -40,40 +39,41 @@ impl<'a> Survey<'a> {
     pub fn new(search: &'a CauseSearch<'a>, failing: &DriverSide) -> Survey<'a> {
         let levels =
             |side: &DriverSide| [false, true].map(|unoptimised| Variation::of(None, at_level(side, unoptimised)));
-        let deadline = search.deadline((search.spent / 10).max(LEAST_TIME));
+        // The original is slow to build, so it is tried only for a tenth of the run.
+        let deadline = search.deadline((search.spent / 10).max(Timeouts::SHORTEST_CAUSE));
         let places = search.sides(failing).iter().map(levels).collect();
         Survey { search, places, remedies: search.remedies(failing), deadline }
     }
 
-    /// The variations that share a worker, which must start first.
+    /// The variations that share a driver and its settings.
     fn groups(&self) -> impl Iterator<Item = &[Variation]> {
         self.places.iter().map(|levels| &levels[..]).chain(self.remedies.chunks(1))
     }
 
-    fn is_in_own_workers(&self, Variation { side, .. }: &Variation) -> bool {
+    fn is_on_own_driver(&self, Variation { side, .. }: &Variation) -> bool {
         Which::BOTH
             .iter()
             .filter_map(|&which| self.search.setup.side(which).driver())
-            .any(|own| own.shares_workers(side))
+            .any(|own| own.is_same_driver(side))
     }
 
-    /// Tries what the search's workers can, while they are still warm.
-    pub fn try_in_own_workers(&self) -> Result<(), Problem> {
-        let groups = Vec::from_iter(self.groups().filter(|group| self.is_in_own_workers(&group[0])));
+    /// Tries what the search's own drivers can, which is cheapest right after the search.
+    pub fn try_on_own_drivers(&self) -> Result<(), Problem> {
+        let groups = Vec::from_iter(self.groups().filter(|group| self.is_on_own_driver(&group[0])));
         os::in_parallel(&groups, self.search.bisection_jobs(), |group| self.try_all(group)).into_iter().collect()
     }
 
     /// Tries the rest, and tells where else it fails and what cures it.
     pub fn finish(&self, slots: &Slots) -> Result<(Vec<Elsewhere>, Vec<Cure>), Problem> {
-        let groups = Vec::from_iter(self.groups().filter(|group| !self.is_in_own_workers(&group[0])));
-        let in_own_process = |group: &&[Variation]| {
+        let groups = Vec::from_iter(self.groups().filter(|group| !self.is_on_own_driver(&group[0])));
+        let in_slot = |group: &&[Variation]| {
             let _held = slots.take();
-            self.try_all(group).inspect(|()| group[0].side.keep_idle(0))
+            self.try_all(group)
         };
-        os::in_parallel(&groups, self.search.jobs, in_own_process).into_iter().collect::<Result<(), _>>()?;
+        os::in_parallel(&groups, self.search.jobs, in_slot).into_iter().collect::<Result<(), _>>()?;
 
         // A mismatch has no signature: failing in the same places is the only sign that it is still the same bug.
-        let is_mismatch = self.search.result.failure.signature.oracle == Oracle::Mismatch;
+        let is_mismatch = self.search.result.failure.signature.is_mismatch();
         let places = self.places.iter().map(|[optimised, _]| optimised).filter(|_| is_mismatch);
         let asked = Vec::from_iter(self.remedies.iter().filter(|remedy| remedy.helps()).chain(places));
         let ask = |variation: &&Variation| {
@@ -106,9 +106,9 @@ impl<'a> Survey<'a> {
             if variation.is_switch && is_spared && Instant::now() > self.deadline {
                 continue;
             }
-            let _ = variation.on_result.set(self.search.try_on(self.search.result, variation, self.search.limits)?);
+            let _ = variation.on_result.set(self.search.try_on(self.search.result, variation, self.search.limits())?);
             // The likeliest workaround is always tried on the original, unless there is a time limit. For a switch
-            // that is now, while it has its process.
+            // that is cheapest now.
             if variation.is_switch && self.is_likeliest(variation) {
                 self.try_on_original(variation)?;
             }
@@ -146,8 +146,8 @@ impl CauseSearch<'_> {
         {
             return Ok(None);
         }
-        let limit = (cost + LEAST_TIME) * 2;
-        let behaviour = self.try_on(original, variation, Limits { build: limit, launch: limit, ..self.limits })?;
+        let limit = (cost + Timeouts::SHORTEST_CAUSE) * 2;
+        let behaviour = self.try_on(original, variation, Limits { build: limit, launch: limit, ..self.limits() })?;
         Ok(Some(behaviour).filter(|behaviour| !matches!(behaviour, Behaviour::NotRun(_))))
     }
 
@@ -160,7 +160,7 @@ impl CauseSearch<'_> {
             let is_named = driver.is_some();
             let spec =
                 SideSpec { driver, device: Some("0".into()), options: BuildOptions::default(), ..failing.spec.clone() };
-            let first = DriverSide::connect(spec, Some(failing), self.limits.other).ok();
+            let first = DriverSide::connect(spec, Some(failing), self.limits().other).ok();
             let all =
                 first.iter().flat_map(|first| (0..first.devices.len()).map(|index| first.varied(Some(index), |_| ())));
             sides.extend(all.filter(|side| is_named || !side.device.is_oclgrind()));
@@ -181,7 +181,7 @@ impl CauseSearch<'_> {
             .into_iter();
         let switches = switches.map(|switch| {
             let side = with_settings(failing, &[switch]);
-            Variation { is_switch: !side.shares_workers(failing), ..Variation::of(Some(format!("`{switch}`")), side) }
+            Variation { is_switch: !side.is_same_driver(failing), ..Variation::of(Some(format!("`{switch}`")), side) }
         });
         let edits = EDITS.into_iter().filter(|(_, edit)| !edit(self.result.case).is_empty());
         let edits = edits.map(|(what, edit)| Variation { edit, ..Variation::of(Some(what.into()), failing.clone()) });
@@ -203,7 +203,7 @@ impl CauseSearch<'_> {
         let which = Which::BOTH
             .into_iter()
             .find(|&which| is_same(self.setup.side(which)) && (variation.edit)(case).is_empty())?;
-        Some(failure.pair.of(which)).filter(|outcome| outcome.fate != Fate::Killed)
+        Some(failure.pair.of(which)).filter(|outcome| !matches!(outcome.fate, Fate::Skipped | Fate::Killed))
     }
 
     fn try_on(
@@ -220,7 +220,7 @@ impl CauseSearch<'_> {
         }
         let edit = (variation.edit)(case);
         let edited = if edit.is_empty() { case.clone() } else { Patch::of([&edit]).apply(case) };
-        let outcome = surviving(variation.side.run(&edited, self.quick_start(), limits))?;
+        let outcome = surviving(variation.side.run(&edited, self.trial(), limits))?;
         Ok(if outcome.fate == Fate::Rejected && !edit.is_empty() {
             Behaviour::NotRun(String::new())
         } else {

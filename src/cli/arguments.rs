@@ -33,6 +33,11 @@ impl Arguments {
                 anyhow::bail!("{flag}: {slip}");
             }
         }
+        for definition in own.try_get_many::<String>("define").into_iter().flatten().flatten() {
+            if let Some(slip) = BuildOptions::from_words([format!("-D{definition}").as_str()]).first_slip() {
+                anyhow::bail!("-D: {slip}");
+            }
+        }
         Ok(Arguments::from_arg_matches(&matches)?)
     }
 }

@@ -7,10 +7,14 @@ use clap::Args;
 use regex::Regex;
 
 use super::values::{Sizes, Words, assignment, seconds, shell_words, sizes};
-use crate::job::{Existing, LaunchRequest, Settings};
-use crate::oracle::{Oracle, Query, SideSpec, Timeouts};
+use crate::check::Query;
+use crate::input::LaunchRequest;
+use crate::oracle::{Oracle, Timeouts};
+use crate::output::Existing;
+use crate::reduce::{Settings, default_jobs};
+use crate::sides::{ReferenceChoice, SideSettings, SideSpec};
 use crate::source::Options;
-use crate::worker::{Runner, Start};
+use crate::worker::Runner;
 
 #[derive(Args, Default)]
 pub(super) struct Search {
@@ -44,7 +48,7 @@ pub(super) struct Judging {
     pattern: Option<Regex>,
     /// Fresh runs before saying "no failure" [default: 12 for a reduction, else 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    runs: Option<u32>,
+    pub runs: Option<u32>,
     /// The longest that one build or launch may take [default: from measured times]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -171,22 +175,14 @@ impl Tested {
 }
 
 impl Reference {
-    fn spec(self, tested: &SideSpec) -> SideSpec {
-        let is_elsewhere = self.ref_driver.is_some() || self.ref_runner.is_some();
-        let inherited = tested.env.iter().filter(|(key, _)| self.ref_env.iter().all(|(own, _)| own != key));
-        let is_here = self.ref_runner.as_ref().is_some_and(Vec::is_empty);
-        SideSpec {
-            driver: self.ref_driver.or(tested.driver.clone()),
-            device: self.ref_device.or(tested.device.clone().filter(|_| !is_elsewhere)),
-            options: self
-                .ref_options
-                .unwrap_or_else(|| format!("{} -cl-opt-disable", tested.options).trim().into())
-                .into(),
-            env: inherited.chain(&self.ref_env).cloned().collect(),
-            runner: Runner {
-                words: self.ref_runner.unwrap_or(tested.runner.words.clone()),
-                executable: self.ref_runner_exe.or(tested.runner.executable.clone().filter(|_| !is_here)),
-            },
+    fn choice(self) -> ReferenceChoice {
+        ReferenceChoice {
+            driver: self.ref_driver,
+            device: self.ref_device,
+            options: self.ref_options,
+            env: self.ref_env,
+            runner: self.ref_runner,
+            runner_executable: self.ref_runner_exe,
         }
     }
 }
@@ -210,31 +206,31 @@ impl LaunchFlags {
 }
 
 impl Judging {
-    /// `is_reduction` chooses the defaults that differ between a reduction and a verdict.
-    pub fn settings(self, search: Search, is_reduction: bool) -> Settings {
-        let (tested, cores) = (self.tested.spec(), std::thread::available_parallelism().map_or(1, usize::from));
+    pub fn settings(self, search: Search) -> Settings {
+        let tested = self.tested.spec();
+        let query = Query {
+            oracle: self.oracle,
+            pattern: self.pattern,
+            allows_faults: self.allow_existing_faults,
+            ..Query::default()
+        };
         Settings {
-            reference: self.reference.spec(&tested),
-            tested,
-            launch: LaunchRequest { published: search.publish, ..self.launch.request() },
-            query: Query {
-                oracle: self.oracle,
-                pattern: self.pattern,
-                runs: self.runs.unwrap_or(if is_reduction { 12 } else { 1 }),
-                start: Start::Fresh,
-                allows_faults: self.allow_existing_faults,
-                uses_expected: !is_reduction,
-                may_sample: false,
+            sides: SideSettings {
+                reference: tested.reference(self.reference.choice()),
+                tested,
+                also_drivers: search.also_driver,
+                timeouts: Timeouts::new(self.timeout),
+                jobs: search.jobs.map_or_else(default_jobs, usize::from),
+                no_guard: self.no_guard,
+                may_hang_gpu: self.allow_gpu_hang,
+                seeks_freeze: self.oracle.is_some_and(|oracle| oracle.may_freeze),
             },
-            timeouts: Timeouts::new(self.timeout),
+            launch: LaunchRequest { published: search.publish, ..self.launch.request() },
+            query: Query { runs: self.runs.unwrap_or(query.runs), ..query },
             time_limit: search.time_limit,
-            jobs: search.jobs.map_or(cores.min(16), usize::from),
             existing: Existing::Refuse,
-            no_guard: self.no_guard,
-            may_hang_gpu: self.allow_gpu_hang,
             anonymize: search.anonymize,
             seeks_cause: !search.no_cause,
-            also_drivers: search.also_driver,
         }
     }
 }

@@ -3,27 +3,29 @@
 use anyhow::{Context, bail};
 
 use super::arguments::{Check, Format, Init};
+use super::exit::{Exit, answer, conclude};
 use super::flags::{Search, Tested};
 use super::progress::Progress;
-use super::{Exit, answer, conclude};
-use crate::job::{self, Given, Input, timed};
-use crate::oracle::{self, DriverSide, Timeouts, Which, list_devices};
-use crate::os;
+use crate::check::detect;
+use crate::events::timed;
+use crate::input::{Given, Input, LaunchRequest, best_guess, expand};
+use crate::oracle::{Timeouts, Which};
+use crate::output::write_launch_file;
 use crate::problem::Problem;
+use crate::sides::{connect, connect_optional, list_devices};
 use crate::source::SourceFile;
 use crate::syntax::Program;
 use crate::worker::{Device, find_oclgrind};
 
 pub(super) fn check(arguments: Check) -> anyhow::Result<Exit> {
     let (file, progress) = (SourceFile::read(&arguments.path)?, Progress::plain().logging(&arguments.judging.logging)?);
-    let settings = arguments.judging.settings(Search::default(), false);
+    let settings = arguments.judging.settings(Search::default());
     let recorded = settings.launch.recorded_device(file.path.as_deref());
-    let setup = timed(&progress, "connect", || settings.connect(recorded.as_ref(), &progress))?;
+    let setup = timed(&progress, "connect", || settings.sides.connect(recorded.as_ref(), &progress))?;
     let input = timed(&progress, "load", || {
         Input::load(&file, &settings.launch, setup.side(Which::Tested).driver(), &progress)
     })?;
-    let conclusion =
-        timed(&progress, "detect", || job::detect(&setup, &input, &settings.query, &progress))?.conclusion();
+    let conclusion = timed(&progress, "detect", || detect(&setup, &input, &settings.query, &progress))?.conclusion();
     Ok(if arguments.json {
         answer(&serde_json::to_string_pretty(&conclusion)?, conclusion.verdict.into())
     } else {
@@ -31,55 +33,27 @@ pub(super) fn check(arguments: Check) -> anyhow::Result<Exit> {
     })
 }
 
-/// The driver that tells its macros, if one is wanted and there is one.
-pub(super) fn optional_side(tested: &Tested) -> anyhow::Result<Option<DriverSide>> {
-    if tested.spec().is_interpreter() {
-        return Ok(None);
-    }
-    match DriverSide::connect(tested.spec(), None, Timeouts::default().patient().other) {
-        Err(error)
-            if tested.spec() == Default::default() && matches!(error.downcast_ref(), Some(Problem::NoDriver(_))) =>
-        {
-            Ok(None)
-        }
-        connected => connected.map(Some),
-    }
-}
-
 pub(super) fn init(arguments: Init) -> anyhow::Result<Exit> {
     let (file, progress, side) =
-        (SourceFile::read(&arguments.path)?, Progress::plain(), optional_side(&arguments.tested)?);
+        (SourceFile::read(&arguments.path)?, Progress::plain(), connect_optional(arguments.tested.spec())?);
     let mut request = arguments.launch.request();
     let target = request.file.take().or(file.path.as_ref().map(|path| path.with_extension("toml")));
     if let Some(target) = target.as_ref().filter(|target| target.exists() && !arguments.force) {
         bail!("{} exists\nEdit it, or replace it with --force.", target.display());
     }
-    let input = Input::load(&file, &job::LaunchRequest { ignores_file: true, ..request }, side.as_ref(), &progress)?;
+    let input = Input::load(&file, &LaunchRequest { ignores_file: true, ..request }, side.as_ref(), &progress)?;
     let inputs = input.reads.all();
-    let guess =
-        input.recorded.clone().or(job::best_guess(input, &progress)?.guess).context("no launch could be guessed")?;
+    let guess = input.recorded.clone().or(best_guess(input, &progress)?.guess).context("no launch could be guessed")?;
     let Some(target) = target else { return Ok(answer(&guess.file, Exit::Done)) };
-    let name = target.file_name().and_then(|name| name.to_str()).context("the launch file's name must be Unicode")?;
-    let write = || {
-        let mut folder = os::OutputFolder::named(os::folder_of(&target))?;
-        folder.protect(inputs);
-        folder.write(&[(name.into(), &guess.file)], &|path| arguments.force && is_launch_file(path))
-    };
-    write().with_context(|| format!("cannot write {}", target.display()))?;
+    write_launch_file(&target, &guess.file, arguments.force, inputs)?;
     Ok(answer(&format!("wrote {}: {}", target.display(), guess.summary), Exit::Done))
-}
-
-/// One with a mistake counts too: that is a reason to start again.
-fn is_launch_file(path: &std::path::Path) -> bool {
-    let mark = regex::regex!(r"(?m)^\s*((kernel|global|options)\s*[=:]|\[\[arg\]\])");
-    os::read_text(path).is_ok_and(|text| text.trim().is_empty() || mark.is_match(&text))
 }
 
 pub(super) fn format(arguments: Format) -> anyhow::Result<Exit> {
     let (file, request) = (SourceFile::read(&arguments.path)?, arguments.build.request());
     let options = Given::options(Given::read(&file, &request, u64::MAX)?.as_ref(), &request);
-    let side = if file.needs_preprocessing(&options) { optional_side(&arguments.tested)? } else { None };
-    let text = job::expand(&file, &options, side.as_ref(), &mut Vec::new(), &Progress::plain())?
+    let side = if file.needs_preprocessing(&options) { connect_optional(arguments.tested.spec())? } else { None };
+    let text = expand(&file, &options, side.as_ref(), &mut Vec::new(), &Progress::plain())?
         .unwrap_or_else(|| file.unexpanded());
     let program = Program::parse(&text.source, file.language());
     Ok(answer(&program.format(), if program.errors() == 0 { Exit::Done } else { Exit::Undecided }))
@@ -88,10 +62,7 @@ pub(super) fn format(arguments: Format) -> anyhow::Result<Exit> {
 pub(super) fn devices(tested: Tested) -> anyhow::Result<Exit> {
     let spec = tested.spec();
     if spec.is_interpreter() {
-        return Ok(answer(
-            &format!("0: {} (chosen)", oracle::connect(spec, None, Default::default())?.device()),
-            Exit::Done,
-        ));
+        return Ok(answer(&format!("0: {} (chosen)", connect(spec, None, Default::default())?.device()), Exit::Done));
     }
     let listed = list_devices(&spec, Timeouts::default().patient().other).and_then(|listed| {
         listed.map_err(|failure| Problem::NoDriver(format!("the driver does not start: {failure}")))

@@ -3,23 +3,24 @@
 use anyhow::bail;
 
 use super::arguments::Lint;
-use super::inspect::optional_side;
+use super::exit::{Exit, answer};
 use super::progress::Progress;
-use super::{Exit, answer};
+use crate::check::{self, Linted, Validity};
+use crate::input::Input;
 use crate::interpreter::{FindingKind, Outputs};
-use crate::job::{self, Input, Linted, Validity};
 use crate::report::Listing;
+use crate::sides::connect_optional;
 use crate::source::{Options, SourceFile};
 
 pub(super) fn lint(arguments: Lint) -> anyhow::Result<Exit> {
     let (file, progress) = (SourceFile::read(&arguments.path)?, Progress::plain());
     // The driver only lists its extensions: it gets nothing of the user's files.
-    let side = file.text.contains('#').then(|| optional_side(&arguments.tested)).transpose()?.flatten();
+    let side = file.text.contains('#').then(|| connect_optional(arguments.tested.spec())).transpose()?.flatten();
     let mut request = arguments.launch.request().with_options(&arguments.tested.spec().options).without_driver();
     request.device_options = side.map(|side| Options::of_extensions(&side.device.extensions)).unwrap_or_default();
     let input = Input::load(&file, &request, None, &progress)?;
     input.refuse_cpp(&Default::default())?;
-    let Linted { candidate, answer: found, validity, left_out } = job::lint(&input, arguments.timeout, &progress)?;
+    let Linted { candidate, answer: found, validity, left_out } = check::lint(&input, arguments.timeout, &progress)?;
     let listing = Listing { case: &candidate.case, map: &candidate.map };
     if let Some(invalid) = found.all_findings().find(|finding| finding.kind == FindingKind::Invalid) {
         bail!(

@@ -1,17 +1,14 @@
 //! The file of `--log`.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, ensure};
 
-use crate::job::Event;
+use crate::events::Event;
 use crate::os;
-
-/// How each line starts.
-const OPENING: &[u8] = br#"{"event":"#;
 
 pub(super) struct Log(Mutex<File>);
 
@@ -34,14 +31,11 @@ impl Log {
     }
 }
 
-/// A log may be empty. Other programs' logs have an `event` too, but not these.
+/// Whether it holds nothing but clreduce's events. A run that was killed may have left the last one unfinished.
 fn is_log(path: &Path) -> bool {
-    let mut head = Vec::new();
-    let was_read = File::open(path).and_then(|file| file.take(64).read_to_end(&mut head)).is_ok();
-    let is_known = |rest: &[u8]| {
-        [r#""stage","name":"#, r#""variant","pass":"#, r#""saved","tokens":"#]
-            .iter()
-            .any(|event| rest.starts_with(event.as_bytes()))
-    };
-    was_read && (head.is_empty() || head.strip_prefix(OPENING).is_some_and(is_known))
+    let event = regex::regex!(
+        r#"^\{"event":"(stage","name":"[a-z-]+","seconds"|variant","pass":"\w+","tokens"|saved","tokens"):"#
+    );
+    File::open(path)
+        .is_ok_and(|file| BufReader::new(file).lines().all(|line| line.is_ok_and(|line| event.is_match(&line))))
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod collect;
+mod exit;
 mod flags;
 mod inspect;
 mod lint;
@@ -11,57 +12,20 @@ mod reduce;
 mod run;
 mod values;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-use crate::job::{Answer, Conclusion};
-use crate::problem::Problem;
 use crate::{os, worker};
 use arguments::{Arguments, Command};
-
-#[derive(Clone, Copy)]
-enum Exit {
-    Done,
-    NothingToReduce,
-    BadInput,
-    NoDriver,
-    Undecided,
-    Interrupted,
-    /// Another program's exit code.
-    Passed(u8),
-}
-
-impl From<Answer> for Exit {
-    fn from(answer: Answer) -> Exit {
-        match answer {
-            Answer::Failure => Exit::Done,
-            Answer::NoFailure | Answer::KernelFault | Answer::AllowedDifference => Exit::NothingToReduce,
-            Answer::Unsure => Exit::Undecided,
-        }
-    }
-}
+use exit::{Exit, answer};
 
 pub(crate) fn main() -> ExitCode {
     let exit = Arguments::read().and_then(dispatch).unwrap_or_else(|error| {
         progress::diagnose(&format!("error: {error:#}"));
-        match error.downcast_ref::<Problem>() {
-            Some(Problem::NoDriver(_) | Problem::Machine(_)) => Exit::NoDriver,
-            Some(Problem::Undecided(_)) => Exit::Undecided,
-            Some(Problem::Interrupted) => Exit::Interrupted,
-            None => Exit::BadInput,
-        }
+        Exit::from(&error)
     });
-    ExitCode::from(match exit {
-        Exit::Done => 0,
-        Exit::NothingToReduce => 1,
-        Exit::BadInput => 2,
-        Exit::NoDriver => 3,
-        Exit::Undecided => 4,
-        Exit::Interrupted => 130,
-        Exit::Passed(code) => code,
-    })
+    exit.into()
 }
 
 fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
@@ -101,22 +65,4 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
         }
         Some(Command::Worker { .. }) => unreachable!("workers have returned above"),
     }
-}
-
-/// Prints a result. A reader that has gone away, as `head` does, changes nothing.
-fn answer(text: &str, exit: Exit) -> Exit {
-    match writeln!(std::io::stdout().lock(), "{}", progress::harmless(text.trim_end())) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            progress::diagnose(&format!("error: cannot write to standard output: {error}"));
-            Exit::BadInput
-        }
-        _ => exit,
-    }
-}
-
-fn conclude(conclusion: &Conclusion) -> Exit {
-    let lines = [format!("{}: {}", conclusion.verdict, conclusion.reason)]
-        .into_iter()
-        .chain(conclusion.details.iter().cloned());
-    answer(&lines.collect::<Vec<_>>().join("\n  "), conclusion.verdict.into())
 }

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::flags::Logging;
 use super::log::Log;
-use crate::job::{Event, Narrator};
+use crate::events::{Event, Narrator};
 
 const PLAIN_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -48,20 +48,8 @@ impl Progress {
 
     pub fn live() -> Progress {
         let progress = Progress::plain();
-        progress.go_live();
+        progress.take_terminal();
         progress
-    }
-
-    /// From now on the terminal is clreduce's alone.
-    pub fn go_live(&self) {
-        if std::io::stderr().is_terminal() {
-            let style =
-                ProgressStyle::with_template("{spinner:.cyan} {wide_msg} {elapsed}").expect("the template is valid");
-            let bar = self
-                .bar
-                .get_or_init(|| ProgressBar::new_spinner().with_style(style).with_message("running the kernel"));
-            bar.enable_steady_tick(Duration::from_millis(120));
-        }
     }
 
     /// Takes the live line away.
@@ -90,6 +78,17 @@ impl Narrator for Progress {
         }
         if let Some(log) = &self.log {
             log.write(event);
+        }
+    }
+
+    fn take_terminal(&self) {
+        if std::io::stderr().is_terminal() {
+            let style =
+                ProgressStyle::with_template("{spinner:.cyan} {wide_msg} {elapsed}").expect("the template is valid");
+            let bar = self
+                .bar
+                .get_or_init(|| ProgressBar::new_spinner().with_style(style).with_message("running the kernel"));
+            bar.enable_steady_tick(Duration::from_millis(120));
         }
     }
 

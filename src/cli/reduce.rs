@@ -5,17 +5,23 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 
 use super::arguments::Reduce;
+use super::exit::{Exit, answer, conclude};
 use super::progress::Progress;
-use super::{Exit, answer, conclude};
 use crate::engine::Stopped;
-use crate::job::{self, Destination, Ending, Existing, Narrator};
+use crate::events::{Narrator, timed};
+use crate::input::Input;
+use crate::oracle::Which;
+use crate::output::{Destination, Existing};
+use crate::reduce::{self, Ending, Loaded};
 use crate::source::SourceFile;
 use crate::syntax::Language;
 
 pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
     let file = SourceFile::read(&arguments.path.map_or_else(only_kernel_here, Ok)?)?;
     let progress = Progress::live().logging(&arguments.judging.logging)?;
-    let mut settings = arguments.judging.settings(arguments.search, true);
+    let runs = arguments.judging.runs;
+    let mut settings = arguments.judging.settings(arguments.search);
+    settings.query = settings.query.for_reduction(runs);
     settings.existing = match (arguments.resume, arguments.force) {
         (true, _) => Existing::Resume,
         (_, true) => Existing::Replace,
@@ -24,23 +30,28 @@ pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
     let destination = Destination::new(arguments.out, default_folder(&file));
     let ending = match &arguments.test {
         Some(script) => {
-            if settings.tested.device.is_some()
-                || !settings.tested.options.is_empty()
-                || settings.reference.driver != settings.tested.driver
+            if settings.sides.tested.device.is_some()
+                || !settings.sides.tested.options.is_empty()
+                || settings.sides.reference.driver != settings.sides.tested.driver
             {
                 progress.say(
                     "note: a script runs the kernel itself, so --device, --options and the reference side do not apply",
                 );
             }
-            job::reduce_by_script(script, &file, &settings, &destination, &progress)?
+            reduce::reduce_by_script(script, &file, &settings, &destination, &progress)?
         }
         None if file.language() == Language::C => bail!(
             "{} is a C program, which needs --test SCRIPT\nTo reduce a kernel that it launches, use `clreduce watch`.",
             file.name()
         ),
         None => {
-            let setup = settings.connect(settings.launch.recorded_device(file.path.as_deref()).as_ref(), &progress)?;
-            job::reduce(&setup, &file, &settings, &destination, &progress)?
+            let sides =
+                settings.sides.connect(settings.launch.recorded_device(file.path.as_deref()).as_ref(), &progress)?;
+            let started = std::time::Instant::now();
+            let input = timed(&progress, "load", || {
+                Input::load(&file, &settings.launch, sides.side(Which::Tested).driver(), &progress)
+            })?;
+            reduce::reduce(Loaded { file, input, sides, detection: None }, started, &settings, &destination, &progress)?
         }
     };
     drop(progress);

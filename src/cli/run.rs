@@ -4,17 +4,19 @@ use anyhow::bail;
 use serde_json::json;
 
 use super::arguments::{Lint, Run};
+use super::exit::{Exit, answer};
 use super::progress::Progress;
-use super::{Exit, answer};
 use crate::case::Case;
+use crate::check::run_once;
+use crate::events::Narrator;
+use crate::input::{Candidate, Input, best_guess};
 use crate::interpreter::{Certainty, Output};
-use crate::job::{self, Input, Narrator};
 use crate::launch::{Data, Memory, Value};
-use crate::oracle::{self, Oracle, Setup, Signature, Timeouts, Which};
-use crate::problem::Problem;
-use crate::report::{Listing, argument_name};
+use crate::oracle::{Signature, Timeouts, Which};
+use crate::report::Listing;
+use crate::sides::{self, connect_tested};
 use crate::source::SourceFile;
-use crate::worker::{Outcome, Start};
+use crate::worker::Outcome;
 
 pub(super) fn run(Run { once: arguments, allow_gpu_hang }: Run) -> anyhow::Result<Exit> {
     if arguments.tested.spec().is_interpreter() {
@@ -25,29 +27,20 @@ pub(super) fn run(Run { once: arguments, allow_gpu_hang }: Run) -> anyhow::Resul
         (SourceFile::read(&arguments.path)?, Progress::plain(), Timeouts::new(arguments.timeout));
     let request = arguments.launch.request();
     let recorded = request.recorded_device(file.path.as_deref());
-    let side = job::connect_tested(&arguments.tested.spec(), recorded.as_ref(), timeouts.patient().other, &progress)?;
+    let side = connect_tested(&arguments.tested.spec(), recorded.as_ref(), timeouts.patient().other, &progress)?;
     progress.say(&format!("device: {side}"));
     let input = Input::load(&file, &request, side.driver(), &progress)?;
-    let candidate = job::best_guess(input, &progress)?;
+    let candidate = best_guess(input, &progress)?;
     let case = &candidate.case;
     candidate.announce_guess(&progress);
-    side.check_limits(case)?;
-    let setup = Setup::new([side.clone(), side.clone()], false, allow_gpu_hang, timeouts);
-    let is_launched = allow_gpu_hang || setup.may_launch(side.device(), &setup.predict(case)?);
-    let outcome =
-        side.run(&if is_launched { case.clone() } else { case.without_call() }, Start::Fresh, timeouts.patient())?;
-    if !is_launched && outcome.outputs().is_some() {
-        bail!(Problem::Undecided(
-            "the kernel is not known to end, and might freeze the GPU\n`clreduce lint` says why; --allow-gpu-hang takes that risk.".into()
-        ));
-    }
+    let outcome = run_once(side, case, allow_gpu_hang, timeouts)?;
     show_run(&candidate, &outcome, json, &progress)
 }
 
-fn show_run(candidate: &job::Candidate, outcome: &Outcome, json: bool, progress: &Progress) -> anyhow::Result<Exit> {
+fn show_run(candidate: &Candidate, outcome: &Outcome, json: bool, progress: &Progress) -> anyhow::Result<Exit> {
     let Some(outputs) = outcome.outputs() else {
         match Signature::of(Which::Tested, outcome) {
-            Some(signature) if signature.oracle == Oracle::BuildError => {
+            Some(signature) if signature.is_rejection() => {
                 bail!("the kernel does not build:\n{}", candidate.map.translate(&outcome.rejection()))
             }
             signature => progress.say(
@@ -72,10 +65,10 @@ fn interpret(arguments: Lint) -> anyhow::Result<Exit> {
         (SourceFile::read(&arguments.path)?, Progress::plain(), arguments.tested.spec().options);
     let input =
         Input::load(&file, &arguments.launch.request().with_options(&options).without_driver(), None, &progress)?;
-    let candidate = job::best_guess(input, &progress)?;
+    let candidate = best_guess(input, &progress)?;
     candidate.announce_guess(&progress);
     let (case, found) =
-        (&candidate.case, oracle::interpret(&candidate.case, &Default::default(), true, arguments.timeout)?);
+        (&candidate.case, sides::interpret(&candidate.case, &Default::default(), true, arguments.timeout)?);
     let listing = Listing { case, map: &candidate.map };
     found.all_findings().for_each(|finding| progress.say(&listing.diagnostic(finding)));
     let outputs = match &found.ending {
@@ -112,7 +105,7 @@ fn show<'a>(case: &Case, buffers: impl Iterator<Item = Buffer<'a>>, printed: &st
             Some(Certainty::Unspecified(_)) => "?".into(),
             _ => component.read(&data.bytes).show(component.scalar),
         };
-        format!("{} = [{}]\n", argument_name(case, arg), data.components().map(value).collect::<Vec<_>>().join(", "))
+        format!("{} = [{}]\n", case.argument_name(arg), data.components().map(value).collect::<Vec<_>>().join(", "))
     };
     answer(&(printed.to_owned() + &buffers.map(line).collect::<String>()), Exit::Done)
 }
@@ -120,7 +113,7 @@ fn show<'a>(case: &Case, buffers: impl Iterator<Item = Buffer<'a>>, printed: &st
 fn buffer_json(case: &Case, Buffer { arg, data, trust }: Buffer) -> serde_json::Value {
     let values: Vec<serde_json::Value> = data.values().map(Value::to_json).collect();
     let mut json =
-        json!({ "arg": arg, "name": argument_name(case, arg), "type": data.element.name(), "values": values });
+        json!({ "arg": arg, "name": case.argument_name(arg), "type": data.element.name(), "values": values });
     if let Some(output) = trust {
         let error = |component| match output.certainty(component) {
             Certainty::Exact => json!(0),

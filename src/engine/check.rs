@@ -1,42 +1,62 @@
 //! Confirming the best case, and finding the last true success if it does not hold.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use super::trial::{Confirmer, Trials};
+use super::trial::Trials;
 use super::{Confirmed, Judge, Symptom};
 use crate::case::{Case, Size};
 use crate::problem::Problem;
 
 /// What became of the best cases since the last confirmation.
-pub(super) struct Check<Baseline> {
+pub(super) struct Check<J: Judge> {
     /// The last of them that holds.
-    pub held: Option<Confirmed<Baseline>>,
+    pub held: Option<Confirmed<J::Baseline>>,
+    /// If the best case holds, and is the search's last.
+    pub last_runs: Option<J::LastRuns>,
     /// The size of the last of all, if that does not hold.
     pub refuted: Option<Size>,
     /// A new baseline for the case that was confirmed before them.
-    pub recalibrated: Option<Baseline>,
+    pub recalibrated: Option<J::Baseline>,
     pub time: Duration,
 }
 
-impl<Baseline> Check<Baseline> {
+impl<J: Judge> Check<J> {
     /// `earlier` are the best cases between `last` and `best`. Most of the work was done before a false success.
-    pub fn of<J: Judge<Baseline = Baseline>>(
+    pub fn of(
         trials: &Trials<J>,
-        last: &Confirmed<Baseline>,
+        last: &Confirmed<J::Baseline>,
         earlier: &[Case],
         best: &Case,
-        by: Confirmer<J>,
-    ) -> Result<Check<Baseline>, Problem> {
-        let confirm = |baseline: &Baseline, case: &Case, by| {
-            let baseline = trials.confirm(baseline, case, by)?.accepted();
-            Ok(baseline.map(|baseline| Confirmed { case: case.clone(), baseline }))
+        is_last: bool,
+    ) -> Result<Check<J>, Problem> {
+        let with = |case: &Case, baseline| Confirmed { case: case.clone(), baseline };
+        let confirm = |baseline: &J::Baseline, case: &Case| {
+            Ok(trials.confirm(baseline, case)?.accepted().map(|own| with(case, own)))
         };
         let started = Instant::now();
-        let (held, time) = (confirm(&last.baseline, best, by)?, started.elapsed());
-        let mut check = Check { refuted: held.is_none().then(|| best.size()), held, recalibrated: None, time };
+        let last_runs = OnceLock::new();
+        let conclude = || {
+            let keep = |(own, runs)| {
+                last_runs.get_or_init(|| runs);
+                own
+            };
+            Ok(trials.judge().conclude(&last.baseline, best)?.map(keep))
+        };
+        let held = match is_last {
+            true => trials.confirm_by(best, conclude)?.accepted().map(|own| with(best, own)),
+            false => confirm(&last.baseline, best)?,
+        };
+        let mut check = Check {
+            refuted: held.is_none().then(|| best.size()),
+            held,
+            last_runs: last_runs.into_inner().flatten(),
+            recalibrated: None,
+            time: started.elapsed(),
+        };
         // Nothing follows from a false success, so it is mostly the latest.
         if let Some(previous) = earlier.last().filter(|_| check.held.is_none()) {
-            check.held = confirm(&last.baseline, previous, J::confirm)?;
+            check.held = confirm(&last.baseline, previous)?;
         }
         if check.held.is_some() {
             return Ok(check);
@@ -44,13 +64,13 @@ impl<Baseline> Check<Baseline> {
         check.recalibrated = trials.judge().recalibrate(last, Symptom::FalseSuccess)?;
         if let Some(baseline) = &check.recalibrated {
             trials.forget();
-            if let held @ Some(_) = confirm(baseline, best, J::confirm)? {
+            if let held @ Some(_) = confirm(baseline, best)? {
                 return Ok(Check { held, refuted: None, ..check });
             }
         }
         let mut open = earlier;
         while let Some(middle) = open.get(open.len() / 2) {
-            match confirm(check.recalibrated.as_ref().unwrap_or(&last.baseline), middle, J::confirm)? {
+            match confirm(check.recalibrated.as_ref().unwrap_or(&last.baseline), middle)? {
                 None => open = &open[..open.len() / 2],
                 held => (check.held, open) = (held, &open[open.len() / 2 + 1..]),
             }

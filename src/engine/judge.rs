@@ -28,22 +28,30 @@ impl<T, Reason> Decision<T, Reason> {
 /// An accepted variant comes with its own baseline. A `Problem` is the machine's, and ends the search.
 pub(crate) type Ruling<J> = Result<Decision<<J as Judge>::Baseline, <J as Judge>::Reason>, Problem>;
 
+type Concluded<J> = (<J as Judge>::Baseline, Option<<J as Judge>::LastRuns>);
+
 /// Decides whether a variant still shows the failure. It keeps no state: all that it has learnt is in baselines.
 pub(crate) trait Judge: Sync {
     /// What is known of one case that shows the failure, and so what its variants are held to. It never changes, so
     /// going back to a case restores it.
     type Baseline: Clone + Send + Sync;
     type Reason: Clone + Send + Sync;
+    /// What [`conclude`](Judge::conclude) learns of the result besides its baseline. The search hands it on unread.
+    type LastRuns: Send + Sync;
 
     /// Quick, and allowed to be wrong now and then.
     fn judge(&self, baseline: &Self::Baseline, variant: &Case) -> Ruling<Self>;
 
-    /// Slow and sure: in fresh processes, with every check.
+    /// Slow and sure.
     fn confirm(&self, baseline: &Self::Baseline, variant: &Case) -> Ruling<Self>;
 
     /// Confirms what is to be the result. No other job is running, so there are cores to spare.
-    fn conclude(&self, baseline: &Self::Baseline, variant: &Case) -> Ruling<Self> {
-        self.confirm(baseline, variant)
+    fn conclude(
+        &self,
+        baseline: &Self::Baseline,
+        variant: &Case,
+    ) -> Result<Decision<Concluded<Self>, Self::Reason>, Problem> {
+        Ok(self.confirm(baseline, variant)?.map(|own| (own, None)))
     }
 
     /// Whether a variant is rejected for this reason before anything dear is done.

@@ -8,7 +8,6 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::proposals::{Observe, Proposals};
 use crate::case::{Addition, Case, Edit, Patch, Size};
 use crate::passes::{Nature, Pass};
-use crate::syntax::Node;
 
 /// Once a pass has wasted so much in a row, the others are likelier to win something.
 const PATIENCE: usize = 20 * Cost::Build as usize;
@@ -51,7 +50,7 @@ enum Record {
     Promising,
     /// It failed in a group, and is next tried in one of at most this many.
     Suspect(usize),
-    /// It failed alone. The failure is final if it was on today's kernel, with no clean-up to blame.
+    /// It failed alone. The failure is final if it was on today's code, with no clean-up to blame.
     Failed { generation: u64, was_retry: bool },
 }
 
@@ -63,8 +62,8 @@ pub(super) struct Schedule<'a> {
     size: Size,
     /// Counts the changes of the best case.
     generation: u64,
-    /// The generation that gave the best case its source and its range. Other data seldom change what a source needs.
-    kernel_generation: u64,
+    /// The generation that last changed more of the best case than its data. Other data seldom change what a source needs.
+    code_generation: u64,
     /// Generations before this one may stem from a false success.
     trusted_from: u64,
     /// The edits that made each generation, since the last time that nothing was running.
@@ -102,7 +101,7 @@ impl<'a> Schedule<'a> {
             tokens_at_start: best.size().tokens,
             proposals: Proposals::new(passes, best),
             generation: 0,
-            kernel_generation: 0,
+            code_generation: 0,
             trusted_from: 0,
             wins: Vec::new(),
             records: HashMap::new(),
@@ -173,8 +172,7 @@ impl<'a> Schedule<'a> {
         if self.size.tokens <= LARGE || self.current_pass().nature != Nature::Enabling {
             return false;
         }
-        // What the kernel no longer calls goes in the clean-up, so only its own text tells how much will be left.
-        let bytes = self.best().kernel().map_or(self.best().source(), Node::text).len() as isize;
+        let bytes = self.best().lasting_bytes() as isize;
         let edits = self.proposals.of(self.cursor, observe);
         let left_by = |wanted: &dyn Fn(u64) -> bool| {
             edits.iter().find(|(fingerprint, _)| wanted(*fingerprint)).map(|(_, edit)| bytes - edit.gain())
@@ -215,10 +213,9 @@ impl<'a> Schedule<'a> {
     }
 
     fn adopt(&mut self, case: Case) {
-        let range = |case: &Case| case.launch.call.as_ref().map(|call| call.range.clone());
         self.generation += 1;
-        if case.source() != self.best().source() || range(&case) != range(self.best()) {
-            self.kernel_generation = self.generation;
+        if !case.differs_only_in_data(self.best()) {
+            self.code_generation = self.generation;
         }
         (self.size, self.proposals) = (case.size(), Proposals::new(self.passes, case));
     }
@@ -297,7 +294,7 @@ impl<'a> Schedule<'a> {
             None | Some(Record::Promising) => usize::MAX,
             Some(Record::Suspect(most)) => *most,
             Some(&Record::Failed { generation, was_retry }) => {
-                usize::from(self.is_retrying && !(was_retry && generation >= self.kernel_generation))
+                usize::from(self.is_retrying && !(was_retry && generation >= self.code_generation))
             }
         }
     }

@@ -4,9 +4,15 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::search::Reduction;
+use super::trial::Trials;
 use super::*;
-use crate::case::{Digest, Observations, Watch};
+use crate::case::{Case, Digest, Observations, Size, Watch};
 use crate::launch::tests::launch;
+use crate::problem::Problem;
 use crate::syntax::{Language, token};
 
 struct Fake<F> {
@@ -24,6 +30,7 @@ struct Fake<F> {
 impl<F: Fn(&Case) -> bool + Sync> Judge for Fake<F> {
     type Baseline = Size;
     type Reason = ();
+    type LastRuns = ();
 
     fn judge(&self, baseline: &Size, case: &Case) -> Ruling<Self> {
         let keeps = (self.keeps)(case);
@@ -93,15 +100,15 @@ fn start() -> Case {
     Case::new(source.into(), Language::OpenCl, launch(file))
 }
 
-fn watched(case: Case, judge: &impl Judge<Baseline = Size>, jobs: usize, log: &mut Log) -> Reduction<Size> {
+fn watched<J: Judge<Baseline = Size>>(case: Case, judge: &J, jobs: usize, log: &mut Log) -> Reduction<J> {
     reduce(Confirmed { baseline: case.size(), case }, crate::passes::ALL, judge, jobs, log).unwrap()
 }
 
-fn run(start: Case, judge: &impl Judge<Baseline = Size>, jobs: usize) -> Reduction<Size> {
+fn run<J: Judge<Baseline = Size>>(start: Case, judge: &J, jobs: usize) -> Reduction<J> {
     watched(start, judge, jobs, &mut Log::default())
 }
 
-fn result(reduction: &Reduction<Size>) -> String {
+fn result(reduction: &Reduction<impl Judge>) -> String {
     token::tokens(reduction.confirmed.last().unwrap().case.source())
         .map(|token| token.text)
         .collect::<Vec<_>>()
@@ -169,8 +176,8 @@ fn a_time_out_while_confirming_is_not_remembered() {
     let keeps = |case: &Case| case.source().contains("atomic_add");
     let judge = Fake { time_outs: 2.into(), ..fake(keeps) };
     let (trials, case) = (Trials::new(&[], &judge), start());
-    assert_eq!(trials.confirm(&case.size(), &case, Judge::confirm).unwrap(), Decision::Inconclusive(()));
-    assert_eq!(trials.confirm(&case.size(), &case, Judge::confirm).unwrap(), Decision::Accept(case.size()));
+    assert_eq!(trials.confirm(&case.size(), &case).unwrap(), Decision::Inconclusive(()));
+    assert_eq!(trials.confirm(&case.size(), &case).unwrap(), Decision::Accept(case.size()));
     let [delayed, prompt] =
         [2, 0].map(|time_outs| result(&run(start(), &Fake { time_outs: time_outs.into(), ..fake(keeps) }, 1)));
     assert_eq!(token::count(&delayed), token::count(&prompt));
@@ -183,6 +190,7 @@ fn a_judge_that_accepts_nothing_is_asked_to_recalibrate() {
     impl Judge for Blind {
         type Baseline = bool;
         type Reason = ();
+        type LastRuns = ();
 
         fn judge(&self, &sees: &bool, case: &Case) -> Ruling<Self> {
             Ok(if sees && case.source().contains("rotate") { Decision::Accept(sees) } else { Decision::Reject(()) })

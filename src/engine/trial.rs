@@ -25,9 +25,6 @@ pub(super) struct Trial<J: Judge> {
 /// A cell is there from the moment that a variant is being judged, so that its twin waits for the answer.
 type Cache<J> = Mutex<HashMap<Digest, Arc<OnceLock<Ruling<J>>>>>;
 
-/// `Judge::confirm` or `Judge::conclude`.
-pub(super) type Confirmer<J> = fn(&J, &<J as Judge>::Baseline, &Case) -> Ruling<J>;
-
 pub(super) struct Trials<'a, J: Judge> {
     passes: &'a [Pass],
     judge: &'a J,
@@ -49,7 +46,7 @@ impl<'a, J: Judge> Trials<'a, J> {
                 self.judge.judge(baseline, &variant)
             });
             let is_to_confirm = confirms && matches!(ruling, Ok(Decision::Accept(_)));
-            let ruling = if is_to_confirm { self.confirm(baseline, &variant, J::confirm) } else { ruling };
+            let ruling = if is_to_confirm { self.confirm(baseline, &variant) } else { ruling };
             Some((variant, ruling))
         });
         // A panic has been printed by now. It costs one variant, and the search must not wait for it for ever.
@@ -73,10 +70,14 @@ impl<'a, J: Judge> Trials<'a, J> {
         (variant.size() < attempt.base.size()).then_some(variant)
     }
 
-    /// A fresh process has the last word over the cache. Going back is dear, so a time-out gets a second chance.
-    pub fn confirm(&self, baseline: &J::Baseline, case: &Case, by: Confirmer<J>) -> Ruling<J> {
+    pub fn confirm(&self, baseline: &J::Baseline, case: &Case) -> Ruling<J> {
+        self.confirm_by(case, || self.judge.confirm(baseline, case))
+    }
+
+    /// A confirmation has the last word over the cache. Going back is dear, so a time-out gets a second chance.
+    pub fn confirm_by(&self, case: &Case, by: impl Fn() -> Ruling<J>) -> Ruling<J> {
         let ask = || {
-            let ruling = catch_unwind(AssertUnwindSafe(|| by(self.judge, baseline, case)));
+            let ruling = catch_unwind(AssertUnwindSafe(&by));
             ruling.unwrap_or_else(|_| Err(Problem::Undecided("clreduce failed while confirming a case".into())))
         };
         let ruling = cached::<J>(&self.confirmed, case.digest(), || match ask() {

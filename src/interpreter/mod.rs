@@ -33,6 +33,7 @@ pub(crate) use outputs::{Certainty, Output, Outputs, Variation};
 pub(crate) use value::{Cause, Mark, Site};
 
 use crate::case::{Case, Observations, Working};
+use crate::launch::Licence;
 use crate::launch::{Arg, BuildOptions, Call, Component};
 use crate::syntax::{Flaw, Kind, Node, Program};
 
@@ -178,24 +179,22 @@ fn launch(case: &Case, call: &Call, settings: &Settings, purpose: Purpose) -> Re
         .kernel()
         .ok_or_else(|| Finding::new(FindingKind::Invalid, format!("there is no kernel `{}`", call.kernel)))?;
     let given = case.launch.options.with(settings.options);
-    let has = |options: &[&str]| options.iter().any(|option| given.has(option));
-    let is_unsafe = has(&["-cl-unsafe-math-optimizations", "-cl-fast-relaxed-math", "-ffast-math"]);
     let math = Math {
-        is_unsafe,
-        is_finite_only: has(&["-cl-finite-math-only", "-cl-fast-relaxed-math", "-ffast-math"]),
-        ignores_zero_sign: is_unsafe || has(&["-cl-no-signed-zeros"]),
-        divides_exactly: has(&["-cl-fp32-correctly-rounded-divide-sqrt"]),
-        may_flush: !settings.target.keeps_denormals || is_unsafe || has(&["-cl-denorms-are-zero"]),
-        may_flush_double: is_unsafe || has(&["-cl-denorms-are-zero"]),
+        is_unsafe: given.grants(Licence::Unsafe),
+        is_finite_only: given.grants(Licence::AssumeFinite),
+        ignores_zero_sign: given.grants(Licence::IgnoreZeroSign),
+        divides_exactly: given.has("-cl-fp32-correctly-rounded-divide-sqrt"),
+        may_flush: !settings.target.keeps_denormals || given.grants(Licence::FlushDenormals),
+        may_flush_double: given.grants(Licence::FlushDenormals),
     };
     let style = Style {
         reverses_operands: false,
         shares_buffers: call.args.iter().any(|arg| matches!(arg, Arg::SameAs(_))),
-        always_fuses: has(&["-cl-mad-enable"]),
-        has_single_precision_constants: has(&["-cl-single-precision-constant"]),
+        always_fuses: given.has("-cl-mad-enable"),
+        has_single_precision_constants: given.has("-cl-single-precision-constant"),
         probes,
     };
-    let allows_ragged_groups = given.language_version() >= Some((2, 0)) && !has(&["-cl-uniform-work-group-size"]);
+    let allows_ragged_groups = given.language_version() >= Some((2, 0)) && !given.has("-cl-uniform-work-group-size");
     let (grid, code) = (grid(kernel, call, settings.target, allows_ragged_groups)?, lower::lower(kernel, style));
     let plan = Plan {
         program,

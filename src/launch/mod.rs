@@ -3,6 +3,7 @@
 pub(crate) mod clsmith;
 mod contents;
 mod data;
+mod fast_math;
 mod fill;
 mod image;
 pub(crate) mod infer;
@@ -26,12 +27,14 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use contents::Surroundings;
 pub(crate) use data::{Bytes, Component, Data, Element};
+pub(crate) use fast_math::{Licence, is_fast_math};
 pub(crate) use fill::random as random_data;
 pub(crate) use image::{Image, Sampler};
 pub(crate) use options::BuildOptions;
 pub(crate) use read::LaunchFile;
 pub(crate) use refit::refit;
 pub(crate) use value::Value;
+pub(crate) use write::Written;
 
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) struct Launch {
@@ -121,6 +124,11 @@ impl Launch {
     }
 
     /// The buffers and images, each with the index of its argument.
+    /// Of all its buffers and images.
+    pub fn data_bytes(&self) -> u64 {
+        self.memories().map(|(_, memory)| memory.data.bytes.len() as u64).sum()
+    }
+
     pub fn memories(&self) -> impl Iterator<Item = (usize, &Memory)> {
         self.args().iter().enumerate().filter_map(|(index, arg)| Some((index, arg.memory()?)))
     }

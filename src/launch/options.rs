@@ -111,7 +111,6 @@ impl fmt::Display for BuildOptions {
     }
 }
 
-/// Saved runs are recognised by a digest of this.
 impl fmt::Debug for BuildOptions {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:?}", self.text)

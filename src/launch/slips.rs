@@ -7,6 +7,9 @@ use super::BuildOptions;
 impl BuildOptions {
     /// The first mistake, with what to write instead.
     pub fn first_slip(&self) -> Option<String> {
+        if let Some(found) = regex!(r"-D\s*(\w+=[\w.]+[,;])\s+-").captures(&self.to_string()) {
+            return Some(one_macro(&found[1]));
+        }
         self.each().find_map(|option| {
             let mut words = option.words();
             let first = words.next()?;
@@ -39,13 +42,14 @@ fn stray(word: &str) -> String {
 }
 
 fn run_together(definition: &str) -> Option<String> {
-    let holds_next =
-        regex!(r"([,;\s]\s*|\d)[-–—](D\s*[A-Za-z_]\w*=|cl-)|[,;]-[DUI]\w|^\w+=[\w.]+[,;]$|^\w+=\w+([,;]\w+=\w+)+$");
-    holds_next.is_match(definition).then(|| {
-        format!(
-            "all of `{definition}` would be one macro\nPart options with a plain space, and with no comma or semicolon."
-        )
-    })
+    let holds_next = regex!(r"([,;\s]\s*|\d)[-–—](D\s*[A-Za-z_]\w*=|cl-)|[,;]-[DUI]\w|^\w+=\w+([,;]\w+=\w+)+$");
+    holds_next.is_match(definition).then(|| one_macro(definition))
+}
+
+fn one_macro(definition: &str) -> String {
+    format!(
+        "all of `{definition}` would be one macro\nPart options with a plain space, and with no comma or semicolon."
+    )
 }
 
 #[test]
@@ -72,7 +76,7 @@ fn a_word_that_no_driver_takes_as_meant_is_a_slip() {
         assert!(slip(text).is_some_and(|said| said.contains(cause)), "{text}: {:?}", slip(text));
     }
     assert_eq!(
-        slip(r#"-D N=4 -DL=1,2,-3 -DF(a,b)=a-DEPTH -D "S=a - b" -I dir -x cl -s file.cl -Xclang -load @more"#),
+        slip(r#"-D N=4 -DL=1,2,-3 -DF(a,b)=a-DEPTH -D "S=a - b" -I dir -x cl -s file.cl -Xclang -load @more -DEND=a;"#),
         None
     );
 }

@@ -5,7 +5,7 @@
 
 use regex::regex;
 
-use super::BuildOptions;
+use super::{BuildOptions, is_fast_math};
 
 impl BuildOptions {
     /// The first option that is not known to be harmless.
@@ -31,19 +31,18 @@ impl BuildOptions {
     /// Whether all of it is spelled as OpenCL or a compiler spells it, and so holds no word of an author's.
     pub fn is_standard(&self) -> bool {
         let standard = regex!(
-            r"(?x)^-( w | g | Werror | O[0-5sz]? | cl-std=CL\d\.\d | cl-(opt-disable | mad-enable | no-signed-zeros
-                | single-precision-constant | denorms-are-zero | fp32-correctly-rounded-divide-sqrt | strict-aliasing
-                | uniform-work-group-size | no-subgroup-ifp | unsafe-math-optimizations | finite-math-only
-                | fast-relaxed-math | kernel-arg-info) )$"
+            r"(?x)^-( w | g | Werror | O[0-5sz]? | cl-std=CL\d\.\d | cl-(opt-disable | single-precision-constant
+                | fp32-correctly-rounded-divide-sqrt | strict-aliasing | uniform-work-group-size | no-subgroup-ifp
+                | kernel-arg-info) )$"
         );
-        self.words().all(|word| standard.is_match(word))
+        self.words().all(|word| standard.is_match(word) || is_fast_math(word))
     }
 
     /// The first option whose effect on the kernel's meaning the interpreter does not know.
     pub fn first_unknown(&self) -> Option<String> {
         let changes_no_meaning = regex!(
             r"(?x)^-( W[\w\#+=-]+ | pedantic(-errors)? | gline-tables-only | x\ cl | create-library | enable-link-options
-                | (ze|nv|cl-(nv|intel|amd|arm|qcom|ext))[-=].* | legacy | f(no-)?bin-[a-z]+ | ffast-math
+                | (ze|nv|cl-(nv|intel|amd|arm|qcom|ext))[-=].* | legacy | f(no-)?bin-[a-z]+
                 | f(no-)?(unroll-loops|inline|inline-functions|vectorize|slp-vectorize|builtin) | m(no-)?(wavefrontsize64|cumode) )$"
         );
         let is_known = |option: &BuildOptions| {

@@ -1,61 +1,13 @@
 //! The interpreter's word on a case: whether it is valid, and what it may compute.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Difference, Setup, Which};
-use crate::case::{Case, Observations, Working};
-use crate::interpreter::{self, Answer, Budget, Finding, FindingKind, Outputs, Settings, Target};
-use crate::launch::BuildOptions;
-use crate::os;
-use crate::problem::Problem;
+use crate::case::Case;
+use crate::interpreter::{Answer, Finding, FindingKind, Outputs};
 use crate::syntax::Kind;
-
-/// Some seconds' work. A group that needs more has very likely met an endless loop.
-const GROUP_STEPS: u64 = 1 << 31;
-const LONGEST_RUN: Duration = Duration::from_secs(600);
-/// For a variant of a case that did not finish: about a second's work.
-const UNFINISHED_STEPS: u64 = 1 << 28;
-
-/// Interprets a case of which nothing is known yet. A `timeout` takes the place of the limits above.
-pub(crate) fn interpret(
-    case: &Case,
-    options: &BuildOptions,
-    covers_all: bool,
-    timeout: Option<Duration>,
-) -> Result<Answer, Problem> {
-    let group_steps = timeout.map_or(GROUP_STEPS, |_| u64::MAX);
-    within(
-        Effort { steps: u64::MAX, group_steps, time: timeout.unwrap_or(LONGEST_RUN), is_enough: &|| false },
-        options,
-        covers_all,
-        |settings| interpreter::interpret(case, settings),
-    )
-}
-
-#[derive(Clone, Copy)]
-struct Effort<'a> {
-    steps: u64,
-    group_steps: u64,
-    time: Duration,
-    is_enough: &'a dyn Fn() -> bool,
-}
-
-fn within<T>(
-    effort: Effort,
-    options: &BuildOptions,
-    covers_all: bool,
-    work: impl FnOnce(&Settings) -> T,
-) -> Result<T, Problem> {
-    let started = Instant::now();
-    let is_over = || os::interrupted() || started.elapsed() > effort.time;
-    let budget =
-        Budget { steps: effort.steps, group_steps: effort.group_steps, is_over: &is_over, is_enough: effort.is_enough };
-    let result = work(&Settings { options, target: Target::ANY, budget, covers_all });
-    if os::interrupted() { Err(Problem::Interrupted) } else { Ok(result) }
-}
 
 /// The `guard` of a verdict or a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,6 +35,12 @@ pub(crate) struct Prediction {
 }
 
 impl Prediction {
+    /// An answer that is not `is_guarding` only says whether a GPU may have the launch.
+    pub fn new(case: &Case, answer: Answer, is_guarding: bool, time: Duration) -> Prediction {
+        let ends = case.launch.call.is_none() || (answer.ending.is_ok() && !answer.is_sample);
+        Prediction { answer: is_guarding.then(|| Arc::new(answer)), ends, time }
+    }
+
     pub fn ends(&self) -> bool {
         self.ends
     }
@@ -122,7 +80,7 @@ impl Prediction {
         }
     }
 
-    pub(super) fn allowance(&self, case: &Case) -> Allowance {
+    pub fn allowance(&self, case: &Case) -> Allowance {
         let (steps, blemishes) = self.answer.as_ref().map_or((0, 0), |answer| (answer.steps, answer.blemishes));
         let flaws = self.findings().map(|finding| Flaw::of(finding, case)).collect();
         Allowance { flaws, blemishes, steps, time: self.time, is_finished: self.outputs().is_some() }
@@ -156,11 +114,11 @@ impl Flaw {
 
 /// What a case's variants may have, and no more, and how long they may take to interpret.
 #[derive(Clone)]
-pub(super) struct Allowance {
+pub(crate) struct Allowance {
     flaws: Vec<Flaw>,
     blemishes: usize,
-    steps: u64,
-    time: Duration,
+    pub steps: u64,
+    pub time: Duration,
     pub is_finished: bool,
 }
 
@@ -177,76 +135,5 @@ impl Allowance {
     /// A run that stopped has not met all of its blemishes, so they count only after one that finished.
     pub fn has_new_blemish(&self, prediction: &Prediction) -> bool {
         self.is_finished && prediction.answer.as_ref().is_some_and(|answer| answer.blemishes > self.blemishes)
-    }
-
-    fn effort(&self, longest: Duration) -> Effort<'static> {
-        let steps =
-            if self.is_finished { self.steps.saturating_mul(4).saturating_add(1 << 20) } else { UNFINISHED_STEPS };
-        Effort { steps, group_steps: steps, time: longest.max(self.time * 8), is_enough: &|| false }
-    }
-}
-
-impl Setup {
-    /// A freedom that either side is given is the kernel's.
-    fn all_options(&self) -> BuildOptions {
-        self.side(Which::Tested).spec().options.with(&self.side(Which::Reference).spec().options)
-    }
-
-    /// For a case of which nothing is known.
-    pub fn predict(&self, case: &Case) -> Result<Prediction, Problem> {
-        self.predict_until(case, self.timeouts.prediction(), &|| false)
-    }
-
-    /// It stops at a sample of the groups once that `is_enough`.
-    pub(super) fn predict_until(
-        &self,
-        case: &Case,
-        time: Duration,
-        is_enough: &dyn Fn() -> bool,
-    ) -> Result<Prediction, Problem> {
-        let group_steps = self.timeouts.given.map_or(GROUP_STEPS, |_| u64::MAX);
-        self.predict_within(case, Effort { steps: u64::MAX, group_steps, time, is_enough }, true)
-    }
-
-    /// `compares` says whether its outputs are needed.
-    pub(super) fn predict_variant(
-        &self,
-        case: &Case,
-        parent: &Allowance,
-        compares: bool,
-    ) -> Result<Prediction, Problem> {
-        self.predict_within(case, parent.effort(self.timeouts.prediction()), compares)
-    }
-
-    fn predict_within(&self, case: &Case, effort: Effort, covers_all: bool) -> Result<Prediction, Problem> {
-        if !self.is_guarded && !self.has_gpu() {
-            return Ok(Prediction::default());
-        }
-        let started = Instant::now();
-        let answer = within(effort, &self.all_options(), covers_all && self.is_guarded, |settings| {
-            interpreter::interpret(case, settings)
-        })?;
-        let ends = case.launch.call.is_none() || (answer.ending.is_ok() && !answer.is_sample);
-        Ok(Prediction { answer: self.is_guarded.then(|| Arc::new(answer)), ends, time: started.elapsed() })
-    }
-
-    /// How the interpreter arrives at the value that it expects in the place of a wrong one.
-    pub fn working(&self, case: &Case, Difference { arg, component, expected, .. }: &Difference) -> Option<Working> {
-        expected.as_ref()?;
-        case.launch.args().get(*arg)?.data().filter(|data| component.range().end <= data.bytes.len())?;
-        let effort = Effort {
-            steps: UNFINISHED_STEPS,
-            group_steps: UNFINISHED_STEPS,
-            time: self.timeouts.sample(),
-            is_enough: &|| false,
-        };
-        within(effort, &self.all_options(), false, |settings| interpreter::working(case, settings, *arg, *component))
-            .ok()?
-    }
-
-    pub(super) fn observe(&self, case: &Case, own: &Allowance) -> Observations {
-        // Watching takes steps of its own.
-        let effort = Allowance { steps: own.steps.saturating_mul(4), ..own.clone() }.effort(self.timeouts.prediction());
-        within(effort, &self.all_options(), false, |settings| interpreter::observe(case, settings)).unwrap_or_default()
     }
 }

@@ -2,61 +2,12 @@
 
 use std::fmt;
 
-use regex::{Regex, regex};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::worker::{Fate, Outcome, Phase, error_name};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Oracle {
-    /// A side gives a result that the kernel cannot have
-    Mismatch,
-    /// A side's process dies
-    Crash,
-    /// A side does not finish a kernel that ends
-    Hang,
-    /// A side takes ten times as long to compile as the other
-    SlowCompile,
-    /// A side rejects the source, and the other builds it
-    BuildError,
-    /// A call fails on one side only
-    Error,
-}
-
-impl Oracle {
-    /// Whether asking for this oracle asks for `found`. From outside, a slow compile looks like a hang.
-    pub fn covers(self, found: Oracle) -> bool {
-        self == found || (self, found) == (Oracle::Hang, Oracle::SlowCompile)
-    }
-}
-
-impl fmt::Display for Oracle {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(["mismatch", "crash", "hang", "slow-compile", "build-error", "error"][*self as usize])
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Which {
-    Tested,
-    Reference,
-}
-
-impl Which {
-    pub const BOTH: [Which; 2] = [Which::Tested, Which::Reference];
-
-    pub fn other(self) -> Which {
-        if self == Which::Tested { Which::Reference } else { Which::Tested }
-    }
-}
-
-impl fmt::Display for Which {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(if *self == Which::Tested { "tested" } else { "reference" })
-    }
-}
+use super::kind::{Symptom, Unwitnessed};
+use super::{Oracle, Which};
+use crate::worker::{Outcome, Phase};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Signature {
@@ -74,13 +25,10 @@ pub(crate) struct Signature {
     pub is_in_compiler: bool,
 }
 
-const KERNEL_CODE: &str = "kernel code";
-const PINNED_FRAMES: usize = 2;
-
 impl Signature {
     pub fn mismatch() -> Signature {
         Signature {
-            oracle: Oracle::Mismatch,
+            oracle: Oracle::MISMATCH,
             side: Which::Tested,
             phase: Phase::Launch,
             cause: String::new(),
@@ -92,34 +40,14 @@ impl Signature {
 
     /// `None` if the outcome is no failure of the driver's.
     pub fn of(side: Which, outcome: &Outcome) -> Option<Signature> {
-        let (oracle, cause, message, frames) = match &outcome.fate {
-            Fate::Finished(_) | Fate::Exhausted | Fate::Killed | Fate::Starved => return None,
-            // A compiler that sleeps is stuck, not slow.
-            Fate::TimedOut if outcome.is_compiling && outcome.compile_cpu * 20 > outcome.build_time => {
-                (Oracle::SlowCompile, String::new(), None, Vec::new())
-            }
-            Fate::TimedOut => (Oracle::Hang, String::new(), None, Vec::new()),
-            Fate::Rejected => (Oracle::BuildError, String::new(), first_error(&outcome.build_log), Vec::new()),
-            // This is how PoCL marks an event as failed; it has nothing to do with finding a device.
-            Fate::Failed { call, code: -1 } if outcome.phase == Phase::Launch => {
-                (Oracle::Error, format!("{call} returned -1"), None, Vec::new())
-            }
-            Fate::Failed { call, code } => {
-                (Oracle::Error, format!("{call} returned {}", error_name(*code)), None, Vec::new())
-            }
-            Fate::Crashed { signal, frames } => {
-                (Oracle::Crash, signal.clone(), last_words(&outcome.diagnostics), top_frames(frames, outcome.phase))
-            }
-        };
-        Some(Signature {
-            oracle,
-            side,
-            phase: outcome.phase,
-            cause,
-            message,
-            frames,
-            is_in_compiler: is_in_compiler(outcome),
-        })
+        let recognise = |oracle: Oracle| Some((oracle, (oracle.symptom)(outcome)?));
+        let (oracle, Symptom { cause, message, frames, is_in_compiler }) = Oracle::all().find_map(recognise)?;
+        let is_in_compiler = outcome.phase <= Phase::Build || is_in_compiler.unwrap_or(outcome.is_compiling);
+        Some(Signature { oracle, side, phase: outcome.phase, cause, message, frames, is_in_compiler })
+    }
+
+    pub fn is_mismatch(&self) -> bool {
+        self.oracle.compares_values()
     }
 
     /// With `pinned`, the user's pattern stands in for the message and the frames.
@@ -127,13 +55,9 @@ impl Signature {
         Signature::of(self.side, outcome).is_some_and(|new| {
             let is_same_place = match pinned {
                 Some(pattern) => new.is_described_by(pattern, outcome),
-                // A saved message may still have its folders.
-                None => match &self.message {
-                    Some(message) => new.message == Some(without_folders(message)),
-                    None => new.message.is_none() && new.frames == self.frames,
-                },
+                None => new.message == self.message && (self.message.is_some() || new.frames == self.frames),
             };
-            (new.oracle, new.phase, &new.cause) == (self.oracle, self.phase, &self.cause) && is_same_place
+            new.oracle == self.oracle && new.phase == self.phase && new.cause == self.cause && is_same_place
         })
     }
 
@@ -143,60 +67,27 @@ impl Signature {
 
     /// Whether it counts only if the other side finishes.
     pub fn needs_witness(&self) -> bool {
-        self.oracle != Oracle::Crash && (Phase::Build..=Phase::Read).contains(&self.phase)
+        self.oracle.witness.is_some() && (Phase::Build..=Phase::Read).contains(&self.phase)
     }
-}
 
-/// PoCL compiles during the launch. An assertion alone does not show that, since a stray store can trip one.
-fn is_in_compiler(outcome: &Outcome) -> bool {
-    let is_compiler =
-        |frame: &String| regex!("(?i)llvm|clang|comgr|compiler|ptxjit|nvvm|libigc|igdfcl").is_match(frame);
-    outcome.phase <= Phase::Build
-        || match &outcome.fate {
-            Fate::Crashed { frames, .. } if top_frames(frames, outcome.phase) == [KERNEL_CODE] => false,
-            Fate::Crashed { frames, .. } => {
-                outcome.phase == Phase::Launch && (outcome.is_compiling || frames.iter().any(is_compiler))
-            }
-            _ => outcome.is_compiling,
-        }
-}
+    /// Whether the driver is at fault whatever the kernel holds.
+    pub fn needs_no_valid_kernel(&self) -> bool {
+        self.is_in_compiler && self.oracle.is_never_right
+    }
 
-fn first_error(build_log: &str) -> Option<String> {
-    regex!(r"(?i)(?:error|fatal)\s*:(?:\s*\S*:\d+:\d+[^:]*:)? *(.+)").captures(build_log).map(|found| steady(&found[1]))
-}
+    /// Whether the source did not build, which is mostly the source's fault.
+    pub fn is_rejection(&self) -> bool {
+        self.oracle.unwitnessed == Unwitnessed::DoesNotBuild
+    }
 
-fn last_words(diagnostics: &str) -> Option<String> {
-    let fatal =
-        regex!(r"(Assertion |LLVM ERROR|UNREACHABLE |terminate called |what\(\): |[Ii]nternal compiler error).*");
-    fatal.find_iter(diagnostics).last().map(|found| steady(found.as_str()))
-}
-
-/// A message less its addresses, its numbers and the names of the compiler's own values.
-fn steady(message: &str) -> String {
-    let varying = regex!(r"\b0x[0-9a-fA-F]+|\b[0-9]{2,}\b|\bt[0-9]+\b|[%@][\w.]+|/tmp/\S+");
-    without_folders(&varying.replace_all(message.trim(), "N")).chars().take(240).collect()
-}
-
-/// Absolute paths become their files' names.
-pub(crate) fn without_folders(message: &str) -> String {
-    regex!(r#"(^|[\s'"`(=])([A-Za-z]:)?([/\\][^\s/\\]+)+[/\\]"#).replace_all(message, "$1").into()
-}
-
-fn top_frames(frames: &[String], phase: Phase) -> Vec<String> {
-    let system =
-        regex!(r"(?i)^(libc[.-]|libpthread|libstdc\+\+|libgcc|ld-linux|ntdll|kernel32|kernelbase|ucrtbase|msvcrt)");
-    let is_kernel = |frame: &String| {
-        phase >= Phase::Launch && (frame == "?" || (frame.contains(".so+") && !frame.starts_with("lib")))
-    };
-    let places = frames.iter().map(|frame| frame.split('\t').next().unwrap_or_default().to_owned());
-    let top: Vec<String> = places.skip_while(|frame| system.is_match(frame)).take(PINNED_FRAMES).collect();
-    // The kernel's own offsets change with every edit.
-    if top.first().is_some_and(is_kernel) { vec![KERNEL_CODE.into()] } else { top }
+    pub fn is_compiler_crash(&self) -> bool {
+        self.is_in_compiler && self.oracle.kills_process
+    }
 }
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.oracle == Oracle::Mismatch {
+        if self.is_mismatch() {
             return f.write_str("mismatch");
         }
         write!(f, "{} in the {} phase on the {} side", self.oracle, self.phase, self.side)?;
@@ -213,7 +104,10 @@ impl fmt::Display for Signature {
 
 #[cfg(test)]
 mod tests {
+    use regex::regex;
+
     use super::*;
+    use crate::worker::Fate;
 
     fn crash(phase: Phase, diagnostics: &str, frames: &[&str]) -> Outcome {
         let fate =
@@ -234,13 +128,6 @@ mod tests {
         assert!(!first.recurs_in(&crash(Phase::Build, "LLVM ERROR: out of registers", &["libLLVM.so+0x1"]), None));
         assert!(first.recurs_in(&crash(Phase::Build, "LLVM ERROR: out of registers", &[]), Some(regex!("LLVM"))));
         assert!(!first.recurs_in(&crash(Phase::Launch, "LLVM ERROR: Cannot select: 0x55aa: t12", &[]), None));
-    }
-
-    #[test]
-    fn a_message_holds_no_folder() {
-        let steadied =
-            [r"cannot open '/home/ann/x/a.bc': a / b", r"at C:\Users\ann\k.cl, /tmp/clreduce/k.cl"].map(steady);
-        assert_eq!(steadied, ["cannot open 'a.bc': a / b", "at k.cl, N"]);
     }
 
     #[test]

@@ -1,21 +1,28 @@
 //! Requests that a device never claimed to meet. Failing one of them is bad input, not a bug.
 
-use super::{Oracle, Side, Signature};
 use crate::case::Case;
-use crate::launch::{Arg, infer};
-use crate::syntax::{Declared, Kind, Node, Program, Scalar, Symbol, SymbolKind, token};
-use crate::worker::{self, Fate, Outcome};
+use crate::launch::{Arg, BuildOptions, infer};
+use crate::syntax::{Declared, Program, Symbol, SymbolKind};
+use crate::worker::{Device, Outcome};
 
-impl dyn Side + '_ {
-    /// Refuses a launch that asks for more than the device gives, without running anything.
-    pub fn check_limits(&self, case: &Case) -> anyhow::Result<()> {
-        beyond_limits(case, self)
-            .map_or(Ok(()), |why| anyhow::bail!("{why}\nChange the launch, or choose another device."))
+/// What a verdict needs to know of a side.
+#[derive(Clone, Copy)]
+pub(crate) struct Party<'a> {
+    pub device: &'a Device,
+    /// Those that follow the launch's own.
+    pub options: &'a BuildOptions,
+    pub is_interpreter: bool,
+}
+
+impl Party<'_> {
+    pub(super) fn language_version(self, case: &Case) -> Option<(u32, u32)> {
+        case.launch.options.with(self.options).language_version()
     }
 }
 
-fn beyond_limits(case: &Case, side: &dyn Side) -> Option<String> {
-    let (device, call) = (side.device(), case.launch.call.as_ref()?);
+/// Why the launch asks for more than the device gives.
+pub(crate) fn beyond_limits(case: &Case, party: Party) -> Option<String> {
+    let (device, call) = (party.device, case.launch.call.as_ref()?);
     let group = call.range.local.as_deref().unwrap_or_default();
     let items = group.iter().fold(1usize, |items, size| items.saturating_mul(*size));
     let local_bytes: u128 =
@@ -30,7 +37,7 @@ fn beyond_limits(case: &Case, side: &dyn Side) -> Option<String> {
         _ if items > device.most_group_items => {
             format!("a work-group of {items} items is more than the {} that {name} allows", device.most_group_items)
         }
-        _ if is_uneven && side.spec().options_for(case).language_version() < Some((2, 0)) => {
+        _ if is_uneven && party.language_version(case) < Some((2, 0)) => {
             format!("the local size {group:?} does not divide the global size {:?}", call.range.global)
         }
         _ if local_bytes > device.local_bytes.into() => {
@@ -43,36 +50,12 @@ fn beyond_limits(case: &Case, side: &dyn Side) -> Option<String> {
     })
 }
 
-/// Why this side may rightly refuse the case.
-pub(super) fn excuse(case: &Case, side: &dyn Side, signature: &Signature, outcome: &Outcome) -> Option<String> {
-    let (device, program) = (side.device(), case.program());
-    if matches!(outcome.fate, Fate::Failed { code, .. } if worker::is_misuse(code)) {
-        return Some(format!("{}: the launch does not suit the kernel or the device", signature.cause));
-    }
-    if let Some(name) = missing_inline(program, outcome) {
-        return Some(format!(
-            "`{name}` is only defined `inline`, so a compiler that does not inline it need not find it (C99 6.7.4)\nDeclare it `static inline`."
-        ));
-    }
-    if signature.oracle != Oracle::BuildError {
-        return None;
-    }
-    let is_claimed = |name: &str| name == "all" || device.extensions.split(' ').any(|claimed| claimed == name);
-    if let Some(extension) = extensions(program).find(|name| !is_claimed(name)) {
-        return Some(format!("the kernel needs {extension}, which {} does not claim", device.name));
-    }
-    if let Some((major, minor)) =
-        side.spec().options_for(case).language_version().filter(|version| !device.languages.contains(version))
-    {
-        return Some(format!("the options ask for OpenCL C {major}.{minor}, which {} does not claim", device.name));
-    }
-    // A build log is the only word that a compiler gives on an optional feature or another vendor's option.
-    let is_foreign = regex::regex!(
-        "implicit declaration|undeclared|no matching function|requires |Invalid build option|unknown argument|not support"
-    );
-    is_foreign
-        .is_match(&outcome.build_log)
-        .then(|| format!("the kernel or its options use something that {} does not offer", device.name))
+/// Why a driver may lack a function, whichever way it then fails.
+pub(super) fn excuse_inline(case: &Case, outcome: &Outcome) -> Option<String> {
+    let name = missing_inline(case.program(), outcome)?;
+    Some(format!(
+        "`{name}` is only defined `inline`, so a compiler that does not inline it need not find it (C99 6.7.4)\nDeclare it `static inline`."
+    ))
 }
 
 /// A function with no external definition, which the driver says that it lacks.
@@ -86,20 +69,4 @@ fn missing_inline<'a>(program: &'a Program, outcome: &Outcome) -> Option<&'a str
     };
     let mut functions = program.symbols_of(SymbolKind::Function).filter(|function| words.contains(&function.name()));
     functions.find(|function| function.declarations().all(is_only_inline)).map(Symbol::name)
-}
-
-/// Those that a program enables, and those that its types need.
-fn extensions(program: &Program) -> impl Iterator<Item = &str> {
-    let enabled = program.directives().iter().filter_map(|span| {
-        let words: Vec<&str> =
-            token::directive_tokens(&program.source()[span.clone()]).map(|token| token.text).collect();
-        if let ["pragma", "OPENCL", "EXTENSION", name, ":", "enable"] = words[..] { Some(name) } else { None }
-    });
-    let is_of = |node: Node, scalar| node.ty().number().is_some_and(|number| number.scalar == scalar);
-    let names_double = program.all(Kind::Builtin).any(|ty| is_of(ty, Scalar::Double));
-    // A pointer to `half` needs no extension; a value does.
-    let has_half = program.nodes().any(|node| {
-        is_of(node, Scalar::Half) && (node.is_expression() || node.symbol().is_some_and(|symbol| symbol.is_variable()))
-    });
-    enabled.chain(names_double.then_some("cl_khr_fp64")).chain(has_half.then_some("cl_khr_fp16"))
 }

@@ -1,9 +1,9 @@
-//! How long anything may take. A worker counts a limit as passed only if the driver had the CPU for it.
+//! How long a driver, a script or the interpreter may take. A worker counts a limit as passed only if the driver had the CPU for it.
 
 use std::time::Duration;
 
-use super::{Failure, Oracle, Pair, Prediction, Signature, Which};
-use crate::worker::{Device, Fate, Limits, Outcome, Phase};
+use super::{Pair, Prediction, Which};
+use crate::worker::{Device, Fate, Limits, Outcome};
 
 /// How long a kernel must run, or a compiler work, before that is a failure.
 const HANG: Duration = Duration::from_secs(30);
@@ -38,7 +38,7 @@ pub(crate) enum Patience {
 
 /// What a case took, on whatever finished it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Pace {
+pub(crate) struct Pace {
     build: Duration,
     launch: Duration,
 }
@@ -63,12 +63,29 @@ impl Pace {
 impl Timeouts {
     /// A slow compile fades as the kernel shrinks, and each success is waited out, so its search would go on for hours.
     pub const SLOW_COMPILE_SEARCH: Duration = Duration::from_secs(8 * 60);
+    /// For the interpreter under `lint` and `run`, which the user has asked for alone.
+    pub const INTERPRETER_ALONE: Duration = Duration::from_secs(600);
+    /// For the interpreter on each guessed launch, where one is to be chosen.
+    pub const GUESS: Duration = Duration::from_secs(3);
+    /// Where the sides agree, the interpreter may stop at a sample of the groups after this long.
+    pub const SHORTEST_SAMPLE: Duration = Duration::from_secs(1);
+    /// Under `watch`, each launch earns its kernel this much more of the interpreter.
+    pub const SAMPLE_A_LAUNCH: Duration = Duration::from_millis(2);
+    /// The end of `--time-limit` that the search leaves to the later stages.
+    pub const AFTER_SEARCH: Duration = Duration::from_secs(8);
+    /// The search for a cause does not begin with less, and tries the original for at least this long.
+    pub const SHORTEST_CAUSE: Duration = Duration::from_secs(2);
+    pub const BISECTION: Duration = Duration::from_secs(15);
+    /// Oclgrind's opinion decides nothing, and so is not worth more.
+    pub const SECOND_OPINION: Duration = Duration::from_secs(5);
+    /// Whoever runs `repro.c` can see by then that it is stuck.
+    pub const REPRO_HANG: Duration = Duration::from_secs(10);
 
     pub fn new(given: Option<Duration>) -> Timeouts {
         Timeouts { given, are_stages_known: false }
     }
 
-    pub(super) fn on<'a>(self, mut devices: impl Iterator<Item = &'a Device>) -> Timeouts {
+    pub fn on<'a>(self, mut devices: impl Iterator<Item = &'a Device>) -> Timeouts {
         let is_known = |device: &Device| device.known_driver().is_some_and(|known| known.tells_stages(&device.name));
         Timeouts { are_stages_known: devices.all(is_known), ..self }
     }
@@ -94,7 +111,7 @@ impl Timeouts {
     }
 
     /// For the interpreter's run of an original.
-    pub(super) fn prediction(self) -> Duration {
+    pub fn prediction(self) -> Duration {
         self.given.map_or(2 * HANG, |given| given.max(HANG / 3))
     }
 
@@ -104,13 +121,13 @@ impl Timeouts {
     }
 
     /// For the first run of both sides.
-    pub(super) fn first(self) -> Limits {
+    pub fn first(self) -> Limits {
         let launch = self.given.unwrap_or(if self.are_stages_known { SURE_HANG } else { HANG });
         Limits { build: self.hang(), launch, ..self.patient() }
     }
 
     /// Longer limits, if a side ran out of time that it could fairly have needed.
-    pub(super) fn fairer(self, pair: &Pair, prediction: &Prediction, used: Limits) -> Option<Limits> {
+    pub fn fairer(self, pair: &Pair, prediction: &Prediction, used: Limits) -> Option<Limits> {
         let mut limits = used;
         for which in
             Which::BOTH.into_iter().filter(|&which| pair.of(which).fate == Fate::TimedOut && self.given.is_none())
@@ -140,7 +157,7 @@ impl Timeouts {
     }
 
     /// A variant gets a few times what its parent took.
-    pub(super) fn paced(self, Pace { build, launch }: Pace, patience: Patience) -> Limits {
+    pub fn paced(self, Pace { build, launch }: Pace, patience: Patience) -> Limits {
         if patience == Patience::Verdict {
             return self.patient();
         }
@@ -150,29 +167,25 @@ impl Timeouts {
         Limits { build, launch, ..self.patient() }
     }
 
-    /// For the side that is expected to hang. Every success waits this out, so it is tight.
-    pub(super) fn awaited(
-        self,
-        signature: &Signature,
-        pace: Pace,
-        prediction: &Prediction,
-        patience: Patience,
-    ) -> Limits {
-        let limits = self.paced(pace, patience);
-        let wait = |time: Duration, least: Duration| match patience {
-            Patience::Verdict if signature.is_in_compiler => self.hang(),
-            Patience::Verdict => self.kernel_hang(prediction),
-            _ => ((time * 2 + least) * (patience as u32).pow(2)).min(self.hang()),
-        };
-        match signature.oracle {
-            Oracle::Hang if signature.is_in_compiler => {
-                Limits { build: wait(pace.build, Duration::from_secs(1)), ..limits }
-            }
-            Oracle::Hang => {
-                Limits { launch: wait(pace.launch.max(prediction.time), Duration::from_millis(300)), ..limits }
-            }
-            _ => limits,
+    /// For a compiler that is expected to hang.
+    pub(super) fn awaited_build(self, pace: Pace, patience: Patience) -> Duration {
+        match patience {
+            Patience::Verdict => self.hang(),
+            _ => self.awaited(pace.build * 2 + Duration::from_secs(1), patience),
         }
+    }
+
+    /// For a kernel that is expected to hang.
+    pub(super) fn awaited_launch(self, pace: Pace, prediction: &Prediction, patience: Patience) -> Duration {
+        match patience {
+            Patience::Verdict => self.kernel_hang(prediction),
+            _ => self.awaited(pace.launch.max(prediction.time) * 2 + Duration::from_millis(300), patience),
+        }
+    }
+
+    /// Every success waits this out, so a variant's limit is tight. A confirmation makes up for that.
+    fn awaited(self, for_variant: Duration, patience: Patience) -> Duration {
+        (for_variant * (patience as u32).pow(2)).min(self.hang())
     }
 
     /// The CPU time past which a compile is slow, given what the other side took.
@@ -185,23 +198,13 @@ impl Timeouts {
         Timeouts::slow_compile(witness).mul_f64(if patience == Patience::Variant { MARGIN } else { 1.0 })
     }
 
-    /// How long the failing side was waited for.
-    pub fn waited(self, failure: &Failure) -> Duration {
-        let Failure { signature, pair, .. } = failure;
-        match signature.oracle {
-            Oracle::SlowCompile => Timeouts::slow_compile(pair.of(signature.side.other())),
-            _ if signature.phase == Phase::Launch && !signature.is_in_compiler => self.kernel_hang(&failure.prediction),
-            _ => self.hang(),
-        }
-    }
-
     /// `repro.c` keeps its own time.
     pub fn repro(self) -> Duration {
         LONGEST_BUILD.max(self.hang() * 2)
     }
 
     /// For a user's script, given what it took on the original.
-    pub(super) fn script(self, first: Option<Duration>) -> Duration {
+    pub fn script(self, first: Option<Duration>) -> Duration {
         self.given.unwrap_or(first.map_or(HANG * 10, |time| time * 10 + Duration::from_secs(2)))
     }
 }

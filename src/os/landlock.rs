@@ -14,8 +14,6 @@ pub(crate) fn confine(writable: &[PathBuf], hidden: Option<&Path>, readable: &[P
     let reading = AccessFs::from_read(VERSION);
     let driving = AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
     let public = hidden.map_or_else(|| vec!["/".into()], all_but);
-    // NVIDIA's driver names its threads there. While the folder is open, it stays the one that the rule is for.
-    std::mem::forget(std::fs::File::open("/proc/self"));
     let restrict = || {
         Ruleset::default()
             .handle_access(AccessFs::from_all(VERSION))?
@@ -23,7 +21,7 @@ pub(crate) fn confine(writable: &[PathBuf], hidden: Option<&Path>, readable: &[P
             .scope(Scope::from_all(VERSION))?
             .create()?
             .add_rules(path_beneath_rules(public.iter().chain(readable), reading))?
-            .add_rules(path_beneath_rules(devices().chain(["/proc/self".into()]), driving))?
+            .add_rules(path_beneath_rules(devices(), driving))?
             .add_rules(path_beneath_rules(
                 writable,
                 AccessFs::from_all(VERSION) & !(AccessFs::MakeChar | AccessFs::MakeBlock),

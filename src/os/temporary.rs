@@ -50,6 +50,11 @@ impl GuardedFolder {
         Ok(GuardedFolder { path: parent.join(name), guard })
     }
 
+    /// Lets the folder outlast this process.
+    pub fn keep(mut self) {
+        let _ = self.guard.kill();
+    }
+
     /// The second process: makes the folder, prints its name, and removes it once standard input closes.
     pub fn serve() -> io::Result<()> {
         super::platform::ignore_requests_to_end();

@@ -78,9 +78,41 @@ impl Drop for Family {
 
 /// `handler` is told whether the request is to terminate.
 pub(super) fn on_interrupt(handler: fn(bool)) -> anyhow::Result<()> {
-    let mut signals = signal_hook::iterator::Signals::new([libc::SIGINT, libc::SIGTERM, libc::SIGHUP])?;
+    first_actions();
+    // `nohup` has asked for a hang-up to be ignored, also by the application.
+    let hang_up = (!is_ignored(libc::SIGHUP)).then_some(libc::SIGHUP);
+    let mut signals = signal_hook::iterator::Signals::new([libc::SIGINT, libc::SIGTERM].into_iter().chain(hang_up))?;
     std::thread::spawn(move || signals.forever().for_each(|signal| handler(signal != libc::SIGINT)));
     Ok(())
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: it only reads the action, into a structure of plain numbers.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Each signal whose action we change, with the action that this process was started with.
+fn first_actions() -> [(i32, libc::sighandler_t); 3] {
+    static ACTIONS: std::sync::OnceLock<[(i32, libc::sighandler_t); 3]> = std::sync::OnceLock::new();
+    let action = |signal| (signal, if is_ignored(signal) { libc::SIG_IGN } else { libc::SIG_DFL });
+    *ACTIONS.get_or_init(|| [libc::SIGINT, libc::SIGTERM, libc::SIGXFSZ].map(action))
+}
+
+/// Has a program that is not ours ignore just the signals that it would if it were started alone.
+pub(crate) fn restore_signals(command: &mut Command) {
+    let actions = first_actions();
+    // SAFETY: the call is async-signal-safe, and installs no code.
+    unsafe {
+        command.pre_exec(move || {
+            for (signal, action) in actions {
+                libc::signal(signal, action);
+            }
+            Ok(())
+        });
+    }
 }
 
 /// Whether the process has left this one's session.
@@ -143,6 +175,7 @@ pub(crate) fn library_at(address: *const std::ffi::c_void) -> Option<std::path::
 
 /// Makes a write past the file size limit an error, where it would be a fatal signal.
 pub(crate) fn survive_write_errors() {
+    first_actions();
     // SAFETY: ignoring a signal installs no code.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }

@@ -134,6 +134,8 @@ pub(crate) fn prepare_for_driver() {
 /// A failed write is only ever an error here.
 pub(crate) fn survive_write_errors() {}
 
+pub(crate) fn restore_signals(_: &mut Command) {}
+
 pub(crate) fn volume(folder: &Path) -> Option<Volume> {
     let (path, mut free_bytes): (Vec<u16>, _) = (folder.as_os_str().encode_wide().chain([0]).collect(), 0);
     // SAFETY: the path ends with a zero, and the other results are optional.

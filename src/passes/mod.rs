@@ -113,7 +113,7 @@ pub(crate) enum Nature {
     Bold,
     /// Few of its edits hold: try them one by one.
     Wary,
-    /// It keeps the meaning, so it is also used to clean up after other edits, at no cost in builds.
+    /// It keeps what the kernel outputs, and whether it ends. So it is also used to clean up after other edits, at no cost in builds.
     Tidying,
     /// Its edits gain little or grow the case, until the tidying passes have cleaned up after them.
     Enabling,

@@ -1,11 +1,12 @@
 //! The sentences on a failure's cause. They are Markdown, and read well in a terminal too.
 
-use super::words::place;
+use super::sentences::place;
 use super::{Evidence, code_span};
-use crate::cause::{Culprit, Cure, History, UNOPTIMISED};
+use crate::cause::{Culprit, Cure, History};
 use crate::interpreter::show_item;
 use crate::launch::BuildOptions;
-use crate::oracle::{Oracle, without_folders};
+use crate::oracle::without_folders;
+use crate::sides::UNOPTIMISED;
 use crate::syntax::Kind;
 use crate::worker::{Fate, single_spaced};
 
@@ -51,7 +52,7 @@ impl Evidence {
     }
 
     pub(super) fn history(&self) -> Option<String> {
-        let is_unoptimised = BuildOptions::parse(&self.side(self.failure.side()).options).has(UNOPTIMISED);
+        let is_unoptimised = BuildOptions::parse(&self.sides.of(self.failure.side()).options).has(UNOPTIMISED);
         let History { last_good, first_bad, fixed_in } = History::of(&self.findings.elsewhere, is_unoptimised)?;
         let came = last_good.map(|good| format!("last good {}, first bad {}", code_span(good), code_span(first_bad)));
         let parts: Vec<String> =
@@ -85,9 +86,7 @@ impl Evidence {
     /// The driver's last words with their file, line and function, and then the stack.
     pub(super) fn crash_lines(&self) -> Vec<String> {
         let outcome = self.failure.pair.of(self.failure.side());
-        let (Fate::Crashed { frames, .. }, Oracle::Crash) = (&outcome.fate, self.failure.signature.oracle) else {
-            return Vec::new();
-        };
+        let Fate::Crashed { frames, .. } = &outcome.fate else { return Vec::new() };
         // C's `assert` starts with the program's name, which is ours.
         let assertion = regex::regex!(r"(?m)^(?:[^\s:]+: )?(\S+:\d+: .*Assertion .*|UNREACHABLE executed at .*)$")
             .captures_iter(&outcome.diagnostics)

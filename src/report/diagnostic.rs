@@ -129,7 +129,7 @@ impl Listing<'_> {
         }
         let note = |(cause, Variation { mark, arg, count, error, .. })| {
             let what = arg.map_or("printed text".into(), |arg| {
-                format!("{} of `{}`", counted(count, "component"), super::argument_name(self.case, arg))
+                format!("{} of `{}`", counted(count, "component"), self.case.argument_name(arg))
             });
             let bound =
                 if f64::is_finite(error) && error > 0.0 { format!(", by up to {error:.1e},") } else { String::new() };

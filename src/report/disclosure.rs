@@ -6,7 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use regex::regex;
 use serde::{Deserialize, Serialize};
 
-use crate::oracle::{Side, SideSpec};
+use crate::case::Case;
+use crate::launch::BuildOptions;
+use crate::oracle::Which;
+use crate::sides::{Side, SideSpec, Sides, UNOPTIMISED};
 
 const HIDDEN: &str = "hidden";
 
@@ -25,7 +28,7 @@ pub(crate) struct SideFacts {
     pub local_env: Vec<(String, String)>,
     /// The real driver and runner. Two sides may differ in nothing else.
     #[serde(skip)]
-    pub(super) place: (Option<String>, Vec<String>),
+    place: (Option<String>, Vec<String>),
 }
 
 pub(crate) struct Disclosure {
@@ -36,21 +39,25 @@ pub(crate) struct Disclosure {
 }
 
 impl Disclosure {
-    /// The side's variables, as `KEY=VALUE`, and options that are told only if the failure needs them.
-    pub fn negotiable(spec: &SideSpec) -> Vec<String> {
+    /// The sides' variables, as `KEY=VALUE`, and options that are told only if the failure needs them.
+    pub fn negotiable(sides: &Sides) -> BTreeSet<String> {
+        Which::BOTH.into_iter().flat_map(|which| Disclosure::negotiable_in(sides.side(which).spec())).collect()
+    }
+
+    pub fn negotiable_in(spec: &SideSpec) -> Vec<String> {
         let env =
             spec.env.iter().filter(|(key, _)| !is_about_machine(key)).map(|(key, value)| format!("{key}={value}"));
         let options = spec.options.each().filter(|option| !option.is_standard()).map(|option| option.to_string());
         env.chain(options).collect()
     }
 
-    /// A variable or an option with no path in it. A path may hold spaces, so all that follows its start goes.
+    /// A variable, its value or an option, with no path in it. Whatever has a slash may be one, but for arithmetic.
     pub fn shown(setting: &str, is_anonymous: bool) -> String {
-        let Some(found) = regex!(r#"(-[IL]|^|[\s=:;,'"])((~|\.\.?|[A-Za-z]:)?[/\\].*)"#).captures(setting) else {
+        if !setting.contains(['/', '\\']) || regex!(r"^-D\s*\w+=[\d\s.()*/+-]+$").is_match(setting) {
             return setting.into();
-        };
-        let start = found.get(2).map_or(0, |path| path.start());
-        format!("{}{}", setting[..start].trim_end_matches('"'), file_name(&setting[start..], is_anonymous))
+        }
+        let name = regex!(r"^(-[IL]|(-D\s*)?[\w-]+=|-[a-z-]+ ?)?").find(setting).map_or("", |name| name.as_str());
+        format!("{name}{}", file_name(setting, is_anonymous))
     }
 
     /// Whether a file of the compiler's holds a path of the user's, or the value of a setting that is withheld.
@@ -83,13 +90,7 @@ impl SideFacts {
         self.driver.as_deref() == Some("interpreter")
     }
 
-    /// As if the failure needed every setting.
-    pub fn in_full(side: &dyn Side) -> SideFacts {
-        let needed = Disclosure::negotiable(side.spec()).into_iter().collect();
-        SideFacts::of(side, &Disclosure { needed, is_anonymous: false })
-    }
-
-    pub fn of(side: &dyn Side, Disclosure { needed, is_anonymous }: &Disclosure) -> SideFacts {
+    fn of(side: &dyn Side, Disclosure { needed, is_anonymous }: &Disclosure) -> SideFacts {
         let spec = side.spec();
         let device = side.device();
         let mut env = BTreeMap::new();
@@ -124,6 +125,44 @@ impl SideFacts {
     }
 }
 
+/// The tested side's, then the reference's.
+#[derive(Clone)]
+pub(crate) struct SidesFacts(pub [SideFacts; 2]);
+
+impl SidesFacts {
+    pub fn new(sides: &Sides, disclosure: &Disclosure) -> SidesFacts {
+        SidesFacts(Which::BOTH.map(|which| SideFacts::of(sides.side(which), disclosure)))
+    }
+
+    pub fn of(&self, which: Which) -> &SideFacts {
+        &self.0[which as usize]
+    }
+
+    /// All that a side's build of the case is given.
+    pub(super) fn options(&self, which: Which, case: &Case) -> String {
+        format!("{} {}", case.launch.options, self.of(which).options).trim().to_owned()
+    }
+
+    /// Whether the sides differ in their options alone, so that one program can run both.
+    pub(super) fn is_one_device(&self) -> bool {
+        let [tested, reference] = &self.0;
+        *tested == SideFacts { options: tested.options.clone(), ..reference.clone() }
+    }
+
+    pub(super) fn is_about_optimisation(&self) -> bool {
+        self.is_one_device() && BuildOptions::parse(&self.of(Which::Reference).options).has(UNOPTIMISED)
+    }
+
+    /// What tells the two sides apart, as short as it can be.
+    pub(super) fn labels(&self) -> [String; 2] {
+        Which::BOTH.map(|which| match self.of(which).options.as_str() {
+            _ if !self.is_one_device() => which.to_string(),
+            "" => "default options".into(),
+            options => options.into(),
+        })
+    }
+}
+
 #[test]
 fn a_setting_is_shown_without_its_path() {
     for (setting, shown) in [
@@ -131,8 +170,10 @@ fn a_setting_is_shown_without_its_path() {
         (r"DUMP=C:\Users\ann", "DUMP=hidden"),
         ("-I/home/ann", "-Ihidden"),
         ("-include \"../acme corp/a.h\"", "-include a.h"),
-        ("FLAGS=-w -I ~/acme", "FLAGS=-w -I hidden"),
-        ("FLAGS=-w -I/home/ann", "FLAGS=-w -Ihidden"),
+        ("FLAGS=-w -I ~/acme", "FLAGS=hidden"),
+        ("-isystem/home/ann", "-isystemhidden"),
+        ("ann@host:8080/acme", "hidden"),
+        ("P=acme/lib", "P=hidden"),
         ("-DHALF=1/2", "-DHALF=1/2"),
     ] {
         assert_eq!(Disclosure::shown(setting, false), shown);

@@ -2,22 +2,17 @@
 
 use std::time::Duration;
 
-use super::{Extent, SideFacts};
+use super::{Extent, SidesFacts};
 use crate::case::{Case, Working};
-use crate::cause::{Behaviour, Findings, UNOPTIMISED};
-use crate::launch::BuildOptions;
-use crate::oracle::{Blame, Failure, Oracle, Status, Which};
-use crate::os;
+use crate::cause::{Behaviour, Findings};
+use crate::oracle::{Blame, Failure, Status};
 use crate::worker::Device;
 
 pub(crate) struct Evidence {
     pub case: Case,
     pub failure: Failure,
-    /// The tested side, then the reference.
-    pub sides: [SideFacts; 2],
+    pub sides: SidesFacts,
     pub original: Extent,
-    pub system: String,
-    pub processor: String,
     /// The failing side's.
     pub device: Device,
     pub findings: Findings,
@@ -27,7 +22,7 @@ pub(crate) struct Evidence {
     pub is_cut_short: bool,
     pub repro: ReproRun,
     /// How long a hang or a slow compile was waited for.
-    pub waited: Duration,
+    pub waited: Option<Duration>,
     /// Under `--anonymize`: the names, texts and settings that stay because the failure needs them.
     pub kept: Option<Vec<String>>,
 }
@@ -52,26 +47,6 @@ impl ReproRun {
 }
 
 impl Evidence {
-    pub fn new(case: Case, failure: Failure, sides: [SideFacts; 2], original: Extent) -> Evidence {
-        let (system, processor, repro) =
-            (os::system_name(), os::processor_name(), ReproRun::NotRun("it has not been run"));
-        Evidence {
-            case,
-            failure,
-            sides,
-            original,
-            system,
-            processor,
-            device: Device::default(),
-            findings: Findings::default(),
-            working: None,
-            is_cut_short: false,
-            repro,
-            waited: Duration::ZERO,
-            kept: None,
-        }
-    }
-
     /// Where the failing driver's makers take reports.
     pub fn tracker(&self) -> Option<&'static str> {
         self.device.known_driver().map(|known| known.tracker)
@@ -81,16 +56,11 @@ impl Evidence {
         self.failure.prediction.status()
     }
 
-    /// A mismatch that only clreduce's own workers show most likely rests on garbage.
-    pub fn stands_alone(&self) -> bool {
-        self.failure.signature.oracle != Oracle::Mismatch || self.repro != ReproRun::DidNotShow
-    }
-
     /// Whether the interpreter is the only witness, and another vendor's device gives the same values against it.
     pub(super) fn is_contested(&self) -> bool {
-        let own = self.side(self.failure.side());
+        let own = self.sides.of(self.failure.side());
         let is_alone = self.failure.differences.blame == Blame::BothAlike
-            || self.side(self.failure.side().other()).is_interpreter();
+            || self.sides.of(self.failure.side().other()).is_interpreter();
         // Oclgrind shares several of the drivers' own mistakes.
         let mut others = self
             .findings
@@ -101,26 +71,4 @@ impl Evidence {
             && !self.failure.differences.is_empty()
             && others.any(|row| row.optimised == Behaviour::Same && row.unoptimised == Behaviour::Same)
     }
-
-    pub fn side(&self, which: Which) -> &SideFacts {
-        &self.sides[which as usize]
-    }
-
-    /// All that a side's build is given.
-    pub fn options(&self, which: Which) -> String {
-        format!("{} {}", self.case.launch.options, self.side(which).options).trim().to_owned()
-    }
-
-    pub fn is_one_device(&self) -> bool {
-        is_one_device(self.sides.each_ref())
-    }
-}
-
-/// Whether the sides differ in their options alone, so that one process can run both.
-fn is_one_device([tested, reference]: [&SideFacts; 2]) -> bool {
-    *tested == SideFacts { options: tested.options.clone(), ..reference.clone() }
-}
-
-pub(super) fn is_about_optimisation(sides: [&SideFacts; 2]) -> bool {
-    is_one_device(sides) && BuildOptions::parse(&sides[1].options).has(UNOPTIMISED)
 }

@@ -2,65 +2,34 @@
 
 use minijinja::context;
 
-use super::evidence::is_about_optimisation;
-use super::words::{SHOWN_DIFFERENCES, has_no_right_side, launch_lines, place, witnesses};
-use super::{Evidence, render};
+use super::Evidence;
+use super::markup::{code_block, code_span};
+use super::render::render;
+use super::sentences::{SHOWN_DIFFERENCES, has_no_right_side, launch_lines, place, witnesses};
 use crate::cause::{Behaviour, Cure};
 use crate::launch::Value;
-use crate::oracle::{Blame, Oracle, Status, Which};
+use crate::oracle::{Blame, Headline, Signature, Status, Which};
 
 /// A longer kernel is left to the attachment.
 const MOST_LINES: usize = 80;
 
-fn printable(text: &str) -> String {
-    let is_hidden =
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-/// More backticks than the text has in a row.
-fn fence(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(str::len).max().map_or(least, |longest| least.max(longest + 1)))
-}
-
-/// Safe in a table's cell too.
-pub(crate) fn code_span(text: &str) -> String {
-    let text = printable(text).replace('\n', " ").replace('|', "\\|");
-    let (fence, padding) = (fence(&text, 1), if text.contains('`') { " " } else { "" });
-    if text.is_empty() { "none".into() } else { format!("{fence}{padding}{text}{padding}{fence}") }
-}
-
-fn code_block(language: &str, text: &str) -> String {
-    format!("{0}{language}\n{1}\n{0}", fence(text, 3), printable(text.trim_end()))
-}
-
 fn title(evidence: &Evidence) -> String {
-    let (signature, side) = (&evidence.failure.signature, evidence.side(evidence.failure.side()));
-    let (is_about_optimisation, blame) =
-        (is_about_optimisation(evidence.sides.each_ref()), evidence.failure.differences.blame);
-    let symptom = match signature.oracle {
-        Oracle::Mismatch if blame != Blame::Unknown && evidence.warning().is_none() => match blame {
-            _ if !is_about_optimisation => "Wrong result".into(),
-            Blame::One(Which::Tested) => "Wrong result with optimisation".into(),
-            Blame::One(Which::Reference) => "Wrong result without optimisation".into(),
-            _ => "Wrong result at both optimisation levels".into(),
-        },
-        Oracle::Mismatch if blame == Blame::BothAlike => "Result differs from an interpreter's".into(),
-        Oracle::Mismatch if is_about_optimisation => "Result depends on optimisation".into(),
-        Oracle::Mismatch => "Result differs from the reference".into(),
-        Oracle::Crash => format!("Crash ({}) in the {} phase", signature.cause, signature.phase),
-        Oracle::Hang => format!("Hang in the {} phase", signature.phase),
-        Oracle::SlowCompile => "Very slow compile".into(),
-        Oracle::BuildError => "Kernel rejected that builds elsewhere".into(),
-        Oracle::Error => code_span(&signature.cause),
-    };
+    let Signature { oracle, phase, cause, .. } = &evidence.failure.signature;
+    let symptom = (oracle.title)(&Headline {
+        phase: *phase,
+        cause,
+        blame: evidence.failure.differences.blame,
+        is_about_optimisation: evidence.sides.is_about_optimisation(),
+        is_sure: evidence.warning().is_none(),
+    });
+    let side = evidence.sides.of(evidence.failure.side());
     format!("{symptom} on {}", code_span(&format!("{} {}", side.platform, side.driver_version)))
 }
 
 pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
     let Evidence { case, failure, .. } = evidence;
-    let is_mismatch = failure.signature.oracle == Oracle::Mismatch;
-    let labels = evidence.labels();
+    let is_mismatch = failure.signature.is_mismatch();
+    let labels = evidence.sides.labels();
     let (blame, has_third) = (failure.differences.blame, has_no_right_side(&failure.differences));
     let heading = |which: Which| {
         format!(
@@ -104,12 +73,12 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
     };
     let signature =
         [failure.signature.to_string()].into_iter().chain(evidence.crash_lines()).collect::<Vec<_>>().join("\n");
-    let sides = if evidence.is_one_device() { &Which::BOTH[..1] } else { &Which::BOTH[..] };
+    let sides = if evidence.sides.is_one_device() { &Which::BOTH[..1] } else { &Which::BOTH[..] };
     let side = |&which: &Which| {
-        let facts = evidence.side(which);
+        let facts = evidence.sides.of(which);
         let env: Vec<String> = facts.env.iter().map(|(key, value)| format!("{key}={value}")).collect();
         context! {
-            title => if evidence.is_one_device() { "Device".into() } else { format!("The {which} device") },
+            title => if evidence.sides.is_one_device() { "Device".into() } else { format!("The {which} device") },
             device => code_span(&facts.device),
             driver => code_span(&format!("{}, {}, {}", facts.platform, facts.driver_version, facts.opencl_version)),
             env => (!env.is_empty()).then(|| code_span(&env.join(" "))),
@@ -125,14 +94,14 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         warning => evidence.warning(),
         values => values.chain(printed).collect::<Vec<_>>(),
         more_values => failure.differences.count.saturating_sub(SHOWN_DIFFERENCES),
-        witnesses => witnesses(failure, evidence.sides.each_ref()),
+        witnesses => witnesses(failure, &evidence.sides),
         signature => (!is_mismatch).then(|| code_block("text", &signature)),
-        hang_seconds => (failure.signature.oracle == Oracle::Hang).then_some(evidence.waited.as_secs_f64().ceil() as u64),
+        hang_seconds => evidence.waited.filter(|_| !failure.signature.oracle.is_relative).map(|time| time.as_secs_f64().ceil() as u64),
         rate => failure.rate.to_string(),
-        options => Which::BOTH.map(|which| code_span(&evidence.options(which))),
+        options => Which::BOTH.map(|which| code_span(&evidence.sides.options(which, case))),
         sides => sides.iter().map(side).collect::<Vec<_>>(),
-        system => code_span(&evidence.system),
-        processor => code_span(&evidence.processor),
+        system => code_span(&crate::os::system_name()),
+        processor => code_span(&crate::os::processor_name()),
         elsewhere => evidence.findings.elsewhere.iter().map(|row| [code_span(&row.device.to_string()), cell(&row.optimised), cell(&row.unoptimised)]).collect::<Vec<_>>(),
         strays => strays.map(|row| code_span(&row.device.to_string())).collect::<Vec<_>>(),
         cures => evidence.helping_cures().into_iter().map(cure).collect::<Vec<_>>(),
@@ -157,10 +126,4 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         version => env!("CARGO_PKG_VERSION"),
     };
     render(include_str!("templates/report.md"), values)
-}
-
-#[test]
-fn text_cannot_leave_its_fence() {
-    assert_eq!(code_span("a`b|c\n\x1b"), "`` a`b\\|c \\u{1b} ``");
-    assert_eq!(code_block("c", "x ```` y\n"), "`````c\nx ```` y\n`````");
 }

@@ -1,30 +1,53 @@
 //! `repro.c`: the failure in one C99 file, with only the parts that this failure needs.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use minijinja::{Value, context};
 
 use super::c_text::{Array, literal, string, type_name};
-use super::words::{argument_name, place};
-use super::{Evidence, render};
+use super::render::render;
+use super::sentences::place;
+use super::{Evidence, SidesFacts};
+use crate::case::Case;
+use crate::cause::Culprit;
 use crate::launch::{Access, Arg};
-use crate::oracle::{Blame, Difference, Oracle};
+use crate::oracle::{Blame, Difference, Failure, Timeouts};
 use crate::syntax::Scalar;
 use crate::worker::{Fate, Phase};
 
+/// Garbage moves about, so one wrong value is too few; and a screenful is enough.
 const WATCHED_VALUES: usize = 12;
-/// Whoever runs it can see by then that it is stuck.
-const LONGEST_HANG: u64 = 10;
 
-pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
-    let Evidence { case, failure, .. } = evidence;
-    let (signature, failing, labels) = (&failure.signature, failure.side(), evidence.labels());
-    let is_mismatch = signature.oracle == Oracle::Mismatch;
+/// What `repro.c` is made from.
+#[derive(Clone, Copy)]
+pub(crate) struct Reproducer<'a> {
+    pub case: &'a Case,
+    pub failure: &'a Failure,
+    pub sides: &'a SidesFacts,
+    /// How long a hang or a slow compile was waited for.
+    pub waited: Option<Duration>,
+    /// With one, the program can stop the optimiser at a pass.
+    pub culprit: Option<&'a Culprit>,
+}
+
+impl Reproducer<'_> {
+    pub(super) fn of(Evidence { case, failure, sides, waited, findings, .. }: &Evidence) -> Reproducer<'_> {
+        Reproducer { case, failure, sides, waited: *waited, culprit: findings.culprit() }
+    }
+
+    pub fn text(self) -> anyhow::Result<String> {
+        render(include_str!("templates/repro.c"), values(self))
+    }
+}
+
+fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> Value {
+    let (signature, failing, labels) = (&failure.signature, failure.side(), sides.labels());
+    let is_mismatch = signature.is_mismatch();
     let blame = failure.differences.blame;
-    let runs_both = is_mismatch && evidence.is_one_device() && blame != Blame::BothAlike;
+    let runs_both = is_mismatch && sides.is_one_device() && blame != Blame::BothAlike;
     let call = case.launch.call.as_ref().filter(|_| signature.phase > Phase::Build);
     let mut watched: Vec<&Difference> = failure.differences.sample.iter().take(WATCHED_VALUES).collect();
-    let culprit = evidence.findings.culprit();
     let is_new = |wrong: &&Difference| {
         watched.iter().all(|known| (known.arg, known.component.offset) != (wrong.arg, wrong.component.offset))
     };
@@ -63,21 +86,22 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
         };
         context! { name => scalar.name(), format, cast, is_float => cast == "double" }
     };
-    let (side, rate) = (evidence.side(failing), failure.rate);
+    let (side, rate) = (sides.of(failing), failure.rate);
     let (local_env, portable_env): (Vec<_>, Vec<_>) =
         side.env.iter().partition(|(key, _)| side.local_env.iter().any(|(local, _)| local == *key));
     let right_text = match blame {
         Blame::Both | Blame::BothAlike => failure.prediction.outputs().map(|outputs| outputs.text()),
         _ => failure.pair.of(failing.other()).outputs().map(|outputs| outputs.printed.clone()),
     };
-    let longest = if signature.oracle == Oracle::Hang { LONGEST_HANG } else { u64::MAX };
-    let values = context! {
+    let longest = if signature.oracle.is_relative { u64::MAX } else { Timeouts::REPRO_HANG.as_secs() };
+    context! {
         summary => format!("{signature}").replace(|c: char| !c.is_ascii_alphanumeric() && !" :,.()_+-<=&!'".contains(c), " "),
-        oracle => signature.oracle.to_string(),
+        is_mismatch,
+        is_rejection => signature.is_rejection(),
         needs_context => signature.phase > Phase::Platform,
         needs_program => signature.phase > Phase::Context,
         source => case.source().lines().map(|line| string(&format!("{line}\n"))).collect::<Vec<_>>(),
-        options => [failing, failing.other()].map(|which| string(&evidence.options(which))),
+        options => [failing, failing.other()].map(|which| string(&sides.options(which, case))),
         labels => match runs_both {
             true => [failing, failing.other()].map(|which| string(&labels[which as usize])),
             false => [string("this device"), string(match blame { Blame::Unknown => "reference", Blame::Both => "interpreter", _ => "expected" })],
@@ -95,7 +119,7 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
             local => call.range.local.as_ref().map(sizes),
             offset => call.range.offset.as_ref().map(sizes),
         }),
-        args => call.iter().flat_map(|call| &call.args).zip(&arrays).enumerate().map(|(index, (arg, array))| argument(evidence, index, arg, array.as_ref())).collect::<Vec<_>>(),
+        args => call.iter().flat_map(|call| &call.args).zip(&arrays).enumerate().map(|(index, (arg, array))| argument(case, index, arg, array.as_ref())).collect::<Vec<_>>(),
         comparers => watched.iter().map(|difference| difference.component.scalar).collect::<BTreeSet<_>>().into_iter().map(comparer).collect::<Vec<_>>(),
         comparisons => watched.iter().map(comparison).collect::<Vec<_>>(),
         compares_text => is_mismatch && watched.is_empty(),
@@ -104,16 +128,14 @@ pub(crate) fn repro(evidence: &Evidence) -> anyhow::Result<String> {
             Fate::Failed { call, .. } => Some(string(call)),
             _ => None,
         },
-        seconds => Oracle::Hang.covers(signature.oracle).then_some(evidence.waited.as_secs().clamp(2, longest)),
+        seconds => waited.map(|time| time.as_secs().clamp(2, longest)),
         // Enough to show it even if the measured rate was a lucky one.
         repeats => rate.is_flaky().then(|| (16 * rate.runs / rate.hits.max(1)).min(500)),
-    };
-    render(include_str!("templates/repro.c"), values)
+    }
 }
 
-fn argument(evidence: &Evidence, index: usize, arg: &Arg, array: Option<&Array>) -> Value {
-    let name: String =
-        argument_name(&evidence.case, index).chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect();
+fn argument(case: &Case, index: usize, arg: &Arg, array: Option<&Array>) -> Value {
+    let name: String = case.argument_name(index).chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect();
     let array = array.map(|array| context! { type => type_name(array.scalar), length => array.length, items => array.items, rule => array.rule });
     let (kind, details) = match arg {
         Arg::Memory(memory) => match &memory.image {

@@ -85,13 +85,16 @@ impl<'a> Node<'a> {
     /// Whether evaluating this changes nothing.
     pub fn is_pure(self) -> bool {
         let impure = self.program.facts.impure_functions.get_or_init(|| impure_functions(self.program));
-        !self.subtree().any(|node| node.target().is_some() || is_impure_call(node, impure) || jumps_or_hides(node))
+        !self.subtree().any(|node| {
+            node.target().is_some() || is_impure_call(node, impure) || jumps_or_hides(node) || is_volatile_access(node)
+        })
     }
 
-    /// Whether a statement changes nothing but its own variables, and is entered and left in the ordinary way.
+    /// Whether a statement changes nothing but its own variables, surely ends, and is entered and left in the ordinary way.
     pub fn is_inert(self) -> bool {
         let impure = self.program.facts.impure_functions.get_or_init(|| impure_functions(self.program));
         self.subtree().all(|node| match node.kind() {
+            _ if is_volatile_access(node) || may_not_end(node) => false,
             Kind::Break | Kind::Continue | Kind::Case => node.jump_target().is_some_and(|target| self.contains(target)),
             Kind::Assign | Kind::Step => {
                 node.target().and_then(Node::variable).is_some_and(|own| self.contains(own.declared().name))
@@ -181,6 +184,47 @@ impl<'a> Symbol<'a> {
     }
 }
 
+/// C counts even a read as an effect.
+fn is_volatile_access(node: Node) -> bool {
+    matches!(node.kind(), Kind::Name | Kind::Member | Kind::Index | Kind::Unary)
+        && node.is_expression()
+        && node.qualifiers().is_volatile
+        && node.place() == node
+        && node.access() != Access::Address
+}
+
+/// Whether this is a loop that neither is never repeated nor counts. A count ends, or else overflows, which is undefined.
+fn may_not_end(node: Node) -> bool {
+    let counts = || {
+        let condition = node.child(Role::Condition)?;
+        let update = node.child(Role::Update)?;
+        let counter = update.target()?.symbol()?;
+        let is_stepped = update.kind() == Kind::Step
+            || (matches!(update.operator(), "+=" | "-=") && update.child(Role::Right)?.value()? != 0);
+        let only_reads = |name: Node| {
+            name.access() == Access::Read
+                || (name.access() == Access::Write && (update.contains(name) || !repeats(node, name)))
+        };
+        let scalar = counter.ty().scalar()?;
+        // An unsigned counter wraps, but not before `<` has stopped it.
+        let is_below = condition.is(Kind::Binary, "<") && condition.child(Role::Left)?.symbol() == Some(counter);
+        let is_bounded = scalar.is_signed_integer() || (is_below && update.is(Kind::Step, "++"));
+        Some(
+            is_stepped
+                && is_bounded
+                && counter.ty().is_integer()
+                && scalar.size() >= 4
+                && counter.uses().all(only_reads),
+        )
+    };
+    node.is_loop() && node.child(Role::Condition).and_then(Node::value) != Some(0) && counts() != Some(true)
+}
+
+/// Whether `part` runs in each round of the loop.
+fn repeats(repeated: Node, part: Node) -> bool {
+    repeated.contains(part) && !repeated.child(Role::Start).is_some_and(|start| start.contains(part))
+}
+
 fn jumps_or_hides(node: Node) -> bool {
     node.is_opaque() || matches!(node.kind(), Kind::Return | Kind::Break | Kind::Continue | Kind::Goto)
 }
@@ -195,7 +239,7 @@ fn is_impure_call(node: Node, impure_functions: &HashSet<usize>) -> bool {
         }
 }
 
-/// The functions that may change something other than their own variables.
+/// The functions that may change something other than their own variables, or may not end.
 fn impure_functions(program: &Program) -> HashSet<usize> {
     let none = HashSet::new();
     let has_effect = |function: Node| {
@@ -204,6 +248,8 @@ fn impure_functions(program: &Program) -> HashSet<usize> {
             node.target().is_some_and(|target| !target.variable().is_some_and(is_own))
                 || is_impure_call(node, &none)
                 || node.is_opaque()
+                || is_volatile_access(node)
+                || may_not_end(node)
         })
     };
     let functions = program.symbols_of(SymbolKind::Function);

@@ -33,11 +33,21 @@ pub(super) fn unsupported<T>(message: impl Into<String>) -> Checked<T> {
 }
 
 impl Program {
+    fn is_at_empty_index(&self, node: Node) -> bool {
+        let (before, after) = self.source().split_at(node.span().start);
+        let is_inside = before.trim_end().ends_with('[') && after.trim_start().starts_with(']');
+        is_inside || (node.token_count() <= 3 && regex::regex!(r"\[\s*\]\s*$").is_match(node.text()))
+    }
+
     /// The root causes, in source order. Text that does not parse may cause anything else, so it hides the rest.
     pub fn flaws(&self) -> impl Iterator<Item = Flaw<'_>> {
         let unparsed = self.errors.iter().map(|&(node, missing)| Flaw {
             node: self.node(node),
-            message: missing.map_or("this does not parse".into(), |token| format!("a `{token}` is missing here")),
+            message: match missing {
+                _ if self.is_at_empty_index(self.node(node)) => "there is no index between `[` and `]`".into(),
+                Some(token) => format!("a `{token}` is missing here"),
+                None => "this does not parse".into(),
+            },
             is_invalid: true,
         });
         let checked = self.facts.flaws.iter().filter(|_| self.errors.is_empty()).filter_map(|flaw| {

@@ -7,8 +7,9 @@ use anyhow::Context;
 use regex::regex;
 
 use super::Shard;
-use crate::job::{Destination, Narrator};
+use crate::events::Narrator;
 use crate::os::{self, OutputFolder};
+use crate::output::Destination;
 
 pub(crate) struct TriageFolder {
     // First, so that it is gone when the outer one sees whether it is empty.
@@ -71,10 +72,10 @@ fn seal(markdown: &str) -> String {
 }
 
 fn keep_if_edited(folder: &OutputFolder, name: &str, narrator: &dyn Narrator) -> io::Result<()> {
-    let text = os::read_text(&folder.path().join(name)).unwrap_or_default();
-    if text.rfind(SEAL).is_some_and(|end| text[end..] != seal(&text[..end])) {
+    let Ok(text) = os::read_text(&folder.path().join(name)) else { return Ok(()) };
+    if text.rfind(SEAL).is_none_or(|end| text[end..] != seal(&text[..end])) {
         let kept = folder.set_aside(name)?;
-        narrator.say(&format!("note: {name} has been edited, so it is kept as {}", kept.display()));
+        narrator.say(&format!("note: {name} may have been edited, so it is kept as {}", kept.display()));
     }
     Ok(())
 }

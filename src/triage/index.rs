@@ -19,6 +19,17 @@ pub(crate) struct Index {
     kernels: Vec<Record>,
 }
 
+/// What a run over many kernels or launches comes to.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Outcome {
+    Failures,
+    NothingToReduce,
+    /// No kernel could be loaded.
+    BadInput,
+    /// Too little got a verdict to say that nothing failed.
+    Undecided,
+}
+
 #[derive(Serialize)]
 struct Group {
     signature: String,
@@ -62,13 +73,17 @@ impl Index {
         members.find_map(|member| member.reduced.as_ref())
     }
 
-    pub fn has_failures(&self) -> bool {
-        !self.groups.is_empty() || self.counts.contains_key(&Finding::Failure)
-    }
-
-    /// Whether any kernel got a verdict.
-    pub fn has_verdicts(&self) -> bool {
-        self.counts.keys().any(|finding| !matches!(finding, Finding::Unsure | Finding::Endless | Finding::BadInput))
+    pub fn outcome(&self) -> Outcome {
+        let is_verdict = |finding: &Finding| !matches!(finding, Finding::Unsure | Finding::Endless | Finding::BadInput);
+        if !self.groups.is_empty() || self.counts.contains_key(&Finding::Failure) {
+            Outcome::Failures
+        } else if self.counts.keys().any(is_verdict) {
+            Outcome::NothingToReduce
+        } else if self.counts.keys().all(|finding| *finding == Finding::BadInput) {
+            Outcome::BadInput
+        } else {
+            Outcome::Undecided
+        }
     }
 
     pub fn headline(&self) -> String {
@@ -77,6 +92,8 @@ impl Index {
         }
         let mut counts: Vec<String> =
             self.counts.iter().map(|(finding, count)| format!("{count} {}", finding.heading())).collect();
+        let partly = self.kernels.iter().filter(|record| record.is_partly_checked).count();
+        counts.extend((partly > 0).then(|| format!("{partly} of those checked only in part")));
         counts.extend((self.unchecked > 0).then(|| format!("{} not checked", self.unchecked)));
         let stop = if self.complete { "" } else { " (the run was stopped)" };
         format!("{}: {}{stop}", counted(self.kernels.len() + self.unchecked, "kernel"), counts.join(", "))
@@ -107,7 +124,7 @@ impl Index {
                 group.reduced.as_ref().map_or("not reduced".into(), link)
             );
         }
-        for finding in self.counts.keys().filter(|finding| **finding != Finding::NoFailure) {
+        for finding in self.counts.keys() {
             let line = |record: &Record| {
                 let why =
                     record.details.first().filter(|_| record.finding == Finding::KernelFault).unwrap_or(&record.reason);
@@ -122,10 +139,12 @@ impl Index {
                 .kernels
                 .iter()
                 .filter(|record| record.finding == *finding && record.group.is_none())
+                .filter(|record| record.finding != Finding::NoFailure || record.is_partly_checked)
                 .map(line)
                 .collect();
             if !lines.is_empty() {
-                text += &format!("\n## Kernels {}\n\n{lines}", finding.heading());
+                let heading = if *finding == Finding::NoFailure { "checked only in part" } else { finding.heading() };
+                text += &format!("\n## Kernels {heading}\n\n{lines}");
             }
         }
         text

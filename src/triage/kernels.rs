@@ -52,29 +52,3 @@ pub(super) fn short_name(path: &Path) -> String {
         .take(60)
         .collect()
 }
-
-/// Takes the user's folders out of what an index says.
-pub(super) struct PublicPaths {
-    /// The folders that paths are told from, the best first.
-    bases: Vec<PathBuf>,
-}
-
-impl PublicPaths {
-    /// Paths are told from the working folder, or else from the folder that all of `files` share.
-    pub fn of(files: &[PathBuf]) -> PublicPaths {
-        let home = std::env::home_dir().unwrap_or_default();
-        let is_above_home = |folder: &PathBuf| home.parent().is_some_and(|parent| parent.starts_with(folder));
-        let mut absolute = files.iter().filter(|file| file.is_absolute());
-        let shared = absolute.next().and_then(|first| {
-            first.ancestors().skip(1).find(|folder| absolute.clone().all(|other| other.starts_with(folder)))
-        });
-        let bases = std::env::current_dir().into_iter().chain(shared.map(Path::to_owned)).chain([home.clone()]);
-        PublicPaths { bases: bases.filter(|base| base.parent().is_some() && !is_above_home(base)).collect() }
-    }
-
-    /// A path that lies under no base keeps only its file's name.
-    pub fn hide(&self, text: &str) -> String {
-        let shortened = |text: String, base: &PathBuf| text.replace(&base.join("").display().to_string(), "");
-        crate::oracle::without_folders(&self.bases.iter().fold(text.into(), shortened))
-    }
-}

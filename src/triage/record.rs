@@ -1,16 +1,16 @@
-//! What is known of one kernel, on disk.
+//! What is known of one kernel.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
+use crate::check::{Detection, Verdict};
 use crate::engine::Stopped;
-use crate::job::{Answer, Detection, Input, Settings};
-use crate::oracle::{Oracle, Setup, Status, Verdict, Which};
-use crate::os::{self, OutputFolder};
-use crate::report::Summary;
+use crate::oracle::Status;
+use crate::os;
+use crate::output::digest_of_case;
+use crate::report::{Answer, Summary};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -72,6 +72,9 @@ pub(crate) struct Record {
     pub reduced: Option<Reduced>,
     /// For a kernel that is at fault: whether the sides differ too, if they were run.
     pub sides_differ: Option<bool>,
+    /// For a kernel without a failure: whether it was not launched, or the interpreter could not check it.
+    #[serde(default)]
+    pub is_partly_checked: bool,
 }
 
 impl Record {
@@ -104,13 +107,14 @@ impl Record {
             // Only a message or a stack can say that two kernels meet the same bug.
             let signature = &failure.signature;
             let is_telling = failure.needs_no_kernel
-                || signature.oracle == Oracle::Error
+                || signature.oracle.has_telling_cause
                 || signature.message.is_some()
                 || (signature.is_in_compiler && !signature.frames.is_empty());
             // Other launches of the same kernel that go wrong on the same side are taken for the same.
             let case = &found.candidate.case;
-            let (kernel, program) = (case.launch.call.as_ref().map(|call| &call.kernel), case.without_call().digest());
-            let place = blake3::hash(format!("{kernel:?} {program:?} {:?}", failure.differences.blame).as_bytes());
+            let kernel = case.launch.call.as_ref().map(|call| &call.kernel);
+            let place = serde_json::json!([kernel, digest_of_case(&case.without_call()), failure.differences.blame]);
+            let place = blake3::hash(place.to_string().as_bytes());
             if is_telling { signature.to_string() } else { format!("{signature} in {place}") }
         });
         Record {
@@ -125,6 +129,7 @@ impl Record {
             signature: failure.map(|failure| failure.signature.to_string()),
             group,
             sides_differ: conclusion.sides_differ,
+            is_partly_checked: matches!(&found.verdict, Verdict::NoFailure { gap, .. } if gap.is_some() || found.candidate.case.launch.call.is_none()),
             ..self
         }
     }
@@ -160,73 +165,5 @@ impl Reduced {
 
     pub fn is_clean(&self) -> bool {
         self.guard == Status::Clean
-    }
-}
-
-pub(super) struct Store<'a> {
-    pub folder: &'a OutputFolder,
-    pub settings: &'a Settings,
-}
-
-impl Store<'_> {
-    fn question(&self, setup: &Setup, kernel: Option<&str>) -> String {
-        let Store { settings, .. } = self;
-        let (asked, launch) = (&settings.query, &settings.launch);
-        // Not the device's name: the nodes that run the shards may differ in that.
-        let sides = Which::BOTH.map(|which| {
-            let (spec, device) = (setup.side(which).spec(), setup.side(which).device());
-            (&spec.driver, &spec.device, &spec.options, &spec.env, &device.driver_version)
-        });
-        let judging = (
-            asked.oracle,
-            asked.pattern.as_ref().map(regex::Regex::as_str),
-            asked.runs,
-            asked.allows_faults,
-            settings.no_guard,
-            settings.timeouts.given,
-            settings.anonymize,
-        );
-        serde_json::json!((
-            sides,
-            judging,
-            kernel.or(launch.kernel.as_deref()),
-            &launch.global,
-            &launch.local,
-            launch.options.in_full(),
-            launch.seed,
-        ))
-        .to_string()
-    }
-
-    /// It changes with the question, and with any file that the kernel or its launch is read from.
-    pub fn key(&self, setup: &Setup, path: &Path, kernel: Option<&str>, input: Option<&Input>) -> String {
-        let launch = self.settings.launch.file.clone().unwrap_or(path.with_extension("toml"));
-        let read =
-            |path: &Path| input.filter(|_| path.is_file()).and_then(|_| std::fs::read(path).ok()).unwrap_or_default();
-        let mut parts = vec![
-            self.question(setup, kernel).into_bytes(),
-            path.as_os_str().as_encoded_bytes().into(),
-            read(path),
-            read(&launch),
-        ];
-        let has_more = |input: &&Input| input.reads.all().len() > 1 + usize::from(launch.exists());
-        parts.extend(
-            input.filter(has_more).map(|input| format!("{:?}", input.candidates[0].case.digest()).into_bytes()),
-        );
-        blake3::hash(&parts.join(&0)).to_hex()[..32].to_owned()
-    }
-
-    pub fn recall(&self, key: &str) -> Option<Record> {
-        let record: Record =
-            serde_json::from_str(&os::read_text(&self.folder.path().join(format!("{key}.json"))).ok()?).ok()?;
-        Some(record).filter(|record| record.key == key && record.finding != Finding::BadInput)
-    }
-
-    pub fn keep(&self, record: &Record) -> anyhow::Result<()> {
-        let file = (format!("{}.json", record.key), serde_json::to_vec(record)?);
-        // Nobody else names a file by this digest.
-        self.folder
-            .write(&[file], &|_| true)
-            .with_context(|| format!("cannot write to {}", self.folder.path().display()))
     }
 }

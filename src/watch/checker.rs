@@ -6,28 +6,31 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{Sign, Suspect};
+use super::suspect::{Sign, Suspect};
 use crate::capture::{Converter, Ending, Omissions, Parsed, Step, stem};
 use crate::case::{Case, Digest};
-use crate::job::{Narrator, Setups};
+use crate::check::{Detection, Glance, Query, Thoroughness, Verdict, detect_in, glance};
+use crate::events::Narrator;
+use crate::input::Candidate;
 use crate::launch::Bytes;
-use crate::oracle::{Glance, Oracle, Prediction, Query, Setup, Thoroughness, Verdict, Which};
+use crate::oracle::{Prediction, Timeouts, Which};
 use crate::os::{self, OutputFolder};
 use crate::problem::Problem;
 use crate::report::{Listing, difference_lines};
+use crate::sides::{Connections, Sides};
 use crate::worker::{self, Outputs};
 
+/// Each is saved with its data, and may cost a reduction.
 const MOST_SUSPECTS: usize = 64;
+/// A few megabytes. An application that repeats launches does so within far fewer.
 const MOST_REMEMBERED: usize = 1 << 14;
-/// The interpreter's time for a kernel whose sides agree: this for the first launch, and this more with each.
-const FIRST_SAMPLE: Duration = Duration::from_secs(1);
-const SAMPLE_A_LAUNCH: Duration = Duration::from_millis(2);
 /// A step that had run for this long when a signal came may be the reason for the signal.
 const LONG_STEP: Duration = Duration::from_secs(1);
 
 pub(super) struct Checker<'a> {
     folder: &'a OutputFolder,
-    setups: &'a Setups<'a>,
+    connections: &'a Connections<'a>,
+    query: &'a Query,
     omissions: &'a Mutex<Omissions>,
     narrator: &'a dyn Narrator,
     converter: Converter,
@@ -35,6 +38,8 @@ pub(super) struct Checker<'a> {
     kernels: HashMap<(blake3::Hash, String), History>,
     /// Digests of launches that were fine, with their outputs.
     remembered: HashSet<(blake3::Hash, Digest, Vec<blake3::Hash>)>,
+    /// A step that does not end in a replay either. It is saved once the application has been stopped.
+    hopeless: Option<Detection>,
     pub checked: Checked,
 }
 
@@ -42,6 +47,8 @@ pub(super) struct Checker<'a> {
 #[derive(Default)]
 pub(super) struct Checked {
     pub suspects: Vec<Suspect>,
+    /// For the suspects that have been examined already.
+    pub detections: HashMap<PathBuf, Detection>,
     /// Suspects that there was no room for.
     pub dropped: u64,
     pub compared: u64,
@@ -67,9 +74,9 @@ struct History {
 
 impl History {
     fn thoroughness(&mut self) -> Thoroughness {
-        self.credit += SAMPLE_A_LAUNCH;
+        self.credit += Timeouts::SAMPLE_A_LAUNCH;
         let sample = match self.cost {
-            None => Some(FIRST_SAMPLE),
+            None => Some(Timeouts::SHORTEST_SAMPLE),
             Some(cost) => Some(self.credit).filter(|credit| *credit >= cost && !self.is_beyond_interpreter),
         };
         Thoroughness { sample, may_interpret: !self.is_beyond_interpreter }
@@ -98,7 +105,7 @@ impl Replay {
     }
 
     /// What the application got, if that is what the tested side would give.
-    fn seen(&self, setup: &Setup, changed: Vec<Option<Vec<u8>>>) -> Option<Outputs> {
+    fn seen(&self, setup: &Sides, changed: Vec<Option<Vec<u8>>>) -> Option<Outputs> {
         let tested = setup.side(Which::Tested);
         let is_own = self.step.device.as_ref()?.name == tested.device().to_string()
             && tested.spec().options.is_empty()
@@ -114,18 +121,21 @@ impl Replay {
 impl<'a> Checker<'a> {
     pub fn new(
         folder: &'a OutputFolder,
-        setups: &'a Setups<'a>,
+        connections: &'a Connections<'a>,
+        query: &'a Query,
         omissions: &'a Mutex<Omissions>,
         narrator: &'a dyn Narrator,
     ) -> Checker<'a> {
         Checker {
             folder,
-            setups,
+            connections,
+            query,
             omissions,
             narrator,
             converter: Converter::default(),
             kernels: HashMap::new(),
             remembered: HashSet::new(),
+            hopeless: None,
             checked: Checked::default(),
         }
     }
@@ -156,8 +166,8 @@ impl<'a> Checker<'a> {
         self.checked.problem = Some(error);
     }
 
-    fn setup(&mut self, step: &Step) -> anyhow::Result<Setup> {
-        self.setups.on(step.device.as_ref()).map_err(|error| {
+    fn setup(&mut self, step: &Step) -> anyhow::Result<Sides> {
+        self.connections.on(step.device.as_ref()).map_err(|error| {
             if error.is::<Problem>() {
                 return error;
             }
@@ -168,7 +178,7 @@ impl<'a> Checker<'a> {
 
     /// This works without a driver too, so that a step can be saved even after a signal.
     fn replay(&mut self, mut step: Step) -> anyhow::Result<Replay> {
-        let side = || self.setups.on(step.device.as_ref()).ok()?.side(Which::Tested).driver().cloned();
+        let side = || self.connections.on(step.device.as_ref()).ok()?.side(Which::Tested).driver().cloned();
         let parsed = self.converter.parse(&step, side)?;
         let case = parsed.case(&mut step)?;
         Ok(Replay { step, parsed, case })
@@ -203,7 +213,7 @@ impl<'a> Checker<'a> {
             self.checked.compared += 1;
             return Ok(());
         }
-        let (glance, prediction) = setup.glance(&replay.case, seen, history.thoroughness())?;
+        let (glance, prediction) = glance(&setup, &replay.case, seen, history.thoroughness())?;
         prediction.iter().for_each(|prediction| history.charge(prediction));
         let is_excused = matches!(glance, Glance::Fault) && replay.step.caveat().is_some();
         if !matches!(glance, Glance::Unchecked(_)) && !is_excused {
@@ -238,8 +248,7 @@ impl<'a> Checker<'a> {
             }
             Glance::Suspect(signature) => {
                 // Each of these costs a worker, a build or a time-out.
-                history.closed =
-                    (signature.oracle != Oracle::Mismatch).then_some("the replay of an earlier launch failed");
+                history.closed = (!signature.is_mismatch()).then_some("the replay of an earlier launch failed");
                 Sign::Failure(signature.to_string())
             }
             Glance::OnlyInApplication(differences) => {
@@ -270,25 +279,29 @@ impl<'a> Checker<'a> {
             self.narrator.say(&format!("clreduce: {}: {news}", replay.name()));
         }
         let path = self.save(replay).map_err(|error| self.give_up(error)).ok();
+        let detection = self.hopeless.take_if(|known| known.candidate.case.digest() == replay.case.digest());
+        self.checked.detections.extend(path.clone().zip(detection));
         self.checked.suspects.push(Suspect { position: replay.step.position().cloned(), path, sign, repeats: 0 });
         Ok(())
     }
 
     fn save(&self, replay: &Replay) -> anyhow::Result<PathBuf> {
-        let digest = blake3::hash(format!("{} {:?}", replay.parsed.digest, replay.case.launch_digest()).as_bytes());
-        let name = format!("{}-{}", stem(&replay.step), &digest.to_hex()[..8]);
+        let digest = blake3::hash(format!("{} {}", replay.parsed.digest, replay.case.launch.write().text).as_bytes());
+        let [name, earlier_name] = [&digest.to_hex()[..8], &replay.parsed.earlier_suffix(&replay.case)]
+            .map(|suffix| format!("{}-{suffix}", stem(&replay.step)));
+        let names = || [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
         // An earlier run may have saved the same step.
-        let path = self.folder.path().join(&name).join("kernel.cl");
-        if path.is_file() && path.with_extension("toml").is_file() {
-            return Ok(path);
+        let path_of = |name: String| self.folder.path().join(name);
+        let mut folders = names().map(path_of).take_while(|folder| folder.exists()).chain([path_of(earlier_name)]);
+        match folders.find(|folder| replay.parsed.is_saved_in(&replay.case, folder)) {
+            Some(folder) => Ok(folder.join("kernel.cl")),
+            None => replay.parsed.save(&replay.step, &replay.case, self.folder, names()),
         }
-        let other_names = (2..).map(|number| format!("{name}-{number}"));
-        replay.parsed.save(&replay.step, &replay.case, self.folder, [name.clone()].into_iter().chain(other_names))
     }
 
     /// Whether a step that the application is still waiting for does not end in a replay either.
     pub fn is_hopeless(&mut self, step: Step) -> anyhow::Result<bool> {
-        let setup = self.setups.on(step.device.as_ref())?;
+        let setup = self.connections.on(step.device.as_ref())?;
         let replay = self.replay(step)?;
         self.narrator.say(&format!(
             "clreduce: {} is taking long; Ctrl-C stops the application and saves that step",
@@ -297,16 +310,15 @@ impl<'a> Checker<'a> {
         if setup.has_gpu() && replay.step.position().is_some() && !setup.may_hang_gpu {
             return Ok(false);
         }
-        let query = Query { runs: 1, ..self.setups.settings.query.clone() };
-        let is_hopeless = match setup.examine(&replay.case, &query, &replay.parsed.map)? {
-            Verdict::Failure(failure) => {
-                Oracle::Hang.covers(failure.signature.oracle) && failure.signature.side == Which::Tested
-            }
-            _ => false,
-        };
-        if is_hopeless {
-            self.narrator.say("clreduce: a replay does not end either, so the application is stopped");
+        let query = Query { runs: 1, ..self.query.clone() };
+        let candidate = Candidate { case: replay.case, map: replay.parsed.map.clone(), guess: None, left_open: None };
+        let detection = detect_in(&setup, &candidate, &query)?;
+        let Verdict::Failure(failure) = &detection.verdict else { return Ok(false) };
+        if !failure.signature.oracle.is_waited_out || failure.signature.side != Which::Tested {
+            return Ok(false);
         }
-        Ok(is_hopeless)
+        self.narrator.say("clreduce: a replay does not end either, so the application is stopped");
+        self.hopeless = Some(detection);
+        Ok(true)
     }
 }

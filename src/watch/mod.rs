@@ -1,101 +1,84 @@
-//! `watch`: checks every launch of an application as it runs, and keeps those that deserve a closer look.
+//! `watch`: checks every launch of an application as it runs, and triages those that deserve a closer look.
 
 mod checker;
+mod relay;
 mod summary;
+mod suspect;
 
-use std::path::PathBuf;
-use std::sync::Mutex;
-use std::sync::mpsc::{self, SyncSender};
-use std::time::Duration;
+use std::ffi::OsString;
 
-use crate::capture::{Application, Ending, Observer, Omissions, Position, Step, Wants};
-use crate::job::{Narrator, Setups};
+use crate::capture::Application;
+use crate::events::Narrator;
 use crate::os;
-use checker::Checker;
-pub(crate) use summary::{Outcome, Watched};
+use crate::output::Destination;
+use crate::problem::Problem;
+use crate::reduce::Settings;
+use crate::sides::Connections;
+use crate::triage::{self, Index, Outcome, TriageFolder, Triaged};
 
-/// After Ctrl-C, the application takes up to four seconds to stop. The launches in hand get one more.
-const PATIENCE: Duration = Duration::from_secs(5);
-
-/// A step that is kept for `triage`.
-struct Suspect {
-    /// `None` for a build.
-    position: Option<Position>,
-    /// `None` if it could not be saved.
-    path: Option<PathBuf>,
-    sign: Sign,
-    /// How many later launches of its kernel showed the same.
-    repeats: u64,
+pub(crate) struct Request<'a> {
+    /// The application and its arguments.
+    pub words: &'a [OsString],
+    pub destination: Destination,
+    /// For one launch's data.
+    pub most_bytes: u64,
+    /// Whether the application's standard output goes to standard error.
+    pub is_diverted: bool,
 }
 
-#[derive(Clone, PartialEq)]
-enum Sign {
-    /// With the signature.
-    Failure(String),
-    Crash,
-    Hang,
-    /// The application was waiting for it when a signal came.
-    Unfinished,
-    /// With the diagnostic.
-    Fault(String),
-    /// With the values.
-    OnlyInApplication(Vec<String>),
-    /// Nothing that is worth a word, unless `triage` finds more.
-    Doubt,
+/// A watch says what it has, however it ends.
+pub(crate) struct Account {
+    pub summary: String,
+    /// The same as `index.json`.
+    pub json: String,
+    pub outcome: Outcome,
+    /// What ended it early, or kept it from being saved.
+    pub problem: Option<anyhow::Error>,
 }
 
-/// The application's side of the checker, which runs beside it.
-struct Relay<'a> {
-    steps: SyncSender<(Step, Ending)>,
-    checker: &'a Mutex<Checker<'a>>,
-    omissions: &'a Mutex<Omissions>,
-    setups: &'a Setups<'a>,
-    most_bytes: u64,
-}
+pub(crate) fn watch(request: &Request, mut settings: Settings, narrator: &dyn Narrator) -> anyhow::Result<Account> {
+    anyhow::ensure!(
+        settings.launch.file.is_none() && settings.launch.global.is_none() && settings.launch.local.is_none(),
+        "the application makes its own launches, so --launch, --global and --local do not apply"
+    );
+    // The application has given the driver these very options.
+    settings.launch.trusts_options = true;
+    // Its kernels have no folder of their own but the one that it runs in.
+    settings.launch.published.push(".".into());
+    let folder = TriageFolder::open(&request.destination, None, narrator)?;
+    // The application's own source is not to be published.
+    let private = settings.anonymize.then(os::GuardedFolder::new).transpose()?;
+    let are_kept = private.is_none();
+    let launches = private.as_ref().map_or(folder.path().join("launches"), |private| private.path.clone());
+    let launches = Destination::new(None, launches).open(|_| Ok(()))?;
 
-/// Suspects are saved in `folder`. `most_bytes` is for one launch's data.
-pub(crate) fn watch(
-    application: &Application,
-    folder: &os::OutputFolder,
-    most_bytes: u64,
-    setups: &Setups,
-    narrator: &dyn Narrator,
-) -> anyhow::Result<Watched> {
-    let omissions = Mutex::default();
-    let checker = Mutex::new(Checker::new(folder, setups, &omissions, narrator));
-    // One launch is being checked, one waits, and the application is held back with a third.
-    let (steps, arrivals) = mpsc::sync_channel(1);
-    let check_all = || arrivals.into_iter().for_each(|(step, ending)| checker.lock().unwrap().check(step, ending));
-    let relay = Relay { steps, checker: &checker, omissions: &omissions, setups, most_bytes };
-    let ctrl_c = &os::CtrlC::take_over(PATIENCE);
-    let ((), ended) = os::side_by_side(check_all, move || application.run(&relay, ctrl_c, narrator));
-    let checked = std::mem::take(&mut checker.lock().unwrap().checked);
-    Ok(Watched { ended: ended?, checked, omissions: std::mem::take(&mut omissions.lock().unwrap()) })
-}
+    let tested = &settings.sides.tested;
+    let is_here = tested.runner.words.is_empty() && !tested.is_interpreter();
+    let side = if is_here { tested.clone() } else { Default::default() };
+    let application =
+        Application { words: request.words, side: &side, ends_on_interrupt: true, is_diverted: request.is_diverted };
+    let connections = Connections::new(&settings.sides, narrator);
+    let _tidying = os::Tidying::begin();
+    let mut watched = relay::observe(&application, &launches, request.most_bytes, &connections, &settings, narrator)?;
 
-impl Observer for Relay<'_> {
-    fn wants(&self, position: &Position) -> Wants {
-        if self.setups.settings.launch.kernel.as_ref().is_some_and(|only| *only != position.kernel) {
-            self.passed(position, "--kernel names another");
-            return Wants::Nothing;
+    let batch = watched.take_batch(are_kept);
+    let problem = watched.checked.problem.take().or(os::interrupted().then(|| Problem::Interrupted.into()));
+    let Triaged { index, warnings, problem } = match problem {
+        Some(_) => Triaged { index: Index::of(Vec::new(), batch.files.len(), false), warnings: Vec::new(), problem },
+        None => {
+            if os::CtrlC::was_pressed() && !batch.files.is_empty() {
+                narrator.say("clreduce: looking into what was found; Ctrl-C again ends that, and names what is saved");
+            }
+            narrator.take_terminal();
+            triage::triage(&connections, &settings, &batch, &folder, narrator)
         }
-        Wants::Outputs { most_bytes: self.most_bytes }
-    }
-
-    fn passed(&self, position: &Position, why: &str) {
-        self.omissions.lock().unwrap().add(&position.kernel, why);
-    }
-
-    fn ended(&self, step: Step, ending: Ending) {
-        // The checker outlives every step.
-        let _ = self.steps.send((step, ending));
-    }
-
-    fn patience(&self) -> Duration {
-        self.setups.settings.timeouts.sample()
-    }
-
-    fn is_hopeless(&self, step: &Step) -> bool {
-        self.checker.lock().unwrap().is_hopeless(step.clone()).unwrap_or(false)
-    }
+    };
+    let json = watched.json(&index)?;
+    let written = folder.write_index(&json, &index.markdown(&watched.overview()));
+    Ok(Account {
+        summary: format!("{}\n{}", watched.describe(&index, folder.path(), are_kept), warnings.join("\n")),
+        json,
+        outcome: watched.outcome(&index),
+        problem: problem.or(written.err()),
+    })
 }

@@ -1,55 +1,28 @@
 //! What was seen of an application, in words.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 
 use super::checker::Checked;
-use super::{Sign, Suspect};
+use super::suspect::{Sign, Suspect};
 use crate::capture::{Ended, Exit, Omissions};
 use crate::plural::{counted, grouped};
-use crate::triage::{Finding, Index, Record, Reduced};
+use crate::triage::{Batch, Finding, Index, Outcome, Record, Reduced};
 
-pub(crate) struct Watched {
+pub(super) struct Watched {
     pub(super) ended: Ended,
     pub(super) checked: Checked,
     pub(super) omissions: Omissions,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Outcome {
-    Report,
-    NothingToReduce,
-    /// Nothing was checked, the application died, or a suspect got no verdict.
-    Undecided,
-}
-
-impl Sign {
-    /// What can be said before it has been examined.
-    pub(super) fn news(&self) -> Option<&str> {
-        Some(match self {
-            Sign::Failure(what) => what,
-            Sign::Crash => "the application ended in it",
-            Sign::Hang => "the application waited long for it",
-            Sign::Unfinished => "the application was stopped while it waited for it",
-            Sign::Fault(_) => "the kernel itself is at fault",
-            Sign::OnlyInApplication(_) => "the application got wrong values, but a replay is right",
-            Sign::Doubt => return None,
-        })
-    }
-}
-
 impl Watched {
-    /// What kept some steps from being checked or saved.
-    pub fn take_problem(&mut self) -> Option<anyhow::Error> {
-        self.checked.problem.take()
-    }
-
     /// The kernels that `triage` is to examine. One that may never end takes minutes, so after Ctrl-C it is left for
     /// later, if the suspects `are_kept`.
-    pub fn suspects(&self, are_kept: bool) -> Vec<PathBuf> {
+    pub fn take_batch(&mut self, are_kept: bool) -> Batch {
         let wanted = self.checked.suspects.iter().filter(|suspect| suspect.sign != Sign::Unfinished || !are_kept);
-        wanted.filter_map(|suspect| suspect.path.clone()).collect()
+        let files = wanted.filter_map(|suspect| suspect.path.clone()).collect();
+        Batch { files, detections: std::mem::take(&mut self.checked.detections) }
     }
 
     /// `index` is that of the suspects.
@@ -65,7 +38,7 @@ impl Watched {
         let has_fault = index.records().iter().any(|record| record.finding == Finding::KernelFault);
         let has_passed = self.checked.compared > 0 && !matches!(self.ended.exit, Exit::Died { .. });
         if index.reports().next().is_some() {
-            Outcome::Report
+            Outcome::Failures
         } else if is_whole && index.is_complete() && (has_passed || has_fault) {
             Outcome::NothingToReduce
         } else {

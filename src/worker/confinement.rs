@@ -17,12 +17,16 @@ pub(crate) const UNCONFINED: &str = "CLREDUCE_WORKER_UNCONFINED";
 const READS: &str = "CLREDUCE_WORKER_READS";
 const WRITES: &str = "CLREDUCE_WORKER_WRITES";
 
+/// The home folder as the supervisor has it. `--env` may give the driver another `HOME`.
+const REAL_HOME: &str = "CLREDUCE_WORKER_HOME";
+
 pub(crate) const ADVICE: &str = "Name the folders that the driver needs in CLREDUCE_WORKER_READS or CLREDUCE_WORKER_WRITES. \
     If you trust the kernel, CLREDUCE_WORKER_UNCONFINED=1 lifts all limits.";
 
 /// Sets a command up to be confined to `folder`. The paths in `--env` are meant for the driver, so it may read them.
 pub(super) fn prepare(command: &mut Command, driver: &Driver, folder: &Path) {
     command.current_dir(folder).env("TMPDIR", folder).env("XDG_CACHE_HOME", folder);
+    command.env(REAL_HOME, env::home_dir().unwrap_or_default());
     let inherited = env::var_os(READS).unwrap_or_default();
     let given = driver.env.iter().filter(|(key, _)| key != "TMPDIR").flat_map(|(_, value)| env::split_paths(value));
     let paths = given.chain(env::split_paths(&inherited)).filter(|path| path.is_absolute());
@@ -44,7 +48,8 @@ pub(super) fn enter(program: Option<&Path>) -> io::Result<()> {
     let work_folder = env::var_os(drivers::WORK_FOLDER).map(PathBuf::from);
     let work_folder = work_folder.filter(|folder| std::fs::create_dir_all(folder).is_ok());
     let writable: Vec<PathBuf> = [".".into()].into_iter().chain(work_folder).chain(listed(WRITES)).collect();
-    let home = env::home_dir().and_then(|home| home.canonicalize().ok()).filter(|home| home.parent().is_some());
+    let home =
+        env::var_os(REAL_HOME).and_then(|home| std::fs::canonicalize(home).ok()).filter(|home| home.parent().is_some());
     let mut readable: Vec<PathBuf> = home.iter().flat_map(|home| driver_folders(home)).collect();
     readable.extend(listed(READS).into_iter().chain(program.map(Path::to_owned)));
     os::confine(&writable, home.as_deref(), &readable)

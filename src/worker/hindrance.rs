@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Driver;
-use crate::{drivers, os};
+use crate::os;
 
 const LEAST_FREE_BYTES: u64 = 16 << 20;
 const LEAST_FREE_FILES: u64 = 64;
@@ -61,18 +60,12 @@ impl fmt::Display for Hindrance {
     }
 }
 
-/// Where the folders of this driver's workers are made.
-pub(super) fn temporary_folder(driver: &Driver) -> PathBuf {
-    driver.variable("TMPDIR").map_or_else(std::env::temp_dir, PathBuf::from)
-}
-
 pub(super) fn cannot_write(folder: &Path) -> String {
     format!("cannot write in the temporary folder {} (name another with TMPDIR)", folder.display())
 }
 
-/// Those that a child of this process would meet.
-pub(super) fn find(driver: &Driver) -> Vec<Hindrance> {
-    let folders = [temporary_folder(driver)].into_iter().chain(driver.variable(drivers::WORK_FOLDER).map(Into::into));
+/// Those that a child of this process would meet, which works in these folders.
+pub(super) fn find(folders: impl Iterator<Item = PathBuf>) -> Vec<Hindrance> {
     let memory = os::memory_limit().filter(|bytes| *bytes < LEAST_MEMORY_BYTES);
     let file_size = os::file_size_limit().filter(|bytes| *bytes < LEAST_FILE_BYTES);
     folders

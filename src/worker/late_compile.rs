@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::process::TICK;
+use super::protocol::TICK;
 
 const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_SETTLING: Duration = Duration::from_secs(1);

@@ -47,7 +47,7 @@ impl Meter {
         spent.clock += clock;
         spent.cpu += cpu.saturating_sub(self.cpu);
         // If this process was kept waiting too, one look says little about all that time.
-        spent.asleep += if is_asleep { clock.min(super::process::TICK * 4) } else { Duration::ZERO };
+        spent.asleep += if is_asleep { clock.min(super::protocol::TICK * 4) } else { Duration::ZERO };
         self.cpu = self.cpu.max(cpu);
     }
 

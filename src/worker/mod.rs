@@ -4,6 +4,7 @@
 //! through a runner. A supervisor starts the child that loads the driver, and reports that child's fate as a
 //! value. So a lost link is never taken for a crash.
 
+mod budget;
 mod child;
 mod confinement;
 mod crash_handler;
@@ -14,6 +15,7 @@ mod header;
 mod hindrance;
 mod icd;
 mod late_compile;
+mod link;
 mod linker;
 mod llvm;
 mod meter;
@@ -21,17 +23,20 @@ mod mortality;
 mod pool;
 mod process;
 mod protocol;
+mod runner;
 mod supervisor;
 mod warm;
 
+pub(crate) use budget::allow as allow_processes;
 pub(crate) use child::run as run_child;
 pub(crate) use confinement::{ADVICE as CONFINEMENT_ADVICE, UNCONFINED, run as run_confined};
 pub(crate) use device::{Device, DeviceKind, single_spaced};
 pub(crate) use driver::{error_name, is_misuse};
 pub(crate) use hindrance::Hindrance;
 pub(crate) use icd::{find_oclgrind, select as select_driver};
-pub(crate) use pool::{Pool, Runner};
+pub(crate) use pool::Pool;
 pub(crate) use protocol::{
     BINARY_FILE, Driver, Fate, Inquiry, Limits, Outcome, Outputs, Phase, Request, Script, Start,
 };
+pub(crate) use runner::Runner;
 pub(crate) use supervisor::run as run_supervisor;

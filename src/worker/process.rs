@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
@@ -13,18 +14,22 @@ use tempfile::TempDir;
 use super::child::PRINTED_FILE;
 use super::crash_handler::FRAME;
 use super::meter::{Meter, Spent};
-use super::protocol::{self, Event, Order, Stage};
+use super::protocol::{self, Event, Order, Stage, TICK};
 use super::{Driver, Fate, Limits, Outcome, Phase, confinement, hindrance, icd, linker};
 use crate::drivers;
 use crate::os::{self, Activity, Family};
 
-pub(super) const TICK: Duration = Duration::from_millis(50);
 const DIAGNOSTICS_FILE: &str = "diagnostics";
 /// Of what a child prints in one run, this much is kept from the start and as much from the end.
 const KEPT_DIAGNOSTICS: u64 = 128 << 10;
 const FLOOD_BYTES: u64 = 256 << 20;
 /// More than a healthy compiler takes.
 const LARGE_BYTES: u64 = 2 << 30;
+
+static MEMORY_LIMIT: LazyLock<u64> = LazyLock::new(|| {
+    let given = std::env::var("CLREDUCE_WORKER_MEMORY_MB").ok().and_then(|megabytes| megabytes.parse::<u64>().ok());
+    given.map_or_else(|| os::memory_bytes() / 3, |megabytes| megabytes.saturating_mul(1 << 20))
+});
 
 /// Called while waiting. An error ends the wait.
 pub(super) type Pulse<'a> = &'a mut dyn FnMut() -> io::Result<()>;
@@ -181,7 +186,7 @@ impl Process {
         let held = os::resident_bytes(id);
         // Several workers, each within its limit, can still use up the machine.
         let crowds_out_others = held > LARGE_BYTES && held > os::available_bytes();
-        self.printed_bytes() > FLOOD_BYTES || held > *super::supervisor::MEMORY_LIMIT || crowds_out_others
+        self.printed_bytes() > FLOOD_BYTES || held > *MEMORY_LIMIT || crowds_out_others
     }
 
     fn new_diagnostics(&mut self) -> io::Result<String> {
@@ -237,7 +242,7 @@ fn conclude(outcome: &mut Outcome, fate: Fate, stage: Stage) {
 }
 
 pub(super) fn new_folder(driver: &Driver) -> anyhow::Result<TempDir> {
-    let parent = hindrance::temporary_folder(driver);
+    let parent = driver.temporary_folder();
     os::private_folder_in(&parent).with_context(|| hindrance::cannot_write(&parent))
 }
 

@@ -17,6 +17,11 @@ pub(super) const GREETING: &str = "clreduce worker ";
 /// The second part changes with any type in this file.
 pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 6)");
 
+/// How often a supervisor that is at work says so.
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
+/// How often a wait looks up.
+pub(super) const TICK: Duration = Duration::from_millis(50);
+
 /// Which driver a child loads, and how.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Driver {
@@ -30,6 +35,16 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
+    /// Where the folders of its workers are made.
+    pub(super) fn temporary_folder(&self) -> PathBuf {
+        self.variable("TMPDIR").map_or_else(std::env::temp_dir, PathBuf::from)
+    }
+
+    /// All that it writes in.
+    pub(super) fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        [self.temporary_folder()].into_iter().chain(self.variable(crate::drivers::WORK_FOLDER).map(Into::into))
+    }
+
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
         self.env.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
@@ -128,6 +143,10 @@ pub(crate) struct Outputs {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Fate {
     Finished(Outputs),
+    /// The side was not asked, or its answer was no longer needed.
+    Skipped,
+    /// The interpreter, as a side, met a fault or a gap.
+    Uninterpreted,
     /// The source did not build.
     Rejected,
     /// A call returned an error.
@@ -190,7 +209,7 @@ impl Outcome {
 
     /// Stands for a side that did not have to be asked.
     pub fn skipped() -> Outcome {
-        Outcome::new(Fate::Killed, Phase::Platform)
+        Outcome::new(Fate::Skipped, Phase::Platform)
     }
 
     /// The part of the build log that says why the source was rejected. Thousands of warnings may come before it.
@@ -200,7 +219,14 @@ impl Outcome {
         let last_start = lines.len().saturating_sub(SHOWN);
         let error = lines.iter().position(|line| regex!(r"(?i)\b(error|fatal)\s*:").is_match(line));
         let start = error.map_or(last_start, |error| error.min(last_start));
-        lines[start..].iter().take(SHOWN).copied().collect::<Vec<_>>().join("\n")
+        let shown = lines[start..].iter().take(SHOWN).copied().collect::<Vec<_>>().join("\n");
+        let is_denied = cfg!(unix) && shown.contains("Permission denied");
+        shown
+            + if is_denied {
+                "\nA worker may not read your home folder. CLREDUCE_WORKER_READS names the exceptions."
+            } else {
+                ""
+            }
     }
 
     pub fn outputs(&self) -> Option<&Outputs> {

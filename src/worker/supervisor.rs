@@ -3,28 +3,21 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
 use super::meter::{Meter, Spent};
-use super::process::{Process, Pulse, TICK, give_driver, new_folder};
-use super::protocol::{self, GREETING, Order, Reply, Task, VERSION};
+use super::process::{Process, Pulse, give_driver, new_folder};
+use super::protocol::{self, GREETING, HEARTBEAT, Order, Reply, TICK, Task, VERSION};
 use super::warm::{self, Warm};
 use super::{Driver, Fate, Limits, Outcome, Outputs, Phase, Script, Start, confinement, hindrance};
 use crate::os::{self, Family};
 
-pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A link can die without a word. A parent that is still there simply starts another worker.
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
 const MOST_PRINTED: u64 = 1 << 20;
-
-pub(super) static MEMORY_LIMIT: LazyLock<u64> = LazyLock::new(|| {
-    let given = std::env::var("CLREDUCE_WORKER_MEMORY_MB").ok().and_then(|megabytes| megabytes.parse::<u64>().ok());
-    given.map_or_else(|| os::memory_bytes() / 3, |megabytes| megabytes.saturating_mul(1 << 20))
-});
 
 pub(crate) fn run() -> anyhow::Result<()> {
     os::catch_interrupts()?;
@@ -84,7 +77,7 @@ fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result
         anyhow::Ok(Outcome { files: if wants_files { process.files() } else { Vec::new() }, ..outcome })
     };
     let outcome = match &order.task {
-        Task::FindHindrances => return Ok(Reply::Hindrances(hindrance::find(&order.driver))),
+        Task::FindHindrances => return Ok(Reply::Hindrances(hindrance::find(order.driver.folders()))),
         Task::ListDevices(limit) => once(&Limits { build: *limit, launch: *limit, other: *limit }, false),
         Task::Run(request) if request.start == Start::Fresh => once(&request.limits, request.inquiry.wants_files),
         Task::Run(request) => warm::serve(order, request, warm, pulse),

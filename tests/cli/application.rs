@@ -90,3 +90,26 @@ fn a_connection_without_the_password_holds_nothing_up() {
     sandbox.write("connected", "");
     finish(child).exits(1).says("None of them failed").never_says("following");
 }
+
+#[test]
+fn it_ignores_the_signals_that_it_would_alone() {
+    let ignored = "grep SigIgn /proc/self/status";
+    let ran = Sandbox::new().shell(&format!("trap '' INT XFSZ; nohup {ignored}; nohup clreduce capture -- {ignored}"));
+    let mask = |line: &str| u64::from_str_radix(line.split_whitespace().last().unwrap(), 16).unwrap();
+    let masks: Vec<u64> = ran.out.lines().map(mask).collect();
+    let hangup = 1;
+    assert!(masks.len() == 2 && masks[0] == masks[1] && masks[0] & hangup != 0, "{masks:x?}");
+}
+
+#[test]
+fn a_process_that_is_left_keeps_its_driver() {
+    let sandbox = with_habits();
+    let late = "(until [ -f go ]; do sleep 0.1; done; ./app; echo $? > new; mv new status) > /dev/null 2>&1 &";
+    sandbox
+        .shell(&format!("TMPDIR=$PWD clreduce watch --driver {OCLGRIND} -- sh -c '{late}'"))
+        .exits(4)
+        .says("has left");
+    sandbox.write("go", "");
+    wait_until(|| sandbox.path("status").exists());
+    assert_eq!(sandbox.read("status"), "0\n");
+}

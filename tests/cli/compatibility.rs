@@ -168,3 +168,45 @@ fn every_flag_is_still_taken() {
         sandbox.clreduce(&format!("--oracle {oracle} --help")).exits(0);
     }
 }
+
+/// The flags that `a22f42c/` was written with.
+const LATER_FLAGS: &str = "--driver /usr/lib/oclgrind/liboclgrind-rt-icd.so --env OPENCL_LAYERS=layer.so --env FAULT=crash \
+    --env FAULT_AT=launch --env FAULT_SOURCE=get_global_id --env TOKEN=zebra --no-cause";
+
+fn in_later_release(sandbox: &Sandbox, command: &str) -> Ran {
+    sandbox.shell(&format!("cd a22f42c; LD_LIBRARY_PATH=$SANDBOX clreduce {command}"))
+}
+
+#[test]
+fn a_folder_of_a22f42c_resumes_and_keeps_an_edit() {
+    let sandbox = released();
+    sandbox.build_layer();
+    sandbox.shell("echo notes >> a22f42c/crash/report.md").exits(0);
+    in_later_release(&sandbox, &format!("k.cl {LATER_FLAGS} --out crash --resume --global 8"))
+        .exits(2)
+        .says("launch has changed");
+    for _ in 0..2 {
+        in_later_release(&sandbox, &format!("k.cl {LATER_FLAGS} --out crash --resume")).exits(0).says("resuming");
+    }
+    assert_finished(&sandbox.json("a22f42c/crash/result.json"));
+    assert_eq!(sandbox.holding("a22f42c/crash", "zebra"), ["./edited-1-report.md"]);
+    assert_eq!(sandbox.shell("cd a22f42c/crash; ls edited*; tail -1 edited*").out, "edited-1-report.md\nnotes\n");
+}
+
+#[test]
+fn a_report_of_a22f42c_that_tells_too_much_is_written_again_in_its_place() {
+    let sandbox = released();
+    sandbox.build_layer();
+    sandbox.build_application("tests/fixtures/habits.c");
+    for (out, command) in [
+        ("triaged", format!("triage k.cl {LATER_FLAGS}")),
+        ("watched", format!("watch --out watched {LATER_FLAGS} -- ../app")),
+    ] {
+        let report = || sandbox.json(&format!("a22f42c/{out}/index.json"))["groups"][0]["reduced"]["report"].clone();
+        let earlier = report();
+        assert!(!sandbox.holding(&format!("a22f42c/{out}"), "zebra").is_empty());
+        in_later_release(&sandbox, &command).exits(0).says("resuming");
+        assert_eq!(report(), earlier);
+        assert_eq!(sandbox.holding(&format!("a22f42c/{out}"), "zebra"), [""; 0]);
+    }
+}

@@ -43,6 +43,7 @@ impl Prying {
 fn a_worker_writes_only_its_folder_and_reaches_neither_home_nor_network() {
     let Some(prying) = Prying::new() else { return };
     prying.clreduce("", "run k.cl").exits(0).says("could: work.");
+    prying.clreduce("", "run k.cl --env HOME=/usr").exits(0).says("could: work.");
     prying.clreduce("CLREDUCE_WORKER_READS=$PWD/home", "run k.cl").exits(0).says("could: work read.");
     prying.clreduce("CLREDUCE_WORKER_UNCONFINED=1", "run k.cl").exits(0).says("could: work write read connect.");
 }

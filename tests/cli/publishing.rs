@@ -124,3 +124,37 @@ fn a_failure_of_the_driver_s_own_preprocessor_needs_no_path() {
     assert_eq!(sandbox.holding("k-reduced", "zebra"), NONE);
     assert!(sandbox.read("k-reduced/reduced.cl").contains("#define ONE"));
 }
+
+#[test]
+fn a_kernel_that_triage_finds_may_be_a_link_to_a_private_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("vault/code", MISCOMPILED.replace("noise", "zebra").replace("* 3", "* 987654"));
+    sandbox.write("in/k.toml", LAUNCH);
+    sandbox.shell("ln -s ../vault/code in/k.cl").exits(0);
+    sandbox.clreduce(&format!("triage in {} --time-limit 0.001", sandbox.faulty(CRASH))).exits(0).says("stand-ins");
+    assert_eq!([sandbox.holding("triaged", "zebra"), sandbox.holding("triaged", "987654")].concat(), NONE);
+}
+
+#[test]
+fn a_pasted_number_is_private_and_the_kernel_s_own_is_not() {
+    let sandbox = Sandbox::new();
+    sandbox.write("vault/numbers", "#define PIN 987654\n#define UNUSED 31\n");
+    let macros = "#include \"../vault/numbers\"\n#define PASTE(x) x##u\n#define UNSIGNED(x) PASTE(x)\n";
+    sandbox.write("in/k.cl", format!("{macros}{}", MISCOMPILED.replace("= noise", "= UNSIGNED(PIN)")));
+    sandbox.write("in/k.toml", LAUNCH);
+    sandbox.clreduce("in/k.cl --time-limit 0.001 --out out").exits(0);
+    assert_eq!(sandbox.holding("out", "987654"), NONE);
+}
+
+#[test]
+fn data_beside_a_launch_file_that_was_named_is_not_private() {
+    let sandbox = Sandbox::new();
+    sandbox.write("source/k.cl", NEEDS_DATA);
+    sandbox.write("launches/k.toml", data_launch("in.bin"));
+    sandbox.write("launches/in.bin", "abcdefgh");
+    let flags = sandbox.faulty(CRASH);
+    sandbox
+        .clreduce(&format!("source/k.cl --launch launches/k.toml {flags} --time-limit 0.001"))
+        .exits(0)
+        .never_says("stand-ins");
+}

@@ -32,6 +32,8 @@ fn every_way_of_ending_leaves_a_case_to_resume() {
 
     sandbox.write("k-reduced/reduced.cl", "cut between the two files");
     sandbox.write("k-reduced/notes.txt", "mine");
+    sandbox.clreduce("k.cl --resume --global 2").exits(2);
+    assert_eq!(sandbox.read("k-reduced/reduced.cl"), "cut between the two files");
     sandbox.clreduce("k.cl --resume -j 1").exits(0).says("resuming");
     assert_eq!(sandbox.json("k-reduced/result.json")["stopped"], "fixpoint");
     sandbox.clreduce("k-reduced/reduced.cl --out k-reduced --force").exits(2).says("would be overwritten");

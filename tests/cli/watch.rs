@@ -157,3 +157,14 @@ fn a_program_in_spir_v_is_called_that() {
     let flags = sandbox.faulty("FAULT=il");
     sandbox.clreduce(&format!("watch {flags} -- ./app il")).exits(4).says("its program is SPIR-V").never_says("cache");
 }
+
+#[test]
+fn a_saved_launch_that_the_user_has_edited_is_not_taken_for_the_application_s() {
+    let sandbox = with_habits();
+    sandbox.clreduce("watch -- ./app read-only").exits(1);
+    sandbox.shell("sed -i 's/read_only/read_write/' triaged/launches/*/kernel.toml").exits(0);
+    for _ in 0..2 {
+        sandbox.clreduce("watch -- ./app read-only").exits(1).says("-2/kernel.cl");
+        assert_eq!(sandbox.json("triaged/index.json")["kernels"][0]["verdict"], "kernel-fault");
+    }
+}

@@ -12,7 +12,7 @@ fn with_script() -> Sandbox {
 #[test]
 fn a_log_replaces_only_a_log() {
     let sandbox = with_script();
-    sandbox.write("events", "{\"event\":\"login\"}\n");
+    sandbox.write("events", "{\"event\":\"stage\",\"name\":\"my deploy\"}\n");
     sandbox.shell("ln -s precious link; ln -s missing dangling; ln k.cl twin").exits(0);
     for command in ["", "check k.cl", "triage k.cl", "watch"] {
         for log in ["k.cl", "k.toml", "new.toml", "precious", "events", "link", "dangling", "twin"] {
@@ -65,7 +65,9 @@ fn an_index_replaces_only_an_index_and_an_edited_one_is_kept() {
     }
     assert!(!sandbox.path("ran").exists());
     sandbox
-        .shell(&format!("clreduce {triage}; clreduce {triage}; echo notes >> triaged/index.md; clreduce {triage}"))
+        .shell(&format!(
+            "clreduce {triage}; clreduce {triage}; sed -i '$s/.*/notes/' triaged/index.md; clreduce {triage}"
+        ))
         .exits(1);
     assert_eq!(
         sandbox.shell("ls triaged; tail -1 triaged/edited-*").out,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Blame, Sorted};
+use super::differences::{Blame, Sorted};
 use crate::interpreter::{Cause, Mark, Outputs};
 use crate::oracle::{Prediction, Status};
 

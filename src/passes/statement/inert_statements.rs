@@ -79,4 +79,14 @@ fn removes_what_does_nothing() {
     offers_in_kernel(propose, "if (n) { return; *o = 1; }", "if (n) { return; }");
     offers_in_kernel(propose, "l: *o = 1;", "*o = 1;");
     offers_nothing(propose, &in_kernel("while (n--); barrier(1);"));
+    offers_in_kernel(propose, "for (uint i = 0; i < n; i++); *o = 1;", "*o = 1;");
+    offers_in_kernel(propose, "do {} while (0); *o = 1;", "*o = 1;");
+    for kept in [
+        "*(volatile global int *)o;",
+        "while (n);",
+        "for (uint i = 0; i <= n; i++);",
+        "for (int i = 0; i < n; i++) i--;",
+    ] {
+        offers_nothing(propose, &in_kernel(kept));
+    }
 }

@@ -113,7 +113,7 @@ static void run(cl_device_id device{{ ", const char *options" if needs_program e
     static char build_log[1 << 16];
     clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof build_log - 1, build_log, NULL);
     fprintf({{ out }}, "the build failed:\n%s\n", build_log);
-    exit({{ 1 if oracle == "build-error" else 2 }});
+    exit({{ 1 if is_rejection else 2 }});
   }
   check(status, "clBuildProgram");
 {% if call %}
@@ -273,7 +273,7 @@ static void give_up(int signal_number) {
 {% for comparison in comparisons %}
   {{ "int shows =" if loop.first else "shows |=" }} {{ comparison }};
 {% endfor %}
-{% if oracle == "mismatch" %}
+{% if is_mismatch %}
   fputs(shows ? "the values differ: the failure shows\n" : "the values agree\n", {{ out }});
   return shows;
 {% else %}

@@ -145,6 +145,8 @@ fn each_cause_gives_one_flaw() {
     for (statement, is_invalid, message) in [
         ("i = (j + 1) * 2;", true, "`j` is not declared"),
         ("i = 1 + ;", true, "this does not parse"),
+        ("i = p[];", true, "there is no index between `[` and `]`"),
+        ("p[ ] = i;", true, "there is no index between `[` and `]`"),
         ("s.b++;", true, "there is no member `b`"),
         ("f(1);", true, "`f` takes 4 arguments, not 1"),
         ("min(s, 1);", true, "no `min` takes (struct, int)"),

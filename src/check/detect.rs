@@ -1,0 +1,132 @@
+//! Finds the candidate that shows the failure.
+
+use super::examine::examine;
+use super::{Query, Verdict};
+use crate::events::Narrator;
+use crate::input::{Candidate, Input, UNREAD_HEADER};
+use crate::problem::Problem;
+use crate::sides::{Purpose, Sides};
+use crate::source::LineMap;
+
+#[derive(Clone)]
+pub(crate) struct Detection {
+    /// The sides that gave the verdict.
+    pub setup: Sides,
+    pub candidate: Candidate,
+    pub verdict: Verdict,
+    /// Whether freedoms had to be taken away before the failure showed.
+    pub is_strict: bool,
+}
+
+impl Detection {
+    /// Whether the kernel's fault may be only that of a bad guess at its launch.
+    pub fn blames_guess(&self) -> bool {
+        let is_guessed = self.candidate.guess.is_some();
+        matches!(&self.verdict, Verdict::KernelFault { prediction, .. } if is_guessed && prediction.findings().all(|finding| finding.kind.may_come_from_launch()))
+    }
+
+    /// How much the verdict says. From [`FINAL`] up, no other candidate can say more.
+    fn weight(&self) -> u8 {
+        match &self.verdict {
+            Verdict::Failure(failure) if failure.prediction.fault().is_none() || self.candidate.guess.is_none() => 9,
+            Verdict::Unexpected(..) => 9,
+            Verdict::KernelFault { .. } if !self.blames_guess() => 8,
+            Verdict::Failure(_) | Verdict::StrictFailure(_) => 6,
+            Verdict::Unsure(_) | Verdict::Outvoted(_) => 5,
+            Verdict::Allowed(..) => 4,
+            Verdict::NoFailure { other, .. } => 2 + u8::from(other.is_some()),
+            Verdict::KernelFault { .. } => 1,
+            Verdict::Endless(_) => 0,
+        }
+    }
+}
+
+const FINAL: u8 = 8;
+/// Each of these costs a whole timeout.
+const MOST_ENDLESS: usize = 2;
+
+pub(crate) fn detect(
+    setup: &Sides,
+    input: &Input,
+    query: &Query,
+    narrator: &dyn Narrator,
+) -> anyhow::Result<Detection> {
+    let (mut best, mut endless): (Option<Detection>, _) = (None, 0);
+    for candidate in &input.candidates {
+        // What is left open can only add a failure where there was none. The interpreter has seen this kernel already.
+        let is_second_look = candidate.left_open.is_some() && best.is_some();
+        let has_answer = best.as_ref().is_some_and(|best| !matches!(best.verdict, Verdict::NoFailure { .. }));
+        // A search may follow the first round. Further runs see to the phases that such a round leaves out.
+        let is_opening = best.is_none() && query.purpose == Purpose::Proof && query.runs > 1;
+        let purpose = if is_opening { Purpose::ProofOfOutputs } else { query.purpose };
+        let once = Query { runs: 1, purpose, allows_faults: query.allows_faults || is_second_look, ..query.clone() };
+        let is_uneventful = || {
+            matches!(
+                examine(&setup.unguarded(), &candidate.case, &once, &candidate.map),
+                Ok(Verdict::NoFailure { other: None, .. })
+            )
+        };
+        // CLSmith's macros are the same on every driver, and its kernels are slow to build.
+        let is_spared = query.may_sample && input.recorded.is_some();
+        if is_second_look && (has_answer || is_spared || is_uneventful()) {
+            continue;
+        }
+        match &candidate.guess {
+            _ if best.is_none() => candidate.announce_guess(narrator),
+            Some(guess) if candidate.left_open.is_none() => {
+                narrator.say(&format!("trying another guess: {}", guess.summary))
+            }
+            _ => {}
+        }
+        let found = match detect_in(setup, candidate, &once) {
+            Ok(found) => found,
+            Err(error) if best.is_none() || error.is::<Problem>() => return Err(error),
+            Err(_) => continue,
+        };
+        endless += usize::from(matches!(found.verdict, Verdict::Endless(_)));
+        let found = best.take().filter(|best| best.weight() >= found.weight()).unwrap_or(found);
+        if found.weight() >= FINAL || endless == MOST_ENDLESS {
+            return Ok(found);
+        }
+        best = Some(found);
+    }
+    let best = best.expect("an input has at least one candidate");
+    if !matches!(best.verdict, Verdict::NoFailure { .. } | Verdict::Allowed(..)) || query.runs <= 1 {
+        return Ok(best);
+    }
+    narrator.say(&format!("no failure in the first run; trying up to {} in all", query.runs));
+    let mut again = detect_in(setup, &best.candidate, &Query { runs: query.runs - 1, ..query.clone() })?;
+    match &mut again.verdict {
+        Verdict::Failure(failure) => failure.rate.count(false),
+        Verdict::NoFailure { runs, .. } => *runs += 1,
+        _ => {}
+    }
+    Ok(again)
+}
+
+pub(crate) fn detect_in(setup: &Sides, candidate: &Candidate, query: &Query) -> anyhow::Result<Detection> {
+    let found = |verdict| Detection { setup: setup.clone(), candidate: candidate.clone(), verdict, is_strict: false };
+    let mut found = match examine(setup, &candidate.case, query, &candidate.map)? {
+        Verdict::StrictFailure(strict) => {
+            let (setup, case, failure) = *strict;
+            let map = LineMap::of_text("the kernel made strict", case.source());
+            Detection {
+                setup,
+                candidate: Candidate { case, map, ..candidate.clone() },
+                verdict: Verdict::Failure(failure.into()),
+                is_strict: true,
+            }
+        }
+        verdict => found(verdict),
+    };
+    if let (Verdict::Failure(failure), Some(why)) = (&found.verdict, candidate.left_open)
+        && failure.signature.needs_witness()
+    {
+        found.verdict = match failure.pair.of(failure.signature.side).build_log.contains(UNREAD_HEADER) {
+            // This candidate is only a second look, and the first has said what there is to say.
+            true => Verdict::NoFailure { runs: 0, other: None, gap: None },
+            false => Verdict::Unsure(format!("there is a {}, but {why}", failure.signature)),
+        };
+    }
+    Ok(found)
+}

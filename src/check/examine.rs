@@ -1,0 +1,267 @@
+//! The first look at a case: does it fail, how, and whose fault is that?
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use anyhow::bail;
+
+use super::strict::strict;
+use super::{Query, Verdict, machine};
+use crate::case::Case;
+use crate::interpreter::{FindingKind, Mark};
+use crate::oracle::{
+    Blame, Class, Differences, Failure, Oracle, Pair, Prediction, Rate, Round, Signature, Stop, Timeouts, Unwitnessed,
+    Which, classify, fits_sample, unexpected,
+};
+use crate::os;
+use crate::problem::Problem;
+use crate::sides::{Purpose, Sides};
+use crate::source::LineMap;
+use crate::worker::{Fate, Outcome, Phase};
+
+/// Errors are bad input, such as a kernel that does not build; or a `Problem`.
+pub(super) fn examine(sides: &Sides, case: &Case, query: &Query, map: &LineMap) -> anyhow::Result<Verdict> {
+    Which::BOTH.into_iter().try_for_each(|which| sides.side(which).check_limits(case))?;
+    let examination = Examination { sides, query, map };
+    match examination.begin(case)? {
+        Some((prediction, first)) => examination.repeat(case, prediction, first),
+        None => Ok(Verdict::NoFailure { runs: 1, other: None, gap: None }),
+    }
+}
+
+struct Examination<'a> {
+    sides: &'a Sides,
+    query: &'a Query,
+    map: &'a LineMap,
+}
+
+/// What one round means for the examination.
+enum Look {
+    Nothing,
+    Failure(Signature, Differences),
+    /// No further round can change this.
+    Settled(Verdict),
+}
+
+impl Examination<'_> {
+    /// The prediction, and the first round where that need not wait for it. `None` if a sample shows all to be well.
+    fn begin(&self, case: &Case) -> Result<Option<(Prediction, Option<Pair>)>, Problem> {
+        let guard = self.sides.guard();
+        if self.sides.has_gpu() {
+            return Ok(Some((guard.predict(case)?, None)));
+        }
+        let started = Instant::now();
+        let agree = AtomicBool::new(false);
+        let is_enough = || agree.load(Ordering::Relaxed) && started.elapsed() > Timeouts::SHORTEST_SAMPLE;
+        let note = |pair: &Pair| agree.store(self.query.may_sample && pair.agreed().is_some(), Ordering::Relaxed);
+        let (prediction, pair) = os::side_by_side(
+            || guard.predict_until(case, self.sides.timeouts.prediction(), &is_enough),
+            || self.run(case).inspect(note),
+        );
+        let prediction = prediction?;
+        let pair = pair?;
+        Ok(match pair.agreed().filter(|_| prediction.is_sample()) {
+            Some(outputs) if fits_sample(case, outputs, &prediction) => None,
+            Some(_) => Some((guard.predict(case)?, Some(pair))),
+            None => Some((prediction, Some(pair))),
+        })
+    }
+
+    /// A failure that needs no witness needs no second side, which may take long over what the first has died of.
+    fn run(&self, case: &Case) -> Result<Pair, Problem> {
+        let Examination { sides, query, .. } = self;
+        let limits = sides.timeouts.first();
+        let is_decided = AtomicBool::new(false);
+        let note = |outcome: &Outcome| {
+            let oracle = Signature::of(Which::Tested, outcome).map(|signature| signature.oracle);
+            let decides = oracle.is_some_and(|oracle| oracle.witness.is_none() && query.admits(oracle));
+            is_decided.store(decides && query.pattern.is_none(), Ordering::Relaxed);
+        };
+        let (tested, reference) = os::side_by_side(
+            || sides.run(Which::Tested, case, query.purpose, limits).inspect(note),
+            || sides.run_unless(Which::Reference, case, query.purpose, limits, &|| is_decided.load(Ordering::Relaxed)),
+        );
+        Ok(Pair { tested: tested?, reference: reference? })
+    }
+
+    /// Makes rounds until one settles it, or the query has had all of its runs.
+    fn repeat(&self, case: &Case, prediction: Prediction, mut first: Option<Pair>) -> anyhow::Result<Verdict> {
+        let Examination { sides, query, .. } = self;
+        let is_faulty = prediction.fault().is_some() && !query.allows_faults;
+        let is_unspecified = prediction.has(FindingKind::UnspecifiedOutput) && !query.allows_faults;
+        // An unspecified value excuses no other value, but a division by zero may well bring a process down.
+        let is_excused = |signature: &Signature| {
+            !signature.is_in_compiler && (is_faulty || (is_unspecified && !signature.is_mismatch()))
+        };
+        let is_launched = sides.may_launch_on_both(&prediction);
+        let case = &if is_launched { case.clone() } else { case.without_call() };
+
+        let mut rate = Rate::default();
+        // A failure that was seen, but that is not asked about, or that the kernel's own fault excuses.
+        let mut other = None;
+        while rate.runs < if is_faulty { 1 } else { query.runs } {
+            let mut pair = first.take().map_or_else(|| self.run(case), Ok)?;
+            let mut limits = sides.timeouts.first();
+            while let Some(fairer) = sides.timeouts.fairer(&pair, &prediction, limits).filter(|_| !is_faulty) {
+                pair = sides.run_both(case, query.purpose, fairer)?;
+                limits = fairer;
+            }
+            let look = self.read(sides.round(case, &prediction, &pair, limits))?;
+            let is_hit =
+                |signature: &Signature| query.wants(signature, pair.of(signature.side)) && !is_excused(signature);
+            rate.count(matches!(&look, Look::Failure(signature, _) if is_hit(signature)));
+            match look {
+                Look::Failure(signature, differences) if rate.hits > 0 => {
+                    let needs_no_kernel = !signature.is_mismatch()
+                        && machine::needs_no_kernel(sides, case, &signature, pair.of(signature.side), query)?;
+                    let failure = Failure { signature, rate, pair, differences, prediction, needs_no_kernel };
+                    return Ok(Verdict::Failure(Box::new(failure)));
+                }
+                Look::Failure(signature, _) => {
+                    // Twice is no accident, and more runs would only meet it again.
+                    let is_final = is_excused(&signature) || (rate.runs == 2 && other.as_ref() == Some(&signature));
+                    other = Some(signature);
+                    if is_final {
+                        break;
+                    }
+                }
+                Look::Settled(Verdict::Allowed(..)) if is_faulty || is_unspecified => {
+                    other = Some(Signature::mismatch());
+                    break;
+                }
+                Look::Settled(verdict) if !is_faulty => return Ok(verdict),
+                Look::Settled(_) | Look::Nothing => {}
+            }
+        }
+        Ok(if is_faulty || is_unspecified {
+            Verdict::KernelFault { prediction, seen: is_launched.then_some(other) }
+        } else if is_launched {
+            Verdict::NoFailure { runs: rate.runs, other, gap: prediction.has_gap().then_some(prediction) }
+        } else {
+            Verdict::Endless(prediction)
+        })
+    }
+
+    fn read(&self, round: Round) -> anyhow::Result<Look> {
+        match classify(round) {
+            Class::Stopped(stops) => {
+                let is_asked =
+                    |stop: &Stop| self.query.oracle.is_some_and(|oracle| oracle.covers(stop.signature.oracle));
+                let chosen = stops.into_iter().min_by_key(|stop| (!is_asked(stop), stop.signature.needs_witness()));
+                chosen.map_or(Ok(Look::Nothing), |stop| self.read_stop(round, stop))
+            }
+            Class::NoAnswer => Ok(Look::Settled(Verdict::Unsure(why_no_answer(round)))),
+            Class::Wrong(mut wrong) => Ok(self.read_wrong(round, wrong.swap_remove(0))?),
+            _ if !self.query.admits(Oracle::MISMATCH) => Ok(Look::Nothing),
+            Class::Allowed { differences, freedom, is_unbounded } => {
+                Ok(Look::Settled(self.read_allowed(round, *differences, freedom, is_unbounded)))
+            }
+            Class::Fine => {
+                let outputs = round.pair.tested.outputs().filter(|_| self.query.uses_expected);
+                let missed =
+                    outputs.map(|outputs| unexpected(&round.case.launch, outputs)).filter(|missed| !missed.is_empty());
+                Ok(missed.map_or(Look::Nothing, |missed| {
+                    Look::Settled(Verdict::Unexpected(missed, round.prediction.clone()))
+                }))
+            }
+        }
+    }
+
+    fn read_wrong(&self, round: Round, differences: Differences) -> Result<Look, Problem> {
+        if round.outvotes_interpreter(&differences) {
+            return Ok(Look::Settled(Verdict::Outvoted(differences)));
+        }
+        if differences.blame == Blame::Unknown && round.prediction.fault().is_none() && !self.is_either_steady(round)? {
+            let why = "both sides give other results from run to run, so neither is a reference";
+            return Ok(Look::Settled(Verdict::Unsure(why.into())));
+        }
+        Ok(Look::Failure(Signature::mismatch(), differences))
+    }
+
+    fn read_allowed(&self, round: Round, differences: Differences, freedom: Mark, is_unbounded: bool) -> Verdict {
+        if let Some((sides, case)) = strict(self.sides, round.case).filter(|_| is_unbounded)
+            && let Ok(Verdict::Failure(failure)) =
+                examine(&sides, &case, &Query { runs: 1, ..self.query.clone() }, self.map)
+            && failure.signature.is_mismatch()
+        {
+            return Verdict::StrictFailure(Box::new((sides, case, *failure)));
+        }
+        if round.prediction.has_gap() && freedom.is_exact() {
+            return Verdict::Unsure(
+                "the results differ a little, and it could not be checked whether rounding is the cause".into(),
+            );
+        }
+        Verdict::Allowed(differences, freedom)
+    }
+
+    fn read_stop(&self, round: Round, Stop { signature, is_witnessed, excuse }: Stop) -> anyhow::Result<Look> {
+        let Examination { sides, query, map } = self;
+        let side = sides.side(signature.side);
+        let outcome = round.pair.of(signature.side);
+        let log = map.translate(&outcome.rejection());
+        let oracle = signature.oracle;
+        if let Some(excuse) = excuse.filter(|_| is_witnessed || oracle.may_be_refusal) {
+            bail!("{}", format!("{excuse}\n{log}").trim_end());
+        }
+        // A driver that is only there to compare with is not accused of a refusal unasked.
+        let is_bystander = signature.side == Which::Reference && !sides.is_one_device();
+        if oracle.may_be_refusal && is_bystander && query.oracle != Some(oracle) {
+            let advice = format!(
+                "name another reference, such as `--ref-driver interpreter`, or reduce this with --oracle {oracle}"
+            );
+            return Ok(Look::Settled(Verdict::Unsure(format!(
+                "there is nothing to compare with: {signature}; {advice}"
+            ))));
+        }
+        if is_witnessed || (round.prediction.fault().is_some() && !signature.is_in_compiler && !query.allows_faults) {
+            return Ok(Look::Failure(signature, Differences::default()));
+        }
+        // What stops both sides alike is likelier the machine than the kernel.
+        if !side.hindrances()?.is_empty() {
+            machine::needs_no_kernel(sides, round.case, &signature, outcome, query)?;
+        }
+        machine::rule_out_confinement(sides, round.case, signature.side)?;
+        let is_in_kernel = signature.phase == Phase::Launch && !signature.is_in_compiler;
+        Ok(Look::Settled(match oracle.unwitnessed {
+            Unwitnessed::DoesNotBuild => bail!(
+                "the kernel does not build on {}:\n{log}\nFix it, or add the options that your application builds it with.",
+                side.device().name
+            ),
+            Unwitnessed::Endless if is_in_kernel && !round.prediction.ends() => {
+                Verdict::Endless(round.prediction.clone())
+            }
+            _ => Verdict::Unsure(format!(
+                "nothing vouches for the kernel against this: {signature}; raise --timeout, or name a reference that finishes, with --ref-driver or --ref-device"
+            )),
+        }))
+    }
+
+    /// Whether at least one side gives the same values again.
+    fn is_either_steady(&self, round: Round) -> Result<bool, Problem> {
+        for which in [Which::Reference, Which::Tested] {
+            let again = self.sides.run(which, round.case, Purpose::Trial, round.limits)?;
+            let twice = Pair { tested: round.pair.of(which).clone(), reference: again };
+            if matches!(classify(Round { pair: &twice, ..round }), Class::Fine | Class::Allowed { .. }) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn why_no_answer(Round { pair, prediction, .. }: Round) -> String {
+    let has = |fate: Fate| pair.tested.fate == fate || pair.reference.fate == fate;
+    if has(Fate::Exhausted) {
+        "a worker was stopped for using too much memory or printing without end; CLREDUCE_WORKER_MEMORY_MB sets the limit".into()
+    } else if has(Fate::Starved) {
+        "the machine is too busy for a worker to get anywhere".into()
+    } else if has(Fate::Uninterpreted) {
+        let gap = prediction.findings().find(|finding| finding.kind.is_gap());
+        format!(
+            "the interpreter cannot stand as a side: {}",
+            gap.map_or("it does not finish the launch", |gap| &gap.message)
+        )
+    } else {
+        "a worker was killed from outside, twice".into()
+    }
+}

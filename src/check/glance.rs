@@ -1,0 +1,95 @@
+//! A quick look at a launch that an application has just made. It accuses nobody: it only picks what to examine.
+
+use std::time::{Duration, Instant};
+
+use crate::case::Case;
+use crate::interpreter::FindingKind;
+use crate::oracle::{Blame, Class, Differences, Pair, Prediction, Signature, Which, classify, fits_sample};
+use crate::problem::Problem;
+use crate::sides::{Purpose, Sides};
+use crate::worker::{Fate, Outcome, Outputs, Phase};
+
+/// How much of the interpreter a launch gets.
+#[derive(Clone, Copy)]
+pub(crate) struct Thoroughness {
+    /// Where the sides agree: how long it runs groups for, if at all.
+    pub sample: Option<Duration>,
+    /// Where they differ: whether it is worth trying.
+    pub may_interpret: bool,
+}
+
+pub(crate) enum Glance {
+    Fine,
+    /// The sides differ where nothing sets a bound.
+    Unbounded,
+    Unchecked(String),
+    Fault,
+    Suspect(Signature),
+    /// The application got wrong values, and a replay on its device gets the right ones.
+    OnlyInApplication(Differences),
+}
+
+/// `seen` is what the application got, if that stands for the tested side. It also gives the interpreter's word.
+pub(crate) fn glance(
+    sides: &Sides,
+    case: &Case,
+    seen: Option<Outputs>,
+    thoroughness: Thoroughness,
+) -> Result<(Glance, Option<Prediction>), Problem> {
+    let guard = sides.guard();
+    let limits = sides.timeouts.patient();
+    let run = |which| sides.run(which, case, Purpose::Replay, limits);
+    // Only a launch that has ended in the application goes to a GPU unscreened.
+    let mut prediction = (seen.is_none() && sides.has_gpu()).then(|| guard.predict(case)).transpose()?;
+    if let Some(screened) = prediction.as_ref().filter(|prediction| !sides.may_launch_on_both(prediction)) {
+        let glance = match screened.fault() {
+            Some(_) => Glance::Fault,
+            None => Glance::Unchecked("it is not known to end, so a GPU may not run it".into()),
+        };
+        return Ok((glance, prediction));
+    }
+    let reference = run(Which::Reference)?;
+    // What the application's kernel printed is not known.
+    let seen = seen.filter(|_| reference.outputs().is_none_or(|outputs| outputs.printed.is_empty()));
+    let is_seen = seen.is_some();
+    let tested = seen.map_or_else(|| run(Which::Tested), |seen| Ok(Outcome::new(Fate::Finished(seen), Phase::Exit)))?;
+    let pair = Pair { tested, reference };
+
+    if let Some(agreed) = pair.agreed().filter(|_| prediction.is_none()) {
+        let Some(time) = thoroughness.sample else { return Ok((Glance::Fine, None)) };
+        let started = Instant::now();
+        let sample = guard.predict_until(case, sides.timeouts.sample(), &|| started.elapsed() > time)?;
+        if sample.is_sample() && fits_sample(case, agreed, &sample) {
+            return Ok((Glance::Fine, Some(sample)));
+        }
+        prediction = Some(sample).filter(|sample| !sample.is_sample());
+    }
+    if prediction.is_none() && pair.outputs().is_some() {
+        if !thoroughness.may_interpret {
+            return Ok((Glance::Unchecked(BEYOND_INTERPRETER.into()), None));
+        }
+        prediction = Some(guard.predict(case)?);
+    }
+
+    let known = prediction.clone().unwrap_or_default();
+    let class_of = |pair: &Pair| classify(sides.round(case, &known, pair, limits));
+    let glance = match class_of(&pair) {
+        Class::Stopped(mut stops) => Glance::Suspect(stops.swap_remove(0).signature),
+        Class::NoAnswer => Glance::Unchecked("its replay was not run to its end".into()),
+        _ if known.fault().is_some() => Glance::Fault,
+        Class::Wrong(mut wrong) if is_seen && wrong[0].blame == Blame::One(Which::Tested) => {
+            match class_of(&Pair { tested: run(Which::Tested)?, ..pair }) {
+                Class::Fine | Class::Allowed { .. } => Glance::OnlyInApplication(wrong.swap_remove(0)),
+                _ => Glance::Suspect(Signature::mismatch()),
+            }
+        }
+        Class::Wrong(_) => Glance::Suspect(Signature::mismatch()),
+        _ if known.has(FindingKind::UnspecifiedOutput) => Glance::Fault,
+        Class::Allowed { .. } if known.has_gap() => Glance::Unchecked(BEYOND_INTERPRETER.into()),
+        Class::Allowed { is_unbounded: true, .. } => Glance::Unbounded,
+        Class::Allowed { .. } | Class::Fine => Glance::Fine,
+    };
+    Ok((glance, prediction))
+}
+
+const BEYOND_INTERPRETER: &str = "the sides differ, and the interpreter cannot run it to say whether they may";

@@ -1,0 +1,70 @@
+//! The interpreter alone: is the kernel valid, with this launch?
+
+use std::time::Duration;
+
+use crate::events::Narrator;
+use crate::input::{Candidate, Input};
+use crate::interpreter::Answer;
+use crate::problem::Problem;
+use crate::sides::interpret;
+
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Validity {
+    Clean,
+    KernelFault,
+    /// There is a fault, but the launch was guessed and may be its cause.
+    FaultUnderGuess,
+    Gap,
+}
+
+pub(crate) struct Linted<'a> {
+    pub candidate: &'a Candidate,
+    pub answer: Answer,
+    pub validity: Validity,
+    /// What was asked for, and not done.
+    pub left_out: Option<String>,
+}
+
+fn left_out(Candidate { case, .. }: &Candidate) -> Option<String> {
+    if case.launch.call.is_none() {
+        return Some("the launch file names no kernel, so nothing was run".into());
+    }
+    let option = case.launch.options.first_unknown()?;
+    Some(format!("the interpreter does not know the build option `{option}`, and ran the kernel without it"))
+}
+
+/// With a guessed launch, a fault counts against the kernel only if no launch could be its cause.
+pub(crate) fn lint<'a>(
+    input: &'a Input,
+    timeout: Option<Duration>,
+    narrator: &dyn Narrator,
+) -> Result<Linted<'a>, Problem> {
+    let lint = |candidate: &'a Candidate| {
+        let answer = interpret(&candidate.case, &Default::default(), false, timeout)?;
+        let (gaps, faults): (Vec<_>, Vec<_>) =
+            answer.all_findings().map(|finding| finding.kind).partition(|kind| kind.is_gap());
+        let left_out = left_out(candidate);
+        let validity = match () {
+            () if faults.iter().any(|kind| candidate.guess.is_none() || !kind.may_come_from_launch()) => {
+                Validity::KernelFault
+            }
+            () if !faults.is_empty() => Validity::FaultUnderGuess,
+            () if !gaps.is_empty() || left_out.is_some() => Validity::Gap,
+            () => Validity::Clean,
+        };
+        Ok(Linted { candidate, answer, validity, left_out })
+    };
+    // With the group size left open as the launch has it, what depends on that size gets a note.
+    let is_open =
+        |candidate: &&Candidate| candidate.case.launch.call.as_ref().is_some_and(|call| call.range.local.is_none());
+    let mut linted = lint(input.candidates.iter().find(is_open).unwrap_or(&input.candidates[0]))?;
+    if linted.validity == Validity::FaultUnderGuess {
+        let mut others = input.guesses().skip(1).map(lint);
+        linted = others
+            .find(|other| !matches!(other, Ok(Linted { validity: Validity::FaultUnderGuess, .. })))
+            .unwrap_or(Ok(linted))?;
+    }
+    linted.candidate.announce_guess(narrator);
+    Ok(linted)
+}

@@ -1,0 +1,55 @@
+//! What the user wants to know of a case.
+
+use regex::Regex;
+
+use crate::oracle::{Oracle, Signature};
+use crate::sides::Purpose;
+use crate::worker::Outcome;
+
+/// A failure that shows in one run of four slips through so many 3% of the time.
+const RUNS_BEFORE_GIVING_UP: u32 = 12;
+
+#[derive(Clone)]
+pub(crate) struct Query {
+    /// `None` means whichever applies.
+    pub oracle: Option<Oracle>,
+    pub pattern: Option<Regex>,
+    pub runs: u32,
+    pub purpose: Purpose,
+    pub allows_faults: bool,
+    /// Whether the output that the launch file expects has a say.
+    pub uses_expected: bool,
+    /// Whether the interpreter may stop at a sample of the groups, where the sides agree.
+    pub may_sample: bool,
+}
+
+impl Default for Query {
+    /// One run, for any failure.
+    fn default() -> Query {
+        Query {
+            oracle: None,
+            pattern: None,
+            runs: 1,
+            purpose: Purpose::Proof,
+            allows_faults: false,
+            uses_expected: true,
+            may_sample: false,
+        }
+    }
+}
+
+impl Query {
+    /// The same, before a reduction. An expected output cannot drive one, since an empty kernel differs from it too.
+    pub fn for_reduction(&self, runs: Option<u32>) -> Query {
+        Query { runs: runs.unwrap_or(RUNS_BEFORE_GIVING_UP), uses_expected: false, ..self.clone() }
+    }
+
+    pub(super) fn admits(&self, oracle: Oracle) -> bool {
+        self.oracle.is_none_or(|asked| asked.covers(oracle))
+    }
+
+    pub(super) fn wants(&self, signature: &Signature, outcome: &Outcome) -> bool {
+        self.admits(signature.oracle)
+            && self.pattern.as_ref().is_none_or(|pattern| signature.is_described_by(pattern, outcome))
+    }
+}

@@ -1,0 +1,306 @@
+//! The loop of the search. One thread owns the best case and the schedule. The others each turn a group of edits into a
+//! variant and have it judged, or confirm the best case.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::check::Check;
+use super::schedule::{Attempt, Cost, Schedule};
+use super::trial::{Trial, Trials};
+use super::{Confirmed, Decision, Judge, Symptom};
+use crate::case::{Case, Size};
+use crate::passes::Pass;
+use crate::problem::Problem;
+
+/// Hears how the search goes, and may end it.
+pub(crate) trait Watcher<J: Judge> {
+    fn progress(&mut self, pass: &'static str, tokens: usize, variants: u64);
+    fn judged(
+        &mut self,
+        pass: &'static str,
+        variant: &Case,
+        decision: &Decision<J::Baseline, J::Reason>,
+        time: Duration,
+    );
+    /// A case has been confirmed, and is smaller than any confirmed before.
+    fn confirmed(&mut self, confirmed: &Confirmed<J::Baseline>, accounts: &Accounts) -> anyhow::Result<()>;
+    fn should_stop(&self) -> Option<Stopped>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Stopped {
+    Fixpoint,
+    TimeLimit,
+    Interrupt,
+}
+
+/// What one pass cost and won.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Account {
+    pub seconds: f64,
+    pub tries: u64,
+    pub successes: u64,
+    pub tokens_won: u64,
+}
+
+impl std::ops::AddAssign<&Account> for Account {
+    fn add_assign(&mut self, more: &Account) {
+        self.seconds += more.seconds;
+        self.tries += more.tries;
+        self.successes += more.successes;
+        self.tokens_won += more.tokens_won;
+    }
+}
+
+pub(crate) type Accounts = BTreeMap<String, Account>;
+
+pub(crate) struct Reduction<J: Judge> {
+    /// The start, and each confirmed case after it. The last is the result.
+    pub confirmed: Vec<Confirmed<J::Baseline>>,
+    /// What the judge learnt in concluding on the result.
+    pub last_runs: Option<J::LastRuns>,
+    /// A smaller case than the result, which an interrupt has kept from being confirmed.
+    pub unconfirmed: Option<Case>,
+    pub stopped: Stopped,
+    pub accounts: Accounts,
+}
+
+/// The longest that work goes unsaved, unless confirming is so slow that it would take over the run.
+const CHECKPOINT: Duration = Duration::from_secs(3);
+const WORK_PER_CONFIRMATION: u32 = 10;
+const TICK: Duration = Duration::from_millis(100);
+/// With this many variants judged and none accepted, the way of judging is in doubt.
+const FRUITLESS: u64 = 24;
+
+/// With one job, the search is repeatable.
+pub(crate) fn reduce<J: Judge>(
+    start: Confirmed<J::Baseline>,
+    passes: &[Pass],
+    judge: &J,
+    jobs: usize,
+    watcher: &mut dyn Watcher<J>,
+) -> anyhow::Result<Reduction<J>> {
+    let trials = Trials::new(passes, judge);
+    let mut search = Search {
+        schedule: Schedule::new(passes, start.case.clone()),
+        baseline: start.baseline.clone(),
+        half: Some(start.case.size().tokens / 2),
+        confirmed: vec![start],
+        last_runs: None,
+        unconfirmed: Vec::new(),
+        accounts: Accounts::new(),
+        next_checkpoint: Some(Instant::now() + CHECKPOINT),
+        confirmation_time: Duration::ZERO,
+        last_success: Instant::now(),
+        distrust_above: None,
+        fruitless: Some(0),
+        trials: &trials,
+        watcher,
+    };
+    let stopped = match thread::scope(|scope| search.run(scope, jobs)) {
+        Err(error) if matches!(error.downcast_ref(), Some(Problem::Interrupted)) => Stopped::Interrupt,
+        stopped => stopped?,
+    };
+    let is_better = search.schedule.size() < search.last_confirmed().case.size();
+    let unconfirmed = (stopped == Stopped::Interrupt && is_better).then(|| search.schedule.best().clone());
+    Ok(Reduction {
+        confirmed: search.confirmed,
+        last_runs: search.last_runs,
+        unconfirmed,
+        stopped,
+        accounts: search.accounts,
+    })
+}
+
+struct Search<'a, J: Judge> {
+    schedule: Schedule<'a>,
+    /// The best case's.
+    baseline: J::Baseline,
+    confirmed: Vec<Confirmed<J::Baseline>>,
+    last_runs: Option<J::LastRuns>,
+    /// Half the first case's tokens, until a case below that is confirmed. Sizes are dear to work out again.
+    half: Option<usize>,
+    /// Each best case since the last confirmation began.
+    unconfirmed: Vec<Case>,
+    accounts: Accounts,
+    /// `None` while the best case is being confirmed.
+    next_checkpoint: Option<Instant>,
+    confirmation_time: Duration,
+    last_success: Instant,
+    /// After a false success, each success is confirmed at once until the search is past this size.
+    distrust_above: Option<Size>,
+    /// How many variants have been judged, until one is accepted or the judge has recalibrated.
+    fruitless: Option<u64>,
+    trials: &'a Trials<'a, J>,
+    watcher: &'a mut dyn Watcher<J>,
+}
+
+type Work<'a, J> = Box<dyn FnOnce() -> Result<Report<J>, Problem> + Send + 'a>;
+
+/// What a thread reports when it is done.
+enum Report<J: Judge> {
+    Tried(Box<(Attempt, Trial<J>)>),
+    Checked(Box<Check<J>>),
+    Recalibrated(Option<J::Baseline>),
+}
+
+impl<'a, J: Judge> Search<'a, J> {
+    fn run<'scope>(&mut self, scope: &'scope thread::Scope<'scope, '_>, jobs: usize) -> anyhow::Result<Stopped>
+    where
+        'a: 'scope,
+    {
+        let (sender, reports) = mpsc::channel();
+        let mut running = 0;
+        loop {
+            let stop = self.watcher.should_stop();
+            if stop == Some(Stopped::Interrupt) {
+                return Ok(Stopped::Interrupt);
+            }
+            while running < jobs
+                && let Some(work) = self.next_work(running, jobs, stop.is_some())
+            {
+                let sender = sender.clone();
+                running += 1;
+                scope.spawn(move || drop(sender.send(work())));
+            }
+            if running == 0 {
+                return Ok(stop.unwrap_or(Stopped::Fixpoint));
+            }
+            if let Ok(report) = reports.recv_timeout(TICK) {
+                running -= 1;
+                match report? {
+                    Report::Tried(tried) => self.settle(tried.0, tried.1)?,
+                    Report::Checked(check) => self.checkpoint(*check)?,
+                    Report::Recalibrated(baseline) => {
+                        baseline.into_iter().for_each(|baseline| self.start_over(baseline))
+                    }
+                }
+            }
+            let variants = self.accounts.values().map(|account| account.tries).sum();
+            self.watcher.progress(self.schedule.current_pass().name, self.schedule.size().tokens, variants);
+        }
+    }
+
+    fn last_confirmed(&self) -> &Confirmed<J::Baseline> {
+        &self.confirmed[self.confirmed.len() - 1]
+    }
+
+    /// `None` with nothing running means that the search is over, and its best case confirmed.
+    fn next_work(&mut self, running: usize, jobs: usize, is_stopping: bool) -> Option<Work<'a, J>> {
+        // After a false success every variant fails, so a dry spell is worth a confirmation too.
+        let is_dry = self.last_success.elapsed() > CHECKPOINT.max(self.confirmation_time);
+        // The first leap is often most of the way.
+        let has_leapt = self.half.is_some_and(|half| self.schedule.size().tokens < half);
+        let is_due = self.next_checkpoint.is_some_and(|due| is_dry || has_leapt || Instant::now() >= due);
+        if is_due && let Some(check) = self.check(false) {
+            return Some(check);
+        }
+        if is_stopping {
+            return if running == 0 { self.check(true) } else { None };
+        }
+        if self.fruitless >= Some(FRUITLESS) {
+            return self.recalibration();
+        }
+        loop {
+            let observe = |case: &Case, watch| self.trials.judge().observe(&self.baseline, case, watch);
+            if let Some(attempt) = self.schedule.next(&observe, jobs - running) {
+                let (trials, baseline, confirms) = (self.trials, self.baseline.clone(), self.distrust_above.is_some());
+                return Some(Box::new(move || {
+                    let trial = trials.run(&attempt, &baseline, confirms);
+                    Ok(Report::Tried(Box::new((attempt, trial))))
+                }));
+            }
+            if running > 0 {
+                return None;
+            }
+            if !self.schedule.widen() {
+                return self.check(true).or_else(|| self.recalibration());
+            }
+        }
+    }
+
+    fn recalibration(&mut self) -> Option<Work<'a, J>> {
+        self.fruitless.take()?;
+        let (judge, start) = (self.trials.judge(), self.last_confirmed().clone());
+        Some(Box::new(move || judge.recalibrate(&start, Symptom::NothingHolds).map(Report::Recalibrated)))
+    }
+
+    /// The confirmation of the best case, unless that has one.
+    fn check(&mut self, is_last: bool) -> Option<Work<'a, J>> {
+        let (best, earlier) = (self.unconfirmed.pop()?, std::mem::take(&mut self.unconfirmed));
+        let (trials, last) = (self.trials, self.last_confirmed().clone());
+        self.next_checkpoint = None;
+        Some(Box::new(move || {
+            Check::of(trials, &last, &earlier, &best, is_last).map(|check| Report::Checked(Box::new(check)))
+        }))
+    }
+
+    fn settle(&mut self, attempt: Attempt, Trial { ruling, was_judged, time }: Trial<J>) -> Result<(), Problem> {
+        let (pass, before, mut accepted) = (attempt.pass.name, self.schedule.size(), None);
+        let mut cost = Cost::Nothing;
+        if let Some((variant, ruling)) = ruling {
+            let decision = ruling?;
+            if was_judged {
+                let is_cheap = matches!(&decision, Decision::Reject(reason) if J::is_cheap(reason));
+                cost = if is_cheap { Cost::Check } else { Cost::Build };
+                self.watcher.judged(pass, &variant, &decision, time);
+            }
+            accepted = decision.accepted().map(|baseline| (variant, baseline));
+        }
+        let (kept, baseline) = accepted.unzip();
+        self.fruitless = self.fruitless.filter(|_| kept.is_none()).map(|count| count + u64::from(was_judged));
+        self.schedule.settle(attempt, kept, cost);
+        let account = self.accounts.entry(pass.into()).or_default();
+        account.tries += 1;
+        account.seconds += time.as_secs_f64();
+        if let Some(baseline) = baseline.filter(|_| self.schedule.size() < before) {
+            account.successes += 1;
+            account.tokens_won += (before.tokens - self.schedule.size().tokens) as u64;
+            self.unconfirmed.push(self.schedule.best().without_tree());
+            (self.baseline, self.last_success) = (baseline, Instant::now());
+        }
+        self.distrust_above.take_if(|refuted| self.schedule.size() < *refuted);
+        Ok(())
+    }
+
+    /// Saves the case that holds. After a false success, goes back to it.
+    fn checkpoint(&mut self, Check { held, last_runs, refuted, recalibrated, time }: Check<J>) -> anyhow::Result<()> {
+        self.next_checkpoint = Some(Instant::now() + CHECKPOINT.max(time * WORK_PER_CONFIRMATION));
+        self.confirmation_time = time;
+        let (must_go_back, last) = (refuted.is_some() || recalibrated.is_some(), self.confirmed.len() - 1);
+        if let Some(baseline) = recalibrated {
+            self.confirmed[last].baseline = baseline;
+        }
+        if let Some(confirmed) = held {
+            self.half.take_if(|half| confirmed.case.size().tokens < *half);
+            self.watcher.confirmed(&confirmed, &self.accounts)?;
+            self.confirmed.push(confirmed);
+            self.last_runs = last_runs;
+        }
+        if must_go_back {
+            self.distrust_above = refuted;
+            self.go_back();
+        }
+        Ok(())
+    }
+
+    /// What was rejected under the old baseline may hold under this one.
+    fn start_over(&mut self, baseline: J::Baseline) {
+        let last = self.confirmed.len() - 1;
+        self.confirmed[last].baseline = baseline;
+        self.trials.forget();
+        self.go_back();
+    }
+
+    fn go_back(&mut self) {
+        let Confirmed { case, baseline } = self.last_confirmed().clone();
+        self.baseline = baseline;
+        self.unconfirmed.clear();
+        self.schedule.go_back(case);
+    }
+}

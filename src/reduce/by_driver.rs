@@ -1,0 +1,315 @@
+//! A reduction in which the two sides and the interpreter are the judge.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Instant;
+
+use anyhow::{Context, bail};
+
+use super::job::Job;
+use super::tester::{Notes, Outline, Tester, Verified};
+use super::verify::{Facts, Verifier};
+use super::{Ending, Settings, cut, stages};
+use crate::case::{Case, Observations, Watch};
+use crate::cause::{self, CauseSearch, Failing, Findings};
+use crate::check::{Baseline, Detection, DriverJudge, LastRuns, Query, Verdict, detect, detect_in, empty_case};
+use crate::engine::{Confirmed, Decision, Judge, Ruling, Symptom};
+use crate::events::{Narrator, timed};
+use crate::input::{Candidate, Input};
+use crate::oracle::{Failure, Rate, Reason, Signature, Status, Timeouts};
+use crate::os;
+use crate::output::{Destination, Question, State};
+use crate::problem::Problem;
+use crate::report::{Disclosure, Evidence, Extent, SidesFacts};
+use crate::sides::{Builds, Sides};
+use crate::source::SourceFile;
+
+/// A flaky case that was saved is given this many runs to fail again.
+const RUNS_TO_RESUME: u32 = 60;
+
+/// A kernel that has been read, and perhaps examined.
+pub(crate) struct Loaded {
+    pub file: SourceFile,
+    pub input: Input,
+    pub sides: Sides,
+    pub detection: Option<Detection>,
+}
+
+pub(crate) fn reduce(
+    Loaded { file, input, sides, detection }: Loaded,
+    started: Instant,
+    settings: &Settings,
+    destination: &Destination,
+    narrator: &dyn Narrator,
+) -> anyhow::Result<Ending> {
+    input.refuse_cpp(&settings.sides.tested.options)?;
+    let mut job = Job::open(started, &file, input.reads.clone(), settings, destination, narrator)?;
+    let question = Question::ByDriver {
+        case: &input.candidates[0].case,
+        sides: &sides,
+        query: &settings.query,
+        no_guard: settings.sides.no_guard,
+        guess: &|| input.guess_instead(&file, &settings.launch),
+    };
+    let resumed = job.folder.resumed(&question, file.language())?;
+    let sides = sides.recounted();
+    let find = || match (&resumed, detection) {
+        (Some((state, case)), _) => detect_again(&sides, state, case, settings, narrator),
+        (None, Some(detection)) => Ok(Detection { setup: detection.setup.recounted(), ..detection }),
+        (None, None) => detect(&sides, &input, &settings.query, narrator),
+    };
+    let found =
+        timed(narrator, "detect", || os::side_by_side(|| sides.prepare_for_search(settings.sides.jobs), find).1)?;
+    let conclusion = found.conclusion();
+    let Detection { setup: sides, candidate, verdict: Verdict::Failure(failure), .. } = &found else {
+        return Ok(Ending::NothingToReduce(conclusion));
+    };
+    narrator.say(&[vec![format!("found: {}", conclusion.reason)], conclusion.details].concat().join("\n  "));
+    let Signature { oracle, side, is_in_compiler, .. } = failure.signature;
+    if oracle.may_freeze && !is_in_compiler {
+        sides.check_may_freeze(side)?;
+    }
+    if let Some(longest) = oracle.longest_search.filter(|_| job.time_limit.is_none()) {
+        let minutes = longest.as_secs() / 60;
+        narrator.say(&format!(
+            "note: a {} gets {minutes} minutes; --time-limit gives it more",
+            oracle.name.replace('-', " ")
+        ));
+        job.time_limit = Some(started.elapsed() + longest);
+    }
+
+    let judge = DriverJudge { sides, pattern: settings.query.pattern.as_ref() };
+    let start = first_confirmed(&judge, &candidate.case, failure, narrator)?;
+    let original = resumed.is_none().then_some(Failing { case: &candidate.case, failure });
+    let state = resumed.map_or_else(|| State::new(&question, &candidate.case), |(state, _)| state);
+    let jobs = usable_jobs(sides, &start.case, settings.sides.jobs, narrator);
+    let needs_no_kernel = failure.needs_no_kernel;
+    let tester = DriverTester { job: &job, judge, original, extent: state.original, needs_no_kernel, jobs };
+    stages::run(&job, &tester, start, state, if needs_no_kernel { 0 } else { jobs })
+}
+
+fn first_confirmed(
+    judge: &DriverJudge,
+    case: &Case,
+    failure: &Failure,
+    narrator: &dyn Narrator,
+) -> Result<Confirmed<Baseline>, Problem> {
+    let case = if failure.needs_no_kernel { empty_case(case) } else { case.clone() };
+    let prediction =
+        if failure.needs_no_kernel { judge.sides.guard().predict(&case)? } else { failure.prediction.clone() };
+    let failure = Failure { prediction, ..failure.clone() };
+    let mut start = Confirmed { baseline: Baseline::of(&case, &failure), case };
+    if failure.rate.is_flaky() {
+        start.baseline = judge.measured(&start, &failure.prediction, failure.rate)?;
+        narrator
+            .say(&format!("it shows in {}, so each variant is run until it fails about as often", start.baseline.rate));
+    }
+    Ok(start)
+}
+
+/// The saved case is not trusted until it has failed again, in the same way.
+fn detect_again(
+    sides: &Sides,
+    state: &State,
+    case: &Case,
+    settings: &Settings,
+    narrator: &dyn Narrator,
+) -> anyhow::Result<Detection> {
+    settings.launch.check_options(&case.launch.options).context("cannot resume")?;
+    let asked = settings.query.oracle;
+    let Some(signature) =
+        state.signature.as_ref().filter(|saved| asked.is_none_or(|oracle| oracle.covers(saved.oracle)))
+    else {
+        bail!("cannot resume: the oracle has changed\nRestore it, or start again with --force.");
+    };
+    narrator.say(&format!("resuming from {} tokens", case.size().tokens));
+    let runs = settings.query.runs.max(if state.rate.is_flaky() { RUNS_TO_RESUME } else { 1 });
+    // The run that saved it may have been told to allow a fault. The search then tries to cut it.
+    let query = Query { oracle: Some(signature.oracle), runs, allows_faults: true, ..settings.query.clone() };
+    let mut found = detect_in(sides, &Candidate::of_saved(case), &query)?;
+    match &mut found.verdict {
+        Verdict::Failure(failure)
+            if !failure.signature.oracle.has_lasting_signature
+                || signature.recurs_in(failure.pair.of(signature.side), query.pattern.as_ref()) =>
+        {
+            failure.rate = if state.rate.is_flaky() { state.rate } else { failure.rate };
+            Ok(found)
+        }
+        _ => bail!(Problem::Undecided(format!(
+            "cannot resume: the saved case no longer shows the {signature}\nStart again with --force."
+        ))),
+    }
+}
+
+fn usable_jobs(sides: &Sides, case: &Case, wanted: usize, narrator: &dyn Narrator) -> usize {
+    let room = sides.room_for_jobs(case).unwrap_or(wanted);
+    if room < wanted {
+        narrator.say(&format!("note: the device has memory for {room} jobs, not {wanted}"));
+    }
+    wanted.min(room)
+}
+
+struct DriverTester<'a> {
+    job: &'a Job<'a>,
+    judge: DriverJudge<'a>,
+    /// Not at hand after a resume.
+    original: Option<Failing<'a>>,
+    /// The size of the original.
+    extent: Extent,
+    needs_no_kernel: bool,
+    jobs: usize,
+}
+
+impl DriverTester<'_> {
+    fn find_cause(
+        &self,
+        case: &Case,
+        Facts { failure, needed, shows_in_trials, .. }: &Facts,
+    ) -> Result<Findings, Problem> {
+        let Job { settings, started, .. } = self.job;
+        let has_time = self.job.end().is_none_or(|end| end > Instant::now() + Timeouts::SHORTEST_CAUSE);
+        // One run says little about a failure that comes and goes.
+        if !settings.seeks_cause || !has_time || failure.rate.is_flaky() || self.needs_no_kernel {
+            return Ok(Findings::default());
+        }
+        let sides = self.judge.sides;
+        let mut findings = cause::find(&CauseSearch {
+            setup: sides,
+            result: Failing { case, failure },
+            original: self.original,
+            shows_in_trials: *shows_in_trials,
+            pattern: self.judge.pattern,
+            also_drivers: &settings.sides.also_drivers,
+            jobs: self.jobs,
+            spent: started.elapsed(),
+            end: self.job.end(),
+        })?;
+        // Debug information holds the folders that the compiler worked in, and with `-g3` its macros.
+        let options = sides.side(failure.side()).spec().options_for(case);
+        let has_debug_information = options.words().any(|word| word.starts_with("-g"));
+        let withheld = &Disclosure::negotiable(sides) - needed;
+        findings.files.retain(|(_, content)| !has_debug_information && !Disclosure::is_revealing(content, &withheld));
+        Ok(findings)
+    }
+}
+
+impl Judge for DriverTester<'_> {
+    type Baseline = Baseline;
+    type Reason = Reason;
+    type LastRuns = LastRuns;
+
+    fn judge(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
+        self.judge.judge(baseline, variant)
+    }
+
+    fn confirm(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
+        self.judge.confirm(baseline, variant)
+    }
+
+    fn conclude(
+        &self,
+        baseline: &Baseline,
+        variant: &Case,
+    ) -> Result<Decision<(Baseline, Option<LastRuns>), Reason>, Problem> {
+        self.judge.conclude(baseline, variant)
+    }
+
+    fn is_cheap(reason: &Reason) -> bool {
+        DriverJudge::is_cheap(reason)
+    }
+
+    fn observe(&self, baseline: &Baseline, case: &Case, watch: Watch) -> Observations {
+        self.judge.observe(baseline, case, watch)
+    }
+
+    fn recalibrate(&self, confirmed: &Confirmed<Baseline>, symptom: Symptom) -> Result<Option<Baseline>, Problem> {
+        self.judge.recalibrate(confirmed, symptom)
+    }
+}
+
+impl Tester for DriverTester<'_> {
+    type Facts = Facts;
+
+    fn rate(baseline: &Baseline) -> Rate {
+        baseline.rate
+    }
+
+    fn with_rate(baseline: &Baseline, rate: Rate) -> Baseline {
+        baseline.with_rate(rate)
+    }
+
+    fn distrusted(baseline: &Baseline) -> Baseline {
+        baseline.distrusted()
+    }
+
+    fn signature(baseline: &Baseline) -> Option<Signature> {
+        Some(Signature::clone(&baseline.signature))
+    }
+
+    fn renamed(baseline: &Baseline, names: &HashMap<String, String>) -> Option<Baseline> {
+        baseline.renamed(names)
+    }
+
+    fn builds(&self) -> Builds {
+        self.judge.sides.builds()
+    }
+
+    fn presented(&self, confirmed: &Confirmed<Baseline>) -> Case {
+        confirmed.case.formatted()
+    }
+
+    fn cut(&self, confirmed: &Confirmed<Baseline>) -> Result<Option<Confirmed<Baseline>>, Problem> {
+        if matches!(confirmed.baseline.status, Status::Clean | Status::Off) {
+            return Ok(None);
+        }
+        let clean = cut::without_flaws(&self.judge, confirmed)?;
+        if clean.is_some() {
+            self.job.narrator.say("the failure still shows with the kernel's faults and gaps cut away, so all from here on is checked in full");
+        }
+        Ok(clean)
+    }
+
+    fn verify(
+        &self,
+        confirmed: &Confirmed<Baseline>,
+        last_runs: Option<&LastRuns>,
+    ) -> Result<Option<Verified<Facts>>, Problem> {
+        let verifier = Verifier {
+            judge: self.judge,
+            jobs: self.jobs,
+            original_tokens: self.extent.tokens,
+            needs_no_kernel: self.needs_no_kernel,
+            is_anonymous: self.job.settings.anonymize,
+        };
+        verifier.verify(confirmed, last_runs)
+    }
+
+    fn explain(
+        &self,
+        Verified { case, facts, .. }: Verified<Facts>,
+        notes: Notes,
+    ) -> Result<Option<Evidence>, Problem> {
+        let findings = self.find_cause(&case, &facts)?;
+        let Facts { failure, sides, needed, waited, repro, .. } = facts;
+        let settings = needed.iter().map(|setting| Disclosure::shown(setting, true));
+        let first_wrong = failure.differences.sample.first();
+        Ok(Some(Evidence {
+            working: first_wrong.and_then(|wrong| self.judge.sides.guard().working(&case, wrong)),
+            device: self.judge.sides.side(failure.side()).device().clone(),
+            kept: self.job.settings.anonymize.then(|| settings.chain(notes.kept).collect()),
+            original: self.extent,
+            is_cut_short: notes.is_cut_short,
+            case,
+            failure,
+            sides,
+            findings,
+            repro,
+            waited,
+        }))
+    }
+
+    fn outline(&self, baseline: &Baseline) -> Outline {
+        let disclosure = Disclosure { needed: BTreeSet::new(), is_anonymous: self.job.settings.anonymize };
+        let sides = Some(SidesFacts::new(self.judge.sides, &disclosure));
+        Outline { sides, guard: baseline.status, needs_kernel: !self.needs_no_kernel }
+    }
+}

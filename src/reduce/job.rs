@@ -1,0 +1,57 @@
+//! What every stage of one reduction can see.
+
+use std::time::{Duration, Instant};
+
+use super::Settings;
+use crate::events::Narrator;
+use crate::input::Reads;
+use crate::oracle::Timeouts;
+use crate::os;
+use crate::output::{Destination, Folder};
+use crate::source::SourceFile;
+
+pub(super) struct Job<'a> {
+    pub file: &'a SourceFile,
+    pub reads: Reads,
+    pub settings: &'a Settings,
+    pub folder: Folder,
+    pub narrator: &'a dyn Narrator,
+    pub started: Instant,
+    pub time_limit: Option<Duration>,
+    _tidying: os::Tidying,
+}
+
+impl<'a> Job<'a> {
+    pub fn open(
+        started: Instant,
+        file: &'a SourceFile,
+        reads: Reads,
+        settings: &'a Settings,
+        destination: &Destination,
+        narrator: &'a dyn Narrator,
+    ) -> anyhow::Result<Job<'a>> {
+        let folder = Folder::open(destination, settings.existing, &reads)?;
+        reads.warning().iter().for_each(|warning| narrator.say(&format!("note: {warning}")));
+        Ok(Job {
+            file,
+            reads,
+            settings,
+            folder,
+            narrator,
+            started,
+            time_limit: settings.time_limit,
+            _tidying: os::Tidying::begin(),
+        })
+    }
+
+    /// When all should be done, under a time limit.
+    pub fn end(&self) -> Option<Instant> {
+        self.started.checked_add(self.time_limit?)
+    }
+
+    /// Whether the search must stop, to leave a part of the time limit to the later stages.
+    pub fn is_late(&self) -> bool {
+        let search_limit = |limit: Duration| limit - (limit / 2).min(Timeouts::AFTER_SEARCH);
+        self.time_limit.is_some_and(|limit| self.started.elapsed() > search_limit(limit))
+    }
+}

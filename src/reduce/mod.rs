@@ -1,0 +1,25 @@
+//! One whole reduction, from a detection to the saved result. `stages` has the list of its stages. It prints nothing.
+
+mod anonymize;
+mod by_driver;
+mod by_script;
+mod cut;
+mod job;
+mod private_files;
+mod publish;
+mod repro_run;
+mod search;
+mod settings;
+mod stages;
+mod subset;
+mod tester;
+mod trim;
+mod verify;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use by_driver::{Loaded, reduce};
+pub(crate) use by_script::reduce_by_script;
+pub(crate) use publish::Ending;
+pub(crate) use settings::{Settings, default_jobs};

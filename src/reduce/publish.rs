@@ -1,0 +1,113 @@
+//! The last stage: writes the result, and says what it is.
+
+use super::job::Job;
+use super::search::Searcher;
+use super::tester::{Outline, Tester};
+use crate::case::Case;
+use crate::engine::Stopped;
+use crate::input::Reads;
+use crate::oracle::{Rate, Signature, Which};
+use crate::output::State;
+use crate::report::{self, Cause, Conclusion, Evidence, Extent, Summary};
+
+pub(crate) enum Ending {
+    NothingToReduce(Conclusion),
+    Finished(Box<Finished>),
+}
+
+pub(crate) struct Finished {
+    pub summary: Summary,
+    /// The kernel and what to make of it, for a terminal.
+    pub text: String,
+    /// Why the result may not be a driver's bug.
+    pub warning: Option<&'static str>,
+    pub tracker: Option<&'static str>,
+    pub reads: Reads,
+}
+
+/// What the stages before have come to.
+pub(super) struct Final<Baseline> {
+    pub case: Case,
+    pub baseline: Baseline,
+    pub rate: Rate,
+    pub stopped: Stopped,
+    /// What `--anonymize` had to leave in the case.
+    pub kept: Vec<String>,
+    /// There is none under a script, or after an interrupt.
+    pub evidence: Option<Evidence>,
+}
+
+pub(super) fn publish<T: Tester>(
+    job: &Job,
+    tester: &T,
+    searcher: &Searcher<T>,
+    result: Final<T::Baseline>,
+) -> anyhow::Result<Finished> {
+    let state = searcher.state(&result.baseline, &Default::default());
+    let summary = summary(tester, &state, &result);
+    let evidence = result.evidence.as_ref();
+    let mut files = match evidence {
+        Some(evidence) => [report::bundle(evidence)?, searcher.other_crashes()].concat(),
+        None => Vec::new(),
+    };
+    files.push(report::result_file(&summary)?);
+    searcher.save(&state, &result.case, files)?;
+    Ok(Finished {
+        text: text(&result),
+        summary,
+        warning: evidence.and_then(Evidence::warning),
+        tracker: evidence.and_then(Evidence::tracker),
+        reads: job.reads.clone(),
+    })
+}
+
+fn summary<T: Tester>(
+    tester: &T,
+    State { signature, original, effort, .. }: &State,
+    result: &Final<T::Baseline>,
+) -> Summary {
+    let evidence = result.evidence.as_ref();
+    let failure = evidence.map(|evidence| &evidence.failure.signature).or(signature.as_ref());
+    let Outline { sides, guard, needs_kernel } = match evidence {
+        Some(evidence) => Outline {
+            sides: Some(evidence.sides.clone()),
+            guard: evidence.status(),
+            needs_kernel: !evidence.failure.needs_no_kernel,
+        },
+        None => tester.outline(&result.baseline),
+    };
+    let [tested, reference] = Which::BOTH.map(|which| Some(sides.as_ref()?.of(which).clone()));
+    Summary {
+        format: report::FORMAT,
+        oracle: failure.map_or("test".into(), |signature| signature.oracle.to_string()),
+        signature: failure.map_or("the script exits 0".into(), Signature::to_string),
+        failure: failure.cloned(),
+        needs_kernel,
+        tested,
+        reference,
+        original: *original,
+        reduced: Extent::of(&result.case),
+        seconds: (effort.seconds * 10.0).round() / 10.0,
+        variants: effort.passes.values().map(|account| account.tries).sum(),
+        builds: effort.builds,
+        rejected_builds: effort.rejected_builds,
+        stopped: result.stopped,
+        guard,
+        reproduced: result.rate,
+        cause: evidence.map(|evidence| Cause::of(&evidence.findings)).unwrap_or_default(),
+        passes: effort.passes.clone(),
+    }
+}
+
+fn text<Baseline>(Final { case, rate, stopped, kept, evidence, .. }: &Final<Baseline>) -> String {
+    match evidence {
+        Some(evidence) => report::terminal(evidence),
+        None if *stopped == Stopped::Interrupt => {
+            format!("Interrupted. A case of {} tokens is saved, and --resume goes on from it.", Extent::of(case).tokens)
+        }
+        None => {
+            let kept = report::kept_sentence(kept).unwrap_or_default();
+            format!("{}\nThe script passed in {rate}. {kept}", case.source()).trim_end().into()
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Compiles `repro.c` and runs it, as its reader will.
+
+use std::process::{Command, Stdio};
+
+use crate::problem::Problem;
+use crate::report::{ReproRun, Reproducer};
+use crate::sides::{Sides, run_reproducer};
+use crate::worker::Fate;
+
+pub(super) fn try_repro(reproducer: Reproducer, setup: &Sides) -> Result<ReproRun, Problem> {
+    let Some(side) = setup.side(reproducer.failure.side()).driver().map(|side| &side.spec) else {
+        return Ok(ReproRun::NotRun("it has not been run: the side that fails is no driver"));
+    };
+    let Some(compiler) = ["cc", "gcc", "clang"].into_iter().find_map(|name| which::which(name).ok()) else {
+        return Ok(ReproRun::NotRun("it has not been compiled or run: no C compiler was found (install gcc or clang)"));
+    };
+    let build = || {
+        let folder = crate::os::private_folder()?;
+        std::fs::write(folder.path().join("repro.c"), reproducer.text()?)?;
+        let mut command = Command::new(&compiler);
+        command.args(["repro.c", "-lOpenCL", "-o", "repro.exe"]).current_dir(&folder).stdin(Stdio::null());
+        anyhow::ensure!(command.output()?.status.success());
+        Ok(folder)
+    };
+    let Ok(folder) = build() else {
+        return Ok(ReproRun::NotRun(
+            "it has not been run: it did not compile here, which needs OpenCL's headers (on Debian, ocl-icd-opencl-dev)",
+        ));
+    };
+    if !side.runner.words.is_empty() {
+        return Ok(ReproRun::NotRun("it compiles, but has not been run: the device is on another machine"));
+    }
+    // The program picks its own device, and sets all of its environment that is not particular to this machine.
+    let env = reproducer.sides.of(reproducer.failure.side()).local_env.clone();
+    let outcome = run_reproducer(folder.path().join("repro.exe"), side.driver.clone(), env, setup.timeouts.repro())?;
+    let crashes = reproducer.failure.signature.oracle.kills_process;
+    Ok(match outcome.fate {
+        Fate::Failed { code, .. } if code == 1 || (crashes && code != 2) => ReproRun::Showed,
+        _ if crate::os::interrupted() => return Err(Problem::Interrupted),
+        _ => ReproRun::DidNotShow,
+    })
+}

@@ -1,0 +1,177 @@
+//! The stages of a reduction, in order. Each takes a value and gives one.
+
+use anyhow::bail;
+
+use super::anonymize::{Anonymized, anonymize};
+use super::job::Job;
+use super::publish::{Ending, Final, publish};
+use super::search::{Searched, Searcher};
+use super::tester::{Notes, Tester, Verified};
+use super::{private_files, trim};
+use crate::engine::{Confirmed, Stopped};
+use crate::events::timed;
+use crate::output::{State, migrations};
+use crate::problem::Problem;
+use crate::{report, source};
+
+type Known<T> = Confirmed<<T as crate::engine::Judge>::Baseline>;
+
+/// From a case that is known to fail to the saved result. With no `jobs` there is nothing to search.
+pub(super) fn run<T: Tester>(
+    job: &Job,
+    tester: &T,
+    start: Known<T>,
+    state: State,
+    jobs: usize,
+) -> anyhow::Result<Ending> {
+    let start = prepare(job, tester, start, &state)?;
+    let jobs = jobs.min(source::max_variants(start.case.size().tokens));
+    let mut searcher = Searcher::new(job, tester, state, jobs);
+    let settled = settle(job, tester, start, &mut searcher)?;
+    let result = explain(job, tester, settled)?;
+    let finished = timed(job.narrator, "save", || publish(job, tester, &searcher, result))?;
+    Ok(Ending::Finished(Box::new(finished)))
+}
+
+/// All of this comes before the first save, so that nothing private is ever written.
+fn prepare<T: Tester>(job: &Job, tester: &T, mut start: Known<T>, state: &State) -> anyhow::Result<Known<T>> {
+    if job.reads.has_private() && migrations::may_hold_private_content(state) {
+        start = private_files::replace(job, tester, start)?;
+    }
+    let start = timed(job.narrator, "cut", || tester.cut(&start))?.unwrap_or(start);
+    let start = trim::options(tester, start)?;
+    let Some(Anonymized { confirmed, kept }) = anonymized(job, tester, &start)? else {
+        bail!(Problem::Undecided("the failure did not show again, so the kernel cannot be anonymized".into()));
+    };
+    report::kept_sentence(&kept).iter().for_each(|sentence| job.narrator.say(&format!("note: {sentence}")));
+    Ok(confirmed)
+}
+
+fn anonymized<T: Tester>(job: &Job, tester: &T, known: &Known<T>) -> Result<Option<Anonymized<T::Baseline>>, Problem> {
+    match job.settings.anonymize {
+        true => timed(job.narrator, "anonymize", || anonymize(tester, known)),
+        false => Ok(Some(Anonymized { confirmed: known.clone(), kept: Vec::new() })),
+    }
+}
+
+enum Settled<T: Tester> {
+    Verified(Passed<T>, Stopped),
+    /// With the last case that was confirmed.
+    Interrupted(Known<T>),
+}
+
+/// A case that has passed the final check.
+struct Passed<T: Tester> {
+    verified: Verified<T::Facts>,
+    baseline: T::Baseline,
+    kept: Vec<String>,
+    /// Whether a smaller case has failed it.
+    has_gone_back: bool,
+}
+
+/// Searches, and puts the result to the final check. Where that shows the search to have been misled, it searches again.
+fn settle<T: Tester>(
+    job: &Job,
+    tester: &T,
+    mut start: Known<T>,
+    searcher: &mut Searcher<T>,
+) -> anyhow::Result<Settled<T>> {
+    let mut is_distrusted = false;
+    loop {
+        let searched = timed(job.narrator, "search", || searcher.search(start))?;
+        let passed = match conclude(job, tester, &searched) {
+            Ok(Next::Passed(passed)) => passed,
+            Ok(Next::SearchFrom(clean)) => {
+                start = clean;
+                continue;
+            }
+            Err(Problem::Interrupted) => return Ok(Settled::Interrupted(searched.best().clone())),
+            Err(problem) => bail!(problem),
+        };
+        let Passed { verified, baseline, has_gone_back, .. } = &passed;
+        if *has_gone_back {
+            let tokens = verified.case.size().tokens;
+            job.narrator.say(&format!("note: the smallest case failed that test; going back to {tokens} tokens"));
+        }
+        // Until a failure is known to be flaky, each miss is taken for final.
+        let is_newly_flaky = verified.rate.is_flaky() && !T::rate(baseline).is_flaky();
+        let is_newly_distrusted = *has_gone_back && !is_distrusted;
+        if !searcher.has_jobs() || !(is_newly_flaky || is_newly_distrusted) {
+            return Ok(Settled::Verified(passed, searched.stopped));
+        }
+        if job.is_late() {
+            return Ok(Settled::Verified(passed, Stopped::TimeLimit));
+        }
+        is_distrusted |= is_newly_distrusted;
+        let baseline = if is_newly_flaky { T::with_rate(baseline, verified.rate) } else { baseline.clone() };
+        let baseline = if is_distrusted { T::distrusted(&baseline) } else { baseline };
+        start = Confirmed { case: verified.case.clone(), baseline };
+    }
+}
+
+enum Next<T: Tester> {
+    Passed(Passed<T>),
+    SearchFrom(Known<T>),
+}
+
+fn conclude<T: Tester>(job: &Job, tester: &T, searched: &Searched<T>) -> Result<Next<T>, Problem> {
+    if searched.stopped == Stopped::Interrupt {
+        return Err(Problem::Interrupted);
+    }
+    // What could not be cut from a large case may come out of a small one.
+    let has_shrunk = searched.stopped == Stopped::Fixpoint && searched.confirmed.len() > 1;
+    if has_shrunk && let Some(clean) = tester.cut(searched.best())? {
+        return Ok(Next::SearchFrom(clean));
+    }
+    job.narrator.say("testing the result in fresh processes, and gathering evidence");
+    timed(job.narrator, "final-check", || last_to_pass(job, tester, searched))?.map(Next::Passed).ok_or_else(|| {
+        let folder = job.folder.path().display();
+        Problem::Undecided(format!(
+            "the failure no longer shows, even with the kernel that first showed it; do not trust {folder}"
+        ))
+    })
+}
+
+/// The smallest of the confirmed cases that passes the final check.
+fn last_to_pass<T: Tester>(job: &Job, tester: &T, searched: &Searched<T>) -> Result<Option<Passed<T>>, Problem> {
+    let best = searched.best();
+    let trimmed =
+        (searched.stopped == Stopped::TimeLimit).then(|| trim::code_and_data(tester, best.clone())).transpose()?;
+    let trimmed = trimmed.filter(|trimmed| trimmed.case.digest() != best.case.digest());
+    let steps_back = searched.confirmed.iter().rev().enumerate();
+    // If `repro.c` shows the failure for none of them, the cause lies elsewhere.
+    let mut fallback = None;
+    for (steps, candidate) in trimmed.iter().map(|trimmed| (0, trimmed)).chain(steps_back) {
+        // Once more: the names are numbered anew, and a small case may need less of what a large one did.
+        let Some(Anonymized { confirmed, kept }) = anonymized(job, tester, candidate)? else { continue };
+        let Some(verified) = tester.verify(&confirmed, searched.last_runs.as_ref())? else { continue };
+        let passed = Passed { verified, baseline: confirmed.baseline, kept, has_gone_back: steps > 0 };
+        if passed.verified.stands_alone {
+            return Ok(Some(passed));
+        }
+        fallback = fallback.or(Some(passed));
+    }
+    Ok(fallback)
+}
+
+fn explain<T: Tester>(job: &Job, tester: &T, settled: Settled<T>) -> Result<Final<T::Baseline>, Problem> {
+    let unverified = |known: Known<T>| Final {
+        case: tester.presented(&known),
+        rate: Some(T::rate(&known.baseline)).filter(|rate| rate.is_flaky()).unwrap_or(crate::oracle::Rate::ALWAYS),
+        baseline: known.baseline,
+        stopped: Stopped::Interrupt,
+        kept: Vec::new(),
+        evidence: None,
+    };
+    let (Passed { verified, baseline, kept, .. }, stopped) = match settled {
+        Settled::Verified(passed, stopped) => (passed, stopped),
+        Settled::Interrupted(known) => return Ok(unverified(known)),
+    };
+    let case = verified.case.clone();
+    let rate = verified.rate;
+    let notes = Notes { kept: kept.clone(), is_cut_short: stopped == Stopped::TimeLimit };
+    match timed(job.narrator, "explain", || tester.explain(verified, notes)) {
+        Err(Problem::Interrupted) => Ok(unverified(Confirmed { case, baseline })),
+        evidence => Ok(Final { case, baseline, rate, stopped, kept, evidence: evidence? }),
+    }
+}

@@ -1,0 +1,56 @@
+//! Finds the least that a failure needs of some parts, where each try is a confirmation.
+
+use std::collections::BTreeSet;
+
+use crate::case::Case;
+use crate::engine::{Decision, Judge};
+use crate::problem::Problem;
+
+/// What is kept because of a miss by chance would be published for nothing.
+const TRIES: usize = 3;
+
+pub(super) fn persistently<J: Judge>(
+    judge: &J,
+    baseline: &J::Baseline,
+    case: &Case,
+) -> Result<Option<J::Baseline>, Problem> {
+    for _ in 0..TRIES {
+        match judge.confirm(baseline, case)? {
+            Decision::Inconclusive(_) => {}
+            decision => return Ok(decision.accepted()),
+        }
+    }
+    Ok(None)
+}
+
+/// The items that `attempt` cannot do without, and what it gave with only those. It tries to leave out all, then each
+/// of `groups`, and then their halves.
+pub(super) fn fewest<'a, T: Clone + Ord, R>(
+    all: &'a [T],
+    groups: Vec<&'a [T]>,
+    attempt: impl Fn(&BTreeSet<T>) -> Result<Option<R>, Problem>,
+) -> Result<(BTreeSet<T>, Option<R>), Problem> {
+    let (mut kept, mut found) = (BTreeSet::from_iter(all.iter().cloned()), None);
+    let (mut pending, mut groups) = (vec![all], Some(groups).filter(|groups| groups.len() > 1));
+    while let Some(part) = pending.pop().filter(|part| !part.is_empty()) {
+        let fewer = &kept - &part.iter().cloned().collect();
+        match (attempt(&fewer)?, groups.take()) {
+            (Some(result), _) => (kept, found) = (fewer, Some(result)),
+            (None, Some(groups)) => pending.extend(groups),
+            (None, None) if part.len() > 1 => pending.extend(part.chunks(part.len().div_ceil(2))),
+            (None, None) => {}
+        }
+    }
+    Ok((kept, found))
+}
+
+#[test]
+fn only_what_is_needed_is_kept() {
+    let (all, tries) = (Vec::from_iter(0..1000), std::cell::Cell::new(0));
+    let attempt = |kept: &BTreeSet<i32>| {
+        tries.set(tries.get() + 1);
+        Ok((kept.contains(&7) && kept.contains(&900)).then_some(kept.len()))
+    };
+    assert_eq!(fewest(&all, Vec::new(), attempt).unwrap(), ([7, 900].into(), Some(2)));
+    assert!(tries.get() < 42);
+}

@@ -1,0 +1,40 @@
+//! The files of a result.
+
+use std::io::{Cursor, Write};
+
+use super::{Evidence, Reproducer, markdown};
+use crate::case::Case;
+use crate::launch::Bytes;
+use crate::syntax::Language;
+
+/// Names and contents.
+pub(crate) type Files = Vec<(String, Bytes)>;
+
+/// A case's data files, then its source and its launch.
+pub(crate) fn case_files(stem: &str, case: &Case, has_launch: bool) -> Files {
+    let written = case.launch.write();
+    let extension = if case.language() == Language::C { "c" } else { "cl" };
+    let launch = has_launch.then(|| (format!("{stem}.toml"), written.text.into()));
+    written
+        .files
+        .into_iter()
+        .chain([(format!("{stem}.{extension}"), case.source().to_owned().into())])
+        .chain(launch)
+        .collect()
+}
+
+/// The case, `repro.c` and `report.md`, and a zip of them all with the compiler's files.
+pub(crate) fn bundle(evidence: &Evidence) -> anyhow::Result<Files> {
+    let mut files = case_files("reduced", &evidence.case, true);
+    files.push(("repro.c".into(), Reproducer::of(evidence).text()?.into()));
+    files.push(("report.md".into(), markdown::report(evidence)?.into()));
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let from_compiler =
+        evidence.findings.files.iter().map(|(name, content)| (format!("compiler/{name}"), content.clone()));
+    for (name, content) in &files.iter().cloned().chain(from_compiler).collect::<Files>() {
+        archive.start_file(name, zip::write::SimpleFileOptions::default())?;
+        archive.write_all(content)?;
+    }
+    files.push(("reproducer.zip".into(), archive.finish()?.into_inner().into()));
+    Ok(files)
+}

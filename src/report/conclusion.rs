@@ -1,0 +1,258 @@
+//! A verdict in words.
+
+use serde::{Deserialize, Serialize};
+
+use super::sentences::{difference_lines, witnesses};
+use super::{Disclosure, Listing, SidesFacts};
+use crate::check::{Detection, Verdict};
+use crate::interpreter::{Cause, FindingKind};
+use crate::oracle::{Failure, Oracle, Prediction, Rate, Signature, Status, Which, unexpected};
+use crate::plural::counted;
+use crate::sides;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Answer {
+    Failure,
+    NoFailure,
+    KernelFault,
+    AllowedDifference,
+    Unsure,
+}
+
+impl std::fmt::Display for Answer {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(["failure", "no-failure", "kernel-fault", "allowed-difference", "unsure"][*self as usize])
+    }
+}
+
+/// This is also the JSON of `clreduce check`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Conclusion {
+    pub verdict: Answer,
+    pub reason: String,
+    pub details: Vec<String>,
+    pub oracle: Option<Oracle>,
+    pub signature: Option<String>,
+    pub guard: Option<Status>,
+    pub reproduced: Option<Rate>,
+    /// The guessed launch, if it was guessed.
+    pub guessed: Option<String>,
+    /// For a kernel that is at fault: whether the sides differ too, if they were run.
+    pub sides_differ: Option<bool>,
+}
+
+const SHOWN_FINDINGS: usize = 5;
+
+impl Conclusion {
+    pub fn new(verdict: Answer, reason: impl Into<String>, details: Vec<String>) -> Conclusion {
+        Conclusion {
+            verdict,
+            reason: reason.into(),
+            details,
+            oracle: None,
+            signature: None,
+            guard: None,
+            reproduced: None,
+            guessed: None,
+            sides_differ: None,
+        }
+    }
+}
+
+impl Detection {
+    pub fn conclusion(&self) -> Conclusion {
+        let (case, listing) = (&self.candidate.case, self.listing());
+        let conclusion = match &self.verdict {
+            Verdict::Failure(failure) => self.of_failure(failure),
+            Verdict::StrictFailure(strict) => self.of_failure(&strict.2),
+            Verdict::KernelFault { prediction, seen } => self.of_fault(prediction, seen.as_ref()),
+            Verdict::NoFailure { runs, other, gap } => {
+                let mut advice = other.as_ref().map_or_else(
+                    || self.advice(),
+                    |other| {
+                        vec![
+                            format!("something else was seen: {other}"),
+                            format!("To go after that, use --oracle {} without --match.", other.oracle),
+                        ]
+                    },
+                );
+                advice.splice(..0, gap.iter().flat_map(|prediction| self.findings(prediction)));
+                let runs_made = counted(*runs as usize, "fresh run");
+                let reason = match case.launch.call {
+                    Some(_) if gap.is_some() => {
+                        format!("the sides agree in {runs_made}, but the interpreter could not check them")
+                    }
+                    Some(_) => format!("no failure in {runs_made}"),
+                    None => format!("no failure of the build in {runs_made}; no kernel was launched"),
+                };
+                Conclusion {
+                    reproduced: Some(Rate { hits: 0, runs: *runs }),
+                    ..Conclusion::new(Answer::NoFailure, reason, advice)
+                }
+            }
+            Verdict::Unexpected(differences, prediction) => {
+                let mut details = difference_lines(case, differences, ["actual", "expected"]);
+                details.extend(self.findings(prediction));
+                details.extend(
+                    prediction
+                        .outputs()
+                        .map(|_| "The interpreter allows the driver's values, so check the expected ones.".into()),
+                );
+                Conclusion::new(
+                    Answer::Unsure,
+                    "both sides differ from the output that the launch file expects",
+                    details,
+                )
+            }
+            Verdict::Allowed(differences, mark) => {
+                let freedom = mark.cause().map_or("the order of printed text".into(), |cause| {
+                    format!("{}, at {}", Cause::describe(cause), listing.line(mark.site()))
+                });
+                let reason = format!("the results differ, but the specification allows that: {freedom}");
+                Conclusion::new(
+                    Answer::AllowedDifference,
+                    reason,
+                    difference_lines(case, differences, ["tested", "reference"]),
+                )
+            }
+            Verdict::Outvoted(differences) => {
+                let mut details = difference_lines(case, differences, ["tested", "reference"]);
+                details.push("clreduce itself may be wrong here; please report this kernel to it.".into());
+                Conclusion::new(
+                    Answer::Unsure,
+                    "the two sides agree with each other, but not with the interpreter",
+                    details,
+                )
+            }
+            Verdict::Endless(prediction) => {
+                let mut details = self.findings(prediction);
+                let is_withheld = self.setup.has_gpu() && !self.setup.may_hang_gpu;
+                details.extend(is_withheld.then(|| {
+                    "It was not sent to the GPU, which it might freeze; --allow-gpu-hang takes that risk.".into()
+                }));
+                details.push("If it is only slow, raise --timeout.".into());
+                let has_run = !is_withheld || prediction.has(FindingKind::Unfinished);
+                Conclusion::new(
+                    Answer::Unsure,
+                    if has_run {
+                        "the kernel does not finish, so it may never end"
+                    } else {
+                        "the kernel is not known to end"
+                    },
+                    details,
+                )
+            }
+            Verdict::Unsure(why) => Conclusion::new(Answer::Unsure, why, Vec::new()),
+        };
+        Conclusion { guessed: self.candidate.guess.as_ref().map(|guess| guess.summary.clone()), ..conclusion }
+    }
+
+    fn listing(&self) -> Listing<'_> {
+        Listing { case: &self.candidate.case, map: &self.candidate.map }
+    }
+
+    fn findings(&self, prediction: &Prediction) -> Vec<String> {
+        prediction.findings().take(SHOWN_FINDINGS).map(|finding| self.listing().summary(finding)).collect()
+    }
+
+    /// `seen` is what sets the sides apart, if they were run.
+    fn of_fault(&self, prediction: &Prediction, seen: Option<&Option<Signature>>) -> Conclusion {
+        let mut details = self.findings(prediction);
+        if self.blames_guess() {
+            details.push("Run `clreduce init` on the kernel and give it real sizes and data, or record them with `clreduce capture`.".into());
+            return Conclusion::new(
+                Answer::Unsure,
+                "every guessed launch runs into a fault, which may come from the guess and not from the kernel",
+                details,
+            );
+        }
+        if prediction.findings().all(|finding| finding.kind.may_come_from_launch()) {
+            details
+                .push("This is with the launch file's sizes and data: check that they are your application's.".into());
+        }
+        details.push(match seen {
+            Some(Some(signature)) => format!("The sides differ too ({signature}). If the fault has nothing to do with that, --allow-existing-faults tries to cut it away."),
+            Some(None) => "The sides do not differ.".into(),
+            None => "It was not sent to the GPU, so it is not known whether the sides differ.".into(),
+        });
+        details.push("`clreduce lint` shows the fault in full.".into());
+        let reason = "the kernel itself is at fault, so a driver may do anything with it";
+        Conclusion {
+            guard: Some(Status::Faulty),
+            sides_differ: seen.map(Option::is_some),
+            ..Conclusion::new(Answer::KernelFault, reason, details)
+        }
+    }
+
+    fn of_failure(&self, failure: &Failure) -> Conclusion {
+        let Failure { signature, rate, pair, differences, prediction, needs_no_kernel } = failure;
+        let (case, status) = (&self.candidate.case, prediction.status());
+        let mut details = difference_lines(case, differences, ["tested", "reference"]);
+        if signature.is_rejection() {
+            details.extend(self.candidate.map.translate(&pair.of(signature.side).rejection()).lines().map(Into::into));
+        }
+        let in_full = Disclosure { needed: Disclosure::negotiable(&self.setup), is_anonymous: false };
+        details.extend(witnesses(failure, &SidesFacts::new(&self.setup, &in_full)));
+        details.extend(
+            self.is_strict
+                .then(|| "This is with `native_` functions made precise, contraction off and no fast math.".into()),
+        );
+        let has_expected = case.launch.memories().any(|(_, memory)| memory.expected.is_some());
+        let is_as_expected = |which: &Which| {
+            has_expected
+                && pair.of(*which).outputs().is_some_and(|outputs| unexpected(&case.launch, outputs).is_empty())
+        };
+        details.extend(
+            Which::BOTH
+                .into_iter()
+                .filter(is_as_expected)
+                .map(|side| format!("The {side} side gives the expected output.")),
+        );
+        if *needs_no_kernel {
+            details.push("This failure needs no kernel.".into());
+        } else {
+            details.extend(
+                self.findings(prediction).into_iter().map(|finding| format!("the kernel is not clean: {finding}")),
+            );
+        }
+        details.extend((status == Status::Off).then(|| "The guard is off, so the kernel may be at fault.".into()));
+        // A compiler must not crash or stall whatever the source holds, but it may reject what we do not understand.
+        let is_sure = *needs_no_kernel || signature.needs_no_valid_kernel() || !prediction.has_gap();
+        let doubt = if is_sure { "" } else { ", but the kernel could not be shown to be free of faults" };
+        Conclusion {
+            oracle: Some(signature.oracle),
+            signature: Some(signature.to_string()),
+            guard: Some(status),
+            reproduced: Some(*rate),
+            ..Conclusion::new(
+                if is_sure { Answer::Failure } else { Answer::Unsure },
+                format!("{signature}, in {rate}{doubt}"),
+                details,
+            )
+        }
+    }
+
+    /// What to try when nothing fails.
+    fn advice(&self) -> Vec<String> {
+        let (mut advice, tested) = (Vec::new(), self.setup.side(Which::Tested));
+        if let Some(tested) = tested.driver().filter(|_| tested.device() == self.setup.side(Which::Reference).device())
+        {
+            let installed = match tested.spec.driver {
+                None => tested.devices.clone(),
+                Some(_) => sides::list_devices(&Default::default(), self.setup.timeouts.patient().other)
+                    .ok()
+                    .and_then(Result::ok)
+                    .unwrap_or_default(),
+            };
+            let others =
+                installed.iter().enumerate().filter(|(_, device)| **device != tested.device && !device.is_oclgrind());
+            let flag = |index: usize| {
+                if tested.spec.driver.is_none() { format!("--device {index}") } else { "--driver".into() }
+            };
+            advice.extend(others.map(|(index, device)| format!("also installed ({}): {device}", flag(index))));
+        }
+        advice.extend(self.candidate.guess.as_ref().map(|_| "The launch was guessed. The failure may need your application's own: see `clreduce capture` and `clreduce init`.".into()));
+        advice
+    }
+}

@@ -1,0 +1,135 @@
+//! Runs the interpreter, each time with the effort that the question is worth.
+
+use std::time::{Duration, Instant};
+
+use crate::case::{Case, Observations, Working};
+use crate::interpreter::{self, Answer, Budget, Settings, Target};
+use crate::launch::BuildOptions;
+use crate::oracle::{Allowance, Difference, Prediction, Timeouts};
+use crate::os;
+use crate::problem::Problem;
+
+/// Some seconds' work. A group that needs more has very likely met an endless loop.
+const GROUP_STEPS: u64 = 1 << 31;
+/// For a variant of a case that did not finish: about a second's work.
+const UNFINISHED_STEPS: u64 = 1 << 28;
+
+/// Interprets a case of which nothing is known yet. A `timeout` takes the place of the limits above.
+pub(crate) fn interpret(
+    case: &Case,
+    options: &BuildOptions,
+    covers_all: bool,
+    timeout: Option<Duration>,
+) -> Result<Answer, Problem> {
+    let group_steps = timeout.map_or(GROUP_STEPS, |_| u64::MAX);
+    within(
+        Effort {
+            steps: u64::MAX,
+            group_steps,
+            time: timeout.unwrap_or(Timeouts::INTERPRETER_ALONE),
+            is_enough: &|| false,
+        },
+        options,
+        covers_all,
+        |settings| interpreter::interpret(case, settings),
+    )
+}
+
+#[derive(Clone, Copy)]
+struct Effort<'a> {
+    steps: u64,
+    group_steps: u64,
+    time: Duration,
+    is_enough: &'a dyn Fn() -> bool,
+}
+
+fn within<T>(
+    effort: Effort,
+    options: &BuildOptions,
+    covers_all: bool,
+    work: impl FnOnce(&Settings) -> T,
+) -> Result<T, Problem> {
+    let started = Instant::now();
+    let is_over = || os::interrupted() || started.elapsed() > effort.time;
+    let budget =
+        Budget { steps: effort.steps, group_steps: effort.group_steps, is_over: &is_over, is_enough: effort.is_enough };
+    let result = work(&Settings { options, target: Target::ANY, budget, covers_all });
+    if os::interrupted() { Err(Problem::Interrupted) } else { Ok(result) }
+}
+
+/// The interpreter, on the terms of one pair of sides.
+pub(crate) struct Guard {
+    /// Whether it has a say in verdicts.
+    pub(super) is_on: bool,
+    /// A GPU needs its word that a kernel ends, even where it has no other say.
+    pub(super) protects_gpu: bool,
+    /// Both sides' together: a freedom that either side is given is the kernel's.
+    pub(super) options: BuildOptions,
+    pub(super) timeouts: Timeouts,
+}
+
+impl Guard {
+    /// For a case of which nothing is known.
+    pub fn predict(&self, case: &Case) -> Result<Prediction, Problem> {
+        self.predict_until(case, self.timeouts.prediction(), &|| false)
+    }
+
+    /// It stops at a sample of the groups once that `is_enough`.
+    pub fn predict_until(
+        &self,
+        case: &Case,
+        time: Duration,
+        is_enough: &dyn Fn() -> bool,
+    ) -> Result<Prediction, Problem> {
+        let group_steps = self.timeouts.given.map_or(GROUP_STEPS, |_| u64::MAX);
+        self.predict_within(case, Effort { steps: u64::MAX, group_steps, time, is_enough }, true)
+    }
+
+    /// `compares` says whether its outputs are needed.
+    pub fn predict_variant(&self, case: &Case, parent: &Allowance, compares: bool) -> Result<Prediction, Problem> {
+        self.predict_within(case, self.effort_like(parent, 1), compares)
+    }
+
+    /// A few times what a case with this allowance took, since an edit may well add work.
+    fn effort_like(&self, allowance: &Allowance, factor: u64) -> Effort<'static> {
+        let steps = match allowance.is_finished {
+            true => allowance.steps.saturating_mul(4 * factor).saturating_add(1 << 20),
+            false => UNFINISHED_STEPS,
+        };
+        Effort {
+            steps,
+            group_steps: steps,
+            time: self.timeouts.prediction().max(allowance.time * 8),
+            is_enough: &|| false,
+        }
+    }
+
+    fn predict_within(&self, case: &Case, effort: Effort, covers_all: bool) -> Result<Prediction, Problem> {
+        if !self.is_on && !self.protects_gpu {
+            return Ok(Prediction::default());
+        }
+        let started = Instant::now();
+        let answer =
+            within(effort, &self.options, covers_all && self.is_on, |settings| interpreter::interpret(case, settings))?;
+        Ok(Prediction::new(case, answer, self.is_on, started.elapsed()))
+    }
+
+    /// How the interpreter arrives at the value that it expects in the place of a wrong one.
+    pub fn working(&self, case: &Case, Difference { arg, component, expected, .. }: &Difference) -> Option<Working> {
+        expected.as_ref()?;
+        case.launch.args().get(*arg)?.data().filter(|data| component.range().end <= data.bytes.len())?;
+        let effort = Effort {
+            steps: UNFINISHED_STEPS,
+            group_steps: UNFINISHED_STEPS,
+            time: self.timeouts.sample(),
+            is_enough: &|| false,
+        };
+        within(effort, &self.options, false, |settings| interpreter::working(case, settings, *arg, *component)).ok()?
+    }
+
+    pub fn observe(&self, case: &Case, own: &Allowance) -> Observations {
+        // Watching takes steps of its own.
+        let effort = self.effort_like(own, 4);
+        within(effort, &self.options, false, |settings| interpreter::observe(case, settings)).unwrap_or_default()
+    }
+}

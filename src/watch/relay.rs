@@ -1,0 +1,73 @@
+//! Runs the application, and hands each of its steps to the checker.
+
+use std::sync::Mutex;
+use std::sync::mpsc::{self, SyncSender};
+use std::time::Duration;
+
+use super::checker::Checker;
+use super::summary::Watched;
+use crate::capture::{Application, Ending, Observer, Omissions, Position, Step, Wants};
+use crate::events::Narrator;
+use crate::os;
+use crate::reduce::Settings;
+use crate::sides::Connections;
+
+/// After Ctrl-C, the application takes up to four seconds to stop. The launches in hand get one more.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The application's side of the checker, which runs beside it.
+struct Relay<'a> {
+    steps: SyncSender<(Step, Ending)>,
+    checker: &'a Mutex<Checker<'a>>,
+    omissions: &'a Mutex<Omissions>,
+    settings: &'a Settings,
+    most_bytes: u64,
+}
+
+/// Suspects are saved in `folder`. `most_bytes` is for one launch's data.
+pub(super) fn observe(
+    application: &Application,
+    folder: &os::OutputFolder,
+    most_bytes: u64,
+    connections: &Connections,
+    settings: &Settings,
+    narrator: &dyn Narrator,
+) -> anyhow::Result<Watched> {
+    let omissions = Mutex::default();
+    let checker = Mutex::new(Checker::new(folder, connections, &settings.query, &omissions, narrator));
+    // One launch is being checked, one waits, and the application is held back with a third.
+    let (steps, arrivals) = mpsc::sync_channel(1);
+    let check_all = || arrivals.into_iter().for_each(|(step, ending)| checker.lock().unwrap().check(step, ending));
+    let relay = Relay { steps, checker: &checker, omissions: &omissions, settings, most_bytes };
+    let ctrl_c = &os::CtrlC::take_over(PATIENCE);
+    let ((), ended) = os::side_by_side(check_all, move || application.run(&relay, ctrl_c, narrator));
+    let checked = std::mem::take(&mut checker.lock().unwrap().checked);
+    Ok(Watched { ended: ended?, checked, omissions: std::mem::take(&mut omissions.lock().unwrap()) })
+}
+
+impl Observer for Relay<'_> {
+    fn wants(&self, position: &Position) -> Wants {
+        if self.settings.launch.kernel.as_ref().is_some_and(|only| *only != position.kernel) {
+            self.passed(position, "--kernel names another");
+            return Wants::Nothing;
+        }
+        Wants::Outputs { most_bytes: self.most_bytes }
+    }
+
+    fn passed(&self, position: &Position, why: &str) {
+        self.omissions.lock().unwrap().add(&position.kernel, why);
+    }
+
+    fn ended(&self, step: Step, ending: Ending) {
+        // The checker outlives every step.
+        let _ = self.steps.send((step, ending));
+    }
+
+    fn patience(&self) -> Duration {
+        self.settings.sides.timeouts.sample()
+    }
+
+    fn is_hopeless(&self, step: &Step) -> bool {
+        self.checker.lock().unwrap().is_hopeless(step.clone()).unwrap_or(false)
+    }
+}

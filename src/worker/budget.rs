@@ -1,0 +1,99 @@
+//! One budget for all of the processes that hold a driver.
+//!
+//! Such a process takes 170 to 300 MB, and a second or two to start. So an idle one is kept for as long as there is
+//! room, and the one that was used longest ago makes way for a new one. A run never waits here: how many run at once
+//! is the caller's choice.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::link::Link;
+
+struct Budget {
+    /// `None` until a command says how many it needs.
+    limit: Option<usize>,
+    running: usize,
+    /// The least recently used first.
+    idle: Vec<Idle>,
+}
+
+struct Idle {
+    account: u64,
+    link: Link,
+    /// A local supervisor with no child costs next to nothing. A remote one may hold a batch job.
+    counts: bool,
+}
+
+fn budget() -> MutexGuard<'static, Budget> {
+    static BUDGET: Mutex<Budget> = Mutex::new(Budget { limit: None, running: 0, idle: Vec::new() });
+    BUDGET.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes room for this many more processes.
+pub(crate) fn allow(processes: usize) {
+    *budget().limit.get_or_insert(0) += processes;
+}
+
+/// Dropping a link waits for its process, so all are told first.
+fn dismiss(mut workers: Vec<Idle>) {
+    workers.iter_mut().for_each(|idle| idle.link.dismiss());
+}
+
+/// One pool's part of the budget. Its idle workers end with it.
+pub(super) struct Account {
+    id: u64,
+    is_remote: bool,
+}
+
+/// A run that counts against the budget until this is dropped.
+pub(super) struct Lease(());
+
+impl Account {
+    pub fn new(is_remote: bool) -> Account {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Account { id: NEXT.fetch_add(1, Ordering::Relaxed), is_remote }
+    }
+
+    /// Begins a run, with the idle link that `rank` puts highest. It gives `None` to a link that will not do.
+    pub fn lease<Rank: Ord>(&self, rank: impl Fn(&Link) -> Option<Rank>) -> (Lease, Option<Link>) {
+        let mut budget = budget();
+        let own = budget.idle.iter().enumerate().filter(|(_, idle)| idle.account == self.id);
+        let best = own.filter_map(|(index, idle)| Some((rank(&idle.link)?, index))).max();
+        let link = best.map(|(_, index)| budget.idle.remove(index).link);
+        budget.running += 1;
+        let alive = budget.running + budget.idle.iter().filter(|idle| idle.counts).count();
+        let excess = budget.limit.map_or(0, |limit| alive.saturating_sub(limit));
+        let evicted = budget.idle.extract_if(.., |idle| idle.counts).take(excess).collect();
+        drop(budget);
+        dismiss(evicted);
+        (Lease(()), link)
+    }
+
+    /// Ends a run, and keeps its link for another.
+    pub fn give_back(&self, lease: Lease, link: Link) {
+        drop(lease);
+        let counts = self.is_remote || !link.programs.is_empty();
+        budget().idle.push(Idle { account: self.id, link, counts });
+    }
+
+    pub fn idle_count(&self) -> usize {
+        budget().idle.iter().filter(|idle| idle.account == self.id).count()
+    }
+
+    pub fn dismiss_idle(&self) {
+        let own = budget().idle.extract_if(.., |idle| idle.account == self.id).collect();
+        dismiss(own);
+    }
+}
+
+impl Drop for Account {
+    fn drop(&mut self) {
+        self.dismiss_idle();
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        budget().running -= 1;
+    }
+}
