@@ -5,7 +5,7 @@ pub(crate) const WORK_FOLDER: &str = "POCL_CACHE_DIR";
 /// Leaves PoCL with the one thread that `Forks::OnItsThread` asks for.
 pub(crate) const ONE_THREAD: (&str, &str) = ("POCL_MAX_PTHREAD_COUNT", "1");
 
-pub(crate) struct Known {
+pub(crate) struct KnownDriver {
     /// A word in the platform's name.
     platform: &'static str,
     /// `None` if that makes no difference.
@@ -18,7 +18,7 @@ pub(crate) struct Known {
     /// Whether a new process costs as much as dozens of small builds.
     pub starts_slowly: bool,
     /// One that it reads for every build.
-    pub header: Option<Header>,
+    pub header: Option<DriverHeader>,
     /// How a process that has loaded it can be copied, if at all.
     pub forks: Option<Forks>,
     /// Settings that change how it compiles: `KEY=VALUE` for the environment, or a build option, which starts with `-`.
@@ -46,7 +46,7 @@ pub(crate) enum Compiles {
     Unknown,
 }
 
-pub(crate) struct Header {
+pub(crate) struct DriverHeader {
     /// The macro that keeps it from being read.
     pub guard: &'static str,
     pub text: HeaderText,
@@ -75,7 +75,7 @@ pub(crate) enum Route {
     Library(&'static str),
 }
 
-const LITTLE: Known = Known {
+const LITTLE: KnownDriver = KnownDriver {
     platform: "",
     is_gpu: Some(true),
     no_cache: &[],
@@ -93,15 +93,15 @@ const LITTLE: Known = Known {
     tracker: "",
 };
 
-const KNOWN: [Known; 6] = [
-    Known {
+const KNOWN: [KnownDriver; 6] = [
+    KnownDriver {
         platform: "Portable",
         is_gpu: Some(false),
         no_cache: &[("POCL_KERNEL_CACHE", "0")],
         compiles: Compiles::AtLaunch { unmarked: &["basic", "cpu-minimal"] },
         obeys_opt_disable: false,
         starts_slowly: true,
-        header: Some(Header { guard: "_OPENCL_H_", text: HeaderText::File("share/pocl/include/opencl-c.h") }),
+        header: Some(DriverHeader { guard: "_OPENCL_H_", text: HeaderText::File("share/pocl/include/opencl-c.h") }),
         forks: Some(Forks::OnItsThread),
         switches: &["POCL_WORK_GROUP_METHOD=loops"],
         x86_switches: &["POCL_KERNELLIB_NAME=sse2"],
@@ -112,11 +112,14 @@ const KNOWN: [Known; 6] = [
         dumped: &["program.bc", "parallel.bc"],
         tracker: "https://github.com/pocl/pocl/issues",
     },
-    Known {
+    KnownDriver {
         platform: "Intel",
         is_gpu: Some(false),
         compiles: Compiles::AtBuild,
-        header: Some(Header { guard: "_OPENCL_CTH_", text: HeaderText::Embedded(&["sub_group", "intel", "half"]) }),
+        header: Some(DriverHeader {
+            guard: "_OPENCL_CTH_",
+            text: HeaderText::Embedded(&["sub_group", "intel", "half"]),
+        }),
         obeys_opt_disable: true,
         forks: Some(Forks::Anywhere),
         switches: &["CL_CONFIG_USE_VECTORIZER=false"],
@@ -127,7 +130,7 @@ const KNOWN: [Known; 6] = [
         tracker: "https://community.intel.com/t5/OpenCL-for-CPU/bd-p/opencl",
         ..LITTLE
     },
-    Known {
+    KnownDriver {
         platform: "Intel",
         no_cache: &[("NEO_CACHE_PERSISTENT", "0")],
         switches: &["-cl-intel-256-GRF-per-thread"],
@@ -136,14 +139,14 @@ const KNOWN: [Known; 6] = [
         tracker: "https://github.com/intel/intel-graphics-compiler/issues",
         ..LITTLE
     },
-    Known {
+    KnownDriver {
         platform: "NVIDIA",
         no_cache: &[("CUDA_CACHE_DISABLE", "1")],
         switches: &["-cl-nv-opt-level=0"],
         tracker: "https://forums.developer.nvidia.com",
         ..LITTLE
     },
-    Known {
+    KnownDriver {
         platform: "AMD",
         no_cache: &[("AMD_COMGR_CACHE", "0")],
         switches: &["-O1"],
@@ -152,7 +155,7 @@ const KNOWN: [Known; 6] = [
         tracker: "https://github.com/ROCm/ROCm/issues",
         ..LITTLE
     },
-    Known {
+    KnownDriver {
         platform: "rusticl",
         is_gpu: None,
         no_cache: &[("MESA_SHADER_CACHE_DISABLE", "true")],
@@ -168,8 +171,8 @@ pub(crate) fn no_caches() -> impl Iterator<Item = (&'static str, &'static str)> 
     KNOWN.iter().flat_map(|known| known.no_cache).copied()
 }
 
-impl Known {
-    pub fn of(platform: &str, is_gpu: bool) -> Option<&'static Known> {
+impl KnownDriver {
+    pub fn of(platform: &str, is_gpu: bool) -> Option<&'static KnownDriver> {
         KNOWN.iter().find(|known| platform.contains(known.platform) && known.is_gpu.is_none_or(|own| own == is_gpu))
     }
 
@@ -191,11 +194,14 @@ impl Known {
 
 #[test]
 fn a_platform_s_cpu_and_gpu_are_different_drivers() {
-    let pocl = Known::of("Portable Computing Language", false).unwrap();
+    let pocl = KnownDriver::of("Portable Computing Language", false).unwrap();
     assert!(pocl.tells_stages("pthread-znver3") && !pocl.tells_stages("basic-znver3"));
     assert!(pocl.switches("7.1")[0].ends_with("cbs") && !pocl.switches("3.1+debian")[0].ends_with("cbs"));
-    assert!(Known::of("Portable Computing Language", true).is_none());
-    assert_eq!(Known::of("Intel(R) OpenCL", false).unwrap().switches("2026.2")[0], "CL_CONFIG_USE_VECTORIZER=false");
-    assert!(Known::of("Intel(R) OpenCL Graphics", true).unwrap().llvm.is_none());
-    assert!(Known::of("rusticl", false).is_some() && no_caches().count() == 5);
+    assert!(KnownDriver::of("Portable Computing Language", true).is_none());
+    assert_eq!(
+        KnownDriver::of("Intel(R) OpenCL", false).unwrap().switches("2026.2")[0],
+        "CL_CONFIG_USE_VECTORIZER=false"
+    );
+    assert!(KnownDriver::of("Intel(R) OpenCL Graphics", true).unwrap().llvm.is_none());
+    assert!(KnownDriver::of("rusticl", false).is_some() && no_caches().count() == 5);
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::oracle::Reason;
 
-pub(crate) trait Narrator: Sync {
+pub(crate) trait Reporter: Sync {
     fn say(&self, text: &str);
 
     /// What is going on now. Most of these lines are never shown.
@@ -19,9 +19,9 @@ pub(crate) trait Narrator: Sync {
     fn log(&self, _event: &Event) {}
 }
 
-pub(crate) struct Silence;
+pub(crate) struct SilentReporter;
 
-impl Narrator for Silence {
+impl Reporter for SilentReporter {
     fn say(&self, _: &str) {}
 }
 
@@ -60,9 +60,9 @@ impl std::fmt::Display for Event<'_> {
     }
 }
 
-pub(crate) fn timed<T>(narrator: &dyn Narrator, name: &str, stage: impl FnOnce() -> T) -> T {
-    narrator.status(&|| format!("stage {name}"));
+pub(crate) fn timed<T>(reporter: &dyn Reporter, name: &str, stage: impl FnOnce() -> T) -> T {
+    reporter.status(&|| format!("stage {name}"));
     let (started, result) = (Instant::now(), stage());
-    narrator.log(&Event::Stage { name, seconds: started.elapsed().as_secs_f64() });
+    reporter.log(&Event::Stage { name, seconds: started.elapsed().as_secs_f64() });
     result
 }

@@ -10,8 +10,8 @@ use anyhow::{Context, bail};
 
 use super::server::{Observer, Server};
 use super::wire::{ADDRESS, NAMED_DRIVERS};
-use super::{Ended, Exit};
-use crate::events::Narrator;
+use super::{ApplicationExit, Ended};
+use crate::events::Reporter;
 use crate::sides::SideSpec;
 use crate::{os, worker};
 
@@ -46,7 +46,7 @@ fn extended(command: &Command, variable: &str, path: &Path) -> anyhow::Result<Os
 }
 
 impl Application<'_> {
-    pub fn run(&self, observer: &dyn Observer, ctrl_c: &os::CtrlC, narrator: &dyn Narrator) -> anyhow::Result<Ended> {
+    pub fn run(&self, observer: &dyn Observer, ctrl_c: &os::CtrlC, reporter: &dyn Reporter) -> anyhow::Result<Ended> {
         let [program, arguments @ ..] = self.words else { bail!("name the application after --") };
         let server = Server::new(observer).context("cannot listen on the loopback interface")?;
         let folder = os::GuardedFolder::new()?;
@@ -77,7 +77,7 @@ impl Application<'_> {
             let accept = &|| server.accept(scope);
             let ends_on_interrupt = self.ends_on_interrupt;
             let mut running =
-                Running { child, relatives, server: &server, accept, ctrl_c, ends_on_interrupt, narrator };
+                Running { child, relatives, server: &server, accept, ctrl_c, ends_on_interrupt, reporter };
             let exit = running.wait();
             let left_running = running.follow();
             server.is_closed.store(true, SeqCst);
@@ -98,22 +98,24 @@ struct Running<'a> {
     accept: &'a dyn Fn(),
     ctrl_c: &'a os::CtrlC,
     ends_on_interrupt: bool,
-    narrator: &'a dyn Narrator,
+    reporter: &'a dyn Reporter,
 }
 
 impl Running<'_> {
     /// Until the application's first process has ended.
-    fn wait(&mut self) -> Exit {
+    fn wait(&mut self) -> ApplicationExit {
         loop {
             (self.accept)();
             match self.child.try_wait() {
-                Ok(Some(_)) if self.ends_on_interrupt && self.ctrl_c.since().is_some() => return Exit::Stopped,
-                Ok(Some(status)) => return Exit::of(status),
+                Ok(Some(_)) if self.ends_on_interrupt && self.ctrl_c.since().is_some() => {
+                    return ApplicationExit::Stopped;
+                }
+                Ok(Some(status)) => return ApplicationExit::of(status),
                 _ if self.stop_if_due() => {
                     // It may have left the session, or there may be no list of processes.
                     let _ = self.child.kill();
                     let _ = self.child.wait();
-                    return Exit::Stopped;
+                    return ApplicationExit::Stopped;
                 }
                 _ => std::thread::sleep(TICK),
             }
@@ -136,7 +138,7 @@ impl Running<'_> {
             if self.server.connections.load(SeqCst) > 0 {
                 last_use = Instant::now();
                 if started.elapsed() > TIME_TO_CONNECT && !std::mem::replace(&mut is_told, true) {
-                    self.narrator.say("clreduce: following processes that the application has left; Ctrl-C goes on");
+                    self.reporter.say("clreduce: following processes that the application has left; Ctrl-C goes on");
                 }
             } else {
                 let names = self.relatives.names();

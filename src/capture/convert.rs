@@ -8,12 +8,14 @@ use anyhow::{Context, bail};
 
 use super::Step;
 use super::program::{Joined, headers};
-use super::wire::{self, Argument, Program};
+use super::wire::{self, WireArgument, WireProgram};
 use crate::case::Case;
-use crate::events::Silence;
+use crate::events::SilentReporter;
 use crate::input;
-use crate::launch::signature::{self, Wants};
-use crate::launch::{Access, Arg, Call, Data, Element, Image, Launch, Memory, Origin, Range, Sampler, Written};
+use crate::launch::signature::{self, ExpectedArg};
+use crate::launch::{
+    AccessFlag, Arg, Call, Data, Element, Image, Launch, LaunchOrigin, MemoryObject, Range, Sampler, WrittenLaunch,
+};
 use crate::output::migrations;
 use crate::sides::DriverSide;
 use crate::source::{LineMap, SourceFile};
@@ -21,7 +23,7 @@ use crate::syntax::{Language, Number, Scalar};
 use crate::{os, report};
 
 /// A tree takes many times the memory of its text.
-const MOST_PARSED: usize = 16;
+const MAX_PARSED: usize = 16;
 
 /// A program as the interpreter takes it.
 pub(crate) struct Parsed {
@@ -30,7 +32,7 @@ pub(crate) struct Parsed {
     pub map: LineMap,
     /// Of the source as the application gave it.
     pub digest: blake3::Hash,
-    program: Arc<Program>,
+    program: Arc<WireProgram>,
     device: Option<String>,
     joined: Joined,
 }
@@ -51,14 +53,14 @@ impl Converter {
             None => Arc::new(Parsed::of(step.program.clone(), device, side)?),
         };
         self.0.push_front(parsed.clone());
-        self.0.truncate(MOST_PARSED);
+        self.0.truncate(MAX_PARSED);
         Ok(parsed)
     }
 }
 
 impl Parsed {
     fn of(
-        program: Arc<Program>,
+        program: Arc<WireProgram>,
         device: Option<String>,
         side: impl FnOnce() -> Option<DriverSide>,
     ) -> anyhow::Result<Parsed> {
@@ -70,7 +72,7 @@ impl Parsed {
         file.check_limits()?;
         options.includes.insert(0, header_folder.path().into());
         let side = regex::regex!(r"#\s*(if|include)").is_match(&file.text).then(side).flatten();
-        let (text, options) = match input::expand(&file, &options, side.as_ref(), &mut Vec::new(), &Silence) {
+        let (text, options) = match input::expand(&file, &options, side.as_ref(), &mut Vec::new(), &SilentReporter) {
             Ok(Some(text)) => (text, joined.options.for_compiler.clone()),
             _ => (file.unexpanded(), joined.options.in_full()),
         };
@@ -99,9 +101,9 @@ impl Parsed {
         read("kernel.cl") == self.joined.source && launch == self.written_launch(case, None).text
     }
 
-    fn written_launch(&self, case: &Case, number: Option<u64>) -> Written {
+    fn written_launch(&self, case: &Case, number: Option<u64>) -> WrittenLaunch {
         let launch = Launch { options: self.joined.options.in_full(), call: case.launch.call.clone() };
-        launch.write_from(&Origin { device: self.device.clone(), number })
+        launch.write_from(&LaunchOrigin { device: self.device.clone(), number })
     }
 
     /// Puts the application's own source into a new folder, under the first free name. It gives the kernel's path.
@@ -116,13 +118,13 @@ impl Parsed {
             self.written_launch(case, step.position().map(|position| position.number).filter(|number| *number > 0));
         let own =
             [("kernel.cl".into(), self.joined.source.clone().into()), ("kernel.toml".into(), written.text.into())];
-        let files: report::Files = headers(&self.program).into_iter().chain(written.files).chain(own).collect();
+        let files: report::NamedFiles = headers(&self.program).into_iter().chain(written.files).chain(own).collect();
         let folder =
             out.add_folder(names, &files).with_context(|| format!("cannot write to {}", out.path().display()))?;
         Ok(folder.join("kernel.cl"))
     }
 
-    fn call(&self, kernel: &str, launch: &mut wire::Launch) -> anyhow::Result<Call> {
+    fn call(&self, kernel: &str, launch: &mut wire::WireLaunch) -> anyhow::Result<Call> {
         let given = |index: usize| launch.sizes.get(index).filter(|sizes| sizes.iter().any(|&size| size > 0)).cloned();
         let range = Range { global: given(0).unwrap_or_default(), local: given(1), offset: given(2) };
         if let Some(problem) = range.problem() {
@@ -151,51 +153,53 @@ pub(crate) fn stem(step: &Step) -> String {
     name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).take(100).collect()
 }
 
-fn convert(argument: Argument, wants: Option<&Wants>) -> anyhow::Result<Arg> {
+fn convert(argument: WireArgument, wants: Option<&ExpectedArg>) -> anyhow::Result<Arg> {
     Ok(match (argument, wants) {
-        (Argument::Value { bytes }, Some(Wants::Buffer(_))) if bytes.iter().all(|&byte| byte == 0) => Arg::Null,
-        (Argument::Value { .. }, Some(Wants::Buffer(_) | Wants::Image(_) | Wants::Sampler)) => {
+        (WireArgument::Value { bytes }, Some(ExpectedArg::Buffer(_))) if bytes.iter().all(|&byte| byte == 0) => {
+            Arg::Null
+        }
+        (WireArgument::Value { .. }, Some(ExpectedArg::Buffer(_) | ExpectedArg::Image(_) | ExpectedArg::Sampler)) => {
             bail!("its content before the launch is not known")
         }
-        (Argument::Value { bytes }, wants) => {
-            let declared = if let Some(Wants::Value(element)) = wants { element.clone() } else { None };
+        (WireArgument::Value { bytes }, wants) => {
+            let declared = if let Some(ExpectedArg::Value(element)) = wants { element.clone() } else { None };
             let element =
                 declared.filter(|element| element.size() == bytes.len()).unwrap_or_else(|| opaque(bytes.len()));
             Arg::Value(Data { element, bytes: bytes.into() })
         }
-        (_, Some(Wants::Value(Some(_)))) => bail!("its value is that of an object's handle"),
-        (Argument::Size { bytes: 0 }, _) | (Argument::Size { .. }, Some(Wants::Buffer(_))) => Arg::Null,
-        (Argument::Size { bytes }, _) => Arg::Local(bytes),
-        (Argument::SameAs { owner }, _) => Arg::SameAs(owner),
-        (Argument::Sampler { normalized, addressing, filter }, _) => Arg::Sampler(
+        (_, Some(ExpectedArg::Value(Some(_)))) => bail!("its value is that of an object's handle"),
+        (WireArgument::Size { bytes: 0 }, _) | (WireArgument::Size { .. }, Some(ExpectedArg::Buffer(_))) => Arg::Null,
+        (WireArgument::Size { bytes }, _) => Arg::Local(bytes),
+        (WireArgument::SameAs { owner }, _) => Arg::SameAs(owner),
+        (WireArgument::Sampler { normalized, addressing, filter }, _) => Arg::Sampler(
             Sampler::described(normalized, addressing, filter).context("its kind of sampler is not supported")?,
         ),
-        (Argument::Memory { memory }, wants) => Arg::Memory(convert_memory(memory, wants)?),
+        (WireArgument::Memory { memory }, wants) => Arg::Memory(convert_memory(memory, wants)?),
     })
 }
 
 fn convert_memory(
-    wire::Memory { content, flags, image }: wire::Memory,
-    wants: Option<&Wants>,
-) -> anyhow::Result<Memory> {
+    wire::WireMemory { content, flags, image }: wire::WireMemory,
+    wants: Option<&ExpectedArg>,
+) -> anyhow::Result<MemoryObject> {
     anyhow::ensure!(!content.is_empty(), "its content is empty");
     let image = image.map(|image| convert_image(image, wants, content.len())).transpose()?;
-    let declared = if let Some(Wants::Buffer(element)) = wants { element.clone() } else { None };
+    let declared = if let Some(ExpectedArg::Buffer(element)) = wants { element.clone() } else { None };
     // A buffer need not end with an element.
     let scalar = declared.as_ref().and_then(Element::number).map(|number| Element::Number(number.scalar.into()));
     let mut elements = image.iter().map(Image::pixel).chain(declared).chain(scalar);
     let element = elements.find(|element| content.len().is_multiple_of(element.size())).unwrap_or(opaque(1));
     let access = match flags & 0b110 {
-        0b100 => Access::ReadOnly,
-        0b010 => Access::WriteOnly,
-        _ => Access::ReadWrite,
+        0b100 => AccessFlag::ReadOnly,
+        0b010 => AccessFlag::WriteOnly,
+        _ => AccessFlag::ReadWrite,
     };
-    Ok(Memory { data: Data { element, bytes: content.into() }, image, access, ulps: None, expected: None })
+    Ok(MemoryObject { data: Data { element, bytes: content.into() }, image, access, ulps: None, expected: None })
 }
 
 /// The parameter's shape comes first, since the Intercept Layer calls some images by another.
-fn convert_image(image: wire::Image, wants: Option<&Wants>, bytes: usize) -> anyhow::Result<Image> {
-    let declared = if let Some(Wants::Image(shape)) = wants { Image::shape_code(shape) } else { None };
+fn convert_image(image: wire::WireImage, wants: Option<&ExpectedArg>, bytes: usize) -> anyhow::Result<Image> {
+    let declared = if let Some(ExpectedArg::Image(shape)) = wants { Image::shape_code(shape) } else { None };
     let sizes = image.sizes.try_into().unwrap_or_default();
     let image = Image::described(declared.unwrap_or(image.shape), image.order, image.channel, sizes)
         .context("its image format is not supported")?;

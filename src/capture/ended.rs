@@ -11,7 +11,7 @@ const SHOWN_PROCESSES: usize = 4;
 /// This is also `application` in `watch`'s index.
 #[derive(Clone, Serialize)]
 #[serde(tag = "ended", rename_all = "kebab-case")]
-pub(crate) enum Exit {
+pub(crate) enum ApplicationExit {
     Exited {
         exit_code: u8,
     },
@@ -24,40 +24,43 @@ pub(crate) enum Exit {
     Stopped,
 }
 
-impl Exit {
-    pub(super) fn of(status: ExitStatus) -> Exit {
+impl ApplicationExit {
+    pub(super) fn of(status: ExitStatus) -> ApplicationExit {
         let exit_code = os::exit_code(status);
         match status.code() {
             // A shell that ran the application passes a signal on in this way.
-            Some(code @ 129..=192) => {
-                Exit::Died { exit_code, cause: format!("exit status {code}, as after signal {}", code - 128) }
-            }
+            Some(code @ 129..=192) => ApplicationExit::Died {
+                exit_code,
+                cause: format!("exit status {code}, as after signal {}", code - 128),
+            },
             // On Windows an exception is a large negative code, and `return -1` a small one.
-            Some(-0xFFFF..) => Exit::Exited { exit_code },
-            _ => Exit::Died { exit_code, cause: os::describe_exit(status).unwrap_or("it was killed".into()) },
+            Some(-0xFFFF..) => ApplicationExit::Exited { exit_code },
+            _ => {
+                ApplicationExit::Died { exit_code, cause: os::describe_exit(status).unwrap_or("it was killed".into()) }
+            }
         }
     }
 
     pub fn code(&self) -> u8 {
         match self {
-            Exit::Exited { exit_code } | Exit::Died { exit_code, .. } => *exit_code,
-            Exit::Stopped => 130,
+            ApplicationExit::Exited { exit_code } | ApplicationExit::Died { exit_code, .. } => *exit_code,
+            ApplicationExit::Stopped => 130,
         }
     }
 
     /// `None` if there is nothing to remark on.
     pub fn sentence(&self) -> Option<String> {
         match self {
-            Exit::Exited { exit_code: 0 } => None,
-            Exit::Exited { exit_code } => Some(format!("The application exited with {exit_code}.")),
-            Exit::Died { cause, .. } => Some(format!("The application died: {cause}.")),
-            Exit::Stopped => Some("The application was stopped.".into()),
+            ApplicationExit::Exited { exit_code: 0 } => None,
+            ApplicationExit::Exited { exit_code } => Some(format!("The application exited with {exit_code}.")),
+            ApplicationExit::Died { cause, .. } => Some(format!("The application died: {cause}.")),
+            ApplicationExit::Stopped => Some("The application was stopped.".into()),
         }
     }
 }
 
 pub(crate) struct Ended {
-    pub exit: Exit,
+    pub exit: ApplicationExit,
     pub launches: u64,
     /// Whether the layer started in any of its processes.
     pub(super) has_layer: bool,

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::folders::Folders;
-use super::wire::{Argument, Image, Launch, Memory, Program, Unit};
-use super::{Position, Step};
+use super::wire::{WireArgument, WireImage, WireLaunch, WireMemory, WireProgram, WireUnit};
+use super::{Step, StepPosition};
 use crate::launch::{BuildOptions, Sampler};
 use crate::os;
 use crate::problem::Problem;
@@ -50,7 +50,7 @@ pub(crate) fn import(
     Ok((cases, notes))
 }
 
-fn missing_headers(program: &Program) -> Option<String> {
+fn missing_headers(program: &WireProgram) -> Option<String> {
     regex::regex!(r"(?m)^\s*#\s*include").is_match(&os::decode_text(&program.units[0].source)).then(|| {
         format!(
             "the dump holds neither headers nor the application's working folder, so `#include` and a relative -I start at {}; run the import from where the application ran, or copy the headers beside the kernel",
@@ -86,8 +86,8 @@ impl Dumped<'_> {
         let source = source.context("the dump has no source: the program came as a binary, or was linked")?;
         let options = BuildOptions::parse(&self.text("buildOptions.txt").unwrap_or_default()).to_string();
         let folder = std::env::current_dir()?.display().to_string();
-        let program = Program {
-            units: vec![Unit { source: source.into(), options, headers: Vec::new() }],
+        let program = WireProgram {
+            units: vec![WireUnit { source: source.into(), options, headers: Vec::new() }],
             link_options: String::new(),
             folder,
         };
@@ -99,19 +99,19 @@ impl Dumped<'_> {
             .map(numbers)
             .collect::<Result<_, _>>()
             .context("worksizes.txt")?;
-        let mut launch = Launch { sizes, ..Launch::default() };
+        let mut launch = WireLaunch { sizes, ..WireLaunch::default() };
         while let Some(argument) =
             self.argument(&mut launch).with_context(|| format!("argument {}", launch.arguments.len()))?
         {
             launch.arguments.push(argument);
         }
         let number = self.number("enqueueNumber.txt")?.map_or(0, |number| number as u64 + 1);
-        let position = Position { kernel: kernel.trim().into(), number, ordinal: 1 };
+        let position = StepPosition { kernel: kernel.trim().into(), number, ordinal: 1 };
         Ok(Step::new(Default::default(), program.into(), Some((position, launch))))
     }
 
     /// The one after those that `launch` has, if the dump has one.
-    fn argument(self, launch: &mut Launch) -> anyhow::Result<Option<Argument>> {
+    fn argument(self, launch: &mut WireLaunch) -> anyhow::Result<Option<WireArgument>> {
         let index = launch.arguments.len();
         if let Some(words) = self.text(&format!("Sampler{index}.txt")) {
             return sampler(&words).map(Some);
@@ -122,14 +122,18 @@ impl Dumped<'_> {
         // The dump keeps a buffer that the argument held before it was set to null.
         let is_null = value.as_ref().is_some_and(|bytes| bytes.iter().all(|&byte| byte == 0));
         let is_owner = |other: &usize| {
-            matches!(launch.arguments[*other], Argument::Memory { .. }) && value.is_some() && value_of(*other) == value
+            matches!(launch.arguments[*other], WireArgument::Memory { .. })
+                && value.is_some()
+                && value_of(*other) == value
         };
         if let Some(owner) = (0..index).find(is_owner) {
-            return Ok(Some(Argument::SameAs { owner }));
+            return Ok(Some(WireArgument::SameAs { owner }));
         }
         let local = self.number(&format!("Local{index}.txt"))?;
         let Some(path) = self.content_before(index).filter(|_| !is_null && local.is_none()) else {
-            return Ok(local.map(|bytes| Argument::Size { bytes }).or(value.map(|bytes| Argument::Value { bytes })));
+            return Ok(local
+                .map(|bytes| WireArgument::Size { bytes })
+                .or(value.map(|bytes| WireArgument::Value { bytes })));
         };
         let (mut content, offset) = (read(&path)?, self.number(&format!("SVM_Arg_Offset_{index}.txt"))?.unwrap_or(0));
         anyhow::ensure!(offset <= content.len(), "it points past the end of its allocation");
@@ -138,7 +142,7 @@ impl Dumped<'_> {
             launch.caveat = Some("what lies before a pointer in its allocation is left out".into());
         }
         let image = self.text(&format!("Image_MetaData_{index}.txt")).map(|text| image(&text)).transpose()?;
-        Ok(Some(Argument::Memory { memory: Memory { content, flags: 0, image } }))
+        Ok(Some(WireArgument::Memory { memory: WireMemory { content, flags: 0, image } }))
     }
 
     /// Newer dumps keep it in `Pre`, and older ones two folders up, under the launch's number.
@@ -159,13 +163,13 @@ impl Dumped<'_> {
 }
 
 /// What the text leaves out has the API's default.
-fn sampler(words: &str) -> anyhow::Result<Argument> {
+fn sampler(words: &str) -> anyhow::Result<WireArgument> {
     let is_named = |mode: &&str| words.contains(&format!("ADDRESS_{}", mode.to_uppercase()));
     let addressing =
         ["clamp_to_edge", "mirrored_repeat", "repeat", "none"].into_iter().find(is_named).unwrap_or("clamp");
     let filter = if words.contains("LINEAR") { "linear" } else { "nearest" };
     let sampler = Sampler::named(!words.contains("FALSE"), addressing, filter).map_err(anyhow::Error::msg)?;
-    Ok(Argument::Sampler {
+    Ok(WireArgument::Sampler {
         normalized: sampler.normalized,
         addressing: sampler.addressing().code,
         filter: sampler.filter().code,
@@ -173,13 +177,13 @@ fn sampler(words: &str) -> anyhow::Result<Argument> {
 }
 
 /// The first three numbers are the region that covers it, so an array's length is among them.
-fn image(description: &str) -> anyhow::Result<Image> {
+fn image(description: &str) -> anyhow::Result<WireImage> {
     let [width, height, depth, _element_size, _, _, channel, order, ref rest @ ..] = numbers(description)?[..] else {
         bail!("its image's description is cut short")
     };
     let shape = rest.first().copied().unwrap_or(if depth > 1 { 0x10F2 } else { 0x10F1 });
     let length = if depth > 1 || shape == 0x10F3 { depth } else { height };
-    Ok(Image {
+    Ok(WireImage {
         shape: shape as u32,
         order: order as u32,
         channel: channel as u32,

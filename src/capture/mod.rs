@@ -17,9 +17,9 @@ mod wire;
 
 pub(crate) use application::Application;
 pub(crate) use convert::{Converter, Parsed, stem};
-pub(crate) use ended::{Ended, Exit};
+pub(crate) use ended::{ApplicationExit, Ended};
 pub(crate) use intercept::import;
 pub(crate) use omissions::Omissions;
 pub(crate) use recorder::{Filter, capture};
-pub(crate) use server::{Observer, Wants};
-pub(crate) use step::{Ending, Position, Step};
+pub(crate) use server::{DataWanted, Observer};
+pub(crate) use step::{Step, StepEnding, StepPosition};

@@ -2,10 +2,10 @@
 
 use std::path::{Component, Path};
 
-use super::wire::{Program, Unit};
+use super::wire::{WireProgram, WireUnit};
 use crate::launch::BuildOptions;
 use crate::os;
-use crate::report::Files;
+use crate::report::NamedFiles;
 use crate::source::Options;
 
 #[derive(Clone)]
@@ -16,9 +16,9 @@ pub(super) struct Joined {
 
 impl Joined {
     /// The units of a linked program follow each other, each with its own definitions.
-    pub fn of(program: &Program) -> Joined {
+    pub fn of(program: &WireProgram) -> Joined {
         let folder = Path::new(&program.folder);
-        let read = |unit: &Unit| Joined {
+        let read = |unit: &WireUnit| Joined {
             source: os::decode_text(&unit.source),
             options: Options::parse(&BuildOptions::parse(&unit.options), folder),
         };
@@ -63,7 +63,7 @@ impl Joined {
 }
 
 /// The headers that the application gave by name, but none that would lie outside a folder that they are put into.
-pub(super) fn headers(program: &Program) -> Files {
+pub(super) fn headers(program: &WireProgram) -> NamedFiles {
     let stays_inside =
         |name: &str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     let headers = program.units.iter().flat_map(|unit| &unit.headers).filter(|(name, _)| stays_inside(name));
@@ -73,9 +73,9 @@ pub(super) fn headers(program: &Program) -> Files {
 #[test]
 fn a_linked_program_has_every_unit_s_options_and_the_linker_s() {
     let unit =
-        |source: &str, options: &str| Unit { source: source.into(), options: options.into(), headers: Vec::new() };
+        |source: &str, options: &str| WireUnit { source: source.into(), options: options.into(), headers: Vec::new() };
     let units = vec![unit("a", "-DN=1 -w"), unit("b", "-w -cl-mad-enable")];
-    let joined = Joined::of(&Program {
+    let joined = Joined::of(&WireProgram {
         units,
         link_options: "-create-library -cl-finite-math-only".into(),
         folder: String::new(),

@@ -9,21 +9,21 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use super::folders::Folders;
-use super::{Application, Ending, Observer, Omissions, Position, Step, Wants};
+use super::{Application, DataWanted, Observer, Omissions, Step, StepEnding, StepPosition};
 use crate::case::Digest;
-use crate::events::Narrator;
+use crate::events::Reporter;
 use crate::os;
 use crate::sides::Connections;
 
 /// After this many launches in a row that were seen before, only those on the stride are looked at.
-const MOST_REPEATS: u64 = 64;
+const MAX_REPEATS: u64 = 64;
 
 pub(crate) struct Filter {
     /// Empty means all.
     pub kernels: Vec<String>,
     pub skip: u64,
     pub per_kernel: u64,
-    pub most_bytes: u64,
+    pub max_bytes: u64,
 }
 
 pub(crate) struct Captured {
@@ -34,10 +34,10 @@ pub(crate) struct Captured {
 
 struct Recorder<'a> {
     filter: &'a Filter,
-    state: Mutex<State<'a>>,
+    state: Mutex<RecorderState<'a>>,
 }
 
-struct State<'a> {
+struct RecorderState<'a> {
     folders: Folders<'a>,
     /// By kernel. Failed builds have the empty name.
     kept: HashMap<String, Kept>,
@@ -66,15 +66,15 @@ pub(crate) fn capture(
     out: &os::OutputFolder,
     filter: &Filter,
     connections: &Connections,
-    narrator: &dyn Narrator,
+    reporter: &dyn Reporter,
 ) -> anyhow::Result<Captured> {
     let (kept, bytes, omissions, notes) = Default::default();
     let recorder = Recorder {
         filter,
-        state: Mutex::new(State { folders: Folders::new(out, connections), kept, bytes, omissions, notes }),
+        state: Mutex::new(RecorderState { folders: Folders::new(out, connections), kept, bytes, omissions, notes }),
     };
-    let ended = application.run(&recorder, &os::CtrlC::take_over(std::time::Duration::MAX), narrator)?;
-    let State { kept, omissions, notes, .. } = recorder.state.into_inner().unwrap();
+    let ended = application.run(&recorder, &os::CtrlC::take_over(std::time::Duration::MAX), reporter)?;
+    let RecorderState { kept, omissions, notes, .. } = recorder.state.into_inner().unwrap();
     let mut cases: Vec<PathBuf> = kept.into_values().flat_map(|kept| kept.cases).map(|saved| saved.path).collect();
     cases.sort();
     let notes = omissions.lines().map(|line| format!("left out {line}")).chain(notes).chain(ended.notes());
@@ -87,9 +87,9 @@ fn stride(index: u64, most: u64) -> u64 {
 }
 
 impl Recorder<'_> {
-    fn record(&self, state: &mut State, mut step: Step) -> anyhow::Result<()> {
+    fn record(&self, state: &mut RecorderState, mut step: Step) -> anyhow::Result<()> {
         let (parsed, case) = state.folders.convert(&mut step)?;
-        let Position { kernel, ordinal, .. } = step.position().cloned().unwrap_or_default();
+        let StepPosition { kernel, ordinal, .. } = step.position().cloned().unwrap_or_default();
         let (index, kept) =
             (ordinal.saturating_sub(self.filter.skip + 1), state.kept.entry(kernel.clone()).or_default());
         let digest = (parsed.digest, case.launch_digest());
@@ -101,7 +101,7 @@ impl Recorder<'_> {
         let bytes = case.launch.memories().map(|(_, memory)| memory.data.bytes.len()).sum::<usize>() as u64
             + case.source().len() as u64;
         let is_full = step.position().is_some() && kept.cases.len() as u64 >= self.filter.per_kernel;
-        let has_room = state.bytes + bytes <= self.filter.most_bytes;
+        let has_room = state.bytes + bytes <= self.filter.max_bytes;
         if is_full || !has_room {
             let is_spare = |saved: &Saved| !saved.index.is_multiple_of(stride(index, self.filter.per_kernel));
             let spare = (0..kept.cases.len()).filter(|&at| is_spare(&kept.cases[at]));
@@ -110,7 +110,7 @@ impl Recorder<'_> {
                 return Ok(());
             };
             anyhow::ensure!(
-                state.bytes - kept.cases[at].bytes + bytes <= self.filter.most_bytes,
+                state.bytes - kept.cases[at].bytes + bytes <= self.filter.max_bytes,
                 "its data is larger than --max-mb allows"
             );
             let old = kept.cases.remove(at);
@@ -129,28 +129,28 @@ impl Recorder<'_> {
 }
 
 impl Observer for Recorder<'_> {
-    fn wants(&self, Position { kernel, ordinal, .. }: &Position) -> Wants {
-        let Filter { kernels, skip, per_kernel, most_bytes } = self.filter;
+    fn wants(&self, StepPosition { kernel, ordinal, .. }: &StepPosition) -> DataWanted {
+        let Filter { kernels, skip, per_kernel, max_bytes } = self.filter;
         if ordinal <= skip || *per_kernel == 0 || !(kernels.is_empty() || kernels.contains(kernel)) {
-            return Wants::Nothing;
+            return DataWanted::Nothing;
         }
         let (index, state) = (ordinal - skip - 1, &mut *self.state.lock().unwrap());
         let kept = state.kept.entry(kernel.clone()).or_default();
-        let has_room = (kept.cases.len() as u64) < *per_kernel && kept.repeats < MOST_REPEATS;
+        let has_room = (kept.cases.len() as u64) < *per_kernel && kept.repeats < MAX_REPEATS;
         if has_room || index.is_multiple_of(stride(index, *per_kernel)) {
-            return Wants::Inputs { most_bytes: *most_bytes };
+            return DataWanted::Inputs { max_bytes: *max_bytes };
         }
         state
             .notes
             .insert("not every launch was looked at; see --per-kernel, or check them all with `clreduce watch`".into());
-        Wants::Nothing
+        DataWanted::Nothing
     }
 
-    fn passed(&self, position: &Position, why: &str) {
+    fn passed(&self, position: &StepPosition, why: &str) {
         self.state.lock().unwrap().omissions.add(&position.kernel, why);
     }
 
-    fn ended(&self, step: Step, _: Ending) {
+    fn ended(&self, step: Step, _: StepEnding) {
         let kernel = step.position().map(|position| position.kernel.clone());
         let state = &mut *self.state.lock().unwrap();
         match (self.record(state, step), kernel) {

@@ -8,34 +8,34 @@ use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use super::wire::{Message, Program, Reply, Wire};
-use super::{Ending, Position, Step};
+use super::wire::{Message, Wire, WireProgram, WireReply};
+use super::{Step, StepEnding, StepPosition};
 
 const TICK: Duration = Duration::from_millis(100);
 const TIME_FOR_PASSWORD: Duration = Duration::from_secs(30);
 /// Past this many, a connection forgets its programs and asks for them again.
-const MOST_PROGRAMS: usize = 64;
+const MAX_PROGRAMS: usize = 64;
 
-pub(crate) enum Wants {
+pub(crate) enum DataWanted {
     Nothing,
     Inputs {
-        most_bytes: u64,
+        max_bytes: u64,
     },
     /// This makes the application wait for each launch.
     Outputs {
-        most_bytes: u64,
+        max_bytes: u64,
     },
 }
 
 /// The application waits while any of these runs.
 pub(crate) trait Observer: Sync {
-    fn wants(&self, position: &Position) -> Wants;
+    fn wants(&self, position: &StepPosition) -> DataWanted;
 
     /// A launch that was wanted cannot be recorded.
-    fn passed(&self, position: &Position, why: &str);
+    fn passed(&self, position: &StepPosition, why: &str);
 
     /// Not for a build that succeeded.
-    fn ended(&self, step: Step, ending: Ending);
+    fn ended(&self, step: Step, ending: StepEnding);
 
     /// After this long, a step is slow.
     fn patience(&self) -> Duration {
@@ -62,7 +62,7 @@ pub(super) struct Server<'a> {
 }
 
 /// A step that has begun.
-struct Open {
+struct OpenStep {
     step: Step,
     since: Instant,
     is_slow: bool,
@@ -71,10 +71,10 @@ struct Open {
 /// What one process is in the middle of.
 #[derive(Default)]
 struct Connection {
-    programs: HashMap<u64, Arc<Program>>,
-    offer: Option<(Position, u64)>,
+    programs: HashMap<u64, Arc<WireProgram>>,
+    offer: Option<(StepPosition, u64)>,
     /// Builds by their id, and the launch as `None`.
-    open: HashMap<Option<u64>, Open>,
+    open: HashMap<Option<u64>, OpenStep>,
 }
 
 impl<'a> Server<'a> {
@@ -114,8 +114,8 @@ impl<'a> Server<'a> {
                 let mut connection = Connection::default();
                 // Every connection ends in an error: the process has gone.
                 let _ = self.serve(stream, &mut connection);
-                for Open { step, since, is_slow } in connection.open.into_values() {
-                    self.observer.ended(step, Ending::Lost { was_slow: is_slow, waited: since.elapsed() });
+                for OpenStep { step, since, is_slow } in connection.open.into_values() {
+                    self.observer.ended(step, StepEnding::Lost { was_slow: is_slow, waited: since.elapsed() });
                 }
                 self.connections.fetch_sub(1, SeqCst);
             });
@@ -146,7 +146,7 @@ impl<'a> Server<'a> {
         loop {
             let is_silent = || stream.peek(&mut [0]).is_err_and(|error| is_timeout(&error));
             while reader.buffer().is_empty() && !self.is_closed.load(SeqCst) && is_silent() {
-                let is_due = |open: &&mut Open| !open.is_slow && open.since.elapsed() > self.observer.patience();
+                let is_due = |open: &&mut OpenStep| !open.is_slow && open.since.elapsed() > self.observer.patience();
                 for open in connection.open.values_mut().filter(is_due) {
                     open.is_slow = true;
                     self.is_stuck.fetch_or(self.observer.is_hopeless(&open.step) && is_silent(), SeqCst);
@@ -159,16 +159,16 @@ impl<'a> Server<'a> {
     }
 
     /// `None` if the message ends a step that began on an earlier connection.
-    fn answer(&self, message: Message, connection: &mut Connection) -> Option<Reply> {
-        let open = |step| Open { step, since: Instant::now(), is_slow: false };
+    fn answer(&self, message: Message, connection: &mut Connection) -> Option<WireReply> {
+        let open = |step| OpenStep { step, since: Instant::now(), is_slow: false };
         match message {
             Message::Building { id, device, program } => {
                 connection.open.insert(Some(id), open(Step::new(device, program, None)));
             }
             Message::Built { id, status } => {
-                let Open { step, .. } = connection.open.remove(&Some(id))?;
+                let OpenStep { step, .. } = connection.open.remove(&Some(id))?;
                 if status != 0 {
-                    self.observer.ended(step, Ending::Returned { status, outputs: None });
+                    self.observer.ended(step, StepEnding::Returned { status, outputs: None });
                 }
             }
             Message::Offer { kernel, program, obstacle } => {
@@ -178,7 +178,7 @@ impl<'a> Server<'a> {
             Message::Launching { device, program, launch } => {
                 let (position, digest) = connection.offer.take()?;
                 if let Some(program) = program {
-                    if connection.programs.len() == MOST_PROGRAMS {
+                    if connection.programs.len() == MAX_PROGRAMS {
                         connection.programs.clear();
                     }
                     connection.programs.insert(digest, program);
@@ -187,34 +187,34 @@ impl<'a> Server<'a> {
                 connection.open.insert(None, open(step));
             }
             Message::Launched { status, outputs } => {
-                self.observer.ended(connection.open.remove(&None)?.step, Ending::Returned { status, outputs })
+                self.observer.ended(connection.open.remove(&None)?.step, StepEnding::Returned { status, outputs })
             }
         }
-        Some(Reply::default())
+        Some(WireReply::default())
     }
 
-    fn offer(&self, kernel: String, program: u64, obstacle: Option<String>, connection: &mut Connection) -> Reply {
+    fn offer(&self, kernel: String, program: u64, obstacle: Option<String>, connection: &mut Connection) -> WireReply {
         let position = {
             let (number, by_kernel) = &mut *self.launches.lock().unwrap();
             let ordinal = by_kernel.entry(kernel.clone()).or_default();
             (*number, *ordinal) = (*number + 1, *ordinal + 1);
-            Position { kernel, number: *number, ordinal: *ordinal }
+            StepPosition { kernel, number: *number, ordinal: *ordinal }
         };
-        let (wants_outputs, most_bytes) = match self.observer.wants(&position) {
-            Wants::Nothing => return Reply::default(),
-            Wants::Inputs { most_bytes } => (false, most_bytes),
-            Wants::Outputs { most_bytes } => (true, most_bytes),
+        let (wants_outputs, max_bytes) = match self.observer.wants(&position) {
+            DataWanted::Nothing => return WireReply::default(),
+            DataWanted::Inputs { max_bytes } => (false, max_bytes),
+            DataWanted::Outputs { max_bytes } => (true, max_bytes),
         };
         if let Some(why) = obstacle {
             self.observer.passed(&position, &why);
-            return Reply::default();
+            return WireReply::default();
         }
         connection.offer = Some((position, program));
-        Reply {
+        WireReply {
             wants_inputs: true,
             wants_outputs,
             knows_program: connection.programs.contains_key(&program),
-            most_bytes,
+            max_bytes,
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::wire::{Device, Launch, Program};
+use super::wire::{WireDevice, WireLaunch, WireProgram};
 use crate::plural::{grouped, ordinal};
 use crate::sides::RecordedDevice;
 use crate::worker;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Position {
+pub(crate) struct StepPosition {
     pub kernel: String,
     /// Among all launches, from 1.
     pub number: u64,
@@ -16,7 +16,7 @@ pub(crate) struct Position {
     pub ordinal: u64,
 }
 
-impl Position {
+impl StepPosition {
     /// "launch 1,498 of 2,000, the 300th of `motion`"
     pub fn describe(&self, total: Option<u64>) -> String {
         let total = total.map(|total| format!(" of {}", grouped(total))).unwrap_or_default();
@@ -28,13 +28,17 @@ impl Position {
 pub(crate) struct Step {
     /// `None` if it is not known.
     pub device: Option<RecordedDevice>,
-    pub(super) program: Arc<Program>,
+    pub(super) program: Arc<WireProgram>,
     /// `None` for a build.
-    pub(super) launch: Option<(Position, Launch)>,
+    pub(super) launch: Option<(StepPosition, WireLaunch)>,
 }
 
 impl Step {
-    pub(super) fn new(device: Device, program: Arc<Program>, launch: Option<(Position, Launch)>) -> Step {
+    pub(super) fn new(
+        device: WireDevice,
+        program: Arc<WireProgram>,
+        launch: Option<(StepPosition, WireLaunch)>,
+    ) -> Step {
         let [name, platform, driver_version] =
             [device.name, device.platform, device.driver_version].map(|text| worker::single_spaced(&text));
         let described = worker::Device { name, platform, driver_version, ..Default::default() };
@@ -42,7 +46,7 @@ impl Step {
         Step { device: (!described.name.is_empty()).then_some(recorded), program, launch }
     }
 
-    pub fn position(&self) -> Option<&Position> {
+    pub fn position(&self) -> Option<&StepPosition> {
         self.launch.as_ref().map(|(position, _)| position)
     }
 
@@ -52,7 +56,7 @@ impl Step {
     }
 }
 
-pub(crate) enum Ending {
+pub(crate) enum StepEnding {
     /// With the content of each argument that has changed, if that was read.
     Returned { status: i32, outputs: Option<Vec<Option<Vec<u8>>>> },
     /// The process ended in it, or was no longer waited for.

@@ -61,22 +61,22 @@ macro_rules! choices {
 }
 
 records! {
-    struct Unit {
+    struct WireUnit {
         source: Vec<u8>,
         options: String,
         /// Given to `clCompileProgram`, by name.
         headers: Vec<(String, Vec<u8>)>,
     }
 
-    struct Program {
+    struct WireProgram {
         /// A linked program has several.
-        units: Vec<Unit>,
+        units: Vec<WireUnit>,
         link_options: String,
         /// Where relative paths start.
         folder: String,
     }
 
-    struct Device {
+    struct WireDevice {
         name: String,
         platform: String,
         driver_version: String,
@@ -84,23 +84,23 @@ records! {
         library: Option<String>,
     }
 
-    struct Launch {
+    struct WireLaunch {
         /// The global size, the local size and the offset. What is not given is empty.
         sizes: Vec<Vec<usize>>,
-        arguments: Vec<Argument>,
+        arguments: Vec<WireArgument>,
         /// Why a replay may not start from all that the application's launch did.
         caveat: Option<String>,
     }
 
-    struct Memory {
+    struct WireMemory {
         content: Vec<u8>,
         /// `cl_mem_flags`.
         flags: u64,
-        image: Option<Image>,
+        image: Option<WireImage>,
     }
 
     /// In OpenCL's codes.
-    struct Image {
+    struct WireImage {
         shape: u32,
         order: u32,
         channel: u32,
@@ -108,32 +108,32 @@ records! {
         sizes: Vec<usize>,
     }
 
-    struct Reply {
+    struct WireReply {
         wants_inputs: bool,
         wants_outputs: bool,
         knows_program: bool,
-        most_bytes: u64,
+        max_bytes: u64,
     }
 }
 
 choices! {
-    enum Argument {
+    enum WireArgument {
         Value { bytes: Vec<u8> },
         /// Local memory, or a null buffer.
         Size { bytes: usize },
         Sampler { normalized: bool, addressing: u32, filter: u32 },
-        Memory { memory: Memory },
+        Memory { memory: WireMemory },
         SameAs { owner: usize },
     }
 
     enum Message {
-        Building { id: u64, device: Device, program: Arc<Program> },
+        Building { id: u64, device: WireDevice, program: Arc<WireProgram> },
         Built { id: u64, status: i32 },
         /// A launch is about to be made. `program` is a digest. With an `obstacle`, no more is said of it.
         Offer { kernel: String, program: u64, obstacle: Option<String> },
         /// The launch that was offered turns out to have an obstacle.
         Passed { why: String },
-        Launching { device: Device, program: Option<Arc<Program>>, launch: Launch },
+        Launching { device: WireDevice, program: Option<Arc<WireProgram>>, launch: WireLaunch },
         /// With the content of each argument that has changed, unless it was not read.
         Launched { status: i32, outputs: Option<Vec<Option<Vec<u8>>>> },
     }
@@ -230,12 +230,20 @@ impl<A: Wire, B: Wire> Wire for (A, B) {
 
 #[test]
 fn a_message_arrives_whole_or_not_at_all() {
-    let unit = Unit { source: vec![0xff, 1], options: "-Dé".into(), headers: vec![("a.h".into(), vec![2])] };
-    let memory = Memory { content: vec![7; 9], flags: 4, image: Some(Image { sizes: vec![1, 2], ..Image::default() }) };
+    let unit = WireUnit { source: vec![0xff, 1], options: "-Dé".into(), headers: vec![("a.h".into(), vec![2])] };
+    let memory = WireMemory {
+        content: vec![7; 9],
+        flags: 4,
+        image: Some(WireImage { sizes: vec![1, 2], ..WireImage::default() }),
+    };
     let message = Message::Launching {
-        device: Device::default(),
-        program: Some(Program { units: vec![unit], ..Program::default() }.into()),
-        launch: Launch { sizes: vec![vec![8], vec![]], arguments: vec![Argument::Memory { memory }], caveat: None },
+        device: WireDevice::default(),
+        program: Some(WireProgram { units: vec![unit], ..WireProgram::default() }.into()),
+        launch: WireLaunch {
+            sizes: vec![vec![8], vec![]],
+            arguments: vec![WireArgument::Memory { memory }],
+            caveat: None,
+        },
     };
     let mut bytes = Vec::new();
     message.put(&mut bytes).unwrap();

@@ -19,11 +19,11 @@ use crate::syntax::{Kind, Language, Node, Program, Symbol, token};
 /// A source text with its launch and options.
 #[derive(Clone)]
 pub(crate) struct Case {
-    text: Arc<Text>,
+    text: Arc<ParsedSource>,
     pub launch: Launch,
 }
 
-struct Text {
+struct ParsedSource {
     source: String,
     language: Language,
     program: OnceLock<Program>,
@@ -31,7 +31,7 @@ struct Text {
 
 impl Case {
     pub fn new(source: String, language: Language, launch: Launch) -> Case {
-        Case { text: Arc::new(Text { source, language, program: OnceLock::new() }), launch }
+        Case { text: Arc::new(ParsedSource { source, language, program: OnceLock::new() }), launch }
     }
 
     pub fn with_source(&self, source: String) -> Case {
@@ -136,7 +136,7 @@ pub(crate) struct Observations {
     /// The arguments in which the failure shows.
     pub suspects: Vec<usize>,
     /// For the first wrong value.
-    pub working: Option<Working>,
+    pub value_trace: Option<ValueTrace>,
     /// Whether an access past a buffer's end would be noticed.
     pub bounds_are_checked: bool,
     /// The ids of the statements that never ran.
@@ -147,7 +147,7 @@ pub(crate) struct Observations {
 
 /// All that a work-item computes until it stores one value.
 #[derive(Clone, Default)]
-pub(crate) struct Working {
+pub(crate) struct ValueTrace {
     pub item: [usize; 3],
     /// Each scalar expression's id with its value, in the order in which they were computed.
     pub steps: Vec<(usize, Value)>,
@@ -157,7 +157,7 @@ pub(crate) struct Working {
 
 /// How much a pass needs to have been observed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Watch {
+pub(crate) enum ObservationLevel {
     /// What the oracle knows already.
     Verdict,
     /// An instrumented run.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use super::context::{surviving, with_settings};
-use super::files::{Files, dumping, files_of};
+use super::files::{CompilerFiles, dumping, files_of};
 use super::{Behaviour, CauseSearch, Culprit, Failing};
 use crate::drivers::Route;
 use crate::oracle::{Blame, Difference, Timeouts, wrong_values};
@@ -28,7 +28,7 @@ struct Limited<'a> {
 
 /// What a run with a limit comes to.
 #[derive(Clone, Copy, PartialEq)]
-enum Seen {
+enum BisectStep {
     Fine,
     Fails,
     Otherwise,
@@ -36,8 +36,12 @@ enum Seen {
 
 impl CauseSearch<'_> {
     /// The pass or why none is named, and the compiler's files with the optimiser stopped before and after it.
-    pub(super) fn bisect(&self, side: &DriverSide, slots: &Slots) -> Result<(Result<Culprit, String>, Files), Problem> {
-        let none = |why: &str| Ok((Err(why.into()), Files::new()));
+    pub(super) fn bisect(
+        &self,
+        side: &DriverSide,
+        slots: &Slots,
+    ) -> Result<(Result<Culprit, String>, CompilerFiles), Problem> {
+        let none = |why: &str| Ok((Err(why.into()), CompilerFiles::new()));
         let Some(route) = side
             .device
             .known_driver()
@@ -51,7 +55,7 @@ impl CauseSearch<'_> {
             return none("this build of the driver offers no way to bisect its optimiser");
         };
         let (count, purpose) = (passes(&whole).last().map_or(0, |(number, _)| number), limited.purpose());
-        if self.seen(&whole) != Seen::Fails {
+        if self.seen(&whole) != BisectStep::Fails {
             return none("the failure does not show while the optimiser is being bisected");
         }
         // A proof is kept, since the two that the search ends at need not be made again.
@@ -59,7 +63,8 @@ impl CauseSearch<'_> {
         let mut first_failing = |limits: &[u32]| {
             let outcomes = os::in_parallel(limits, limits.len(), |&limit| limited.run(self, limit, purpose, is_proof));
             let outcomes: Vec<Outcome> = outcomes.into_iter().collect::<Result<_, _>>()?;
-            let first = outcomes.iter().position(|outcome| self.seen(outcome) == Seen::Fails).unwrap_or(limits.len());
+            let first =
+                outcomes.iter().position(|outcome| self.seen(outcome) == BisectStep::Fails).unwrap_or(limits.len());
             if is_proof {
                 proofs.extend(limits.iter().copied().zip(outcomes));
             }
@@ -96,7 +101,7 @@ impl CauseSearch<'_> {
         let (before, after) = (before?, after?);
         let name = passes(&whole).find(|(number, _)| *number == at).map(|(_, name)| name.to_owned());
         match (self.seen(&before), self.seen(&after), name) {
-            (Seen::Fine, Seen::Fails, Some(pass)) => {
+            (BisectStep::Fine, BisectStep::Fails, Some(pass)) => {
                 let library = if let Route::Library(library) = route { Some(library) } else { None };
                 let no_cache = side.device.known_driver().into_iter().flat_map(|known| known.no_cache);
                 let no_cache: String = no_cache.map(|(key, value)| format!("{key}={value} ")).collect();
@@ -106,7 +111,7 @@ impl CauseSearch<'_> {
                     [files_of(side, &before, "before/"), files_of(side, &after, "after/")].concat(),
                 ))
             }
-            (Seen::Otherwise, ..) => none("with fewer passes the kernel fails in another way"),
+            (BisectStep::Otherwise, ..) => none("with fewer passes the kernel fails in another way"),
             _ => none("the pass that bisection led to did not hold up in fresh processes"),
         }
     }
@@ -132,12 +137,12 @@ impl CauseSearch<'_> {
         wrong.into_iter().filter(|wrong| failure.differences.args.contains(&wrong.arg)).collect()
     }
 
-    fn seen(&self, outcome: &Outcome) -> Seen {
+    fn seen(&self, outcome: &Outcome) -> BisectStep {
         match self.behaviour(self.result, outcome) {
-            Behaviour::Fine => Seen::Fine,
-            Behaviour::Same => Seen::Fails,
-            _ if !self.wrong_alike(outcome).is_empty() => Seen::Fails,
-            _ => Seen::Otherwise,
+            Behaviour::Fine => BisectStep::Fine,
+            Behaviour::Same => BisectStep::Fails,
+            _ if !self.wrong_alike(outcome).is_empty() => BisectStep::Fails,
+            _ => BisectStep::Otherwise,
         }
     }
 }

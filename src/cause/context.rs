@@ -8,7 +8,7 @@ use regex::Regex;
 use super::Behaviour;
 use crate::case::Case;
 use crate::launch::BuildOptions;
-use crate::oracle::{Blame, Class, Failure, Pair, Patience, Which, classify};
+use crate::oracle::{Blame, Classification, Failure, Pair, Patience, Which, classify};
 use crate::problem::Problem;
 use crate::sides::{DriverSide, Purpose, Sides};
 use crate::worker::{Limits, Outcome};
@@ -20,7 +20,7 @@ pub(crate) struct Failing<'a> {
 }
 
 pub(crate) struct CauseSearch<'a> {
-    pub setup: &'a Sides,
+    pub sides: &'a Sides,
     pub result: Failing<'a>,
     pub original: Option<Failing<'a>>,
     /// Whether the failure shows in a trial, or only in a proof.
@@ -40,7 +40,7 @@ impl CauseSearch<'_> {
         let oracle = failure.signature.oracle;
         // A switch may well make the kernel hang, which is worth a long wait only if a hang is what is looked for.
         let patience = if oracle.is_waited_out { Patience::Confirmation } else { Patience::Variant };
-        failure.limits(self.setup.timeouts, patience)
+        failure.limits(self.sides.timeouts, patience)
     }
 
     pub(super) fn bisection_jobs(&self) -> usize {
@@ -58,8 +58,8 @@ impl CauseSearch<'_> {
 
     /// What hangs one driver may hang another.
     pub(super) fn may_run_on(&self, side: &DriverSide, failure: &Failure) -> bool {
-        let may_hang = failure.signature.oracle.may_freeze && side.device.may_freeze() && !self.setup.may_hang_gpu;
-        !may_hang && self.setup.may_launch(&side.device, &failure.prediction)
+        let may_hang = failure.signature.oracle.may_freeze && side.device.may_freeze() && !self.sides.may_hang_gpu;
+        !may_hang && self.sides.may_launch(&side.device, &failure.prediction)
     }
 
     /// Sets a run of the failing case, with something changed, beside its failure.
@@ -67,10 +67,10 @@ impl CauseSearch<'_> {
         let Failure { signature, differences, prediction, .. } = failure;
         let pair = Pair::alone(signature.side, outcome.clone());
         let has_values_of = |side| outcome.outputs().is_some_and(|outputs| failure.has_values_of(side, outputs));
-        let is_right = match classify(self.setup.round(case, prediction, &pair, self.limits())) {
-            Class::NoAnswer => return Behaviour::NotRun("not run to its end".into()),
-            Class::Stopped(_) if signature.recurs_in(outcome, self.pattern) => return Behaviour::Same,
-            Class::Stopped(stops) => {
+        let is_right = match classify(self.sides.round(case, prediction, &pair, self.limits())) {
+            Classification::NoAnswer => return Behaviour::NotRun("not run to its end".into()),
+            Classification::Stopped(_) if signature.recurs_in(outcome, self.pattern) => return Behaviour::Same,
+            Classification::Stopped(stops) => {
                 let other = &stops[0].signature;
                 return match other.oracle.is_waited_out {
                     // These limits are too short to call it a failure.
@@ -81,8 +81,8 @@ impl CauseSearch<'_> {
                 };
             }
             _ if !differences.is_empty() && differences.blame == Blame::Unknown => has_values_of(Which::Reference),
-            Class::Wrong(_) => false,
-            Class::Fine | Class::Allowed { .. } => true,
+            Classification::Wrong(_) => false,
+            Classification::Fine | Classification::Allowed { .. } => true,
         };
         if is_right {
             Behaviour::Fine

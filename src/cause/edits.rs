@@ -1,7 +1,7 @@
 //! Edits that often make a compiler's bug go away.
 
 use crate::case::{Case, Edit};
-use crate::syntax::{Access, Declared, Kind, Role, Space, SymbolKind};
+use crate::syntax::{Declared, Kind, Role, Space, SymbolKind, VariableUse};
 
 pub(super) type Rewrite = fn(&Case) -> Edit;
 
@@ -18,7 +18,10 @@ fn volatile(case: &Case) -> Edit {
     });
     let is_plain = |declared: Declared| {
         declared.name.ty().number().is_some()
-            && declared.name.symbol().is_some_and(|symbol| symbol.uses().all(|name| name.access() != Access::Address))
+            && declared
+                .name
+                .symbol()
+                .is_some_and(|symbol| symbol.uses().all(|name| name.access() != VariableUse::Address))
     };
     let plain = declarations.filter(|node| {
         node.space() == Space::Private

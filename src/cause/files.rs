@@ -7,13 +7,13 @@ use crate::problem::Problem;
 use crate::sides::{DriverSide, Purpose};
 use crate::worker::{BINARY_FILE, Inquiry, Outcome};
 
-pub(super) type Files = Vec<(String, Bytes)>;
+pub(super) type CompilerFiles = Vec<(String, Bytes)>;
 
-const MOST_FILES: usize = 12;
-const MOST_BYTES: usize = 4 << 20;
+const MAX_FILES: usize = 12;
+const MAX_BYTES: usize = 4 << 20;
 
 impl CauseSearch<'_> {
-    pub(super) fn compiler_files(&self, side: &DriverSide) -> Result<Files, Problem> {
+    pub(super) fn compiler_files(&self, side: &DriverSide) -> Result<CompilerFiles, Problem> {
         let case = if self.may_run_on(side, self.result.failure) {
             self.result.case.clone()
         } else {
@@ -30,8 +30,8 @@ pub(super) fn dumping(side: &DriverSide) -> DriverSide {
 }
 
 /// The compiler's among the files that a run has left, each named after `prefix`.
-pub(super) fn files_of(side: &DriverSide, outcome: &Outcome, prefix: &str) -> Files {
-    let (endings, mut files) = (side.device.known_driver().map_or(&[][..], |known| known.dumped), Files::new());
+pub(super) fn files_of(side: &DriverSide, outcome: &Outcome, prefix: &str) -> CompilerFiles {
+    let (endings, mut files) = (side.device.known_driver().map_or(&[][..], |known| known.dumped), CompilerFiles::new());
     // A driver's own names hold the executable's, and digests.
     let named = |(path, content): &(String, Bytes)| match endings.iter().find(|ending| path.ends_with(**ending)) {
         Some(ending) if ending.starts_with('.') => Some((format!("output{ending}"), content.clone())),
@@ -43,9 +43,9 @@ pub(super) fn files_of(side: &DriverSide, outcome: &Outcome, prefix: &str) -> Fi
     for (name, content) in outcome
         .files
         .iter()
-        .filter(|(_, content)| (1..=MOST_BYTES).contains(&content.len()))
+        .filter(|(_, content)| (1..=MAX_BYTES).contains(&content.len()))
         .filter_map(named)
-        .take(MOST_FILES)
+        .take(MAX_FILES)
     {
         let is_taken = files.iter().any(|(known, _)| known.ends_with(&name));
         files.push((

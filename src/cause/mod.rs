@@ -11,14 +11,14 @@ mod versions;
 
 pub(crate) use context::{CauseSearch, Failing};
 pub(crate) use findings::{Behaviour, Culprit, Cure, Elsewhere, Findings};
-pub(crate) use versions::History;
+pub(crate) use versions::VersionHistory;
 
 use crate::os::{self, Slots};
 use crate::problem::Problem;
 use variations::Survey;
 
 pub(crate) fn find(search: &CauseSearch) -> Result<Findings, Problem> {
-    let Some(failing) = search.setup.side(search.result.failure.side()).driver() else {
+    let Some(failing) = search.sides.side(search.result.failure.side()).driver() else {
         return Ok(Findings::default());
     };
     let survey = Survey::new(search, failing);

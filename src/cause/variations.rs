@@ -15,7 +15,7 @@ use crate::sides::{DriverSide, Side, SideSpec, UNOPTIMISED};
 use crate::worker::{Fate, Limits, Outcome};
 
 /// One thing to try: a side, and an edit of the source.
-struct Variation {
+struct Experiment {
     /// How the report names it as a cure. One level of a device has no name.
     what: Option<String>,
     side: DriverSide,
@@ -30,15 +30,15 @@ struct Variation {
 pub(super) struct Survey<'a> {
     search: &'a CauseSearch<'a>,
     /// Each device, optimised and not.
-    places: Vec<[Variation; 2]>,
-    remedies: Vec<Variation>,
+    places: Vec<[Experiment; 2]>,
+    remedies: Vec<Experiment>,
     deadline: Instant,
 }
 
 impl<'a> Survey<'a> {
     pub fn new(search: &'a CauseSearch<'a>, failing: &DriverSide) -> Survey<'a> {
         let levels =
-            |side: &DriverSide| [false, true].map(|unoptimised| Variation::of(None, at_level(side, unoptimised)));
+            |side: &DriverSide| [false, true].map(|unoptimised| Experiment::of(None, at_level(side, unoptimised)));
         // The original is slow to build, so it is tried only for a tenth of the run.
         let deadline = search.deadline((search.spent / 10).max(Timeouts::SHORTEST_CAUSE));
         let places = search.sides(failing).iter().map(levels).collect();
@@ -46,14 +46,14 @@ impl<'a> Survey<'a> {
     }
 
     /// The variations that share a driver and its settings.
-    fn groups(&self) -> impl Iterator<Item = &[Variation]> {
+    fn groups(&self) -> impl Iterator<Item = &[Experiment]> {
         self.places.iter().map(|levels| &levels[..]).chain(self.remedies.chunks(1))
     }
 
-    fn is_on_own_driver(&self, Variation { side, .. }: &Variation) -> bool {
+    fn is_on_own_driver(&self, Experiment { side, .. }: &Experiment) -> bool {
         Which::BOTH
             .iter()
-            .filter_map(|&which| self.search.setup.side(which).driver())
+            .filter_map(|&which| self.search.sides.side(which).driver())
             .any(|own| own.is_same_driver(side))
     }
 
@@ -66,7 +66,7 @@ impl<'a> Survey<'a> {
     /// Tries the rest, and tells where else it fails and what cures it.
     pub fn finish(&self, slots: &Slots) -> Result<(Vec<Elsewhere>, Vec<Cure>), Problem> {
         let groups = Vec::from_iter(self.groups().filter(|group| !self.is_on_own_driver(&group[0])));
-        let in_slot = |group: &&[Variation]| {
+        let in_slot = |group: &&[Experiment]| {
             let _held = slots.take();
             self.try_all(group)
         };
@@ -76,13 +76,13 @@ impl<'a> Survey<'a> {
         let is_mismatch = self.search.result.failure.signature.is_mismatch();
         let places = self.places.iter().map(|[optimised, _]| optimised).filter(|_| is_mismatch);
         let asked = Vec::from_iter(self.remedies.iter().filter(|remedy| remedy.helps()).chain(places));
-        let ask = |variation: &&Variation| {
+        let ask = |variation: &&Experiment| {
             let _held = slots.take();
             self.try_on_original(variation)
         };
         os::in_parallel(&asked, self.search.jobs, ask).into_iter().collect::<Result<(), _>>()?;
 
-        let place = |[optimised, unoptimised]: &[Variation; 2]| {
+        let place = |[optimised, unoptimised]: &[Experiment; 2]| {
             Some(Elsewhere {
                 device: optimised.side.device.clone(),
                 optimised: optimised.on_result.get()?.clone(),
@@ -90,7 +90,7 @@ impl<'a> Survey<'a> {
                 original: optimised.on_original.get().cloned().flatten(),
             })
         };
-        let cure = |remedy: &Variation| {
+        let cure = |remedy: &Experiment| {
             remedy.on_result.get().filter(|behaviour| !matches!(behaviour, Behaviour::NotRun(_)))?;
             let original = remedy.on_original.get().and_then(Option::as_ref);
             let cures_original = original.map(|behaviour| *behaviour == Behaviour::Fine);
@@ -99,7 +99,7 @@ impl<'a> Survey<'a> {
         Ok((self.places.iter().filter_map(place).collect(), self.remedies.iter().filter_map(cure).collect()))
     }
 
-    fn try_all(&self, group: &[Variation]) -> Result<(), Problem> {
+    fn try_all(&self, group: &[Experiment]) -> Result<(), Problem> {
         for variation in group {
             // Once one switch helps, the others are tried only while there is time.
             let is_spared = self.remedies.iter().any(|remedy| remedy.is_switch && remedy.helps());
@@ -116,11 +116,11 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    fn is_likeliest(&self, variation: &Variation) -> bool {
+    fn is_likeliest(&self, variation: &Experiment) -> bool {
         self.remedies.iter().find(|remedy| remedy.helps()).is_some_and(|first| std::ptr::eq(first, variation))
     }
 
-    fn try_on_original(&self, variation: &Variation) -> Result<(), Problem> {
+    fn try_on_original(&self, variation: &Experiment) -> Result<(), Problem> {
         if variation.on_original.get().is_none() {
             let is_wanted = self.is_likeliest(variation) && self.search.end.is_none();
             let _ = variation.on_original.set(self.search.try_on_original(variation, self.deadline, is_wanted)?);
@@ -133,7 +133,7 @@ impl CauseSearch<'_> {
     /// `None` if the original is not at hand, or would take too long.
     fn try_on_original(
         &self,
-        variation: &Variation,
+        variation: &Experiment,
         deadline: Instant,
         is_wanted: bool,
     ) -> Result<Option<Behaviour>, Problem> {
@@ -153,7 +153,7 @@ impl CauseSearch<'_> {
 
     /// Both sides' devices, every installed one, and those of `--also-driver`.
     fn sides(&self, failing: &DriverSide) -> Vec<DriverSide> {
-        let other = self.setup.side(self.result.failure.side().other()).driver();
+        let other = self.sides.side(self.result.failure.side().other()).driver();
         let mut sides: Vec<DriverSide> = [failing].into_iter().chain(other).cloned().collect();
         let libraries = self.also_drivers.iter().map(|library| Some(library.display().to_string()));
         for driver in [None].into_iter().chain(libraries) {
@@ -170,7 +170,7 @@ impl CauseSearch<'_> {
         sides
     }
 
-    fn remedies(&self, failing: &DriverSide) -> Vec<Variation> {
+    fn remedies(&self, failing: &DriverSide) -> Vec<Experiment> {
         let is_unoptimised = failing.spec.options.has(UNOPTIMISED);
         let level = if is_unoptimised { "building with optimisation".into() } else { format!("`{UNOPTIMISED}`") };
         let switches = failing
@@ -181,11 +181,11 @@ impl CauseSearch<'_> {
             .into_iter();
         let switches = switches.map(|switch| {
             let side = with_settings(failing, &[switch]);
-            Variation { is_switch: !side.is_same_driver(failing), ..Variation::of(Some(format!("`{switch}`")), side) }
+            Experiment { is_switch: !side.is_same_driver(failing), ..Experiment::of(Some(format!("`{switch}`")), side) }
         });
         let edits = EDITS.into_iter().filter(|(_, edit)| !edit(self.result.case).is_empty());
-        let edits = edits.map(|(what, edit)| Variation { edit, ..Variation::of(Some(what.into()), failing.clone()) });
-        [Variation::of(Some(level), at_level(failing, !is_unoptimised))]
+        let edits = edits.map(|(what, edit)| Experiment { edit, ..Experiment::of(Some(what.into()), failing.clone()) });
+        [Experiment::of(Some(level), at_level(failing, !is_unoptimised))]
             .into_iter()
             .chain(switches)
             .chain(edits)
@@ -193,7 +193,7 @@ impl CauseSearch<'_> {
     }
 
     /// The outcome of this very variation, if the failure's own runs hold it.
-    fn recorded<'f>(&self, Failing { case, failure }: Failing<'f>, variation: &Variation) -> Option<&'f Outcome> {
+    fn recorded<'f>(&self, Failing { case, failure }: Failing<'f>, variation: &Experiment) -> Option<&'f Outcome> {
         let DriverSide { spec, device, .. } = &variation.side;
         let is_same = |side: &dyn Side| {
             side.device() == device
@@ -202,14 +202,14 @@ impl CauseSearch<'_> {
         };
         let which = Which::BOTH
             .into_iter()
-            .find(|&which| is_same(self.setup.side(which)) && (variation.edit)(case).is_empty())?;
+            .find(|&which| is_same(self.sides.side(which)) && (variation.edit)(case).is_empty())?;
         Some(failure.pair.of(which)).filter(|outcome| !matches!(outcome.fate, Fate::Skipped | Fate::Killed))
     }
 
     fn try_on(
         &self,
         failing @ Failing { case, failure }: Failing,
-        variation: &Variation,
+        variation: &Experiment,
         limits: Limits,
     ) -> Result<Behaviour, Problem> {
         if let Some(outcome) = self.recorded(failing, variation) {
@@ -229,10 +229,10 @@ impl CauseSearch<'_> {
     }
 }
 
-impl Variation {
-    fn of(what: Option<String>, side: DriverSide) -> Variation {
+impl Experiment {
+    fn of(what: Option<String>, side: DriverSide) -> Experiment {
         let (on_result, on_original) = Default::default();
-        Variation { what, side, edit: |_| Edit::new(), is_switch: false, on_result, on_original }
+        Experiment { what, side, edit: |_| Edit::new(), is_switch: false, on_result, on_original }
     }
 
     fn helps(&self) -> bool {

@@ -4,15 +4,15 @@ use super::{Behaviour, Elsewhere};
 
 /// Versions of the failing driver, around the run of failing ones that holds its own.
 #[derive(Debug, PartialEq)]
-pub(crate) struct History<'a> {
+pub(crate) struct VersionHistory<'a> {
     pub last_good: Option<&'a str>,
     pub first_bad: &'a str,
     pub fixed_in: Option<&'a str>,
 }
 
-impl<'a> History<'a> {
+impl<'a> VersionHistory<'a> {
     /// The first row is the failing side's. `None` if no other version of its driver is fine.
-    pub fn of(rows: &'a [Elsewhere], is_unoptimised: bool) -> Option<History<'a>> {
+    pub fn of(rows: &'a [Elsewhere], is_unoptimised: bool) -> Option<VersionHistory<'a>> {
         let own = &rows.first()?.device;
         let is_fine = |row: &Elsewhere| match if is_unoptimised { &row.unoptimised } else { &row.optimised } {
             Behaviour::Fine => Some(true),
@@ -32,7 +32,7 @@ impl<'a> History<'a> {
             versions.split_at(versions.iter().position(|(version, _)| *version == own.driver_version)?);
         let good = older.iter().rposition(|(_, is_fine)| *is_fine);
         let fixed_in = newer.iter().find(|(_, is_fine)| *is_fine).map(|(version, _)| *version);
-        let history = History {
+        let history = VersionHistory {
             last_good: good.map(|at| older[at].0),
             first_bad: versions[good.map_or(0, |at| at + 1)].0,
             fixed_in,
@@ -54,8 +54,8 @@ fn versions_are_ordered_as_numbers() {
     };
     let rows = [("5.0", false), ("10.0", true), ("3.1+debian", false), ("1.8", true), ("7.1", false)].map(row);
     assert_eq!(
-        History::of(&rows, false),
-        Some(History { last_good: Some("1.8"), first_bad: "3.1+debian", fixed_in: Some("10.0") })
+        VersionHistory::of(&rows, false),
+        Some(VersionHistory { last_good: Some("1.8"), first_bad: "3.1+debian", fixed_in: Some("10.0") })
     );
-    assert_eq!(History::of(&rows[..1], false), None);
+    assert_eq!(VersionHistory::of(&rows[..1], false), None);
 }

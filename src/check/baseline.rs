@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::case::Case;
-use crate::interpreter::Output;
+use crate::interpreter::OutputMemory;
 use crate::oracle::{
     Allowance, Blame, Difference, Differences, Failure, Pace, Pair, Prediction, Rate, Signature, Status, Which,
 };
 use crate::sides::Purpose;
-use crate::syntax::{Access, Kind, Node, Role};
+use crate::syntax::{Kind, Node, Role, VariableUse};
 use crate::worker::Phase;
 
 /// What is known of one case that shows the failure.
@@ -170,7 +170,7 @@ impl Baseline {
     }
 
     /// Whether the other side's values matter, and the interpreter does not vouch for them.
-    pub(super) fn doubts_other_side(&self) -> bool {
+    pub(super) fn needs_other_side(&self) -> bool {
         self.signature.is_mismatch() && !matches!(self.blame, Blame::One(_))
     }
 
@@ -181,15 +181,15 @@ impl Baseline {
 }
 
 pub(super) fn has_output(prediction: &Prediction) -> bool {
-    prediction
-        .outputs()
-        .is_some_and(|outputs| !outputs.printed.is_empty() || outputs.memories.iter().flatten().any(Output::is_written))
+    prediction.outputs().is_some_and(|outputs| {
+        !outputs.printed.is_empty() || outputs.memories.iter().flatten().any(OutputMemory::is_written)
+    })
 }
 
 /// Whether the kernel is straight code whose values come from no argument and no id.
 pub(super) fn is_constant(case: &Case) -> bool {
     let Some(kernel) = case.kernel() else { return false };
-    let is_read = |name: Node| name.parent().base() != Some(name) || name.parent().access() != Access::Write;
+    let is_read = |name: Node| name.parent().base() != Some(name) || name.parent().access() != VariableUse::Write;
     let mut uses =
         kernel.parameters().into_iter().filter_map(Node::declared_symbol).flat_map(|parameter| parameter.uses());
     let varies = |node: Node| {

@@ -2,7 +2,7 @@
 
 use super::examine::examine;
 use super::{Query, Verdict};
-use crate::events::Narrator;
+use crate::events::Reporter;
 use crate::input::{Candidate, Input, UNREAD_HEADER};
 use crate::problem::Problem;
 use crate::sides::{Purpose, Sides};
@@ -11,7 +11,7 @@ use crate::source::LineMap;
 #[derive(Clone)]
 pub(crate) struct Detection {
     /// The sides that gave the verdict.
-    pub setup: Sides,
+    pub sides: Sides,
     pub candidate: Candidate,
     pub verdict: Verdict,
     /// Whether freedoms had to be taken away before the failure showed.
@@ -43,13 +43,13 @@ impl Detection {
 
 const FINAL: u8 = 8;
 /// Each of these costs a whole timeout.
-const MOST_ENDLESS: usize = 2;
+const MAX_ENDLESS: usize = 2;
 
 pub(crate) fn detect(
-    setup: &Sides,
+    sides: &Sides,
     input: &Input,
     query: &Query,
-    narrator: &dyn Narrator,
+    reporter: &dyn Reporter,
 ) -> anyhow::Result<Detection> {
     let (mut best, mut endless): (Option<Detection>, _) = (None, 0);
     for candidate in &input.candidates {
@@ -62,7 +62,7 @@ pub(crate) fn detect(
         let once = Query { runs: 1, purpose, allows_faults: query.allows_faults || is_second_look, ..query.clone() };
         let is_uneventful = || {
             matches!(
-                examine(&setup.unguarded(), &candidate.case, &once, &candidate.map),
+                examine(&sides.unguarded(), &candidate.case, &once, &candidate.map),
                 Ok(Verdict::NoFailure { other: None, .. })
             )
         };
@@ -72,20 +72,20 @@ pub(crate) fn detect(
             continue;
         }
         match &candidate.guess {
-            _ if best.is_none() => candidate.announce_guess(narrator),
+            _ if best.is_none() => candidate.announce_guess(reporter),
             Some(guess) if candidate.left_open.is_none() => {
-                narrator.say(&format!("trying another guess: {}", guess.summary))
+                reporter.say(&format!("trying another guess: {}", guess.summary))
             }
             _ => {}
         }
-        let found = match detect_in(setup, candidate, &once) {
+        let found = match detect_in(sides, candidate, &once) {
             Ok(found) => found,
             Err(error) if best.is_none() || error.is::<Problem>() => return Err(error),
             Err(_) => continue,
         };
         endless += usize::from(matches!(found.verdict, Verdict::Endless(_)));
         let found = best.take().filter(|best| best.weight() >= found.weight()).unwrap_or(found);
-        if found.weight() >= FINAL || endless == MOST_ENDLESS {
+        if found.weight() >= FINAL || endless == MAX_ENDLESS {
             return Ok(found);
         }
         best = Some(found);
@@ -94,8 +94,8 @@ pub(crate) fn detect(
     if !matches!(best.verdict, Verdict::NoFailure { .. } | Verdict::Allowed(..)) || query.runs <= 1 {
         return Ok(best);
     }
-    narrator.say(&format!("no failure in the first run; trying up to {} in all", query.runs));
-    let mut again = detect_in(setup, &best.candidate, &Query { runs: query.runs - 1, ..query.clone() })?;
+    reporter.say(&format!("no failure in the first run; trying up to {} in all", query.runs));
+    let mut again = detect_in(sides, &best.candidate, &Query { runs: query.runs - 1, ..query.clone() })?;
     match &mut again.verdict {
         Verdict::Failure(failure) => failure.rate.count(false),
         Verdict::NoFailure { runs, .. } => *runs += 1,
@@ -104,14 +104,14 @@ pub(crate) fn detect(
     Ok(again)
 }
 
-pub(crate) fn detect_in(setup: &Sides, candidate: &Candidate, query: &Query) -> anyhow::Result<Detection> {
-    let found = |verdict| Detection { setup: setup.clone(), candidate: candidate.clone(), verdict, is_strict: false };
-    let mut found = match examine(setup, &candidate.case, query, &candidate.map)? {
+pub(crate) fn detect_in(sides: &Sides, candidate: &Candidate, query: &Query) -> anyhow::Result<Detection> {
+    let found = |verdict| Detection { sides: sides.clone(), candidate: candidate.clone(), verdict, is_strict: false };
+    let mut found = match examine(sides, &candidate.case, query, &candidate.map)? {
         Verdict::StrictFailure(strict) => {
-            let (setup, case, failure) = *strict;
+            let (sides, case, failure) = *strict;
             let map = LineMap::of_text("the kernel made strict", case.source());
             Detection {
-                setup,
+                sides,
                 candidate: Candidate { case, map, ..candidate.clone() },
                 verdict: Verdict::Failure(failure.into()),
                 is_strict: true,

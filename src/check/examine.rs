@@ -10,8 +10,8 @@ use super::{Query, Verdict, machine};
 use crate::case::Case;
 use crate::interpreter::{FindingKind, Mark};
 use crate::oracle::{
-    Blame, Class, Differences, Failure, Oracle, Pair, Prediction, Rate, Round, Signature, Stop, Timeouts, Unwitnessed,
-    Which, classify, fits_sample, unexpected,
+    Blame, Classification, Differences, Failure, Oracle, Pair, Prediction, Rate, Round, Signature, Stop, Timeouts,
+    Unwitnessed, Which, classify, fits_sample, unexpected,
 };
 use crate::os;
 use crate::problem::Problem;
@@ -144,19 +144,19 @@ impl Examination<'_> {
 
     fn read(&self, round: Round) -> anyhow::Result<Look> {
         match classify(round) {
-            Class::Stopped(stops) => {
+            Classification::Stopped(stops) => {
                 let is_asked =
                     |stop: &Stop| self.query.oracle.is_some_and(|oracle| oracle.covers(stop.signature.oracle));
                 let chosen = stops.into_iter().min_by_key(|stop| (!is_asked(stop), stop.signature.needs_witness()));
                 chosen.map_or(Ok(Look::Nothing), |stop| self.read_stop(round, stop))
             }
-            Class::NoAnswer => Ok(Look::Settled(Verdict::Unsure(why_no_answer(round)))),
-            Class::Wrong(mut wrong) => Ok(self.read_wrong(round, wrong.swap_remove(0))?),
+            Classification::NoAnswer => Ok(Look::Settled(Verdict::Unsure(why_no_answer(round)))),
+            Classification::Wrong(mut wrong) => Ok(self.read_wrong(round, wrong.swap_remove(0))?),
             _ if !self.query.admits(Oracle::MISMATCH) => Ok(Look::Nothing),
-            Class::Allowed { differences, freedom, is_unbounded } => {
+            Classification::Allowed { differences, freedom, is_unbounded } => {
                 Ok(Look::Settled(self.read_allowed(round, *differences, freedom, is_unbounded)))
             }
-            Class::Fine => {
+            Classification::Fine => {
                 let outputs = round.pair.tested.outputs().filter(|_| self.query.uses_expected);
                 let missed =
                     outputs.map(|outputs| unexpected(&round.case.launch, outputs)).filter(|missed| !missed.is_empty());
@@ -217,7 +217,7 @@ impl Examination<'_> {
             return Ok(Look::Failure(signature, Differences::default()));
         }
         // What stops both sides alike is likelier the machine than the kernel.
-        if !side.hindrances()?.is_empty() {
+        if !side.host_problems()?.is_empty() {
             machine::needs_no_kernel(sides, round.case, &signature, outcome, query)?;
         }
         machine::rule_out_confinement(sides, round.case, signature.side)?;
@@ -241,7 +241,10 @@ impl Examination<'_> {
         for which in [Which::Reference, Which::Tested] {
             let again = self.sides.run(which, round.case, Purpose::Trial, round.limits)?;
             let twice = Pair { tested: round.pair.of(which).clone(), reference: again };
-            if matches!(classify(Round { pair: &twice, ..round }), Class::Fine | Class::Allowed { .. }) {
+            if matches!(
+                classify(Round { pair: &twice, ..round }),
+                Classification::Fine | Classification::Allowed { .. }
+            ) {
                 return Ok(true);
             }
         }

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use crate::case::Case;
 use crate::interpreter::FindingKind;
-use crate::oracle::{Blame, Class, Differences, Pair, Prediction, Signature, Which, classify, fits_sample};
+use crate::oracle::{Blame, Classification, Differences, Pair, Prediction, Signature, Which, classify, fits_sample};
 use crate::problem::Problem;
 use crate::sides::{Purpose, Sides};
-use crate::worker::{Fate, Outcome, Outputs, Phase};
+use crate::worker::{DriverOutputs, Fate, Outcome, Phase};
 
 /// How much of the interpreter a launch gets.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub(crate) enum Glance {
 pub(crate) fn glance(
     sides: &Sides,
     case: &Case,
-    seen: Option<Outputs>,
+    seen: Option<DriverOutputs>,
     thoroughness: Thoroughness,
 ) -> Result<(Glance, Option<Prediction>), Problem> {
     let guard = sides.guard();
@@ -74,20 +74,22 @@ pub(crate) fn glance(
     let known = prediction.clone().unwrap_or_default();
     let class_of = |pair: &Pair| classify(sides.round(case, &known, pair, limits));
     let glance = match class_of(&pair) {
-        Class::Stopped(mut stops) => Glance::Suspect(stops.swap_remove(0).signature),
-        Class::NoAnswer => Glance::Unchecked("its replay was not run to its end".into()),
+        Classification::Stopped(mut stops) => Glance::Suspect(stops.swap_remove(0).signature),
+        Classification::NoAnswer => Glance::Unchecked("its replay was not run to its end".into()),
         _ if known.fault().is_some() => Glance::Fault,
-        Class::Wrong(mut wrong) if is_seen && wrong[0].blame == Blame::One(Which::Tested) => {
+        Classification::Wrong(mut wrong) if is_seen && wrong[0].blame == Blame::One(Which::Tested) => {
             match class_of(&Pair { tested: run(Which::Tested)?, ..pair }) {
-                Class::Fine | Class::Allowed { .. } => Glance::OnlyInApplication(wrong.swap_remove(0)),
+                Classification::Fine | Classification::Allowed { .. } => {
+                    Glance::OnlyInApplication(wrong.swap_remove(0))
+                }
                 _ => Glance::Suspect(Signature::mismatch()),
             }
         }
-        Class::Wrong(_) => Glance::Suspect(Signature::mismatch()),
+        Classification::Wrong(_) => Glance::Suspect(Signature::mismatch()),
         _ if known.has(FindingKind::UnspecifiedOutput) => Glance::Fault,
-        Class::Allowed { .. } if known.has_gap() => Glance::Unchecked(BEYOND_INTERPRETER.into()),
-        Class::Allowed { is_unbounded: true, .. } => Glance::Unbounded,
-        Class::Allowed { .. } | Class::Fine => Glance::Fine,
+        Classification::Allowed { .. } if known.has_gap() => Glance::Unchecked(BEYOND_INTERPRETER.into()),
+        Classification::Allowed { is_unbounded: true, .. } => Glance::Unbounded,
+        Classification::Allowed { .. } | Classification::Fine => Glance::Fine,
     };
     Ok((glance, prediction))
 }

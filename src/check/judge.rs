@@ -9,12 +9,12 @@ use regex::Regex;
 
 use super::baseline::{has_output, is_constant};
 use super::{Baseline, Runs, Sighting};
-use crate::case::{Case, Digest, Observations, Watch};
-use crate::engine::{Confirmed, Decision, Judge, Ruling, Symptom};
+use crate::case::{Case, Digest, ObservationLevel, Observations};
+use crate::engine::{BaselineWarning, Confirmed, Decision, Judge, Ruling};
 use crate::interpreter::FindingKind;
 use crate::oracle::{
-    Blame, Class, Differences, Failure, MEASURING_RUNS, Pair, Patience, Prediction, Rate, Reason, Round, Status, Wait,
-    Which, classify,
+    Blame, Classification, Differences, Failure, MEASURING_RUNS, Pair, Patience, Prediction, Rate, Reason, Round,
+    Status, Wait, Which, classify,
 };
 use crate::os;
 use crate::problem::Problem;
@@ -54,11 +54,11 @@ struct Hearing<'a> {
 impl Hearing<'_> {
     /// Whether the other side's run must be evidence too. Values may depend on what a process did before.
     fn needs_two_proofs(&self) -> bool {
-        self.patience == Patience::Verdict && self.baseline.doubts_other_side()
+        self.patience == Patience::Verdict && self.baseline.needs_other_side()
     }
 }
 
-type Heard = Decision<Sighting, Reason>;
+type SideDecision = Decision<Sighting, Reason>;
 
 impl DriverJudge<'_> {
     /// The interpreter's word on a case, with no more effort than a variant gets.
@@ -77,8 +77,8 @@ impl DriverJudge<'_> {
         }
         let can_show = case.launch.memories().next().is_some() || case.source().contains("printf");
         let has_lost_output = !can_show || (baseline.has_output && !has_output(prediction));
-        if allowance.has_new_blemish(prediction) {
-            Some(Reason::NewBlemish)
+        if allowance.has_new_warning(prediction) {
+            Some(Reason::NewWarning)
         } else if signature.is_mismatch() && has_lost_output {
             Some(Reason::NoOutput)
         } else if signature.phase > Phase::Build && !self.sides.may_launch_on_both(prediction) {
@@ -97,7 +97,7 @@ impl DriverJudge<'_> {
         Ok(self.at_known_rate(&hearing)?.map(|sighting| baseline.of_variant(case, &prediction, &sighting)))
     }
 
-    fn at_known_rate(&self, hearing: &Hearing) -> Result<Heard, Problem> {
+    fn at_known_rate(&self, hearing: &Hearing) -> Result<SideDecision, Problem> {
         if !hearing.baseline.rate.is_flaky() {
             return self.hear(hearing);
         }
@@ -110,7 +110,7 @@ impl DriverJudge<'_> {
     }
 
     /// One round, of as few sides as can settle it.
-    fn hear(&self, hearing: &Hearing) -> Result<Heard, Problem> {
+    fn hear(&self, hearing: &Hearing) -> Result<SideDecision, Problem> {
         let Hearing { baseline, prediction, purpose, patience, .. } = *hearing;
         let Baseline { signature, pace, .. } = baseline;
         let own = baseline.failing_side();
@@ -123,7 +123,7 @@ impl DriverJudge<'_> {
         let other_purpose = if purpose.is_proof() && !hearing.needs_two_proofs() { Purpose::Trial } else { purpose };
         let run_other = || {
             let run = || self.sides.run(own.other(), case, other_purpose, paced);
-            if baseline.doubts_other_side() { run() } else { hearing.witness.get_or_init(run).clone() }
+            if baseline.needs_other_side() { run() } else { hearing.witness.get_or_init(run).clone() }
         };
 
         let first =
@@ -143,10 +143,12 @@ impl DriverJudge<'_> {
 
         let class = alone(own, &outcome);
         let is_promising = match &class {
-            Class::Stopped(stops) => stops[0].excuse.is_none() && signature.recurs_in(&outcome, self.pattern),
-            Class::NoAnswer => false,
-            Class::Wrong(_) => signature.is_mismatch(),
-            Class::Fine | Class::Allowed { .. } => signature.is_mismatch() && baseline.blame == Blame::Unknown,
+            Classification::Stopped(stops) => stops[0].excuse.is_none() && signature.recurs_in(&outcome, self.pattern),
+            Classification::NoAnswer => false,
+            Classification::Wrong(_) => signature.is_mismatch(),
+            Classification::Fine | Classification::Allowed { .. } => {
+                signature.is_mismatch() && baseline.blame == Blame::Unknown
+            }
         };
         if !is_promising {
             return Ok(miss(class, prediction));
@@ -186,14 +188,14 @@ impl DriverJudge<'_> {
     }
 
     /// The failing side has done its part. Has the other, and has the interpreter?
-    fn weigh(&self, baseline: &Baseline, round: Round) -> Heard {
+    fn weigh(&self, baseline: &Baseline, round: Round) -> SideDecision {
         let sighting = |differences| Decision::Accept(Sighting { pair: round.pair.clone(), differences });
         let wrong = match classify(round) {
-            Class::Stopped(stops) if stops[0].is_witnessed => return sighting(Differences::default()),
-            Class::Stopped(_) | Class::NoAnswer => return Decision::Reject(Reason::NoWitness),
-            Class::Allowed { .. } => return Decision::Reject(Reason::AllowedDifference),
-            Class::Fine => return Decision::Reject(Reason::NoFailure),
-            Class::Wrong(wrong) => wrong,
+            Classification::Stopped(stops) if stops[0].is_witnessed => return sighting(Differences::default()),
+            Classification::Stopped(_) | Classification::NoAnswer => return Decision::Reject(Reason::NoWitness),
+            Classification::Allowed { .. } => return Decision::Reject(Reason::AllowedDifference),
+            Classification::Fine => return Decision::Reject(Reason::NoFailure),
+            Classification::Wrong(wrong) => wrong,
         };
         let is_same_bug = |differences: &Differences| {
             baseline.blame.admits(differences.blame) && !round.outvotes_interpreter(differences)
@@ -258,7 +260,7 @@ impl DriverJudge<'_> {
         let limits = self.sides.timeouts.patient();
         let pair = Pair::new(own, pair.of(own).clone(), self.sides.run(own.other(), case, Purpose::Proof, limits)?);
         let class = classify(self.sides.round(case, prediction, &pair, limits));
-        Ok(!matches!(class, Class::Wrong(wrong) if wrong.iter().any(|again| again.blame == differences.blame)))
+        Ok(!matches!(class, Classification::Wrong(wrong) if wrong.iter().any(|again| again.blame == differences.blame)))
     }
 
     /// Two proofs take no longer than one where no other job is running.
@@ -294,11 +296,13 @@ impl DriverJudge<'_> {
 }
 
 /// Why a side that did this does not show the failure.
-fn miss(class: Class, prediction: &Prediction) -> Heard {
+fn miss(class: Classification, prediction: &Prediction) -> SideDecision {
     let mut stops = match class {
-        Class::Stopped(stops) => stops,
-        Class::NoAnswer => return Decision::Inconclusive(Reason::NoAnswer),
-        Class::Fine | Class::Allowed { .. } | Class::Wrong(_) => return Decision::Reject(Reason::NoFailure),
+        Classification::Stopped(stops) => stops,
+        Classification::NoAnswer => return Decision::Inconclusive(Reason::NoAnswer),
+        Classification::Fine | Classification::Allowed { .. } | Classification::Wrong(_) => {
+            return Decision::Reject(Reason::NoFailure);
+        }
     };
     let signature = stops.swap_remove(0).signature;
     if signature.oracle.is_waited_out {
@@ -347,20 +351,25 @@ impl Judge for DriverJudge<'_> {
         reason.is_objection()
     }
 
-    fn observe(&self, baseline: &Baseline, case: &Case, watch: Watch) -> Observations {
-        let seen = if watch == Watch::Execution {
-            let working = baseline.first_wrong.as_ref().and_then(|wrong| self.sides.guard().working(case, wrong));
-            Observations { working, ..self.sides.guard().observe(case, &baseline.allowance) }
+    fn observe(&self, baseline: &Baseline, case: &Case, watch: ObservationLevel) -> Observations {
+        let seen = if watch == ObservationLevel::Execution {
+            let value_trace =
+                baseline.first_wrong.as_ref().and_then(|wrong| self.sides.guard().value_trace(case, wrong));
+            Observations { value_trace, ..self.sides.guard().observe(case, &baseline.allowance) }
         } else {
             Observations::default()
         };
         Observations { suspects: baseline.suspects.clone(), bounds_are_checked: baseline.allowance.is_finished, ..seen }
     }
 
-    fn recalibrate(&self, confirmed: &Confirmed<Baseline>, symptom: Symptom) -> Result<Option<Baseline>, Problem> {
+    fn recalibrate(
+        &self,
+        confirmed: &Confirmed<Baseline>,
+        symptom: BaselineWarning,
+    ) -> Result<Option<Baseline>, Problem> {
         let Confirmed { case, baseline } = confirmed;
-        let can_hide = symptom == Symptom::NothingHolds && baseline.shows_in_trials;
-        if (symptom == Symptom::NothingHolds && !can_hide)
+        let can_hide = symptom == BaselineWarning::NothingHolds && baseline.shows_in_trials;
+        if (symptom == BaselineWarning::NothingHolds && !can_hide)
             || (can_hide && self.judge(baseline, case)?.accepted().is_some())
         {
             return Ok(None);

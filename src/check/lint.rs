@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::events::Narrator;
+use crate::events::Reporter;
 use crate::input::{Candidate, Input};
-use crate::interpreter::Answer;
+use crate::interpreter::Interpretation;
 use crate::problem::Problem;
 use crate::sides::interpret;
 
@@ -20,7 +20,7 @@ pub(crate) enum Validity {
 
 pub(crate) struct Linted<'a> {
     pub candidate: &'a Candidate,
-    pub answer: Answer,
+    pub answer: Interpretation,
     pub validity: Validity,
     /// What was asked for, and not done.
     pub left_out: Option<String>,
@@ -38,7 +38,7 @@ fn left_out(Candidate { case, .. }: &Candidate) -> Option<String> {
 pub(crate) fn lint<'a>(
     input: &'a Input,
     timeout: Option<Duration>,
-    narrator: &dyn Narrator,
+    reporter: &dyn Reporter,
 ) -> Result<Linted<'a>, Problem> {
     let lint = |candidate: &'a Candidate| {
         let answer = interpret(&candidate.case, &Default::default(), false, timeout)?;
@@ -65,6 +65,6 @@ pub(crate) fn lint<'a>(
             .find(|other| !matches!(other, Ok(Linted { validity: Validity::FaultUnderGuess, .. })))
             .unwrap_or(Ok(linted))?;
     }
-    linted.candidate.announce_guess(narrator);
+    linted.candidate.announce_guess(reporter);
     Ok(linted)
 }

@@ -7,7 +7,7 @@ use crate::oracle::{Signature, Which};
 use crate::os;
 use crate::problem::Problem;
 use crate::sides::{DriverSide, Purpose, Side, Sides};
-use crate::worker::{CONFINEMENT_ADVICE, Hindrance, Outcome, Phase};
+use crate::worker::{CONFINEMENT_ADVICE, HostProblem, Outcome, Phase};
 
 /// Fails if the machine may be the cause of a failure. Otherwise says whether it shows with no kernel to speak of.
 pub(super) fn needs_no_kernel(
@@ -17,24 +17,25 @@ pub(super) fn needs_no_kernel(
     outcome: &Outcome,
     query: &Query,
 ) -> Result<bool, Problem> {
-    let hindrances = sides.side(signature.side).hindrances()?;
-    let blame =
-        |hindrance: &Hindrance| Problem::Machine(format!("{hindrance}\nThat may be the cause of this: {signature}"));
-    // These can stop a large kernel and spare a small one.
-    let is_grave = |hindrance: &&Hindrance| match hindrance {
-        Hindrance::FullFolder { .. } | Hindrance::FileSizeLimit { .. } => true,
-        Hindrance::MemoryLimit { .. } => regex::regex!("(?i)bad_alloc|out.of.(host.)?memory|cannot allocate")
-            .is_match(&format!("{signature}{}", outcome.diagnostics)),
-        Hindrance::NoExec { .. } => false,
+    let host_problems = sides.side(signature.side).host_problems()?;
+    let blame = |host_problem: &HostProblem| {
+        Problem::Machine(format!("{host_problem}\nThat may be the cause of this: {signature}"))
     };
-    if let Some(hindrance) = hindrances.iter().find(is_grave) {
-        return Err(blame(hindrance));
+    // These can stop a large kernel and spare a small one.
+    let is_grave = |host_problem: &&HostProblem| match host_problem {
+        HostProblem::FullFolder { .. } | HostProblem::FileSizeLimit { .. } => true,
+        HostProblem::MemoryLimit { .. } => regex::regex!("(?i)bad_alloc|out.of.(host.)?memory|cannot allocate")
+            .is_match(&format!("{signature}{}", outcome.diagnostics)),
+        HostProblem::NoExec { .. } => false,
+    };
+    if let Some(host_problem) = host_problems.iter().find(is_grave) {
+        return Err(blame(host_problem));
     }
     // A failure of the phases after the kernel's may come and go, and only many runs can show that it needs none.
     let tries = match signature.phase {
         Phase::Platform | Phase::Context => {
             rule_out_confinement(sides, case, signature.side)?;
-            return hindrances.first().map_or(Ok(true), |hindrance| Err(blame(hindrance)));
+            return host_problems.first().map_or(Ok(true), |host_problem| Err(blame(host_problem)));
         }
         Phase::Release | Phase::Exit => query.runs.max(1),
         _ => 1,
@@ -49,8 +50,8 @@ pub(super) fn needs_no_kernel(
         if trivial.outputs().is_none() {
             rule_out_confinement(sides, case, signature.side)?;
         }
-        match hindrances.first() {
-            Some(hindrance) if trivial.outputs().is_none() => return Err(blame(hindrance)),
+        match host_problems.first() {
+            Some(host_problem) if trivial.outputs().is_none() => return Err(blame(host_problem)),
             _ if signature.recurs_in(&trivial, query.pattern.as_ref()) => return Ok(true),
             _ => {}
         }

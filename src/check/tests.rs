@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use super::*;
 use crate::case::Case;
-use crate::engine::{Confirmed, Decision, Judge, Symptom};
+use crate::engine::{BaselineWarning, Confirmed, Decision, Judge};
 use crate::interpreter::{Cause, FindingKind};
 use crate::launch::BuildOptions;
-use crate::oracle::{Blame, Class, Failure, Oracle, Pair, Prediction, Reason, Which, classify, fits_sample};
+use crate::oracle::{Blame, Classification, Failure, Oracle, Pair, Prediction, Reason, Which, classify, fits_sample};
 use crate::problem::Problem;
 use crate::sides::fake::*;
 use crate::sides::{Side, Sides};
 use crate::source::LineMap;
 use crate::syntax::{Kind, Node};
-use crate::worker::{Fate, Hindrance, Outcome, Outputs, Phase};
+use crate::worker::{DriverOutputs, Fate, HostProblem, Outcome, Phase};
 
 fn query() -> Query {
     Query::default()
@@ -23,12 +23,12 @@ fn oracle(name: &str) -> Oracle {
     Oracle::try_from(name.to_owned()).unwrap()
 }
 
-fn examine_case(setup: &Sides, case: &Case, query: &Query) -> anyhow::Result<Verdict> {
-    examine::examine(setup, case, query, &LineMap::of_text("k.cl", case.source()))
+fn examine_case(sides: &Sides, case: &Case, query: &Query) -> anyhow::Result<Verdict> {
+    examine::examine(sides, case, query, &LineMap::of_text("k.cl", case.source()))
 }
 
-fn examine(setup: &Sides, body: &str) -> Verdict {
-    examine_case(setup, &case(body), &query()).unwrap()
+fn examine(sides: &Sides, body: &str) -> Verdict {
+    examine_case(sides, &case(body), &query()).unwrap()
 }
 
 #[track_caller]
@@ -39,7 +39,7 @@ fn failure(verdict: Verdict) -> Failure {
 
 /// What the verdict is, with the tested side alone misreading.
 fn misread(text: &'static str, as_if: &'static str, body: &str) -> Verdict {
-    examine(&setup(FakeSide::misreading(text, as_if), FakeSide::sound()), body)
+    examine(&sides_of(FakeSide::misreading(text, as_if), FakeSide::sound()), body)
 }
 
 fn wrong_min() -> FakeSide {
@@ -50,8 +50,8 @@ const USES_MIN: &str = "o[g] = min(g, n);";
 
 #[test]
 fn the_interpreter_says_which_side_is_wrong() {
-    let blame = |tested, reference| failure(examine(&setup(tested, reference), USES_MIN)).differences.blame;
-    assert!(matches!(examine(&setup(FakeSide::sound(), FakeSide::sound()), USES_MIN), Verdict::NoFailure { .. }));
+    let blame = |tested, reference| failure(examine(&sides_of(tested, reference), USES_MIN)).differences.blame;
+    assert!(matches!(examine(&sides_of(FakeSide::sound(), FakeSide::sound()), USES_MIN), Verdict::NoFailure { .. }));
     assert_eq!(blame(wrong_min(), FakeSide::sound()), Blame::One(Which::Tested));
     assert_eq!(blame(FakeSide::sound(), wrong_min()), Blame::One(Which::Reference));
     assert_eq!(blame(wrong_min(), FakeSide::misreading("min (", "7 + max (")), Blame::Both);
@@ -64,10 +64,10 @@ fn the_interpreter_says_which_side_is_wrong() {
 
 #[test]
 fn two_vendors_outvote_the_interpreter() {
-    assert!(matches!(examine(&setup(wrong_min(), wrong_min().of_another_vendor()), USES_MIN), Verdict::Outvoted(_)));
+    assert!(matches!(examine(&sides_of(wrong_min(), wrong_min().of_another_vendor()), USES_MIN), Verdict::Outvoted(_)));
     let mut narrow = wrong_min();
     narrow.device.address_bits = 32;
-    assert!(matches!(examine(&setup(narrow.clone(), narrow), USES_MIN), Verdict::Outvoted(_)));
+    assert!(matches!(examine(&sides_of(narrow.clone(), narrow), USES_MIN), Verdict::Outvoted(_)));
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn printed_text_is_compared_field_by_field_in_any_order() {
 fn a_faulty_kernel_is_the_answer_with_whether_the_sides_differ() {
     let body = "o[g] = INT_MAX + n;";
     assert!(matches!(
-        examine(&setup(FakeSide::sound(), FakeSide::sound()), body),
+        examine(&sides_of(FakeSide::sound(), FakeSide::sound()), body),
         Verdict::KernelFault { seen: Some(None), .. }
     ));
     assert!(matches!(misread("INT_MAX", "1", body), Verdict::KernelFault { seen: Some(Some(_)), .. }));
@@ -141,7 +141,7 @@ fn a_faulty_kernel_is_the_answer_with_whether_the_sides_differ() {
 
 #[test]
 fn an_assertion_during_the_launch_does_not_excuse_a_faulty_kernel() {
-    let with = |outcome| examine(&setup(FakeSide::failing("o[", outcome), FakeSide::sound()), "o[g + 99] = 1;");
+    let with = |outcome| examine(&sides_of(FakeSide::failing("o[", outcome), FakeSide::sound()), "o[g + 99] = 1;");
     let assertion = crash(Phase::Launch, "Assertion `chunk' failed.");
     assert!(matches!(with(assertion.clone()), Verdict::KernelFault { .. }));
     assert!(failure(with(Outcome { is_compiling: true, ..assertion })).signature.is_in_compiler);
@@ -150,12 +150,12 @@ fn an_assertion_during_the_launch_does_not_excuse_a_faulty_kernel() {
 #[test]
 fn a_kernel_that_ends_only_in_the_interpreter_is_a_failure() {
     let hangs = || FakeSide::failing("min(", Outcome::new(Fate::TimedOut, Phase::Launch));
-    assert_eq!(failure(examine(&setup(hangs(), hangs()), USES_MIN)).signature.oracle, oracle("hang"));
+    assert_eq!(failure(examine(&sides_of(hangs(), hangs()), USES_MIN)).signature.oracle, oracle("hang"));
     let starves = FakeSide::failing("min(", Outcome::new(Fate::Starved, Phase::Launch));
     assert!(
-        matches!(examine(&setup(starves, FakeSide::sound()), USES_MIN), Verdict::Unsure(why) if why.contains("busy"))
+        matches!(examine(&sides_of(starves, FakeSide::sound()), USES_MIN), Verdict::Unsure(why) if why.contains("busy"))
     );
-    assert!(matches!(examine(&setup(hangs(), hangs()), "vendor_wait(); o[g] = min(g, n);"), Verdict::Endless(_)));
+    assert!(matches!(examine(&sides_of(hangs(), hangs()), "vendor_wait(); o[g] = min(g, n);"), Verdict::Endless(_)));
 }
 
 /// A side that needs this much CPU time to compile `min`.
@@ -175,25 +175,25 @@ fn slow(needed: Duration) -> FakeSide {
 fn a_slow_compile_is_a_failure_only_by_its_ratio() {
     let minute = Duration::from_secs(60);
     assert_eq!(
-        failure(examine(&setup(slow(minute), FakeSide::sound()), USES_MIN)).signature.oracle,
+        failure(examine(&sides_of(slow(minute), FakeSide::sound()), USES_MIN)).signature.oracle,
         oracle("slow-compile")
     );
-    assert!(matches!(examine(&setup(slow(minute), slow(minute)), USES_MIN), Verdict::NoFailure { .. }));
+    assert!(matches!(examine(&sides_of(slow(minute), slow(minute)), USES_MIN), Verdict::NoFailure { .. }));
     assert!(matches!(examine(&against_interpreter(slow(minute)), USES_MIN), Verdict::NoFailure { .. }));
 }
 
 #[test]
 fn the_machine_is_ruled_out_first() {
-    let examine = |trigger, hindrances| {
-        let side = FakeSide { hindrances, ..FakeSide::failing(trigger, crash(Phase::Launch, "")) };
-        examine_case(&setup(side.clone(), side), &case(USES_MIN), &query())
+    let examine = |trigger, host_problems| {
+        let side = FakeSide { host_problems, ..FakeSide::failing(trigger, crash(Phase::Launch, "")) };
+        examine_case(&sides_of(side.clone(), side), &case(USES_MIN), &query())
     };
     let is_machine = |result: anyhow::Result<Verdict>| {
         result.is_err_and(|error| matches!(error.downcast_ref(), Some(Problem::Machine(_))))
     };
-    let no_exec = || vec![Hindrance::NoExec { path: "/tmp".into() }];
+    let no_exec = || vec![HostProblem::NoExec { path: "/tmp".into() }];
     assert!(is_machine(examine("kernel", no_exec())));
-    assert!(is_machine(examine("min(", vec![Hindrance::FullFolder { path: "/tmp".into(), free_bytes: 4096 }])));
+    assert!(is_machine(examine("min(", vec![HostProblem::FullFolder { path: "/tmp".into(), free_bytes: 4096 }])));
     assert!(!failure(examine("min(", no_exec()).unwrap()).needs_no_kernel);
     assert!(failure(examine("kernel", Vec::new()).unwrap()).needs_no_kernel);
 }
@@ -203,7 +203,7 @@ fn another_driver_that_declines_a_launch_is_accused_only_on_request() {
     let declined = Outcome::new(Fate::Failed { call: "clFinish".into(), code: -1 }, Phase::Launch);
     let declining = || FakeSide::failing("o[", declined.clone());
     let examine = |reference, asked| {
-        examine_case(&setup(FakeSide::sound(), reference), &case(USES_MIN), &Query { oracle: asked, ..query() })
+        examine_case(&sides_of(FakeSide::sound(), reference), &case(USES_MIN), &Query { oracle: asked, ..query() })
             .unwrap()
     };
     assert!(matches!(examine(declining().of_another_vendor(), None), Verdict::Unsure(why) if why.contains("--oracle")));
@@ -224,7 +224,7 @@ fn a_build_error_is_excused_only_by_what_the_device_does_not_claim() {
         side.device.languages = languages.into();
         let mut case = case(body);
         case.launch.options = BuildOptions::parse(options);
-        examine_case(&setup(side, FakeSide::sound()), &case, &query())
+        examine_case(&sides_of(side, FakeSide::sound()), &case, &query())
             .map(|verdict| failure(verdict).signature.oracle)
             .map_err(|error| error.to_string())
     };
@@ -244,7 +244,7 @@ fn a_driver_need_not_find_a_function_that_is_only_inline() {
         let side = FakeSide::failing("twice", Outcome { build_log, ..Outcome::new(Fate::Rejected, Phase::Build) });
         let case = case("o[g] = twice(n);");
         let case = case.with_source(format!("{declarations} int twice(int x) {{ return 2 * x; }}\n{}", case.source()));
-        examine_case(&setup(FakeSide::sound(), side), &case, &query())
+        examine_case(&sides_of(FakeSide::sound(), side), &case, &query())
     };
     for inline in ["inline", "__inline__"] {
         assert!(examine(inline).is_err_and(|error| error.to_string().contains("`static inline`")), "{inline}");
@@ -260,22 +260,22 @@ fn a_gpu_gets_only_what_the_interpreter_has_run_to_its_end() {
         let gpu = FakeSide::sound().on_a_gpu();
         // The CPU beside it is wrong, and has no say.
         let cpu = FakeSide::failing("", Outcome::new(Fate::TimedOut, Phase::Launch));
-        let _ = examine_case(&setup(gpu.clone(), cpu).unguarded(), &case(body), &query());
+        let _ = examine_case(&sides_of(gpu.clone(), cpu).unguarded(), &case(body), &query());
         assert_eq!(gpu.seen.lock().unwrap().iter().any(|case| case.launch.call.is_some()), is_launched, "{body}");
     }
 }
 
 /// The decision on a variant of `original`.
-fn decide(setup: &Sides, original: &Case, variant: &Case) -> Decision<(), Reason> {
+fn decide(sides: &Sides, original: &Case, variant: &Case) -> Decision<(), Reason> {
     let query = Query { allows_faults: true, ..query() };
-    let baseline = Baseline::of(original, &failure(examine_case(setup, original, &query).unwrap()));
-    DriverJudge { sides: setup, pattern: None }.judge(&baseline, variant).unwrap().map(drop)
+    let baseline = Baseline::of(original, &failure(examine_case(sides, original, &query).unwrap()));
+    DriverJudge { sides: sides, pattern: None }.judge(&baseline, variant).unwrap().map(drop)
 }
 
 #[test]
 fn no_variant_with_a_new_fault_gap_or_unspecified_output_is_accepted() {
-    let setup = setup(wrong_min(), FakeSide::sound());
-    let decide = |more: &str| decide(&setup, &case(USES_MIN), &case(&format!("{USES_MIN} {more}")));
+    let sides = sides_of(wrong_min(), FakeSide::sound());
+    let decide = |more: &str| decide(&sides, &case(USES_MIN), &case(&format!("{USES_MIN} {more}")));
     assert_eq!(decide(""), Decision::Accept(()));
     for (more, wanted) in [
         ("++*o;", FindingKind::Race),
@@ -286,26 +286,26 @@ fn no_variant_with_a_new_fault_gap_or_unspecified_output_is_accepted() {
     ] {
         assert!(matches!(decide(more), Decision::Reject(Reason::NewFlaw { kind, .. }) if kind == wanted), "{more}");
     }
-    assert_eq!(decide("int unused[0];"), Decision::Reject(Reason::NewBlemish));
+    assert_eq!(decide("int unused[0];"), Decision::Reject(Reason::NewWarning));
 }
 
 #[test]
 fn a_variant_may_not_slip_to_another_sides_bug_in_a_launch_of_any_size() {
     let tested = FakeSide { misreads: vec![("min (", "max ("), ("hadd (", "rhadd (")], ..FakeSide::sound() };
-    let setup = setup(tested, FakeSide::misreading("hadd (", "7 + hadd ("));
+    let sides = sides_of(tested, FakeSide::misreading("hadd (", "7 + hadd ("));
     let launch = crate::launch::tests::launch(
         &LAUNCH.replace("global = [4]", "global = [4096]").replace("count = 8", "count = 4096"),
     );
     let [original, variant] = [USES_MIN, "o[g] = hadd(g, n);"].map(|body| case(body).with_launch(launch.clone()));
-    assert!(matches!(decide(&setup, &original, &variant), Decision::Reject(Reason::OtherBlame)));
+    assert!(matches!(decide(&sides, &original, &variant), Decision::Reject(Reason::OtherBlame)));
 }
 
 #[test]
 fn another_vendor_is_asked_only_to_confirm() {
     let reference = FakeSide::misreading("min ( g , 2", "max ( g , 3").of_another_vendor();
-    let setup = setup(wrong_min(), reference.clone());
-    let baseline = Baseline::of(&case(USES_MIN), &failure(examine(&setup, USES_MIN)));
-    let (judge, slipped) = (DriverJudge { sides: &setup, pattern: None }, case("o[g] = min(g, 2);"));
+    let sides = sides_of(wrong_min(), reference.clone());
+    let baseline = Baseline::of(&case(USES_MIN), &failure(examine(&sides, USES_MIN)));
+    let (judge, slipped) = (DriverJudge { sides: &sides, pattern: None }, case("o[g] = min(g, 2);"));
     reference.seen.lock().unwrap().clear();
     assert!(
         judge.judge(&baseline, &slipped).unwrap().accepted().is_some() && reference.seen.lock().unwrap().is_empty()
@@ -317,9 +317,9 @@ fn another_vendor_is_asked_only_to_confirm() {
 #[test]
 fn one_run_of_a_side_that_the_interpreter_vouches_for_serves_a_conclusion() {
     let reference = FakeSide::sound();
-    let setup = setup(wrong_min(), reference.clone());
-    let (judge, start) = (DriverJudge { sides: &setup, pattern: None }, case(USES_MIN).formatted());
-    let baseline = Baseline::of(&start, &failure(examine_case(&setup, &start, &query()).unwrap()));
+    let sides = sides_of(wrong_min(), reference.clone());
+    let (judge, start) = (DriverJudge { sides: &sides, pattern: None }, case(USES_MIN).formatted());
+    let baseline = Baseline::of(&start, &failure(examine_case(&sides, &start, &query()).unwrap()));
     reference.seen.lock().unwrap().clear();
     let (_, last) = judge.conclude(&baseline, &start).unwrap().accepted().unwrap();
     assert_eq!((last.unwrap().runs.rate.hits, reference.seen.lock().unwrap().len()), (2, 1));
@@ -335,7 +335,7 @@ fn garbage_in_the_place_of_zeros_must_show_in_a_new_process() {
                 .then(|| leaves_garbage.run(case, purpose, limits).unwrap())
         })
     };
-    let decision = decide(&setup(tested, FakeSide::sound()), &case(USES_MIN), &case("o[g] = n - 5;"));
+    let decision = decide(&sides_of(tested, FakeSide::sound()), &case(USES_MIN), &case("o[g] = n - 5;"));
     assert_eq!(decision, Decision::Reject(Reason::NoFailure));
 }
 
@@ -346,10 +346,10 @@ fn a_time_out_is_inconclusive_and_another_crash_is_named() {
         source if source.contains("abs(") => Some(crash(Phase::Build, "LLVM ERROR: two")),
         source => source.contains("min(").then(|| crash(Phase::Build, "LLVM ERROR: one")),
     });
-    let setup = setup(tested, FakeSide::sound());
-    assert_eq!(decide(&setup, &case(USES_MIN), &case("o[g] = max(g, n);")), Decision::Inconclusive(Reason::NoAnswer));
+    let sides = sides_of(tested, FakeSide::sound());
+    assert_eq!(decide(&sides, &case(USES_MIN), &case("o[g] = max(g, n);")), Decision::Inconclusive(Reason::NoAnswer));
     assert!(matches!(
-        decide(&setup, &case(USES_MIN), &case("o[g] = abs(g);")),
+        decide(&sides, &case(USES_MIN), &case("o[g] = abs(g);")),
         Decision::Reject(Reason::OtherFailure { is_valid: true, .. })
     ));
 }
@@ -359,11 +359,11 @@ fn a_failure_that_warm_workers_hide_is_judged_in_fresh_ones() {
     let tested = FakeSide::with(|case, purpose, _| {
         (purpose.is_proof() && case.source().contains("min(")).then(|| crash(Phase::Launch, ""))
     });
-    let (setup, case) = (setup(tested, FakeSide::sound()), case(USES_MIN));
-    let judge = DriverJudge { sides: &setup, pattern: None };
-    let first = Confirmed { baseline: Baseline::of(&case, &failure(examine(&setup, USES_MIN))), case };
+    let (sides, case) = (sides_of(tested, FakeSide::sound()), case(USES_MIN));
+    let judge = DriverJudge { sides: &sides, pattern: None };
+    let first = Confirmed { baseline: Baseline::of(&case, &failure(examine(&sides, USES_MIN))), case };
     assert!(judge.judge(&first.baseline, &first.case).unwrap().accepted().is_none());
-    let fresh = judge.recalibrate(&first, Symptom::NothingHolds).unwrap().unwrap();
+    let fresh = judge.recalibrate(&first, BaselineWarning::NothingHolds).unwrap().unwrap();
     assert!(judge.judge(&fresh, &first.case).unwrap().accepted().is_some());
 }
 
@@ -371,15 +371,15 @@ fn a_failure_that_warm_workers_hide_is_judged_in_fresh_ones() {
 fn padding_nan_payloads_and_stated_ulps_are_no_difference() {
     let count = |keys: &str, a: [u32; 4], b: [u32; 4]| {
         let launch = crate::launch::tests::launch(&format!("kernel = 'k'\nglobal = [1]\n[[arg]]\ncount = 1\n{keys}"));
-        let outputs = |words: [u32; 4]| crate::worker::Outputs {
+        let outputs = |words: [u32; 4]| crate::worker::DriverOutputs {
             memories: vec![Some(words.map(u32::to_le_bytes).concat().into())],
             printed: String::new(),
         };
         let [tested, reference] = [a, b].map(|words| Outcome::new(Fate::Finished(outputs(words)), Phase::Exit));
-        let sides = setup(FakeSide::sound(), FakeSide::sound());
+        let sides = sides_of(FakeSide::sound(), FakeSide::sound());
         let (case, pair) = (case("").with_launch(launch), Pair { tested, reference });
         match classify(sides.round(&case, &Prediction::default(), &pair, sides.timeouts.patient())) {
-            Class::Wrong(wrong) => wrong[0].count,
+            Classification::Wrong(wrong) => wrong[0].count,
             _ => 0,
         }
     };
@@ -393,22 +393,22 @@ fn padding_nan_payloads_and_stated_ulps_are_no_difference() {
 
 #[test]
 fn a_sample_of_the_groups_speaks_only_for_what_those_have_changed() {
-    let (setup, case) = (setup(FakeSide::sound(), FakeSide::sound()), case("o[g] = g + 1;"));
-    let sample = setup.guard().predict_until(&case, Duration::MAX, &|| true).unwrap();
+    let (sides, case) = (sides_of(FakeSide::sound(), FakeSide::sound()), case("o[g] = g + 1;"));
+    let sample = sides.guard().predict_until(&case, Duration::MAX, &|| true).unwrap();
     assert!(sample.is_sample() && !sample.ends());
     let fits = |first: [i32; 4]| {
         let values: Vec<u8> = first.into_iter().chain([0; 4]).flat_map(i32::to_le_bytes).collect();
         let memories = vec![Some(values.into()), Some(case.launch.args()[1].data().unwrap().bytes.clone()), None];
-        fits_sample(&case, &Outputs { memories, printed: String::new() }, &sample)
+        fits_sample(&case, &DriverOutputs { memories, printed: String::new() }, &sample)
     };
     assert_eq!([[1, 2, 3, 4], [1, 2, 9, 9], [1, 9, 3, 4]].map(fits), [true, true, false]);
 }
 
 #[test]
 fn a_constant_that_garbage_could_pass_for_is_no_evidence_on_one_device() {
-    let setup = setup(FakeSide::misreading("hadd", "max"), FakeSide::sound());
-    let (judge, start) = (DriverJudge { sides: &setup, pattern: None }, case("o[g] = hadd(n, 1);"));
-    let baseline = Baseline::of(&start, &failure(examine_case(&setup, &start, &query()).unwrap()));
+    let sides = sides_of(FakeSide::misreading("hadd", "max"), FakeSide::sound());
+    let (judge, start) = (DriverJudge { sides: &sides, pattern: None }, case("o[g] = hadd(n, 1);"));
+    let baseline = Baseline::of(&start, &failure(examine_case(&sides, &start, &query()).unwrap()));
     let reason = |body| {
         let variant = start.with_source(format!(
             "kernel void k(global int *o, global float *f, int n) {{ o[get_global_id(0)] = {body}; }}"

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use super::flags::{BuildFlags, Judging, LaunchFlags, Search, Tested};
+use super::flags::{BuildFlags, JudgingFlags, LaunchFlags, SearchFlags, TestedFlags};
 use super::values::{seconds, shard};
 use crate::launch::BuildOptions;
 use crate::triage::Shard;
@@ -15,17 +15,17 @@ const EXIT_CODES: &str = "Exit codes: 0 done, 1 nothing to reduce, 2 bad usage o
 /// Shrinks an OpenCL C kernel that breaks a driver into a minimal reproducer.
 #[derive(Parser)]
 #[command(name = "clreduce", version, args_conflicts_with_subcommands = true, after_help = EXIT_CODES)]
-pub(super) struct Arguments {
+pub(super) struct CommandLine {
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
-    pub reduce: Reduce,
+    pub reduce: ReduceCommand,
 }
 
-impl Arguments {
+impl CommandLine {
     /// Those of this process. Bad usage and `--help` end it.
-    pub fn read() -> anyhow::Result<Arguments> {
-        let matches = Arguments::command().get_matches();
+    pub fn read() -> anyhow::Result<CommandLine> {
+        let matches = CommandLine::command().get_matches();
         let own = matches.subcommand().map_or(&matches, |(_, own)| own);
         for (id, flag) in [("options", "--options"), ("ref_options", "--ref-options")] {
             let given = own.try_get_one::<String>(id).ok().flatten();
@@ -38,32 +38,32 @@ impl Arguments {
                 anyhow::bail!("-D: {slip}");
             }
         }
-        Ok(Arguments::from_arg_matches(&matches)?)
+        Ok(CommandLine::from_arg_matches(&matches)?)
     }
 }
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Run an application, check every launch, and reduce the first of each failure
-    Watch(Watch),
+    Watch(WatchCommand),
     /// Give one verdict: failure, no-failure, kernel-fault, allowed-difference or unsure
-    Check(Check),
+    Check(CheckCommand),
     /// Look for faults in the kernel itself
-    Lint(Lint),
+    Lint(LintCommand),
     /// Build and launch once, and print the buffers
-    Run(Run),
+    Run(RunCommand),
     /// Write the guessed launch as a file to edit
-    Init(Init),
+    Init(InitCommand),
     /// Print the source as clreduce sees it: preprocessed and laid out
-    Format(Format),
+    Format(FormatCommand),
     /// List the devices
-    Devices(Tested),
+    Devices(TestedFlags),
     /// Record an application's launches as kernels with launch files
-    Capture(Capture),
+    Capture(CaptureCommand),
     /// The same from a dump of Intel's OpenCL Intercept Layer
-    Import(Import),
+    Import(ImportCommand),
     /// Find the failing kernels among many, group them, and reduce one of each group
-    Triage(Triage),
+    Triage(TriageCommand),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
@@ -83,7 +83,7 @@ pub(super) enum Command {
 }
 
 #[derive(Args)]
-pub(super) struct Reduce {
+pub(super) struct ReduceCommand {
     /// The kernel's source, or - for standard input [default: the only .cl file here]
     #[arg(value_name = "KERNEL")]
     pub path: Option<PathBuf>,
@@ -100,24 +100,24 @@ pub(super) struct Reduce {
     #[arg(long)]
     pub force: bool,
     #[command(flatten)]
-    pub search: Search,
+    pub search: SearchFlags,
     #[command(flatten)]
-    pub judging: Judging,
+    pub judging: JudgingFlags,
 }
 
 #[derive(Args)]
-pub(super) struct Check {
+pub(super) struct CheckCommand {
     #[arg(value_name = "KERNEL")]
     pub path: PathBuf,
     /// Print the verdict as JSON
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub judging: Judging,
+    pub judging: JudgingFlags,
 }
 
 #[derive(Args)]
-pub(super) struct Lint {
+pub(super) struct LintCommand {
     #[arg(value_name = "KERNEL")]
     pub path: PathBuf,
     /// Print the result as JSON
@@ -129,20 +129,20 @@ pub(super) struct Lint {
     #[command(flatten)]
     pub launch: LaunchFlags,
     #[command(flatten)]
-    pub tested: Tested,
+    pub tested: TestedFlags,
 }
 
 #[derive(Args)]
-pub(super) struct Run {
+pub(super) struct RunCommand {
     #[command(flatten)]
-    pub once: Lint,
+    pub once: LintCommand,
     /// Launch on a GPU even if the kernel is not known to end
     #[arg(long)]
     pub allow_gpu_hang: bool,
 }
 
 #[derive(Args)]
-pub(super) struct Init {
+pub(super) struct InitCommand {
     #[arg(value_name = "KERNEL")]
     pub path: PathBuf,
     /// Replace an existing launch file
@@ -151,21 +151,21 @@ pub(super) struct Init {
     #[command(flatten)]
     pub launch: LaunchFlags,
     #[command(flatten)]
-    pub tested: Tested,
+    pub tested: TestedFlags,
 }
 
 #[derive(Args)]
-pub(super) struct Format {
+pub(super) struct FormatCommand {
     #[arg(value_name = "KERNEL")]
     pub path: PathBuf,
     #[command(flatten)]
     pub build: BuildFlags,
     #[command(flatten)]
-    pub tested: Tested,
+    pub tested: TestedFlags,
 }
 
 #[derive(Args)]
-pub(super) struct Capture {
+pub(super) struct CaptureCommand {
     /// Where the cases go, each in a new folder [default: captured]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -187,7 +187,7 @@ pub(super) struct Capture {
 }
 
 #[derive(Args)]
-pub(super) struct Watch {
+pub(super) struct WatchCommand {
     /// Where the index and the reports go [default: triaged]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -201,13 +201,13 @@ pub(super) struct Watch {
     #[arg(value_name = "APP", required = true, trailing_var_arg = true)]
     pub application: Vec<std::ffi::OsString>,
     #[command(flatten)]
-    pub search: Search,
+    pub search: SearchFlags,
     #[command(flatten)]
-    pub judging: Judging,
+    pub judging: JudgingFlags,
 }
 
 #[derive(Args)]
-pub(super) struct Import {
+pub(super) struct ImportCommand {
     /// The folder of one launch, or any folder above some
     pub dump: PathBuf,
     /// Where the cases go, each in a new folder [default: captured]
@@ -216,7 +216,7 @@ pub(super) struct Import {
 }
 
 #[derive(Args)]
-pub(super) struct Triage {
+pub(super) struct TriageCommand {
     /// Kernels, and folders to search for .cl files
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
@@ -227,7 +227,7 @@ pub(super) struct Triage {
     #[arg(long, value_name = "I/N", value_parser = shard)]
     pub shard: Option<Shard>,
     #[command(flatten)]
-    pub search: Search,
+    pub search: SearchFlags,
     #[command(flatten)]
-    pub judging: Judging,
+    pub judging: JudgingFlags,
 }

@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::arguments::{Capture, Import, Triage, Watch};
+use super::arguments::{CaptureCommand, ImportCommand, TriageCommand, WatchCommand};
 use super::exit::{Exit, answer};
-use super::flags::Judging;
+use super::flags::JudgingFlags;
 use super::progress::{Progress, diagnose};
 use crate::capture::{self, Application, Filter};
-use crate::events::{Narrator, Silence};
+use crate::events::{Reporter, SilentReporter};
 use crate::os::{self, OutputFolder};
 use crate::output::Destination;
 use crate::sides::Connections;
 use crate::triage::{self, Batch, Reduced, TriageFolder, Triaged};
-use crate::watch::{self, Account, Request};
+use crate::watch::{self, WatchRequest, WatchResult};
 
 /// The notes come last, where they are seen.
 fn listing(cases: &[PathBuf], notes: &[String], out: &Path) -> String {
@@ -31,9 +31,11 @@ fn open_captures(out: Option<PathBuf>) -> anyhow::Result<OutputFolder> {
 }
 
 /// Standard output and the exit code are the application's.
-pub(super) fn capture(Capture { out, kernel, skip, per_kernel, max_mb, application }: Capture) -> anyhow::Result<Exit> {
-    let filter = Filter { kernels: kernel, skip, per_kernel, most_bytes: max_mb.saturating_mul(1 << 20) };
-    let settings = Judging::default().settings(Default::default());
+pub(super) fn capture(
+    CaptureCommand { out, kernel, skip, per_kernel, max_mb, application }: CaptureCommand,
+) -> anyhow::Result<Exit> {
+    let filter = Filter { kernels: kernel, skip, per_kernel, max_bytes: max_mb.saturating_mul(1 << 20) };
+    let settings = JudgingFlags::default().settings(Default::default());
     let application =
         Application { words: &application, side: &settings.sides.tested, ends_on_interrupt: false, is_diverted: false };
     let out = open_captures(out)?;
@@ -41,23 +43,23 @@ pub(super) fn capture(Capture { out, kernel, skip, per_kernel, max_mb, applicati
         &application,
         &out,
         &filter,
-        &Connections::new(&settings.sides, &Silence),
+        &Connections::new(&settings.sides, &SilentReporter),
         &Progress::plain(),
     )?;
     diagnose(&format!("clreduce: {}", listing(&captured.cases, &captured.notes, out.path())));
     Ok(if os::interrupted() { Exit::Interrupted } else { Exit::Passed(captured.exit_code) })
 }
 
-pub(super) fn import(Import { dump, out }: Import) -> anyhow::Result<Exit> {
-    let settings = Judging::default().settings(Default::default());
+pub(super) fn import(ImportCommand { dump, out }: ImportCommand) -> anyhow::Result<Exit> {
+    let settings = JudgingFlags::default().settings(Default::default());
     let out = open_captures(out)?;
-    let (cases, notes) = capture::import(&dump, &out, &Connections::new(&settings.sides, &Silence))?;
+    let (cases, notes) = capture::import(&dump, &out, &Connections::new(&settings.sides, &SilentReporter))?;
     let exit = answer(&listing(&cases, &[], out.path()), Exit::Done);
     notes.iter().for_each(|note| diagnose(&format!("note: {note}")));
     Ok(exit)
 }
 
-pub(super) fn triage(Triage { paths, out, shard, search, judging }: Triage) -> anyhow::Result<Exit> {
+pub(super) fn triage(TriageCommand { paths, out, shard, search, judging }: TriageCommand) -> anyhow::Result<Exit> {
     let progress = Progress::live().logging(&judging.logging)?;
     let mut settings = judging.settings(search);
     settings.launch.published.extend(paths.iter().filter(|path| path.is_file()).cloned());
@@ -100,15 +102,17 @@ pub(super) fn triage(Triage { paths, out, shard, search, judging }: Triage) -> a
     Ok(answer(&lines.collect::<Vec<_>>().join("\n"), exit))
 }
 
-pub(super) fn watch(Watch { out, json, max_mb, search, judging, application }: Watch) -> anyhow::Result<Exit> {
+pub(super) fn watch(
+    WatchCommand { out, json, max_mb, search, judging, application }: WatchCommand,
+) -> anyhow::Result<Exit> {
     let progress = Progress::plain().logging(&judging.logging)?;
-    let request = Request {
+    let request = WatchRequest {
         words: &application,
         destination: Destination::new(out, "triaged"),
-        most_bytes: max_mb.saturating_mul(1 << 20),
+        max_bytes: max_mb.saturating_mul(1 << 20),
         is_diverted: json,
     };
-    let Account { summary, json: index, outcome, problem } =
+    let WatchResult { summary, json: index, outcome, problem } =
         watch::watch(&request, judging.settings(search), &progress)?;
     progress.finish();
     if json {

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use super::progress;
 use crate::problem::Problem;
-use crate::report::{Answer, Conclusion};
-use crate::triage::Outcome;
+use crate::report::{Conclusion, VerdictName};
+use crate::triage::BatchResult;
 
 #[derive(Clone, Copy)]
 pub(super) enum Exit {
@@ -20,23 +20,23 @@ pub(super) enum Exit {
     Passed(u8),
 }
 
-impl From<Answer> for Exit {
-    fn from(answer: Answer) -> Exit {
+impl From<VerdictName> for Exit {
+    fn from(answer: VerdictName) -> Exit {
         match answer {
-            Answer::Failure => Exit::Done,
-            Answer::NoFailure | Answer::KernelFault | Answer::AllowedDifference => Exit::NothingToReduce,
-            Answer::Unsure => Exit::Undecided,
+            VerdictName::Failure => Exit::Done,
+            VerdictName::NoFailure | VerdictName::KernelFault | VerdictName::AllowedDifference => Exit::NothingToReduce,
+            VerdictName::Unsure => Exit::Undecided,
         }
     }
 }
 
-impl From<Outcome> for Exit {
-    fn from(outcome: Outcome) -> Exit {
+impl From<BatchResult> for Exit {
+    fn from(outcome: BatchResult) -> Exit {
         match outcome {
-            Outcome::Failures => Exit::Done,
-            Outcome::NothingToReduce => Exit::NothingToReduce,
-            Outcome::BadInput => Exit::BadInput,
-            Outcome::Undecided => Exit::Undecided,
+            BatchResult::Failures => Exit::Done,
+            BatchResult::NothingToReduce => Exit::NothingToReduce,
+            BatchResult::BadInput => Exit::BadInput,
+            BatchResult::Undecided => Exit::Undecided,
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::source::Options;
 use crate::worker::Runner;
 
 #[derive(Args, Default)]
-pub(super) struct Search {
+pub(super) struct SearchFlags {
     /// Variants in flight [default: the number of cores, up to 16]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
@@ -39,7 +39,7 @@ pub(super) struct Search {
 }
 
 #[derive(Args, Default)]
-pub(super) struct Judging {
+pub(super) struct JudgingFlags {
     /// The kind of failure [default: whichever shows]
     #[arg(long)]
     oracle: Option<Oracle>,
@@ -62,17 +62,17 @@ pub(super) struct Judging {
     #[arg(long)]
     allow_gpu_hang: bool,
     #[command(flatten)]
-    pub logging: Logging,
+    pub logging: LoggingFlags,
     #[command(flatten)]
     launch: LaunchFlags,
     #[command(flatten)]
-    tested: Tested,
+    tested: TestedFlags,
     #[command(flatten)]
     reference: Reference,
 }
 
 #[derive(Args, Default)]
-pub(super) struct Logging {
+pub(super) struct LoggingFlags {
     /// Say why each variant was accepted or rejected, and what each stage took
     #[arg(short, long)]
     pub verbose: bool,
@@ -118,7 +118,7 @@ pub(super) struct BuildFlags {
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "The tested side")]
-pub(super) struct Tested {
+pub(super) struct TestedFlags {
     /// An ICD library, an .icd file, or `interpreter` [default: the installed drivers]
     #[arg(long, value_name = "LIB")]
     driver: Option<String>,
@@ -162,7 +162,7 @@ struct Reference {
     ref_runner_exe: Option<String>,
 }
 
-impl Tested {
+impl TestedFlags {
     pub fn spec(&self) -> SideSpec {
         SideSpec {
             driver: self.driver.clone(),
@@ -205,8 +205,8 @@ impl LaunchFlags {
     }
 }
 
-impl Judging {
-    pub fn settings(self, search: Search) -> Settings {
+impl JudgingFlags {
+    pub fn settings(self, search: SearchFlags) -> Settings {
         let tested = self.tested.spec();
         let query = Query {
             oracle: self.oracle,

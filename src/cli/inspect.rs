@@ -2,13 +2,13 @@
 
 use anyhow::{Context, bail};
 
-use super::arguments::{Check, Format, Init};
+use super::arguments::{CheckCommand, FormatCommand, InitCommand};
 use super::exit::{Exit, answer, conclude};
-use super::flags::{Search, Tested};
+use super::flags::{SearchFlags, TestedFlags};
 use super::progress::Progress;
 use crate::check::detect;
 use crate::events::timed;
-use crate::input::{Given, Input, LaunchRequest, best_guess, expand};
+use crate::input::{GivenLaunch, Input, LaunchRequest, best_guess, expand};
 use crate::oracle::{Timeouts, Which};
 use crate::output::write_launch_file;
 use crate::problem::Problem;
@@ -17,15 +17,15 @@ use crate::source::SourceFile;
 use crate::syntax::Program;
 use crate::worker::{Device, find_oclgrind};
 
-pub(super) fn check(arguments: Check) -> anyhow::Result<Exit> {
+pub(super) fn check(arguments: CheckCommand) -> anyhow::Result<Exit> {
     let (file, progress) = (SourceFile::read(&arguments.path)?, Progress::plain().logging(&arguments.judging.logging)?);
-    let settings = arguments.judging.settings(Search::default());
+    let settings = arguments.judging.settings(SearchFlags::default());
     let recorded = settings.launch.recorded_device(file.path.as_deref());
-    let setup = timed(&progress, "connect", || settings.sides.connect(recorded.as_ref(), &progress))?;
+    let sides = timed(&progress, "connect", || settings.sides.connect(recorded.as_ref(), &progress))?;
     let input = timed(&progress, "load", || {
-        Input::load(&file, &settings.launch, setup.side(Which::Tested).driver(), &progress)
+        Input::load(&file, &settings.launch, sides.side(Which::Tested).driver(), &progress)
     })?;
-    let conclusion = timed(&progress, "detect", || detect(&setup, &input, &settings.query, &progress))?.conclusion();
+    let conclusion = timed(&progress, "detect", || detect(&sides, &input, &settings.query, &progress))?.conclusion();
     Ok(if arguments.json {
         answer(&serde_json::to_string_pretty(&conclusion)?, conclusion.verdict.into())
     } else {
@@ -33,7 +33,7 @@ pub(super) fn check(arguments: Check) -> anyhow::Result<Exit> {
     })
 }
 
-pub(super) fn init(arguments: Init) -> anyhow::Result<Exit> {
+pub(super) fn init(arguments: InitCommand) -> anyhow::Result<Exit> {
     let (file, progress, side) =
         (SourceFile::read(&arguments.path)?, Progress::plain(), connect_optional(arguments.tested.spec())?);
     let mut request = arguments.launch.request();
@@ -49,9 +49,9 @@ pub(super) fn init(arguments: Init) -> anyhow::Result<Exit> {
     Ok(answer(&format!("wrote {}: {}", target.display(), guess.summary), Exit::Done))
 }
 
-pub(super) fn format(arguments: Format) -> anyhow::Result<Exit> {
+pub(super) fn format(arguments: FormatCommand) -> anyhow::Result<Exit> {
     let (file, request) = (SourceFile::read(&arguments.path)?, arguments.build.request());
-    let options = Given::options(Given::read(&file, &request, u64::MAX)?.as_ref(), &request);
+    let options = GivenLaunch::options(GivenLaunch::read(&file, &request, u64::MAX)?.as_ref(), &request);
     let side = if file.needs_preprocessing(&options) { connect_optional(arguments.tested.spec())? } else { None };
     let text = expand(&file, &options, side.as_ref(), &mut Vec::new(), &Progress::plain())?
         .unwrap_or_else(|| file.unexpanded());
@@ -59,7 +59,7 @@ pub(super) fn format(arguments: Format) -> anyhow::Result<Exit> {
     Ok(answer(&program.format(), if program.errors() == 0 { Exit::Done } else { Exit::Undecided }))
 }
 
-pub(super) fn devices(tested: Tested) -> anyhow::Result<Exit> {
+pub(super) fn devices(tested: TestedFlags) -> anyhow::Result<Exit> {
     let spec = tested.spec();
     if spec.is_interpreter() {
         return Ok(answer(&format!("0: {} (chosen)", connect(spec, None, Default::default())?.device()), Exit::Done));

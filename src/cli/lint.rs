@@ -2,7 +2,7 @@
 
 use anyhow::bail;
 
-use super::arguments::Lint;
+use super::arguments::LintCommand;
 use super::exit::{Exit, answer};
 use super::progress::Progress;
 use crate::check::{self, Linted, Validity};
@@ -12,7 +12,7 @@ use crate::report::Listing;
 use crate::sides::connect_optional;
 use crate::source::{Options, SourceFile};
 
-pub(super) fn lint(arguments: Lint) -> anyhow::Result<Exit> {
+pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
     let (file, progress) = (SourceFile::read(&arguments.path)?, Progress::plain());
     // The driver only lists its extensions: it gets nothing of the user's files.
     let side = file.text.contains('#').then(|| connect_optional(arguments.tested.spec())).transpose()?.flatten();

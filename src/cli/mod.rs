@@ -17,18 +17,18 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 use crate::{os, worker};
-use arguments::{Arguments, Command};
+use arguments::{Command, CommandLine};
 use exit::{Exit, answer};
 
 pub(crate) fn main() -> ExitCode {
-    let exit = Arguments::read().and_then(dispatch).unwrap_or_else(|error| {
+    let exit = CommandLine::read().and_then(dispatch).unwrap_or_else(|error| {
         progress::diagnose(&format!("error: {error:#}"));
         Exit::from(&error)
     });
     exit.into()
 }
 
-fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
+fn dispatch(arguments: CommandLine) -> anyhow::Result<Exit> {
     if let Some(Command::Worker { child, confined, folder }) = &arguments.command {
         os::name_process();
         match confined {
@@ -55,12 +55,12 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<Exit> {
         Some(Command::Triage(arguments)) => collect::triage(arguments),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "clreduce", &mut script);
+            clap_complete::generate(shell, &mut CommandLine::command(), "clreduce", &mut script);
             Ok(answer(&os::decode_text(&script), Exit::Done))
         }
         Some(Command::Man) => {
             let mut page = Vec::new();
-            clap_mangen::Man::new(Arguments::command()).render(&mut page)?;
+            clap_mangen::Man::new(CommandLine::command()).render(&mut page)?;
             Ok(answer(&os::decode_text(&page), Exit::Done))
         }
         Some(Command::Worker { .. }) => unreachable!("workers have returned above"),

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::flags::Logging;
+use super::flags::LoggingFlags;
 use super::log::Log;
-use crate::events::{Event, Narrator};
+use crate::events::{Event, Reporter};
 
 const PLAIN_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -57,14 +57,14 @@ impl Progress {
         self.bar.get().into_iter().for_each(ProgressBar::finish_and_clear);
     }
 
-    pub fn logging(mut self, Logging { verbose, log }: &Logging) -> anyhow::Result<Progress> {
+    pub fn logging(mut self, LoggingFlags { verbose, log }: &LoggingFlags) -> anyhow::Result<Progress> {
         self.is_verbose = *verbose;
         self.log = log.as_deref().map(Log::create).transpose()?;
         Ok(self)
     }
 }
 
-impl Narrator for Progress {
+impl Reporter for Progress {
     fn say(&self, text: &str) {
         match self.bar.get() {
             Some(bar) => bar.suspend(|| diagnose(text)),

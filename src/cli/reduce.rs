@@ -4,19 +4,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
-use super::arguments::Reduce;
+use super::arguments::ReduceCommand;
 use super::exit::{Exit, answer, conclude};
 use super::progress::Progress;
 use crate::engine::Stopped;
-use crate::events::{Narrator, timed};
+use crate::events::{Reporter, timed};
 use crate::input::Input;
 use crate::oracle::Which;
 use crate::output::{Destination, Existing};
-use crate::reduce::{self, Ending, Loaded};
+use crate::reduce::{self, Loaded, ReductionEnding};
 use crate::source::SourceFile;
 use crate::syntax::Language;
 
-pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
+pub(super) fn reduce(arguments: ReduceCommand) -> anyhow::Result<Exit> {
     let file = SourceFile::read(&arguments.path.map_or_else(only_kernel_here, Ok)?)?;
     let progress = Progress::live().logging(&arguments.judging.logging)?;
     let runs = arguments.judging.runs;
@@ -56,8 +56,8 @@ pub(super) fn reduce(arguments: Reduce) -> anyhow::Result<Exit> {
     };
     drop(progress);
     let finished = match ending {
-        Ending::NothingToReduce(conclusion) => return Ok(conclude(&conclusion)),
-        Ending::Finished(finished) => finished,
+        ReductionEnding::NothingToReduce(conclusion) => return Ok(conclude(&conclusion)),
+        ReductionEnding::Finished(finished) => finished,
     };
     let (summary, folder) = (&finished.summary, destination.path.display());
     let how =

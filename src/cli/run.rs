@@ -3,22 +3,22 @@
 use anyhow::bail;
 use serde_json::json;
 
-use super::arguments::{Lint, Run};
+use super::arguments::{LintCommand, RunCommand};
 use super::exit::{Exit, answer};
 use super::progress::Progress;
 use crate::case::Case;
 use crate::check::run_once;
-use crate::events::Narrator;
+use crate::events::Reporter;
 use crate::input::{Candidate, Input, best_guess};
-use crate::interpreter::{Certainty, Output};
-use crate::launch::{Data, Memory, Value};
+use crate::interpreter::{Certainty, OutputMemory};
+use crate::launch::{Data, MemoryObject, Value};
 use crate::oracle::{Signature, Timeouts, Which};
 use crate::report::Listing;
 use crate::sides::{self, connect_tested};
 use crate::source::SourceFile;
 use crate::worker::Outcome;
 
-pub(super) fn run(Run { once: arguments, allow_gpu_hang }: Run) -> anyhow::Result<Exit> {
+pub(super) fn run(RunCommand { once: arguments, allow_gpu_hang }: RunCommand) -> anyhow::Result<Exit> {
     if arguments.tested.spec().is_interpreter() {
         return interpret(arguments);
     }
@@ -54,13 +54,13 @@ fn show_run(candidate: &Candidate, outcome: &Outcome, json: bool, progress: &Pro
         }
         return Ok(Exit::NothingToReduce);
     };
-    let buffer = |(arg, memory): (usize, &Memory)| {
-        Some(Buffer { arg, data: memory.data.with_bytes(outputs.memories.get(arg)?.clone()?), trust: None })
+    let buffer = |(arg, memory): (usize, &MemoryObject)| {
+        Some(PrintedBuffer { arg, data: memory.data.with_bytes(outputs.memories.get(arg)?.clone()?), trust: None })
     };
     Ok(show(&candidate.case, candidate.case.launch.memories().filter_map(buffer), &outputs.printed, json))
 }
 
-fn interpret(arguments: Lint) -> anyhow::Result<Exit> {
+fn interpret(arguments: LintCommand) -> anyhow::Result<Exit> {
     let (file, progress, options) =
         (SourceFile::read(&arguments.path)?, Progress::plain(), arguments.tested.spec().options);
     let input =
@@ -76,9 +76,9 @@ fn interpret(arguments: Lint) -> anyhow::Result<Exit> {
         Err(finding) => return Ok(if finding.kind.is_gap() { Exit::Undecided } else { Exit::NothingToReduce }),
     };
     listing.freedoms(&outputs.variations()).iter().for_each(|note| progress.say(&format!("note: {note}")));
-    let buffer = |(arg, memory): (usize, &Memory)| {
+    let buffer = |(arg, memory): (usize, &MemoryObject)| {
         let output = outputs.memories.get(arg)?.as_ref()?;
-        Some(Buffer {
+        Some(PrintedBuffer {
             arg,
             data: memory.data.with_bytes(output.bytes().to_vec()),
             trust: Some(output).filter(|output| !output.is_exact()),
@@ -88,19 +88,19 @@ fn interpret(arguments: Lint) -> anyhow::Result<Exit> {
     Ok(if found.findings.iter().any(|finding| finding.kind.is_gap()) { Exit::Undecided } else { exit })
 }
 
-struct Buffer<'a> {
+struct PrintedBuffer<'a> {
     arg: usize,
     data: Data,
     /// The interpreter's word on it, if not all is exact.
-    trust: Option<&'a Output>,
+    trust: Option<&'a OutputMemory>,
 }
 
-fn show<'a>(case: &Case, buffers: impl Iterator<Item = Buffer<'a>>, printed: &str, as_json: bool) -> Exit {
+fn show<'a>(case: &Case, buffers: impl Iterator<Item = PrintedBuffer<'a>>, printed: &str, as_json: bool) -> Exit {
     if as_json {
         let buffers: Vec<_> = buffers.map(|buffer| buffer_json(case, buffer)).collect();
         return answer(&json!({ "buffers": buffers, "printed": printed }).to_string(), Exit::Done);
     }
-    let line = |Buffer { arg, data, trust }| {
+    let line = |PrintedBuffer { arg, data, trust }| {
         let value = |component| match trust.map(|output| output.certainty(component)) {
             Some(Certainty::Unspecified(_)) => "?".into(),
             _ => component.read(&data.bytes).show(component.scalar),
@@ -110,7 +110,7 @@ fn show<'a>(case: &Case, buffers: impl Iterator<Item = Buffer<'a>>, printed: &st
     answer(&(printed.to_owned() + &buffers.map(line).collect::<String>()), Exit::Done)
 }
 
-fn buffer_json(case: &Case, Buffer { arg, data, trust }: Buffer) -> serde_json::Value {
+fn buffer_json(case: &Case, PrintedBuffer { arg, data, trust }: PrintedBuffer) -> serde_json::Value {
     let values: Vec<serde_json::Value> = data.values().map(Value::to_json).collect();
     let mut json =
         json!({ "arg": arg, "name": case.argument_name(arg), "type": data.element.name(), "values": values });

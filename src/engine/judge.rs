@@ -1,6 +1,6 @@
 //! What the search asks of whoever knows the failure.
 
-use crate::case::{Case, Observations, Watch};
+use crate::case::{Case, ObservationLevel, Observations};
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,7 +59,7 @@ pub(crate) trait Judge: Sync {
         false
     }
 
-    fn observe(&self, _baseline: &Self::Baseline, _case: &Case, _watch: Watch) -> Observations {
+    fn observe(&self, _baseline: &Self::Baseline, _case: &Case, _watch: ObservationLevel) -> Observations {
         Observations::default()
     }
 
@@ -67,7 +67,7 @@ pub(crate) trait Judge: Sync {
     fn recalibrate(
         &self,
         _confirmed: &Confirmed<Self::Baseline>,
-        _symptom: Symptom,
+        _symptom: BaselineWarning,
     ) -> Result<Option<Self::Baseline>, Problem> {
         Ok(None)
     }
@@ -81,7 +81,7 @@ pub(crate) struct Confirmed<Baseline> {
 
 /// A sign that the baseline may be wrong.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Symptom {
+pub(crate) enum BaselineWarning {
     /// No variant has been accepted yet.
     NothingHolds,
     /// One that was accepted could not be confirmed.

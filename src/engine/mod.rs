@@ -2,7 +2,7 @@
 //!
 //! It knows no pass by name, and sees a case only through its size, its digest and the edits that passes propose.
 
-mod check;
+mod confirm;
 mod judge;
 mod proposals;
 mod schedule;
@@ -12,5 +12,5 @@ mod trial;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use judge::{Confirmed, Decision, Judge, Ruling, Symptom};
-pub(crate) use search::{Accounts, Stopped, Watcher, reduce};
+pub(crate) use judge::{BaselineWarning, Confirmed, Decision, Judge, Ruling};
+pub(crate) use search::{PassCosts, Stopped, Watcher, reduce};

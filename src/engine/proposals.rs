@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;
 
-use crate::case::{Case, Edit, Observations, Watch};
+use crate::case::{Case, Edit, ObservationLevel, Observations};
 use crate::passes::{Nature, Pass};
 
 /// Tells what is seen when a case runs.
-pub(super) type Observe<'a> = &'a dyn Fn(&Case, Watch) -> Observations;
+pub(super) type Observe<'a> = &'a dyn Fn(&Case, ObservationLevel) -> Observations;
 
 /// Each with the fingerprint by which it is known again on later cases.
 pub(super) type Edits = Rc<[(u64, Edit)]>;
@@ -17,7 +17,7 @@ pub(super) struct Proposals<'a> {
     passes: &'a [Pass],
     case: Case,
     by_pass: HashMap<usize, Edits>,
-    observations: Vec<(Watch, Observations)>,
+    observations: Vec<(ObservationLevel, Observations)>,
     quiet_tidiers: Option<Vec<usize>>,
 }
 

@@ -29,15 +29,15 @@ pub(super) struct Attempt {
     pub patch: Patch,
     /// The passes that clean up afterwards, by index. `None` means all the tidying ones.
     pub tidiers: Option<Vec<usize>>,
-    group: Group,
+    group: EditGroup,
     /// Promising edits that are taken along. They nearly always hold, and so need no build of their own.
-    riders: Group,
+    riders: EditGroup,
     generation: u64,
     is_retry: bool,
 }
 
 #[derive(Default)]
-struct Group {
+struct EditGroup {
     /// The pass's index. A merge of several passes' successes has them all.
     indices: Vec<usize>,
     members: Vec<u64>,
@@ -45,7 +45,7 @@ struct Group {
 
 /// What is known of an edit that has been tried.
 #[derive(Clone, Copy)]
-enum Record {
+enum EditHistory {
     /// It held on an earlier best case, but another success got in first.
     Promising,
     /// It failed in a group, and is next tried in one of at most this many.
@@ -67,9 +67,9 @@ pub(super) struct Schedule<'a> {
     /// Generations before this one may stem from a false success.
     trusted_from: u64,
     /// The edits that made each generation, since the last time that nothing was running.
-    wins: Vec<(u64, Group)>,
+    wins: Vec<(u64, EditGroup)>,
     /// By fingerprint, so that an edit is known again on later cases.
-    records: HashMap<u64, Record>,
+    records: HashMap<u64, EditHistory>,
     /// The edits being tried, which no other attempt may take.
     running: HashSet<u64>,
     /// How many edits each pass tries at once. It gallops up on success and halves on failure.
@@ -94,7 +94,7 @@ pub(super) struct Schedule<'a> {
 impl<'a> Schedule<'a> {
     pub fn new(passes: &'a [Pass], best: Case) -> Schedule<'a> {
         let first_stride =
-            |pass: &Pass| if matches!(pass.nature, Nature::Bold | Nature::Tidying) { f64::INFINITY } else { 1.0 };
+            |pass: &Pass| if matches!(pass.nature, Nature::AllAtOnce | Nature::Tidying) { f64::INFINITY } else { 1.0 };
         Schedule {
             passes,
             size: best.size(),
@@ -140,7 +140,7 @@ impl<'a> Schedule<'a> {
         {
             return self.attempt(patch, group, promising);
         }
-        if let Some(attempt) = self.attempt(patch, promising, Group::default()) {
+        if let Some(attempt) = self.attempt(patch, promising, EditGroup::default()) {
             return Some(attempt);
         }
         while self.cursor < self.passes.len() {
@@ -149,9 +149,9 @@ impl<'a> Schedule<'a> {
             }
             if self.wasted < if self.size.tokens > MIDDLING { PATIENCE / 4 } else { PATIENCE }
                 && let Some((patch, group)) =
-                    self.gather(self.cursor, Patch::default(), &Group::default(), observe, idle)
+                    self.gather(self.cursor, Patch::default(), &EditGroup::default(), observe, idle)
             {
-                return self.attempt(patch, group, Group::default());
+                return self.attempt(patch, group, EditGroup::default());
             }
             // A leap on a large case leaves nothing of it, and the builds started beside it would be slow and wasted.
             if self.size.tokens > LARGE
@@ -222,7 +222,7 @@ impl<'a> Schedule<'a> {
 
     /// `kept` is the variant, if it was accepted.
     pub fn settle(&mut self, attempt: Attempt, kept: Option<Case>, cost: Cost) {
-        let Attempt { group: Group { mut indices, mut members }, riders, generation, is_retry, .. } = attempt;
+        let Attempt { group: EditGroup { mut indices, mut members }, riders, generation, is_retry, .. } = attempt;
         let (index, is_mixed) = (indices[0], indices.len() > 1);
         for member in members.iter().chain(&riders.members) {
             self.running.remove(member);
@@ -234,9 +234,9 @@ impl<'a> Schedule<'a> {
         let Some(variant) = kept else {
             self.promote(riders);
             let record = if members.len() > 1 {
-                Record::Suspect(members.len().div_ceil(2))
+                EditHistory::Suspect(members.len().div_ceil(2))
             } else {
-                Record::Failed { generation, was_retry: is_retry }
+                EditHistory::Failed { generation, was_retry: is_retry }
             };
             self.records.extend(members.iter().map(|&member| (member, record)));
             if !is_mixed && (cost == Cost::Build || members.len() > 1) {
@@ -259,7 +259,7 @@ impl<'a> Schedule<'a> {
         };
         indices.extend(riders.indices);
         members.extend(riders.members);
-        let group = Group { indices, members };
+        let group = EditGroup { indices, members };
         if variant.size() >= self.size {
             return self.promote(group);
         }
@@ -282,8 +282,8 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn promote(&mut self, Group { indices, members }: Group) {
-        self.records.extend(members.into_iter().map(|member| (member, Record::Promising)));
+    fn promote(&mut self, EditGroup { indices, members }: EditGroup) {
+        self.records.extend(members.into_iter().map(|member| (member, EditHistory::Promising)));
         self.merges.extend(indices);
     }
 
@@ -291,9 +291,9 @@ impl<'a> Schedule<'a> {
     fn limit(&self, fingerprint: u64) -> usize {
         match self.records.get(&fingerprint) {
             _ if self.running.contains(&fingerprint) => 0,
-            None | Some(Record::Promising) => usize::MAX,
-            Some(Record::Suspect(most)) => *most,
-            Some(&Record::Failed { generation, was_retry }) => {
+            None | Some(EditHistory::Promising) => usize::MAX,
+            Some(EditHistory::Suspect(most)) => *most,
+            Some(&EditHistory::Failed { generation, was_retry }) => {
                 usize::from(self.is_retrying && !(was_retry && generation >= self.code_generation))
             }
         }
@@ -304,10 +304,10 @@ impl<'a> Schedule<'a> {
         &mut self,
         index: usize,
         mut patch: Patch,
-        riders: &Group,
+        riders: &EditGroup,
         observe: Observe,
         idle: usize,
-    ) -> Option<(Patch, Group)> {
+    ) -> Option<(Patch, EditGroup)> {
         let is_last_resort = self.passes[index].nature == Nature::LastResort;
         if is_last_resort && (!self.is_retrying || self.generation != self.generation_at_sweep) {
             return None;
@@ -316,7 +316,7 @@ impl<'a> Schedule<'a> {
         let mut open: Vec<&(u64, Edit)> =
             edits.iter().filter(|(fingerprint, _)| self.limit(*fingerprint) > 0).collect();
         open.retain(|(fingerprint, _)| {
-            let has_failed = matches!(self.records.get(fingerprint), Some(Record::Failed { .. }));
+            let has_failed = matches!(self.records.get(fingerprint), Some(EditHistory::Failed { .. }));
             // A retry is an edit's last chance, which it gets alone.
             !(has_failed && (is_last_resort || !riders.members.is_empty())) && !riders.members.contains(fingerprint)
         });
@@ -329,27 +329,27 @@ impl<'a> Schedule<'a> {
                 members.push(*fingerprint);
             }
         }
-        (!members.is_empty()).then(|| (patch, Group { indices: vec![index], members }))
+        (!members.is_empty()).then(|| (patch, EditGroup { indices: vec![index], members }))
     }
 
     /// All the promising edits that go together, of whatever passes.
-    fn merge(&mut self, observe: Observe) -> (Patch, Group) {
+    fn merge(&mut self, observe: Observe) -> (Patch, EditGroup) {
         let (mut indices, mut patch, mut members) = (Vec::new(), Patch::default(), Vec::new());
         for index in std::mem::take(&mut self.merges) {
             let before = members.len();
             for (fingerprint, edit) in self.proposals.of(index, observe).iter() {
-                let is_promising = matches!(self.records.get(fingerprint), Some(Record::Promising));
+                let is_promising = matches!(self.records.get(fingerprint), Some(EditHistory::Promising));
                 if is_promising && !self.running.contains(fingerprint) && patch.add(edit) == Addition::Added {
                     members.push(*fingerprint);
                 }
             }
             indices.extend((members.len() > before).then_some(index));
         }
-        (patch, Group { indices, members })
+        (patch, EditGroup { indices, members })
     }
 
-    fn attempt(&mut self, patch: Patch, group: Group, riders: Group) -> Option<Attempt> {
-        let is_retry = matches!(self.records.get(group.members.first()?), Some(Record::Failed { .. }));
+    fn attempt(&mut self, patch: Patch, group: EditGroup, riders: EditGroup) -> Option<Attempt> {
+        let is_retry = matches!(self.records.get(group.members.first()?), Some(EditHistory::Failed { .. }));
         let tidiers = match group
             .indices
             .iter()

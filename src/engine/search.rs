@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::check::Check;
+use super::confirm::ConfirmationResult;
 use super::schedule::{Attempt, Cost, Schedule};
 use super::trial::{Trial, Trials};
-use super::{Confirmed, Decision, Judge, Symptom};
+use super::{BaselineWarning, Confirmed, Decision, Judge};
 use crate::case::{Case, Size};
 use crate::passes::Pass;
 use crate::problem::Problem;
@@ -27,7 +27,7 @@ pub(crate) trait Watcher<J: Judge> {
         time: Duration,
     );
     /// A case has been confirmed, and is smaller than any confirmed before.
-    fn confirmed(&mut self, confirmed: &Confirmed<J::Baseline>, accounts: &Accounts) -> anyhow::Result<()>;
+    fn confirmed(&mut self, confirmed: &Confirmed<J::Baseline>, accounts: &PassCosts) -> anyhow::Result<()>;
     fn should_stop(&self) -> Option<Stopped>;
 }
 
@@ -41,15 +41,15 @@ pub(crate) enum Stopped {
 
 /// What one pass cost and won.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Account {
+pub(crate) struct PassCost {
     pub seconds: f64,
     pub tries: u64,
     pub successes: u64,
     pub tokens_won: u64,
 }
 
-impl std::ops::AddAssign<&Account> for Account {
-    fn add_assign(&mut self, more: &Account) {
+impl std::ops::AddAssign<&PassCost> for PassCost {
+    fn add_assign(&mut self, more: &PassCost) {
         self.seconds += more.seconds;
         self.tries += more.tries;
         self.successes += more.successes;
@@ -57,7 +57,7 @@ impl std::ops::AddAssign<&Account> for Account {
     }
 }
 
-pub(crate) type Accounts = BTreeMap<String, Account>;
+pub(crate) type PassCosts = BTreeMap<String, PassCost>;
 
 pub(crate) struct Reduction<J: Judge> {
     /// The start, and each confirmed case after it. The last is the result.
@@ -67,7 +67,7 @@ pub(crate) struct Reduction<J: Judge> {
     /// A smaller case than the result, which an interrupt has kept from being confirmed.
     pub unconfirmed: Option<Case>,
     pub stopped: Stopped,
-    pub accounts: Accounts,
+    pub accounts: PassCosts,
 }
 
 /// The longest that work goes unsaved, unless confirming is so slow that it would take over the run.
@@ -93,7 +93,7 @@ pub(crate) fn reduce<J: Judge>(
         confirmed: vec![start],
         last_runs: None,
         unconfirmed: Vec::new(),
-        accounts: Accounts::new(),
+        accounts: PassCosts::new(),
         next_checkpoint: Some(Instant::now() + CHECKPOINT),
         confirmation_time: Duration::ZERO,
         last_success: Instant::now(),
@@ -127,7 +127,7 @@ struct Search<'a, J: Judge> {
     half: Option<usize>,
     /// Each best case since the last confirmation began.
     unconfirmed: Vec<Case>,
-    accounts: Accounts,
+    accounts: PassCosts,
     /// `None` while the best case is being confirmed.
     next_checkpoint: Option<Instant>,
     confirmation_time: Duration,
@@ -140,12 +140,12 @@ struct Search<'a, J: Judge> {
     watcher: &'a mut dyn Watcher<J>,
 }
 
-type Work<'a, J> = Box<dyn FnOnce() -> Result<Report<J>, Problem> + Send + 'a>;
+type ThreadWork<'a, J> = Box<dyn FnOnce() -> Result<Report<J>, Problem> + Send + 'a>;
 
 /// What a thread reports when it is done.
 enum Report<J: Judge> {
     Tried(Box<(Attempt, Trial<J>)>),
-    Checked(Box<Check<J>>),
+    Checked(Box<ConfirmationResult<J>>),
     Recalibrated(Option<J::Baseline>),
 }
 
@@ -191,7 +191,7 @@ impl<'a, J: Judge> Search<'a, J> {
     }
 
     /// `None` with nothing running means that the search is over, and its best case confirmed.
-    fn next_work(&mut self, running: usize, jobs: usize, is_stopping: bool) -> Option<Work<'a, J>> {
+    fn next_work(&mut self, running: usize, jobs: usize, is_stopping: bool) -> Option<ThreadWork<'a, J>> {
         // After a false success every variant fails, so a dry spell is worth a confirmation too.
         let is_dry = self.last_success.elapsed() > CHECKPOINT.max(self.confirmation_time);
         // The first leap is often most of the way.
@@ -224,19 +224,20 @@ impl<'a, J: Judge> Search<'a, J> {
         }
     }
 
-    fn recalibration(&mut self) -> Option<Work<'a, J>> {
+    fn recalibration(&mut self) -> Option<ThreadWork<'a, J>> {
         self.fruitless.take()?;
         let (judge, start) = (self.trials.judge(), self.last_confirmed().clone());
-        Some(Box::new(move || judge.recalibrate(&start, Symptom::NothingHolds).map(Report::Recalibrated)))
+        Some(Box::new(move || judge.recalibrate(&start, BaselineWarning::NothingHolds).map(Report::Recalibrated)))
     }
 
     /// The confirmation of the best case, unless that has one.
-    fn check(&mut self, is_last: bool) -> Option<Work<'a, J>> {
+    fn check(&mut self, is_last: bool) -> Option<ThreadWork<'a, J>> {
         let (best, earlier) = (self.unconfirmed.pop()?, std::mem::take(&mut self.unconfirmed));
         let (trials, last) = (self.trials, self.last_confirmed().clone());
         self.next_checkpoint = None;
         Some(Box::new(move || {
-            Check::of(trials, &last, &earlier, &best, is_last).map(|check| Report::Checked(Box::new(check)))
+            ConfirmationResult::of(trials, &last, &earlier, &best, is_last)
+                .map(|check| Report::Checked(Box::new(check)))
         }))
     }
 
@@ -269,7 +270,10 @@ impl<'a, J: Judge> Search<'a, J> {
     }
 
     /// Saves the case that holds. After a false success, goes back to it.
-    fn checkpoint(&mut self, Check { held, last_runs, refuted, recalibrated, time }: Check<J>) -> anyhow::Result<()> {
+    fn checkpoint(
+        &mut self,
+        ConfirmationResult { held, last_runs, refuted, recalibrated, time }: ConfirmationResult<J>,
+    ) -> anyhow::Result<()> {
         self.next_checkpoint = Some(Instant::now() + CHECKPOINT.max(time * WORK_PER_CONFIRMATION));
         self.confirmation_time = time;
         let (must_go_back, last) = (refuted.is_some() || recalibrated.is_some(), self.confirmed.len() - 1);

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::search::Reduction;
 use super::trial::Trials;
 use super::*;
-use crate::case::{Case, Digest, Observations, Size, Watch};
+use crate::case::{Case, Digest, ObservationLevel, Observations, Size};
 use crate::launch::tests::launch;
 use crate::problem::Problem;
 use crate::syntax::{Language, token};
@@ -53,7 +53,7 @@ impl<F: Fn(&Case) -> bool + Sync> Judge for Fake<F> {
         })
     }
 
-    fn observe(&self, _: &Size, _: &Case, _: Watch) -> Observations {
+    fn observe(&self, _: &Size, _: &Case, _: ObservationLevel) -> Observations {
         Observations { bounds_are_checked: true, ..Observations::default() }
     }
 }
@@ -63,13 +63,13 @@ fn fake<F: Fn(&Case) -> bool + Sync>(keeps: F) -> Fake<F> {
 }
 
 #[derive(Default)]
-struct Log {
+struct TestLog {
     stops_after: Option<u64>,
     variants: u64,
     sizes: Vec<usize>,
 }
 
-impl<J: Judge> Watcher<J> for Log {
+impl<J: Judge> Watcher<J> for TestLog {
     fn progress(&mut self, _: &'static str, tokens: usize, variants: u64) {
         self.sizes.push(tokens);
         self.variants = variants;
@@ -77,7 +77,7 @@ impl<J: Judge> Watcher<J> for Log {
 
     fn judged(&mut self, _: &'static str, _: &Case, _: &Decision<J::Baseline, J::Reason>, _: Duration) {}
 
-    fn confirmed(&mut self, _: &Confirmed<J::Baseline>, _: &Accounts) -> anyhow::Result<()> {
+    fn confirmed(&mut self, _: &Confirmed<J::Baseline>, _: &PassCosts) -> anyhow::Result<()> {
         Ok(())
     }
 
@@ -100,12 +100,12 @@ fn start() -> Case {
     Case::new(source.into(), Language::OpenCl, launch(file))
 }
 
-fn watched<J: Judge<Baseline = Size>>(case: Case, judge: &J, jobs: usize, log: &mut Log) -> Reduction<J> {
+fn watched<J: Judge<Baseline = Size>>(case: Case, judge: &J, jobs: usize, log: &mut TestLog) -> Reduction<J> {
     reduce(Confirmed { baseline: case.size(), case }, crate::passes::ALL, judge, jobs, log).unwrap()
 }
 
 fn run<J: Judge<Baseline = Size>>(start: Case, judge: &J, jobs: usize) -> Reduction<J> {
-    watched(start, judge, jobs, &mut Log::default())
+    watched(start, judge, jobs, &mut TestLog::default())
 }
 
 fn result(reduction: &Reduction<impl Judge>) -> String {
@@ -163,7 +163,7 @@ fn a_false_success_is_taken_back() {
 fn the_successes_before_a_false_one_are_kept() {
     let keeps = |case: &Case| case.source().contains("atomic_add");
     let judge = Fake { is_true: |case| case.size().tokens > 30, ..fake(keeps) };
-    let mut log = Log::default();
+    let mut log = TestLog::default();
     let reduction = watched(start(), &judge, 1, &mut log);
     assert!(reduction.confirmed.iter().all(|held| held.case.size().tokens > 30));
     assert!(!judge.is_misled.into_inner(), "going back kept the refuted case's baseline");
@@ -200,19 +200,19 @@ fn a_judge_that_accepts_nothing_is_asked_to_recalibrate() {
             self.judge(sees, case)
         }
 
-        fn recalibrate(&self, _: &Confirmed<bool>, symptom: Symptom) -> Result<Option<bool>, Problem> {
-            Ok((symptom == Symptom::NothingHolds).then_some(true))
+        fn recalibrate(&self, _: &Confirmed<bool>, symptom: BaselineWarning) -> Result<Option<bool>, Problem> {
+            Ok((symptom == BaselineWarning::NothingHolds).then_some(true))
         }
     }
     let reduction =
-        reduce(Confirmed { case: start(), baseline: false }, crate::passes::ALL, &Blind, 2, &mut Log::default());
+        reduce(Confirmed { case: start(), baseline: false }, crate::passes::ALL, &Blind, 2, &mut TestLog::default());
     assert!(reduction.unwrap().confirmed.last().unwrap().case.size().tokens < 25);
 }
 
 #[test]
 fn a_time_limit_ends_it_with_a_confirmed_case() {
     let judge = fake(|case| case.source().contains("rotate") && case.source().contains("continue"));
-    let reduction = watched(start(), &judge, 1, &mut Log { stops_after: Some(25), ..Log::default() });
+    let reduction = watched(start(), &judge, 1, &mut TestLog { stops_after: Some(25), ..TestLog::default() });
     assert_eq!(reduction.stopped, Stopped::TimeLimit);
     assert!(reduction.confirmed.len() > 1 && (judge.keeps)(&reduction.confirmed.last().unwrap().case));
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 
 use crate::case::Case;
-use crate::events::Narrator;
+use crate::events::Reporter;
 use crate::launch::Launch;
 use crate::oracle::Timeouts;
 use crate::sides::{DriverSide, Purpose, Side};
-use crate::source::{Ask, Macros, Options, Probe, SourceFile, Text, preprocess};
+use crate::source::{Ask, Macros, MappedText, Options, Probe, SourceFile, preprocess};
 use crate::worker::Fate;
 
 /// A driver that crashes now and then must still be heard.
@@ -21,8 +21,8 @@ pub(crate) fn expand(
     options: &Options,
     side: Option<&DriverSide>,
     included: &mut Vec<PathBuf>,
-    narrator: &dyn Narrator,
-) -> anyhow::Result<Option<Text>> {
+    reporter: &dyn Reporter,
+) -> anyhow::Result<Option<MappedText>> {
     let mut options = options.clone();
     options.extend(side.map(|side| Options::parse(&side.spec.options, Path::new("."))).unwrap_or_default());
     if !file.needs_preprocessing(&options) {
@@ -46,11 +46,11 @@ pub(crate) fn expand(
                 },
             }
         }
-        narrator.say("note: the driver could not be asked which macros it defines");
+        reporter.say("note: the driver could not be asked which macros it defines");
         Ok(Macros::new())
     };
     let ask = side.map(|side| move |probe| ask(side, probe));
     let (text, warnings) = preprocess(file, &options, ask.as_ref().map(|ask| ask as Ask), included)?;
-    warnings.iter().for_each(|warning| narrator.say(warning));
+    warnings.iter().for_each(|warning| reporter.say(warning));
     Ok(Some(text))
 }

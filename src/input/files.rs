@@ -6,13 +6,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Given, LaunchRequest};
+use super::{GivenLaunch, LaunchRequest};
 use crate::os;
 use crate::source::SourceFile;
 
 /// Each by its real path, so that no link hides where it is.
 #[derive(Clone, Default)]
-pub(crate) struct Reads {
+pub(crate) struct InputFiles {
     kernel: Option<PathBuf>,
     launch: Option<PathBuf>,
     script: Option<PathBuf>,
@@ -34,13 +34,13 @@ fn is_header(path: &Path) -> bool {
     regex::regex!(r"(?i)\.(h|hh|hpp|hxx|cl|clh|cuh|inc|inl)$").is_match(&path.to_string_lossy())
 }
 
-impl Reads {
-    pub fn new(kernel: &SourceFile, request: &LaunchRequest) -> Reads {
+impl InputFiles {
+    pub fn new(kernel: &SourceFile, request: &LaunchRequest) -> InputFiles {
         let launch = request.file.as_deref();
         // Data lies beside its launch file. One that comes through a pipe has no folder.
         let launch_folder = launch.filter(|path| path.is_file()).map(os::folder_of);
         let named = [launch, launch_folder, kernel.path.as_deref().filter(|_| !request.is_kernel_found)];
-        Reads {
+        InputFiles {
             kernel: kernel.path.as_deref().map(real),
             launch: request.file_for(kernel.path.as_deref()).as_deref().map(real),
             kernel_folder: real(kernel.folder()),
@@ -50,11 +50,11 @@ impl Reads {
                 .chain(request.published.iter().map(PathBuf::as_path))
                 .map(real)
                 .collect(),
-            ..Reads::default()
+            ..InputFiles::default()
         }
     }
 
-    pub fn add_data(&mut self, given: &Given) {
+    pub fn add_data(&mut self, given: &GivenLaunch) {
         self.data.extend(given.file.data_files.iter().map(|(path, digest)| (real(path), *digest)));
     }
 

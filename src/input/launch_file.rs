@@ -8,18 +8,18 @@ use super::LaunchRequest;
 use super::kernel::choose_kernel;
 use super::request::max_megabytes;
 use crate::case::Case;
-use crate::events::Narrator;
-use crate::launch::{Launch, LaunchFile, Surroundings, signature};
+use crate::events::Reporter;
+use crate::launch::{Launch, LaunchContext, LaunchFile, signature};
 use crate::os;
 use crate::source::{Options, SourceFile};
 
-pub(crate) struct Given {
+pub(crate) struct GivenLaunch {
     pub(super) path: PathBuf,
     pub(super) file: LaunchFile,
 }
 
-impl Given {
-    pub fn read(kernel: &SourceFile, request: &LaunchRequest, most_bytes: u64) -> anyhow::Result<Option<Given>> {
+impl GivenLaunch {
+    pub fn read(kernel: &SourceFile, request: &LaunchRequest, max_bytes: u64) -> anyhow::Result<Option<GivenLaunch>> {
         let Some(path) = request.file_for(kernel.path.as_deref()) else { return Ok(None) };
         let shown = path.display();
         // The user may mean a pipe. One that lies beside the kernel has no writer.
@@ -27,7 +27,7 @@ impl Given {
         let text = opened
             .and_then(|file| os::read_text_within(file, max_megabytes()))
             .with_context(|| format!("cannot read {shown}"))?;
-        let file = LaunchFile::read(&text, &Surroundings { folder: os::folder_of(&path), most_bytes })
+        let file = LaunchFile::read(&text, &LaunchContext { folder: os::folder_of(&path), max_bytes })
             .map_err(|error| anyhow!("{shown}:{}: {error}", error.line))?;
         if file.is_empty {
             bail!(
@@ -42,11 +42,11 @@ impl Given {
             bail!("{shown}:{line}: {slip}");
         }
         request.check_options(&file.launch.options).with_context(|| format!("{shown}:{line}"))?;
-        Ok(Some(Given { path, file }))
+        Ok(Some(GivenLaunch { path, file }))
     }
 
     /// The file's options, and then the flags'.
-    pub fn options(given: Option<&Given>, request: &LaunchRequest) -> Options {
+    pub fn options(given: Option<&GivenLaunch>, request: &LaunchRequest) -> Options {
         let own = given.map(|given| Options::parse(&given.file.launch.options, os::folder_of(&given.path)));
         let mut options = request.device_options.clone();
         own.into_iter().chain([request.options.clone()]).for_each(|more| options.extend(more));
@@ -59,16 +59,16 @@ impl Given {
         bare: &Case,
         request: &LaunchRequest,
         name: &str,
-        narrator: &dyn Narrator,
+        reporter: &dyn Reporter,
     ) -> anyhow::Result<Launch> {
         let (path, LaunchFile { mut launch, lines, warnings, .. }) = (self.path.display(), self.file);
-        let warn = |line: usize, what: &str| narrator.say(&format!("warning: {path}:{line}: {what}"));
+        let warn = |line: usize, what: &str| reporter.say(&format!("warning: {path}:{line}: {what}"));
         warnings.iter().for_each(|(line, what)| warn(*line, what));
         let Some(call) = &mut launch.call else {
             if request.kernel.is_some() || request.global.is_some() || request.local.is_some() {
                 bail!("{path} names no kernel, so --kernel, --global and --local have no launch to change");
             }
-            narrator.say(&format!("note: {path} names no kernel, so the source is built and not run"));
+            reporter.say(&format!("note: {path} names no kernel, so the source is built and not run"));
             return Ok(launch);
         };
         call.kernel = request.kernel.clone().unwrap_or(std::mem::take(&mut call.kernel));

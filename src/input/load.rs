@@ -3,15 +3,15 @@
 use anyhow::{anyhow, bail};
 
 use super::kernel::choose_kernel;
-use super::{Given, LaunchRequest, Reads, expand};
+use super::{GivenLaunch, InputFiles, LaunchRequest, expand};
 use crate::case::Case;
-use crate::events::Narrator;
+use crate::events::Reporter;
 use crate::launch::infer::{self, Guess, Hints};
-use crate::launch::{BuildOptions, Launch, LaunchFile, Surroundings, clsmith};
+use crate::launch::{BuildOptions, Launch, LaunchContext, LaunchFile, clsmith};
 use crate::oracle::Timeouts;
 use crate::problem::Problem;
 use crate::sides::{DriverSide, Purpose, Side};
-use crate::source::{LineMap, Options, SourceFile, Text};
+use crate::source::{LineMap, MappedText, Options, SourceFile};
 use crate::worker::Fate;
 
 #[derive(Clone)]
@@ -34,11 +34,11 @@ impl Candidate {
         }
     }
 
-    pub fn announce_guess(&self, narrator: &dyn Narrator) {
+    pub fn announce_guess(&self, reporter: &dyn Reporter) {
         if let Some(guess) = &self.guess {
             let advice =
                 "To change it, run `clreduce init` on the kernel and edit the file, or pass --global and --local.";
-            narrator.say(&format!("no launch file, so this is a guess: {}\n{advice}", guess.summary));
+            reporter.say(&format!("no launch file, so this is a guess: {}\n{advice}", guess.summary));
         }
     }
 }
@@ -48,7 +48,7 @@ pub(crate) struct Input {
     pub candidates: Vec<Candidate>,
     /// The launch file that the kernel's first line stands for, if that is where the launch came from.
     pub recorded: Option<Guess>,
-    pub reads: Reads,
+    pub reads: InputFiles,
 }
 
 /// The error with which a source stops that needs a header which clreduce has not read.
@@ -69,7 +69,7 @@ impl Input {
         self.recorded.as_ref()?;
         let case = &self.candidates[0].case;
         let guess = infer::guesses(case.kernel()?, &hints(file, request, "")).into_iter().next()?;
-        let read = LaunchFile::read(&guess.file, &Surroundings { folder: file.folder(), most_bytes: u64::MAX }).ok()?;
+        let read = LaunchFile::read(&guess.file, &LaunchContext { folder: file.folder(), max_bytes: u64::MAX }).ok()?;
         Some(Launch { options: case.launch.options.clone(), ..read.launch })
     }
 
@@ -87,9 +87,9 @@ impl Input {
         file: &SourceFile,
         request: &LaunchRequest,
         side: Option<&DriverSide>,
-        narrator: &dyn Narrator,
+        reporter: &dyn Reporter,
     ) -> anyhow::Result<Input> {
-        Input::load_noting(file, request, side, &mut Reads::new(file, request), narrator)
+        Input::load_noting(file, request, side, &mut InputFiles::new(file, request), reporter)
     }
 
     /// `reads` gets the files that were read, also where that ends in an error.
@@ -97,17 +97,17 @@ impl Input {
         file: &SourceFile,
         request: &LaunchRequest,
         side: Option<&DriverSide>,
-        reads: &mut Reads,
-        narrator: &dyn Narrator,
+        reads: &mut InputFiles,
+        reporter: &dyn Reporter,
     ) -> anyhow::Result<Input> {
-        let most_bytes = side.map_or(4 << 30, |side| side.device.most_buffer_bytes);
-        let given = Given::read(file, request, most_bytes)?;
+        let max_bytes = side.map_or(4 << 30, |side| side.device.max_buffer_bytes);
+        let given = GivenLaunch::read(file, request, max_bytes)?;
         given.iter().for_each(|given| reads.add_data(given));
-        let options = Given::options(given.as_ref(), request);
+        let options = GivenLaunch::options(given.as_ref(), request);
         reads.definitions.clone_from(&options.definitions);
-        let expanded = expand(file, &options, side, &mut reads.included, narrator)?;
+        let expanded = expand(file, &options, side, &mut reads.included, reporter)?;
         let raw = expanded.as_ref().and_then(|text| as_written(file, text, &options));
-        let Text { source, map, .. } = expanded.unwrap_or_else(|| file.unexpanded());
+        let MappedText { source, map, .. } = expanded.unwrap_or_else(|| file.unexpanded());
         let text_options = options.for_compiler.clone();
         let bare = Case::new(source, file.language(), Launch::default());
         let left_open = bare
@@ -124,7 +124,7 @@ impl Input {
         let mut candidates = Vec::new();
         let mut recorded = None;
         if let Some(given) = given {
-            let mut first = candidate(given.fitted(&bare, request, &file.name(), narrator)?, None);
+            let mut first = candidate(given.fitted(&bare, request, &file.name(), reporter)?, None);
             let open =
                 Candidate { left_open: Some("the launch leaves the work-group size to each driver"), ..first.clone() };
             let required = first.case.kernel().and_then(infer::required_group);
@@ -133,7 +133,7 @@ impl Input {
                 call.range.local = required.map(|sizes| sizes.into_iter().take(call.range.global.len()).collect());
                 call.range = call
                     .range
-                    .with_explicit_local(GROUP_ITEMS.min(side.map_or(usize::MAX, |side| side.device.most_group_items)));
+                    .with_explicit_local(GROUP_ITEMS.min(side.map_or(usize::MAX, |side| side.device.max_group_items)));
             });
             candidates.extend([first].into_iter().chain(was_open.map(|()| open)));
         } else {
@@ -141,7 +141,7 @@ impl Input {
                 .map_err(|error| explain_missing(error, &bare, &text_options, side, &map))?;
             let in_full = options.in_full().to_string();
             let hints = hints(file, request, &in_full);
-            let read = |text: &str| LaunchFile::read(text, &Surroundings { folder: file.folder(), most_bytes });
+            let read = |text: &str| LaunchFile::read(text, &LaunchContext { folder: file.folder(), max_bytes });
             recorded = clsmith::recorded_launch(kernel, &hints);
             if let Some(recorded) = &recorded {
                 let launch = read(&recorded.file).map_err(|error| anyhow!("{}:1: {error}", file.name()))?;
@@ -153,7 +153,7 @@ impl Input {
                 }
             }
         }
-        if let Some((Text { source, map, .. }, options)) = raw {
+        if let Some((MappedText { source, map, .. }, options)) = raw {
             let case = candidates[0]
                 .case
                 .with_source(source)
@@ -172,7 +172,7 @@ fn hints<'a>(file: &'a SourceFile, request: &LaunchRequest, options: &'a str) ->
 }
 
 /// What a driver gets that is to preprocess the source itself. It reads no file, and so needs no path of the user's.
-fn as_written(file: &SourceFile, expanded: &Text, options: &Options) -> Option<(Text, BuildOptions)> {
+fn as_written(file: &SourceFile, expanded: &MappedText, options: &Options) -> Option<(MappedText, BuildOptions)> {
     let text = regex::regex!(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+once\b").replace_all(&expanded.with_headers, "");
     // What is left lies in branches that were not taken here. A side that takes one cannot be given its header.
     let text = regex::regex!(r"(?m)^[ \t]*#[ \t]*include.*").replace_all(&text, format!("#error {UNREAD_HEADER}"));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
-use crate::launch::{BuildOptions, Origin};
+use crate::launch::{BuildOptions, LaunchOrigin};
 use crate::os;
 use crate::sides::RecordedDevice;
 use crate::source::Options;
@@ -57,7 +57,7 @@ impl LaunchRequest {
     /// What is wrong with the file is told when all of it is read. A pipe can be read only once.
     pub fn recorded_device(&self, kernel: Option<&Path>) -> Option<RecordedDevice> {
         let text = os::read_text_within(os::open_regular(&self.file_for(kernel)?).ok()?, max_megabytes()).ok()?;
-        Some(RecordedDevice { name: toml::from_str::<Origin>(&text).ok()?.device?, library: None })
+        Some(RecordedDevice { name: toml::from_str::<LaunchOrigin>(&text).ok()?.device?, library: None })
     }
 
     pub fn check_options(&self, options: &BuildOptions) -> anyhow::Result<()> {

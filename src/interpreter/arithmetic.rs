@@ -93,7 +93,9 @@ pub(super) fn integer(operator: Operator, scalar: Scalar, a: Slot, b: Slot, cont
     };
     let is_address = |slot: Slot| slot.mark.cause() == Some(Cause::Address);
     Some(match operator {
-        Operator::And if masks_all_doubt(a, b, scalar) || masks_all_doubt(b, a, scalar) => Slot::exact(bits),
+        Operator::And if masks_all_unspecified(a, b, scalar) || masks_all_unspecified(b, a, scalar) => {
+            Slot::exact(bits)
+        }
         // The distance between two addresses in one object is the same everywhere.
         Operator::Subtract if is_address(a) && is_address(b) && a.bits >> 32 == b.bits >> 32 && a.bits >> 32 != 0 => {
             Slot::exact(bits)
@@ -106,7 +108,7 @@ pub(super) fn integer(operator: Operator, scalar: Scalar, a: Slot, b: Slot, cont
 }
 
 /// Whether `mask` clears every byte of `value` that is not specified.
-fn masks_all_doubt(value: Slot, mask: Slot, scalar: Scalar) -> bool {
+fn masks_all_unspecified(value: Slot, mask: Slot, scalar: Scalar) -> bool {
     let specified = if value.mark.is_meaningless() { value.extra } else { 0 };
     mask.mark.is_exact()
         && (0..scalar.size()).all(|byte| specified >> byte & 1 == 1 || (mask.bits >> (8 * byte)) as u8 == 0)
@@ -147,7 +149,7 @@ pub(super) fn compare_integers(relation: Relation, scalar: Scalar, a: Slot, b: S
 #[inline(always)]
 pub(super) fn compare_apart(relation: Relation, scalar: Scalar, a: Slot, b: Slot) -> Option<bool> {
     let (x, y) = (a.float(scalar), b.float(scalar));
-    let are_apart = (x - y).abs() > a.error() + b.error() + 2.0 * Format::of(scalar).least_normal;
+    let are_apart = (x - y).abs() > a.error() + b.error() + 2.0 * FloatFormat::of(scalar).min_normal;
     are_apart.then_some(relation.holds(x.partial_cmp(&y)))
 }
 
@@ -166,26 +168,26 @@ pub(super) fn compare_floats(relation: Relation, scalar: Scalar, a: Slot, b: Slo
     }
 }
 
-struct Format {
+struct FloatFormat {
     epsilon: f64,
-    least_normal: f64,
+    min_normal: f64,
     greatest: f64,
 }
 
-impl Format {
+impl FloatFormat {
     #[inline(always)]
-    fn of(scalar: Scalar) -> Format {
-        let [epsilon, least_normal, greatest] = match scalar {
+    fn of(scalar: Scalar) -> FloatFormat {
+        let [epsilon, min_normal, greatest] = match scalar {
             Scalar::Half => [f16::EPSILON, f16::MIN_POSITIVE, f16::MAX].map(f16::to_f64_const),
             Scalar::Float => [f32::EPSILON, f32::MIN_POSITIVE, f32::MAX].map(f64::from),
             _ => [f64::EPSILON, f64::MIN_POSITIVE, f64::MAX],
         };
-        Format { epsilon, least_normal, greatest }
+        FloatFormat { epsilon, min_normal, greatest }
     }
 
     #[inline(always)]
     fn is_denormal(&self, value: f64) -> bool {
-        (value != 0.0) & (value.abs() < self.least_normal)
+        (value != 0.0) & (value.abs() < self.min_normal)
     }
 }
 
@@ -203,7 +205,7 @@ pub(super) fn float_bits(scalar: Scalar, value: f64) -> u64 {
 fn flushable(scalar: Scalar, slot: Slot, context: Context) -> Slot {
     let may_flush = if scalar == Scalar::Double { context.math.may_flush_double } else { context.math.may_flush };
     match slot.float(scalar) {
-        value if may_flush && Format::of(scalar).is_denormal(value) => {
+        value if may_flush && FloatFormat::of(scalar).is_denormal(value) => {
             Slot::within(slot.bits, slot.error() + value.abs(), slot.mark.max(context.mark(Cause::Denormal)))
         }
         _ => slot,
@@ -275,7 +277,7 @@ fn bounded_float(
     bits: u64,
     context: Context,
 ) -> Slot {
-    let (x, y, format) = (a.float(scalar), b.float(scalar), Format::of(scalar));
+    let (x, y, format) = (a.float(scalar), b.float(scalar), FloatFormat::of(scalar));
     let (result, mark) = (Slot::exact(bits).float(scalar), a.mark.max(b.mark));
     let (error, mark) = match operator {
         Operator::Add | Operator::Subtract if mark.is_exact() && a.extra | b.extra == 0 => return Slot::exact(bits),
@@ -303,7 +305,7 @@ fn bounded_float(
     // This execution and the other each round once more, and the other may flush.
     // A loop's speed is that of the chain from one bound to the next, so all else is kept off it.
     if result.abs() + error <= format.greatest && !mark.is_meaningless() {
-        let error = error * (1.0 + format.epsilon) + (format.epsilon * result.abs() + format.least_normal);
+        let error = error * (1.0 + format.epsilon) + (format.epsilon * result.abs() + format.min_normal);
         return Slot { bits, mark, extra: pack_positive(error) };
     }
     unbounded(bits, mark)
@@ -325,7 +327,7 @@ fn lost_in_product(scalar: Scalar, x: f64, y: f64, product: f64) -> f64 {
 
 #[cold]
 fn any_float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot, b: Slot, context: Context) -> Slot {
-    let (x, y, format) = (a.float(scalar), b.float(scalar), Format::of(scalar));
+    let (x, y, format) = (a.float(scalar), b.float(scalar), FloatFormat::of(scalar));
     let unrounded = apply(operator, x, y);
     let bits = float_bits(scalar, unrounded);
     let [a, b] = [a, b].map(|operand| flushable(scalar, operand, context));
@@ -357,7 +359,7 @@ fn any_float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot, b: Slo
     let mut slot = flushable(scalar, bounded_float(operator, may_fuse, scalar, [a, b], bits, context), context);
     // Devices may round `half` toward zero, or keep it as a float for a while.
     if scalar == Scalar::Half && (result != unrounded || operator == Operator::Divide) {
-        let error = slot.error() + format.epsilon * result.abs().max(format.least_normal);
+        let error = slot.error() + format.epsilon * result.abs().max(format.min_normal);
         slot = Slot::within(bits, error, slot.mark.max(context.mark(Cause::Rounding)));
     }
     if result == 0.0 && context.math.ignores_zero_sign && slot.mark.is_exact() {

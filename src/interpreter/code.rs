@@ -7,9 +7,9 @@
 use std::ops::Range;
 
 use super::finding::Finding;
-use super::state::Class;
+use super::state::AliasClass;
 use super::value::{Site, Slot};
-use crate::syntax::builtins::{Overload, Query, Rounding};
+use crate::syntax::builtins::{Overload, Rounding, WorkItemQuery};
 use crate::syntax::{Number, Scalar, Space, Type};
 
 pub(super) type Reg = u32;
@@ -60,16 +60,16 @@ impl Relation {
 
 /// The address `pointer + index * scale + displacement`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Location {
+pub(super) struct AddressExpression {
     pub pointer: Reg,
     pub index: Reg,
     pub scale: i32,
     pub displacement: u32,
 }
 
-impl Location {
-    pub fn at(pointer: Reg) -> Location {
-        Location { pointer, index: ZERO, scale: 0, displacement: 0 }
+impl AddressExpression {
+    pub fn at(pointer: Reg) -> AddressExpression {
+        AddressExpression { pointer, index: ZERO, scale: 0, displacement: 0 }
     }
 }
 
@@ -78,7 +78,7 @@ impl Location {
 pub(super) struct Access {
     pub scalar: Scalar,
     pub lanes: u8,
-    pub class: Class,
+    pub class: AliasClass,
     /// The base-2 logarithm of the alignment that the pointer itself must have.
     pub alignment: u8,
     /// The size of the vector that a store counts as writing whole, or 0.
@@ -91,7 +91,7 @@ pub(super) struct Access {
 impl Access {
     /// One scalar, as a built-in function reaches it.
     pub fn untyped(scalar: Scalar) -> Access {
-        let (class, alignment) = (Class::of(scalar), scalar.size().ilog2() as u8);
+        let (class, alignment) = (AliasClass::of(scalar), scalar.size().ilog2() as u8);
         Access { scalar, lanes: 1, class, alignment, vector_size: 0, may_alias: true, initialises: false }
     }
 }
@@ -130,17 +130,17 @@ pub(super) enum Op {
     Reinterpret { to: Reg, from: Reg, source: (Scalar, u8), target: (Scalar, u8) },
     ExtractLane { to: Reg, vector: Reg, index: Reg, lanes: u8 },
     InsertLane { from: Reg, vector: Reg, index: Reg, lanes: u8 },
-    Query { to: Reg, query: Query, dimension: Reg },
+    Query { to: Reg, query: WorkItemQuery, dimension: Reg },
 
     /// Checks an array's index, and gives the offset `index * scale + outer * outer_scale`.
     Index { to: Reg, index: Reg, length: u32, scale: i32, outer: Reg, outer_scale: i32 },
-    Load { to: Reg, at: Location, access: Access },
-    Store { from: Reg, at: Location, access: Access },
-    LoadPointer { to: Reg, at: Location, access: Access },
-    StorePointer { from: Reg, at: Location, access: Access },
+    Load { to: Reg, at: AddressExpression, access: Access },
+    Store { from: Reg, at: AddressExpression, access: Access },
+    LoadPointer { to: Reg, at: AddressExpression, access: Access },
+    StorePointer { from: Reg, at: AddressExpression, access: Access },
     CheckBool(Reg),
     /// Checks that a struct of this type is what a pointer leads to.
-    CheckRecord { at: Location, record: u32, writes: bool },
+    CheckRecord { at: AddressExpression, record: u32, writes: bool },
     /// An index into `Code::copies`.
     Copy(u32),
     /// Makes an object unset, or gives it an index into `Code::images`.
@@ -148,7 +148,7 @@ pub(super) enum Op {
     /// Ends the lives of `from` and the objects outside it, up to `until`.
     Kill { from: ObjectId, until: ObjectId },
     AddressOf { to: Reg, object: ObjectId },
-    Offset { to: Reg, at: Location },
+    Offset { to: Reg, at: AddressExpression },
     /// Confines a pointer to the `size` bytes at which it points.
     Narrow { to: Reg, from: Reg, size: u32 },
     CastPointer { to: Reg, from: Reg, space: Space, widens: bool },
@@ -210,15 +210,15 @@ pub(super) struct Object {
 }
 
 /// The constant part of an initial value.
-pub(super) struct Image {
+pub(super) struct InitialImage {
     pub bytes: Vec<u8>,
     pub states: Vec<u8>,
 }
 
 /// An assignment of a struct or union.
 pub(super) struct RecordCopy {
-    pub to: Location,
-    pub from: Location,
+    pub to: AddressExpression,
+    pub from: AddressExpression,
     /// As in `Access`, for the destination and the source.
     pub alignments: [u8; 2],
     pub may_alias: [bool; 2],
@@ -313,7 +313,7 @@ pub(super) struct Code {
     pub synchronises_finely: bool,
 
     pub objects: Vec<Object>,
-    pub images: Vec<Image>,
+    pub images: Vec<InitialImage>,
     pub copies: Vec<RecordCopy>,
     pub switches: Vec<SwitchTable>,
     pub builtins: Vec<BuiltinCall>,

@@ -1,7 +1,7 @@
 //! The shape of a launch: which work-items there are, and what each is told about itself.
 
 use crate::launch::Range;
-use crate::syntax::builtins::Query;
+use crate::syntax::builtins::WorkItemQuery;
 
 #[derive(Clone, Copy)]
 pub(super) struct Grid {
@@ -17,12 +17,12 @@ pub(super) struct Grid {
 
 /// One work-group. The last along an axis may be smaller than the others.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Group {
+pub(super) struct WorkGroup {
     id: [usize; 3],
     pub size: [usize; 3],
 }
 
-impl Group {
+impl WorkGroup {
     pub fn items(&self) -> usize {
         self.size.iter().product()
     }
@@ -83,46 +83,46 @@ impl Grid {
         self.group_counts().iter().product()
     }
 
-    pub fn group(&self, index: usize) -> Group {
+    pub fn group(&self, index: usize) -> WorkGroup {
         let id = coordinates(index, self.group_counts());
-        Group {
+        WorkGroup {
             id,
             size: std::array::from_fn(|axis| self.local[axis].min(self.global[axis] - id[axis] * self.local[axis])),
         }
     }
 
-    pub fn global_id(&self, group: &Group, item: usize) -> [usize; 3] {
+    pub fn global_id(&self, group: &WorkGroup, item: usize) -> [usize; 3] {
         let local = coordinates(item, group.size);
         std::array::from_fn(|axis| (group.id[axis] * self.local[axis] + local[axis]).wrapping_add(self.offset[axis]))
     }
 
     /// The answer, and whether another device might give another.
     #[inline]
-    pub fn query(&self, query: Query, dimension: u64, group: &Group, item: usize) -> (usize, bool) {
+    pub fn query(&self, query: WorkItemQuery, dimension: u64, group: &WorkGroup, item: usize) -> (usize, bool) {
         let along = |sizes: [usize; 3], default| sizes.get(dimension as usize).copied().unwrap_or(default);
         let (sub_group, of_group, of_sub_group) =
             (self.sub_group_size, self.is_local_open, self.is_local_open || self.is_sub_group_open);
         match query {
-            Query::WorkDim => (self.dimensions, false),
-            Query::GlobalSize => (along(self.global, 1), false),
-            Query::GlobalId => (along(self.global_id(group, item), 0), false),
-            Query::GlobalOffset => (along(self.offset, 0), false),
-            Query::GlobalLinearId => {
+            WorkItemQuery::WorkDim => (self.dimensions, false),
+            WorkItemQuery::GlobalSize => (along(self.global, 1), false),
+            WorkItemQuery::GlobalId => (along(self.global_id(group, item), 0), false),
+            WorkItemQuery::GlobalOffset => (along(self.offset, 0), false),
+            WorkItemQuery::GlobalLinearId => {
                 let [x, y, z] = [0, 1, 2].map(|axis| self.global_id(group, item)[axis].wrapping_sub(self.offset[axis]));
                 ((z * self.global[1] + y) * self.global[0] + x, false)
             }
-            Query::LocalSize => (along(group.size, 1), of_group),
-            Query::EnqueuedLocalSize => (along(self.local, 1), of_group),
-            Query::LocalId => (along(coordinates(item, group.size), 0), of_group),
-            Query::LocalLinearId => (item, of_group),
-            Query::NumGroups => (along(self.group_counts(), 1), of_group),
-            Query::GroupId => (along(group.id, 0), of_group),
-            Query::SubGroupSize => (sub_group.min(group.items() - item / sub_group * sub_group), of_sub_group),
-            Query::MaxSubGroupSize => (sub_group, of_sub_group),
-            Query::NumSubGroups => (group.items().div_ceil(sub_group), of_sub_group),
-            Query::EnqueuedNumSubGroups => (self.group_items().div_ceil(sub_group), of_sub_group),
-            Query::SubGroupId => (item / sub_group, of_sub_group),
-            Query::SubGroupLocalId => (item % sub_group, of_sub_group),
+            WorkItemQuery::LocalSize => (along(group.size, 1), of_group),
+            WorkItemQuery::EnqueuedLocalSize => (along(self.local, 1), of_group),
+            WorkItemQuery::LocalId => (along(coordinates(item, group.size), 0), of_group),
+            WorkItemQuery::LocalLinearId => (item, of_group),
+            WorkItemQuery::NumGroups => (along(self.group_counts(), 1), of_group),
+            WorkItemQuery::GroupId => (along(group.id, 0), of_group),
+            WorkItemQuery::SubGroupSize => (sub_group.min(group.items() - item / sub_group * sub_group), of_sub_group),
+            WorkItemQuery::MaxSubGroupSize => (sub_group, of_sub_group),
+            WorkItemQuery::NumSubGroups => (group.items().div_ceil(sub_group), of_sub_group),
+            WorkItemQuery::EnqueuedNumSubGroups => (self.group_items().div_ceil(sub_group), of_sub_group),
+            WorkItemQuery::SubGroupId => (item / sub_group, of_sub_group),
+            WorkItemQuery::SubGroupLocalId => (item % sub_group, of_sub_group),
         }
     }
 }

@@ -28,11 +28,11 @@ use context::{Choices, Math};
 pub(crate) use finding::{Finding, FindingKind};
 use grid::Grid;
 use lower::Style;
-use machine::{Execution, Plan, Schedule};
-pub(crate) use outputs::{Certainty, Output, Outputs, Variation};
+use machine::{Execution, ExecutionPlan, Interleaving};
+pub(crate) use outputs::{Certainty, OutputMemory, Outputs, Variation};
 pub(crate) use value::{Cause, Mark, Site};
 
-use crate::case::{Case, Observations, Working};
+use crate::case::{Case, Observations, ValueTrace};
 use crate::launch::Licence;
 use crate::launch::{Arg, BuildOptions, Call, Component};
 use crate::syntax::{Flaw, Kind, Node, Program};
@@ -51,7 +51,7 @@ impl Target {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Budget<'a> {
+pub(crate) struct StepBudget<'a> {
     /// A step is about one operator on one lane.
     pub steps: u64,
     /// For each work-group, so that an endless loop is soon met in a launch of any size.
@@ -63,17 +63,17 @@ pub(crate) struct Budget<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Settings<'a> {
+pub(crate) struct InterpreterSettings<'a> {
     /// Build options, after the case's own.
     pub options: &'a BuildOptions,
     pub target: Target,
-    pub budget: Budget<'a>,
+    pub budget: StepBudget<'a>,
     /// Whether the outputs must cover every legal execution, which may take more runs. Faults need only one.
     pub covers_all: bool,
 }
 
 #[derive(Clone)]
-pub(crate) struct Answer {
+pub(crate) struct Interpretation {
     /// The outputs, unless a fault or a gap ended the run. A case with no launch has empty ones.
     pub ending: Result<Outputs, Finding>,
     /// What did not end it: harmless races, unspecified outputs, and gaps that it went past.
@@ -81,12 +81,12 @@ pub(crate) struct Answer {
     pub steps: u64,
     /// How many places are no fault in this run, but would be frowned at in a reproducer: what compilers warn of,
     /// what loads or computes an unspecified scalar, and what moves a null pointer.
-    pub blemishes: usize,
+    pub warnings: usize,
     /// Whether only the first groups have run. Then only what they have changed is known.
     pub is_sample: bool,
 }
 
-impl Answer {
+impl Interpretation {
     pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
         self.ending.as_ref().err().into_iter().chain(&self.findings)
     }
@@ -95,33 +95,33 @@ impl Answer {
 /// Where a launch leaves the size of a group open, and a kernel that of a sub-group.
 const OPEN_GROUP_ITEMS: usize = 64;
 const OPEN_SUB_GROUP_SIZE: usize = 16;
-const MOST_ITEMS: usize = 1 << 30;
-const MOST_GROUP_ITEMS: usize = 1 << 16;
-const MOST_FLAWS: usize = 10;
+const MAX_ITEMS: usize = 1 << 30;
+const MAX_GROUP_ITEMS: usize = 1 << 16;
+const MAX_FLAWS: usize = 10;
 
-pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
-    let (program, blemishes) = (case.program(), case.program().warnings().len());
+pub(crate) fn interpret(case: &Case, settings: &InterpreterSettings) -> Interpretation {
+    let (program, warnings) = (case.program(), case.program().warnings().len());
     let stopped =
-        |finding| Answer { ending: Err(finding), findings: Vec::new(), steps: 0, blemishes, is_sample: false };
+        |finding| Interpretation { ending: Err(finding), findings: Vec::new(), steps: 0, warnings, is_sample: false };
     let flaws: Vec<Flaw> = program.flaws().collect();
     // Code that is merely not understood matters only where the launch reaches it.
     let mut blocking =
-        flaws.iter().filter(|flaw| flaw.is_invalid || case.launch.call.is_none()).take(MOST_FLAWS).map(gap_for);
+        flaws.iter().filter(|flaw| flaw.is_invalid || case.launch.call.is_none()).take(MAX_FLAWS).map(gap_for);
     if let Some(first) = blocking.next() {
-        return Answer { findings: blocking.collect(), ..stopped(first) };
+        return Interpretation { findings: blocking.collect(), ..stopped(first) };
     }
     let Some(call) = &case.launch.call else {
-        let outputs = Outputs { memories: Vec::new(), printed: Vec::new(), printing_doubt: Mark::EXACT };
-        return Answer { ending: Ok(outputs), findings: Vec::new(), steps: 0, blemishes, is_sample: false };
+        let outputs = Outputs { memories: Vec::new(), printed: Vec::new(), printing_taint: Mark::EXACT };
+        return Interpretation { ending: Ok(outputs), findings: Vec::new(), steps: 0, warnings, is_sample: false };
     };
-    let mut answer = launch(case, call, settings, Purpose::Check).map_or_else(
+    let mut answer = launch(case, call, settings, RunMode::Check).map_or_else(
         |finding| stopped(*finding),
-        |run| Answer {
+        |run| Interpretation {
             ending: run.ending,
             findings: run.findings,
             steps: run.steps,
             is_sample: run.is_sample,
-            blemishes: blemishes + run.blemishes.len(),
+            warnings: warnings + run.warnings.len(),
         },
     );
     for gap in answer.ending.as_mut().err().into_iter().chain(&mut answer.findings) {
@@ -131,19 +131,24 @@ pub(crate) fn interpret(case: &Case, settings: &Settings) -> Answer {
 }
 
 /// Which statements never ran, and which expressions had one value. Empty unless the run finishes.
-pub(crate) fn observe(case: &Case, settings: &Settings) -> Observations {
+pub(crate) fn observe(case: &Case, settings: &InterpreterSettings) -> Observations {
     let call = case.launch.call.as_ref().filter(|_| !case.program().flaws().any(|flaw| flaw.is_invalid));
     let run =
-        call.and_then(|call| launch(case, call, settings, Purpose::Observe).ok()).filter(|run| run.ending.is_ok());
+        call.and_then(|call| launch(case, call, settings, RunMode::Observe).ok()).filter(|run| run.ending.is_ok());
     run.map(|run| run.probes.observations(case.program())).unwrap_or_default()
 }
 
 /// How the kernel arrives at one component of an argument.
-pub(crate) fn working(case: &Case, settings: &Settings, arg: usize, component: Component) -> Option<Working> {
-    let mut run = launch(case, case.launch.call.as_ref()?, settings, Purpose::Trace(arg, component)).ok()?;
+pub(crate) fn value_trace(
+    case: &Case,
+    settings: &InterpreterSettings,
+    arg: usize,
+    component: Component,
+) -> Option<ValueTrace> {
+    let mut run = launch(case, case.launch.call.as_ref()?, settings, RunMode::Trace(arg, component)).ok()?;
     let trace = run.trace.as_mut()?;
     trace.see(run.ending.as_ref().ok()?.memories.get(arg)?.as_ref()?.bytes());
-    trace.working(case.program())
+    trace.value_trace(case.program())
 }
 
 fn gap_for(flaw: &Flaw) -> Finding {
@@ -162,15 +167,20 @@ fn explain(gap: &mut Finding, program: &Program, flaws: &[Flaw]) {
 }
 
 #[derive(Clone, Copy)]
-enum Purpose {
+enum RunMode {
     Check,
     Observe,
     /// A component of an argument.
     Trace(usize, Component),
 }
 
-fn launch(case: &Case, call: &Call, settings: &Settings, purpose: Purpose) -> Result<Execution, Box<Finding>> {
-    let (program, probes) = (case.program(), !matches!(purpose, Purpose::Check));
+fn launch(
+    case: &Case,
+    call: &Call,
+    settings: &InterpreterSettings,
+    purpose: RunMode,
+) -> Result<Execution, Box<Finding>> {
+    let (program, probes) = (case.program(), !matches!(purpose, RunMode::Check));
     if program.nodes().nth(1 << Site::BITS).is_some() {
         let message = "the source passes the interpreter's limit of 16 million nodes";
         return Err(Finding::new(FindingKind::TooLarge, message).into());
@@ -196,16 +206,16 @@ fn launch(case: &Case, call: &Call, settings: &Settings, purpose: Purpose) -> Re
     };
     let allows_ragged_groups = given.language_version() >= Some((2, 0)) && !given.has("-cl-uniform-work-group-size");
     let (grid, code) = (grid(kernel, call, settings.target, allows_ragged_groups)?, lower::lower(kernel, style));
-    let plan = Plan {
+    let plan = ExecutionPlan {
         program,
         code: &code,
         call,
         grid,
         math,
-        schedule: Schedule::Forward,
+        schedule: Interleaving::Forward,
         choices: Choices::Computed,
         detours: None,
-        traced: if let Purpose::Trace(arg, component) = purpose { Some((arg, component)) } else { None },
+        traced: if let RunMode::Trace(arg, component) = purpose { Some((arg, component)) } else { None },
         budget: settings.budget,
     };
     let mut run = machine::execute(&plan);
@@ -225,13 +235,13 @@ fn launch(case: &Case, call: &Call, settings: &Settings, purpose: Purpose) -> Re
             .map_or("", |declared| declared.name.text())
     };
     let unspecified = run.ending.iter().flat_map(|outputs| outputs.unspecified(name));
-    run.findings.extend(unspecified.take(MOST_FLAWS));
+    run.findings.extend(unspecified.take(MAX_FLAWS));
     let is_unspecified = |kind| matches!(kind, FindingKind::UnspecifiedValue | FindingKind::UnspecifiedOutput);
     let findings = run.ending.as_mut().err().into_iter().chain(&mut run.findings);
     for (origin, label) in
         findings.filter(|finding| is_unspecified(finding.kind)).flat_map(|finding| &mut finding.related)
     {
-        if let Some(Some(operation)) = run.blemishes.get(origin) {
+        if let Some(Some(operation)) = run.warnings.get(origin) {
             label.clone_from(operation);
         }
     }
@@ -244,7 +254,7 @@ fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -
     }
     let (required, mut range) = (kernel.attribute_values("reqd_work_group_size"), call.range.clone());
     let sizes =
-        |values: &[i128]| values.iter().map(|&size| size.clamp(1, MOST_ITEMS as i128) as usize).collect::<Vec<_>>();
+        |values: &[i128]| values.iter().map(|&size| size.clamp(1, MAX_ITEMS as i128) as usize).collect::<Vec<_>>();
     range.local = range.local.or(required.as_deref().map(sizes));
     let sub_group_size = kernel
         .attribute_values("intel_reqd_sub_group_size")
@@ -257,9 +267,9 @@ fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -
     );
     let local = show_item(grid.local());
     Err(Box::new(match required.as_deref().map(sizes) {
-        _ if range.items() > MOST_ITEMS || grid.group_items() > MOST_GROUP_ITEMS => {
+        _ if range.items() > MAX_ITEMS || grid.group_items() > MAX_GROUP_ITEMS => {
             let message = format!(
-                "the launch passes the interpreter's limit of {MOST_ITEMS} work-items, or of {MOST_GROUP_ITEMS} a group"
+                "the launch passes the interpreter's limit of {MAX_ITEMS} work-items, or of {MAX_GROUP_ITEMS} a group"
             );
             Finding::new(FindingKind::TooLarge, message)
         }

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::finding::{Finding, FindingKind};
 use super::library::Piece;
-use super::state::{Class, NOTED, UNSET};
-use super::storage::{Blame, Storage};
+use super::state::{AliasClass, NOTED, UNSET};
+use super::storage::{DefaultSite, Storage};
 use super::value::{Cause, Mark, Site};
 use crate::launch::{Component, Data, Value};
 use crate::plural::counted;
@@ -13,16 +13,16 @@ use crate::plural::counted;
 #[derive(Clone)]
 pub(crate) struct Outputs {
     /// By argument.
-    pub memories: Vec<Option<Output>>,
+    pub memories: Vec<Option<OutputMemory>>,
     /// In the order of this run. Work-items may print in any.
     pub printed: Vec<Printed>,
     /// Set if another legal run prints more, or less.
-    pub printing_doubt: Mark,
+    pub printing_taint: Mark,
 }
 
 /// A buffer or an image.
 #[derive(Clone)]
-pub(crate) struct Output {
+pub(crate) struct OutputMemory {
     pub(super) input: Data,
     pub(super) written: Option<Storage<'static>>,
     pub(super) stores: Stores,
@@ -45,7 +45,7 @@ pub(super) struct Stores {
 pub(crate) struct Printed {
     pub pieces: Vec<Piece>,
     /// Set if the call might not have been made.
-    pub doubt: Mark,
+    pub taint: Mark,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,7 +73,7 @@ impl Certainty {
     }
 }
 
-impl Output {
+impl OutputMemory {
     pub fn bytes(&self) -> &[u8] {
         self.written.as_ref().map_or(&self.input.bytes, |storage| &storage.bytes)
     }
@@ -98,16 +98,16 @@ impl Output {
         if states.iter().all(|state| state & (NOTED | UNSET) == 0) {
             return Certainty::Exact;
         }
-        let is_padding = |&state: &u8| Class::in_state(state) == Class::PADDING && state & UNSET != 0;
+        let is_padding = |&state: &u8| AliasClass::in_state(state) == AliasClass::PADDING && state & UNSET != 0;
         if component.is_padding
             || (states.iter().any(is_padding) && states.iter().all(|state| is_padding(state) || state & UNSET == 0))
         {
             return Certainty::Padding;
         }
         let plain = (component.scalar.size() == 4)
-            .then(|| storage.load_plain::<4>(component.offset, Class::of(component.scalar)));
+            .then(|| storage.load_plain::<4>(component.offset, AliasClass::of(component.scalar)));
         let slot = plain.flatten().unwrap_or_else(|| {
-            storage.load(component.offset, component.scalar, Blame { declaration: self.site, access: self.site })
+            storage.load(component.offset, component.scalar, DefaultSite { declaration: self.site, access: self.site })
         });
         match slot.mark.cause() {
             None => Certainty::Exact,
@@ -131,7 +131,7 @@ impl Output {
     }
 
     /// Takes on the places that a forced run may have left anything in.
-    fn add_doubts(&mut self, other: &Output) {
+    fn add_marks(&mut self, other: &OutputMemory) {
         for (_, component, theirs) in other.uncertain().filter(|found| !found.2.is_bounded()) {
             // What is unspecified there may never be computed.
             let mark = match theirs.mark() {
@@ -145,7 +145,7 @@ impl Output {
     }
 
     /// Widens it to cover another legal run's, in which the freedom `mark` was taken otherwise.
-    fn widen(&mut self, other: &Output, mark: Mark) {
+    fn widen(&mut self, other: &OutputMemory, mark: Mark) {
         if mark.is_exact() || (self.bytes() == other.bytes() && other.is_exact()) {
             return;
         }
@@ -215,7 +215,7 @@ impl Outputs {
             }
         };
         for (arg, output) in self.memories.iter().enumerate() {
-            for (index, _, certainty) in output.iter().flat_map(Output::uncertain) {
+            for (index, _, certainty) in output.iter().flat_map(OutputMemory::uncertain) {
                 add(
                     Some(arg),
                     index,
@@ -225,8 +225,8 @@ impl Outputs {
             }
         }
         let marks =
-            self.printed.iter().flat_map(|printed| printed.pieces.iter().map(|piece| piece.mark.max(printed.doubt)));
-        marks.chain([self.printing_doubt]).enumerate().for_each(|(index, mark)| add(None, index, f64::INFINITY, mark));
+            self.printed.iter().flat_map(|printed| printed.pieces.iter().map(|piece| piece.mark.max(printed.taint)));
+        marks.chain([self.printing_taint]).enumerate().for_each(|(index, mark)| add(None, index, f64::INFINITY, mark));
         found
     }
 
@@ -236,15 +236,15 @@ impl Outputs {
             output.taint(0..output.input.bytes.len(), mark);
         }
         if !self.printed.is_empty() {
-            self.printing_doubt = self.printing_doubt.max(mark);
+            self.printing_taint = self.printing_taint.max(mark);
         }
     }
 
-    pub(super) fn add_doubts(&mut self, other: &Outputs) {
+    pub(super) fn add_marks(&mut self, other: &Outputs) {
         for (own, theirs) in self.memories.iter_mut().zip(&other.memories) {
-            own.iter_mut().zip(theirs).for_each(|(own, theirs)| own.add_doubts(theirs));
+            own.iter_mut().zip(theirs).for_each(|(own, theirs)| own.add_marks(theirs));
         }
-        self.printing_doubt = other.printed.iter().map(|printed| printed.doubt).fold(self.printing_doubt, Mark::max);
+        self.printing_taint = other.printed.iter().map(|printed| printed.taint).fold(self.printing_taint, Mark::max);
     }
 
     pub(super) fn widen(&mut self, other: &Outputs, mark: Mark) {
@@ -252,7 +252,7 @@ impl Outputs {
             own.iter_mut().zip(theirs).for_each(|(own, theirs)| own.widen(theirs, mark));
         }
         if self.printed.len() != other.printed.len() {
-            self.printing_doubt = self.printing_doubt.max(mark);
+            self.printing_taint = self.printing_taint.max(mark);
         }
     }
 
@@ -262,7 +262,7 @@ impl Outputs {
             let cause = mark.cause().filter(|cause| !cause.is_freedom() && *cause != Cause::Unknown)?;
             let (what, store) = match arg.and_then(|arg| Some((name(arg), self.memories[arg].as_ref()?))) {
                 None => ("printed text".into(), None),
-                Some((name, Output { input, stores, .. })) => {
+                Some((name, OutputMemory { input, stores, .. })) => {
                     let per_element = input.element.components().len().max(1);
                     let part =
                         if per_element > 1 { format!("component {} of ", first % per_element) } else { "".into() };

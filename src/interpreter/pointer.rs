@@ -8,12 +8,12 @@ use std::ops::Range;
 use super::code::ObjectId;
 use super::value::Slot;
 
-pub(super) const MOST_OBJECTS: usize = 1 << 20;
+pub(super) const MAX_OBJECTS: usize = 1 << 20;
 /// Lives are counted from 1 and wrap here. Life 0 never ends.
 pub(super) const LAST_LIFE: u16 = (1 << 12) - 1;
 /// Added to offsets, so that a pointer a little before its object still names it.
 const BIAS: i64 = 1 << 30;
-pub(super) const MOST_OBJECT_BYTES: usize = BIAS as usize;
+pub(super) const MAX_OBJECT_BYTES: usize = BIAS as usize;
 
 #[derive(Clone, Copy)]
 pub(super) struct Pointer {
@@ -42,7 +42,7 @@ impl Pointer {
 
     #[inline(always)]
     pub fn object(self) -> ObjectId {
-        (self.address.bits >> 32) as u32 & (MOST_OBJECTS as u32 - 1)
+        (self.address.bits >> 32) as u32 & (MAX_OBJECTS as u32 - 1)
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use crate::launch::Value;
 use crate::syntax::{Kind, Node, Program};
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Seen {
+enum SeenValues {
     #[default]
     Never,
     Always(u64),
@@ -15,16 +15,16 @@ enum Seen {
 
 /// By site. A statement counts as having the value 0.
 #[derive(Default)]
-pub(super) struct Probes(Vec<Seen>);
+pub(super) struct Probes(Vec<SeenValues>);
 
 impl Probes {
     pub fn record(&mut self, site: Site, value: Slot) {
-        let (site, same) = (site.0 as usize, Seen::Always(value.bits));
+        let (site, same) = (site.0 as usize, SeenValues::Always(value.bits));
         if self.0.len() <= site {
-            self.0.resize(site + 1, Seen::Never);
+            self.0.resize(site + 1, SeenValues::Never);
         }
-        let is_same = !value.mark.is_meaningless() && (self.0[site] == Seen::Never || self.0[site] == same);
-        self.0[site] = if is_same { same } else { Seen::Varied };
+        let is_same = !value.mark.is_meaningless() && (self.0[site] == SeenValues::Never || self.0[site] == same);
+        self.0[site] = if is_same { same } else { SeenValues::Varied };
     }
 
     pub fn observations(&self, program: &Program) -> Observations {
@@ -33,10 +33,10 @@ impl Probes {
         let mut next_that_ran = None;
         for node in program.nodes().rev() {
             let seen = self.0.get(node.id()).copied().unwrap_or_default();
-            if seen != Seen::Never {
+            if seen != SeenValues::Never {
                 next_that_ran = Some(node);
             }
-            if let (Seen::Always(bits), Some(scalar), true) = (seen, node.ty().scalar(), node.is_expression()) {
+            if let (SeenValues::Always(bits), Some(scalar), true) = (seen, node.ty().scalar(), node.is_expression()) {
                 let bits = bits & u64::MAX >> (64 - scalar.bits());
                 observations.values.insert(node.id(), Value::from_bits(scalar, bits));
             } else if stands_alone(node) && !next_that_ran.is_some_and(|inner| node.contains(inner)) {

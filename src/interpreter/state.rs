@@ -6,27 +6,27 @@ use crate::syntax::{Program, Scalar, Type};
 
 /// Types that may alias each other are one class. A vector has its element's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Class(pub u8);
+pub(super) struct AliasClass(pub u8);
 
-impl Class {
+impl AliasClass {
     /// Characters, and memory that has no type yet.
-    pub const NONE: Class = Class(0);
-    pub const POINTER: Class = Class(7);
-    pub const PADDING: Class = Class(8);
+    pub const NONE: AliasClass = AliasClass(0);
+    pub const POINTER: AliasClass = AliasClass(7);
+    pub const PADDING: AliasClass = AliasClass(8);
 
-    pub fn of(scalar: Scalar) -> Class {
-        Class([0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 6][scalar as usize])
+    pub fn of(scalar: Scalar) -> AliasClass {
+        AliasClass([0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 6][scalar as usize])
     }
 
     #[inline(always)]
-    pub fn in_state(state: u8) -> Class {
-        Class(state & CLASS)
+    pub fn in_state(state: u8) -> AliasClass {
+        AliasClass(state & CLASS)
     }
 
     /// Whether bytes of this class may not be accessed as `other`.
     #[inline(always)]
-    pub fn excludes(self, other: Class) -> bool {
-        let is_typed = |class: Class| (class != Class::NONE) & (class != Class::PADDING);
+    pub fn excludes(self, other: AliasClass) -> bool {
+        let is_typed = |class: AliasClass| (class != AliasClass::NONE) & (class != AliasClass::PADDING);
         (self != other) & is_typed(self) & is_typed(other)
     }
 
@@ -46,7 +46,7 @@ pub(super) const NOTED: u8 = 0x80;
 /// In the states of a type, and never in memory: the byte lies in a union.
 pub(super) const IN_UNION: u8 = NOTED;
 
-pub(super) const PADDING: u8 = Class::PADDING.0 | UNSET;
+pub(super) const PADDING: u8 = AliasClass::PADDING.0 | UNSET;
 
 /// The states of an object of type `ty` to which nothing has been stored.
 pub(super) fn of_type(program: &Program, ty: &Type, size: usize) -> Vec<u8> {
@@ -101,11 +101,11 @@ impl Painter<'_> {
                 }
                 (_, None) => {}
             },
-            Type::Pointer(..) => self.states[start..start + size].fill(flags | FIXED | Class::POINTER.0),
+            Type::Pointer(..) => self.states[start..start + size].fill(flags | FIXED | AliasClass::POINTER.0),
             _ => {
                 let number = ty.number().unwrap_or(Scalar::Ulong.into());
                 // An array of characters is how C spells raw storage, so it takes the type of what is stored.
-                let class = Some(Class::of(number.scalar)).filter(|class| *class != Class::NONE);
+                let class = Some(AliasClass::of(number.scalar)).filter(|class| *class != AliasClass::NONE);
                 let state = flags | class.map_or(0, |class| FIXED | class.0);
                 self.states[start..start + size.min(number.lanes * number.scalar.size())].fill(state);
             }

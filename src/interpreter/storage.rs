@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::hint::select_unpredictable;
 
-use super::state::{CLASS, CONST, Class, FIXED, IN_UNION, NOTED, PADDING, UNSET};
+use super::state::{AliasClass, CLASS, CONST, FIXED, IN_UNION, NOTED, PADDING, UNSET};
 use super::value::{Cause, Mark, Site, Slot, extend, pack};
 use crate::syntax::Scalar;
 
@@ -47,7 +47,7 @@ fn with_note(bits: u64, note: u64) -> Slot {
 
 /// Where a value that has no note of its own is blamed.
 #[derive(Clone, Copy)]
-pub(super) struct Blame {
+pub(super) struct DefaultSite {
     pub declaration: Site,
     pub access: Site,
 }
@@ -75,7 +75,7 @@ impl<'a> Storage<'a> {
 
     /// The usual load: of a value that was stored whole as the same class, or that came with the launch.
     #[inline(always)]
-    pub fn load_plain<const N: usize>(&self, at: usize, class: Class) -> Option<Slot> {
+    pub fn load_plain<const N: usize>(&self, at: usize, class: AliasClass) -> Option<Slot> {
         let (bits, states) = (word::<N>(&self.bytes, at), word::<N>(&self.states, at) & !spread::<N>(FIXED | CONST));
         if states == spread::<N>(class.0) || states == 0 {
             Some(Slot::exact(bits))
@@ -88,7 +88,13 @@ impl<'a> Storage<'a> {
 
     /// The usual store: of a specified value, where the class may be stored. Says whether it was that.
     #[inline(always)]
-    pub fn store_plain<const N: usize>(&mut self, at: usize, class: Class, value: Slot, initialises: bool) -> bool {
+    pub fn store_plain<const N: usize>(
+        &mut self,
+        at: usize,
+        class: AliasClass,
+        value: Slot,
+        initialises: bool,
+    ) -> bool {
         let kept = word::<N>(&self.states, at) & spread::<N>(FIXED | CONST | CLASS);
         let mut states = match kept & spread::<N>(FIXED | CONST) {
             0 => spread::<N>(class.0),
@@ -116,16 +122,16 @@ impl<'a> Storage<'a> {
     }
 
     /// Any load, whatever the bytes were stored as.
-    pub fn load(&self, at: usize, scalar: Scalar, blame: Blame) -> Slot {
-        let (size, class) = (scalar.size(), Class::of(scalar));
+    pub fn load(&self, at: usize, scalar: Scalar, blame: DefaultSite) -> Slot {
+        let (size, class) = (scalar.size(), AliasClass::of(scalar));
         let (mut mark, mut error, mut specified) = (Mark::EXACT, 0, 0);
         for (index, &state) in self.states[at..at + size].iter().enumerate() {
             let note = with_note(0, if state & NOTED == 0 { 0 } else { self.notes[(at + index) / 4] });
-            let own = match (state & UNSET != 0, Class::in_state(state)) {
+            let own = match (state & UNSET != 0, AliasClass::in_state(state)) {
                 (true, _) if note.mark.is_meaningless() => note.mark,
-                (true, Class::PADDING) => Mark::new(Cause::Padding, blame.declaration),
+                (true, AliasClass::PADDING) => Mark::new(Cause::Padding, blame.declaration),
                 (true, _) => Mark::new(Cause::Unset, blame.declaration),
-                (false, Class::POINTER) => Mark::new(Cause::Address, blame.access),
+                (false, AliasClass::POINTER) => Mark::new(Cause::Address, blame.access),
                 // The note was taken over by an unspecified neighbour, or is a pointer's.
                 _ if state & NOTED != 0 && (note.mark.is_meaningless() || note.mark.is_exact()) => {
                     Mark::new(Cause::Unstated, blame.access)
@@ -133,7 +139,7 @@ impl<'a> Storage<'a> {
                 _ => note.mark,
             };
             if !own.is_exact() {
-                let is_as_stored = own == note.mark && Class::in_state(state) == class;
+                let is_as_stored = own == note.mark && AliasClass::in_state(state) == class;
                 error = error.max(if is_as_stored { note.extra } else { pack(f64::INFINITY) });
             }
             mark = mark.max(own);
@@ -144,7 +150,7 @@ impl<'a> Storage<'a> {
     }
 
     /// Any store. A declared class stays.
-    pub fn store(&mut self, at: usize, size: usize, class: Class, value: Slot) {
+    pub fn store(&mut self, at: usize, size: usize, class: AliasClass, value: Slot) {
         self.bytes.to_mut()[at..at + size].copy_from_slice(&value.bits.to_le_bytes()[..size]);
         self.states[at..at + size].iter_mut().for_each(|state| *state &= !(NOTED | UNSET));
         for index in 0..size {
@@ -155,7 +161,7 @@ impl<'a> Storage<'a> {
                 Mark::EXACT => {}
                 mark if mark.is_meaningless() && value.extra >> index & 1 == 1 => {}
                 mark if mark.is_meaningless() => self.annotate(at + index, value, UNSET),
-                _ if Class::in_state(kept) == class => self.annotate(at + index, value, 0),
+                _ if AliasClass::in_state(kept) == class => self.annotate(at + index, value, 0),
                 mark => self.annotate(at + index, Slot::derived(0, mark), 0),
             }
         }
@@ -189,7 +195,7 @@ impl<'a> Storage<'a> {
     #[inline(always)]
     pub fn load_pointer(&self, at: usize) -> Option<[Slot; 2]> {
         let states = word::<8>(&self.states, at) & !spread::<8>(FIXED | CONST);
-        if states != spread::<8>(Class::POINTER.0) | spread::<4>(NOTED) || !at.is_multiple_of(4) {
+        if states != spread::<8>(AliasClass::POINTER.0) | spread::<4>(NOTED) || !at.is_multiple_of(4) {
             return None;
         }
         let address = with_note(word::<8>(&self.bytes, at), self.notes[at / 4]);
@@ -234,8 +240,8 @@ impl<'a> Storage<'a> {
             Some(shape) => bytes.zip(shape).for_each(|((state, &from), &shape)| {
                 let is_in_union = shape & IN_UNION != 0;
                 // What a union's last member left unset is as good as padding.
-                let is_padding =
-                    (Class::in_state(shape) == Class::PADDING) | (is_in_union & (from & (UNSET | NOTED) == UNSET));
+                let is_padding = (AliasClass::in_state(shape) == AliasClass::PADDING)
+                    | (is_in_union & (from & (UNSET | NOTED) == UNSET));
                 let value = select_unpredictable(is_in_union, from, shape) & CLASS | from & UNSET;
                 put(state, from, select_unpredictable(is_padding, PADDING, value))
             }),
@@ -249,7 +255,7 @@ impl<'a> Storage<'a> {
         let unset = Slot::derived(0, Mark::new(Cause::Unset, held.declaration));
         for (index, &from) in held.states.iter().enumerate() {
             let (to, word) = (at + index, (held.skew + index) / 4);
-            if Class::in_state(self.states[to]) == Class::PADDING && from & NOTED == 0 {
+            if AliasClass::in_state(self.states[to]) == AliasClass::PADDING && from & NOTED == 0 {
                 continue;
             }
             match (from & NOTED != 0).then(|| with_note(0, held.notes[word])) {

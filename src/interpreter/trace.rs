@@ -1,12 +1,12 @@
-//! The working: the values that lead to one component of an output.
+//! The value trace: the values that lead to one component of an output.
 
 use super::value::{Site, Slot};
-use crate::case::Working;
+use crate::case::ValueTrace;
 use crate::launch::{Component, Value};
 use crate::syntax::Program;
 
-/// Past this many values, no working is given.
-const MOST_EVENTS: usize = 1 << 20;
+/// Past this many values, no trace is given.
+const MAX_EVENTS: usize = 1 << 20;
 
 /// It sees every probed value, and the component just before that.
 pub(super) struct Trace {
@@ -31,12 +31,12 @@ impl Trace {
     }
 
     pub fn record(&mut self, item: [usize; 3], site: Site, value: Slot) {
-        self.events.extend((self.events.len() < MOST_EVENTS).then_some((item, site, value)));
+        self.events.extend((self.events.len() < MAX_EVENTS).then_some((item, site, value)));
     }
 
     /// `None` if the component never changes.
-    pub fn working(&self, program: &Program) -> Option<Working> {
-        let before = &self.events[..Some(self.stored_after).filter(|count| *count < MOST_EVENTS)?];
+    pub fn value_trace(&self, program: &Program) -> Option<ValueTrace> {
+        let before = &self.events[..Some(self.stored_after).filter(|count| *count < MAX_EVENTS)?];
         let item = before.last()?.0;
         let step = |&(_, site, value): &([usize; 3], Site, Slot)| {
             let node = program.node(site.0 as usize);
@@ -45,6 +45,6 @@ impl Trace {
         };
         let [steps, others] = [true, false]
             .map(|is_own| before.iter().filter(|event| (event.0 == item) == is_own).filter_map(step).collect());
-        Some(Working { item, steps, others })
+        Some(ValueTrace { item, steps, others })
     }
 }

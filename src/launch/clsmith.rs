@@ -2,20 +2,20 @@
 //! Each mode named there adds buffers, whose content the kernel counts on.
 
 use super::infer::{Guess, Hints};
-use super::signature::{self, Wants};
+use super::signature::{self, ExpectedArg};
 use super::write::opening;
-use super::{Access, Range};
+use super::{AccessFlag, Range};
 use crate::syntax::{Node, Scalar, Symbol};
 
 const KERNEL: &str = "entry";
 /// A sequence is written out in full. CLSmith's own sizes stop at 100.
 const LONGEST_SEQUENCE: usize = 1 << 16;
 
-pub(super) struct Header<'a>(Vec<&'a str>);
+pub(super) struct ClsmithHeader<'a>(Vec<&'a str>);
 
-impl<'a> Header<'a> {
-    pub fn new(first_line: &'a str) -> Header<'a> {
-        Header(first_line.strip_prefix("//").unwrap_or_default().split_whitespace().collect())
+impl<'a> ClsmithHeader<'a> {
+    pub fn new(first_line: &'a str) -> ClsmithHeader<'a> {
+        ClsmithHeader(first_line.strip_prefix("//").unwrap_or_default().split_whitespace().collect())
     }
 
     fn has(&self, flag: &str) -> bool {
@@ -40,58 +40,61 @@ impl<'a> Header<'a> {
     }
 
     /// In the order of the kernel's parameters, which is not that of the flags.
-    fn buffers(&self, range: &Range) -> Option<Vec<Buffer>> {
+    fn buffers(&self, range: &Range) -> Option<Vec<ClsmithBuffer>> {
         let per_axis = range.global.iter().zip(range.local.iter().flatten()).map(|(all, some)| all.div_ceil(*some));
         let groups = per_axis.fold(1, usize::saturating_mul);
-        let mut buffers = vec![Buffer { access: Access::WriteOnly, ..Buffer::filled(Scalar::Ulong, range.items(), 0) }];
+        let mut buffers = vec![ClsmithBuffer {
+            access: AccessFlag::WriteOnly,
+            ..ClsmithBuffer::filled(Scalar::Ulong, range.items(), 0)
+        }];
         if self.has("--atomics") {
             let counters = groups.saturating_mul(self.value("--atomics")?.parse().ok()?).max(1);
-            buffers.extend([(); 2].map(|()| Buffer::filled(Scalar::Uint, counters, 0)));
+            buffers.extend([(); 2].map(|()| ClsmithBuffer::filled(Scalar::Uint, counters, 0)));
         }
         if self.has("---atomic_reductions") {
-            buffers.push(Buffer::filled(Scalar::Int, groups, 0));
+            buffers.push(ClsmithBuffer::filled(Scalar::Int, groups, 0));
         }
         if self.has("---emi") {
-            buffers.push(Buffer::input((1..=1024).rev().collect()));
+            buffers.push(ClsmithBuffer::input((1..=1024).rev().collect()));
         }
         if self.has("---fake_divergence") {
             let longest = range.global.iter().copied().max().filter(|size| *size <= LONGEST_SEQUENCE)?;
-            buffers.push(Buffer::input((10..).take(longest).collect()));
+            buffers.push(ClsmithBuffer::input((10..).take(longest).collect()));
         }
         if self.has("---inter_thread_comm") {
-            buffers.push(Buffer::filled(Scalar::Long, range.items(), 1));
+            buffers.push(ClsmithBuffer::filled(Scalar::Long, range.items(), 1));
         }
         Some(buffers)
     }
 }
 
-struct Buffer {
+struct ClsmithBuffer {
     scalar: Scalar,
     count: usize,
     /// Repeated to fill.
     values: Vec<usize>,
-    access: Access,
+    access: AccessFlag,
 }
 
-impl Buffer {
-    fn filled(scalar: Scalar, count: usize, value: usize) -> Buffer {
-        Buffer { scalar, count, values: vec![value], access: Access::ReadWrite }
+impl ClsmithBuffer {
+    fn filled(scalar: Scalar, count: usize, value: usize) -> ClsmithBuffer {
+        ClsmithBuffer { scalar, count, values: vec![value], access: AccessFlag::ReadWrite }
     }
 
-    fn input(values: Vec<usize>) -> Buffer {
-        Buffer { scalar: Scalar::Int, count: values.len(), values, access: Access::ReadOnly }
+    fn input(values: Vec<usize>) -> ClsmithBuffer {
+        ClsmithBuffer { scalar: Scalar::Int, count: values.len(), values, access: AccessFlag::ReadOnly }
     }
 
-    fn suits(&self, wants: &Wants) -> bool {
+    fn suits(&self, wants: &ExpectedArg) -> bool {
         match wants {
-            Wants::Buffer(Some(element)) => element.size() == self.scalar.size() && !element.has_floats(),
+            ExpectedArg::Buffer(Some(element)) => element.size() == self.scalar.size() && !element.has_floats(),
             _ => false,
         }
     }
 
     fn keys(&self) -> String {
         let mut keys = format!("buffer = \"{}\"\ncount = {}\n", self.scalar.name(), self.count);
-        if self.access != Access::ReadWrite {
+        if self.access != AccessFlag::ReadWrite {
             keys += &format!("access = \"{}\"\n", self.access.name());
         }
         keys + &match self.values[..] {
@@ -103,7 +106,7 @@ impl Buffer {
 
 /// `None` unless the first line accounts for every parameter of the kernel, which an edit may have changed.
 pub(crate) fn recorded_launch(kernel: Node, hints: &Hints) -> Option<Guess> {
-    let header = Header::new(hints.first_line);
+    let header = ClsmithHeader::new(hints.first_line);
     let range = header.range(hints)?;
     let (buffers, parameters) = (header.buffers(&range)?, signature::parameters(kernel));
     let pairs = || buffers.iter().zip(&parameters);

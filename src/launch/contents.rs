@@ -4,37 +4,37 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 
-use super::npy::Array;
+use super::npy::NpyArray;
 use super::{Data, Element, Value};
 use crate::os;
 use crate::syntax::Scalar;
 
 /// What a launch file's meaning depends on besides its text.
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct LaunchContext<'a> {
     /// Where its data files are.
     pub folder: &'a Path,
     /// The largest buffer that the device takes.
-    pub most_bytes: u64,
+    pub max_bytes: u64,
 }
 
 /// A variant, a message to a worker and a side's outputs each hold the data again.
 const COPIES: u64 = 8;
 
 pub(super) struct Contents<'a> {
-    surroundings: &'a Surroundings<'a>,
+    surroundings: &'a LaunchContext<'a>,
     bytes: u128,
     pub warnings: Vec<String>,
     pub files: Vec<(PathBuf, blake3::Hash)>,
 }
 
 impl<'a> Contents<'a> {
-    pub fn new(surroundings: &'a Surroundings) -> Contents<'a> {
+    pub fn new(surroundings: &'a LaunchContext) -> Contents<'a> {
         Contents { surroundings, bytes: 0, warnings: Vec::new(), files: Vec::new() }
     }
 
     /// Counts data against the limits, before it is allocated.
     fn reserve(&mut self, element: &Element, count: usize) -> Result<usize, String> {
-        let (bytes, most) = (count as u128 * element.size() as u128, self.surroundings.most_bytes);
+        let (bytes, most) = (count as u128 * element.size() as u128, self.surroundings.max_bytes);
         if bytes > most.into() {
             return Err(format!("{bytes} bytes is past the device's limit of {most} for one buffer"));
         }
@@ -77,7 +77,7 @@ impl<'a> Contents<'a> {
         let length = (!is_endless).then(|| file.metadata()).transpose().map_err(unreadable)?.map(|about| about.len());
         if name.to_lowercase().ends_with(".npy") {
             let named = |why| format!("{name}: {why}");
-            match Array::read_header(&mut file).map_err(named)? {
+            match NpyArray::read_header(&mut file).map_err(named)? {
                 Some(array) => return self.array(element, count, array, file).map_err(named),
                 None => file.rewind().map_err(unreadable)?,
             }
@@ -110,7 +110,7 @@ impl<'a> Contents<'a> {
         Ok(Data { element, bytes: bytes.into() })
     }
 
-    fn array(&mut self, element: Element, count: Option<usize>, array: Array, file: File) -> Result<Data, String> {
+    fn array(&mut self, element: Element, count: Option<usize>, array: NpyArray, file: File) -> Result<Data, String> {
         let components = element.components();
         // A row of three stands for a 3-vector, less its padding.
         let is_packed = array.shape.last() == Some(&3) && element.number().is_some_and(|number| number.lanes == 3);

@@ -1,10 +1,10 @@
 //! Guessing a launch from a kernel's source. A guess is the text of a launch file, so that it can be shown and edited.
 
-use super::clsmith::Header;
-use super::signature::{self, Parameter, Wants};
+use super::clsmith::ClsmithHeader;
+use super::signature::{self, ExpectedArg, Parameter};
 use super::write::{element_keys, opening};
 use super::{Element, Range};
-use crate::syntax::{Access, Kind, Node, Scalar, Symbol};
+use crate::syntax::{Kind, Node, Scalar, Symbol, VariableUse};
 
 /// What is known besides the source.
 #[derive(Clone, Default)]
@@ -32,7 +32,7 @@ enum Inputs {
     Zero,
 }
 
-struct Plan {
+struct RangeGuess {
     group: usize,
     groups: usize,
     inputs: Inputs,
@@ -41,14 +41,14 @@ struct Plan {
 }
 
 /// Bugs hide at particular group sizes, and faults of a guess at particular data.
-const PLANS: [Plan; 7] = [
-    Plan { group: 16, groups: 2, inputs: Inputs::Random, plain_integer: 3 },
-    Plan { group: 16, groups: 2, inputs: Inputs::Small, plain_integer: 1 },
-    Plan { group: 4, groups: 1, inputs: Inputs::Random, plain_integer: 2 },
-    Plan { group: 64, groups: 1, inputs: Inputs::Small, plain_integer: 5 },
-    Plan { group: 8, groups: 1, inputs: Inputs::Small, plain_integer: 0 },
-    Plan { group: 1, groups: 4, inputs: Inputs::Random, plain_integer: 8 },
-    Plan { group: 1, groups: 1, inputs: Inputs::Zero, plain_integer: 1 },
+const PLANS: [RangeGuess; 7] = [
+    RangeGuess { group: 16, groups: 2, inputs: Inputs::Random, plain_integer: 3 },
+    RangeGuess { group: 16, groups: 2, inputs: Inputs::Small, plain_integer: 1 },
+    RangeGuess { group: 4, groups: 1, inputs: Inputs::Random, plain_integer: 2 },
+    RangeGuess { group: 64, groups: 1, inputs: Inputs::Small, plain_integer: 5 },
+    RangeGuess { group: 8, groups: 1, inputs: Inputs::Small, plain_integer: 0 },
+    RangeGuess { group: 1, groups: 4, inputs: Inputs::Random, plain_integer: 8 },
+    RangeGuess { group: 1, groups: 1, inputs: Inputs::Zero, plain_integer: 1 },
 ];
 
 /// Launches to try, the likeliest first.
@@ -89,8 +89,8 @@ impl<'a> Reachable<'a> {
     }
 }
 
-fn range(kernel: Node, reachable: &Reachable, hints: &Hints, plan: &Plan) -> Range {
-    let header = Header::new(hints.first_line);
+fn range(kernel: Node, reachable: &Reachable, hints: &Hints, plan: &RangeGuess) -> Range {
+    let header = ClsmithHeader::new(hints.first_line);
     let global = hints.global.clone().or_else(|| header.sizes("-g"));
     let required = required_group(kernel);
     let local = hints.local.clone().or_else(|| header.sizes("-l").filter(|_| hints.global.is_none())).or_else(|| {
@@ -121,7 +121,7 @@ pub(crate) fn required_group(kernel: Node) -> Option<Vec<usize>> {
 
 struct Guesser<'a> {
     range: Range,
-    plan: &'a Plan,
+    plan: &'a RangeGuess,
     reachable: &'a Reachable<'a>,
 }
 
@@ -134,7 +134,7 @@ impl Guesser<'_> {
         let mut scalars = String::new();
         for (parameter, index) in signature::parameters(kernel).iter().zip(0..) {
             let keys = self.keys(parameter, seed * 256 + index);
-            if let (Wants::Value(Some(Element::Number(_))), Some((_, value))) =
+            if let (ExpectedArg::Value(Some(Element::Number(_))), Some((_, value))) =
                 (&parameter.wants, keys.split_once("value = "))
             {
                 scalars += &format!(", {} = {}", parameter.name, value.trim_end());
@@ -152,7 +152,7 @@ impl Guesser<'_> {
     fn keys(&self, parameter: &Parameter, seed: u64) -> String {
         let bytes = Element::Number(Scalar::Uchar.into());
         match &parameter.wants {
-            Wants::Buffer(element) => {
+            ExpectedArg::Buffer(element) => {
                 let element = element.as_ref().unwrap_or(&bytes);
                 let count = self.elements(parameter).min((16 << 20) / element.size()).max(1);
                 format!(
@@ -161,14 +161,14 @@ impl Guesser<'_> {
                     self.content(parameter, element, seed)
                 )
             }
-            Wants::Local(element) => {
+            ExpectedArg::Local(element) => {
                 let group: usize = self.range.local.iter().flatten().product();
                 format!(
                     "local = {}\n",
                     (element.as_ref().map_or(4, Element::size) * (16 * group).max(256)).min(8 << 10)
                 )
             }
-            Wants::Value(element) => {
+            ExpectedArg::Value(element) => {
                 let element = element.clone().unwrap_or(Element::Number(Scalar::Int.into()));
                 let value = match element.number() {
                     Some(number) if number.scalar.is_float() => "0.75".into(),
@@ -177,8 +177,8 @@ impl Guesser<'_> {
                 };
                 format!("{}value = {value}\n", element_keys("scalar", &element))
             }
-            Wants::Image(shape) => self.image(parameter, shape, seed),
-            Wants::Sampler | Wants::Unsupported(_) => {
+            ExpectedArg::Image(shape) => self.image(parameter, shape, seed),
+            ExpectedArg::Sampler | ExpectedArg::Unsupported(_) => {
                 "sampler = { addressing = \"clamp_to_edge\", filter = \"nearest\" }\n".into()
             }
         }
@@ -197,7 +197,7 @@ impl Guesser<'_> {
             let is_stored_to = |name: Node| {
                 let place = name.parent().place();
                 name.parent().kind() == Kind::Index
-                    && place.access() == Access::Write
+                    && place.access() == VariableUse::Write
                     && place.parent().operator() == "="
             };
             symbol.uses().all(is_stored_to)

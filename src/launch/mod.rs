@@ -25,7 +25,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use contents::Surroundings;
+pub(crate) use contents::LaunchContext;
 pub(crate) use data::{Bytes, Component, Data, Element};
 pub(crate) use fast_math::{Licence, is_fast_math};
 pub(crate) use fill::random as random_data;
@@ -34,7 +34,7 @@ pub(crate) use options::BuildOptions;
 pub(crate) use read::LaunchFile;
 pub(crate) use refit::refit;
 pub(crate) use value::Value;
-pub(crate) use write::Written;
+pub(crate) use write::WrittenLaunch;
 
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) struct Launch {
@@ -60,7 +60,7 @@ pub(crate) struct Range {
 
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) enum Arg {
-    Memory(Memory),
+    Memory(MemoryObject),
     Value(Data),
     /// This many bytes of local memory.
     Local(usize),
@@ -72,7 +72,7 @@ pub(crate) enum Arg {
 
 /// Where an application made a launch.
 #[derive(Default, Deserialize)]
-pub(crate) struct Origin {
+pub(crate) struct LaunchOrigin {
     /// As `clreduce devices` lists it.
     pub device: Option<String>,
     /// Among all of the application's launches, from 1.
@@ -81,10 +81,10 @@ pub(crate) struct Origin {
 
 /// A buffer or an image.
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
-pub(crate) struct Memory {
+pub(crate) struct MemoryObject {
     pub data: Data,
     pub image: Option<Image>,
-    pub access: Access,
+    pub access: AccessFlag,
     pub ulps: Option<u64>,
     pub expected: Option<Expected>,
 }
@@ -92,20 +92,20 @@ pub(crate) struct Memory {
 /// What a kernel may do with a buffer or an image: the flag that the host made it with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Access {
+pub(crate) enum AccessFlag {
     #[default]
     ReadWrite,
     ReadOnly,
     WriteOnly,
 }
 
-impl Access {
+impl AccessFlag {
     /// OpenCL's name, in lower case and without `CL_MEM_`.
     pub fn name(self) -> &'static str {
         match self {
-            Access::ReadWrite => "read_write",
-            Access::ReadOnly => "read_only",
-            Access::WriteOnly => "write_only",
+            AccessFlag::ReadWrite => "read_write",
+            AccessFlag::ReadOnly => "read_only",
+            AccessFlag::WriteOnly => "write_only",
         }
     }
 }
@@ -129,7 +129,7 @@ impl Launch {
         self.memories().map(|(_, memory)| memory.data.bytes.len() as u64).sum()
     }
 
-    pub fn memories(&self) -> impl Iterator<Item = (usize, &Memory)> {
+    pub fn memories(&self) -> impl Iterator<Item = (usize, &MemoryObject)> {
         self.args().iter().enumerate().filter_map(|(index, arg)| Some((index, arg.memory()?)))
     }
 
@@ -200,10 +200,10 @@ impl Range {
 
 impl Arg {
     pub fn buffer(data: Data) -> Arg {
-        Arg::Memory(Memory { data, image: None, access: Access::ReadWrite, ulps: None, expected: None })
+        Arg::Memory(MemoryObject { data, image: None, access: AccessFlag::ReadWrite, ulps: None, expected: None })
     }
 
-    pub fn memory(&self) -> Option<&Memory> {
+    pub fn memory(&self) -> Option<&MemoryObject> {
         match self {
             Arg::Memory(memory) => Some(memory),
             _ => None,
@@ -212,7 +212,7 @@ impl Arg {
 
     pub fn data(&self) -> Option<&Data> {
         match self {
-            Arg::Memory(Memory { data, .. }) | Arg::Value(data) => Some(data),
+            Arg::Memory(MemoryObject { data, .. }) | Arg::Value(data) => Some(data),
             _ => None,
         }
     }
@@ -220,7 +220,7 @@ impl Arg {
     /// The same kind of argument with other data, and no expected output.
     pub fn with_data(&self, data: Data) -> Arg {
         match self {
-            Arg::Memory(memory) => Arg::Memory(Memory { data, expected: None, ..memory.clone() }),
+            Arg::Memory(memory) => Arg::Memory(MemoryObject { data, expected: None, ..memory.clone() }),
             _ => Arg::Value(data),
         }
     }

@@ -9,20 +9,20 @@ use crate::os;
 use crate::syntax::Scalar;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
-const MOST_HEADER: u64 = 1 << 16;
+const MAX_HEADER: u64 = 1 << 16;
 
-pub(super) struct Array {
+pub(super) struct NpyArray {
     pub scalar: Scalar,
     pub shape: Vec<usize>,
     is_big_endian: bool,
 }
 
-impl Array {
+impl NpyArray {
     /// Leaves `file` at the first value. `None` if it is in another format.
-    pub fn read_header(file: &mut impl Read) -> Result<Option<Array>, String> {
+    pub fn read_header(file: &mut impl Read) -> Result<Option<NpyArray>, String> {
         let mut next = |length: u64| {
             let mut bytes = Vec::new();
-            let _ = file.take(length.min(MOST_HEADER)).read_to_end(&mut bytes);
+            let _ = file.take(length.min(MAX_HEADER)).read_to_end(&mut bytes);
             bytes
         };
         let Some(&[version, _]) = next(8).strip_prefix(MAGIC) else { return Ok(None) };
@@ -45,7 +45,7 @@ impl Array {
                 "it is in Fortran order; save the array as ravel() gives it, in the order that the kernel reads".into(),
             );
         }
-        Ok(Some(Array { scalar, shape, is_big_endian: &kind[1] == ">" }))
+        Ok(Some(NpyArray { scalar, shape, is_big_endian: &kind[1] == ">" }))
     }
 
     pub fn length(&self) -> Result<usize, String> {

@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 #[serde(from = "String", into = "String")]
 pub(crate) struct BuildOptions {
     text: String,
-    words: Vec<Word>,
+    words: Vec<OptionWord>,
 }
 
 #[derive(Clone, PartialEq)]
-struct Word {
+struct OptionWord {
     span: Range<usize>,
     unquoted: String,
 }
@@ -35,7 +35,7 @@ impl BuildOptions {
                 }
             }
             let span = start..characters.next().map_or(text.len(), |(end, _)| end);
-            words.extend((!span.is_empty()).then_some(Word { span, unquoted }));
+            words.extend((!span.is_empty()).then_some(OptionWord { span, unquoted }));
         }
         BuildOptions { text: text.into(), words }
     }
@@ -84,11 +84,11 @@ impl BuildOptions {
         Some((major.parse::<u8>().ok()?.into(), minor.parse::<u8>().ok()?.into()))
     }
 
-    fn options(&self) -> impl Iterator<Item = &[Word]> {
+    fn options(&self) -> impl Iterator<Item = &[OptionWord]> {
         self.words.chunk_by(|_, next| !next.unquoted.starts_with('-'))
     }
 
-    fn spelled<'a>(&self, words: impl Iterator<Item = &'a Word>) -> BuildOptions {
+    fn spelled<'a>(&self, words: impl Iterator<Item = &'a OptionWord>) -> BuildOptions {
         BuildOptions::parse(&words.map(|word| &self.text[word.span.clone()]).collect::<Vec<_>>().join(" "))
     }
 }

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::contents::{Contents, Surroundings, number};
-use super::{Access, Arg, Call, Data, Element, Expected, Image, Launch, Memory, Range, Sampler, Value, fill, mend};
+use super::contents::{Contents, LaunchContext, number};
+use super::{
+    AccessFlag, Arg, Call, Data, Element, Expected, Image, Launch, MemoryObject, Range, Sampler, Value, fill, mend,
+};
 use crate::syntax::{Number, Scalar, Span};
 
 pub(super) const FORMAT: i64 = 1;
@@ -67,7 +69,7 @@ struct ArgTable {
     size: Option<Vec<usize>>,
     order: Option<String>,
     channel: Option<String>,
-    access: Option<Access>,
+    access: Option<AccessFlag>,
 
     fill: Option<toml::Value>,
     seed: Option<u64>,
@@ -91,7 +93,7 @@ struct SamplerTable {
 }
 
 impl LaunchFile {
-    pub fn read(text: &str, surroundings: &Surroundings) -> Result<LaunchFile, LaunchError> {
+    pub fn read(text: &str, surroundings: &LaunchContext) -> Result<LaunchFile, LaunchError> {
         let line = |span: Span| {
             1 + text.as_bytes()[..span.start.min(text.len())].iter().filter(|&&byte| byte == b'\n').count()
         };
@@ -261,7 +263,7 @@ impl ArgTable {
         if ulps.is_some() && !data.element.has_floats() {
             return Err("`ulps` is for floating-point buffers".into());
         }
-        Ok(Arg::Memory(Memory { data, image, access: self.access.take().unwrap_or_default(), ulps, expected }))
+        Ok(Arg::Memory(MemoryObject { data, image, access: self.access.take().unwrap_or_default(), ulps, expected }))
     }
 
     fn expected(&mut self, like: &Data, contents: &mut Contents) -> Result<Option<Expected>, String> {
@@ -290,7 +292,7 @@ fn built_in(name: &str) -> Result<Number, String> {
 
 /// Each field goes at its natural alignment, as in C. `pad[N]` skips N bytes.
 fn struct_element(fields: &[String]) -> Result<Element, String> {
-    const MOST_BYTES: usize = 1 << 24;
+    const MAX_BYTES: usize = 1 << 24;
     let (mut size, mut alignment, mut parts) = (0usize, 1, Vec::new());
     for field in fields {
         let (name, count) = match field.strip_suffix(']').and_then(|field| field.split_once('[')) {
@@ -302,8 +304,8 @@ fn struct_element(fields: &[String]) -> Result<Element, String> {
         let number = if name == "pad" { Scalar::Char.into() } else { built_in(name)? };
         let start = size.next_multiple_of(number.size());
         (size, alignment) = (start + count * number.size(), alignment.max(number.size()));
-        if size > MOST_BYTES {
-            return Err(format!("a struct may have {MOST_BYTES} bytes at most"));
+        if size > MAX_BYTES {
+            return Err(format!("a struct may have {MAX_BYTES} bytes at most"));
         }
         if name != "pad" {
             parts.extend((0..count).map(|index| (start + index * number.size(), number)));

@@ -6,11 +6,11 @@ use crate::syntax::{Kind, Node, Number, Space, Symbol, Type};
 pub(crate) struct Parameter<'a> {
     pub node: Node<'a>,
     pub name: &'a str,
-    pub wants: Wants<'a>,
+    pub wants: ExpectedArg<'a>,
 }
 
 /// An element of `None` is a type whose layout is not known, such as `void`.
-pub(crate) enum Wants<'a> {
+pub(crate) enum ExpectedArg<'a> {
     Buffer(Option<Element>),
     Local(Option<Element>),
     Value(Option<Element>),
@@ -40,23 +40,27 @@ impl<'a> Parameter<'a> {
     /// Why `arg` cannot be passed here.
     fn misfit(&self, arg: &Arg) -> Option<String> {
         let wanted = match (&self.wants, arg) {
-            (Wants::Buffer(_), Arg::Null) | (Wants::Local(_), Arg::Local(_)) | (Wants::Sampler, Arg::Sampler(_)) => {
+            (ExpectedArg::Buffer(_), Arg::Null)
+            | (ExpectedArg::Local(_), Arg::Local(_))
+            | (ExpectedArg::Sampler, Arg::Sampler(_)) => {
                 return None;
             }
-            (Wants::Buffer(_), Arg::Memory(memory)) if memory.image.is_none() => return None,
-            (Wants::Image(shape), Arg::Memory(memory))
+            (ExpectedArg::Buffer(_), Arg::Memory(memory)) if memory.image.is_none() => return None,
+            (ExpectedArg::Image(shape), Arg::Memory(memory))
                 if memory.image.as_ref().is_some_and(|image| image.shape().name == *shape) =>
             {
                 return None;
             }
-            (Wants::Value(None), _) => return None,
-            (Wants::Value(Some(element)), Arg::Value(data)) if is_compatible(element, &data.element) => return None,
-            (Wants::Unsupported(what), _) => return Some(format!("{what} are not supported")),
-            (Wants::Buffer(_), _) => "`buffer`".into(),
-            (Wants::Local(_), _) => "`local = BYTES`".into(),
-            (Wants::Sampler, _) => "`sampler`".into(),
-            (Wants::Image(shape), _) => format!("`image = \"{shape}\"`"),
-            (Wants::Value(Some(element)), _) => {
+            (ExpectedArg::Value(None), _) => return None,
+            (ExpectedArg::Value(Some(element)), Arg::Value(data)) if is_compatible(element, &data.element) => {
+                return None;
+            }
+            (ExpectedArg::Unsupported(what), _) => return Some(format!("{what} are not supported")),
+            (ExpectedArg::Buffer(_), _) => "`buffer`".into(),
+            (ExpectedArg::Local(_), _) => "`local = BYTES`".into(),
+            (ExpectedArg::Sampler, _) => "`sampler`".into(),
+            (ExpectedArg::Image(shape), _) => format!("`image = \"{shape}\"`"),
+            (ExpectedArg::Value(Some(element)), _) => {
                 format!("`scalar = \"{}\"`, of {} bytes", element.name(), element.size())
             }
         };
@@ -67,7 +71,7 @@ impl<'a> Parameter<'a> {
 /// Each buffer whose elements are not what its parameter points to, with its index. Such a launch runs, on other values.
 pub(crate) fn reinterpreted(kernel: Node, args: &[Arg]) -> Vec<(usize, String)> {
     let check = |(index, (parameter, arg)): (usize, (Parameter, &Arg))| {
-        let Wants::Buffer(Some(Element::Number(wanted))) = parameter.wants else { return None };
+        let ExpectedArg::Buffer(Some(Element::Number(wanted))) = parameter.wants else { return None };
         let data = arg.data().filter(|data| data.bytes.iter().any(|&byte| byte != 0))?;
         // Bytes are how data of any type is given, and how it is read.
         let given = data.element.number().filter(|given| given.scalar.size() > 1 && wanted.scalar.size() > 1)?;
@@ -95,18 +99,20 @@ fn parameter(node: Node<'_>) -> Parameter<'_> {
             && node.token_count() > 2
             && !node.ty().is_pointer() =>
         {
-            Wants::Unsupported("pipes")
+            ExpectedArg::Unsupported("pipes")
         }
-        Type::Pointer(to, _) if to.is_pointer() => Wants::Unsupported("pointers to pointers (shared virtual memory)"),
-        Type::Pointer(to, qualifiers) if qualifiers.space == Space::Local => Wants::Local(element(to)),
-        Type::Pointer(to, _) => Wants::Buffer(element(to)),
+        Type::Pointer(to, _) if to.is_pointer() => {
+            ExpectedArg::Unsupported("pointers to pointers (shared virtual memory)")
+        }
+        Type::Pointer(to, qualifiers) if qualifiers.space == Space::Local => ExpectedArg::Local(element(to)),
+        Type::Pointer(to, _) => ExpectedArg::Buffer(element(to)),
         Type::Opaque(name) => match name.strip_prefix("image").and_then(|rest| rest.strip_suffix("_t")) {
-            Some(shape) if shape.contains("msaa") => Wants::Unsupported("multi-sample images"),
-            Some(shape) => Wants::Image(shape.trim_end_matches("_depth")),
-            None if &**name == "sampler_t" => Wants::Sampler,
-            None => Wants::Unsupported("device-side queues and events"),
+            Some(shape) if shape.contains("msaa") => ExpectedArg::Unsupported("multi-sample images"),
+            Some(shape) => ExpectedArg::Image(shape.trim_end_matches("_depth")),
+            None if &**name == "sampler_t" => ExpectedArg::Sampler,
+            None => ExpectedArg::Unsupported("device-side queues and events"),
         },
-        ty => Wants::Value(element(ty)),
+        ty => ExpectedArg::Value(element(ty)),
     };
     Parameter { node, name: node.declared().next().map_or("", |declared| declared.name.text()), wants }
 }
@@ -114,7 +120,7 @@ fn parameter(node: Node<'_>) -> Parameter<'_> {
 /// Why a kernel cannot be launched by clreduce at all.
 pub(crate) fn unsupported(kernel: Node) -> Option<String> {
     let in_parameter = parameters(kernel).into_iter().find_map(|parameter| match parameter.wants {
-        Wants::Unsupported(what) => Some(format!("`{}`: {what} are not supported", parameter.declaration())),
+        ExpectedArg::Unsupported(what) => Some(format!("`{}`: {what} are not supported", parameter.declaration())),
         _ => None,
     });
     let enqueues = kernel.all(Kind::Name).any(|name| name.text() == "enqueue_kernel");

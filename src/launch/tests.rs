@@ -7,7 +7,7 @@ use super::*;
 use crate::syntax::{Language, Number, Program, Scalar};
 
 fn read_in(text: &str, folder: &Path) -> Result<Launch, String> {
-    let read = LaunchFile::read(text, &Surroundings { folder, most_bytes: 1 << 26 });
+    let read = LaunchFile::read(text, &LaunchContext { folder, max_bytes: 1 << 26 });
     read.map(|file| file.launch).map_err(|error| format!("{}: {error}", error.line))
 }
 
@@ -54,19 +54,19 @@ pub(crate) fn random_launch(random: &mut ChaCha8Rng) -> Launch {
             1 => Arg::Null,
             2 => Arg::Sampler(Sampler::named(true, "repeat", "linear").unwrap()),
             3 => Arg::Value(data(element, 1)),
-            4 => Arg::Memory(Memory {
+            4 => Arg::Memory(MemoryObject {
                 data: data(image.pixel(), image.pixels()),
                 image: Some(image),
-                access: Access::ReadOnly,
+                access: AccessFlag::ReadOnly,
                 ulps: Some(3),
                 expected: None,
             }),
             5 if args.first().and_then(Arg::memory).is_some() => Arg::SameAs(0),
-            6 => Arg::Memory(Memory {
+            6 => Arg::Memory(MemoryObject {
                 expected: Some(Expected { data: data(element.clone(), count), any: (1..count).step_by(3).collect() }),
                 data: Data::iota(element, count),
                 image: None,
-                access: Access::WriteOnly,
+                access: AccessFlag::WriteOnly,
                 ulps: None,
             }),
             _ => Arg::buffer(data(element, count)),
@@ -102,7 +102,7 @@ fn a_damaged_file_is_read_or_refused_with_a_line_inside_it() {
             text.splice(at..=at, ["", "0", "9999999999", "-", "\"", "\n", "]", "e"][random.random_range(0..8)].chars());
         }
         let text: String = text.into_iter().collect();
-        match LaunchFile::read(&text, &Surroundings { folder: Path::new("none"), most_bytes: 1 << 20 }) {
+        match LaunchFile::read(&text, &LaunchContext { folder: Path::new("none"), max_bytes: 1 << 20 }) {
             Ok(file) => {
                 assert!(file.launch.memories().all(|(_, memory)| (1..=1 << 20).contains(&memory.data.bytes.len())))
             }

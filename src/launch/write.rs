@@ -1,13 +1,13 @@
 //! Writing a launch file, in the plainest forms that give back the same bytes.
 
 use super::read::FORMAT;
-use super::{Access, Arg, Bytes, Data, Element, Expected, Launch, Memory, Origin, Range, Value};
+use super::{AccessFlag, Arg, Bytes, Data, Element, Expected, Launch, LaunchOrigin, MemoryObject, Range, Value};
 use crate::syntax::Scalar;
 
 /// Longer lists go into a data file.
-const MOST_VALUES: usize = 256;
+const MAX_VALUES: usize = 256;
 
-pub(crate) struct Written {
+pub(crate) struct WrittenLaunch {
     pub text: String,
     /// Data files that the text names. Their names come from their content, so writing one never
     /// spoils an older launch file in the same folder.
@@ -15,12 +15,12 @@ pub(crate) struct Written {
 }
 
 impl Launch {
-    pub fn write(&self) -> Written {
-        self.write_from(&Origin::default())
+    pub fn write(&self) -> WrittenLaunch {
+        self.write_from(&LaunchOrigin::default())
     }
 
-    pub fn write_from(&self, Origin { device, number }: &Origin) -> Written {
-        let mut out = Written { text: format!("format = {FORMAT}\n"), files: Vec::new() };
+    pub fn write_from(&self, LaunchOrigin { device, number }: &LaunchOrigin) -> WrittenLaunch {
+        let mut out = WrittenLaunch { text: format!("format = {FORMAT}\n"), files: Vec::new() };
         device.iter().for_each(|device| out.key("device", quoted(device)));
         number.iter().for_each(|number| out.key("number", number));
         if let Some(call) = &self.call {
@@ -41,7 +41,7 @@ impl Launch {
     }
 }
 
-impl Written {
+impl WrittenLaunch {
     fn key(&mut self, key: &str, value: impl std::fmt::Display) {
         self.text += &format!("{key} = {value}\n");
     }
@@ -71,7 +71,7 @@ impl Written {
         }
     }
 
-    fn memory(&mut self, Memory { data, image, access, ulps, expected }: &Memory) {
+    fn memory(&mut self, MemoryObject { data, image, access, ulps, expected }: &MemoryObject) {
         if let Some(image) = image {
             self.key("image", quoted(image.shape().name));
             self.key("size", format!("{:?}", image.size));
@@ -81,7 +81,7 @@ impl Written {
             self.text += &element_keys("buffer", &data.element);
             self.key("count", data.count());
         }
-        if *access != Access::ReadWrite {
+        if *access != AccessFlag::ReadWrite {
             self.key("access", quoted(access.name()));
         }
         if data.bytes.iter().any(|&byte| byte != 0) {
@@ -145,9 +145,9 @@ pub(super) fn element_keys(key: &str, element: &Element) -> String {
 
 /// The shortest list that gives the data when repeated, if there is a short one.
 fn listed(data: &Data) -> Option<Vec<String>> {
-    let head: Vec<String> = texts(data).take(2 * MOST_VALUES).collect();
+    let head: Vec<String> = texts(data).take(2 * MAX_VALUES).collect();
     let period =
-        (1..=head.len().min(MOST_VALUES)).find(|&period| head.iter().zip(&head[period..]).all(|(a, b)| a == b))?;
+        (1..=head.len().min(MAX_VALUES)).find(|&period| head.iter().zip(&head[period..]).all(|(a, b)| a == b))?;
     let values: Vec<Value> =
         head[..period].iter().map(|text| Value::parse(text.trim_matches('"'))).collect::<Option<_>>()?;
     let again = Data::generate(data.element.clone(), data.count(), |index, _| values[index % period]);

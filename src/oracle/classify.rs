@@ -5,7 +5,7 @@ use super::kind::Witnesses;
 use super::{Blame, Differences, Pair, Party, Prediction, Signature, Which, support};
 use crate::case::Case;
 use crate::interpreter::Mark;
-use crate::worker::{Fate, Limits, Outputs, Phase};
+use crate::worker::{DriverOutputs, Fate, Limits, Phase};
 
 /// One run of each side, with all that is needed to read it. A side may have been skipped.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub(crate) struct Round<'a> {
     pub parties: [Party<'a>; 2],
 }
 
-pub(crate) enum Class {
+pub(crate) enum Classification {
     /// Every side that ran gave values that the kernel may compute, and they agree.
     Fine,
     /// The sides differ, and both may be right. `freedom` is the reason for the first difference.
@@ -39,25 +39,25 @@ pub(crate) struct Stop {
     pub excuse: Option<String>,
 }
 
-pub(crate) fn classify(round: Round) -> Class {
+pub(crate) fn classify(round: Round) -> Classification {
     let stops: Vec<Stop> = Which::BOTH.into_iter().filter_map(|which| round.stop(which)).collect();
     if !stops.is_empty() {
-        return Class::Stopped(stops);
+        return Classification::Stopped(stops);
     }
-    let Some(outputs) = round.outputs() else { return Class::NoAnswer };
+    let Some(outputs) = round.outputs() else { return Classification::NoAnswer };
     let Comparison { wrong, allowed, freedom, is_unbounded } = Comparison::of(round.case, outputs, round.prediction);
     if !wrong.is_empty() {
-        Class::Wrong(wrong)
+        Classification::Wrong(wrong)
     } else if !allowed.is_empty() {
-        Class::Allowed { differences: Box::new(allowed), freedom, is_unbounded }
+        Classification::Allowed { differences: Box::new(allowed), freedom, is_unbounded }
     } else {
-        Class::Fine
+        Classification::Fine
     }
 }
 
 impl<'a> Round<'a> {
     /// A side that ran alone stands for both, and so is held to the interpreter only.
-    fn outputs(self) -> Option<[&'a Outputs; 2]> {
+    fn outputs(self) -> Option<[&'a DriverOutputs; 2]> {
         let of = |which: Which| match self.pair.of(which).fate {
             Fate::Skipped => self.pair.of(which.other()).outputs(),
             _ => self.pair.of(which).outputs(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{Differences, Pace, Pair, Patience, Prediction, Rate, Signature, Timeouts, Wait, Which};
-use crate::worker::{Limits, Outputs, Phase};
+use crate::worker::{DriverOutputs, Limits, Phase};
 
 #[derive(Clone)]
 pub(crate) struct Failure {
@@ -24,12 +24,12 @@ impl Failure {
     }
 
     /// Whether `outputs` have what `side` gave, in the places where this failure shows.
-    pub fn has_values_of(&self, side: Which, outputs: &Outputs) -> bool {
+    pub fn has_values_of(&self, side: Which, outputs: &DriverOutputs) -> bool {
         let are_close = self.differences.sample.iter().all(|difference| {
             let bytes = outputs.memories.get(difference.arg).and_then(Option::as_ref);
             bytes.is_some_and(|bytes| difference.is_close(difference.component.read(bytes), side))
         });
-        let lines = |outputs: &Outputs| outputs.printed.lines().map(str::to_owned).collect::<BTreeSet<_>>();
+        let lines = |outputs: &DriverOutputs| outputs.printed.lines().map(str::to_owned).collect::<BTreeSet<_>>();
         are_close
             && (self.differences.printed.is_none() || self.pair.of(side).outputs().map(lines) == Some(lines(outputs)))
     }

@@ -6,8 +6,8 @@ use super::{Blame, Pace, Party, Patience, Prediction, Timeouts};
 use crate::case::Case;
 use crate::worker::{Limits, Outcome, Phase};
 
-/// A kind gives what differs from [`Kind::PLAIN`].
-pub(crate) struct Kind {
+/// A kind gives what differs from [`FailureKind::PLAIN`].
+pub(crate) struct FailureKind {
     /// For `--oracle`, and in JSON.
     pub name: &'static str,
     pub help: &'static str,
@@ -49,8 +49,8 @@ pub(crate) struct Kind {
     pub remark: fn(&Outcome, &Outcome) -> Option<String>,
 }
 
-impl Kind {
-    pub(super) const PLAIN: Kind = Kind {
+impl FailureKind {
+    pub(super) const PLAIN: FailureKind = FailureKind {
         name: "",
         help: "",
         symptom: |_| None,

@@ -16,7 +16,7 @@ mod signature;
 mod support;
 mod timeouts;
 
-pub(crate) use classify::{Class, Round, Stop, classify};
+pub(crate) use classify::{Classification, Round, Stop, classify};
 pub(crate) use compare::{Blame, Difference, Differences, fits_prediction, fits_sample, unexpected, wrong_values};
 pub(crate) use failure::Failure;
 pub(crate) use kind::{Headline, Unwitnessed, Wait};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::worker::{Outcome, Outputs};
+use crate::worker::{DriverOutputs, Outcome};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,12 +49,12 @@ impl Pair {
     }
 
     /// The tested side's, then the reference's, if both have finished.
-    pub fn outputs(&self) -> Option<[&Outputs; 2]> {
+    pub fn outputs(&self) -> Option<[&DriverOutputs; 2]> {
         Some([self.tested.outputs()?, self.reference.outputs()?])
     }
 
     /// The outputs, if both sides give the very same.
-    pub fn agreed(&self) -> Option<&Outputs> {
+    pub fn agreed(&self) -> Option<&DriverOutputs> {
         self.tested.outputs().filter(|outputs| self.reference.outputs() == Some(outputs))
     }
 

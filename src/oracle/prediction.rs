@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::case::Case;
-use crate::interpreter::{Answer, Finding, FindingKind, Outputs};
+use crate::interpreter::{Finding, FindingKind, Interpretation, Outputs};
 use crate::syntax::Kind;
 
 /// The `guard` of a verdict or a result.
@@ -28,7 +28,7 @@ impl std::fmt::Display for Status {
 #[derive(Clone, Default)]
 pub(crate) struct Prediction {
     /// `None` if the guard is off.
-    answer: Option<Arc<Answer>>,
+    answer: Option<Arc<Interpretation>>,
     /// Known even with the guard off, where a GPU is involved.
     ends: bool,
     pub time: Duration,
@@ -36,7 +36,7 @@ pub(crate) struct Prediction {
 
 impl Prediction {
     /// An answer that is not `is_guarding` only says whether a GPU may have the launch.
-    pub fn new(case: &Case, answer: Answer, is_guarding: bool, time: Duration) -> Prediction {
+    pub fn new(case: &Case, answer: Interpretation, is_guarding: bool, time: Duration) -> Prediction {
         let ends = case.launch.call.is_none() || (answer.ending.is_ok() && !answer.is_sample);
         Prediction { answer: is_guarding.then(|| Arc::new(answer)), ends, time }
     }
@@ -81,22 +81,22 @@ impl Prediction {
     }
 
     pub fn allowance(&self, case: &Case) -> Allowance {
-        let (steps, blemishes) = self.answer.as_ref().map_or((0, 0), |answer| (answer.steps, answer.blemishes));
-        let flaws = self.findings().map(|finding| Flaw::of(finding, case)).collect();
-        Allowance { flaws, blemishes, steps, time: self.time, is_finished: self.outputs().is_some() }
+        let (steps, warnings) = self.answer.as_ref().map_or((0, 0), |answer| (answer.steps, answer.warnings));
+        let flaws = self.findings().map(|finding| FindingKey::of(finding, case)).collect();
+        Allowance { flaws, warnings, steps, time: self.time, is_finished: self.outputs().is_some() }
     }
 }
 
 /// What lets a finding be known again in a variant, whose text around it has changed.
 #[derive(Clone, PartialEq)]
-struct Flaw {
+struct FindingKey {
     kind: FindingKind,
     /// The kind of its node, and the operator or the function's name.
     shape: Option<(Kind, String)>,
 }
 
-impl Flaw {
-    fn of(finding: &Finding, case: &Case) -> Flaw {
+impl FindingKey {
+    fn of(finding: &Finding, case: &Case) -> FindingKey {
         use FindingKind::*;
         let has_place =
             !matches!(finding.kind, Unfinished | TooLarge | UnspecifiedOutput | SameValueRace | CompareAndSwapRead);
@@ -108,15 +108,15 @@ impl Flaw {
                     .to_owned(),
             )
         });
-        Flaw { kind: finding.kind, shape }
+        FindingKey { kind: finding.kind, shape }
     }
 }
 
 /// What a case's variants may have, and no more, and how long they may take to interpret.
 #[derive(Clone)]
 pub(crate) struct Allowance {
-    flaws: Vec<Flaw>,
-    blemishes: usize,
+    flaws: Vec<FindingKey>,
+    warnings: usize,
     pub steps: u64,
     pub time: Duration,
     pub is_finished: bool,
@@ -127,13 +127,13 @@ impl Allowance {
     pub fn new_flaw<'a>(&self, prediction: &'a Prediction, case: &Case) -> Option<&'a Finding> {
         let mut allowed = self.flaws.clone();
         prediction.findings().find(|finding| {
-            let flaw = Flaw::of(finding, case);
+            let flaw = FindingKey::of(finding, case);
             allowed.iter().position(|known| *known == flaw).map(|index| allowed.swap_remove(index)).is_none()
         })
     }
 
-    /// A run that stopped has not met all of its blemishes, so they count only after one that finished.
-    pub fn has_new_blemish(&self, prediction: &Prediction) -> bool {
-        self.is_finished && prediction.answer.as_ref().is_some_and(|answer| answer.blemishes > self.blemishes)
+    /// A run that stopped has not met all of its warnings, so they count only after one that finished.
+    pub fn has_new_warning(&self, prediction: &Prediction) -> bool {
+        self.is_finished && prediction.answer.as_ref().is_some_and(|answer| answer.warnings > self.warnings)
     }
 }

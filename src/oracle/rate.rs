@@ -37,7 +37,7 @@ impl std::ops::Add for Rate {
 /// Enough to tell one run in four from one in forty.
 pub(crate) const MEASURING_RUNS: u32 = 20;
 /// For one hit. A failure that is rarer than this cannot be reduced in any useful time.
-const MOST_TRIES: f64 = 60.0;
+const MAX_TRIES: f64 = 60.0;
 
 impl Rate {
     pub const ALWAYS: Rate = Rate { hits: 1, runs: 1 };
@@ -62,7 +62,7 @@ impl Rate {
         if !self.is_flaky() {
             return run();
         }
-        let (tries_a_hit, mut seen) = ((1.5 / self.lower_bound()).min(MOST_TRIES), Rate::default());
+        let (tries_a_hit, mut seen) = ((1.5 / self.lower_bound()).min(MAX_TRIES), Rate::default());
         // Where a miss costs much work, it waits twice as long for the first hit.
         let head_start = if hits_wanted > 2 { 2 } else { 1 };
         while seen.hits < hits_wanted && f64::from(seen.runs) < tries_a_hit * f64::from(seen.hits + head_start) {

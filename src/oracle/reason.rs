@@ -9,7 +9,7 @@ pub(crate) enum Reason {
     #[error("{message}")]
     NewFlaw { kind: FindingKind, message: String },
     #[error("it has something new that a compiler would warn of")]
-    NewBlemish,
+    NewWarning,
     #[error("it has no output that could be wrong")]
     NoOutput,
     #[error("it is not known to end, so a GPU may not run it")]
@@ -42,6 +42,6 @@ pub(crate) enum Reason {
 impl Reason {
     /// Whether it is the interpreter's, and no driver has seen the variant.
     pub fn is_objection(&self) -> bool {
-        matches!(self, Reason::NewFlaw { .. } | Reason::NewBlemish | Reason::NoOutput | Reason::UnsafeOnGpu)
+        matches!(self, Reason::NewFlaw { .. } | Reason::NewWarning | Reason::NoOutput | Reason::UnsafeOnGpu)
     }
 }

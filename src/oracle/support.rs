@@ -34,8 +34,8 @@ pub(crate) fn beyond_limits(case: &Case, party: Party) -> Option<String> {
         Some(required) if (0..3).any(|axis| required.get(axis).unwrap_or(&1) != group.get(axis).unwrap_or(&1)) => {
             format!("the local size is {group:?}, but the kernel's reqd_work_group_size is {required:?}")
         }
-        _ if items > device.most_group_items => {
-            format!("a work-group of {items} items is more than the {} that {name} allows", device.most_group_items)
+        _ if items > device.max_group_items => {
+            format!("a work-group of {items} items is more than the {} that {name} allows", device.max_group_items)
         }
         _ if is_uneven && party.language_version(case) < Some((2, 0)) => {
             format!("the local size {group:?} does not divide the global size {:?}", call.range.global)

@@ -18,7 +18,7 @@ const SLOWER_COMPILE: u32 = 10;
 /// Times vary from run to run, so what is to pass a bar again must first clear it by this factor.
 const MARGIN: f64 = 1.25;
 /// A variant that compiles within this is not slow, however quick the other side is.
-const LEAST_SLOW_COMPILE: Duration = Duration::from_secs(2);
+const MIN_SLOW_COMPILE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Timeouts {
@@ -190,7 +190,7 @@ impl Timeouts {
 
     /// The CPU time past which a compile is slow, given what the other side took.
     pub(super) fn slow_compile(witness: &Outcome) -> Duration {
-        (witness.compile_cpu * SLOWER_COMPILE).max(LEAST_SLOW_COMPILE)
+        (witness.compile_cpu * SLOWER_COMPILE).max(MIN_SLOW_COMPILE)
     }
 
     /// The same for a variant. A search ends just above its bar, and the result must still pass the final check.

@@ -10,11 +10,11 @@ use anyhow::{Context, bail};
 use super::state::{STATE, STATE_FORMAT};
 use super::{Destination, Question, State, migrations};
 use crate::case::Case;
-use crate::events::Narrator;
-use crate::input::Reads;
-use crate::launch::{LaunchFile, Surroundings};
+use crate::events::Reporter;
+use crate::input::InputFiles;
+use crate::launch::{LaunchContext, LaunchFile};
 use crate::os::{self, OutputFolder};
-use crate::report::{self, Files};
+use crate::report::{self, NamedFiles};
 use crate::syntax::Language;
 
 /// What to do with results that the folder holds.
@@ -30,18 +30,18 @@ pub(crate) struct Folder {
     output: OutputFolder,
     /// The state that an earlier run left, when resuming.
     saved: Option<State>,
-    written: Mutex<Written>,
+    written: Mutex<WrittenFiles>,
 }
 
 /// What clreduce has put into the folder.
 #[derive(Default)]
-struct Written {
+struct WrittenFiles {
     /// The only files that may be replaced or removed.
     names: BTreeSet<String>,
     digests: BTreeSet<String>,
 }
 
-impl Written {
+impl WrittenFiles {
     fn has(&self, path: &Path) -> bool {
         path.file_name().and_then(|name| name.to_str()).is_some_and(|name| name == STATE || self.names.contains(name))
     }
@@ -70,7 +70,7 @@ fn is_data(name: &str) -> bool {
 }
 
 impl Folder {
-    pub fn open(destination: &Destination, existing: Existing, reads: &Reads) -> anyhow::Result<Folder> {
+    pub fn open(destination: &Destination, existing: Existing, reads: &InputFiles) -> anyhow::Result<Folder> {
         let mut output = destination.open(OutputFolder::lock)?;
         output.protect(reads.all());
         let mut folder = Folder { output, saved: None, written: Mutex::default() };
@@ -98,7 +98,7 @@ impl Folder {
                 folder.saved = Some(state.with_context(|| format!("cannot resume from {shown}; --force starts again"))?)
             }
         }
-        folder.written = Mutex::new(Written { names, digests: digests.unwrap_or_default() });
+        folder.written = Mutex::new(WrittenFiles { names, digests: digests.unwrap_or_default() });
         Ok(folder)
     }
 
@@ -147,25 +147,25 @@ impl Folder {
                 self.path().display()
             );
         }
-        let launch = LaunchFile::read(&state.launch, &Surroundings { folder: self.path(), most_bytes: u64::MAX })
+        let launch = LaunchFile::read(&state.launch, &LaunchContext { folder: self.path(), max_bytes: u64::MAX })
             .context("cannot resume; --force starts again")?;
         let case = Case::new(state.source.clone(), language, launch.launch);
         Ok(Some((state, case)))
     }
 
     /// Makes the folder hold this case, `more`, and nothing else that clreduce wrote.
-    pub fn save(&self, state: &State, case: &Case, more: Files, narrator: &dyn Narrator) -> anyhow::Result<()> {
+    pub fn save(&self, state: &State, case: &Case, more: NamedFiles, reporter: &dyn Reporter) -> anyhow::Result<()> {
         let mut written = self.written.lock().unwrap();
-        self.keep_edited(&written, narrator)?;
+        self.keep_edited(&written, reporter)?;
         let mut files = report::case_files("reduced", case, state.signature.is_some());
         for file in more {
             files.extend(files.iter().all(|(known, _)| *known != file.0).then_some(file));
         }
-        let (present, mut files): (Files, Files) = files.into_iter().partition(|(name, content)| {
+        let (present, mut files): (NamedFiles, NamedFiles) = files.into_iter().partition(|(name, content)| {
             is_data(name) && digest_of(&self.path().join(name)) == Some(short(content.digest()))
         });
         let still_own = present.iter().filter(|(name, _)| written.names.contains(name));
-        let now = Written {
+        let now = WrittenFiles {
             names: files.iter().chain(still_own).map(|(name, _)| name.clone()).collect(),
             digests: files.iter().map(|(_, content)| short(content.digest())).collect(),
         };
@@ -193,7 +193,7 @@ impl Folder {
         Ok(())
     }
 
-    fn keep_edited(&self, written: &Written, narrator: &dyn Narrator) -> anyhow::Result<()> {
+    fn keep_edited(&self, written: &WrittenFiles, reporter: &dyn Reporter) -> anyhow::Result<()> {
         let is_edited = |name: &&String| {
             digest_of(&self.path().join(name)).is_some_and(|digest| !written.digests.contains(&digest))
         };
@@ -201,7 +201,7 @@ impl Folder {
         for name in results.filter(is_edited) {
             let kept =
                 self.output.set_aside(name).with_context(|| format!("cannot write to {}", self.path().display()))?;
-            narrator.say(&format!("note: {name} has been edited, so it is kept as {}", kept.display()));
+            reporter.say(&format!("note: {name} has been edited, so it is kept as {}", kept.display()));
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::identity::{Identity, Question};
 use crate::case::Case;
-use crate::engine::Accounts;
+use crate::engine::PassCosts;
 use crate::oracle::{Rate, Signature};
 use crate::report::Extent;
 
@@ -39,7 +39,7 @@ pub(crate) struct Effort {
     pub seconds: f64,
     pub builds: u64,
     pub rejected_builds: u64,
-    pub passes: Accounts,
+    pub passes: PassCosts,
 }
 
 impl State {

@@ -94,7 +94,7 @@ mod testing;
 
 pub(crate) use anonymous::{Anonymous, Private, anonymous};
 
-use crate::case::{Case, Edit, Observations, Watch};
+use crate::case::{Case, Edit, ObservationLevel, Observations};
 use crate::launch::Launch;
 use crate::syntax::{Node, Program};
 
@@ -110,9 +110,9 @@ pub(crate) struct Subject<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Nature {
     /// Most of its edits hold: try them all at once first.
-    Bold,
+    AllAtOnce,
     /// Few of its edits hold: try them one by one.
-    Wary,
+    OneByOne,
     /// It keeps what the kernel outputs, and whether it ends. So it is also used to clean up after other edits, at no cost in builds.
     Tidying,
     /// Its edits gain little or grow the case, until the tidying passes have cleaned up after them.
@@ -125,7 +125,7 @@ pub(crate) enum Nature {
 pub(crate) struct Pass {
     pub name: &'static str,
     pub nature: Nature,
-    pub watches: Option<Watch>,
+    pub watches: Option<ObservationLevel>,
     pub propose: fn(&Subject) -> Vec<Edit>,
 }
 
@@ -149,25 +149,25 @@ macro_rules! passes {
         },)*];
     };
     (@) => { None };
-    (@ $watch:ident) => { Some(Watch::$watch) };
+    (@ $watch:ident) => { Some(ObservationLevel::$watch) };
 }
 
 passes! {
     statement::slice: Enabling after Verdict,
     text::tidy: Enabling,
     declaration::unreachable: Tidying,
-    text::comments: Bold,
-    text::macros: Bold,
+    text::comments: AllAtOnce,
+    text::macros: AllAtOnce,
     declaration::dead_variables: Tidying,
     statement::inert_statements: Tidying,
-    launch::fewer_items: Wary,
-    launch::failing_item: Wary after Execution,
-    expression::one_operation: Wary after Execution,
-    function::functions: Bold,
-    statement::statements: Bold,
-    statement::never_ran: Bold after Execution,
-    declaration::variables: Bold,
-    text::lines: Bold,
+    launch::fewer_items: OneByOne,
+    launch::failing_item: OneByOne after Execution,
+    expression::one_operation: OneByOne after Execution,
+    function::functions: AllAtOnce,
+    statement::statements: AllAtOnce,
+    statement::never_ran: AllAtOnce after Execution,
+    declaration::variables: AllAtOnce,
+    text::lines: AllAtOnce,
     function::unused_parameters: Tidying,
     statement::constant_conditions: Tidying,
     expression::parentheses: Tidying,
@@ -175,41 +175,41 @@ passes! {
     statement::braces: Tidying,
     expression::fold: Tidying,
     text::spelling: Tidying,
-    types::fields: Bold,
-    statement::hoist: Wary,
-    expression::observed_values: Bold after Execution,
+    types::fields: AllAtOnce,
+    statement::hoist: OneByOne,
+    expression::observed_values: AllAtOnce after Execution,
     function::inline_function: Enabling,
-    function::return_void: Bold,
+    function::return_void: AllAtOnce,
     declaration::inline_variable: Enabling,
-    declaration::qualifiers: Bold,
-    expression::operands: Wary,
-    expression::constants: Wary,
-    declaration::initialisers: Bold,
+    declaration::qualifiers: AllAtOnce,
+    expression::operands: OneByOne,
+    expression::constants: OneByOne,
+    declaration::initialisers: AllAtOnce,
     types::enums: Enabling,
     types::typedefs: Enabling,
-    types::nameless_struct: Bold,
+    types::nameless_struct: AllAtOnce,
     types::unwrap_struct: Enabling,
     types::scalarise: Enabling,
     types::dimensions: Enabling,
     types::vectors: Enabling,
-    types::void_pointers: Bold,
+    types::void_pointers: AllAtOnce,
     launch::inline_argument: Enabling,
     declaration::merge_variables: Enabling,
     launch::to_argument: Enabling after Execution,
     expression::named_query: Enabling,
-    expression::nearby_variables: Wary,
-    expression::pointers: Wary,
-    expression::indices: Wary,
-    expression::arrows: Wary,
-    statement::loops: Wary,
-    statement::conditions: Wary,
-    declaration::declarations: Wary,
-    expression::builtins: Wary,
-    expression::operators: Wary,
-    launch::options: Bold,
-    launch::shorter_buffers: Bold after Verdict,
-    types::plain_types: Bold,
-    expression::literals: Bold,
-    launch::simpler_data: Bold,
+    expression::nearby_variables: OneByOne,
+    expression::pointers: OneByOne,
+    expression::indices: OneByOne,
+    expression::arrows: OneByOne,
+    statement::loops: OneByOne,
+    statement::conditions: OneByOne,
+    declaration::declarations: OneByOne,
+    expression::builtins: OneByOne,
+    expression::operators: OneByOne,
+    launch::options: AllAtOnce,
+    launch::shorter_buffers: AllAtOnce after Verdict,
+    types::plain_types: AllAtOnce,
+    expression::literals: AllAtOnce,
+    launch::simpler_data: AllAtOnce,
     text::token_windows: LastResort,
 }

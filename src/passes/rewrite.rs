@@ -2,7 +2,7 @@
 
 use super::Subject;
 use crate::case::{Change, Edit};
-use crate::syntax::{Access, Declared, Kind, Node, Role, Span, Symbol, SymbolKind, Type};
+use crate::syntax::{Declared, Kind, Node, Role, Span, Symbol, SymbolKind, Type, VariableUse};
 
 /// The precedence of a negative or cast literal, the loosest that a literal's text can be.
 pub(super) const UNARY: u8 = 14;
@@ -117,7 +117,7 @@ pub(super) fn erase_use(name: Node, value: i128) -> Option<Edit> {
         }
         let is_callee = parent.callee() == Some(node);
         if node.place() == node
-            && node.access() == Access::Read
+            && node.access() == VariableUse::Read
             && !is_callee
             && let Some(literal) = node.ty().literal(value)
         {

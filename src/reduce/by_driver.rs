@@ -7,13 +7,13 @@ use anyhow::{Context, bail};
 
 use super::job::Job;
 use super::tester::{Notes, Outline, Tester, Verified};
-use super::verify::{Facts, Verifier};
-use super::{Ending, Settings, cut, stages};
-use crate::case::{Case, Observations, Watch};
+use super::verify::{FinalFacts, Verifier};
+use super::{ReductionEnding, Settings, cut, stages};
+use crate::case::{Case, ObservationLevel, Observations};
 use crate::cause::{self, CauseSearch, Failing, Findings};
 use crate::check::{Baseline, Detection, DriverJudge, LastRuns, Query, Verdict, detect, detect_in, empty_case};
-use crate::engine::{Confirmed, Decision, Judge, Ruling, Symptom};
-use crate::events::{Narrator, timed};
+use crate::engine::{BaselineWarning, Confirmed, Decision, Judge, Ruling};
+use crate::events::{Reporter, timed};
 use crate::input::{Candidate, Input};
 use crate::oracle::{Failure, Rate, Reason, Signature, Status, Timeouts};
 use crate::os;
@@ -39,10 +39,10 @@ pub(crate) fn reduce(
     started: Instant,
     settings: &Settings,
     destination: &Destination,
-    narrator: &dyn Narrator,
-) -> anyhow::Result<Ending> {
+    reporter: &dyn Reporter,
+) -> anyhow::Result<ReductionEnding> {
     input.refuse_cpp(&settings.sides.tested.options)?;
-    let mut job = Job::open(started, &file, input.reads.clone(), settings, destination, narrator)?;
+    let mut job = Job::open(started, &file, input.reads.clone(), settings, destination, reporter)?;
     let question = Question::ByDriver {
         case: &input.candidates[0].case,
         sides: &sides,
@@ -53,24 +53,24 @@ pub(crate) fn reduce(
     let resumed = job.folder.resumed(&question, file.language())?;
     let sides = sides.recounted();
     let find = || match (&resumed, detection) {
-        (Some((state, case)), _) => detect_again(&sides, state, case, settings, narrator),
-        (None, Some(detection)) => Ok(Detection { setup: detection.setup.recounted(), ..detection }),
-        (None, None) => detect(&sides, &input, &settings.query, narrator),
+        (Some((state, case)), _) => detect_again(&sides, state, case, settings, reporter),
+        (None, Some(detection)) => Ok(Detection { sides: detection.sides.recounted(), ..detection }),
+        (None, None) => detect(&sides, &input, &settings.query, reporter),
     };
     let found =
-        timed(narrator, "detect", || os::side_by_side(|| sides.prepare_for_search(settings.sides.jobs), find).1)?;
+        timed(reporter, "detect", || os::side_by_side(|| sides.prepare_for_search(settings.sides.jobs), find).1)?;
     let conclusion = found.conclusion();
-    let Detection { setup: sides, candidate, verdict: Verdict::Failure(failure), .. } = &found else {
-        return Ok(Ending::NothingToReduce(conclusion));
+    let Detection { sides: sides, candidate, verdict: Verdict::Failure(failure), .. } = &found else {
+        return Ok(ReductionEnding::NothingToReduce(conclusion));
     };
-    narrator.say(&[vec![format!("found: {}", conclusion.reason)], conclusion.details].concat().join("\n  "));
+    reporter.say(&[vec![format!("found: {}", conclusion.reason)], conclusion.details].concat().join("\n  "));
     let Signature { oracle, side, is_in_compiler, .. } = failure.signature;
     if oracle.may_freeze && !is_in_compiler {
         sides.check_may_freeze(side)?;
     }
     if let Some(longest) = oracle.longest_search.filter(|_| job.time_limit.is_none()) {
         let minutes = longest.as_secs() / 60;
-        narrator.say(&format!(
+        reporter.say(&format!(
             "note: a {} gets {minutes} minutes; --time-limit gives it more",
             oracle.name.replace('-', " ")
         ));
@@ -78,10 +78,10 @@ pub(crate) fn reduce(
     }
 
     let judge = DriverJudge { sides, pattern: settings.query.pattern.as_ref() };
-    let start = first_confirmed(&judge, &candidate.case, failure, narrator)?;
+    let start = first_confirmed(&judge, &candidate.case, failure, reporter)?;
     let original = resumed.is_none().then_some(Failing { case: &candidate.case, failure });
     let state = resumed.map_or_else(|| State::new(&question, &candidate.case), |(state, _)| state);
-    let jobs = usable_jobs(sides, &start.case, settings.sides.jobs, narrator);
+    let jobs = usable_jobs(sides, &start.case, settings.sides.jobs, reporter);
     let needs_no_kernel = failure.needs_no_kernel;
     let tester = DriverTester { job: &job, judge, original, extent: state.original, needs_no_kernel, jobs };
     stages::run(&job, &tester, start, state, if needs_no_kernel { 0 } else { jobs })
@@ -91,7 +91,7 @@ fn first_confirmed(
     judge: &DriverJudge,
     case: &Case,
     failure: &Failure,
-    narrator: &dyn Narrator,
+    reporter: &dyn Reporter,
 ) -> Result<Confirmed<Baseline>, Problem> {
     let case = if failure.needs_no_kernel { empty_case(case) } else { case.clone() };
     let prediction =
@@ -100,7 +100,7 @@ fn first_confirmed(
     let mut start = Confirmed { baseline: Baseline::of(&case, &failure), case };
     if failure.rate.is_flaky() {
         start.baseline = judge.measured(&start, &failure.prediction, failure.rate)?;
-        narrator
+        reporter
             .say(&format!("it shows in {}, so each variant is run until it fails about as often", start.baseline.rate));
     }
     Ok(start)
@@ -112,7 +112,7 @@ fn detect_again(
     state: &State,
     case: &Case,
     settings: &Settings,
-    narrator: &dyn Narrator,
+    reporter: &dyn Reporter,
 ) -> anyhow::Result<Detection> {
     settings.launch.check_options(&case.launch.options).context("cannot resume")?;
     let asked = settings.query.oracle;
@@ -121,7 +121,7 @@ fn detect_again(
     else {
         bail!("cannot resume: the oracle has changed\nRestore it, or start again with --force.");
     };
-    narrator.say(&format!("resuming from {} tokens", case.size().tokens));
+    reporter.say(&format!("resuming from {} tokens", case.size().tokens));
     let runs = settings.query.runs.max(if state.rate.is_flaky() { RUNS_TO_RESUME } else { 1 });
     // The run that saved it may have been told to allow a fault. The search then tries to cut it.
     let query = Query { oracle: Some(signature.oracle), runs, allows_faults: true, ..settings.query.clone() };
@@ -140,10 +140,10 @@ fn detect_again(
     }
 }
 
-fn usable_jobs(sides: &Sides, case: &Case, wanted: usize, narrator: &dyn Narrator) -> usize {
+fn usable_jobs(sides: &Sides, case: &Case, wanted: usize, reporter: &dyn Reporter) -> usize {
     let room = sides.room_for_jobs(case).unwrap_or(wanted);
     if room < wanted {
-        narrator.say(&format!("note: the device has memory for {room} jobs, not {wanted}"));
+        reporter.say(&format!("note: the device has memory for {room} jobs, not {wanted}"));
     }
     wanted.min(room)
 }
@@ -163,7 +163,7 @@ impl DriverTester<'_> {
     fn find_cause(
         &self,
         case: &Case,
-        Facts { failure, needed, shows_in_trials, .. }: &Facts,
+        FinalFacts { failure, needed, shows_in_trials, .. }: &FinalFacts,
     ) -> Result<Findings, Problem> {
         let Job { settings, started, .. } = self.job;
         let has_time = self.job.end().is_none_or(|end| end > Instant::now() + Timeouts::SHORTEST_CAUSE);
@@ -173,7 +173,7 @@ impl DriverTester<'_> {
         }
         let sides = self.judge.sides;
         let mut findings = cause::find(&CauseSearch {
-            setup: sides,
+            sides: sides,
             result: Failing { case, failure },
             original: self.original,
             shows_in_trials: *shows_in_trials,
@@ -217,17 +217,21 @@ impl Judge for DriverTester<'_> {
         DriverJudge::is_cheap(reason)
     }
 
-    fn observe(&self, baseline: &Baseline, case: &Case, watch: Watch) -> Observations {
+    fn observe(&self, baseline: &Baseline, case: &Case, watch: ObservationLevel) -> Observations {
         self.judge.observe(baseline, case, watch)
     }
 
-    fn recalibrate(&self, confirmed: &Confirmed<Baseline>, symptom: Symptom) -> Result<Option<Baseline>, Problem> {
+    fn recalibrate(
+        &self,
+        confirmed: &Confirmed<Baseline>,
+        symptom: BaselineWarning,
+    ) -> Result<Option<Baseline>, Problem> {
         self.judge.recalibrate(confirmed, symptom)
     }
 }
 
 impl Tester for DriverTester<'_> {
-    type Facts = Facts;
+    type Facts = FinalFacts;
 
     fn rate(baseline: &Baseline) -> Rate {
         baseline.rate
@@ -263,7 +267,7 @@ impl Tester for DriverTester<'_> {
         }
         let clean = cut::without_flaws(&self.judge, confirmed)?;
         if clean.is_some() {
-            self.job.narrator.say("the failure still shows with the kernel's faults and gaps cut away, so all from here on is checked in full");
+            self.job.reporter.say("the failure still shows with the kernel's faults and gaps cut away, so all from here on is checked in full");
         }
         Ok(clean)
     }
@@ -272,7 +276,7 @@ impl Tester for DriverTester<'_> {
         &self,
         confirmed: &Confirmed<Baseline>,
         last_runs: Option<&LastRuns>,
-    ) -> Result<Option<Verified<Facts>>, Problem> {
+    ) -> Result<Option<Verified<FinalFacts>>, Problem> {
         let verifier = Verifier {
             judge: self.judge,
             jobs: self.jobs,
@@ -285,15 +289,15 @@ impl Tester for DriverTester<'_> {
 
     fn explain(
         &self,
-        Verified { case, facts, .. }: Verified<Facts>,
+        Verified { case, facts, .. }: Verified<FinalFacts>,
         notes: Notes,
     ) -> Result<Option<Evidence>, Problem> {
         let findings = self.find_cause(&case, &facts)?;
-        let Facts { failure, sides, needed, waited, repro, .. } = facts;
+        let FinalFacts { failure, sides, needed, waited, repro, .. } = facts;
         let settings = needed.iter().map(|setting| Disclosure::shown(setting, true));
         let first_wrong = failure.differences.sample.first();
         Ok(Some(Evidence {
-            working: first_wrong.and_then(|wrong| self.judge.sides.guard().working(&case, wrong)),
+            value_trace: first_wrong.and_then(|wrong| self.judge.sides.guard().value_trace(&case, wrong)),
             device: self.judge.sides.side(failure.side()).device().clone(),
             kept: self.job.settings.anonymize.then(|| settings.chain(notes.kept).collect()),
             original: self.extent,

@@ -7,19 +7,19 @@ use anyhow::Context;
 
 use super::job::Job;
 use super::tester::{Tester, Verified};
-use super::{Ending, Settings, stages};
+use super::{ReductionEnding, Settings, stages};
 use crate::case::Case;
 use crate::check::{ScriptBaseline, ScriptJudge};
 use crate::engine::{Confirmed, Decision, Judge};
-use crate::events::{Narrator, timed};
-use crate::input::Reads;
+use crate::events::{Reporter, timed};
+use crate::input::InputFiles;
 use crate::launch::Launch;
 use crate::oracle::Rate;
 use crate::output::{Destination, Question, State};
 use crate::problem::Problem;
-use crate::report::{Answer, Conclusion};
+use crate::report::{Conclusion, VerdictName};
 use crate::sides::{Builds, ScriptSide};
-use crate::source::{SourceFile, Text, preprocess};
+use crate::source::{MappedText, SourceFile, preprocess};
 use crate::syntax::Language;
 
 /// As many as a driver's result gets.
@@ -30,17 +30,17 @@ pub(crate) fn reduce_by_script(
     file: &SourceFile,
     settings: &Settings,
     destination: &Destination,
-    narrator: &dyn Narrator,
-) -> anyhow::Result<Ending> {
+    reporter: &dyn Reporter,
+) -> anyhow::Result<ReductionEnding> {
     let content = std::fs::read(script).with_context(|| format!("cannot read {}", script.display()))?;
     let script = which::which(std::path::absolute(script)?)
         .with_context(|| format!("{} is not executable; try chmod +x", script.display()))?;
     let started = Instant::now();
-    let mut reads = Reads::new(file, &settings.launch);
+    let mut reads = InputFiles::new(file, &settings.launch);
     reads.add_script(&script);
     reads.definitions.clone_from(&settings.launch.options.definitions);
     let expanded = expanded(file, settings, &mut reads.included);
-    let job = Job::open(started, file, reads, settings, destination, narrator)?;
+    let job = Job::open(started, file, reads, settings, destination, reporter)?;
     let question = Question::ByScript { source: &file.text, script: &content };
     let resumed = job.folder.resumed(&question, file.language())?;
     let mut case = resumed
@@ -54,10 +54,14 @@ pub(crate) fn reduce_by_script(
         .map_or("kernel.cl".into(), |name| name.to_string_lossy().into_owned());
     let judge = ScriptJudge { script: ScriptSide::new(script, name.clone(), &settings.sides.tested) };
     let baseline =
-        match timed(narrator, "detect", || judge.baseline(&case, settings.query.runs, settings.sides.timeouts))? {
+        match timed(reporter, "detect", || judge.baseline(&case, settings.query.runs, settings.sides.timeouts))? {
             Ok(baseline) => baseline,
             Err(outcome) => {
-                return Ok(Ending::NothingToReduce(refusal(&name, &outcome.diagnostics, judge.builds().sent as u32)));
+                return Ok(ReductionEnding::NothingToReduce(refusal(
+                    &name,
+                    &outcome.diagnostics,
+                    judge.builds().sent as u32,
+                )));
             }
         };
     if let Some(expanded) = expanded.filter(|_| resumed.is_none()).map(|text| case.with_source(text.source))
@@ -70,7 +74,7 @@ pub(crate) fn reduce_by_script(
 }
 
 /// A host program is left as it is: its system headers would swamp it.
-fn expanded(file: &SourceFile, settings: &Settings, included: &mut Vec<PathBuf>) -> Option<Text> {
+fn expanded(file: &SourceFile, settings: &Settings, included: &mut Vec<PathBuf>) -> Option<MappedText> {
     let options = &settings.launch.options;
     if file.language() != Language::OpenCl || !file.needs_preprocessing(options) {
         return None;
@@ -83,7 +87,7 @@ fn refusal(name: &str, printed: &str, runs: u32) -> Conclusion {
     details.reverse();
     details.push(format!("The script is run with no arguments in a new folder that holds only {name}, and must exit 0 while the failure shows."));
     let reason = format!("the script does not accept the original, in {runs} runs");
-    Conclusion { reproduced: Some(Rate { hits: 0, runs }), ..Conclusion::new(Answer::NoFailure, reason, details) }
+    Conclusion { reproduced: Some(Rate { hits: 0, runs }), ..Conclusion::new(VerdictName::NoFailure, reason, details) }
 }
 
 impl Tester for ScriptJudge {

@@ -12,7 +12,7 @@ use crate::oracle::Status;
 use crate::problem::Problem;
 use crate::syntax::{Kind, Node, Role, Space, Type};
 
-const MOST_CUTS: usize = 24;
+const MAX_CUTS: usize = 24;
 
 /// How much to take around a finding.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +29,7 @@ pub(super) fn without_flaws(
     let mut tried = Vec::new();
     for depth in [Depth::Value(1), Depth::Value(0), Depth::Statement] {
         let (mut cut, mut prediction) = (case.clone(), judge.predict(baseline, case)?);
-        for _ in 0..MOST_CUTS {
+        for _ in 0..MAX_CUTS {
             let edit: Edit = prediction.findings().filter_map(|finding| edit_for(&cut, finding, depth)).collect();
             if edit.is_empty() {
                 break;

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::Settings;
-use crate::events::Narrator;
-use crate::input::Reads;
+use crate::events::Reporter;
+use crate::input::InputFiles;
 use crate::oracle::Timeouts;
 use crate::os;
 use crate::output::{Destination, Folder};
@@ -12,10 +12,10 @@ use crate::source::SourceFile;
 
 pub(super) struct Job<'a> {
     pub file: &'a SourceFile,
-    pub reads: Reads,
+    pub reads: InputFiles,
     pub settings: &'a Settings,
     pub folder: Folder,
-    pub narrator: &'a dyn Narrator,
+    pub reporter: &'a dyn Reporter,
     pub started: Instant,
     pub time_limit: Option<Duration>,
     _tidying: os::Tidying,
@@ -25,19 +25,19 @@ impl<'a> Job<'a> {
     pub fn open(
         started: Instant,
         file: &'a SourceFile,
-        reads: Reads,
+        reads: InputFiles,
         settings: &'a Settings,
         destination: &Destination,
-        narrator: &'a dyn Narrator,
+        reporter: &'a dyn Reporter,
     ) -> anyhow::Result<Job<'a>> {
         let folder = Folder::open(destination, settings.existing, &reads)?;
-        reads.warning().iter().for_each(|warning| narrator.say(&format!("note: {warning}")));
+        reads.warning().iter().for_each(|warning| reporter.say(&format!("note: {warning}")));
         Ok(Job {
             file,
             reads,
             settings,
             folder,
-            narrator,
+            reporter,
             started,
             time_limit: settings.time_limit,
             _tidying: os::Tidying::begin(),

@@ -21,5 +21,5 @@ mod tests;
 
 pub(crate) use by_driver::{Loaded, reduce};
 pub(crate) use by_script::reduce_by_script;
-pub(crate) use publish::Ending;
+pub(crate) use publish::ReductionEnding;
 pub(crate) use settings::{Settings, default_jobs};

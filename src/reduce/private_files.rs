@@ -43,7 +43,7 @@ pub(super) fn replace<T: Tester>(
     }
     for path in replaced {
         let path = path.display();
-        job.narrator.say(&format!(
+        job.reporter.say(&format!(
             "note: {path} is hidden or outside the kernel's folder, so stand-ins take the place of its content"
         ));
     }

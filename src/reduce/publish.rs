@@ -5,12 +5,12 @@ use super::search::Searcher;
 use super::tester::{Outline, Tester};
 use crate::case::Case;
 use crate::engine::Stopped;
-use crate::input::Reads;
+use crate::input::InputFiles;
 use crate::oracle::{Rate, Signature, Which};
 use crate::output::State;
-use crate::report::{self, Cause, Conclusion, Evidence, Extent, Summary};
+use crate::report::{self, CauseSummary, Conclusion, Evidence, Extent, Summary};
 
-pub(crate) enum Ending {
+pub(crate) enum ReductionEnding {
     NothingToReduce(Conclusion),
     Finished(Box<Finished>),
 }
@@ -22,7 +22,7 @@ pub(crate) struct Finished {
     /// Why the result may not be a driver's bug.
     pub warning: Option<&'static str>,
     pub tracker: Option<&'static str>,
-    pub reads: Reads,
+    pub reads: InputFiles,
 }
 
 /// What the stages before have come to.
@@ -94,7 +94,7 @@ fn summary<T: Tester>(
         stopped: result.stopped,
         guard,
         reproduced: result.rate,
-        cause: evidence.map(|evidence| Cause::of(&evidence.findings)).unwrap_or_default(),
+        cause: evidence.map(|evidence| CauseSummary::of(&evidence.findings)).unwrap_or_default(),
         passes: effort.passes.clone(),
     }
 }

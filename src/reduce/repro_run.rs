@@ -7,8 +7,8 @@ use crate::report::{ReproRun, Reproducer};
 use crate::sides::{Sides, run_reproducer};
 use crate::worker::Fate;
 
-pub(super) fn try_repro(reproducer: Reproducer, setup: &Sides) -> Result<ReproRun, Problem> {
-    let Some(side) = setup.side(reproducer.failure.side()).driver().map(|side| &side.spec) else {
+pub(super) fn try_repro(reproducer: Reproducer, sides: &Sides) -> Result<ReproRun, Problem> {
+    let Some(side) = sides.side(reproducer.failure.side()).driver().map(|side| &side.spec) else {
         return Ok(ReproRun::NotRun("it has not been run: the side that fails is no driver"));
     };
     let Some(compiler) = ["cc", "gcc", "clang"].into_iter().find_map(|name| which::which(name).ok()) else {
@@ -32,7 +32,7 @@ pub(super) fn try_repro(reproducer: Reproducer, setup: &Sides) -> Result<ReproRu
     }
     // The program picks its own device, and sets all of its environment that is not particular to this machine.
     let env = reproducer.sides.of(reproducer.failure.side()).local_env.clone();
-    let outcome = run_reproducer(folder.path().join("repro.exe"), side.driver.clone(), env, setup.timeouts.repro())?;
+    let outcome = run_reproducer(folder.path().join("repro.exe"), side.driver.clone(), env, sides.timeouts.repro())?;
     let crashes = reproducer.failure.signature.oracle.kills_process;
     Ok(match outcome.fate {
         Fate::Failed { code, .. } if code == 1 || (crashes && code != 2) => ReproRun::Showed,

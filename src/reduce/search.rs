@@ -6,16 +6,16 @@ use std::time::Duration;
 use super::job::Job;
 use super::tester::Tester;
 use crate::case::Case;
-use crate::engine::{self, Accounts, Confirmed, Decision, Stopped, Watcher};
+use crate::engine::{self, Confirmed, Decision, PassCosts, Stopped, Watcher};
 use crate::events::Event;
 use crate::oracle::{Reason, Signature};
 use crate::output::{Effort, State};
 use crate::problem::Problem;
-use crate::report::{self, Files};
+use crate::report::{self, NamedFiles};
 use crate::{os, passes};
 
 /// They are by-products, and their names have one digit.
-const MOST_OTHER_CRASHES: usize = 3;
+const MAX_OTHER_CRASHES: usize = 3;
 
 pub(super) struct Searched<T: Tester> {
     /// The start, and each confirmed case after it.
@@ -49,7 +49,7 @@ impl<'a, T: Tester> Searcher<'a, T> {
     }
 
     /// The state as it stands, with this run's effort added to that of earlier ones.
-    pub fn state(&self, baseline: &T::Baseline, accounts: &Accounts) -> State {
+    pub fn state(&self, baseline: &T::Baseline, accounts: &PassCosts) -> State {
         let (earlier, builds) = (&self.state.effort, self.tester.builds());
         let effort = Effort {
             seconds: earlier.seconds + self.job.started.elapsed().as_secs_f64(),
@@ -69,7 +69,7 @@ impl<'a, T: Tester> Searcher<'a, T> {
         if !self.has_jobs() {
             return Ok(Searched { confirmed: vec![start], last_runs: None, stopped: Stopped::Fixpoint });
         }
-        self.confirmed(&start, &Accounts::new())?;
+        self.confirmed(&start, &PassCosts::new())?;
         let mut reduction = engine::reduce(start, passes::ALL, self.tester, self.jobs, self)?;
         self.state.effort.passes = added(std::mem::take(&mut self.state.effort.passes), &reduction.accounts);
         if let Some((best, last)) = reduction.unconfirmed.zip(reduction.confirmed.last()) {
@@ -80,31 +80,31 @@ impl<'a, T: Tester> Searcher<'a, T> {
 
     /// After an interrupt, the search's best case gets a few seconds to be confirmed.
     fn salvage(&self, last: &Confirmed<T::Baseline>, best: Case) -> Option<Confirmed<T::Baseline>> {
-        let (tokens, narrator) = (best.size().tokens, self.job.narrator);
-        narrator.say(&format!("interrupted; confirming the best case, of {tokens} tokens (Ctrl-C again skips that)"));
+        let (tokens, reporter) = (best.size().tokens, self.job.reporter);
+        reporter.say(&format!("interrupted; confirming the best case, of {tokens} tokens (Ctrl-C again skips that)"));
         let why = match os::with_grace(|| self.tester.confirm(&last.baseline, &best)) {
             Ok(Decision::Accept(baseline)) => return Some(Confirmed { case: best, baseline }),
             Ok(_) => "did not fail again in a fresh process".into(),
             Err(Problem::Interrupted) => "could not be confirmed in time".into(),
             Err(problem) => format!("could not be confirmed ({problem})"),
         };
-        narrator.say(&format!("note: that case {why}, so the saved one has {} tokens", last.case.size().tokens));
+        reporter.say(&format!("note: that case {why}, so the saved one has {} tokens", last.case.size().tokens));
         None
     }
 
-    pub fn save(&self, state: &State, case: &Case, more: Files) -> anyhow::Result<()> {
-        self.job.folder.save(state, case, more, self.job.narrator)?;
+    pub fn save(&self, state: &State, case: &Case, more: NamedFiles) -> anyhow::Result<()> {
+        self.job.folder.save(state, case, more, self.job.reporter)?;
         self.saved.set(case.size().tokens);
-        self.job.narrator.log(&Event::Saved { tokens: self.saved.get() });
+        self.job.reporter.log(&Event::Saved { tokens: self.saved.get() });
         Ok(())
     }
 
     /// Their files. The user is told of each.
-    pub fn other_crashes(&self) -> Files {
+    pub fn other_crashes(&self) -> NamedFiles {
         let files = |(index, (signature, case)): (usize, &(Signature, Case))| {
             let stem = format!("other-crash-{}", index + 1);
             self.job
-                .narrator
+                .reporter
                 .say(&format!("note: a variant met another crash, kept unreduced as {stem}.cl: {signature}"));
             report::case_files(&stem, &case.formatted(), true)
         };
@@ -119,7 +119,7 @@ impl<'a, T: Tester> Searcher<'a, T> {
             Some(index) if case.size() < self.other_crashes[index].1.size() => {
                 self.other_crashes[index].1 = case.without_tree()
             }
-            None if self.other_crashes.len() < MOST_OTHER_CRASHES => {
+            None if self.other_crashes.len() < MAX_OTHER_CRASHES => {
                 self.other_crashes.push((signature.clone(), case.without_tree()))
             }
             _ => {}
@@ -127,7 +127,7 @@ impl<'a, T: Tester> Searcher<'a, T> {
     }
 }
 
-fn added(mut total: Accounts, more: &Accounts) -> Accounts {
+fn added(mut total: PassCosts, more: &PassCosts) -> PassCosts {
     more.iter().for_each(|(pass, account)| *total.entry(pass.clone()).or_default() += account);
     total
 }
@@ -138,7 +138,7 @@ impl<T: Tester> Watcher<T> for Searcher<'_, T> {
         if self.sizes.last().is_none_or(|last| tokens * 3 < *last) {
             self.sizes.push(tokens);
         }
-        self.job.narrator.status(&|| {
+        self.job.reporter.status(&|| {
             let earlier: String =
                 self.sizes.iter().filter(|size| **size > tokens).map(|size| format!("{size} > ")).collect();
             format!("searching: {earlier}{tokens} tokens, {} saved; {variants} variants, pass {pass}", self.saved.get())
@@ -152,7 +152,7 @@ impl<T: Tester> Watcher<T> for Searcher<'_, T> {
             Decision::Inconclusive(reason) => ("inconclusive", Some(reason)),
         };
         let tokens = crate::syntax::token::count(variant.source());
-        self.job.narrator.log(&Event::Variant { pass, tokens, decision, reason, seconds: time.as_secs_f64() });
+        self.job.reporter.log(&Event::Variant { pass, tokens, decision, reason, seconds: time.as_secs_f64() });
         if let Some(Reason::OtherFailure { signature, is_valid: true }) = reason
             && signature.is_compiler_crash()
         {
@@ -160,7 +160,7 @@ impl<T: Tester> Watcher<T> for Searcher<'_, T> {
         }
     }
 
-    fn confirmed(&mut self, confirmed: &Confirmed<T::Baseline>, accounts: &Accounts) -> anyhow::Result<()> {
+    fn confirmed(&mut self, confirmed: &Confirmed<T::Baseline>, accounts: &PassCosts) -> anyhow::Result<()> {
         self.save(&self.state(&confirmed.baseline, accounts), &self.tester.presented(confirmed), Vec::new())
     }
 

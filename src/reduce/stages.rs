@@ -4,7 +4,7 @@ use anyhow::bail;
 
 use super::anonymize::{Anonymized, anonymize};
 use super::job::Job;
-use super::publish::{Ending, Final, publish};
+use super::publish::{Final, ReductionEnding, publish};
 use super::search::{Searched, Searcher};
 use super::tester::{Notes, Tester, Verified};
 use super::{private_files, trim};
@@ -14,42 +14,51 @@ use crate::output::{State, migrations};
 use crate::problem::Problem;
 use crate::{report, source};
 
-type Known<T> = Confirmed<<T as crate::engine::Judge>::Baseline>;
+type FailingCase<T> = Confirmed<<T as crate::engine::Judge>::Baseline>;
 
 /// From a case that is known to fail to the saved result. With no `jobs` there is nothing to search.
 pub(super) fn run<T: Tester>(
     job: &Job,
     tester: &T,
-    start: Known<T>,
+    start: FailingCase<T>,
     state: State,
     jobs: usize,
-) -> anyhow::Result<Ending> {
+) -> anyhow::Result<ReductionEnding> {
     let start = prepare(job, tester, start, &state)?;
     let jobs = jobs.min(source::max_variants(start.case.size().tokens));
     let mut searcher = Searcher::new(job, tester, state, jobs);
     let settled = settle(job, tester, start, &mut searcher)?;
     let result = explain(job, tester, settled)?;
-    let finished = timed(job.narrator, "save", || publish(job, tester, &searcher, result))?;
-    Ok(Ending::Finished(Box::new(finished)))
+    let finished = timed(job.reporter, "save", || publish(job, tester, &searcher, result))?;
+    Ok(ReductionEnding::Finished(Box::new(finished)))
 }
 
 /// All of this comes before the first save, so that nothing private is ever written.
-fn prepare<T: Tester>(job: &Job, tester: &T, mut start: Known<T>, state: &State) -> anyhow::Result<Known<T>> {
+fn prepare<T: Tester>(
+    job: &Job,
+    tester: &T,
+    mut start: FailingCase<T>,
+    state: &State,
+) -> anyhow::Result<FailingCase<T>> {
     if job.reads.has_private() && migrations::may_hold_private_content(state) {
         start = private_files::replace(job, tester, start)?;
     }
-    let start = timed(job.narrator, "cut", || tester.cut(&start))?.unwrap_or(start);
+    let start = timed(job.reporter, "cut", || tester.cut(&start))?.unwrap_or(start);
     let start = trim::options(tester, start)?;
     let Some(Anonymized { confirmed, kept }) = anonymized(job, tester, &start)? else {
         bail!(Problem::Undecided("the failure did not show again, so the kernel cannot be anonymized".into()));
     };
-    report::kept_sentence(&kept).iter().for_each(|sentence| job.narrator.say(&format!("note: {sentence}")));
+    report::kept_sentence(&kept).iter().for_each(|sentence| job.reporter.say(&format!("note: {sentence}")));
     Ok(confirmed)
 }
 
-fn anonymized<T: Tester>(job: &Job, tester: &T, known: &Known<T>) -> Result<Option<Anonymized<T::Baseline>>, Problem> {
+fn anonymized<T: Tester>(
+    job: &Job,
+    tester: &T,
+    known: &FailingCase<T>,
+) -> Result<Option<Anonymized<T::Baseline>>, Problem> {
     match job.settings.anonymize {
-        true => timed(job.narrator, "anonymize", || anonymize(tester, known)),
+        true => timed(job.reporter, "anonymize", || anonymize(tester, known)),
         false => Ok(Some(Anonymized { confirmed: known.clone(), kept: Vec::new() })),
     }
 }
@@ -57,7 +66,7 @@ fn anonymized<T: Tester>(job: &Job, tester: &T, known: &Known<T>) -> Result<Opti
 enum Settled<T: Tester> {
     Verified(Passed<T>, Stopped),
     /// With the last case that was confirmed.
-    Interrupted(Known<T>),
+    Interrupted(FailingCase<T>),
 }
 
 /// A case that has passed the final check.
@@ -73,12 +82,12 @@ struct Passed<T: Tester> {
 fn settle<T: Tester>(
     job: &Job,
     tester: &T,
-    mut start: Known<T>,
+    mut start: FailingCase<T>,
     searcher: &mut Searcher<T>,
 ) -> anyhow::Result<Settled<T>> {
     let mut is_distrusted = false;
     loop {
-        let searched = timed(job.narrator, "search", || searcher.search(start))?;
+        let searched = timed(job.reporter, "search", || searcher.search(start))?;
         let passed = match conclude(job, tester, &searched) {
             Ok(Next::Passed(passed)) => passed,
             Ok(Next::SearchFrom(clean)) => {
@@ -91,7 +100,7 @@ fn settle<T: Tester>(
         let Passed { verified, baseline, has_gone_back, .. } = &passed;
         if *has_gone_back {
             let tokens = verified.case.size().tokens;
-            job.narrator.say(&format!("note: the smallest case failed that test; going back to {tokens} tokens"));
+            job.reporter.say(&format!("note: the smallest case failed that test; going back to {tokens} tokens"));
         }
         // Until a failure is known to be flaky, each miss is taken for final.
         let is_newly_flaky = verified.rate.is_flaky() && !T::rate(baseline).is_flaky();
@@ -111,7 +120,7 @@ fn settle<T: Tester>(
 
 enum Next<T: Tester> {
     Passed(Passed<T>),
-    SearchFrom(Known<T>),
+    SearchFrom(FailingCase<T>),
 }
 
 fn conclude<T: Tester>(job: &Job, tester: &T, searched: &Searched<T>) -> Result<Next<T>, Problem> {
@@ -123,8 +132,8 @@ fn conclude<T: Tester>(job: &Job, tester: &T, searched: &Searched<T>) -> Result<
     if has_shrunk && let Some(clean) = tester.cut(searched.best())? {
         return Ok(Next::SearchFrom(clean));
     }
-    job.narrator.say("testing the result in fresh processes, and gathering evidence");
-    timed(job.narrator, "final-check", || last_to_pass(job, tester, searched))?.map(Next::Passed).ok_or_else(|| {
+    job.reporter.say("testing the result in fresh processes, and gathering evidence");
+    timed(job.reporter, "final-check", || last_to_pass(job, tester, searched))?.map(Next::Passed).ok_or_else(|| {
         let folder = job.folder.path().display();
         Problem::Undecided(format!(
             "the failure no longer shows, even with the kernel that first showed it; do not trust {folder}"
@@ -155,7 +164,7 @@ fn last_to_pass<T: Tester>(job: &Job, tester: &T, searched: &Searched<T>) -> Res
 }
 
 fn explain<T: Tester>(job: &Job, tester: &T, settled: Settled<T>) -> Result<Final<T::Baseline>, Problem> {
-    let unverified = |known: Known<T>| Final {
+    let unverified = |known: FailingCase<T>| Final {
         case: tester.presented(&known),
         rate: Some(T::rate(&known.baseline)).filter(|rate| rate.is_flaky()).unwrap_or(crate::oracle::Rate::ALWAYS),
         baseline: known.baseline,
@@ -170,7 +179,7 @@ fn explain<T: Tester>(job: &Job, tester: &T, settled: Settled<T>) -> Result<Fina
     let case = verified.case.clone();
     let rate = verified.rate;
     let notes = Notes { kept: kept.clone(), is_cut_short: stopped == Stopped::TimeLimit };
-    match timed(job.narrator, "explain", || tester.explain(verified, notes)) {
+    match timed(job.reporter, "explain", || tester.explain(verified, notes)) {
         Err(Problem::Interrupted) => Ok(unverified(Confirmed { case, baseline })),
         evidence => Ok(Final { case, baseline, rate, stopped, kept, evidence: evidence? }),
     }

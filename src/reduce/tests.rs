@@ -5,20 +5,20 @@ use std::sync::{Arc, Mutex};
 use super::publish::Finished;
 use super::*;
 use crate::check::Query;
-use crate::events::{Event, Narrator};
+use crate::events::{Event, Reporter};
 use crate::input::Input;
 use crate::oracle::Status;
 use crate::output::Destination;
-use crate::report::Answer;
+use crate::report::VerdictName;
 use crate::sides::fake::*;
 use crate::sides::{Side, SideSettings, Sides};
 use crate::source::SourceFile;
 use crate::worker::{Fate, Outcome, Phase};
 
 #[derive(Default)]
-struct Notes(Mutex<Vec<String>>);
+struct Transcript(Mutex<Vec<String>>);
 
-impl Narrator for Notes {
+impl Reporter for Transcript {
     fn say(&self, text: &str) {
         self.0.lock().unwrap().push(text.into());
     }
@@ -28,16 +28,16 @@ impl Narrator for Notes {
     }
 }
 
-struct Reduced {
-    ending: Ending,
+struct TestReduction {
+    ending: ReductionEnding,
     folder: tempfile::TempDir,
     notes: String,
 }
 
-impl Reduced {
+impl TestReduction {
     #[track_caller]
     fn finished(&self) -> &Finished {
-        let Ending::Finished(finished) = &self.ending else { panic!("nothing was reduced:\n{}", self.notes) };
+        let ReductionEnding::Finished(finished) = &self.ending else { panic!("nothing was reduced:\n{}", self.notes) };
         finished
     }
 
@@ -56,8 +56,8 @@ impl Settings {
     }
 }
 
-fn reduced(setup: &Sides, body: &str, allows_faults: bool) -> Reduced {
-    let (folder, notes) = (tempfile::tempdir().unwrap(), Notes::default());
+fn reduced(sides: &Sides, body: &str, allows_faults: bool) -> TestReduction {
+    let (folder, notes) = (tempfile::tempdir().unwrap(), Transcript::default());
     std::fs::write(folder.path().join("k.cl"), source(body)).unwrap();
     std::fs::write(folder.path().join("k.toml"), LAUNCH).unwrap();
     let settings = Settings { query: Query { allows_faults, ..Query::default() }, ..Settings::for_fakes() };
@@ -66,9 +66,9 @@ fn reduced(setup: &Sides, body: &str, allows_faults: bool) -> Reduced {
         Destination { path: folder.path().join("out"), is_named: true },
     );
     let input = Input::load(&file, &settings.launch, None, &notes).unwrap();
-    let loaded = Loaded { file, input, sides: setup.clone(), detection: None };
+    let loaded = Loaded { file, input, sides: sides.clone(), detection: None };
     let ending = reduce(loaded, std::time::Instant::now(), &settings, &destination, &notes).unwrap();
-    Reduced { ending, folder, notes: notes.0.into_inner().unwrap().join("\n") }
+    TestReduction { ending, folder, notes: notes.0.into_inner().unwrap().join("\n") }
 }
 
 fn wrong_hadd() -> FakeSide {
@@ -79,7 +79,7 @@ const NOISY: &str = "int total = 0; for (int i = 0; i < n; i++) total += i * g; 
 
 #[test]
 fn a_kernel_that_is_wrong_at_both_levels_is_reduced_with_one_driver() {
-    let result = reduced(&setup(wrong_hadd(), wrong_hadd()), NOISY, false);
+    let result = reduced(&sides_of(wrong_hadd(), wrong_hadd()), NOISY, false);
     let Finished { summary, warning, .. } = result.finished();
     assert!(
         summary.reduced.tokens <= 22 && summary.guard == Status::Clean && warning.is_none(),
@@ -102,7 +102,7 @@ fn a_kernel_that_is_wrong_at_both_levels_is_reduced_with_one_driver() {
 fn a_gap_is_cut_before_the_search() {
     let tested = FakeSide { misreads: vec![(" hadd (", " rhadd ("), ("vendor_wait ( )", "0")], ..FakeSide::sound() };
     let result = reduced(
-        &setup(tested, FakeSide::misreading("vendor_wait ( )", "0")),
+        &sides_of(tested, FakeSide::misreading("vendor_wait ( )", "0")),
         &format!("vendor_wait(); {NOISY}"),
         false,
     );
@@ -116,17 +116,19 @@ fn a_gap_is_cut_before_the_search() {
 fn faults_are_cut_only_when_that_is_asked_for() {
     let tested =
         FakeSide { misreads: vec![(" hadd (", " rhadd ("), ("INT_MAX", "0"), ("99", "0")], ..FakeSide::sound() };
-    let setup = setup(tested, FakeSide { misreads: vec![("INT_MAX", "0"), ("99", "0")], ..FakeSide::sound() });
+    let sides = sides_of(tested, FakeSide { misreads: vec![("INT_MAX", "0"), ("99", "0")], ..FakeSide::sound() });
     let body = format!("f[g] = INT_MAX + n; f[g + 99] = 1; {NOISY}");
-    let Ending::NothingToReduce(conclusion) = reduced(&setup, &body, false).ending else { panic!("it was reduced") };
-    assert_eq!((conclusion.verdict, conclusion.sides_differ), (Answer::KernelFault, Some(true)));
-    assert_eq!(reduced(&setup, &body, true).finished().summary.guard, Status::Clean);
+    let ReductionEnding::NothingToReduce(conclusion) = reduced(&sides, &body, false).ending else {
+        panic!("it was reduced")
+    };
+    assert_eq!((conclusion.verdict, conclusion.sides_differ), (VerdictName::KernelFault, Some(true)));
+    assert_eq!(reduced(&sides, &body, true).finished().summary.guard, Status::Clean);
 }
 
 #[test]
 fn a_result_that_is_not_clean_says_so_first() {
     let tested = FakeSide::failing("vendor_wait(", crash(Phase::Launch, ""));
-    let result = reduced(&setup(tested, FakeSide::sound()), &format!("vendor_wait(); {NOISY}"), false);
+    let result = reduced(&sides_of(tested, FakeSide::sound()), &format!("vendor_wait(); {NOISY}"), false);
     assert!(result.finished().warning.is_some() && result.finished().summary.guard == Status::Partial);
     assert!(
         result.read("report.md").lines().nth(2).unwrap().starts_with("**This is not known to be a driver's bug.**")
@@ -139,7 +141,7 @@ fn what_only_warm_workers_show_is_taken_back() {
         let is_real = case.source().contains("hadd") && case.source().contains("for");
         (is_real || (!purpose.is_proof() && case.source().contains("hadd"))).then(|| crash(Phase::Launch, ""))
     });
-    let source = reduced(&setup(tested, FakeSide::sound()), NOISY, false).read("reduced.cl");
+    let source = reduced(&sides_of(tested, FakeSide::sound()), NOISY, false).read("reduced.cl");
     assert!(source.contains("hadd") && source.contains("for") && !source.contains("total += i * g"), "{source}");
 }
 
@@ -151,7 +153,7 @@ fn the_last_confirmation_serves_the_final_check() {
         noted.lock().unwrap().extend(purpose.is_proof().then(|| case.source().to_owned()));
         case.source().contains("hadd").then(|| crash(Phase::Launch, ""))
     });
-    let result = reduced(&setup(bug, FakeSide::sound()), NOISY, false);
+    let result = reduced(&sides_of(bug, FakeSide::sound()), NOISY, false);
     assert_eq!(fresh.lock().unwrap().iter().filter(|source| **source == result.read("reduced.cl")).count(), 2);
     assert!(result.read("report.md").contains("2 of 2 fresh runs"));
 }
@@ -160,7 +162,7 @@ fn the_last_confirmation_serves_the_final_check() {
 fn values_that_garbage_could_pass_for_must_be_right_in_a_new_process() {
     let result_with = |reference| {
         let tested = FakeSide::misreading(" min (", " max (");
-        reduced(&setup(tested, reference), "o[g + 4] = n; o[g] = min(n, 1);", false).read("reduced.cl")
+        reduced(&sides_of(tested, reference), "o[g + 4] = n; o[g] = min(n, 1);", false).read("reduced.cl")
     };
     let garbage = FakeSide::misreading(" min (", " 77 + max (");
     let lucky = FakeSide::with(move |case, purpose, limits| {
@@ -180,7 +182,7 @@ fn a_slow_compile_is_reduced_as_that() {
         };
         case.source().contains("hadd").then_some(timed_out)
     });
-    let result = reduced(&setup(tested, FakeSide::sound()), NOISY, false);
+    let result = reduced(&sides_of(tested, FakeSide::sound()), NOISY, false);
     assert!(result.finished().summary.oracle == "slow-compile" && result.finished().summary.reduced.tokens < 20);
     assert!(
         result
@@ -195,7 +197,7 @@ fn a_kind_of_failure_that_only_its_own_file_knows_is_reduced_and_reported() {
         let build_log = if case.source().contains("hadd") { "warning: 3 registers spilled" } else { "" }.into();
         Some(Outcome { build_log, phase: Phase::Launch, ..FakeSide::sound().run(case, purpose, limits).unwrap() })
     });
-    let result = reduced(&setup(tested, FakeSide::sound()), NOISY, false);
+    let result = reduced(&sides_of(tested, FakeSide::sound()), NOISY, false);
     let summary = &result.finished().summary;
     assert!(summary.oracle == "spill" && summary.reduced.tokens < 20, "{}", result.read("reduced.cl"));
     assert!(result.read("report.md").starts_with("# Registers are spilled on"));

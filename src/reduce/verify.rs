@@ -28,7 +28,7 @@ pub(super) struct Verifier<'a> {
 }
 
 /// What the final check has established.
-pub(super) struct Facts {
+pub(super) struct FinalFacts {
     pub failure: Failure,
     pub sides: SidesFacts,
     /// The sides' settings that the failure needs.
@@ -44,12 +44,12 @@ impl Verifier<'_> {
         &self,
         confirmed: &Confirmed<Baseline>,
         last_runs: Option<&LastRuns>,
-    ) -> Result<Option<Verified<Facts>>, Problem> {
+    ) -> Result<Option<Verified<FinalFacts>>, Problem> {
         let result = Confirmed { case: confirmed.case.formatted(), baseline: confirmed.baseline.clone() };
         let Confirmed { case, baseline } = &result;
-        let setup = self.judge.sides;
+        let sides = self.judge.sides;
         let last_runs = last_runs.filter(|last| last.digest == case.digest());
-        let prediction = last_runs.map_or_else(|| setup.guard().predict(case), |last| Ok(last.prediction.clone()))?;
+        let prediction = last_runs.map_or_else(|| sides.guard().predict(case), |last| Ok(last.prediction.clone()))?;
         if self.judge.objection(baseline, case, &prediction).is_some() {
             return Ok(None);
         }
@@ -60,11 +60,11 @@ impl Verifier<'_> {
         let mut failure = baseline.failure(sighting, rate, prediction, self.needs_no_kernel);
 
         let disclosure = Disclosure { needed: self.needed_settings(&result)?, is_anonymous: self.is_anonymous };
-        let sides = SidesFacts::new(setup, &disclosure);
-        let waited = failure.waited(setup.timeouts);
+        let facts = SidesFacts::new(sides, &disclosure);
+        let waited = failure.waited(sides.timeouts);
         let (is_chance, repro) = os::side_by_side(
             || Ok::<_, Problem>(is_reduced && self.judge.was_right_by_chance(case, &failure)?),
-            || try_repro(Reproducer { case, failure: &failure, sides: &sides, waited, culprit: None }, setup),
+            || try_repro(Reproducer { case, failure: &failure, sides: &facts, waited, culprit: None }, sides),
         );
         if is_chance? {
             return Ok(None);
@@ -78,9 +78,9 @@ impl Verifier<'_> {
             rate: failure.rate,
             // Wrong values that only clreduce's own workers show most likely rest on garbage.
             stands_alone: !failure.signature.is_mismatch() || repro != ReproRun::DidNotShow,
-            facts: Facts {
+            facts: FinalFacts {
                 failure,
-                sides,
+                sides: facts,
                 needed: disclosure.needed,
                 waited,
                 repro,
@@ -123,11 +123,11 @@ impl Verifier<'_> {
         let all = Vec::from_iter(Disclosure::negotiable(self.judge.sides));
         let attempt = |kept: &BTreeSet<String>| {
             let is_dropped = |setting: &String| all.contains(setting) && !kept.contains(setting);
-            let setup = self.judge.sides.varied(|spec| {
+            let sides = self.judge.sides.varied(|spec| {
                 spec.env.retain(|(key, value)| !is_dropped(&format!("{key}={value}")));
                 spec.options = spec.options.retaining(|option| !is_dropped(&option.to_string()));
             });
-            match persistently(&DriverJudge { sides: &setup, ..self.judge }, &result.baseline, &result.case) {
+            match persistently(&DriverJudge { sides: &sides, ..self.judge }, &result.baseline, &result.case) {
                 Err(Problem::NoDriver(_)) => Ok(None),
                 other => other,
             }

@@ -8,10 +8,10 @@ use crate::launch::Bytes;
 use crate::syntax::Language;
 
 /// Names and contents.
-pub(crate) type Files = Vec<(String, Bytes)>;
+pub(crate) type NamedFiles = Vec<(String, Bytes)>;
 
 /// A case's data files, then its source and its launch.
-pub(crate) fn case_files(stem: &str, case: &Case, has_launch: bool) -> Files {
+pub(crate) fn case_files(stem: &str, case: &Case, has_launch: bool) -> NamedFiles {
     let written = case.launch.write();
     let extension = if case.language() == Language::C { "c" } else { "cl" };
     let launch = has_launch.then(|| (format!("{stem}.toml"), written.text.into()));
@@ -24,14 +24,14 @@ pub(crate) fn case_files(stem: &str, case: &Case, has_launch: bool) -> Files {
 }
 
 /// The case, `repro.c` and `report.md`, and a zip of them all with the compiler's files.
-pub(crate) fn bundle(evidence: &Evidence) -> anyhow::Result<Files> {
+pub(crate) fn bundle(evidence: &Evidence) -> anyhow::Result<NamedFiles> {
     let mut files = case_files("reduced", &evidence.case, true);
     files.push(("repro.c".into(), Reproducer::of(evidence).text()?.into()));
     files.push(("report.md".into(), markdown::report(evidence)?.into()));
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let from_compiler =
         evidence.findings.files.iter().map(|(name, content)| (format!("compiler/{name}"), content.clone()));
-    for (name, content) in &files.iter().cloned().chain(from_compiler).collect::<Files>() {
+    for (name, content) in &files.iter().cloned().chain(from_compiler).collect::<NamedFiles>() {
         archive.start_file(name, zip::write::SimpleFileOptions::default())?;
         archive.write_all(content)?;
     }

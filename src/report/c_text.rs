@@ -36,7 +36,7 @@ pub(super) fn literal(value: Value, scalar: Scalar) -> String {
 }
 
 /// Data as a C array.
-pub(super) struct Array {
+pub(super) struct CArray {
     pub scalar: Scalar,
     pub length: usize,
     /// The items of an initialiser list, in lines.
@@ -45,9 +45,9 @@ pub(super) struct Array {
     pub rule: Option<String>,
 }
 
-impl Array {
+impl CArray {
     /// Structs, and floats with NaNs whose bits may matter, become bytes.
-    pub fn of(data: &Data, name: &str) -> Array {
+    pub fn of(data: &Data, name: &str) -> CArray {
         const SHORT: usize = 32;
         let has_nan = || data.values().any(|value| value.as_float().is_nan());
         let scalar = data.element.number().map(|number| number.scalar).filter(|_| !has_nan()).unwrap_or(Scalar::Uchar);
@@ -65,7 +65,7 @@ impl Array {
             None => (used, None),
         };
         let items: Vec<String> = flat.values().take(listed).map(|value| literal(value, scalar)).collect();
-        Array {
+        CArray {
             scalar,
             length,
             items: items.chunks(8).map(|line| line.join(", ")).collect::<Vec<_>>().join(",\n    "),

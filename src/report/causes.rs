@@ -2,7 +2,7 @@
 
 use super::sentences::place;
 use super::{Evidence, code_span};
-use crate::cause::{Culprit, Cure, History};
+use crate::cause::{Culprit, Cure, VersionHistory};
 use crate::interpreter::show_item;
 use crate::launch::BuildOptions;
 use crate::oracle::without_folders;
@@ -53,17 +53,18 @@ impl Evidence {
 
     pub(super) fn history(&self) -> Option<String> {
         let is_unoptimised = BuildOptions::parse(&self.sides.of(self.failure.side()).options).has(UNOPTIMISED);
-        let History { last_good, first_bad, fixed_in } = History::of(&self.findings.elsewhere, is_unoptimised)?;
+        let VersionHistory { last_good, first_bad, fixed_in } =
+            VersionHistory::of(&self.findings.elsewhere, is_unoptimised)?;
         let came = last_good.map(|good| format!("last good {}, first bad {}", code_span(good), code_span(first_bad)));
         let parts: Vec<String> =
             came.into_iter().chain(fixed_in.map(|version| format!("fixed in {}", code_span(version)))).collect();
         Some(format!("Of the versions tried: {}.", parts.join("; ")))
     }
 
-    pub(super) fn working_sentence(&self) -> Option<String> {
-        let (working, wrong) = (self.working.as_ref()?, self.failure.differences.sample.first()?);
+    pub(super) fn value_trace_sentence(&self) -> Option<String> {
+        let (value_trace, wrong) = (self.value_trace.as_ref()?, self.failure.differences.sample.first()?);
         let (mut shown, mut steps) = (Vec::new(), Vec::new());
-        for &(id, value) in working.steps.iter().rev() {
+        for &(id, value) in value_trace.steps.iter().rev() {
             let node = self.case.program().node(id);
             let is_telling = !matches!(node.kind(), Kind::Name | Kind::Parentheses) && !shown.contains(&node.text());
             if is_telling && shown.len() < SHOWN_STEPS {
@@ -77,7 +78,7 @@ impl Evidence {
         let expected = wrong.expected.filter(|_| !steps.is_empty())?.0.show(wrong.component.scalar);
         Some(format!(
             "In work-item {}: {}; so {} is {expected}.",
-            show_item(working.item),
+            show_item(value_trace.item),
             steps.join(", "),
             code_span(&place(&self.case, wrong))
         ))

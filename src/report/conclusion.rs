@@ -12,7 +12,7 @@ use crate::sides;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Answer {
+pub(crate) enum VerdictName {
     Failure,
     NoFailure,
     KernelFault,
@@ -20,7 +20,7 @@ pub(crate) enum Answer {
     Unsure,
 }
 
-impl std::fmt::Display for Answer {
+impl std::fmt::Display for VerdictName {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(["failure", "no-failure", "kernel-fault", "allowed-difference", "unsure"][*self as usize])
     }
@@ -29,7 +29,7 @@ impl std::fmt::Display for Answer {
 /// This is also the JSON of `clreduce check`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Conclusion {
-    pub verdict: Answer,
+    pub verdict: VerdictName,
     pub reason: String,
     pub details: Vec<String>,
     pub oracle: Option<Oracle>,
@@ -45,7 +45,7 @@ pub(crate) struct Conclusion {
 const SHOWN_FINDINGS: usize = 5;
 
 impl Conclusion {
-    pub fn new(verdict: Answer, reason: impl Into<String>, details: Vec<String>) -> Conclusion {
+    pub fn new(verdict: VerdictName, reason: impl Into<String>, details: Vec<String>) -> Conclusion {
         Conclusion {
             verdict,
             reason: reason.into(),
@@ -88,7 +88,7 @@ impl Detection {
                 };
                 Conclusion {
                     reproduced: Some(Rate { hits: 0, runs: *runs }),
-                    ..Conclusion::new(Answer::NoFailure, reason, advice)
+                    ..Conclusion::new(VerdictName::NoFailure, reason, advice)
                 }
             }
             Verdict::Unexpected(differences, prediction) => {
@@ -100,7 +100,7 @@ impl Detection {
                         .map(|_| "The interpreter allows the driver's values, so check the expected ones.".into()),
                 );
                 Conclusion::new(
-                    Answer::Unsure,
+                    VerdictName::Unsure,
                     "both sides differ from the output that the launch file expects",
                     details,
                 )
@@ -111,7 +111,7 @@ impl Detection {
                 });
                 let reason = format!("the results differ, but the specification allows that: {freedom}");
                 Conclusion::new(
-                    Answer::AllowedDifference,
+                    VerdictName::AllowedDifference,
                     reason,
                     difference_lines(case, differences, ["tested", "reference"]),
                 )
@@ -120,21 +120,21 @@ impl Detection {
                 let mut details = difference_lines(case, differences, ["tested", "reference"]);
                 details.push("clreduce itself may be wrong here; please report this kernel to it.".into());
                 Conclusion::new(
-                    Answer::Unsure,
+                    VerdictName::Unsure,
                     "the two sides agree with each other, but not with the interpreter",
                     details,
                 )
             }
             Verdict::Endless(prediction) => {
                 let mut details = self.findings(prediction);
-                let is_withheld = self.setup.has_gpu() && !self.setup.may_hang_gpu;
+                let is_withheld = self.sides.has_gpu() && !self.sides.may_hang_gpu;
                 details.extend(is_withheld.then(|| {
                     "It was not sent to the GPU, which it might freeze; --allow-gpu-hang takes that risk.".into()
                 }));
                 details.push("If it is only slow, raise --timeout.".into());
                 let has_run = !is_withheld || prediction.has(FindingKind::Unfinished);
                 Conclusion::new(
-                    Answer::Unsure,
+                    VerdictName::Unsure,
                     if has_run {
                         "the kernel does not finish, so it may never end"
                     } else {
@@ -143,7 +143,7 @@ impl Detection {
                     details,
                 )
             }
-            Verdict::Unsure(why) => Conclusion::new(Answer::Unsure, why, Vec::new()),
+            Verdict::Unsure(why) => Conclusion::new(VerdictName::Unsure, why, Vec::new()),
         };
         Conclusion { guessed: self.candidate.guess.as_ref().map(|guess| guess.summary.clone()), ..conclusion }
     }
@@ -162,7 +162,7 @@ impl Detection {
         if self.blames_guess() {
             details.push("Run `clreduce init` on the kernel and give it real sizes and data, or record them with `clreduce capture`.".into());
             return Conclusion::new(
-                Answer::Unsure,
+                VerdictName::Unsure,
                 "every guessed launch runs into a fault, which may come from the guess and not from the kernel",
                 details,
             );
@@ -181,7 +181,7 @@ impl Detection {
         Conclusion {
             guard: Some(Status::Faulty),
             sides_differ: seen.map(Option::is_some),
-            ..Conclusion::new(Answer::KernelFault, reason, details)
+            ..Conclusion::new(VerdictName::KernelFault, reason, details)
         }
     }
 
@@ -192,8 +192,8 @@ impl Detection {
         if signature.is_rejection() {
             details.extend(self.candidate.map.translate(&pair.of(signature.side).rejection()).lines().map(Into::into));
         }
-        let in_full = Disclosure { needed: Disclosure::negotiable(&self.setup), is_anonymous: false };
-        details.extend(witnesses(failure, &SidesFacts::new(&self.setup, &in_full)));
+        let in_full = Disclosure { needed: Disclosure::negotiable(&self.sides), is_anonymous: false };
+        details.extend(witnesses(failure, &SidesFacts::new(&self.sides, &in_full)));
         details.extend(
             self.is_strict
                 .then(|| "This is with `native_` functions made precise, contraction off and no fast math.".into()),
@@ -219,15 +219,15 @@ impl Detection {
         details.extend((status == Status::Off).then(|| "The guard is off, so the kernel may be at fault.".into()));
         // A compiler must not crash or stall whatever the source holds, but it may reject what we do not understand.
         let is_sure = *needs_no_kernel || signature.needs_no_valid_kernel() || !prediction.has_gap();
-        let doubt = if is_sure { "" } else { ", but the kernel could not be shown to be free of faults" };
+        let caveat = if is_sure { "" } else { ", but the kernel could not be shown to be free of faults" };
         Conclusion {
             oracle: Some(signature.oracle),
             signature: Some(signature.to_string()),
             guard: Some(status),
             reproduced: Some(*rate),
             ..Conclusion::new(
-                if is_sure { Answer::Failure } else { Answer::Unsure },
-                format!("{signature}, in {rate}{doubt}"),
+                if is_sure { VerdictName::Failure } else { VerdictName::Unsure },
+                format!("{signature}, in {rate}{caveat}"),
                 details,
             )
         }
@@ -235,12 +235,12 @@ impl Detection {
 
     /// What to try when nothing fails.
     fn advice(&self) -> Vec<String> {
-        let (mut advice, tested) = (Vec::new(), self.setup.side(Which::Tested));
-        if let Some(tested) = tested.driver().filter(|_| tested.device() == self.setup.side(Which::Reference).device())
+        let (mut advice, tested) = (Vec::new(), self.sides.side(Which::Tested));
+        if let Some(tested) = tested.driver().filter(|_| tested.device() == self.sides.side(Which::Reference).device())
         {
             let installed = match tested.spec.driver {
                 None => tested.devices.clone(),
-                Some(_) => sides::list_devices(&Default::default(), self.setup.timeouts.patient().other)
+                Some(_) => sides::list_devices(&Default::default(), self.sides.timeouts.patient().other)
                     .ok()
                     .and_then(Result::ok)
                     .unwrap_or_default(),

@@ -16,7 +16,7 @@ pub(crate) struct Listing<'a> {
 }
 
 #[derive(Serialize)]
-struct Place {
+struct FilePosition {
     file: String,
     line: usize,
     column: usize,
@@ -33,9 +33,9 @@ impl Listing<'_> {
         format!("{}:{}", location.file, location.line)
     }
 
-    fn place(self, site: Site) -> Place {
+    fn place(self, site: Site) -> FilePosition {
         let Location { file, line, column, .. } = self.locate(site);
-        Place { file, line, column }
+        FilePosition { file, line, column }
     }
 
     /// As rustc would show it.
@@ -87,17 +87,19 @@ impl Listing<'_> {
 
     pub fn finding_json(self, finding: &Finding) -> serde_json::Value {
         #[derive(Serialize)]
-        struct Placed<'a> {
+        struct PlacedMessage<'a> {
             message: &'a str,
             #[serde(flatten)]
-            place: Option<Place>,
+            place: Option<FilePosition>,
         }
-        let mut json =
-            serde_json::json!(Placed { message: &finding.message, place: finding.site.map(|site| self.place(site)) });
+        let mut json = serde_json::json!(PlacedMessage {
+            message: &finding.message,
+            place: finding.site.map(|site| self.place(site))
+        });
         json["kind"] = serde_json::json!(finding.kind);
         json["work_item"] = serde_json::json!(finding.item);
         json["related"] = serde_json::json!(
-            finding.related.as_ref().map(|(site, message)| Placed { message, place: Some(self.place(*site)) })
+            finding.related.as_ref().map(|(site, message)| PlacedMessage { message, place: Some(self.place(*site)) })
         );
         json["calls"] = serde_json::json!(finding.calls.iter().map(|&call| self.place(call)).collect::<Vec<_>>());
         json["rule"] = serde_json::json!(Some(finding.rule).filter(|rule| !rule.is_empty()));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Extent, SidesFacts};
-use crate::case::{Case, Working};
+use crate::case::{Case, ValueTrace};
 use crate::cause::{Behaviour, Findings};
 use crate::oracle::{Blame, Failure, Status};
 use crate::worker::Device;
@@ -17,7 +17,7 @@ pub(crate) struct Evidence {
     pub device: Device,
     pub findings: Findings,
     /// For the first of the wrong values.
-    pub working: Option<Working>,
+    pub value_trace: Option<ValueTrace>,
     /// Whether the time limit ended the search.
     pub is_cut_short: bool,
     pub repro: ReproRun,

@@ -11,7 +11,7 @@ use crate::launch::Value;
 use crate::oracle::{Blame, Headline, Signature, Status, Which};
 
 /// A longer kernel is left to the attachment.
-const MOST_LINES: usize = 80;
+const MAX_LINES: usize = 80;
 
 fn title(evidence: &Evidence) -> String {
     let Signature { oracle, phase, cause, .. } = &evidence.failure.signature;
@@ -88,7 +88,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
     let values = context! {
         title => title(evidence),
         needs_kernel => !failure.needs_no_kernel,
-        kernel => (case.source().lines().count() <= MOST_LINES).then(|| code_block("c", case.source())),
+        kernel => (case.source().lines().count() <= MAX_LINES).then(|| code_block("c", case.source())),
         launch => code_block("text", &launch_lines(case).join("\n")),
         headings => Which::BOTH.map(heading).into_iter().chain(third_heading).collect::<Vec<_>>(),
         warning => evidence.warning(),
@@ -106,7 +106,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         strays => strays.map(|row| code_span(&row.device.to_string())).collect::<Vec<_>>(),
         cures => evidence.helping_cures().into_iter().map(cure).collect::<Vec<_>>(),
         workaround => evidence.workaround(),
-        working => evidence.working_sentence(),
+        value_trace => evidence.value_trace_sentence(),
         pass => evidence.pass_sentence(),
         pass_commands => evidence.pass_commands(),
         history => evidence.history(),

@@ -14,12 +14,12 @@ mod repro;
 mod sentences;
 mod summary;
 
-pub(crate) use bundle::{Files, bundle, case_files};
-pub(crate) use conclusion::{Answer, Conclusion};
+pub(crate) use bundle::{NamedFiles, bundle, case_files};
+pub(crate) use conclusion::{Conclusion, VerdictName};
 pub(crate) use diagnostic::Listing;
 pub(crate) use disclosure::{Disclosure, SideFacts, SidesFacts};
 pub(crate) use evidence::{Evidence, ReproRun};
 pub(crate) use markup::code_span;
 pub(crate) use repro::Reproducer;
 pub(crate) use sentences::{difference_lines, kept_sentence, terminal};
-pub(crate) use summary::{Cause, Extent, FORMAT, Summary, result_file};
+pub(crate) use summary::{CauseSummary, Extent, FORMAT, Summary, result_file};

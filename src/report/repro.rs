@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use minijinja::{Value, context};
 
-use super::c_text::{Array, literal, string, type_name};
+use super::c_text::{CArray, literal, string, type_name};
 use super::render::render;
 use super::sentences::place;
 use super::{Evidence, SidesFacts};
 use crate::case::Case;
 use crate::cause::Culprit;
-use crate::launch::{Access, Arg};
+use crate::launch::{AccessFlag, Arg};
 use crate::oracle::{Blame, Difference, Failure, Timeouts};
 use crate::syntax::Scalar;
 use crate::worker::{Fate, Phase};
@@ -52,12 +52,12 @@ fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> V
         watched.iter().all(|known| (known.arg, known.component.offset) != (wrong.arg, wrong.component.offset))
     };
     watched.extend(culprit.and_then(|culprit| culprit.wrong.iter().find(is_new)));
-    let arrays: Vec<Option<Array>> = case
+    let arrays: Vec<Option<CArray>> = case
         .launch
         .args()
         .iter()
         .enumerate()
-        .map(|(index, arg)| Some(Array::of(arg.data()?, &format!("arg{index}"))))
+        .map(|(index, arg)| Some(CArray::of(arg.data()?, &format!("arg{index}"))))
         .collect();
     let sizes = |sizes: &Vec<usize>| sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
     let comparison = |difference: &&Difference| {
@@ -134,7 +134,7 @@ fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> V
     }
 }
 
-fn argument(case: &Case, index: usize, arg: &Arg, array: Option<&Array>) -> Value {
+fn argument(case: &Case, index: usize, arg: &Arg, array: Option<&CArray>) -> Value {
     let name: String = case.argument_name(index).chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect();
     let array = array.map(|array| context! { type => type_name(array.scalar), length => array.length, items => array.items, rule => array.rule });
     let (kind, details) = match arg {
@@ -162,7 +162,7 @@ fn argument(case: &Case, index: usize, arg: &Arg, array: Option<&Array>) -> Valu
             ("sampler", context! { modes => modes.to_uppercase() })
         }
     };
-    let access = arg.memory().map(|memory| memory.access).filter(|access| *access != Access::ReadWrite);
+    let access = arg.memory().map(|memory| memory.access).filter(|access| *access != AccessFlag::ReadWrite);
     let access = access.map_or(String::new(), |access| format!("CL_MEM_{} | ", access.name().to_uppercase()));
     context! { index, name, kind, array, access, ..details }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::SideFacts;
 use crate::case::Case;
 use crate::cause::Findings;
-use crate::engine::{Accounts, Stopped};
+use crate::engine::{PassCosts, Stopped};
 use crate::oracle::{Rate, Signature, Status};
 
 pub(crate) const FORMAT: u32 = 1;
@@ -47,12 +47,12 @@ pub(crate) struct Summary {
     pub guard: Status,
     pub reproduced: Rate,
     #[serde(default)]
-    pub cause: Cause,
-    pub passes: Accounts,
+    pub cause: CauseSummary,
+    pub passes: PassCosts,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Cause {
+pub(crate) struct CauseSummary {
     /// The first pass with which the failure shows, and its number for `-opt-bisect-limit`.
     pass: Option<String>,
     pass_number: Option<u32>,
@@ -61,10 +61,10 @@ pub(crate) struct Cause {
     cures: Vec<String>,
 }
 
-impl Cause {
-    pub fn of(findings @ Findings { bisection, cures, .. }: &Findings) -> Cause {
+impl CauseSummary {
+    pub fn of(findings @ Findings { bisection, cures, .. }: &Findings) -> CauseSummary {
         let culprit = findings.culprit();
-        Cause {
+        CauseSummary {
             pass: culprit.map(|culprit| culprit.pass.clone()),
             pass_number: culprit.map(|culprit| culprit.number),
             why_no_pass: bisection.as_ref().and_then(|bisection| bisection.as_ref().err().cloned()),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::interpreter::InterpreterSide;
 use super::{DriverSide, Side, SideSpec, Sides};
-use crate::events::Narrator;
+use crate::events::Reporter;
 use crate::oracle::{Timeouts, Which};
 use crate::problem::Problem;
 use crate::worker;
@@ -38,16 +38,16 @@ pub(crate) struct SideSettings {
 }
 
 impl SideSettings {
-    pub fn connect(&self, recorded: Option<&RecordedDevice>, narrator: &dyn Narrator) -> anyhow::Result<Sides> {
+    pub fn connect(&self, recorded: Option<&RecordedDevice>, reporter: &dyn Reporter) -> anyhow::Result<Sides> {
         let limit = self.timeouts.patient().other;
-        let tested = connect_tested(&self.tested, recorded, limit, narrator)?;
+        let tested = connect_tested(&self.tested, recorded, limit, reporter)?;
         let mut reference = self.reference.clone();
         if reference.driver == self.tested.driver && reference.runner == self.tested.runner {
             reference.driver.clone_from(&tested.spec().driver);
             reference.device = reference.device.or(tested.spec().device.clone());
         }
         let reference = connect(reference, Some(&*tested), limit)?;
-        narrator.say(&format!("tested:    {tested}\nreference: {reference}"));
+        reporter.say(&format!("tested:    {tested}\nreference: {reference}"));
         // Better to hear of a wrong name now than to miss it in the report.
         for library in &self.also_drivers {
             let spec = SideSpec { driver: Some(library.display().to_string()), device: None, ..self.tested.clone() };
@@ -88,7 +88,7 @@ pub(crate) fn connect_tested(
     spec: &SideSpec,
     recorded: Option<&RecordedDevice>,
     limit: Duration,
-    narrator: &dyn Narrator,
+    reporter: &dyn Reporter,
 ) -> anyhow::Result<Arc<dyn Side>> {
     let default = connect(spec.clone(), None, limit);
     let Some(RecordedDevice { name, library }) = recorded.filter(|_| spec.device.is_none() && !spec.is_interpreter())
@@ -105,7 +105,7 @@ pub(crate) fn connect_tested(
     // The application may have chosen its driver in a way of its own.
     let own = library.as_ref().and_then(|_| connect(SideSpec { driver: library.clone(), ..named }, None, limit).ok());
     own.map_or_else(
-        || default.inspect(|_| narrator.say(&format!("note: the launch was recorded on {name}, which is not here"))),
+        || default.inspect(|_| reporter.say(&format!("note: the launch was recorded on {name}, which is not here"))),
         Ok,
     )
 }
@@ -113,13 +113,13 @@ pub(crate) fn connect_tested(
 /// For many launches: each device is connected to once, when it is first needed.
 pub(crate) struct Connections<'a> {
     settings: &'a SideSettings,
-    narrator: &'a dyn Narrator,
+    reporter: &'a dyn Reporter,
     known: Mutex<HashMap<Option<String>, Sides>>,
 }
 
 impl<'a> Connections<'a> {
-    pub fn new(settings: &'a SideSettings, narrator: &'a dyn Narrator) -> Connections<'a> {
-        Connections { settings, narrator, known: Mutex::default() }
+    pub fn new(settings: &'a SideSettings, reporter: &'a dyn Reporter) -> Connections<'a> {
+        Connections { settings, reporter, known: Mutex::default() }
     }
 
     #[cfg(test)]
@@ -130,7 +130,7 @@ impl<'a> Connections<'a> {
     pub fn on(&self, recorded: Option<&RecordedDevice>) -> anyhow::Result<Sides> {
         let (mut known, name) = (self.known.lock().unwrap(), recorded.map(|device| device.name.clone()));
         if !known.contains_key(&name) {
-            known.insert(name.clone(), self.settings.connect(recorded, self.narrator)?);
+            known.insert(name.clone(), self.settings.connect(recorded, self.reporter)?);
         }
         Ok(known[&name].clone())
     }

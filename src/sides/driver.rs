@@ -13,7 +13,7 @@ use crate::oracle::{Signature, Which};
 use crate::problem::Problem;
 use crate::syntax::Language;
 use crate::worker::{
-    Device, Driver, Fate, Hindrance, Inquiry, Limits, Outcome, Phase, Pool, Request, Start, UNCONFINED,
+    Device, Driver, Fate, HostProblem, Inquiry, Limits, Outcome, Phase, Pool, Request, Start, UNCONFINED,
 };
 
 #[derive(Clone)]
@@ -48,9 +48,10 @@ pub(crate) fn list_devices(spec: &SideSpec, limit: Duration) -> Result<Result<Ve
     }
     // A driver may fail to start for want of room, as well as to build.
     if outcome.devices.is_empty()
-        && let Some(hindrance) = pool.hindrances()?.into_iter().find(|found| !matches!(found, Hindrance::NoExec { .. }))
+        && let Some(host_problem) =
+            pool.host_problems()?.into_iter().find(|found| !matches!(found, HostProblem::NoExec { .. }))
     {
-        return Err(Problem::Machine(hindrance.to_string()));
+        return Err(Problem::Machine(host_problem.to_string()));
     }
     let advice =
         "On Debian or Ubuntu, `sudo apt install pocl-opencl-icd ocl-icd-libopencl1` gives a CPU driver and the loader.";
@@ -187,7 +188,7 @@ impl Side for DriverSide {
         Arc::new(self.varied(None, |spec| spec.options = options))
     }
 
-    fn hindrances(&self) -> Result<Vec<Hindrance>, Problem> {
-        self.pool.hindrances()
+    fn host_problems(&self) -> Result<Vec<HostProblem>, Problem> {
+        self.pool.host_problems()
     }
 }

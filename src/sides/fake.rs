@@ -9,7 +9,7 @@ use crate::launch::BuildOptions;
 use crate::oracle::Timeouts;
 use crate::problem::Problem;
 use crate::syntax::Language;
-use crate::worker::{Device, DeviceKind, Fate, Hindrance, Limits, Outcome, Outputs, Phase};
+use crate::worker::{Device, DeviceKind, DriverOutputs, Fate, HostProblem, Limits, Outcome, Phase};
 
 type Bug = dyn Fn(&Case, Purpose, Limits) -> Option<Outcome> + Send + Sync;
 
@@ -17,7 +17,7 @@ type Bug = dyn Fn(&Case, Purpose, Limits) -> Option<Outcome> + Send + Sync;
 pub(crate) struct FakeSide {
     pub spec: SideSpec,
     pub device: Device,
-    pub hindrances: Vec<Hindrance>,
+    pub host_problems: Vec<HostProblem>,
     /// Pairs of texts: it compiles the first as if it were the second.
     pub misreads: Vec<(&'static str, &'static str)>,
     pub bug: Arc<Bug>,
@@ -37,7 +37,7 @@ impl FakeSide {
         FakeSide {
             spec: SideSpec::default(),
             device,
-            hindrances: Vec::new(),
+            host_problems: Vec::new(),
             misreads: Vec::new(),
             bug: Arc::new(|_, _, _| None),
             seen: Arc::default(),
@@ -100,7 +100,8 @@ impl Side for FakeSide {
             Limits { launch: Duration::from_secs(2), ..limits },
         )?;
         let memories = case.launch.args().iter().map(|arg| Some(arg.memory()?.data.bytes.clone())).collect();
-        let fate = Fate::Finished(outcome.outputs().cloned().unwrap_or(Outputs { memories, printed: String::new() }));
+        let fate =
+            Fate::Finished(outcome.outputs().cloned().unwrap_or(DriverOutputs { memories, printed: String::new() }));
         Ok(Outcome { compile_cpu: Duration::from_millis(100), ..Outcome::new(fate, Phase::Exit) })
     }
 
@@ -108,12 +109,12 @@ impl Side for FakeSide {
         Arc::new(FakeSide { spec: SideSpec { options, ..self.spec.clone() }, ..self.clone() })
     }
 
-    fn hindrances(&self) -> Result<Vec<Hindrance>, Problem> {
-        Ok(self.hindrances.clone())
+    fn host_problems(&self) -> Result<Vec<HostProblem>, Problem> {
+        Ok(self.host_problems.clone())
     }
 }
 
-pub(crate) fn setup(tested: FakeSide, reference: FakeSide) -> Sides {
+pub(crate) fn sides_of(tested: FakeSide, reference: FakeSide) -> Sides {
     Sides::new([Arc::new(tested), Arc::new(reference.unoptimised())], true, false, Timeouts::default())
 }
 

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::case::{Case, Observations, Working};
-use crate::interpreter::{self, Answer, Budget, Settings, Target};
+use crate::case::{Case, Observations, ValueTrace};
+use crate::interpreter::{self, Interpretation, InterpreterSettings, StepBudget, Target};
 use crate::launch::BuildOptions;
 use crate::oracle::{Allowance, Difference, Prediction, Timeouts};
 use crate::os;
@@ -20,10 +20,10 @@ pub(crate) fn interpret(
     options: &BuildOptions,
     covers_all: bool,
     timeout: Option<Duration>,
-) -> Result<Answer, Problem> {
+) -> Result<Interpretation, Problem> {
     let group_steps = timeout.map_or(GROUP_STEPS, |_| u64::MAX);
     within(
-        Effort {
+        GuardLimits {
             steps: u64::MAX,
             group_steps,
             time: timeout.unwrap_or(Timeouts::INTERPRETER_ALONE),
@@ -36,7 +36,7 @@ pub(crate) fn interpret(
 }
 
 #[derive(Clone, Copy)]
-struct Effort<'a> {
+struct GuardLimits<'a> {
     steps: u64,
     group_steps: u64,
     time: Duration,
@@ -44,16 +44,20 @@ struct Effort<'a> {
 }
 
 fn within<T>(
-    effort: Effort,
+    effort: GuardLimits,
     options: &BuildOptions,
     covers_all: bool,
-    work: impl FnOnce(&Settings) -> T,
+    work: impl FnOnce(&InterpreterSettings) -> T,
 ) -> Result<T, Problem> {
     let started = Instant::now();
     let is_over = || os::interrupted() || started.elapsed() > effort.time;
-    let budget =
-        Budget { steps: effort.steps, group_steps: effort.group_steps, is_over: &is_over, is_enough: effort.is_enough };
-    let result = work(&Settings { options, target: Target::ANY, budget, covers_all });
+    let budget = StepBudget {
+        steps: effort.steps,
+        group_steps: effort.group_steps,
+        is_over: &is_over,
+        is_enough: effort.is_enough,
+    };
+    let result = work(&InterpreterSettings { options, target: Target::ANY, budget, covers_all });
     if os::interrupted() { Err(Problem::Interrupted) } else { Ok(result) }
 }
 
@@ -82,7 +86,7 @@ impl Guard {
         is_enough: &dyn Fn() -> bool,
     ) -> Result<Prediction, Problem> {
         let group_steps = self.timeouts.given.map_or(GROUP_STEPS, |_| u64::MAX);
-        self.predict_within(case, Effort { steps: u64::MAX, group_steps, time, is_enough }, true)
+        self.predict_within(case, GuardLimits { steps: u64::MAX, group_steps, time, is_enough }, true)
     }
 
     /// `compares` says whether its outputs are needed.
@@ -91,12 +95,12 @@ impl Guard {
     }
 
     /// A few times what a case with this allowance took, since an edit may well add work.
-    fn effort_like(&self, allowance: &Allowance, factor: u64) -> Effort<'static> {
+    fn effort_like(&self, allowance: &Allowance, factor: u64) -> GuardLimits<'static> {
         let steps = match allowance.is_finished {
             true => allowance.steps.saturating_mul(4 * factor).saturating_add(1 << 20),
             false => UNFINISHED_STEPS,
         };
-        Effort {
+        GuardLimits {
             steps,
             group_steps: steps,
             time: self.timeouts.prediction().max(allowance.time * 8),
@@ -104,7 +108,7 @@ impl Guard {
         }
     }
 
-    fn predict_within(&self, case: &Case, effort: Effort, covers_all: bool) -> Result<Prediction, Problem> {
+    fn predict_within(&self, case: &Case, effort: GuardLimits, covers_all: bool) -> Result<Prediction, Problem> {
         if !self.is_on && !self.protects_gpu {
             return Ok(Prediction::default());
         }
@@ -115,16 +119,21 @@ impl Guard {
     }
 
     /// How the interpreter arrives at the value that it expects in the place of a wrong one.
-    pub fn working(&self, case: &Case, Difference { arg, component, expected, .. }: &Difference) -> Option<Working> {
+    pub fn value_trace(
+        &self,
+        case: &Case,
+        Difference { arg, component, expected, .. }: &Difference,
+    ) -> Option<ValueTrace> {
         expected.as_ref()?;
         case.launch.args().get(*arg)?.data().filter(|data| component.range().end <= data.bytes.len())?;
-        let effort = Effort {
+        let effort = GuardLimits {
             steps: UNFINISHED_STEPS,
             group_steps: UNFINISHED_STEPS,
             time: self.timeouts.sample(),
             is_enough: &|| false,
         };
-        within(effort, &self.options, false, |settings| interpreter::working(case, settings, *arg, *component)).ok()?
+        within(effort, &self.options, false, |settings| interpreter::value_trace(case, settings, *arg, *component))
+            .ok()?
     }
 
     pub fn observe(&self, case: &Case, own: &Allowance) -> Observations {

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use super::{Purpose, Side, SideSpec, interpret};
 use crate::case::Case;
-use crate::interpreter::{self, Output};
+use crate::interpreter::{self, OutputMemory};
 use crate::launch::BuildOptions;
 use crate::problem::Problem;
-use crate::worker::{Device, DeviceKind, Fate, Limits, Outcome, Outputs, Phase};
+use crate::worker::{Device, DeviceKind, DriverOutputs, Fate, Limits, Outcome, Phase};
 
 pub(super) struct InterpreterSide {
     spec: SideSpec,
@@ -27,18 +27,18 @@ impl InterpreterSide {
             address_bits: 64,
             is_little_endian: true,
             memory_bytes: u64::MAX,
-            most_buffer_bytes: 4 << 30,
+            max_buffer_bytes: 4 << 30,
             local_bytes: u64::MAX,
-            most_group_items: usize::MAX,
+            max_group_items: usize::MAX,
             ..Device::default()
         };
         InterpreterSide { spec: SideSpec { env: Vec::new(), runner: Default::default(), ..spec }, device }
     }
 }
 
-pub(crate) fn as_outputs(outputs: &interpreter::Outputs) -> Outputs {
-    let bytes = |output: &Option<Output>| output.as_ref().map(|output| output.bytes().to_vec().into());
-    Outputs { memories: outputs.memories.iter().map(bytes).collect(), printed: outputs.text() }
+pub(crate) fn as_outputs(outputs: &interpreter::Outputs) -> DriverOutputs {
+    let bytes = |output: &Option<OutputMemory>| output.as_ref().map(|output| output.bytes().to_vec().into());
+    DriverOutputs { memories: outputs.memories.iter().map(bytes).collect(), printed: outputs.text() }
 }
 
 impl Side for InterpreterSide {

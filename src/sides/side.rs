@@ -9,7 +9,7 @@ use crate::case::Case;
 use crate::launch::BuildOptions;
 use crate::oracle::{Party, beyond_limits};
 use crate::problem::Problem;
-use crate::worker::{Device, Hindrance, Limits, Outcome};
+use crate::worker::{Device, HostProblem, Limits, Outcome};
 
 pub(crate) trait Side: Any + Send + Sync {
     fn spec(&self) -> &SideSpec;
@@ -32,7 +32,7 @@ pub(crate) trait Side: Any + Send + Sync {
     fn with_options(&self, options: BuildOptions) -> Arc<dyn Side>;
 
     /// What is amiss on the machine where it runs.
-    fn hindrances(&self) -> Result<Vec<Hindrance>, Problem> {
+    fn host_problems(&self) -> Result<Vec<HostProblem>, Problem> {
         Ok(Vec::new())
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::limits::{self, MAX_BYTES};
-use super::map::{Files, LineMap, Origin, Run};
+use super::map::{LineMap, Origin, SourceFiles, TextRun};
 use super::options::Options;
 use super::pasted;
 use crate::os;
@@ -20,7 +20,7 @@ pub(crate) struct SourceFile {
     pub text: String,
 }
 
-pub(crate) struct Text {
+pub(crate) struct MappedText {
     pub source: String,
     pub map: LineMap,
     /// The source as it was written, but with each file that it included in the place of its `#include`.
@@ -77,7 +77,7 @@ impl SourceFile {
     }
 
     /// The text as it is, less its comments and with plain spaces. Every token keeps its line.
-    pub fn unexpanded(&self) -> Text {
+    pub fn unexpanded(&self) -> MappedText {
         let mut gaps: Vec<Span> = token::comments(&self.text).collect();
         for token in token::tokens(&self.text).filter(|token| token.kind != TokenKind::Quoted) {
             let unusual = token.text.match_indices(|c: char| pasted::is_blank(c) && !c.is_ascii_whitespace());
@@ -87,16 +87,16 @@ impl SourceFile {
         let (mut source, mut runs, mut done) = (String::new(), Vec::new(), 0);
         for gap in gaps.into_iter().chain(std::iter::once(self.text.len()..self.text.len())) {
             let origin = Origin::written(done as u32, gap.start as u32);
-            runs.push(Run { start: source.len() as u32, origin, is_verbatim: true });
+            runs.push(TextRun { start: source.len() as u32, origin, is_verbatim: true });
             source += &self.text[done..gap.start];
             if !gap.is_empty() {
                 source.extend([" ", &"\n".repeat(self.text[gap.clone()].matches('\n').count())]);
             }
             done = gap.end;
         }
-        let mut files = Files::default();
+        let mut files = SourceFiles::default();
         files.add(&self.name(), &self.text);
-        Text { source, map: LineMap::new(files, runs, Vec::new()), with_headers: self.text.clone() }
+        MappedText { source, map: LineMap::new(files, runs, Vec::new()), with_headers: self.text.clone() }
     }
 }
 

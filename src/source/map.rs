@@ -63,9 +63,9 @@ impl File {
 
 /// The files that were read.
 #[derive(Default)]
-pub(super) struct Files(Vec<File>);
+pub(super) struct SourceFiles(Vec<File>);
 
-impl Files {
+impl SourceFiles {
     /// Returns the position of its first byte.
     pub fn add(&mut self, name: &str, text: &str) -> Position {
         let start = self.0.last().map_or(0, |last| last.start + last.text.len() as Position + 1);
@@ -133,7 +133,7 @@ impl Files {
 
 /// A stretch of the text, which lasts until the next one starts.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
+pub(super) struct TextRun {
     pub start: u32,
     pub origin: Origin,
     /// Whether it is a copy of its origin, byte for byte.
@@ -146,25 +146,25 @@ pub(crate) struct LineMap(Arc<Tables>);
 
 struct Tables {
     /// The main file comes first.
-    files: Files,
-    runs: Vec<Run>,
+    files: SourceFiles,
+    runs: Vec<TextRun>,
     /// The first token of each line. Empty if the lines are those of the main file.
     lines: Vec<Position>,
 }
 
 impl LineMap {
-    pub(super) fn new(files: Files, mut runs: Vec<Run>, lines: Vec<Position>) -> LineMap {
+    pub(super) fn new(files: SourceFiles, mut runs: Vec<TextRun>, lines: Vec<Position>) -> LineMap {
         runs.shrink_to_fit();
         LineMap(Arc::new(Tables { files, runs, lines }))
     }
 
     /// For a text that is a file of its own.
     pub fn of_text(name: &str, text: &str) -> LineMap {
-        let mut files = Files::default();
+        let mut files = SourceFiles::default();
         files.add(name, text);
         LineMap::new(
             files,
-            vec![Run { start: 0, origin: Origin::written(0, text.len() as u32), is_verbatim: true }],
+            vec![TextRun { start: 0, origin: Origin::written(0, text.len() as u32), is_verbatim: true }],
             Vec::new(),
         )
     }
@@ -188,7 +188,7 @@ impl LineMap {
     fn origin(&self, byte: usize) -> Origin {
         let runs = &self.0.runs;
         match runs.get(runs.partition_point(|run| run.start as usize <= byte).saturating_sub(1)) {
-            Some(&Run { start, origin, is_verbatim: true }) => {
+            Some(&TextRun { start, origin, is_verbatim: true }) => {
                 let offset = byte.saturating_sub(start as usize).min((origin.end - origin.start) as usize);
                 let position = origin.start + offset as Position;
                 Origin::written(position, origin.end.min(position + 1))

@@ -9,7 +9,7 @@ mod preprocess;
 mod probe;
 mod snippet;
 
-pub(crate) use file::{SourceFile, Text};
+pub(crate) use file::{MappedText, SourceFile};
 pub(crate) use limits::max_variants;
 pub(crate) use map::{LineMap, Location};
 pub(crate) use options::Options;

@@ -3,7 +3,7 @@
 use super::{Kind, Node, Role, Space, Symbol};
 
 /// They are read again for each name of a declaration. The type checker refuses more.
-pub(super) const MOST_SPECIFIERS: usize = 64;
+pub(super) const MAX_SPECIFIERS: usize = 64;
 
 /// One name that a declaration introduces, such as `b` in `int a, *b = 0;`.
 #[derive(Clone, Copy)]
@@ -91,7 +91,7 @@ impl<'a> Node<'a> {
 
     /// The children of a declaration that come before its declarators.
     pub(super) fn specifiers(self) -> impl Iterator<Item = Node<'a>> + Clone {
-        self.children().take(MOST_SPECIFIERS + 1).take_while(|child| child.role() != Role::Declarator)
+        self.children().take(MAX_SPECIFIERS + 1).take_while(|child| child.role() != Role::Declarator)
     }
 
     pub fn has_qualifier(self, word: &str) -> bool {

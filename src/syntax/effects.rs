@@ -6,7 +6,7 @@ use super::{Kind, Node, Program, Role, Symbol, SymbolKind, Type, builtins};
 
 /// What happens to a variable where its name is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Access {
+pub(crate) enum VariableUse {
     Read,
     /// It, or a part of it, is assigned or stepped.
     Write,
@@ -30,15 +30,15 @@ impl<'a> Node<'a> {
         std::iter::successors(Some(self), wider).last().unwrap_or(self)
     }
 
-    pub fn access(self) -> Access {
+    pub fn access(self) -> VariableUse {
         let place = self.place();
         match place.parent().kind() {
-            Kind::Assign if place.role() == Role::Left => Access::Write,
-            Kind::Step => Access::Write,
-            Kind::Unary if place.parent().operator() == "&" => Access::Address,
-            _ if place.parent().is_opaque() => Access::Address,
-            _ if matches!(place.ty(), Type::Array(..)) => Access::Address,
-            _ => Access::Read,
+            Kind::Assign if place.role() == Role::Left => VariableUse::Write,
+            Kind::Step => VariableUse::Write,
+            Kind::Unary if place.parent().operator() == "&" => VariableUse::Address,
+            _ if place.parent().is_opaque() => VariableUse::Address,
+            _ if matches!(place.ty(), Type::Array(..)) => VariableUse::Address,
+            _ => VariableUse::Read,
         }
     }
 
@@ -123,7 +123,7 @@ impl<'a> Node<'a> {
         let is_callee = self.role() == Role::Operand && self.parent().kind() == Kind::Call;
         self.is_expression()
             && !is_callee
-            && (self.ty().is_pointer() && self.place() != self || self.access() == Access::Read)
+            && (self.ty().is_pointer() && self.place() != self || self.access() == VariableUse::Read)
     }
 
     /// Whether nothing uses the value of this expression.
@@ -175,7 +175,7 @@ impl<'a> Node<'a> {
 impl<'a> Symbol<'a> {
     /// Whether a variable keeps the value that it starts with.
     pub fn is_unchanging(self) -> bool {
-        self.uses().all(|name| name.access() == Access::Read)
+        self.uses().all(|name| name.access() == VariableUse::Read)
     }
 
     /// The calls of a function.
@@ -190,7 +190,7 @@ fn is_volatile_access(node: Node) -> bool {
         && node.is_expression()
         && node.qualifiers().is_volatile
         && node.place() == node
-        && node.access() != Access::Address
+        && node.access() != VariableUse::Address
 }
 
 /// Whether this is a loop that neither is never repeated nor counts. A count ends, or else overflows, which is undefined.
@@ -202,8 +202,8 @@ fn may_not_end(node: Node) -> bool {
         let is_stepped = update.kind() == Kind::Step
             || (matches!(update.operator(), "+=" | "-=") && update.child(Role::Right)?.value()? != 0);
         let only_reads = |name: Node| {
-            name.access() == Access::Read
-                || (name.access() == Access::Write && (update.contains(name) || !repeats(node, name)))
+            name.access() == VariableUse::Read
+                || (name.access() == VariableUse::Write && (update.contains(name) || !repeats(node, name)))
         };
         let scalar = counter.ty().scalar()?;
         // An unsigned counter wraps, but not before `<` has stopped it.

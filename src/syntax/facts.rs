@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::flaws::FlawEntry;
 use super::layout::RecordEntry;
-use super::overloads::Target;
+use super::overloads::CallTarget;
 use super::symbol::SymbolEntry;
 use super::{Node, Qualifiers, Space, Type};
 
@@ -18,7 +18,7 @@ pub(super) struct Facts {
     pub qualifiers: Vec<Option<Qualifiers>>,
     pub bindings: Vec<Option<u32>>,
     pub values: FxHashMap<usize, i128>,
-    pub targets: FxHashMap<usize, Target>,
+    pub targets: FxHashMap<usize, CallTarget>,
     pub symbols: Vec<SymbolEntry>,
     /// By the index of the tag's symbol.
     pub records: FxHashMap<usize, RecordEntry>,

@@ -11,25 +11,25 @@ pub(crate) struct Flaw<'a> {
 
 pub(super) struct FlawEntry {
     pub node: usize,
-    pub problem: Problem,
+    pub problem: CheckError,
 }
 
 #[derive(Clone)]
-pub(super) enum Problem {
+pub(super) enum CheckError {
     Invalid(String),
     Unsupported(String),
     /// It follows from another flaw.
     Consequence,
 }
 
-pub(super) type Checked<T> = Result<T, Problem>;
+pub(super) type Checked<T> = Result<T, CheckError>;
 
 pub(super) fn invalid<T>(message: impl Into<String>) -> Checked<T> {
-    Err(Problem::Invalid(message.into()))
+    Err(CheckError::Invalid(message.into()))
 }
 
 pub(super) fn unsupported<T>(message: impl Into<String>) -> Checked<T> {
-    Err(Problem::Unsupported(message.into()))
+    Err(CheckError::Unsupported(message.into()))
 }
 
 impl Program {
@@ -51,8 +51,8 @@ impl Program {
             is_invalid: true,
         });
         let checked = self.facts.flaws.iter().filter(|_| self.errors.is_empty()).filter_map(|flaw| {
-            let (Problem::Invalid(message) | Problem::Unsupported(message)) = &flaw.problem else { return None };
-            let is_invalid = matches!(flaw.problem, Problem::Invalid(_));
+            let (CheckError::Invalid(message) | CheckError::Unsupported(message)) = &flaw.problem else { return None };
+            let is_invalid = matches!(flaw.problem, CheckError::Invalid(_));
             Some(Flaw { node: self.node(flaw.node), message: message.clone(), is_invalid })
         });
         unparsed.chain(checked)

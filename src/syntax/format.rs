@@ -10,7 +10,7 @@ const DEEPEST_INDENT: usize = 30;
 
 /// What comes before a token.
 #[derive(Clone, Copy, PartialEq)]
-enum Gap {
+enum Separator {
     Space,
     Nothing,
     Line { indent: usize },
@@ -26,18 +26,18 @@ impl Program {
         for (span, mut gap) in self.tokens.iter().zip(gaps) {
             let token = &self.source[span.clone()];
             while let Some(directive) = directives.next_if(|directive| directive.start < span.start) {
-                out.start_line(0, gap == Gap::Paragraph);
+                out.start_line(0, gap == Separator::Paragraph);
                 out.text += &self.source[directive.clone()];
                 gap = match gap {
-                    Gap::Line { .. } => gap,
-                    _ => Gap::Line { indent: if gap == Gap::Paragraph { 0 } else { out.indent + 1 } },
+                    Separator::Line { .. } => gap,
+                    _ => Separator::Line { indent: if gap == Separator::Paragraph { 0 } else { out.indent + 1 } },
                 };
             }
             match gap {
-                Gap::Paragraph => out.start_statement(0, true),
+                Separator::Paragraph => out.start_statement(0, true),
                 // A `#` at the start of a line would become a directive.
-                Gap::Line { indent } if token != "#" => out.start_statement(indent, false),
-                Gap::Nothing if stay_apart(previous, token) => {}
+                Separator::Line { indent } if token != "#" => out.start_statement(indent, false),
+                Separator::Nothing if stay_apart(previous, token) => {}
                 _ if previous == "," && out.text.len() - out.line_start > WIDTH - 20 => {
                     out.start_line(out.indent + 2, false)
                 }
@@ -54,14 +54,14 @@ impl Program {
         out.text + "\n"
     }
 
-    fn gaps(&self) -> Vec<Gap> {
-        let mut gaps = vec![Gap::Space; self.tokens.len() + 1];
+    fn gaps(&self) -> Vec<Separator> {
+        let mut gaps = vec![Separator::Space; self.tokens.len() + 1];
         for (index, token) in self.root().tokens().enumerate() {
             if matches!(token, "," | ";" | ")" | "]" | "[" | "." | "->") {
-                gaps[index] = Gap::Nothing;
+                gaps[index] = Separator::Nothing;
             }
             if matches!(token, "(" | "[" | "." | "->" | "__attribute__") {
-                gaps[index + 1] = Gap::Nothing;
+                gaps[index + 1] = Separator::Nothing;
             }
         }
         let mut indents = vec![0; self.entries.len()];
@@ -71,12 +71,13 @@ impl Program {
             let mut indent = indents[parent.id()];
             if parent.kind() == Kind::Unit {
                 let is_function = node.kind() == Kind::Function;
-                gaps[first] = if is_function || after_function { Gap::Paragraph } else { Gap::Line { indent: 0 } };
+                gaps[first] =
+                    if is_function || after_function { Separator::Paragraph } else { Separator::Line { indent: 0 } };
                 after_function = is_function;
             } else if let Some(deeper) = line_of_its_own(node) {
                 indent += deeper;
                 let is_label = matches!(node.kind(), Kind::Case | Kind::Labelled);
-                gaps[first] = Gap::Line { indent: indent.saturating_sub(usize::from(is_label)) };
+                gaps[first] = Separator::Line { indent: indent.saturating_sub(usize::from(is_label)) };
             }
             indents[node.id()] = indent;
             shape(node, indent, &mut gaps);
@@ -97,13 +98,13 @@ fn line_of_its_own(node: Node) -> Option<usize> {
 }
 
 /// Sets the gaps between a node's own tokens.
-fn shape(node: Node, indent: usize, gaps: &mut [Gap]) {
+fn shape(node: Node, indent: usize, gaps: &mut [Separator]) {
     let range = node.token_range();
     let (first, last) = (range.start, range.end.saturating_sub(1));
     let after = |role| node.child(role).map(|child| child.token_range().end);
     let mut glue = |index: Option<usize>| {
         if let Some(gap) = index.and_then(|index| gaps.get_mut(index)) {
-            *gap = Gap::Nothing;
+            *gap = Separator::Nothing;
         }
     };
     match node.kind() {
@@ -122,18 +123,20 @@ fn shape(node: Node, indent: usize, gaps: &mut [Gap]) {
             glue(Some(first + 1));
             glue(Some(last));
         }
-        Kind::Block | Kind::Members => gaps[last] = if range.len() == 2 { Gap::Nothing } else { Gap::Line { indent } },
+        Kind::Block | Kind::Members => {
+            gaps[last] = if range.len() == 2 { Separator::Nothing } else { Separator::Line { indent } }
+        }
         Kind::If | Kind::Do => {
             let inner = node.child(Role::Then).or(node.child(Role::Body));
             if let Some(inner) =
                 inner.filter(|inner| inner.kind() != Kind::Block && inner.token_range().end < range.end)
             {
-                gaps[inner.token_range().end] = Gap::Line { indent };
+                gaps[inner.token_range().end] = Separator::Line { indent };
             }
         }
         Kind::Unparsed => {
             for (index, _) in range.zip(node.tokens()).filter(|(_, token)| matches!(*token, ";" | "{" | "}")) {
-                gaps[index + 1] = Gap::Line { indent };
+                gaps[index + 1] = Separator::Line { indent };
             }
         }
         _ => {}

@@ -1,7 +1,7 @@
 //! Which part of an object each value in an initialiser sets.
 
 use super::facts::Facts;
-use super::flaws::{Checked, Problem, invalid, unsupported};
+use super::flaws::{CheckError, Checked, invalid, unsupported};
 use super::{Kind, Node, Role, Type};
 
 /// One value, and where it goes. It has yet to be converted to `ty`.
@@ -49,7 +49,7 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
         Walk { facts, find_field, cursors: Vec::new(), leaves: Vec::new(), designators: Vec::new(), length: 0 }
     }
 
-    pub fn run(&mut self, whole: Node<'a>, ty: &Type) -> Result<(), (Node<'a>, Problem)> {
+    pub fn run(&mut self, whole: Node<'a>, ty: &Type) -> Result<(), (Node<'a>, CheckError)> {
         if whole.kind() != Kind::List {
             self.set(ty.clone(), 0, whole);
             return Ok(());
@@ -101,8 +101,8 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
                 self.descend()?;
             }
             match (&self.cursors[self.cursors.len() - 1].ty, designator.role()) {
-                (Type::Unknown, _) => return Err(Problem::Consequence),
-                _ if designator.kind() == Kind::Opaque => return Err(Problem::Consequence),
+                (Type::Unknown, _) => return Err(CheckError::Consequence),
+                _ if designator.kind() == Kind::Opaque => return Err(CheckError::Consequence),
                 (&Type::Record(record), Role::Member) => {
                     self.designators.push((record, designator));
                     let Some(field) = (self.find_field)(record, designator) else {
@@ -128,7 +128,7 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
                 (ty, _) => return invalid(format!("this designator does not fit `{ty}`")),
             }
         }
-        item.child(Role::Value).ok_or(Problem::Consequence)
+        item.child(Role::Value).ok_or(CheckError::Consequence)
     }
 
     fn move_to(&mut self, position: usize) {
@@ -138,7 +138,7 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
     }
 
     fn descend(&mut self) -> Checked<()> {
-        let (ty, offset) = self.take(1).ok_or(Problem::Consequence)?;
+        let (ty, offset) = self.take(1).ok_or(CheckError::Consequence)?;
         self.cursors.push(Cursor { ty, offset, next: 0 });
         Ok(())
     }
@@ -152,12 +152,12 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
                 None if has_entered => return unsupported("an empty member needs braces of its own"),
                 None if self.cursors.len() == depth => return Ok(None),
                 None => drop(self.cursors.pop()),
-                Some((Type::Unknown, _)) => return Err(Problem::Consequence),
+                Some((Type::Unknown, _)) => return Err(CheckError::Consequence),
                 Some((ty @ (Type::Array(..) | Type::Record(_)), offset))
                     if value.kind() != Kind::List && !is_string_for(&ty, value) && ty != *given =>
                 {
                     if *given == Type::Unknown {
-                        return Err(Problem::Consequence);
+                        return Err(CheckError::Consequence);
                     }
                     self.cursors.push(Cursor { ty, offset, next: 0 });
                     has_entered = true;

@@ -5,7 +5,7 @@ use super::token::directive_tokens;
 use super::{Kind, Node, Number, Program, Qualifiers, Role, Type};
 
 /// Real structs are far smaller; this bounds the work on one that holds a huge array.
-const MOST_PARTS: usize = 1 << 20;
+const MAX_PARTS: usize = 1 << 20;
 
 /// No device has this much memory, and sums of such sizes cannot overflow.
 const LARGEST_SIZE: usize = 1 << 46;
@@ -133,11 +133,11 @@ impl Program {
         let (mut parts, mut pending, mut visited) = (Vec::new(), vec![(ty, 0, None)], 0usize);
         while let Some((ty, offset, field)) = pending.pop() {
             visited += 1;
-            (parts.len() <= MOST_PARTS && visited <= 8 * MOST_PARTS).then_some(())?;
+            (parts.len() <= MAX_PARTS && visited <= 8 * MAX_PARTS).then_some(())?;
             match ty {
                 Type::Array(element, length) => {
                     let (stride, length) = (self.size_of(element)?, (*length)?);
-                    (length.saturating_add(pending.len()) <= MOST_PARTS).then_some(())?;
+                    (length.saturating_add(pending.len()) <= MAX_PARTS).then_some(())?;
                     pending.extend((0..length).rev().map(|index| (&**element, offset + index * stride, field)));
                 }
                 Type::Record(index) => {

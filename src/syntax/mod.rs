@@ -30,7 +30,7 @@ mod tests;
 
 pub(crate) use attributes::is_understood_attribute;
 pub(crate) use declared::Declared;
-pub(crate) use effects::Access;
+pub(crate) use effects::VariableUse;
 pub(crate) use flaws::Flaw;
 pub(crate) use initialiser::Leaf;
 pub(crate) use layout::{Layout, Member, Record};

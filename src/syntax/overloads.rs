@@ -14,7 +14,7 @@ pub(crate) enum Callee<'a> {
 }
 
 /// One overload of a function of the program's.
-pub(super) struct Signature {
+pub(super) struct Prototype {
     /// `None` after a prototype with empty parentheses, which says nothing of them.
     pub parameters: Option<Vec<Type>>,
     pub is_variadic: bool,
@@ -23,7 +23,7 @@ pub(super) struct Signature {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Target {
+pub(super) enum CallTarget {
     Own { symbol: usize, signature: usize },
     Builtin(&'static Overload),
 }
@@ -33,25 +33,25 @@ impl<'a> Node<'a> {
     pub fn callee_target(self) -> Option<Callee<'a>> {
         let facts = &self.program.facts;
         let signature = match *facts.targets.get(&self.id)? {
-            Target::Builtin(overload) => return Some(Callee::Builtin(overload.clone())),
-            Target::Own { symbol, signature } => &facts.symbols[symbol].signatures[signature],
+            CallTarget::Builtin(overload) => return Some(Callee::Builtin(overload.clone())),
+            CallTarget::Own { symbol, signature } => &facts.symbols[symbol].signatures[signature],
         };
         if let Some(definition) = signature.definition {
             return Some(Callee::Function(self.program.node(definition)));
         }
         // A program may declare a built-in for itself.
         let name = self.child(Role::Operand)?.without_parentheses();
-        let declared: Vec<Argument> =
-            signature.parameters.iter().flatten().map(|ty| Argument { ty: ty.clone(), is_null: false }).collect();
+        let declared: Vec<CallArgument> =
+            signature.parameters.iter().flatten().map(|ty| CallArgument { ty: ty.clone(), is_null: false }).collect();
         let same = builtins::overloads(name.text()).iter().filter(|overload| overload.result == signature.result);
-        Some(match choose(same.map(Candidate::builtin), &declared) {
-            Ok(Target::Builtin(overload)) if name.kind() == Kind::Name => Callee::Builtin(overload.clone()),
+        Some(match choose(same.map(OverloadCandidate::builtin), &declared) {
+            Ok(CallTarget::Builtin(overload)) if name.kind() == Kind::Name => Callee::Builtin(overload.clone()),
             _ => Callee::Undefined,
         })
     }
 }
 
-pub(super) struct Argument {
+pub(super) struct CallArgument {
     /// After an array has become a pointer.
     pub ty: Type,
     /// Whether it is a null pointer constant.
@@ -59,24 +59,24 @@ pub(super) struct Argument {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Candidate<'a> {
-    pub target: Target,
+pub(super) struct OverloadCandidate<'a> {
+    pub target: CallTarget,
     pub parameters: &'a [Type],
     pub is_variadic: bool,
 }
 
-impl<'a> Candidate<'a> {
-    pub fn builtin(overload: &'static Overload) -> Candidate<'a> {
-        let target = Target::Builtin(overload);
-        Candidate { target, parameters: &overload.parameters, is_variadic: overload.is_variadic }
+impl<'a> OverloadCandidate<'a> {
+    pub fn builtin(overload: &'static Overload) -> OverloadCandidate<'a> {
+        let target = CallTarget::Builtin(overload);
+        OverloadCandidate { target, parameters: &overload.parameters, is_variadic: overload.is_variadic }
     }
 
     pub fn takes(&self, count: usize) -> bool {
         count == self.parameters.len() || (self.is_variadic && count > self.parameters.len())
     }
 
-    fn ranks(&self, arguments: &[Argument]) -> Option<Ranks> {
-        let is_builtin = matches!(self.target, Target::Builtin(_));
+    fn ranks(&self, arguments: &[CallArgument]) -> Option<Ranks> {
+        let is_builtin = matches!(self.target, CallTarget::Builtin(_));
         let rank_at = |(index, argument)| match self.parameters.get(index) {
             Some(parameter) => rank(argument, parameter, is_builtin),
             None => Some(Rank::Ellipsis),
@@ -117,15 +117,15 @@ type Ranks = SmallVec<[Rank; 8]>;
 
 /// The candidate that is nearest in every argument. Of two with the same parameters, the first wins.
 pub(super) fn choose<'a>(
-    candidates: impl Iterator<Item = Candidate<'a>> + Clone,
-    arguments: &[Argument],
-) -> Result<Target, Mismatch> {
+    candidates: impl Iterator<Item = OverloadCandidate<'a>> + Clone,
+    arguments: &[CallArgument],
+) -> Result<CallTarget, Mismatch> {
     let candidates = candidates.filter(|candidate| candidate.takes(arguments.len()));
-    let is_exact = |candidate: &Candidate| candidate.parameters.iter().eq(arguments.iter().map(|one| &one.ty));
+    let is_exact = |candidate: &OverloadCandidate| candidate.parameters.iter().eq(arguments.iter().map(|one| &one.ty));
     if let Some(exact) = candidates.clone().find(is_exact) {
         return Ok(exact.target);
     }
-    let mut viable: Vec<(Candidate, Ranks)> =
+    let mut viable: Vec<(OverloadCandidate, Ranks)> =
         candidates.filter_map(|candidate| Some((candidate, candidate.ranks(arguments)?))).collect();
     if viable.is_empty() {
         return Err(Mismatch::NoneFits);
@@ -143,16 +143,16 @@ pub(super) fn choose<'a>(
         .ok_or(Mismatch::Ambiguous)
 }
 
-fn best(viable: &[(Candidate, Ranks)]) -> Option<Target> {
+fn best(viable: &[(OverloadCandidate, Ranks)]) -> Option<CallTarget> {
     let (winner, least) =
         viable.iter().min_by_key(|(_, ranks)| ranks.iter().map(|&rank| rank as usize).sum::<usize>())?;
-    let beats = |(other, ranks): &(Candidate, Ranks)| {
+    let beats = |(other, ranks): &(OverloadCandidate, Ranks)| {
         (least != ranks && least.iter().zip(ranks).all(|(a, b)| a <= b)) || other.parameters == winner.parameters
     };
     viable.iter().all(beats).then_some(winner.target)
 }
 
-fn rank(argument: &Argument, parameter: &Type, is_builtin: bool) -> Option<Rank> {
+fn rank(argument: &CallArgument, parameter: &Type, is_builtin: bool) -> Option<Rank> {
     match (&argument.ty, parameter) {
         (given, wanted) if given == wanted => Some(Rank::Exact),
         (_, Type::Pointer(..)) if argument.is_null => Some(Rank::Conversion),

@@ -9,7 +9,7 @@ use super::casts::{self, Respellings};
 use super::facts::Facts;
 use super::resolve;
 use super::token::{TokenKind, tokens};
-use super::tree::Entry;
+use super::tree::NodeEntry;
 use super::{Kind, Program, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -67,7 +67,7 @@ impl Program {
             parser.parse(&text, None).expect("a parser with a language and no deadline gives a tree")
         });
         let mut lowering =
-            Lowering { program: self, starts, next_token: 0, respelled, entries: Vec::new(), errors: Vec::new() };
+            TreeBuilder { program: self, starts, next_token: 0, respelled, entries: Vec::new(), errors: Vec::new() };
         lowering.walk(tree.walk());
         if lowering.errors.is_empty() && tree.root_node().has_error() {
             lowering.errors.push((0, None));
@@ -77,28 +77,28 @@ impl Program {
     }
 }
 
-struct Lowering<'a> {
+struct TreeBuilder<'a> {
     program: &'a Program,
     starts: Vec<usize>,
     /// No node that is yet to come starts before this token.
     next_token: usize,
     respelled: &'a Respellings,
-    entries: Vec<Entry>,
+    entries: Vec<NodeEntry>,
     errors: Vec<(usize, Option<&'static str>)>,
 }
 
 /// An open node of tree-sitter's: the entry that its children join, and a role that it passes to them.
 #[derive(Clone, Copy)]
-struct Open {
+struct OpenNode {
     entry: usize,
     role: Option<Role>,
 }
 
-impl Lowering<'_> {
+impl TreeBuilder<'_> {
     fn walk(&mut self, mut cursor: TreeCursor) {
         let all = 0..self.starts.len() as u32;
-        self.entries.push(Entry { kind: Kind::Unit, role: Role::Item, parent: 0, end: 1, tokens: all });
-        let mut open = vec![Open { entry: 0, role: None }];
+        self.entries.push(NodeEntry { kind: Kind::Unit, role: Role::Item, parent: 0, end: 1, tokens: all });
+        let mut open = vec![OpenNode { entry: 0, role: None }];
         let mut arrived = cursor.goto_first_child();
         while let Some(&outer) = open.last() {
             if !arrived {
@@ -115,7 +115,7 @@ impl Lowering<'_> {
     }
 
     /// Adds the cursor's node, and says how to go on with its children.
-    fn enter(&mut self, cursor: &TreeCursor, outer: Open) -> Option<Open> {
+    fn enter(&mut self, cursor: &TreeCursor, outer: OpenNode) -> Option<OpenNode> {
         let node = cursor.node();
         if node.is_missing() {
             let expected = [";", ")", "]", "}", ":"].into_iter().find(|token| *token == node.kind());
@@ -140,7 +140,7 @@ impl Lowering<'_> {
             _ => None,
         };
         if passed_on.is_some() {
-            return Some(Open { entry: outer.entry, role: passed_on });
+            return Some(OpenNode { entry: outer.entry, role: passed_on });
         }
         let tokens = self.tokens_in(node.byte_range());
         let was_respelled = || tokens.len() == 1 && self.respelled.contains_key(&(tokens.start as usize));
@@ -168,7 +168,7 @@ impl Lowering<'_> {
             self.entries[entry].end = self.entries.len() as u32;
         }
         let is_leaf = is_whole || matches!(kind, Kind::Name | Kind::Literal | Kind::Builtin | Kind::Qualifier);
-        (!is_leaf).then_some(Open { entry, role: None })
+        (!is_leaf).then_some(OpenNode { entry, role: None })
     }
 
     fn tokens_in(&mut self, bytes: std::ops::Range<usize>) -> std::ops::Range<u32> {
@@ -180,7 +180,7 @@ impl Lowering<'_> {
 
     fn push(&mut self, kind: Kind, role: Role, parent: usize, tokens: std::ops::Range<u32>) -> usize {
         let id = self.entries.len();
-        self.entries.push(Entry { kind, role, parent: parent as u32, end: id as u32 + 1, tokens });
+        self.entries.push(NodeEntry { kind, role, parent: parent as u32, end: id as u32 + 1, tokens });
         id
     }
 }

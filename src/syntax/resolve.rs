@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::facts::Facts;
-use super::flaws::{Checked, FlawEntry, Problem, invalid};
+use super::flaws::{CheckError, Checked, FlawEntry, invalid};
 use super::symbol::SymbolEntry;
 use super::{Declared, Kind, Language, Node, Program, Role, Scalar, SymbolKind, Type};
 
@@ -33,7 +33,7 @@ type Key<'a> = (Namespace, &'a str);
 
 /// What lies around a node.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Surroundings {
+pub(super) struct Enclosing {
     pub in_loop: bool,
     /// The id of the innermost switch.
     pub switch: Option<usize>,
@@ -48,7 +48,7 @@ pub(super) struct Surroundings {
 /// One walk in source order that binds names and, on leaving a node, types it.
 pub(super) struct Resolver<'a> {
     pub facts: Facts,
-    pub around: Surroundings,
+    pub around: Enclosing,
     /// What the function being read returns.
     pub result: Type,
     pub next_enumerator: Option<i128>,
@@ -63,7 +63,7 @@ pub(super) struct Resolver<'a> {
 pub(super) fn analyse(program: &Program) -> Facts {
     let mut resolver = Resolver {
         facts: Facts::for_nodes(program.entries.len()),
-        around: Surroundings::default(),
+        around: Enclosing::default(),
         result: Type::Unknown,
         next_enumerator: None,
         packings: program.packings(),
@@ -71,7 +71,7 @@ pub(super) fn analyse(program: &Program) -> Facts {
         visible: FxHashMap::default(),
         scopes: vec![Vec::new()],
     };
-    let mut open: Vec<(Node, Surroundings)> = Vec::new();
+    let mut open: Vec<(Node, Enclosing)> = Vec::new();
     for node in program.nodes() {
         while let Some((finished, outside)) = open.pop_if(|(outer, _)| !outer.contains(node)) {
             resolver.leave(finished, outside);
@@ -111,7 +111,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn leave(&mut self, node: Node<'a>, outside: Surroundings) {
+    fn leave(&mut self, node: Node<'a>, outside: Enclosing) {
         if opens_scope(node) {
             for key in self.scopes.pop().unwrap_or_default() {
                 self.visible.get_mut(&key).and_then(Vec::pop);
@@ -125,7 +125,7 @@ impl<'a> Resolver<'a> {
     pub fn report<T>(&mut self, node: Node, checked: Checked<T>) -> Option<T> {
         match checked {
             Ok(value) => return Some(value),
-            Err(Problem::Consequence) => {}
+            Err(CheckError::Consequence) => {}
             Err(problem) => self.facts.flaws.push(FlawEntry { node: node.id(), problem }),
         }
         None

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::overloads::Signature;
+use super::overloads::Prototype;
 use super::resolve::opens_scope;
 use super::{Declared, Kind, Node, Program, Qualifiers, Role, Type};
 
@@ -32,7 +32,7 @@ pub(super) struct SymbolEntry {
     /// The value of an enumerator, or of a `const` integer.
     pub value: Option<i128>,
     /// A function's overloads share one symbol.
-    pub signatures: Vec<Signature>,
+    pub signatures: Vec<Prototype>,
     pub is_overloaded: bool,
     pub is_static: bool,
 }

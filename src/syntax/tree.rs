@@ -116,7 +116,7 @@ pub(crate) enum Role {
     Label,
 }
 
-pub(super) struct Entry {
+pub(super) struct NodeEntry {
     pub kind: Kind,
     pub role: Role,
     pub parent: u32,
@@ -132,7 +132,7 @@ pub(crate) struct Program {
     /// Every token but the directives.
     pub(super) tokens: Vec<Span>,
     pub(super) directives: Vec<Span>,
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<NodeEntry>,
     /// Each place that did not parse: its node, and the token that is missing there, if that is all.
     pub(super) errors: Vec<(usize, Option<&'static str>)>,
     pub(super) facts: Facts,
@@ -203,7 +203,7 @@ impl PartialEq for Node<'_> {
 }
 
 impl<'a> Node<'a> {
-    fn entry(self) -> &'a Entry {
+    fn entry(self) -> &'a NodeEntry {
         &self.program.entries[self.id]
     }
 

@@ -7,7 +7,7 @@ use anyhow::Context;
 use regex::regex;
 
 use super::Shard;
-use crate::events::Narrator;
+use crate::events::Reporter;
 use crate::os::{self, OutputFolder};
 use crate::output::Destination;
 
@@ -25,7 +25,7 @@ impl TriageFolder {
     pub fn open(
         destination: &Destination,
         shard: Option<Shard>,
-        narrator: &dyn Narrator,
+        reporter: &dyn Reporter,
     ) -> anyhow::Result<TriageFolder> {
         let part = shard.map(|shard| format!("{}-of-{}", shard.index, shard.count));
         let stem = part.as_ref().map_or("index".into(), |part| format!("index-{part}"));
@@ -36,7 +36,7 @@ impl TriageFolder {
                 None => folder.lock()?,
             }
             names.iter().try_for_each(|name| folder.check(name, &is_index))?;
-            keep_if_edited(folder, &names[1], narrator)
+            keep_if_edited(folder, &names[1], reporter)
         })?;
         let records = Destination::new(None, output.path().join(".kernels")).open(|_| Ok(()))?;
         Ok(TriageFolder { records, output, shard, names })
@@ -71,11 +71,11 @@ fn seal(markdown: &str) -> String {
     format!("{SEAL}{} -->\n", &blake3::hash(markdown.as_bytes()).to_hex()[..16])
 }
 
-fn keep_if_edited(folder: &OutputFolder, name: &str, narrator: &dyn Narrator) -> io::Result<()> {
+fn keep_if_edited(folder: &OutputFolder, name: &str, reporter: &dyn Reporter) -> io::Result<()> {
     let Ok(text) = os::read_text(&folder.path().join(name)) else { return Ok(()) };
     if text.rfind(SEAL).is_none_or(|end| text[end..] != seal(&text[..end])) {
         let kept = folder.set_aside(name)?;
-        narrator.say(&format!("note: {name} may have been edited, so it is kept as {}", kept.display()));
+        reporter.say(&format!("note: {name} may have been edited, so it is kept as {}", kept.display()));
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::record::{Finding, Record, Reduced};
+use super::record::{KernelRecord, Reduced, TriageVerdict};
 use crate::plural::counted;
 use crate::report::{self, code_span};
 
@@ -14,14 +14,14 @@ pub(crate) struct Index {
     /// False if the run was stopped.
     complete: bool,
     unchecked: usize,
-    counts: BTreeMap<Finding, usize>,
-    groups: Vec<Group>,
-    kernels: Vec<Record>,
+    counts: BTreeMap<TriageVerdict, usize>,
+    groups: Vec<FailureGroup>,
+    kernels: Vec<KernelRecord>,
 }
 
 /// What a run over many kernels or launches comes to.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Outcome {
+pub(crate) enum BatchResult {
     Failures,
     NothingToReduce,
     /// No kernel could be loaded.
@@ -31,21 +31,21 @@ pub(crate) enum Outcome {
 }
 
 #[derive(Serialize)]
-struct Group {
+struct FailureGroup {
     signature: String,
     /// `failure` if it is that for any member, else `unsure`.
-    verdict: Finding,
+    verdict: TriageVerdict,
     kernels: Vec<String>,
     reduced: Option<Reduced>,
 }
 
 impl Index {
-    pub fn of(kernels: Vec<Record>, unchecked: usize, complete: bool) -> Index {
+    pub fn of(kernels: Vec<KernelRecord>, unchecked: usize, complete: bool) -> Index {
         let (mut counts, mut groups) = (BTreeMap::new(), BTreeMap::new());
         for record in &kernels {
             *counts.entry(record.finding).or_default() += 1;
             if let Some((key, signature)) = record.group.as_ref().zip(record.signature.clone()) {
-                let group = groups.entry(key).or_insert(Group {
+                let group = groups.entry(key).or_insert(FailureGroup {
                     signature,
                     verdict: record.finding,
                     kernels: Vec::new(),
@@ -63,26 +63,28 @@ impl Index {
         self.complete
     }
 
-    pub fn records(&self) -> &[Record] {
+    pub fn records(&self) -> &[KernelRecord] {
         &self.kernels
     }
 
     /// The result of the group that this kernel is in.
-    pub fn reduced_for(&self, record: &Record) -> Option<&Reduced> {
+    pub fn reduced_for(&self, record: &KernelRecord) -> Option<&Reduced> {
         let mut members = self.kernels.iter().filter(|other| other.group.is_some() && other.group == record.group);
         members.find_map(|member| member.reduced.as_ref())
     }
 
-    pub fn outcome(&self) -> Outcome {
-        let is_verdict = |finding: &Finding| !matches!(finding, Finding::Unsure | Finding::Endless | Finding::BadInput);
-        if !self.groups.is_empty() || self.counts.contains_key(&Finding::Failure) {
-            Outcome::Failures
+    pub fn outcome(&self) -> BatchResult {
+        let is_verdict = |finding: &TriageVerdict| {
+            !matches!(finding, TriageVerdict::Unsure | TriageVerdict::Endless | TriageVerdict::BadInput)
+        };
+        if !self.groups.is_empty() || self.counts.contains_key(&TriageVerdict::Failure) {
+            BatchResult::Failures
         } else if self.counts.keys().any(is_verdict) {
-            Outcome::NothingToReduce
-        } else if self.counts.keys().all(|finding| *finding == Finding::BadInput) {
-            Outcome::BadInput
+            BatchResult::NothingToReduce
+        } else if self.counts.keys().all(|finding| *finding == TriageVerdict::BadInput) {
+            BatchResult::BadInput
         } else {
-            Outcome::Undecided
+            BatchResult::Undecided
         }
     }
 
@@ -116,18 +118,21 @@ impl Index {
                 let limit = if reduced.cut_short_after.is_some() { ", cut short by the time limit" } else { "" };
                 format!("[{} tokens, guard {}]({}){limit}", reduced.tokens, reduced.guard, reduced.report)
             };
-            let doubt = if group.verdict == Finding::Failure { "" } else { " (unsure)" };
+            let caveat = if group.verdict == TriageVerdict::Failure { "" } else { " (unsure)" };
             text += &format!(
-                "| {}{doubt} | {} | {} |\n",
+                "| {}{caveat} | {} | {} |\n",
                 code_span(&group.signature),
                 kernels.join("<br>"),
                 group.reduced.as_ref().map_or("not reduced".into(), link)
             );
         }
         for finding in self.counts.keys() {
-            let line = |record: &Record| {
-                let why =
-                    record.details.first().filter(|_| record.finding == Finding::KernelFault).unwrap_or(&record.reason);
+            let line = |record: &KernelRecord| {
+                let why = record
+                    .details
+                    .first()
+                    .filter(|_| record.finding == TriageVerdict::KernelFault)
+                    .unwrap_or(&record.reason);
                 let note = if record.sides_differ == Some(true) { " The sides differ too." } else { "" };
                 format!(
                     "- {}: {}{note}\n",
@@ -139,11 +144,12 @@ impl Index {
                 .kernels
                 .iter()
                 .filter(|record| record.finding == *finding && record.group.is_none())
-                .filter(|record| record.finding != Finding::NoFailure || record.is_partly_checked)
+                .filter(|record| record.finding != TriageVerdict::NoFailure || record.is_partly_checked)
                 .map(line)
                 .collect();
             if !lines.is_empty() {
-                let heading = if *finding == Finding::NoFailure { "checked only in part" } else { finding.heading() };
+                let heading =
+                    if *finding == TriageVerdict::NoFailure { "checked only in part" } else { finding.heading() };
                 text += &format!("\n## Kernels {heading}\n\n{lines}");
             }
         }

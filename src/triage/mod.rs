@@ -14,7 +14,7 @@ mod store;
 mod tests;
 
 pub(crate) use folder::TriageFolder;
-pub(crate) use index::{Index, Outcome};
+pub(crate) use index::{BatchResult, Index};
 pub(crate) use kernels::{Shard, find_kernels};
-pub(crate) use record::{Finding, Record, Reduced};
+pub(crate) use record::{KernelRecord, Reduced, TriageVerdict};
 pub(crate) use run::{Batch, Triaged, triage};

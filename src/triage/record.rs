@@ -10,11 +10,11 @@ use crate::engine::Stopped;
 use crate::oracle::Status;
 use crate::os;
 use crate::output::digest_of_case;
-use crate::report::{Answer, Summary};
+use crate::report::{Summary, VerdictName};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Finding {
+pub(crate) enum TriageVerdict {
     Failure,
     Unsure,
     KernelFault,
@@ -25,34 +25,34 @@ pub(crate) enum Finding {
     NoFailure,
 }
 
-impl Finding {
+impl TriageVerdict {
     pub fn heading(self) -> &'static str {
         match self {
-            Finding::Failure => "failing",
-            Finding::Unsure => "undecided",
-            Finding::KernelFault => "at fault themselves",
-            Finding::Endless => "never ending",
-            Finding::BadInput => "not runnable",
-            Finding::AllowedDifference => "differing only as allowed",
-            Finding::NoFailure => "without a failure",
+            TriageVerdict::Failure => "failing",
+            TriageVerdict::Unsure => "undecided",
+            TriageVerdict::KernelFault => "at fault themselves",
+            TriageVerdict::Endless => "never ending",
+            TriageVerdict::BadInput => "not runnable",
+            TriageVerdict::AllowedDifference => "differing only as allowed",
+            TriageVerdict::NoFailure => "without a failure",
         }
     }
 }
 
-impl From<Answer> for Finding {
-    fn from(answer: Answer) -> Finding {
+impl From<VerdictName> for TriageVerdict {
+    fn from(answer: VerdictName) -> TriageVerdict {
         match answer {
-            Answer::Failure => Finding::Failure,
-            Answer::NoFailure => Finding::NoFailure,
-            Answer::KernelFault => Finding::KernelFault,
-            Answer::AllowedDifference => Finding::AllowedDifference,
-            Answer::Unsure => Finding::Unsure,
+            VerdictName::Failure => TriageVerdict::Failure,
+            VerdictName::NoFailure => TriageVerdict::NoFailure,
+            VerdictName::KernelFault => TriageVerdict::KernelFault,
+            VerdictName::AllowedDifference => TriageVerdict::AllowedDifference,
+            VerdictName::Unsure => TriageVerdict::Unsure,
         }
     }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Record {
+pub(crate) struct KernelRecord {
     /// As the user gave it.
     #[serde(skip)]
     pub file: PathBuf,
@@ -63,7 +63,7 @@ pub(crate) struct Record {
     /// A digest of the kernel's files and the question.
     pub key: String,
     #[serde(rename = "verdict")]
-    pub finding: Finding,
+    pub finding: TriageVerdict,
     pub reason: String,
     pub details: Vec<String>,
     pub tokens: usize,
@@ -77,7 +77,7 @@ pub(crate) struct Record {
     pub is_partly_checked: bool,
 }
 
-impl Record {
+impl KernelRecord {
     pub(super) fn name(&self) -> String {
         self.kernel.as_ref().map_or(self.path.clone(), |kernel| format!("{} ({kernel})", self.path))
     }
@@ -100,7 +100,7 @@ impl Record {
         self.details.clear();
     }
 
-    pub(super) fn of(self, found: &Detection) -> Record {
+    pub(super) fn of(self, found: &Detection) -> KernelRecord {
         let conclusion = found.conclusion();
         let failure = if let Verdict::Failure(failure) = &found.verdict { Some(failure) } else { None };
         let group = failure.map(|failure| {
@@ -117,9 +117,9 @@ impl Record {
             let place = blake3::hash(place.to_string().as_bytes());
             if is_telling { signature.to_string() } else { format!("{signature} in {place}") }
         });
-        Record {
+        KernelRecord {
             finding: if matches!(found.verdict, Verdict::Endless(_)) {
-                Finding::Endless
+                TriageVerdict::Endless
             } else {
                 conclusion.verdict.into()
             },

@@ -12,16 +12,16 @@ use anyhow::bail;
 use super::kernels::short_name;
 use super::public::PublicText;
 use super::store::Store;
-use super::{Finding, Index, Record, Reduced, TriageFolder};
+use super::{Index, KernelRecord, Reduced, TriageFolder, TriageVerdict};
 use crate::check::{Detection, Query, Verdict, detect};
 use crate::engine::Stopped;
-use crate::events::{Narrator, Silence};
-use crate::input::{Input, Reads, SeveralKernels};
+use crate::events::{Reporter, SilentReporter};
+use crate::input::{Input, InputFiles, SeveralKernels};
 use crate::oracle::Which;
 use crate::os;
 use crate::output::{Destination, Existing, migrations};
 use crate::problem::Problem;
-use crate::reduce::{self, Ending, Loaded, Settings};
+use crate::reduce::{self, Loaded, ReductionEnding, Settings};
 use crate::sides::{Connections, Purpose, Sides};
 use crate::source::SourceFile;
 
@@ -34,13 +34,13 @@ pub(crate) struct Batch {
 }
 
 /// A kernel, and what is known of it.
-struct Entry<'a> {
+struct TriagedKernel<'a> {
     path: &'a Path,
     /// Where the file has several.
     kernel: Option<String>,
-    setup: Sides,
-    record: Record,
-    reads: Reads,
+    sides: Sides,
+    record: KernelRecord,
+    reads: InputFiles,
     /// The record's reason, before it was made fit to publish.
     reason: String,
     /// A failing kernel is kept at hand for its reduction, while there is room.
@@ -64,7 +64,7 @@ struct Triage<'a> {
     store: Store<'a>,
     public: PublicText,
     settings: &'a Settings,
-    narrator: &'a dyn Narrator,
+    reporter: &'a dyn Reporter,
 }
 
 /// However it ends, the index holds all that is known by then, in the order of `files`.
@@ -73,7 +73,7 @@ pub(crate) fn triage(
     settings: &Settings,
     batch: &Batch,
     folder: &TriageFolder,
-    narrator: &dyn Narrator,
+    reporter: &dyn Reporter,
 ) -> Triaged {
     let files = &batch.files;
     let triage = Triage {
@@ -84,7 +84,7 @@ pub(crate) fn triage(
         store: Store { folder: &folder.records, settings },
         public: PublicText::new(files, &settings.sides),
         settings,
-        narrator,
+        reporter,
     };
     let is_ours =
         |position: usize| folder.shard.is_none_or(|shard| position % shard.count == shard.index % shard.count);
@@ -98,29 +98,29 @@ pub(crate) fn triage(
     let reported = entries.iter().filter(|entry| entry.record.reduced.is_some());
     let warnings =
         reported.filter_map(|entry| Some(format!("{}: {}", entry.path.display(), entry.reads.warning()?))).collect();
-    let records = entries.into_iter().map(|entry| Record { file: entry.path.into(), ..entry.record }).collect();
+    let records = entries.into_iter().map(|entry| KernelRecord { file: entry.path.into(), ..entry.record }).collect();
     Triaged { index: Index::of(records, unchecked, problem.is_none()), warnings, problem }
 }
 
 impl Triage<'_> {
     /// The kernels of each file that could be examined, and the problem that stopped the rest.
-    fn examine_all<'k>(&self, files: &[&'k PathBuf]) -> (Vec<Vec<Entry<'k>>>, anyhow::Result<()>) {
+    fn examine_all<'k>(&self, files: &[&'k PathBuf]) -> (Vec<Vec<TriagedKernel<'k>>>, anyhow::Result<()>) {
         let (started, done, problem) = (Instant::now(), AtomicUsize::new(0), OnceLock::new());
         // Each kernel keeps both sides busy.
         let entries = os::in_parallel(files, self.settings.sides.jobs.div_ceil(2), |&path| {
             problem.get().is_none().then_some(())?;
             let entries = self.entries(path, None).map_err(|error| problem.set(error)).ok()?;
             let count = done.fetch_add(1, Ordering::Relaxed) + 1;
-            for Entry { record, kernel, reason, .. } in
-                entries.iter().filter(|entry| entry.record.finding != Finding::NoFailure)
+            for TriagedKernel { record, kernel, reason, .. } in
+                entries.iter().filter(|entry| entry.record.finding != TriageVerdict::NoFailure)
             {
                 let alias = self.settings.anonymize.then_some(&record.path);
                 let names: String = kernel.iter().chain(alias).map(|name| format!(" ({name})")).collect();
                 let reason = reason.lines().next().unwrap_or_default();
-                self.narrator.say(&format!("[{count}/{}] {}{names}: {reason}", files.len(), path.display()));
+                self.reporter.say(&format!("[{count}/{}] {}{names}: {reason}", files.len(), path.display()));
             }
             let left = started.elapsed().mul_f64((files.len() - count) as f64 / count as f64);
-            self.narrator.status(&|| {
+            self.reporter.status(&|| {
                 format!("checked {count} of {}, about {} left", files.len(), indicatif::HumanDuration(left))
             });
             Some(entries)
@@ -135,15 +135,16 @@ impl Triage<'_> {
         settings
     }
 
-    fn entries<'k>(&self, path: &'k Path, kernel: Option<String>) -> anyhow::Result<Vec<Entry<'k>>> {
+    fn entries<'k>(&self, path: &'k Path, kernel: Option<String>) -> anyhow::Result<Vec<TriagedKernel<'k>>> {
         anyhow::ensure!(!os::interrupted(), Problem::Interrupted);
         let request = self.settings_for(&kernel).launch;
-        let setup = self.connections.on(request.recorded_device(Some(path)).as_ref())?;
-        let mut reads = Reads::new(&SourceFile { path: Some(path.into()), text: String::new() }, &request);
+        let sides = self.connections.on(request.recorded_device(Some(path)).as_ref())?;
+        let mut reads = InputFiles::new(&SourceFile { path: Some(path.into()), text: String::new() }, &request);
         let loaded = surviving(|| {
             let file = SourceFile::read(path)?;
-            let input = Input::load_noting(&file, &request, setup.side(Which::Tested).driver(), &mut reads, &Silence)?;
-            Ok(Loaded { file, input, sides: setup.clone(), detection: None })
+            let input =
+                Input::load_noting(&file, &request, sides.side(Which::Tested).driver(), &mut reads, &SilentReporter)?;
+            Ok(Loaded { file, input, sides: sides.clone(), detection: None })
         });
         if let Some(SeveralKernels { names, .. }) = loaded.as_ref().err().and_then(anyhow::Error::downcast_ref) {
             let each: anyhow::Result<Vec<_>> =
@@ -151,8 +152,8 @@ impl Triage<'_> {
             return Ok(each?.into_iter().flatten().collect());
         }
         let (key, recalled) =
-            self.store.find(&setup, path, kernel.as_deref(), loaded.as_ref().ok().map(|loaded| &loaded.input));
-        let blank = Record { kernel: kernel.clone(), key, ..Record::default() };
+            self.store.find(&sides, path, kernel.as_deref(), loaded.as_ref().ok().map(|loaded| &loaded.input));
+        let blank = KernelRecord { kernel: kernel.clone(), key, ..KernelRecord::default() };
         let mut is_new = false;
         let mut kept = None;
         let found = match recalled {
@@ -167,14 +168,14 @@ impl Triage<'_> {
                 Err(error) if error.is::<Problem>() => return Err(error),
                 // It is not stored: its cause may be mended.
                 Err(error) => {
-                    let finding = if error.is::<Panic>() { Finding::Unsure } else { Finding::BadInput };
-                    Record { finding, reason: format!("{error:#}"), ..blank }
+                    let finding = if error.is::<Panic>() { TriageVerdict::Unsure } else { TriageVerdict::BadInput };
+                    KernelRecord { finding, reason: format!("{error:#}"), ..blank }
                 }
             },
         };
         let reason = found.reason.clone();
         let stored_path = found.path.clone();
-        let mut entry = Entry { path, kernel, setup, record: found, reads, reason, loaded: kept };
+        let mut entry = TriagedKernel { path, kernel, sides, record: found, reads, reason, loaded: kept };
         self.make_public(&mut entry);
         entry.record.reduced = entry.record.reduced.take().map(|reduced| reduced.refreshed(self.out));
         if is_new || (!stored_path.is_empty() && stored_path != entry.record.path) {
@@ -193,10 +194,10 @@ impl Triage<'_> {
         // Most kernels pass, and a trial says so several times faster. Only a proof may accuse.
         let query = &self.settings.query;
         let glance = Query { purpose: Purpose::Replay, may_sample: true, ..query.clone() };
-        let tried = (query.runs == 1).then(|| detect(sides, input, &glance, &Silence)).transpose()?;
+        let tried = (query.runs == 1).then(|| detect(sides, input, &glance, &SilentReporter)).transpose()?;
         match tried.filter(|found| !matches!(found.verdict, Verdict::Failure(_))) {
             Some(found) => Ok(found),
-            None => detect(sides, input, query, &Silence),
+            None => detect(sides, input, query, &SilentReporter),
         }
     }
 
@@ -209,7 +210,7 @@ impl Triage<'_> {
     }
 
     /// The index may be passed on, so it has no path of the user's and quotes no private file.
-    fn make_public(&self, Entry { path, record, reads, .. }: &mut Entry) {
+    fn make_public(&self, TriagedKernel { path, record, reads, .. }: &mut TriagedKernel) {
         record.path = self.public.path(path);
         record.edit_texts(|text| self.public.text(text));
         if self.settings.anonymize || reads.has_private() {
@@ -225,7 +226,7 @@ impl Triage<'_> {
         }
     }
 
-    fn reduce_groups(&self, entries: &mut [Entry]) -> anyhow::Result<()> {
+    fn reduce_groups(&self, entries: &mut [TriagedKernel]) -> anyhow::Result<()> {
         let mut groups: BTreeMap<String, Vec<usize>> = BTreeMap::new();
         for (position, entry) in entries.iter().enumerate() {
             entry.record.group.iter().for_each(|group| groups.entry(group.clone()).or_default().push(position));
@@ -244,7 +245,7 @@ impl Triage<'_> {
             }
             // If this fails, the earlier report is not offered either.
             entry.record.reduced = None;
-            self.narrator.say(&format!("reducing {} ({number} of {count})", entry.path.display()));
+            self.reporter.say(&format!("reducing {} ({number} of {count})", entry.path.display()));
             let mut refusal = None;
             match surviving(|| self.reduce(entry)) {
                 Ok(reduced) => entry.record.reduced = Some(reduced),
@@ -257,7 +258,7 @@ impl Triage<'_> {
                     return Err(error);
                 }
                 Err(error) => {
-                    self.narrator.say(&format!("note: it could not be reduced: {error:#}"));
+                    self.reporter.say(&format!("note: it could not be reduced: {error:#}"));
                     entry.record.details.push(format!("It could not be reduced: {error:#}"));
                     refusal = Some("It could not be reduced. A note in the run's own output says why.".to_owned());
                 }
@@ -269,13 +270,16 @@ impl Triage<'_> {
         Ok(())
     }
 
-    fn reduce(&self, Entry { path, kernel, setup, record, loaded, .. }: &mut Entry) -> anyhow::Result<Reduced> {
+    fn reduce(
+        &self,
+        TriagedKernel { path, kernel, sides, record, loaded, .. }: &mut TriagedKernel,
+    ) -> anyhow::Result<Reduced> {
         let started = Instant::now();
         let mut settings = self.settings_for(kernel);
         let load = || {
             let file = SourceFile::read(path)?;
-            let input = Input::load(&file, &settings.launch, setup.side(Which::Tested).driver(), self.narrator)?;
-            anyhow::Ok(Loaded { file, input, sides: setup.clone(), detection: None })
+            let input = Input::load(&file, &settings.launch, sides.side(Which::Tested).driver(), self.reporter)?;
+            anyhow::Ok(Loaded { file, input, sides: sides.clone(), detection: None })
         };
         let loaded = loaded.take().map_or_else(load, Ok)?;
         let folder =
@@ -284,10 +288,12 @@ impl Triage<'_> {
         settings.existing = Existing::Resume;
         let query = settings.query.for_reduction(None);
         settings.query = Query { runs: query.runs.max(settings.query.runs), ..query };
-        match reduce::reduce(loaded, started, &settings, &destination, self.narrator)? {
-            Ending::Finished(finished) if finished.summary.stopped == Stopped::Interrupt => bail!(Problem::Interrupted),
-            Ending::Finished(finished) => Ok(Reduced::of(format!("{folder}/report.md"), &finished.summary)),
-            Ending::NothingToReduce(conclusion) => bail!("{}", conclusion.reason),
+        match reduce::reduce(loaded, started, &settings, &destination, self.reporter)? {
+            ReductionEnding::Finished(finished) if finished.summary.stopped == Stopped::Interrupt => {
+                bail!(Problem::Interrupted)
+            }
+            ReductionEnding::Finished(finished) => Ok(Reduced::of(format!("{folder}/report.md"), &finished.summary)),
+            ReductionEnding::NothingToReduce(conclusion) => bail!("{}", conclusion.reason),
         }
     }
 }

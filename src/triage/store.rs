@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Context;
 
-use super::{Finding, Record};
+use super::{KernelRecord, TriageVerdict};
 use crate::case::Case;
 use crate::input::Input;
 use crate::oracle::Which;
@@ -19,12 +19,12 @@ pub(super) struct Store<'a> {
 }
 
 impl Store<'_> {
-    fn question(&self, setup: &Sides, kernel: Option<&str>) -> String {
+    fn question(&self, sides: &Sides, kernel: Option<&str>) -> String {
         let Store { settings, .. } = self;
         let (asked, launch) = (&settings.query, &settings.launch);
         // Not the device's name: the nodes that run the shards may differ in that.
         let sides = Which::BOTH.map(|which| {
-            let (spec, device) = (setup.side(which).spec(), setup.side(which).device());
+            let (spec, device) = (sides.side(which).spec(), sides.side(which).device());
             (&spec.driver, &spec.device, &spec.options, &spec.env, &device.driver_version)
         });
         let judging = (
@@ -51,12 +51,12 @@ impl Store<'_> {
     /// The kernel's key, and its record if it has one. A kernel that could not be loaded has none.
     pub fn find(
         &self,
-        setup: &Sides,
+        sides: &Sides,
         path: &Path,
         kernel: Option<&str>,
         input: Option<&Input>,
-    ) -> (String, Option<Record>) {
-        let key = |digest| self.key(setup, path, kernel, input, digest);
+    ) -> (String, Option<KernelRecord>) {
+        let key = |digest| self.key(sides, path, kernel, input, digest);
         let current = key(digest_of_case);
         let recalled =
             input.and_then(|_| self.recall(&current).or_else(|| self.recall(&key(migrations::earlier_digest_of_case))));
@@ -66,7 +66,7 @@ impl Store<'_> {
     /// It changes with any file that the kernel or its launch is read from.
     fn key(
         &self,
-        setup: &Sides,
+        sides: &Sides,
         path: &Path,
         kernel: Option<&str>,
         input: Option<&Input>,
@@ -76,7 +76,7 @@ impl Store<'_> {
         let read =
             |path: &Path| input.filter(|_| path.is_file()).and_then(|_| std::fs::read(path).ok()).unwrap_or_default();
         let mut parts = vec![
-            self.question(setup, kernel).into_bytes(),
+            self.question(sides, kernel).into_bytes(),
             path.as_os_str().as_encoded_bytes().into(),
             read(path),
             read(&launch),
@@ -86,13 +86,13 @@ impl Store<'_> {
         blake3::hash(&parts.join(&0)).to_hex()[..32].to_owned()
     }
 
-    fn recall(&self, key: &str) -> Option<Record> {
-        let record: Record =
+    fn recall(&self, key: &str) -> Option<KernelRecord> {
+        let record: KernelRecord =
             serde_json::from_str(&os::read_text(&self.folder.path().join(format!("{key}.json"))).ok()?).ok()?;
-        Some(record).filter(|record| record.key == key && record.finding != Finding::BadInput)
+        Some(record).filter(|record| record.key == key && record.finding != TriageVerdict::BadInput)
     }
 
-    pub fn keep(&self, record: &Record) -> anyhow::Result<()> {
+    pub fn keep(&self, record: &KernelRecord) -> anyhow::Result<()> {
         let file = (format!("{}.json", record.key), serde_json::to_vec(record)?);
         // Nobody else names a file by this digest.
         self.folder

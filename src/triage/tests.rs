@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::events::Silence;
+use crate::events::SilentReporter;
 use crate::output::Destination;
 use crate::reduce::Settings;
 use crate::sides::Connections;
@@ -19,9 +19,10 @@ fn triaged(kernels: &[(&str, &str)], tested: FakeSide) -> Index {
     let out = folder.path().join("out");
     let batch = Batch { files: find_kernels(&[folder.path().into()], &out).unwrap(), ..Batch::default() };
     let settings = Settings::for_fakes();
-    let connections = Connections::new(&settings.sides, &Silence).with_default(setup(tested, FakeSide::sound()));
-    let out = TriageFolder::open(&Destination::new(None, out), None, &Silence).unwrap();
-    triage(&connections, &settings, &batch, &out, &Silence).index
+    let connections =
+        Connections::new(&settings.sides, &SilentReporter).with_default(sides_of(tested, FakeSide::sound()));
+    let out = TriageFolder::open(&Destination::new(None, out), None, &SilentReporter).unwrap();
+    triage(&connections, &settings, &batch, &out, &SilentReporter).index
 }
 
 #[test]

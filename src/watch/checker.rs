@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::suspect::{Sign, Suspect};
-use crate::capture::{Converter, Ending, Omissions, Parsed, Step, stem};
+use crate::capture::{Converter, Omissions, Parsed, Step, StepEnding, stem};
 use crate::case::{Case, Digest};
 use crate::check::{Detection, Glance, Query, Thoroughness, Verdict, detect_in, glance};
-use crate::events::Narrator;
+use crate::events::Reporter;
 use crate::input::Candidate;
 use crate::launch::Bytes;
 use crate::oracle::{Prediction, Timeouts, Which};
@@ -18,12 +18,12 @@ use crate::os::{self, OutputFolder};
 use crate::problem::Problem;
 use crate::report::{Listing, difference_lines};
 use crate::sides::{Connections, Sides};
-use crate::worker::{self, Outputs};
+use crate::worker::{self, DriverOutputs};
 
 /// Each is saved with its data, and may cost a reduction.
-const MOST_SUSPECTS: usize = 64;
+const MAX_SUSPECTS: usize = 64;
 /// A few megabytes. An application that repeats launches does so within far fewer.
-const MOST_REMEMBERED: usize = 1 << 14;
+const MAX_REMEMBERED: usize = 1 << 14;
 /// A step that had run for this long when a signal came may be the reason for the signal.
 const LONG_STEP: Duration = Duration::from_secs(1);
 
@@ -32,20 +32,20 @@ pub(super) struct Checker<'a> {
     connections: &'a Connections<'a>,
     query: &'a Query,
     omissions: &'a Mutex<Omissions>,
-    narrator: &'a dyn Narrator,
+    reporter: &'a dyn Reporter,
     converter: Converter,
     /// By program and name. Builds have the empty name.
-    kernels: HashMap<(blake3::Hash, String), History>,
+    kernels: HashMap<(blake3::Hash, String), KernelHistory>,
     /// Digests of launches that were fine, with their outputs.
     remembered: HashSet<(blake3::Hash, Digest, Vec<blake3::Hash>)>,
     /// A step that does not end in a replay either. It is saved once the application has been stopped.
     hopeless: Option<Detection>,
-    pub checked: Checked,
+    pub checked: CheckedSteps,
 }
 
 /// What has come of the steps so far.
 #[derive(Default)]
-pub(super) struct Checked {
+pub(super) struct CheckedSteps {
     pub suspects: Vec<Suspect>,
     /// For the suspects that have been examined already.
     pub detections: HashMap<PathBuf, Detection>,
@@ -61,7 +61,7 @@ pub(super) struct Checked {
 
 /// What a kernel's launches have shown so far.
 #[derive(Default)]
-struct History {
+struct KernelHistory {
     /// The interpreter's time that it has earned, and what the last run took.
     credit: Duration,
     cost: Option<Duration>,
@@ -72,7 +72,7 @@ struct History {
     suspects: Vec<usize>,
 }
 
-impl History {
+impl KernelHistory {
     fn thoroughness(&mut self) -> Thoroughness {
         self.credit += Timeouts::SAMPLE_A_LAUNCH;
         let sample = match self.cost {
@@ -105,8 +105,8 @@ impl Replay {
     }
 
     /// What the application got, if that is what the tested side would give.
-    fn seen(&self, setup: &Sides, changed: Vec<Option<Vec<u8>>>) -> Option<Outputs> {
-        let tested = setup.side(Which::Tested);
+    fn seen(&self, sides: &Sides, changed: Vec<Option<Vec<u8>>>) -> Option<DriverOutputs> {
+        let tested = sides.side(Which::Tested);
         let is_own = self.step.device.as_ref()?.name == tested.device().to_string()
             && tested.spec().options.is_empty()
             && tested.spec().runner.words.is_empty();
@@ -114,7 +114,7 @@ impl Replay {
             changed.map(Bytes::from).or(Some(arg.memory()?.data.bytes.clone()))
         };
         let memories = self.case.launch.args().iter().zip(changed).map(output).collect();
-        (is_own && self.step.caveat().is_none()).then_some(Outputs { memories, printed: String::new() })
+        (is_own && self.step.caveat().is_none()).then_some(DriverOutputs { memories, printed: String::new() })
     }
 }
 
@@ -124,23 +124,23 @@ impl<'a> Checker<'a> {
         connections: &'a Connections<'a>,
         query: &'a Query,
         omissions: &'a Mutex<Omissions>,
-        narrator: &'a dyn Narrator,
+        reporter: &'a dyn Reporter,
     ) -> Checker<'a> {
         Checker {
             folder,
             connections,
             query,
             omissions,
-            narrator,
+            reporter,
             converter: Converter::default(),
             kernels: HashMap::new(),
             remembered: HashSet::new(),
             hopeless: None,
-            checked: Checked::default(),
+            checked: CheckedSteps::default(),
         }
     }
 
-    pub fn check(&mut self, step: Step, ending: Ending) {
+    pub fn check(&mut self, step: Step, ending: StepEnding) {
         let kernel = step.position().map(|position| position.kernel.clone());
         let checked = match self.checked.problem {
             Some(_) => Err(anyhow::anyhow!("checking had been given up")),
@@ -157,16 +157,16 @@ impl<'a> Checker<'a> {
         };
         match kernel {
             Some(kernel) => self.omissions.lock().unwrap().add(&kernel, &why),
-            None => self.narrator.say(&format!("clreduce: a build that failed is not looked into: {why}")),
+            None => self.reporter.say(&format!("clreduce: a build that failed is not looked into: {why}")),
         }
     }
 
     fn give_up(&mut self, error: anyhow::Error) {
-        self.narrator.say(&format!("clreduce: no more launches are checked: {error:#}"));
+        self.reporter.say(&format!("clreduce: no more launches are checked: {error:#}"));
         self.checked.problem = Some(error);
     }
 
-    fn setup(&mut self, step: &Step) -> anyhow::Result<Sides> {
+    fn sides(&mut self, step: &Step) -> anyhow::Result<Sides> {
         self.connections.on(step.device.as_ref()).map_err(|error| {
             if error.is::<Problem>() {
                 return error;
@@ -185,35 +185,35 @@ impl<'a> Checker<'a> {
     }
 
     /// An error says why the step was not checked.
-    fn look_at(&mut self, replay: &Replay, ending: Ending) -> anyhow::Result<()> {
+    fn look_at(&mut self, replay: &Replay, ending: StepEnding) -> anyhow::Result<()> {
         let is_stopped = os::CtrlC::was_pressed() || os::interrupted();
         let changed = match ending {
-            Ending::Lost { waited, .. } if is_stopped && waited > LONG_STEP => {
+            StepEnding::Lost { waited, .. } if is_stopped && waited > LONG_STEP => {
                 return self.keep(replay, Sign::Unfinished);
             }
-            Ending::Lost { .. } if is_stopped => anyhow::bail!("the application was stopped in it"),
-            Ending::Lost { was_slow: true, .. } => return self.keep(replay, Sign::Hang),
-            Ending::Lost { .. } => return self.keep(replay, Sign::Crash),
-            Ending::Returned { status: 0, outputs } => outputs,
-            Ending::Returned { status, .. } if worker::is_misuse(status) => {
+            StepEnding::Lost { .. } if is_stopped => anyhow::bail!("the application was stopped in it"),
+            StepEnding::Lost { was_slow: true, .. } => return self.keep(replay, Sign::Hang),
+            StepEnding::Lost { .. } => return self.keep(replay, Sign::Crash),
+            StepEnding::Returned { status: 0, outputs } => outputs,
+            StepEnding::Returned { status, .. } if worker::is_misuse(status) => {
                 anyhow::bail!("the driver refused it with {}", worker::error_name(status))
             }
-            Ending::Returned { status, .. } => return self.keep(replay, Sign::Failure(worker::error_name(status))),
+            StepEnding::Returned { status, .. } => return self.keep(replay, Sign::Failure(worker::error_name(status))),
         };
-        let setup = self.setup(&replay.step)?;
+        let sides = self.sides(&replay.step)?;
         let history = self.kernels.entry(replay.key()).or_default();
         if let Some(why) = history.closed {
             anyhow::bail!(why);
         }
         anyhow::ensure!(!replay.case.program().has_state(), "its program keeps values from one launch to the next");
-        let seen = changed.and_then(|changed| replay.seen(&setup, changed));
+        let seen = changed.and_then(|changed| replay.seen(&sides, changed));
         let outputs = seen.iter().flat_map(|seen| seen.memories.iter().flatten()).map(Bytes::digest).collect();
         let digest = (replay.parsed.digest, replay.case.launch_digest(), outputs);
         if self.remembered.contains(&digest) {
             self.checked.compared += 1;
             return Ok(());
         }
-        let (glance, prediction) = glance(&setup, &replay.case, seen, history.thoroughness())?;
+        let (glance, prediction) = glance(&sides, &replay.case, seen, history.thoroughness())?;
         prediction.iter().for_each(|prediction| history.charge(prediction));
         let is_excused = matches!(glance, Glance::Fault) && replay.step.caveat().is_some();
         if !matches!(glance, Glance::Unchecked(_)) && !is_excused {
@@ -228,14 +228,14 @@ impl<'a> Checker<'a> {
         }
         let sign = match glance {
             Glance::Fine => {
-                if self.remembered.len() == MOST_REMEMBERED {
+                if self.remembered.len() == MAX_REMEMBERED {
                     self.remembered.clear();
                 }
                 self.remembered.insert(digest);
                 return Ok(());
             }
             Glance::Unchecked(why) => anyhow::bail!(why),
-            Glance::Unbounded => Sign::Doubt,
+            Glance::Unbounded => Sign::Unbounded,
             Glance::Fault => {
                 if let Some(caveat) = replay.step.caveat() {
                     anyhow::bail!("a replay meets a fault, but {caveat}");
@@ -268,15 +268,15 @@ impl<'a> Checker<'a> {
             self.checked.suspects[index].repeats += 1;
             return Ok(());
         }
-        // Doubts must leave room for what is surely wrong.
-        let most = if sign == Sign::Doubt { MOST_SUSPECTS / 4 } else { MOST_SUSPECTS };
+        // Values that may be right must leave room for those that are surely wrong.
+        let most = if sign == Sign::Unbounded { MAX_SUSPECTS / 4 } else { MAX_SUSPECTS };
         if self.checked.suspects.len() >= most {
             self.checked.dropped += 1;
             return Ok(());
         }
         history.suspects.push(self.checked.suspects.len());
         if let Some(news) = sign.news() {
-            self.narrator.say(&format!("clreduce: {}: {news}", replay.name()));
+            self.reporter.say(&format!("clreduce: {}: {news}", replay.name()));
         }
         let path = self.save(replay).map_err(|error| self.give_up(error)).ok();
         let detection = self.hopeless.take_if(|known| known.candidate.case.digest() == replay.case.digest());
@@ -301,23 +301,23 @@ impl<'a> Checker<'a> {
 
     /// Whether a step that the application is still waiting for does not end in a replay either.
     pub fn is_hopeless(&mut self, step: Step) -> anyhow::Result<bool> {
-        let setup = self.connections.on(step.device.as_ref())?;
+        let sides = self.connections.on(step.device.as_ref())?;
         let replay = self.replay(step)?;
-        self.narrator.say(&format!(
+        self.reporter.say(&format!(
             "clreduce: {} is taking long; Ctrl-C stops the application and saves that step",
             replay.name()
         ));
-        if setup.has_gpu() && replay.step.position().is_some() && !setup.may_hang_gpu {
+        if sides.has_gpu() && replay.step.position().is_some() && !sides.may_hang_gpu {
             return Ok(false);
         }
         let query = Query { runs: 1, ..self.query.clone() };
         let candidate = Candidate { case: replay.case, map: replay.parsed.map.clone(), guess: None, left_open: None };
-        let detection = detect_in(&setup, &candidate, &query)?;
+        let detection = detect_in(&sides, &candidate, &query)?;
         let Verdict::Failure(failure) = &detection.verdict else { return Ok(false) };
         if !failure.signature.oracle.is_waited_out || failure.signature.side != Which::Tested {
             return Ok(false);
         }
-        self.narrator.say("clreduce: a replay does not end either, so the application is stopped");
+        self.reporter.say("clreduce: a replay does not end either, so the application is stopped");
         self.hopeless = Some(detection);
         Ok(true)
     }

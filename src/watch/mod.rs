@@ -8,35 +8,39 @@ mod suspect;
 use std::ffi::OsString;
 
 use crate::capture::Application;
-use crate::events::Narrator;
+use crate::events::Reporter;
 use crate::os;
 use crate::output::Destination;
 use crate::problem::Problem;
 use crate::reduce::Settings;
 use crate::sides::Connections;
-use crate::triage::{self, Index, Outcome, TriageFolder, Triaged};
+use crate::triage::{self, BatchResult, Index, TriageFolder, Triaged};
 
-pub(crate) struct Request<'a> {
+pub(crate) struct WatchRequest<'a> {
     /// The application and its arguments.
     pub words: &'a [OsString],
     pub destination: Destination,
     /// For one launch's data.
-    pub most_bytes: u64,
+    pub max_bytes: u64,
     /// Whether the application's standard output goes to standard error.
     pub is_diverted: bool,
 }
 
 /// A watch says what it has, however it ends.
-pub(crate) struct Account {
+pub(crate) struct WatchResult {
     pub summary: String,
     /// The same as `index.json`.
     pub json: String,
-    pub outcome: Outcome,
+    pub outcome: BatchResult,
     /// What ended it early, or kept it from being saved.
     pub problem: Option<anyhow::Error>,
 }
 
-pub(crate) fn watch(request: &Request, mut settings: Settings, narrator: &dyn Narrator) -> anyhow::Result<Account> {
+pub(crate) fn watch(
+    request: &WatchRequest,
+    mut settings: Settings,
+    reporter: &dyn Reporter,
+) -> anyhow::Result<WatchResult> {
     anyhow::ensure!(
         settings.launch.file.is_none() && settings.launch.global.is_none() && settings.launch.local.is_none(),
         "the application makes its own launches, so --launch, --global and --local do not apply"
@@ -45,7 +49,7 @@ pub(crate) fn watch(request: &Request, mut settings: Settings, narrator: &dyn Na
     settings.launch.trusts_options = true;
     // Its kernels have no folder of their own but the one that it runs in.
     settings.launch.published.push(".".into());
-    let folder = TriageFolder::open(&request.destination, None, narrator)?;
+    let folder = TriageFolder::open(&request.destination, None, reporter)?;
     // The application's own source is not to be published.
     let private = settings.anonymize.then(os::GuardedFolder::new).transpose()?;
     let are_kept = private.is_none();
@@ -57,9 +61,9 @@ pub(crate) fn watch(request: &Request, mut settings: Settings, narrator: &dyn Na
     let side = if is_here { tested.clone() } else { Default::default() };
     let application =
         Application { words: request.words, side: &side, ends_on_interrupt: true, is_diverted: request.is_diverted };
-    let connections = Connections::new(&settings.sides, narrator);
+    let connections = Connections::new(&settings.sides, reporter);
     let _tidying = os::Tidying::begin();
-    let mut watched = relay::observe(&application, &launches, request.most_bytes, &connections, &settings, narrator)?;
+    let mut watched = relay::observe(&application, &launches, request.max_bytes, &connections, &settings, reporter)?;
 
     let batch = watched.take_batch(are_kept);
     let problem = watched.checked.problem.take().or(os::interrupted().then(|| Problem::Interrupted.into()));
@@ -67,15 +71,15 @@ pub(crate) fn watch(request: &Request, mut settings: Settings, narrator: &dyn Na
         Some(_) => Triaged { index: Index::of(Vec::new(), batch.files.len(), false), warnings: Vec::new(), problem },
         None => {
             if os::CtrlC::was_pressed() && !batch.files.is_empty() {
-                narrator.say("clreduce: looking into what was found; Ctrl-C again ends that, and names what is saved");
+                reporter.say("clreduce: looking into what was found; Ctrl-C again ends that, and names what is saved");
             }
-            narrator.take_terminal();
-            triage::triage(&connections, &settings, &batch, &folder, narrator)
+            reporter.take_terminal();
+            triage::triage(&connections, &settings, &batch, &folder, reporter)
         }
     };
     let json = watched.json(&index)?;
     let written = folder.write_index(&json, &index.markdown(&watched.overview()));
-    Ok(Account {
+    Ok(WatchResult {
         summary: format!("{}\n{}", watched.describe(&index, folder.path(), are_kept), warnings.join("\n")),
         json,
         outcome: watched.outcome(&index),

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::checker::Checker;
 use super::summary::Watched;
-use crate::capture::{Application, Ending, Observer, Omissions, Position, Step, Wants};
-use crate::events::Narrator;
+use crate::capture::{Application, DataWanted, Observer, Omissions, Step, StepEnding, StepPosition};
+use crate::events::Reporter;
 use crate::os;
 use crate::reduce::Settings;
 use crate::sides::Connections;
@@ -17,48 +17,48 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// The application's side of the checker, which runs beside it.
 struct Relay<'a> {
-    steps: SyncSender<(Step, Ending)>,
+    steps: SyncSender<(Step, StepEnding)>,
     checker: &'a Mutex<Checker<'a>>,
     omissions: &'a Mutex<Omissions>,
     settings: &'a Settings,
-    most_bytes: u64,
+    max_bytes: u64,
 }
 
-/// Suspects are saved in `folder`. `most_bytes` is for one launch's data.
+/// Suspects are saved in `folder`. `max_bytes` is for one launch's data.
 pub(super) fn observe(
     application: &Application,
     folder: &os::OutputFolder,
-    most_bytes: u64,
+    max_bytes: u64,
     connections: &Connections,
     settings: &Settings,
-    narrator: &dyn Narrator,
+    reporter: &dyn Reporter,
 ) -> anyhow::Result<Watched> {
     let omissions = Mutex::default();
-    let checker = Mutex::new(Checker::new(folder, connections, &settings.query, &omissions, narrator));
+    let checker = Mutex::new(Checker::new(folder, connections, &settings.query, &omissions, reporter));
     // One launch is being checked, one waits, and the application is held back with a third.
     let (steps, arrivals) = mpsc::sync_channel(1);
     let check_all = || arrivals.into_iter().for_each(|(step, ending)| checker.lock().unwrap().check(step, ending));
-    let relay = Relay { steps, checker: &checker, omissions: &omissions, settings, most_bytes };
+    let relay = Relay { steps, checker: &checker, omissions: &omissions, settings, max_bytes };
     let ctrl_c = &os::CtrlC::take_over(PATIENCE);
-    let ((), ended) = os::side_by_side(check_all, move || application.run(&relay, ctrl_c, narrator));
+    let ((), ended) = os::side_by_side(check_all, move || application.run(&relay, ctrl_c, reporter));
     let checked = std::mem::take(&mut checker.lock().unwrap().checked);
     Ok(Watched { ended: ended?, checked, omissions: std::mem::take(&mut omissions.lock().unwrap()) })
 }
 
 impl Observer for Relay<'_> {
-    fn wants(&self, position: &Position) -> Wants {
+    fn wants(&self, position: &StepPosition) -> DataWanted {
         if self.settings.launch.kernel.as_ref().is_some_and(|only| *only != position.kernel) {
             self.passed(position, "--kernel names another");
-            return Wants::Nothing;
+            return DataWanted::Nothing;
         }
-        Wants::Outputs { most_bytes: self.most_bytes }
+        DataWanted::Outputs { max_bytes: self.max_bytes }
     }
 
-    fn passed(&self, position: &Position, why: &str) {
+    fn passed(&self, position: &StepPosition, why: &str) {
         self.omissions.lock().unwrap().add(&position.kernel, why);
     }
 
-    fn ended(&self, step: Step, ending: Ending) {
+    fn ended(&self, step: Step, ending: StepEnding) {
         // The checker outlives every step.
         let _ = self.steps.send((step, ending));
     }

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::checker::Checked;
+use super::checker::CheckedSteps;
 use super::suspect::{Sign, Suspect};
-use crate::capture::{Ended, Exit, Omissions};
+use crate::capture::{ApplicationExit, Ended, Omissions};
 use crate::plural::{counted, grouped};
-use crate::triage::{Batch, Finding, Index, Outcome, Record, Reduced};
+use crate::triage::{Batch, BatchResult, Index, KernelRecord, Reduced, TriageVerdict};
 
 pub(super) struct Watched {
     pub(super) ended: Ended,
-    pub(super) checked: Checked,
+    pub(super) checked: CheckedSteps,
     pub(super) omissions: Omissions,
 }
 
@@ -26,23 +26,23 @@ impl Watched {
     }
 
     /// `index` is that of the suspects.
-    pub fn outcome(&self, index: &Index) -> Outcome {
+    pub fn outcome(&self, index: &Index) -> BatchResult {
         let has_verdict =
             |suspect: &Suspect| match (&suspect.sign, record_of(suspect, index).map(|record| record.finding)) {
-                (Sign::Fault(_) | Sign::OnlyInApplication(_), _) | (_, Some(Finding::KernelFault)) => true,
-                (Sign::Doubt, Some(Finding::NoFailure | Finding::AllowedDifference)) => true,
+                (Sign::Fault(_) | Sign::OnlyInApplication(_), _) | (_, Some(TriageVerdict::KernelFault)) => true,
+                (Sign::Unbounded, Some(TriageVerdict::NoFailure | TriageVerdict::AllowedDifference)) => true,
                 // A failure that a replay does not show is still unexplained.
                 _ => false,
             };
         let is_whole = self.checked.dropped == 0 && self.checked.suspects.iter().all(has_verdict);
-        let has_fault = index.records().iter().any(|record| record.finding == Finding::KernelFault);
-        let has_passed = self.checked.compared > 0 && !matches!(self.ended.exit, Exit::Died { .. });
+        let has_fault = index.records().iter().any(|record| record.finding == TriageVerdict::KernelFault);
+        let has_passed = self.checked.compared > 0 && !matches!(self.ended.exit, ApplicationExit::Died { .. });
         if index.reports().next().is_some() {
-            Outcome::Failures
+            BatchResult::Failures
         } else if is_whole && index.is_complete() && (has_passed || has_fault) {
-            Outcome::NothingToReduce
+            BatchResult::NothingToReduce
         } else {
-            Outcome::Undecided
+            BatchResult::Undecided
         }
     }
 
@@ -62,7 +62,7 @@ impl Watched {
 
     /// The sentences that hold no name of the user's, and so may go into the index.
     pub fn overview(&self) -> Vec<String> {
-        let Checked { compared, interpreted_whole, interpreted_in_part, dropped, suspects, .. } = &self.checked;
+        let CheckedSteps { compared, interpreted_whole, interpreted_in_part, dropped, suspects, .. } = &self.checked;
         let in_part =
             (*interpreted_in_part > 0).then(|| format!(", which ran {} more in part", grouped(*interpreted_in_part)));
         let mut lines = vec![format!(
@@ -92,10 +92,12 @@ impl Watched {
         lines.extend(self.omissions.lines().map(|line| format!("  {line}")));
         let findings: Vec<String> =
             self.checked.suspects.iter().filter_map(|suspect| self.paragraph(suspect, index, out, are_kept)).collect();
-        if findings.is_empty() && self.outcome(index) == Outcome::NothingToReduce {
+        if findings.is_empty() && self.outcome(index) == BatchResult::NothingToReduce {
             let is_all = self.omissions.count() == 0 && self.ended.left_running.is_empty();
             lines.push(match self.ended.exit {
-                Exit::Exited { exit_code: 1.. } => "The launches that were checked do not explain that.".into(),
+                ApplicationExit::Exited { exit_code: 1.. } => {
+                    "The launches that were checked do not explain that.".into()
+                }
                 _ if is_all => "None of them failed.".into(),
                 _ => "None of those that were checked failed.".into(),
             });
@@ -125,23 +127,23 @@ impl Watched {
     }
 }
 
-fn record_of<'a>(suspect: &Suspect, index: &'a Index) -> Option<&'a Record> {
+fn record_of<'a>(suspect: &Suspect, index: &'a Index) -> Option<&'a KernelRecord> {
     index.records().iter().find(|record| Some(&record.file) == suspect.path.as_ref())
 }
 
 /// `None` if nothing came of it.
-fn finding(sign: &Sign, record: &Record, index: &Index, out: &Path) -> Option<String> {
+fn finding(sign: &Sign, record: &KernelRecord, index: &Index, out: &Path) -> Option<String> {
     const ELSEWHERE: &str = "That points to the host code, or to state that the driver had built up.";
     let (reason, reduced) = (&record.reason, index.reduced_for(record));
     Some(match (reduced.map(|reduced| out.join(&reduced.report)), sign, record.finding) {
-        (Some(report), _, Finding::Failure)
+        (Some(report), _, TriageVerdict::Failure)
             if reduced.is_some_and(|reduced| reduced.is_clean() && reduced.cut_short_after.is_some()) =>
         {
             let advice =
                 "so it may hold more of your code than the failure needs.\nThe same command with more time goes on.";
             format!("{reason}\nThe time limit cut {} short, {advice}", report.display())
         }
-        (Some(report), _, Finding::Failure) if reduced.is_some_and(Reduced::is_clean) => {
+        (Some(report), _, TriageVerdict::Failure) if reduced.is_some_and(Reduced::is_clean) => {
             format!("{reason}\nPost {} and attach the reproducer.zip beside it.", report.display())
         }
         (Some(report), ..) => {
@@ -149,7 +151,7 @@ fn finding(sign: &Sign, record: &Record, index: &Index, out: &Path) -> Option<St
         }
         (_, Sign::Fault(diagnostic), _) => format!("the kernel itself is at fault\n{}", diagnostic.trim_end()),
         (_, Sign::OnlyInApplication(values), _) => format!("{}\n{}\n{ELSEWHERE}", sign.news()?, values.join("\n")),
-        (_, _, Finding::NoFailure | Finding::AllowedDifference) => {
+        (_, _, TriageVerdict::NoFailure | TriageVerdict::AllowedDifference) => {
             format!("{}, but a replay in a fresh process is fine\n{ELSEWHERE}", sign.news()?)
         }
         _ => [reason].into_iter().chain(&record.details).map(String::as_str).collect::<Vec<_>>().join("\n"),
@@ -160,9 +162,10 @@ fn finding(sign: &Sign, record: &Record, index: &Index, out: &Path) -> Option<St
 fn a_launch_is_to_be_posted_only_if_its_group_s_result_is_clean() {
     use crate::oracle::Status;
     for (guard, advice) in [(Status::Clean, "Post"), (Status::Faulty, "not known to be a driver's bug")] {
-        let member = Record { finding: Finding::Failure, group: Some("one".into()), ..Record::default() };
+        let member =
+            KernelRecord { finding: TriageVerdict::Failure, group: Some("one".into()), ..KernelRecord::default() };
         let reduced = Some(Reduced { report: "report.md".into(), tokens: 30, guard, cut_short_after: None });
-        let index = Index::of(vec![Record { reduced, ..member.clone() }, member], 0, true);
+        let index = Index::of(vec![KernelRecord { reduced, ..member.clone() }, member], 0, true);
         for record in index.records() {
             let said = finding(&Sign::Crash, record, &index, Path::new("out")).unwrap();
             assert!(said.contains(advice), "{said}");

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::capture::Position;
+use crate::capture::StepPosition;
 
 /// A step that is kept for `triage`.
 pub(super) struct Suspect {
     /// `None` for a build.
-    pub position: Option<Position>,
+    pub position: Option<StepPosition>,
     /// `None` if it could not be saved.
     pub path: Option<PathBuf>,
     pub sign: Sign,
@@ -28,7 +28,7 @@ pub(super) enum Sign {
     /// With the values.
     OnlyInApplication(Vec<String>),
     /// Nothing that is worth a word, unless `triage` finds more.
-    Doubt,
+    Unbounded,
 }
 
 impl Sign {
@@ -41,7 +41,7 @@ impl Sign {
             Sign::Unfinished => "the application was stopped while it waited for it",
             Sign::Fault(_) => "the kernel itself is at fault",
             Sign::OnlyInApplication(_) => "the application got wrong values, but a replay is right",
-            Sign::Doubt => return None,
+            Sign::Unbounded => return None,
         })
     }
 }

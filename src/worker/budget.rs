@@ -7,9 +7,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::link::Link;
+use super::link::SupervisorLink;
 
-struct Budget {
+struct ProcessBudget {
     /// `None` until a command says how many it needs.
     limit: Option<usize>,
     running: usize,
@@ -19,13 +19,13 @@ struct Budget {
 
 struct Idle {
     account: u64,
-    link: Link,
+    link: SupervisorLink,
     /// A local supervisor with no child costs next to nothing. A remote one may hold a batch job.
     counts: bool,
 }
 
-fn budget() -> MutexGuard<'static, Budget> {
-    static BUDGET: Mutex<Budget> = Mutex::new(Budget { limit: None, running: 0, idle: Vec::new() });
+fn budget() -> MutexGuard<'static, ProcessBudget> {
+    static BUDGET: Mutex<ProcessBudget> = Mutex::new(ProcessBudget { limit: None, running: 0, idle: Vec::new() });
     BUDGET.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -40,7 +40,7 @@ fn dismiss(mut workers: Vec<Idle>) {
 }
 
 /// One pool's part of the budget. Its idle workers end with it.
-pub(super) struct Account {
+pub(super) struct PoolShare {
     id: u64,
     is_remote: bool,
 }
@@ -48,14 +48,14 @@ pub(super) struct Account {
 /// A run that counts against the budget until this is dropped.
 pub(super) struct Lease(());
 
-impl Account {
-    pub fn new(is_remote: bool) -> Account {
+impl PoolShare {
+    pub fn new(is_remote: bool) -> PoolShare {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        Account { id: NEXT.fetch_add(1, Ordering::Relaxed), is_remote }
+        PoolShare { id: NEXT.fetch_add(1, Ordering::Relaxed), is_remote }
     }
 
     /// Begins a run, with the idle link that `rank` puts highest. It gives `None` to a link that will not do.
-    pub fn lease<Rank: Ord>(&self, rank: impl Fn(&Link) -> Option<Rank>) -> (Lease, Option<Link>) {
+    pub fn lease<Rank: Ord>(&self, rank: impl Fn(&SupervisorLink) -> Option<Rank>) -> (Lease, Option<SupervisorLink>) {
         let mut budget = budget();
         let own = budget.idle.iter().enumerate().filter(|(_, idle)| idle.account == self.id);
         let best = own.filter_map(|(index, idle)| Some((rank(&idle.link)?, index))).max();
@@ -70,7 +70,7 @@ impl Account {
     }
 
     /// Ends a run, and keeps its link for another.
-    pub fn give_back(&self, lease: Lease, link: Link) {
+    pub fn give_back(&self, lease: Lease, link: SupervisorLink) {
         drop(lease);
         let counts = self.is_remote || !link.programs.is_empty();
         budget().idle.push(Idle { account: self.id, link, counts });
@@ -86,7 +86,7 @@ impl Account {
     }
 }
 
-impl Drop for Account {
+impl Drop for PoolShare {
     fn drop(&mut self) {
         self.dismiss_idle();
     }

@@ -4,16 +4,16 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use super::driver::{self, Handle, Session};
-use super::protocol::{self, Event, Order, Stage, Task};
+use super::protocol::{self, ChildEvent, Order, Stage, Task};
 use super::{
-    BINARY_FILE, Device, Driver, Fate, Outputs, Phase, Request, Start, confinement, crash_handler, fork, icd,
+    BINARY_FILE, Device, Driver, DriverOutputs, Fate, Phase, Request, Start, confinement, crash_handler, fork, icd,
     late_compile, linker, llvm,
 };
 use crate::os;
 
 /// In the child's working folder.
 pub(super) const PRINTED_FILE: &str = "printed";
-const MOST_PRINTED: u64 = 16 << 20;
+const MAX_PRINTED: u64 = 16 << 20;
 
 pub(crate) fn run() -> io::Result<()> {
     os::prepare_for_driver();
@@ -22,7 +22,7 @@ pub(crate) fn run() -> io::Result<()> {
     let (mut orders, mut child) =
         (BufReader::new(orders), Child { events, printed: File::open(PRINTED_FILE)?, session: None, kept: 0 });
     if let Err(error) = confined {
-        child.say(Event::Refused(format!("cannot confine a worker: {error}\n{}", confinement::ADVICE)));
+        child.say(ChildEvent::Refused(format!("cannot confine a worker: {error}\n{}", confinement::ADVICE)));
         return Ok(());
     }
     while let Ok(Order { driver, task }) = protocol::receive(&mut orders) {
@@ -31,7 +31,7 @@ pub(crate) fn run() -> io::Result<()> {
             Task::Run(request) => child.serve(request, &driver),
             _ => {
                 let listed = child.list();
-                child.say(Event::Concluded(listed.map_or_else(|fate| fate, Fate::Finished)));
+                child.say(ChildEvent::Concluded(listed.map_or_else(|fate| fate, Fate::Finished)));
             }
         }
         if !matches!(&task, Task::Run(request) if request.start != Start::Fresh) {
@@ -39,19 +39,19 @@ pub(crate) fn run() -> io::Result<()> {
             break;
         }
         os::flush_c_streams();
-        child.say(Event::Idle);
+        child.say(ChildEvent::Idle);
     }
     Ok(())
 }
 
-fn say(mut events: &File, event: Event) {
+fn say(mut events: &File, event: ChildEvent) {
     if protocol::send(&mut events, &event).is_err() {
         std::process::abort();
     }
 }
 
 fn announce(events: &File, stage: Stage) {
-    say(events, Event::Entering(stage, os::own_cpu_time()));
+    say(events, ChildEvent::Entering(stage, os::own_cpu_time()));
 }
 
 struct Child {
@@ -63,7 +63,7 @@ struct Child {
 }
 
 impl Child {
-    fn say(&self, event: Event) {
+    fn say(&self, event: ChildEvent) {
         say(&self.events, event);
     }
 
@@ -77,26 +77,26 @@ impl Child {
         self.enter(Phase::Platform);
         let mut platforms = driver::platforms()?;
         if let Err(why) = icd::keep_selected(&mut platforms) {
-            self.say(Event::Refused(why));
+            self.say(ChildEvent::Refused(why));
         }
         Ok(platforms.into_iter().flat_map(driver::devices).collect())
     }
 
-    fn list(&mut self) -> Result<Outputs, Fate> {
+    fn list(&mut self) -> Result<DriverOutputs, Fate> {
         let devices = self.devices()?.into_iter().map(|(_, device)| device).collect();
-        self.say(Event::Devices(devices));
-        Ok(Outputs::default())
+        self.say(ChildEvent::Devices(devices));
+        Ok(DriverOutputs::default())
     }
 
     fn serve(&mut self, request: &Request, driver: &Driver) {
         let result = self.run(request, driver);
-        self.say(Event::Concluded(result.map_or_else(|fate| fate, Fate::Finished)));
+        self.say(ChildEvent::Concluded(result.map_or_else(|fate| fate, Fate::Finished)));
         self.kept = if request.start == Start::Fresh { 0 } else { self.kept.max(request.start.programs_kept()) };
         self.enter(Phase::Release);
         // PoCL removes a program's files with the program.
         let session = self.session.as_mut().filter(|_| !request.inquiry.wants_files);
         if let Some(Err(fate)) = session.map(|session| session.release(self.kept)) {
-            self.say(Event::Concluded(fate));
+            self.say(ChildEvent::Concluded(fate));
         }
     }
 
@@ -104,17 +104,17 @@ impl Child {
         let (forks, cpu) =
             (self.session.as_ref().and_then(|session| Some((session.forks?, session.queue))), os::own_cpu_time());
         let work = || {
-            self.say(Event::Copied(std::process::id(), cpu));
+            self.say(ChildEvent::Copied(std::process::id(), cpu));
             self.serve(request, driver);
             self.enter(Phase::Exit);
         };
         match forks.and_then(|(forks, queue)| fork::in_copy(forks, queue, work)) {
-            Some(status) => self.say(Event::CopyEnded(status)),
+            Some(status) => self.say(ChildEvent::CopyEnded(status)),
             None => self.serve(request, driver),
         }
     }
 
-    fn run(&mut self, request: &Request, driver: &Driver) -> Result<Outputs, Fate> {
+    fn run(&mut self, request: &Request, driver: &Driver) -> Result<DriverOutputs, Fate> {
         let mut session = match self.session.take() {
             Some(session) => session,
             None => self.open(driver)?,
@@ -139,20 +139,20 @@ impl Child {
         Session::open(handle, &device)
     }
 
-    fn build_and_launch(&mut self, session: &mut Session, request: &Request) -> Result<Outputs, Fate> {
+    fn build_and_launch(&mut self, session: &mut Session, request: &Request) -> Result<DriverOutputs, Fate> {
         if !request.start.is_new() && session.compiles_at_launch() {
             linker::install();
         }
         self.enter(Phase::Build);
         let (built, log) = session.build(&request.source, &request.options, request.start);
-        self.say(Event::BuildLog(log));
+        self.say(ChildEvent::BuildLog(log));
         if built? {
-            self.say(Event::Reused);
+            self.say(ChildEvent::Reused);
         }
         if request.inquiry.wants_files && !session.compiles_at_launch() {
             let _ = std::fs::write(BINARY_FILE, session.binary());
         }
-        let Some(call) = &request.call else { return Ok(Outputs::default()) };
+        let Some(call) = &request.call else { return Ok(DriverOutputs::default()) };
 
         os::flush_c_streams();
         let _ = self.printed.seek(SeekFrom::End(0));
@@ -168,9 +168,9 @@ impl Child {
         launched.conclude()?;
         os::flush_c_streams();
         let mut printed = Vec::new();
-        let _ = (&self.printed).take(MOST_PRINTED).read_to_end(&mut printed);
+        let _ = (&self.printed).take(MAX_PRINTED).read_to_end(&mut printed);
 
         self.enter(Phase::Read);
-        Ok(Outputs { memories: session.read(call)?, printed: os::decode_text(&printed) })
+        Ok(DriverOutputs { memories: session.read(call)?, printed: os::decode_text(&printed) })
     }
 }

@@ -6,7 +6,7 @@ pub(super) use handler::install;
 
 /// Starts each line that holds a frame. After a tab comes its function, where the library names that.
 pub(super) const FRAME: &str = "@clreduce-frame ";
-const MOST_FRAMES: usize = 24;
+const MAX_FRAMES: usize = 24;
 
 /// It allocates nothing: the heap may be what is broken. Code outside any library, as kernels often are, is `?`.
 fn write_frame(library: Option<(&[u8], usize)>, symbol: &[u8]) {
@@ -34,7 +34,7 @@ mod handler {
     use std::ptr::null_mut;
     use std::sync::atomic::{AtomicBool, Ordering};
 
-    use super::{MOST_FRAMES, write_frame};
+    use super::{MAX_FRAMES, write_frame};
 
     /// Not SIGFPE: PoCL needs its own handler for that.
     const SIGNALS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP];
@@ -72,8 +72,8 @@ mod handler {
                 libc::usleep(300_000);
             } else {
                 libc::alarm(5);
-                let mut frames = [null_mut(); MOST_FRAMES];
-                let count = libc::backtrace(frames.as_mut_ptr(), MOST_FRAMES as c_int) as usize;
+                let mut frames = [null_mut(); MAX_FRAMES];
+                let count = libc::backtrace(frames.as_mut_ptr(), MAX_FRAMES as c_int) as usize;
                 for &frame in &frames[..count] {
                     let mut info: libc::Dl_info = std::mem::zeroed();
                     let is_known = libc::dladdr(frame, &mut info) != 0 && !info.dli_fname.is_null();
@@ -106,7 +106,7 @@ mod handler {
     use windows_sys::Win32::System::LibraryLoader as modules;
     use windows_sys::Win32::System::Threading::{GetCurrentProcess, SetThreadStackGuarantee, TerminateProcess};
 
-    use super::{MOST_FRAMES, write_frame};
+    use super::{MAX_FRAMES, write_frame};
 
     pub(in crate::worker) fn install() {
         // SAFETY: the filter lives as long as the process. The guarantee leaves it room after a stack overflow.
@@ -121,8 +121,8 @@ mod handler {
         // SAFETY: the system gives a valid record, every buffer's length is passed with it, and the process ends here.
         unsafe {
             let record = &*(*exception).ExceptionRecord;
-            let mut frames: [*mut c_void; MOST_FRAMES] = [null_mut(); MOST_FRAMES];
-            let count = RtlCaptureStackBackTrace(0, MOST_FRAMES as u32, frames.as_mut_ptr(), null_mut()).into();
+            let mut frames: [*mut c_void; MAX_FRAMES] = [null_mut(); MAX_FRAMES];
+            let count = RtlCaptureStackBackTrace(0, MAX_FRAMES as u32, frames.as_mut_ptr(), null_mut()).into();
             let callers = frames[..count].iter().skip_while(|&&frame| frame != record.ExceptionAddress).skip(1);
             for &frame in [&record.ExceptionAddress].into_iter().chain(callers) {
                 let (mut module, mut path) = (null_mut(), [0u8; 260]);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::drivers::Known;
+use crate::drivers::KnownDriver;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -26,9 +26,9 @@ pub(crate) struct Device {
     pub extensions: String,
     pub has_images: bool,
     pub memory_bytes: u64,
-    pub most_buffer_bytes: u64,
+    pub max_buffer_bytes: u64,
     pub local_bytes: u64,
-    pub most_group_items: usize,
+    pub max_group_items: usize,
     /// The versions of OpenCL C that it takes.
     pub languages: Vec<(u32, u32)>,
     pub address_bits: u32,
@@ -51,8 +51,8 @@ impl Device {
         self.platform.contains("Oclgrind")
     }
 
-    pub fn known_driver(&self) -> Option<&'static Known> {
-        Known::of(&self.platform, self.may_freeze())
+    pub fn known_driver(&self) -> Option<&'static KnownDriver> {
+        KnownDriver::of(&self.platform, self.may_freeze())
     }
 
     /// Whether a kernel that never ends could freeze the machine's screen, or outlive its process.

@@ -13,10 +13,10 @@ use opencl3::platform::Platform;
 use opencl3::types::{cl_command_queue, cl_context, cl_image_format, cl_int, cl_kernel, cl_mem, cl_program};
 use opencl3::{command_queue as queue, error_codes, kernel, memory, program};
 
-use super::header::Header;
+use super::header::TrimmedHeader;
 use super::{Device, DeviceKind, Fate, Start};
-use crate::drivers::{Compiles, Forks, Known};
-use crate::launch::{Access, Arg, Bytes, Call, Image, Memory};
+use crate::drivers::{Compiles, Forks, KnownDriver};
+use crate::launch::{AccessFlag, Arg, Bytes, Call, Image, MemoryObject};
 
 pub(super) type Handle = *mut c_void;
 type Called<T> = Result<T, Fate>;
@@ -91,9 +91,9 @@ pub(super) fn devices(platform: Handle) -> Vec<(Handle, Device)> {
             extensions: tidy(device.extensions()),
             has_images: device.image_support().unwrap_or_default(),
             memory_bytes: device.global_mem_size().unwrap_or(u64::MAX),
-            most_buffer_bytes: device.max_mem_alloc_size().unwrap_or(u64::MAX),
+            max_buffer_bytes: device.max_mem_alloc_size().unwrap_or(u64::MAX),
             local_bytes: device.local_mem_size().unwrap_or(u64::MAX),
-            most_group_items: device.max_work_group_size().unwrap_or(usize::MAX),
+            max_group_items: device.max_work_group_size().unwrap_or(usize::MAX),
             languages: languages(&device),
             address_bits: device.address_bits().unwrap_or(64),
             is_little_endian: device.endian_little().unwrap_or(true),
@@ -119,10 +119,10 @@ pub(super) struct Session {
     device: Handle,
     context: cl_context,
     pub queue: cl_command_queue,
-    known: Option<&'static Known>,
+    known: Option<&'static KnownDriver>,
     pub forks: Option<Forks>,
     /// It is read when a warm build first needs it.
-    header: OnceCell<Option<Header>>,
+    header: OnceCell<Option<TrimmedHeader>>,
     /// The latest last, each with its source and options.
     programs: Vec<((String, String), cl_program)>,
     kernel: Option<cl_kernel>,
@@ -164,10 +164,10 @@ impl Session {
         self.known.is_some_and(|known| matches!(known.compiles, Compiles::AtLaunch { .. }))
     }
 
-    fn header(&self) -> Option<&Header> {
+    fn header(&self) -> Option<&TrimmedHeader> {
         // SAFETY: by `cl_khr_icd`, an object starts with the address of its driver's table of functions.
         let library = || crate::os::library_at(unsafe { *self.device.cast::<*const c_void>() });
-        self.header.get_or_init(|| Header::find(self.known?.header.as_ref()?, &library()?)).as_ref()
+        self.header.get_or_init(|| TrimmedHeader::find(self.known?.header.as_ref()?, &library()?)).as_ref()
     }
 
     /// Makes this the program to launch, says whether it had been built before, and gives the log either way.
@@ -276,11 +276,11 @@ impl Session {
         named("clCreateSampler", made).inspect(|handle| self.samplers.push(*handle))
     }
 
-    fn allocate(&mut self, Memory { data, image, access, .. }: &Memory) -> Called<cl_mem> {
+    fn allocate(&mut self, MemoryObject { data, image, access, .. }: &MemoryObject) -> Called<cl_mem> {
         let access = match access {
-            Access::ReadWrite => memory::CL_MEM_READ_WRITE,
-            Access::ReadOnly => memory::CL_MEM_READ_ONLY,
-            Access::WriteOnly => memory::CL_MEM_WRITE_ONLY,
+            AccessFlag::ReadWrite => memory::CL_MEM_READ_WRITE,
+            AccessFlag::ReadOnly => memory::CL_MEM_READ_ONLY,
+            AccessFlag::WriteOnly => memory::CL_MEM_WRITE_ONLY,
         };
         let (flags, content) = (access | memory::CL_MEM_COPY_HOST_PTR, data.bytes.as_ptr().cast_mut().cast());
         // SAFETY: the driver only copies from `content`, which has this length.

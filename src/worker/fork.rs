@@ -16,11 +16,11 @@ use crate::os::{self, Fork};
 /// That of a main thread, on which a compiler would otherwise run.
 const STACK_BYTES: usize = 8 << 20;
 
-type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
+type ForkedWork<'a> = Box<dyn FnOnce() + Send + 'a>;
 
 /// Does `work` in a copy of this process, and gives the copy's wait status. `None` if no copy could be made.
 pub(super) fn in_copy(forks: Forks, queue: Handle, work: impl FnOnce() + Send) -> Option<i32> {
-    let work: Work = Box::new(|| {
+    let work: ForkedWork = Box::new(|| {
         let _ = catch_unwind(AssertUnwindSafe(work));
         os::end_fork()
     });
@@ -39,9 +39,9 @@ fn fork_and(in_copy: impl FnOnce()) -> Option<Fork> {
 
 /// A fork keeps only the thread that makes it. So the driver's one thread makes it, and in the copy goes back to its
 /// queue, while a new thread takes the place of this one.
-fn on_the_driver_s_thread(queue: Handle, work: Work) -> Option<Fork> {
+fn on_the_driver_s_thread(queue: Handle, work: ForkedWork) -> Option<Fork> {
     let (caller, is_out, made) = (thread::current().id(), AtomicBool::new(false), OnceLock::new());
-    let mut fork: Option<Work> = Some(Box::new(|| {
+    let mut fork: Option<ForkedWork> = Some(Box::new(|| {
         let is_other = thread::current().id() != caller;
         // The caller must have left the driver, or the copy would find its locks taken for ever.
         while is_other && !is_out.load(Ordering::Acquire) {
@@ -67,6 +67,6 @@ fn on_the_driver_s_thread(queue: Handle, work: Work) -> Option<Fork> {
 
 unsafe extern "C" fn call(arguments: *mut c_void) {
     // SAFETY: the arguments are the address that was enqueued.
-    let work = unsafe { (*arguments.cast::<*mut Option<Work>>().read_unaligned()).take() };
+    let work = unsafe { (*arguments.cast::<*mut Option<ForkedWork>>().read_unaligned()).take() };
     work.into_iter().for_each(|work| work());
 }

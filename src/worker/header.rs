@@ -11,7 +11,7 @@ use regex::regex;
 use crate::drivers::{self, HeaderText};
 use crate::os;
 
-pub(super) struct Header {
+pub(super) struct TrimmedHeader {
     /// The macro that keeps the driver's own copy from being read.
     guard: &'static str,
     /// Directives and declarations in order, each with the function that it declares.
@@ -20,19 +20,19 @@ pub(super) struct Header {
     missing: &'static [&'static str],
 }
 
-impl Header {
+impl TrimmedHeader {
     /// `library` is the driver's, which is installed under the same prefix.
-    pub fn find(known: &drivers::Header, library: &Path) -> Option<Header> {
+    pub fn find(known: &drivers::DriverHeader, library: &Path) -> Option<TrimmedHeader> {
         Some(match known.text {
             HeaderText::File(path) => {
                 let text = library.ancestors().find_map(|prefix| os::read_text(&prefix.join(path)).ok())?;
-                Header::parse(&text, known.guard)
+                TrimmedHeader::parse(&text, known.guard)
             }
-            HeaderText::Embedded(missing) => Header { guard: known.guard, parts: Vec::new(), missing },
+            HeaderText::Embedded(missing) => TrimmedHeader { guard: known.guard, parts: Vec::new(), missing },
         })
     }
 
-    fn parse(text: &str, guard: &'static str) -> Header {
+    fn parse(text: &str, guard: &'static str) -> TrimmedHeader {
         let text = regex!(r"(?s)/\*.*?\*/|//(\\\n|[^\n])*|\\\n").replace_all(text, " ");
         let (mut parts, mut open) = (Vec::new(), String::new());
         for line in text.lines().map(str::trim) {
@@ -43,7 +43,7 @@ impl Header {
             }
         }
         parts.retain(|(_, text)| !text.trim_start().starts_with("#include"));
-        Header { guard, parts, missing: &[] }
+        TrimmedHeader { guard, parts, missing: &[] }
     }
 
     /// The source and the options that stand for these. `None` if the source may need the driver's own copy.
@@ -71,7 +71,7 @@ fn function_of(text: &str) -> Option<&str> {
 
 #[test]
 fn only_the_named_functions_are_declared() {
-    let header = Header::parse(
+    let header = TrimmedHeader::parse(
         "#ifndef G\n#include \"base.h\"\n/* min(a, b); */\n#if A && \\\n B\nint __ovld min(int, // x\n  int);\n\
          int __ovld\nmax (int, int);\n#endif // A && \\\n B\ntypedef int t;\nint __attribute__((const)) abs(int);\n#endif\n",
         "G",
@@ -87,8 +87,8 @@ fn only_the_named_functions_are_declared() {
 
 #[test]
 fn an_embedded_header_is_left_out_only_where_none_of_it_is_named() {
-    let known = drivers::Header { guard: "G", text: HeaderText::Embedded(&["sub_group"]) };
-    let header = Header::find(&known, Path::new("")).unwrap();
+    let known = drivers::DriverHeader { guard: "G", text: HeaderText::Embedded(&["sub_group"]) };
+    let header = TrimmedHeader::find(&known, Path::new("")).unwrap();
     assert_eq!(header.put_before("f(){min(1,2);}", "").unwrap().1, "-DG ");
     assert_eq!(header.put_before("f(){sub_group_any(1);}", ""), None);
 }

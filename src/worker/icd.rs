@@ -13,7 +13,7 @@ use crate::os;
 
 /// Tells a child which library it was meant to get.
 const SELECTED: &str = "CLREDUCE_SELECTED_DRIVER";
-const MOST_PLATFORMS: usize = 64;
+const MAX_PLATFORMS: usize = 64;
 
 /// Oclgrind's driver. `CLREDUCE_OCLGRIND` names it; set and empty, it means that there is none.
 pub(crate) fn find_oclgrind() -> Option<PathBuf> {
@@ -44,7 +44,7 @@ pub(crate) fn select(command: &mut Command, library: &str, folder: &Path) -> any
         let vendors = folder.join("vendors");
         fs::create_dir(&vendors)
             .and_then(|()| fs::write(vendors.join("only.icd"), format!("{library}\n")))
-            .with_context(|| super::hindrance::cannot_write(os::folder_of(folder)))?;
+            .with_context(|| super::host_problem::cannot_write(os::folder_of(folder)))?;
         command.env("OCL_ICD_VENDORS", vendors.join("")).env_remove("OCL_ICD_FILENAMES");
     }
     command.env(SELECTED, library);
@@ -86,7 +86,7 @@ pub(super) fn keep_selected(platforms: &mut Vec<*mut c_void>) -> Result<(), Stri
 fn platforms_of(library: &str) -> anyhow::Result<Vec<*mut c_void>> {
     type List = unsafe extern "system" fn(u32, *mut *mut c_void, *mut u32) -> i32;
     type Find = unsafe extern "system" fn(*const c_char) -> Option<List>;
-    let (mut platforms, mut count) = (vec![null_mut(); MOST_PLATFORMS], 0);
+    let (mut platforms, mut count) = (vec![null_mut(); MAX_PLATFORMS], 0);
     // SAFETY: this process exists to run the library's code. The types are the extension's, and it is never unloaded.
     unsafe {
         let library = std::mem::ManuallyDrop::new(Library::new(library)?);

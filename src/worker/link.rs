@@ -22,27 +22,27 @@ pub(super) enum Break {
     Moot,
 }
 
-enum Heard {
+enum SupervisorMessage {
     Version(String),
     Reply(Reply),
 }
 
-pub(super) struct Link {
+pub(super) struct SupervisorLink {
     process: Child,
-    heard: Receiver<Heard>,
+    heard: Receiver<SupervisorMessage>,
     complaints: Arc<Mutex<Vec<u8>>>,
     /// What its warm child has built, the latest last. Empty if it has none.
     pub programs: Vec<u64>,
 }
 
-impl Link {
+impl SupervisorLink {
     pub fn note(&mut self, program: Option<u64>) {
         self.programs.retain(|known| Some(*known) != program);
         self.programs.extend(program);
         self.programs.drain(..self.programs.len().saturating_sub(Start::Kept.programs_kept()));
     }
 
-    pub fn connect(runner: &Runner) -> Result<Link, Break> {
+    pub fn connect(runner: &Runner) -> Result<SupervisorLink, Break> {
         let mut command = runner.command();
         command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // A runner keeps the terminal, where it may have to ask for a password.
@@ -67,14 +67,14 @@ impl Link {
             Some(())
         });
 
-        let mut link = Link { process, heard, complaints, programs: Vec::new() };
+        let mut link = SupervisorLink { process, heard, complaints, programs: Vec::new() };
         // No deadline: a batch system may keep a job waiting for long.
         match link.hear(Duration::MAX, &|| false)? {
-            Heard::Version(version) if version == VERSION => Ok(link),
-            Heard::Version(version) => Err(Break::Fatal(Problem::NoDriver(format!(
+            SupervisorMessage::Version(version) if version == VERSION => Ok(link),
+            SupervisorMessage::Version(version) => Err(Break::Fatal(Problem::NoDriver(format!(
                 "the worker is clreduce {version}, but this is {VERSION}\nInstall the same version there, or name it with --runner-exe."
             )))),
-            Heard::Reply(_) => Err(Break::Lost("it did not greet".into())),
+            SupervisorMessage::Reply(_) => Err(Break::Lost("it did not greet".into())),
         }
     }
 
@@ -83,15 +83,15 @@ impl Link {
         let _ = self.process.stdin.as_mut().map(|stream| protocol::send(stream, order));
         loop {
             match self.hear(LONGEST_SILENCE, is_moot)? {
-                Heard::Reply(Reply::Refused(why)) => return Err(Break::Fatal(Problem::NoDriver(why))),
-                Heard::Version(_) => {
+                SupervisorMessage::Reply(Reply::Refused(why)) => return Err(Break::Fatal(Problem::NoDriver(why))),
+                SupervisorMessage::Version(_) => {
                     return Err(Break::Fatal(Problem::NoDriver(
                         "the runner starts several workers on one connection\nMake it start one: give srun --ntasks=1."
                             .into(),
                     )));
                 }
-                Heard::Reply(Reply::StillWorking) => {}
-                Heard::Reply(reply) => return Ok(reply),
+                SupervisorMessage::Reply(Reply::StillWorking) => {}
+                SupervisorMessage::Reply(reply) => return Ok(reply),
             }
         }
     }
@@ -101,7 +101,7 @@ impl Link {
         drop(self.process.stdin.take());
     }
 
-    fn hear(&mut self, limit: Duration, is_moot: &dyn Fn() -> bool) -> Result<Heard, Break> {
+    fn hear(&mut self, limit: Duration, is_moot: &dyn Fn() -> bool) -> Result<SupervisorMessage, Break> {
         let started = Instant::now();
         loop {
             match self.heard.recv_timeout(TICK) {
@@ -125,17 +125,19 @@ impl Link {
 }
 
 /// Passes over whatever a login shell prints before a greeting.
-fn listen(mut stream: BufReader<impl Read>, sender: &mpsc::Sender<Heard>) -> Option<()> {
+fn listen(mut stream: BufReader<impl Read>, sender: &mpsc::Sender<SupervisorMessage>) -> Option<()> {
     let greeting = |line: Vec<u8>| Some(os::decode_text(&line).split_once(GREETING)?.1.trim().to_owned());
     loop {
-        sender.send(Heard::Version(stream.by_ref().split(b'\n').map_while(Result::ok).find_map(greeting)?)).ok()?;
+        sender
+            .send(SupervisorMessage::Version(stream.by_ref().split(b'\n').map_while(Result::ok).find_map(greeting)?))
+            .ok()?;
         while !stream.fill_buf().ok()?.starts_with(GREETING.as_bytes()) {
-            sender.send(Heard::Reply(protocol::receive(&mut stream).ok()?)).ok()?;
+            sender.send(SupervisorMessage::Reply(protocol::receive(&mut stream).ok()?)).ok()?;
         }
     }
 }
 
-impl Drop for Link {
+impl Drop for SupervisorLink {
     /// A supervisor whose input closes kills its child and cleans up; it gets a moment for that.
     fn drop(&mut self) {
         self.dismiss();

@@ -8,18 +8,18 @@ mod budget;
 mod child;
 mod confinement;
 mod crash_handler;
+mod crash_rate;
 mod device;
 mod driver;
 mod fork;
 mod header;
-mod hindrance;
+mod host_problem;
 mod icd;
 mod late_compile;
 mod link;
 mod linker;
 mod llvm;
 mod meter;
-mod mortality;
 mod pool;
 mod process;
 mod protocol;
@@ -32,11 +32,11 @@ pub(crate) use child::run as run_child;
 pub(crate) use confinement::{ADVICE as CONFINEMENT_ADVICE, UNCONFINED, run as run_confined};
 pub(crate) use device::{Device, DeviceKind, single_spaced};
 pub(crate) use driver::{error_name, is_misuse};
-pub(crate) use hindrance::Hindrance;
+pub(crate) use host_problem::HostProblem;
 pub(crate) use icd::{find_oclgrind, select as select_driver};
 pub(crate) use pool::Pool;
 pub(crate) use protocol::{
-    BINARY_FILE, Driver, Fate, Inquiry, Limits, Outcome, Outputs, Phase, Request, Script, Start,
+    BINARY_FILE, Driver, DriverOutputs, Fate, Inquiry, Limits, Outcome, Phase, Request, Script, Start,
 };
 pub(crate) use runner::Runner;
 pub(crate) use supervisor::run as run_supervisor;

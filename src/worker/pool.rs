@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxBuildHasher;
 
-use super::budget::Account;
+use super::budget::PoolShare;
+use super::crash_rate::CrashRate;
 use super::driver::is_shortage;
-use super::link::{Break, Link};
-use super::mortality::Mortality;
+use super::link::{Break, SupervisorLink};
 use super::protocol::{Order, Reply, TICK, Task};
-use super::{Driver, Fate, Hindrance, Outcome, Request, Runner, Script, Start};
+use super::{Driver, Fate, HostProblem, Outcome, Request, Runner, Script, Start};
 use crate::os;
 use crate::problem::Problem;
 
@@ -25,9 +25,9 @@ const FEW_WORKERS: usize = 4;
 pub(crate) struct Pool {
     pub runner: Runner,
     pub driver: Driver,
-    account: Account,
+    account: PoolShare,
     has_connected: AtomicBool,
-    mortality: Mutex<Mortality>,
+    crash_rate: Mutex<CrashRate>,
     /// Runs share this, but for one that must have the device to itself.
     turn: RwLock<()>,
     running: AtomicUsize,
@@ -38,11 +38,11 @@ pub(crate) struct Pool {
 impl Pool {
     pub fn new(runner: Runner, driver: Driver) -> Pool {
         Pool {
-            account: Account::new(!runner.words.is_empty()),
+            account: PoolShare::new(!runner.words.is_empty()),
             runner,
             driver,
             has_connected: AtomicBool::new(false),
-            mortality: Mutex::default(),
+            crash_rate: Mutex::default(),
             turn: RwLock::new(()),
             running: AtomicUsize::new(0),
             lacks_memory_alone: AtomicBool::new(false),
@@ -55,9 +55,9 @@ impl Pool {
 
     /// It ends as a skipped run once it `is_moot`.
     pub fn run(&self, mut request: Request, is_moot: &dyn Fn() -> bool) -> Result<Outcome, Problem> {
-        request.start = self.mortality.lock().unwrap().start(request.start);
+        request.start = self.crash_rate.lock().unwrap().start(request.start);
         let mut outcome = self.uncrowded(&request, is_moot)?;
-        self.mortality.lock().unwrap().note(request.start, &outcome.fate);
+        self.crash_rate.lock().unwrap().note(request.start, &outcome.fate);
         if let Fate::Finished(outputs) = &mut outcome.fate {
             let inputs =
                 request.call.iter().flat_map(|call| &call.args).map(|arg| Some(arg.memory()?.data.bytes.clone()));
@@ -94,9 +94,9 @@ impl Pool {
     }
 
     /// What could make a sound driver fail on the workers' machine.
-    pub fn hindrances(&self) -> Result<Vec<Hindrance>, Problem> {
-        match self.perform(Task::FindHindrances, None, &|| false)? {
-            Reply::Hindrances(found) => Ok(found),
+    pub fn host_problems(&self) -> Result<Vec<HostProblem>, Problem> {
+        match self.perform(Task::FindHostProblems, None, &|| false)? {
+            Reply::HostProblems(found) => Ok(found),
             _ => Err(out_of_turn()),
         }
     }
@@ -115,7 +115,7 @@ impl Pool {
             let is_first = matches!(&order.task, Task::Run(request) if request.start == Start::First);
             let (lease, taken) = self.account.lease(|link| self.rank(link, program));
             let is_new = taken.is_none();
-            let exchange = taken.map_or_else(|| Link::connect(&self.runner), Ok).and_then(|mut link| {
+            let exchange = taken.map_or_else(|| SupervisorLink::connect(&self.runner), Ok).and_then(|mut link| {
                 self.has_connected.store(true, Ordering::Relaxed);
                 let reply = link.exchange(&order, is_moot)?;
                 if is_first {
@@ -148,7 +148,7 @@ impl Pool {
     }
 
     /// The best link is one that has built the program. Fresh runs leave the warm links to those that need them.
-    fn rank(&self, link: &Link, program: Option<u64>) -> Option<(bool, bool)> {
+    fn rank(&self, link: &SupervisorLink, program: Option<u64>) -> Option<(bool, bool)> {
         let is_cold = link.programs.is_empty();
         // Here a new link costs less than the warm child that would be kept waiting.
         let must_be_cold = program.is_none() && self.runner.words.is_empty();

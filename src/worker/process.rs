@@ -14,8 +14,8 @@ use tempfile::TempDir;
 use super::child::PRINTED_FILE;
 use super::crash_handler::FRAME;
 use super::meter::{Meter, Spent};
-use super::protocol::{self, Event, Order, Stage, TICK};
-use super::{Driver, Fate, Limits, Outcome, Phase, confinement, hindrance, icd, linker};
+use super::protocol::{self, ChildEvent, Order, Stage, TICK};
+use super::{Driver, Fate, Limits, Outcome, Phase, confinement, host_problem, icd, linker};
 use crate::drivers;
 use crate::os::{self, Activity, Family};
 
@@ -36,7 +36,7 @@ pub(super) type Pulse<'a> = &'a mut dyn FnMut() -> io::Result<()>;
 
 pub(super) struct Process {
     family: Family,
-    events: Receiver<Event>,
+    events: Receiver<ChildEvent>,
     diagnostics: File,
     meter: Meter,
     pub runs: usize,
@@ -52,7 +52,7 @@ impl Process {
         let mut command = os::own_command();
         command.args(["worker", "--child"]).stdin(Stdio::piped()).stdout(Stdio::piped());
         let log_file = File::options().create(true).append(true).open(&log);
-        command.stderr(log_file.with_context(|| hindrance::cannot_write(os::folder_of(folder.path())))?);
+        command.stderr(log_file.with_context(|| host_problem::cannot_write(os::folder_of(folder.path())))?);
         linker::prepare(&mut command, folder.path());
         give_driver(&mut command, driver, folder.path())?;
         confinement::prepare(&mut command, driver, folder.path());
@@ -76,29 +76,29 @@ impl Process {
     /// Follows one order to its end. The flag says whether the child is ready for another.
     pub fn watch(&mut self, limits: &Limits, pulse: Pulse) -> io::Result<(Outcome, bool)> {
         let mut outcome = Outcome::new(Fate::Killed, Phase::Platform);
-        let (mut stage, mut accounts, mut has_concluded) = (Stage::from(Phase::Platform), Accounts::default(), false);
+        let (mut stage, mut accounts, mut has_concluded) = (Stage::from(Phase::Platform), TimeSpent::default(), false);
         let (mut copy, mut cpu_before) = (None, Duration::ZERO);
         self.meter.resume();
         let ending = loop {
             pulse()?;
             let (spent, limit) = accounts.of(stage, limits);
             match self.events.recv_timeout(TICK) {
-                Ok(Event::Entering(next, cpu)) => {
+                Ok(ChildEvent::Entering(next, cpu)) => {
                     self.meter.charge(spent, Activity { cpu: cpu_before + cpu, is_asleep: false });
                     (stage, accounts.other) = (next, Spent::default());
                 }
-                Ok(Event::Refused(why)) => return Err(io::Error::other(why)),
-                Ok(Event::BuildLog(log)) => outcome.build_log = self.without_folder(&log),
-                Ok(Event::Devices(devices)) => outcome.devices = devices,
-                Ok(Event::Concluded(fate)) if !has_concluded || outcome.outputs().is_some() => {
+                Ok(ChildEvent::Refused(why)) => return Err(io::Error::other(why)),
+                Ok(ChildEvent::BuildLog(log)) => outcome.build_log = self.without_folder(&log),
+                Ok(ChildEvent::Devices(devices)) => outcome.devices = devices,
+                Ok(ChildEvent::Concluded(fate)) if !has_concluded || outcome.outputs().is_some() => {
                     conclude(&mut outcome, fate, stage);
                     has_concluded = true;
                 }
-                Ok(Event::Concluded(_)) => {}
-                Ok(Event::Reused) => self.builds -= 1,
-                Ok(Event::Copied(id, cpu)) => (copy, cpu_before, self.builds) = (Some(id), cpu, self.builds - 1),
-                Ok(Event::CopyEnded(status)) => break Ending::Exited(os::fork_status(status)),
-                Ok(Event::Idle) => break Ending::Idle,
+                Ok(ChildEvent::Concluded(_)) => {}
+                Ok(ChildEvent::Reused) => self.builds -= 1,
+                Ok(ChildEvent::Copied(id, cpu)) => (copy, cpu_before, self.builds) = (Some(id), cpu, self.builds - 1),
+                Ok(ChildEvent::CopyEnded(status)) => break OrderEnding::Exited(os::fork_status(status)),
+                Ok(ChildEvent::Idle) => break OrderEnding::Idle,
                 Err(silence) => {
                     self.meter.charge(spent, self.family.activity());
                     if let Some(ending) = self.ending(silence, spent.overrun(limit), copy)? {
@@ -107,23 +107,23 @@ impl Process {
                 }
             }
         };
-        let is_ready = matches!(ending, Ending::Idle) || copy.is_some_and(|id| self.outlives(id, &ending));
+        let is_ready = matches!(ending, OrderEnding::Idle) || copy.is_some_and(|id| self.outlives(id, &ending));
         (outcome.build_time, outcome.compile_cpu) = (accounts.compiling.clock, accounts.compiling.cpu);
         outcome.launch_time = accounts.running.clock;
         let frames;
         (outcome.diagnostics, frames) = split_frames(&self.new_diagnostics()?);
         let last_fate = match ending {
-            Ending::Idle => None,
+            OrderEnding::Idle => None,
             // Any other end is a crash, whatever the exit code: a driver may call exit(0).
-            Ending::Exited(status) if status.success() && stage.phase == Phase::Exit => None,
-            Ending::Exited(status) => {
+            OrderEnding::Exited(status) if status.success() && stage.phase == Phase::Exit => None,
+            OrderEnding::Exited(status) => {
                 // With no frames the crash handler did not run, so the kernel may have started unnoticed.
                 if stage == Stage::LATE_COMPILE && status.code().is_none() && frames.is_empty() {
                     stage.is_compiling = false;
                 }
                 Some(os::describe_exit(status).map_or(Fate::Killed, |signal| Fate::Crashed { signal, frames }))
             }
-            Ending::Stopped(fate) => Some(fate),
+            OrderEnding::Stopped(fate) => Some(fate),
         };
         // The first thing to go wrong is the finding.
         if let Some(fate) = last_fate.filter(|_| !has_concluded || outcome.outputs().is_some()) {
@@ -138,31 +138,32 @@ impl Process {
         silence: RecvTimeoutError,
         overrun: Option<Fate>,
         copy: Option<u32>,
-    ) -> io::Result<Option<Ending>> {
+    ) -> io::Result<Option<OrderEnding>> {
         if silence == RecvTimeoutError::Timeout {
             let is_greedy = || self.is_greedy(copy.unwrap_or(self.family.child.id()));
-            return Ok(overrun.or_else(|| is_greedy().then_some(Fate::Exhausted)).map(Ending::Stopped));
+            return Ok(overrun.or_else(|| is_greedy().then_some(Fate::Exhausted)).map(OrderEnding::Stopped));
         }
         // Its end of the pipe closes a moment before it can be waited for.
         std::thread::sleep(Duration::from_millis(1));
-        Ok(self.family.child.try_wait()?.map(Ending::Exited).or(overrun.map(Ending::Stopped)))
+        Ok(self.family.child.try_wait()?.map(OrderEnding::Exited).or(overrun.map(OrderEnding::Stopped)))
     }
 
     /// Stops the copy if it is still running, and says whether the child itself is then idle.
-    fn outlives(&self, copy: u32, ending: &Ending) -> bool {
+    fn outlives(&self, copy: u32, ending: &OrderEnding) -> bool {
         const LONGEST_TIDYING: Duration = Duration::from_secs(2);
-        if let Ending::Stopped(_) = ending {
+        if let OrderEnding::Stopped(_) = ending {
             os::kill_fork(copy);
         }
-        std::iter::from_fn(|| self.events.recv_timeout(LONGEST_TIDYING).ok()).any(|event| matches!(event, Event::Idle))
+        std::iter::from_fn(|| self.events.recv_timeout(LONGEST_TIDYING).ok())
+            .any(|event| matches!(event, ChildEvent::Idle))
     }
 
     /// What lies in its folder, as far as that is of a sensible size.
     pub fn files(&self) -> Vec<(String, crate::launch::Bytes)> {
-        const MOST_FILES: usize = 256;
-        const MOST_BYTES: u64 = 64 << 20;
-        let entries = walkdir::WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten().take(MOST_FILES);
-        let mut room = MOST_BYTES;
+        const MAX_FILES: usize = 256;
+        const MAX_BYTES: u64 = 64 << 20;
+        let entries = walkdir::WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten().take(MAX_FILES);
+        let mut room = MAX_BYTES;
         let read = |entry: walkdir::DirEntry| {
             room = room.checked_sub(entry.metadata().ok().filter(|about| about.is_file())?.len())?;
             let (name, bytes) = (entry.path().strip_prefix(&self.folder).ok()?, std::fs::read(entry.path()).ok()?);
@@ -211,7 +212,7 @@ impl Process {
     }
 }
 
-enum Ending {
+enum OrderEnding {
     Idle,
     Exited(ExitStatus),
     Stopped(Fate),
@@ -219,14 +220,14 @@ enum Ending {
 
 /// The time of one order, by the limit that it counts against.
 #[derive(Default)]
-struct Accounts {
+struct TimeSpent {
     compiling: Spent,
     running: Spent,
     /// The present phase, if it is neither.
     other: Spent,
 }
 
-impl Accounts {
+impl TimeSpent {
     fn of(&mut self, stage: Stage, limits: &Limits) -> (&mut Spent, Duration) {
         match stage.phase {
             _ if stage.is_compiling => (&mut self.compiling, limits.build),
@@ -243,7 +244,7 @@ fn conclude(outcome: &mut Outcome, fate: Fate, stage: Stage) {
 
 pub(super) fn new_folder(driver: &Driver) -> anyhow::Result<TempDir> {
     let parent = driver.temporary_folder();
-    os::private_folder_in(&parent).with_context(|| hindrance::cannot_write(&parent))
+    os::private_folder_in(&parent).with_context(|| host_problem::cannot_write(&parent))
 }
 
 /// Sets a command up to load `driver`, with no cache. `folder` takes the files that this needs.

@@ -9,7 +9,7 @@ use regex::regex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Device, Hindrance};
+use super::{Device, HostProblem};
 use crate::launch::{Bytes, Call};
 
 /// A supervisor's first line starts with this, and ends with [`VERSION`].
@@ -133,7 +133,7 @@ impl fmt::Display for Phase {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Outputs {
+pub(crate) struct DriverOutputs {
     /// The content of each buffer and image, by argument. What has not changed does not travel.
     pub memories: Vec<Option<Bytes>>,
     /// What reached standard output during the launch.
@@ -142,7 +142,7 @@ pub(crate) struct Outputs {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Fate {
-    Finished(Outputs),
+    Finished(DriverOutputs),
     /// The side was not asked, or its answer was no longer needed.
     Skipped,
     /// The interpreter, as a side, met a fault or a gap.
@@ -229,7 +229,7 @@ impl Outcome {
             }
     }
 
-    pub fn outputs(&self) -> Option<&Outputs> {
+    pub fn outputs(&self) -> Option<&DriverOutputs> {
         match &self.fate {
             Fate::Finished(outputs) => Some(outputs),
             _ => None,
@@ -254,7 +254,7 @@ pub(super) enum Task {
     ListDevices(Duration),
     Run(Request),
     Test(Script),
-    FindHindrances,
+    FindHostProblems,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -268,7 +268,7 @@ pub(super) struct Order {
 pub(super) enum Reply {
     StillWorking,
     Done(Box<Outcome>),
-    Hindrances(Vec<Hindrance>),
+    HostProblems(Vec<HostProblem>),
     /// The supervisor could not do its own part.
     Refused(String),
 }
@@ -292,7 +292,7 @@ impl From<Phase> for Stage {
 
 /// From child to supervisor.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Event {
+pub(super) enum ChildEvent {
     /// With the CPU time that the child has used so far.
     Entering(Stage, Duration),
     /// It was not given the driver that was asked for.

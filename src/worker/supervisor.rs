@@ -12,12 +12,12 @@ use super::meter::{Meter, Spent};
 use super::process::{Process, Pulse, give_driver, new_folder};
 use super::protocol::{self, GREETING, HEARTBEAT, Order, Reply, TICK, Task, VERSION};
 use super::warm::{self, Warm};
-use super::{Driver, Fate, Limits, Outcome, Outputs, Phase, Script, Start, confinement, hindrance};
+use super::{Driver, DriverOutputs, Fate, Limits, Outcome, Phase, Script, Start, confinement, host_problem};
 use crate::os::{self, Family};
 
 /// A link can die without a word. A parent that is still there simply starts another worker.
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
-const MOST_PRINTED: u64 = 1 << 20;
+const MAX_PRINTED: u64 = 1 << 20;
 
 pub(crate) fn run() -> anyhow::Result<()> {
     os::catch_interrupts()?;
@@ -77,7 +77,7 @@ fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result
         anyhow::Ok(Outcome { files: if wants_files { process.files() } else { Vec::new() }, ..outcome })
     };
     let outcome = match &order.task {
-        Task::FindHindrances => return Ok(Reply::Hindrances(hindrance::find(order.driver.folders()))),
+        Task::FindHostProblems => return Ok(Reply::HostProblems(host_problem::find(order.driver.folders()))),
         Task::ListDevices(limit) => once(&Limits { build: *limit, launch: *limit, other: *limit }, false),
         Task::Run(request) if request.start == Start::Fresh => once(&request.limits, request.inquiry.wants_files),
         Task::Run(request) => warm::serve(order, request, warm, pulse),
@@ -92,7 +92,7 @@ fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcom
     let log = aside.path().join("printed");
     let output = std::fs::write(folder.path().join(&script.file_name), &script.source)
         .and_then(|()| File::options().create(true).append(true).open(&log))
-        .with_context(|| hindrance::cannot_write(os::folder_of(folder.path())))?;
+        .with_context(|| host_problem::cannot_write(os::folder_of(folder.path())))?;
     let mut command = if script.is_reproducer { os::own_command() } else { Command::new(&script.path) };
     command.envs(driver.env.iter().cloned());
     if script.is_reproducer {
@@ -108,7 +108,7 @@ fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcom
     let fate = loop {
         pulse()?;
         match family.child.try_wait()? {
-            Some(status) if status.success() => break Fate::Finished(Outputs::default()),
+            Some(status) if status.success() => break Fate::Finished(DriverOutputs::default()),
             Some(status) => {
                 break Fate::Failed {
                     call: "the script".into(),
@@ -126,7 +126,7 @@ fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcom
         }
     };
     let mut printed = Vec::new();
-    io::Read::read_to_end(&mut io::Read::take(File::open(log)?, MOST_PRINTED), &mut printed)?;
+    io::Read::read_to_end(&mut io::Read::take(File::open(log)?, MAX_PRINTED), &mut printed)?;
     Ok(Outcome {
         diagnostics: os::decode_text(&printed),
         launch_time: started.elapsed(),

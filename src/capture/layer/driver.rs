@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char};
 
 use super::system;
 use super::tables::entry;
-use super::wire::Device;
+use super::wire::WireDevice;
 
 /// Every OpenCL handle and pointer passes through as a word.
 pub(super) type Word = usize;
@@ -77,9 +77,9 @@ pub(super) unsafe fn extension(device: Word, name: &CStr) -> Word {
     next!(107, About::Device.get(device, 0x1031) => Word, name.as_ptr() => *const c_char; Word)
 }
 
-pub(super) unsafe fn describe(device: Word) -> Device {
+pub(super) unsafe fn describe(device: Word) -> WireDevice {
     let (name, platform) = (About::Device.text(device, 0x102B), About::Device.get(device, 0x1031));
-    Device {
+    WireDevice {
         // Every object starts with its driver's own dispatch table.
         library: (!name.is_empty()).then(|| system::library_at(*(device as *const Word))).flatten(),
         name,

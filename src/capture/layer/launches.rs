@@ -5,11 +5,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::driver::{About, Word, call_at, describe, device_of_queue, next, program_of_kernel};
 use super::link::tell;
-use super::memories::Place;
+use super::memories::MemoryPlace;
 use super::objects::{Kernel, Setting, known};
 use super::programs::{Source, source_of};
 use super::tables::entry;
-use super::wire::{Argument, Launch, Message, Reply};
+use super::wire::{Message, WireArgument, WireLaunch, WireReply};
 
 /// Why a launch cannot be recorded.
 pub(super) type Obstacle = &'static str;
@@ -56,7 +56,7 @@ pub(super) unsafe fn set_callback(event: Word, kind: i32, callback: Callback, da
 /// A launch that clreduce has been given. No other thread launches until it is dropped.
 struct Told {
     /// By argument, each with its content before the launch.
-    memories: Vec<Option<(Place, Vec<u8>)>>,
+    memories: Vec<Option<(MemoryPlace, Vec<u8>)>>,
     wants_outputs: bool,
     _turn: MutexGuard<'static, ()>,
 }
@@ -67,7 +67,7 @@ pub(super) unsafe fn launch(pending: Option<Pending>, queue: Word, events: &[Wor
     if let Some(Told { memories, wants_outputs, _turn }) = told {
         // clFinish
         let ended = if status == 0 && wants_outputs { next!(47, queue => Word; i32) } else { status };
-        let output = |memory: Option<(Place, Vec<u8>)>| match memory {
+        let output = |memory: Option<(MemoryPlace, Vec<u8>)>| match memory {
             Some((place, before)) => place.read(queue).ok().map(|after| Some(after).filter(|after| *after != before)),
             None => Some(None),
         };
@@ -110,7 +110,7 @@ unsafe fn offer(pending: &Pending, queue: Word, events: &[Word], caveat: Option<
     let message = Message::Launching { device: describe(device_of_queue(queue)), program, launch };
     tell(&message);
     let Message::Launching { launch, .. } = message else { return None };
-    let before = |argument| if let Argument::Memory { memory } = argument { Some(memory.content) } else { None };
+    let before = |argument| if let WireArgument::Memory { memory } = argument { Some(memory.content) } else { None };
     let memories =
         places.into_iter().zip(launch.arguments).map(|(place, argument)| place.zip(before(argument))).collect();
     Some(Told { memories, wants_outputs: reply.wants_outputs, _turn: turn })
@@ -120,16 +120,16 @@ unsafe fn inputs(
     pending: &Pending,
     queue: Word,
     events: &[Word],
-    reply: &Reply,
-) -> Result<(Vec<Option<Place>>, Launch), Obstacle> {
+    reply: &WireReply,
+) -> Result<(Vec<Option<MemoryPlace>>, WireLaunch), Obstacle> {
     let settings = (0..pending.count).map(|index| pending.kernel.arguments.get(&index));
     let settings: Vec<&Setting> =
         settings.collect::<Option<_>>().ok_or("an argument was not set by any call that clreduce knows")?;
-    let places: Vec<Option<Place>> =
-        settings.iter().map(|setting| Place::of(setting, queue)).collect::<Result<_, _>>()?;
+    let places: Vec<Option<MemoryPlace>> =
+        settings.iter().map(|setting| MemoryPlace::of(setting, queue)).collect::<Result<_, _>>()?;
     let owner = |index: usize| places[..index].iter().position(|other| other.is_some() && *other == places[index]);
     let distinct = || (0..places.len()).filter(|&index| owner(index).is_none()).filter_map(|index| places[index]);
-    if distinct().map(|place| place.size as u64).sum::<u64>() > reply.most_bytes {
+    if distinct().map(|place| place.size as u64).sum::<u64>() > reply.max_bytes {
         return Err("its data is larger than --max-mb allows");
     }
     if let Some(&first) = events.first() {
@@ -137,27 +137,27 @@ unsafe fn inputs(
         call_at!(entry(41, first), events.len() as u32 => u32, events.as_ptr() => *const Word; i32);
     }
     let argument = |index: usize| match (owner(index), places[index], settings[index]) {
-        (Some(owner), ..) => Ok(Argument::SameAs { owner }),
-        (_, Some(place), _) => place.memory(queue).map(|memory| Argument::Memory { memory }),
-        (.., Setting::Bytes(bytes)) => Ok(sampler(bytes).unwrap_or(Argument::Value { bytes: bytes.clone() })),
-        (.., Setting::Size(bytes)) => Ok(Argument::Size { bytes: *bytes }),
-        (.., Setting::Pointer(_)) => Ok(Argument::Size { bytes: 0 }),
+        (Some(owner), ..) => Ok(WireArgument::SameAs { owner }),
+        (_, Some(place), _) => place.memory(queue).map(|memory| WireArgument::Memory { memory }),
+        (.., Setting::Bytes(bytes)) => Ok(sampler(bytes).unwrap_or(WireArgument::Value { bytes: bytes.clone() })),
+        (.., Setting::Size(bytes)) => Ok(WireArgument::Size { bytes: *bytes }),
+        (.., Setting::Pointer(_)) => Ok(WireArgument::Size { bytes: 0 }),
     };
     let arguments = (0..places.len()).map(argument).collect::<Result<_, _>>()?;
     let overlaps = distinct().enumerate().any(|(index, a)| distinct().take(index).any(|b| a.overlaps(b)));
     let caveat = match () {
         () if overlaps => Some("its arguments overlap in memory, and are recorded apart"),
-        () if distinct().any(Place::is_inside_allocation) => {
+        () if distinct().any(MemoryPlace::is_inside_allocation) => {
             Some("what lies before a pointer in its allocation is left out")
         }
         () => None,
     };
-    let launch = Launch { sizes: pending.sizes.clone(), arguments, caveat: caveat.map(Into::into) };
+    let launch = WireLaunch { sizes: pending.sizes.clone(), arguments, caveat: caveat.map(Into::into) };
     Ok((places, launch))
 }
 
-unsafe fn sampler(bytes: &[u8]) -> Option<Argument> {
+unsafe fn sampler(bytes: &[u8]) -> Option<WireArgument> {
     let handle = bytes.try_into().ok().map(Word::from_ne_bytes).filter(|handle| known().samplers.contains(handle))?;
     let [normalized, addressing, filter] = [0x1152, 0x1153, 0x1154].map(|name| About::Sampler.get::<u32>(handle, name));
-    Some(Argument::Sampler { normalized: normalized != 0, addressing, filter })
+    Some(WireArgument::Sampler { normalized: normalized != 0, addressing, filter })
 }

@@ -8,22 +8,22 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::socket::Socket;
-use super::wire::{ADDRESS, Message, Reply, Wire};
+use super::wire::{ADDRESS, Message, Wire, WireReply};
 
-enum Link {
+enum LinkState {
     New,
     Open(Socket),
     /// clreduce has gone.
     Closed,
 }
 
-fn link() -> MutexGuard<'static, Link> {
-    static LINK: Mutex<Link> = Mutex::new(Link::New);
+fn link() -> MutexGuard<'static, LinkState> {
+    static LINK: Mutex<LinkState> = Mutex::new(LinkState::New);
     let mut link = LINK.lock().unwrap_or_else(PoisonError::into_inner);
-    if matches!(&*link, Link::New) || matches!(&*link, Link::Open(socket) if socket.stream().is_none()) {
+    if matches!(&*link, LinkState::New) || matches!(&*link, LinkState::Open(socket) if socket.stream().is_none()) {
         // The old one goes first, so that it cannot take the new one for its own.
-        *link = Link::Closed;
-        *link = connect().map_or(Link::Closed, Link::Open);
+        *link = LinkState::Closed;
+        *link = connect().map_or(LinkState::Closed, LinkState::Open);
     }
     link
 }
@@ -42,17 +42,17 @@ pub(super) fn open() {
 }
 
 /// Waits for the reply. If there is none, nothing is wanted.
-pub(super) fn tell(message: &Message) -> Reply {
-    let exchange = |stream: &TcpStream| -> io::Result<Reply> {
+pub(super) fn tell(message: &Message) -> WireReply {
+    let exchange = |stream: &TcpStream| -> io::Result<WireReply> {
         let mut writer = BufWriter::new(stream);
         message.put(&mut writer).and_then(|()| writer.flush())?;
-        Reply::get(&mut BufReader::new(stream))
+        WireReply::get(&mut BufReader::new(stream))
     };
     let mut link = link();
-    let Link::Open(socket) = &*link else { return Reply::default() };
+    let LinkState::Open(socket) = &*link else { return WireReply::default() };
     let reply = socket.stream().and_then(|stream| exchange(stream).ok());
     if reply.is_none() && socket.stream().is_some() {
-        *link = Link::Closed;
+        *link = LinkState::Closed;
     }
     reply.unwrap_or_default()
 }

@@ -4,15 +4,15 @@ use super::driver::{About, Word, call_at, device_of_queue, extension, next};
 use super::launches::Obstacle;
 use super::objects::{Setting, known};
 use super::tables::entry;
-use super::wire::{Image, Memory};
+use super::wire::{WireImage, WireMemory};
 
 const BUFFER: u32 = 0x10F0;
 const HOST_CANNOT_READ: u64 = 1 << 7 | 1 << 9;
 const SVM_ATOMICS: u64 = 1 << 11;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Place {
-    kind: Kind,
+pub(super) struct MemoryPlace {
+    kind: MemoryKind,
     flags: u64,
     /// The object or the allocation that it is a part of.
     root: Word,
@@ -21,23 +21,27 @@ pub(super) struct Place {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum MemoryKind {
     Buffer(Word),
     Image { handle: Word, region: [usize; 3] },
     Shared,
     Unified,
 }
 
-impl Place {
+impl MemoryPlace {
     /// `None` if the setting refers to no memory.
-    pub unsafe fn of(setting: &Setting, queue: Word) -> Result<Option<Place>, Obstacle> {
+    pub unsafe fn of(setting: &Setting, queue: Word) -> Result<Option<MemoryPlace>, Obstacle> {
         match setting {
             Setting::Bytes(bytes) => {
                 let handle = bytes.as_slice().try_into().ok().map(Word::from_ne_bytes);
-                Ok(handle.filter(|handle| known().memories.contains(handle)).map(|handle| Place::of_object(handle)))
+                Ok(handle
+                    .filter(|handle| known().memories.contains(handle))
+                    .map(|handle| MemoryPlace::of_object(handle)))
             }
             Setting::Size(_) | Setting::Pointer(0) => Ok(None),
-            &Setting::Pointer(pointer) => match Place::shared(pointer).or_else(|| Place::unified(pointer, queue)) {
+            &Setting::Pointer(pointer) => match MemoryPlace::shared(pointer)
+                .or_else(|| MemoryPlace::unified(pointer, queue))
+            {
                 Some(place) if place.flags & SVM_ATOMICS != 0 => Err("the host may change its memory while it runs"),
                 None => Err("an argument points into memory of unknown size"),
                 place => Ok(place),
@@ -45,11 +49,11 @@ impl Place {
         }
     }
 
-    unsafe fn of_object(handle: Word) -> Place {
+    unsafe fn of_object(handle: Word) -> MemoryPlace {
         let [size, parent, offset] = [0x1102, 0x1107, 0x1108].map(|name| About::Memory.get::<usize>(handle, name));
         let (flags, root) = (About::Memory.get(handle, 0x1101), if parent == 0 { handle } else { parent });
-        let Some(Image { shape, sizes, .. }) = image(handle) else {
-            return Place { kind: Kind::Buffer(handle), flags, root, offset, size };
+        let Some(WireImage { shape, sizes, .. }) = image(handle) else {
+            return MemoryPlace { kind: MemoryKind::Buffer(handle), flags, root, offset, size };
         };
         let region = match shape {
             0x10F3 => [sizes[0], sizes[1], sizes[3]],
@@ -57,21 +61,21 @@ impl Place {
             _ => [sizes[0], sizes[1].max(1), sizes[2].max(1)],
         };
         let size = region.iter().product::<usize>() * About::Image.get::<usize>(handle, 0x1111);
-        Place { kind: Kind::Image { handle, region }, flags, root, offset: 0, size }
+        MemoryPlace { kind: MemoryKind::Image { handle, region }, flags, root, offset: 0, size }
     }
 
-    fn within(kind: Kind, flags: u64, root: Word, size: usize, pointer: Word) -> Option<Place> {
+    fn within(kind: MemoryKind, flags: u64, root: Word, size: usize, pointer: Word) -> Option<MemoryPlace> {
         let offset = pointer.checked_sub(root).filter(|offset| *offset < size)?;
-        Some(Place { kind, flags, root, offset, size: size - offset })
+        Some(MemoryPlace { kind, flags, root, offset, size: size - offset })
     }
 
-    fn shared(pointer: Word) -> Option<Place> {
+    fn shared(pointer: Word) -> Option<MemoryPlace> {
         let (root, allocation) =
             known().allocations.range(..=pointer).next_back().map(|(root, found)| (*root, *found))?;
-        Place::within(Kind::Shared, allocation.flags, root, allocation.size, pointer)
+        MemoryPlace::within(MemoryKind::Shared, allocation.flags, root, allocation.size, pointer)
     }
 
-    unsafe fn unified(pointer: Word, queue: Word) -> Option<Place> {
+    unsafe fn unified(pointer: Word, queue: Word) -> Option<MemoryPlace> {
         let ask =
             Some(extension(device_of_queue(queue), c"clGetMemAllocInfoINTEL")).filter(|function| *function != 0)?;
         let [root, size] = [0x419B, 0x419C].map(|name| {
@@ -79,26 +83,26 @@ impl Place {
             call_at!(ask, context => Word, pointer => Word, name => u32, size_of::<Word>() => usize, &raw mut value => *mut Word, 0 => Word; i32);
             value
         });
-        Place::within(Kind::Unified, 0, root, size, pointer)
+        MemoryPlace::within(MemoryKind::Unified, 0, root, size, pointer)
     }
 
-    pub fn overlaps(self, other: Place) -> bool {
+    pub fn overlaps(self, other: MemoryPlace) -> bool {
         self.root == other.root && self.offset < other.offset + other.size && other.offset < self.offset + self.size
     }
 
     pub fn is_inside_allocation(self) -> bool {
-        matches!(self.kind, Kind::Shared | Kind::Unified) && self.offset > 0
+        matches!(self.kind, MemoryKind::Shared | MemoryKind::Unified) && self.offset > 0
     }
 
-    pub unsafe fn memory(self, queue: Word) -> Result<Memory, Obstacle> {
+    pub unsafe fn memory(self, queue: Word) -> Result<WireMemory, Obstacle> {
         let content = self.read(queue)?;
         let own = self.root..self.root + self.offset + self.size;
         let mut words = content.as_chunks().0.iter().map(|word| Word::from_ne_bytes(*word));
-        if matches!(self.kind, Kind::Shared | Kind::Unified) && words.any(|word| own.contains(&word)) {
+        if matches!(self.kind, MemoryKind::Shared | MemoryKind::Unified) && words.any(|word| own.contains(&word)) {
             return Err("its shared memory holds pointers");
         }
-        let image = if let Kind::Image { handle, .. } = self.kind { image(handle) } else { None };
-        Ok(Memory { content, flags: self.flags, image })
+        let image = if let MemoryKind::Image { handle, .. } = self.kind { image(handle) } else { None };
+        Ok(WireMemory { content, flags: self.flags, image })
     }
 
     /// It waits for all that is ahead of it in the queue.
@@ -107,15 +111,15 @@ impl Place {
         let (into, size, start) = (content.as_mut_ptr() as Word, self.size, self.root + self.offset);
         let copy = |function| call_at!(function, queue => Word, 1 => u32, into => Word, start => Word, size => usize, 0 => u32, 0 => Word, 0 => Word; i32);
         let status = match self.kind {
-            Kind::Buffer(handle) if self.flags & HOST_CANNOT_READ == 0 => read_buffer(queue, handle, size, into),
-            Kind::Buffer(handle) => through_copy(
+            MemoryKind::Buffer(handle) if self.flags & HOST_CANNOT_READ == 0 => read_buffer(queue, handle, size, into),
+            MemoryKind::Buffer(handle) => through_copy(
                 queue,
                 handle,
                 size,
                 into,
                 |copy| next!(50, queue => Word, handle => Word, copy => Word, 0 => usize, 0 => usize, size => usize, 0 => u32, 0 => Word, 0 => Word; i32),
             ),
-            Kind::Image { handle, region } => through_copy(
+            MemoryKind::Image { handle, region } => through_copy(
                 queue,
                 handle,
                 size,
@@ -123,17 +127,17 @@ impl Place {
                 |copy| next!(54, queue => Word, handle => Word, copy => Word, &[0; 3] => &[usize; 3], &region => &[usize; 3], 0 => usize, 0 => u32, 0 => Word, 0 => Word; i32),
             ),
             // clEnqueueSVMMemcpy
-            Kind::Shared => copy(entry(129, queue)),
-            Kind::Unified => copy(extension(device_of_queue(queue), c"clEnqueueMemcpyINTEL")),
+            MemoryKind::Shared => copy(entry(129, queue)),
+            MemoryKind::Unified => copy(extension(device_of_queue(queue), c"clEnqueueMemcpyINTEL")),
         };
         if status == 0 { Ok(content) } else { Err("its data could not be read") }
     }
 }
 
-unsafe fn image(handle: Word) -> Option<Image> {
+unsafe fn image(handle: Word) -> Option<WireImage> {
     let shape = Some(About::Memory.get(handle, 0x1100)).filter(|shape| *shape != BUFFER)?;
     let [order, channel] = About::Image.get(handle, 0x1110);
-    Some(Image {
+    Some(WireImage {
         shape,
         order,
         channel,

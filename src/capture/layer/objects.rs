@@ -36,7 +36,7 @@ pub(super) struct CommandBuffer {
     pub launches: Vec<Pending>,
 }
 
-pub(super) struct Known {
+pub(super) struct KnownObjects {
     pub programs: BTreeMap<Word, Result<Source, Obstacle>>,
     /// By the digest of each binary that the application has asked for.
     pub binaries: BTreeMap<u64, Source>,
@@ -50,8 +50,8 @@ pub(super) struct Known {
 }
 
 /// No call into the driver is made while this is held: it may call back.
-pub(super) fn known() -> MutexGuard<'static, Known> {
-    static KNOWN: Mutex<Known> = Mutex::new(Known {
+pub(super) fn known() -> MutexGuard<'static, KnownObjects> {
+    static KNOWN: Mutex<KnownObjects> = Mutex::new(KnownObjects {
         programs: BTreeMap::new(),
         binaries: BTreeMap::new(),
         kernels: BTreeMap::new(),

@@ -10,11 +10,11 @@ use super::driver::{About, Word, c_text, describe, device_of_program, list};
 use super::launches::Obstacle;
 use super::link::tell;
 use super::objects::known;
-use super::wire::{Message, Program, Unit};
+use super::wire::{Message, WireProgram, WireUnit};
 
 #[derive(Clone)]
 pub(super) struct Source {
-    pub program: Arc<Program>,
+    pub program: Arc<WireProgram>,
     pub digest: u64,
     /// A binary keeps the options that it was built with.
     is_binary: bool,
@@ -25,9 +25,9 @@ fn digest(value: impl Hash) -> u64 {
 }
 
 impl Source {
-    fn of(units: Vec<Unit>, link_options: String) -> Source {
+    fn of(units: Vec<WireUnit>, link_options: String) -> Source {
         let folder = std::env::current_dir().unwrap_or_default().to_string_lossy().into();
-        let program = Arc::new(Program { units, link_options, folder });
+        let program = Arc::new(WireProgram { units, link_options, folder });
         Source { digest: digest(&program), program, is_binary: false }
     }
 }
@@ -59,7 +59,7 @@ pub(super) unsafe fn add_source(program: Word, strings: &[*const c_char], length
     if program == 0 {
         return 0;
     }
-    remember(program, Ok(Source::of(vec![Unit { source: source(), ..Unit::default() }], String::new())))
+    remember(program, Ok(Source::of(vec![WireUnit { source: source(), ..WireUnit::default() }], String::new())))
 }
 
 pub(super) unsafe fn add_binary(program: Word, binaries: &[*const u8], lengths: &[usize]) -> Word {
@@ -100,7 +100,7 @@ pub(super) unsafe fn build(
     call: impl FnOnce() -> i32,
 ) -> i32 {
     let Some(old) = source_of(program).ok().filter(|source| !source.is_binary) else { return call() };
-    let unit = Unit { source: old.program.units[0].source.clone(), options: c_text(options), headers };
+    let unit = WireUnit { source: old.program.units[0].source.clone(), options: c_text(options), headers };
     let source = Source::of(vec![unit], String::new());
     remember(program, Ok(source.clone()));
     announced(&source, devices, program, call, |status| *status)

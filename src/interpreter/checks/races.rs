@@ -12,7 +12,7 @@ use crate::interpreter::value::Site;
 
 /// An access: its stamp, then its flags and its site.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::interpreter) struct Record(u64);
+pub(in crate::interpreter) struct AccessRecord(u64);
 
 /// Some other item made the same kind of access, unordered with this one.
 const SHARED: u64 = 1 << 31;
@@ -20,19 +20,19 @@ const ASYNC: u64 = 1 << 30;
 /// An atomic whose scope is no wider than its group.
 const NARROW: u64 = 1 << 29;
 
-impl Record {
+impl AccessRecord {
     #[inline(always)]
-    pub fn new(clock: &Clock, site: Site) -> Record {
-        Record(u64::from(clock.stamp) << 32 | u64::from(site.0))
+    pub fn new(clock: &Clock, site: Site) -> AccessRecord {
+        AccessRecord(u64::from(clock.stamp) << 32 | u64::from(site.0))
     }
 
-    pub fn by_copy(self) -> Record {
-        Record(self.0 | ASYNC)
+    pub fn by_copy(self) -> AccessRecord {
+        AccessRecord(self.0 | ASYNC)
     }
 
     /// Atomics of one `family` commute. It is below 32.
-    pub fn atomic(self, family: u8, is_for_device: bool) -> Record {
-        Record(self.0 | u64::from(family) << Site::BITS | if is_for_device { 0 } else { NARROW })
+    pub fn atomic(self, family: u8, is_for_device: bool) -> AccessRecord {
+        AccessRecord(self.0 | u64::from(family) << Site::BITS | if is_for_device { 0 } else { NARROW })
     }
 
     #[inline(always)]
@@ -70,7 +70,7 @@ pub(in crate::interpreter) enum Mode {
 
 #[derive(Clone, Copy)]
 pub(in crate::interpreter) struct Conflict {
-    pub record: Record,
+    pub record: AccessRecord,
     pub mode: Mode,
 }
 
@@ -83,7 +83,7 @@ pub(in crate::interpreter) struct Races {
     /// The plain accesses and the atomic ones, each a read and a write. Zeroed, and empty until needed.
     cells: [Vec<[u64; 2]>; 2],
     /// With fine synchronisation, one record cannot stand for others. These are the others, by the cell's offset.
-    others: FxHashMap<(usize, Mode), Vec<Record>>,
+    others: FxHashMap<(usize, Mode), Vec<AccessRecord>>,
 }
 
 /// The largest cell holds a `long16`.
@@ -118,7 +118,7 @@ impl Races {
                 .for_each(|(finer, cell)| finer.fill(*cell));
             *cells = finer;
         }
-        let split = |((at, mode), records): ((usize, Mode), Vec<Record>)| {
+        let split = |((at, mode), records): ((usize, Mode), Vec<AccessRecord>)| {
             (0..parts).map(move |part| ((at + (part << shift), mode), records.clone()))
         };
         self.others = std::mem::take(&mut self.others).into_iter().flat_map(split).collect();
@@ -126,12 +126,12 @@ impl Races {
     }
 
     #[inline(always)]
-    fn record(&self, cell: usize, mode: Mode) -> Record {
-        Record(self.cells[mode as usize / 2].get(cell).map_or(0, |cell| cell[mode as usize % 2]))
+    fn record(&self, cell: usize, mode: Mode) -> AccessRecord {
+        AccessRecord(self.cells[mode as usize / 2].get(cell).map_or(0, |cell| cell[mode as usize % 2]))
     }
 
     #[inline(always)]
-    fn set(&mut self, cell: usize, mode: Mode, record: Record) {
+    fn set(&mut self, cell: usize, mode: Mode, record: AccessRecord) {
         self.cells[mode as usize / 2][cell][mode as usize % 2] = record.0;
     }
 
@@ -150,7 +150,7 @@ impl Races {
         }
         let others = self.others.get(&(cell << self.shift, mode)).filter(|_| kept.0 & SHARED != 0);
         clock.work += others.map_or(0, Vec::len) as u64;
-        let mut is_ordered = |record: &Record| match record.is_by_copy() {
+        let mut is_ordered = |record: &AccessRecord| match record.is_by_copy() {
             true => clock.has_waited_for(record.stamp(), self.fence),
             false => clock.follows(record.stamp(), self.fence),
         };
@@ -160,20 +160,20 @@ impl Races {
 
     /// Remembers an access that others like it may be unordered with.
     #[inline(always)]
-    fn keep(&mut self, cell: usize, mode: Mode, new: Record, clock: &mut Clock) {
+    fn keep(&mut self, cell: usize, mode: Mode, new: AccessRecord, clock: &mut Clock) {
         let kept = self.record(cell, mode);
         if kept.is_settled(clock, self.fence) {
             self.set(cell, mode, new);
         } else if clock.is_fine {
             self.keep_beside(cell, mode, new, clock);
         } else {
-            self.set(cell, mode, Record(kept.0 | SHARED | new.0 & NARROW));
+            self.set(cell, mode, AccessRecord(kept.0 | SHARED | new.0 & NARROW));
         }
     }
 
-    fn keep_beside(&mut self, cell: usize, mode: Mode, new: Record, clock: &mut Clock) {
+    fn keep_beside(&mut self, cell: usize, mode: Mode, new: AccessRecord, clock: &mut Clock) {
         let (kept, fence) = (self.record(cell, mode), self.fence);
-        self.set(cell, mode, Record(kept.0 | SHARED | new.0 & NARROW));
+        self.set(cell, mode, AccessRecord(kept.0 | SHARED | new.0 & NARROW));
         let others = self.others.entry((cell << self.shift, mode)).or_default();
         let before = others.capacity();
         if kept.0 & SHARED == 0 {
@@ -195,13 +195,19 @@ impl Races {
 
     /// Records a read or a write, unless it may conflict, or the cells need more than a glance.
     #[inline(always)]
-    pub fn access_plainly(&mut self, range: Range<usize>, writes: bool, new: Record, clock: &Clock) -> Option<()> {
+    pub fn access_plainly(
+        &mut self,
+        range: Range<usize>,
+        writes: bool,
+        new: AccessRecord,
+        clock: &Clock,
+    ) -> Option<()> {
         if (range.start | range.end).trailing_zeros() < self.shift || !self.cells[1].is_empty() {
             return None;
         }
         let (cells, fence) = (self.cells_of(range), self.fence);
         for cell in self.cells[0].get_mut(cells)? {
-            let (read, write) = (Record(cell[0]), Record(cell[1]));
+            let (read, write) = (AccessRecord(cell[0]), AccessRecord(cell[1]));
             match (write.is_settled(clock, fence), read.is_settled(clock, fence)) {
                 (true, true) if writes => *cell = [0, new.0],
                 (true, true) => cell[0] = new.0,
@@ -214,7 +220,7 @@ impl Races {
 
     /// The range must fit, here and in the two below.
     #[inline(always)]
-    pub fn read(&mut self, range: Range<usize>, new: Record, clock: &mut Clock) -> Option<Conflict> {
+    pub fn read(&mut self, range: Range<usize>, new: AccessRecord, clock: &mut Clock) -> Option<Conflict> {
         let mut conflict = None;
         for cell in self.cells_of(range) {
             if !self.cells[1].is_empty() {
@@ -228,7 +234,7 @@ impl Races {
 
     /// A conflict with another write comes last, since that one may be harmless.
     #[inline(always)]
-    pub fn write(&mut self, range: Range<usize>, new: Record, clock: &mut Clock) -> Option<Conflict> {
+    pub fn write(&mut self, range: Range<usize>, new: AccessRecord, clock: &mut Clock) -> Option<Conflict> {
         let mut with_write = None;
         for cell in self.cells_of(range) {
             let modes: &[Mode] = if self.cells[1].is_empty() {
@@ -255,7 +261,7 @@ impl Races {
         &mut self,
         range: Range<usize>,
         writes: bool,
-        new: Record,
+        new: AccessRecord,
         clock: &mut Clock,
     ) -> (Option<Conflict>, Option<u8>) {
         if self.cells[1].is_empty() {

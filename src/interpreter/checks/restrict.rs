@@ -12,7 +12,7 @@ use crate::interpreter::value::Site;
 pub(in crate::interpreter) const UNTRACED: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Entry {
+struct AccessedRange {
     start: u32,
     end: u32,
     is_based: bool,
@@ -24,7 +24,7 @@ struct Promise {
     scope: ObjectId,
     object: ObjectId,
     bit: u32,
-    log: Vec<Entry>,
+    log: Vec<AccessedRange>,
 }
 
 #[derive(Default)]
@@ -63,10 +63,10 @@ impl Restricts {
         {
             if log.len() == log.capacity() && log.len() >= 1024 {
                 log.sort_unstable();
-                log.dedup_by_key(|entry| Entry { site: Site(0), ..*entry });
+                log.dedup_by_key(|entry| AccessedRange { site: Site(0), ..*entry });
                 log.reserve(log.len());
             }
-            log.push(Entry {
+            log.push(AccessedRange {
                 start: range.start as u32,
                 end: range.end as u32,
                 is_based: based_on & *bit != 0,
@@ -81,7 +81,7 @@ impl Restricts {
         log.iter().find(|entry| !entry.is_based).and(log.iter().find(|entry| entry.writes))?;
         log.sort_unstable();
         // The entry that reaches furthest so far, by whether it is based and whether it writes.
-        let mut furthest = [[None::<Entry>; 2]; 2];
+        let mut furthest = [[None::<AccessedRange>; 2]; 2];
         for entry in log {
             let mut rivals =
                 furthest[usize::from(!entry.is_based)].into_iter().skip(usize::from(!entry.writes)).flatten();

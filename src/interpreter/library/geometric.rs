@@ -4,21 +4,21 @@ use super::interval::{Interval, approximately, is_strict, may_flush, nan};
 use super::rounding::{float_bits, nearest};
 use crate::interpreter::context::Context;
 use crate::interpreter::value::{Cause, Mark, Slot};
-use crate::syntax::builtins::numeric::{Geometric, epsilon, greatest, least_normal, ulp};
+use crate::syntax::builtins::numeric::{Geometric, epsilon, greatest, min_normal, ulp};
 use crate::syntax::{Number, Scalar};
 
 /// The error of our own `double` arithmetic, in its ulps.
 const OWN_ULPS: f64 = 4.0;
 
 #[derive(Clone, Copy, Default)]
-struct Component {
+struct BoundedLane {
     value: f64,
     error: f64,
     mark: Mark,
 }
 
 /// Lanes that the argument lacks are zero.
-type Vector = [Component; 4];
+type Vector = [BoundedLane; 4];
 
 struct Geometry<'a> {
     scalar: Scalar,
@@ -63,12 +63,12 @@ fn of_type(
             results.fill(Slot::exact(0));
             for (lane, result) in results.iter_mut().take(3).enumerate() {
                 let (next, last) = ((lane + 1) % 3, (lane + 2) % 3);
-                let negated = Component { value: -p[last].value, ..p[last] };
+                let negated = BoundedLane { value: -p[last].value, ..p[last] };
                 *result = geometry.dot(&[p[next], negated], &[q[last], q[next]], largest);
             }
         }
         Geometric::Length | Geometric::Distance => {
-            results[0] = geometry.length(std::array::from_fn(|lane| Component {
+            results[0] = geometry.length(std::array::from_fn(|lane| BoundedLane {
                 value: p[lane].value - q[lane].value,
                 error: p[lane].error + q[lane].error,
                 mark: p[lane].mark.max(q[lane].mark),
@@ -79,12 +79,12 @@ fn of_type(
 }
 
 /// The largest magnitude that a component with a bound may have.
-fn largest<'a>(components: impl Iterator<Item = &'a Component>) -> f64 {
+fn largest<'a>(components: impl Iterator<Item = &'a BoundedLane>) -> f64 {
     components.map(|part| part.value.abs() + part.error).filter(|size| size.is_finite()).fold(0.0, f64::max)
 }
 
 /// The sum of the components' errors, and their mark.
-fn doubt(vector: &[Component]) -> (f64, Mark) {
+fn uncertainty(vector: &[BoundedLane]) -> (f64, Mark) {
     vector.iter().fold((0.0, Mark::EXACT), |(error, mark), part| (error + part.error, mark.max(part.mark)))
 }
 
@@ -95,19 +95,19 @@ impl Geometry<'_> {
         for (component, slot) in vector.iter_mut().zip(slots) {
             let (value, error) = (slot.float(self.scalar), slot.error());
             let is_normal =
-                value.abs() - error >= least_normal(self.scalar) && value.abs() + error <= greatest(self.scalar);
+                value.abs() - error >= min_normal(self.scalar) && value.abs() + error <= greatest(self.scalar);
             if is_normal || (value == 0.0 && slot.mark.is_exact() && is_strict(self.context)) {
-                *component = Component { value, error, mark: slot.mark };
+                *component = BoundedLane { value, error, mark: slot.mark };
                 continue;
             }
             let interval = Interval::of_operand(self.scalar, *slot, self.context);
-            *component = Component { value: interval.value, error: interval.error(), mark: interval.mark };
+            *component = BoundedLane { value: interval.value, error: interval.error(), mark: interval.mark };
         }
         vector
     }
 
     #[inline(always)]
-    fn dot(&self, p: &[Component], q: &[Component], largest: f64) -> Slot {
+    fn dot(&self, p: &[BoundedLane], q: &[BoundedLane], largest: f64) -> Slot {
         let (mut sum, mut inherited, mut reach) = (0.0, 0.0, 0.0);
         for (a, b) in p.iter().zip(q) {
             sum += a.value * b.value;
@@ -116,21 +116,21 @@ impl Geometry<'_> {
         }
         // The specification's table has `FLT_EPSILON` for `double` too.
         let allowed = self.ulps * epsilon(self.scalar.min(Scalar::Float)) * largest * largest;
-        let underflow = 2.0 * p.len() as f64 * least_normal(self.scalar);
+        let underflow = 2.0 * p.len() as f64 * min_normal(self.scalar);
         let error = if reach < greatest(self.scalar) { inherited + allowed + underflow } else { f64::INFINITY };
-        self.result(sum, error, doubt(p).1.max(doubt(q).1))
+        self.result(sum, error, uncertainty(p).1.max(uncertainty(q).1))
     }
 
     fn length(&self, vector: Vector) -> Slot {
         let vector = self.as_squared(vector);
-        let (length, (inherited, mark)) = (self.norm(&vector), doubt(&vector));
+        let (length, (inherited, mark)) = (self.norm(&vector), uncertainty(&vector));
         let error = if self.overflows(length + inherited) { f64::INFINITY } else { inherited };
         self.result(length, error + self.allowed(length + inherited), mark)
     }
 
     fn normalize(&self, vector: Vector, results: &mut [Slot]) {
         let (scalar, mut vector) = (self.scalar, self.as_squared(vector));
-        let (inherited, mut mark) = doubt(&vector);
+        let (inherited, mut mark) = uncertainty(&vector);
         if inherited == 0.0 && vector.iter().all(|part| part.value == 0.0) {
             for (result, part) in results.iter_mut().zip(vector) {
                 *result = Interval::point(part.value, part.mark).slot(scalar, self.context);
@@ -152,7 +152,7 @@ impl Geometry<'_> {
         }
         // Scaled by a power of two, so that the length neither overflows nor is denormal.
         let scale = ulp(Scalar::Double, largest(vector.iter())) / f64::EPSILON;
-        let length = self.norm(&vector.map(|part| Component { value: part.value / scale, ..part }));
+        let length = self.norm(&vector.map(|part| BoundedLane { value: part.value / scale, ..part }));
         let may_overflow = self.overflows(length * scale + inherited);
         let turn = if may_overflow { f64::INFINITY } else { 2.0 * (inherited / scale) / length };
         for (result, part) in results.iter_mut().zip(vector) {
@@ -171,8 +171,9 @@ impl Geometry<'_> {
     /// The `fast_` functions square each component, and so may lose a small one.
     fn as_squared(&self, vector: Vector) -> Vector {
         let is_lost =
-            |part: Component| self.is_fast && (part.value.abs() - part.error) < least_normal(self.scalar).sqrt();
-        vector.map(|part| if is_lost(part) { Component { error: part.error + part.value.abs(), ..part } } else { part })
+            |part: BoundedLane| self.is_fast && (part.value.abs() - part.error) < min_normal(self.scalar).sqrt();
+        vector
+            .map(|part| if is_lost(part) { BoundedLane { error: part.error + part.value.abs(), ..part } } else { part })
     }
 
     fn overflows(&self, length: f64) -> bool {

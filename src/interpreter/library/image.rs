@@ -90,7 +90,7 @@ struct Axis {
     pixels: [f64; 2],
     neighbour_weight: f64,
     /// Why another execution may reach another pixel.
-    doubt: Mark,
+    taint: Mark,
 }
 
 /// A sampler as the `CLK_` constants would spell it.
@@ -116,7 +116,7 @@ pub(in crate::interpreter) fn read_image(
     let mut colour_at =
         |corner| index(image, &axes, corner).map_or(channels.border(), |index| channels.read(fetch(index)));
     if !sampling.is_linear {
-        return Ok(doubted(colour_at(0), &axes));
+        return Ok(tainted(colour_at(0), &axes));
     }
     let mut sums = [(0.0, context.mark(Cause::Unstated)); 4];
     for corner in 0..8 {
@@ -130,7 +130,7 @@ pub(in crate::interpreter) fn read_image(
             }
         }
     }
-    Ok(doubted(sums.map(|(sum, mark)| Slot::derived(float_bits(colour, sum), mark)), &axes))
+    Ok(tainted(sums.map(|(sum, mark)| Slot::derived(float_bits(colour, sum), mark)), &axes))
 }
 
 /// The index of the pixel that is written, and its channels.
@@ -143,7 +143,7 @@ pub(in crate::interpreter) fn write_image(
 ) -> Result<(usize, [Slot; 4]), Misuse> {
     let channels = Channels::new(image, scalar_of(overload.parameters.last()), context)?;
     let axes = locate(image, overload, Sampling::DIRECT, Scalar::Int, coordinates, context)?;
-    Ok((index(image, &axes, 0).unwrap_or_default(), doubted(channels.write(colour), &axes)))
+    Ok((index(image, &axes, 0).unwrap_or_default(), tainted(channels.write(colour), &axes)))
 }
 
 pub(in crate::interpreter) fn query_image(image: &Image, overload: &Overload, results: &mut [Slot]) {
@@ -236,7 +236,7 @@ fn place(mut all: Interval<f64>, size: usize, sampling: Sampling, context: Conte
     (addressing != Addressing::None || (0.0..=size as f64).contains(&all.value)).then(|| Axis {
         pixels: [first, first + 1.0].map(|position| addressing.apply(position, size)),
         neighbour_weight: all.value - 0.5 - first,
-        doubt: all.mark,
+        taint: all.mark,
     })
 }
 
@@ -246,7 +246,7 @@ fn pick(whole: Interval<f64>, size: usize, addressing: Addressing) -> Option<Axi
     (addressing != Addressing::None || (0.0..size as f64).contains(&pixels.value)).then_some(Axis {
         pixels: [pixels.value; 2],
         neighbour_weight: 0.0,
-        doubt: if is_settled { Mark::EXACT } else { whole.mark },
+        taint: if is_settled { Mark::EXACT } else { whole.mark },
     })
 }
 
@@ -258,9 +258,9 @@ fn index(image: &Image, axes: &[Axis; 3], corner: usize) -> Option<usize> {
     })
 }
 
-fn doubted(lanes: [Slot; 4], axes: &[Axis; 3]) -> [Slot; 4] {
-    match axes.iter().fold(Mark::EXACT, |mark, axis| mark.max(axis.doubt)) {
+fn tainted(lanes: [Slot; 4], axes: &[Axis; 3]) -> [Slot; 4] {
+    match axes.iter().fold(Mark::EXACT, |mark, axis| mark.max(axis.taint)) {
         Mark::EXACT => lanes,
-        doubt => lanes.map(|lane| Slot::derived(lane.bits, doubt.max(lane.mark))),
+        taint => lanes.map(|lane| Slot::derived(lane.bits, taint.max(lane.mark))),
     }
 }

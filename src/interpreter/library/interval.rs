@@ -4,7 +4,7 @@ use super::rounding::{float_bits, nearest};
 use crate::interpreter::context::Context;
 use crate::interpreter::value::{Cause, Mark, Slot, extend};
 use crate::syntax::Scalar;
-use crate::syntax::builtins::numeric::{greatest, least_normal};
+use crate::syntax::builtins::numeric::{greatest, min_normal};
 
 /// `value` is this execution's. A marked zero or NaN may have either sign.
 #[derive(Clone, Copy, Debug)]
@@ -123,7 +123,7 @@ impl Interval<f64> {
     /// With zero among its values, if a denormal is.
     #[inline]
     pub fn flushed(self, scalar: Scalar, context: Context) -> Self {
-        let least = least_normal(scalar);
+        let least = min_normal(scalar);
         if self.low < least && self.high > -least && (self.low != 0.0 || self.high != 0.0) {
             let mark = self.mark.max(context.mark(Cause::Denormal));
             Interval { value: self.value, low: self.low.min(0.0), high: self.high.max(0.0), mark }
@@ -174,16 +174,16 @@ pub(super) fn is_strict(context: Context) -> bool {
 #[inline]
 pub(super) fn approximately(scalar: Scalar, value: f64, error: f64, mark: Mark, may_flush: bool) -> Slot {
     let (bits, size) = (float_bits(scalar, value), nearest(scalar, value).abs());
-    let flushed = if may_flush && size - error < least_normal(scalar) { least_normal(scalar) } else { 0.0 };
+    let flushed = if may_flush && size - error < min_normal(scalar) { min_normal(scalar) } else { 0.0 };
     Slot::within(bits, if size + error <= greatest(scalar) { error + flushed } else { f64::INFINITY }, mark)
 }
 
-/// A truth value that other executions may find otherwise, unless `doubt` is exact.
-pub(super) fn truth(holds: bool, doubt: Mark, context: Context) -> Slot {
-    if doubt.is_exact() {
+/// A truth value that other executions may find otherwise, unless `taint` is exact.
+pub(super) fn truth(holds: bool, taint: Mark, context: Context) -> Slot {
+    if taint.is_exact() {
         return Slot::exact(holds.into());
     }
-    Slot::within((holds != (!doubt.is_meaningless() && context.choices.takes_other())).into(), 1.0, doubt)
+    Slot::within((holds != (!taint.is_meaningless() && context.choices.takes_other())).into(), 1.0, taint)
 }
 
 /// The first `count` values.

@@ -36,7 +36,7 @@ use crate::syntax::{Number, Scalar, Type};
 /// of the value that is returned through a pointer.
 pub(in crate::interpreter) fn numeric(overload: &Overload, arguments: &[Slot], results: &mut [Slot], context: Context) {
     let (Semantics::Numeric(function), Some(result)) = (overload.semantics, overload.result.number()) else { return };
-    let call = Call::new(overload, arguments);
+    let call = CallOperands::new(overload, arguments);
     let (results, through_pointer) = results.split_at_mut(result.lanes);
     let scalar = result.scalar;
     match function {
@@ -68,7 +68,7 @@ pub(in crate::interpreter) fn numeric(overload: &Overload, arguments: &[Slot], r
 }
 
 /// The arguments of a call, of which there are at most three.
-struct Call<'a> {
+struct CallOperands<'a> {
     types: [Number; 3],
     slots: [&'a [Slot]; 3],
 }
@@ -80,10 +80,10 @@ struct Lane {
     slots: [Slot; 3],
 }
 
-impl<'a> Call<'a> {
+impl<'a> CallOperands<'a> {
     #[inline]
-    fn new(overload: &Overload, mut arguments: &'a [Slot]) -> Call<'a> {
-        let mut call = Call { types: [Scalar::Int.into(); 3], slots: [const { &[Slot::exact(1)] }; 3] };
+    fn new(overload: &Overload, mut arguments: &'a [Slot]) -> CallOperands<'a> {
+        let mut call = CallOperands { types: [Scalar::Int.into(); 3], slots: [const { &[Slot::exact(1)] }; 3] };
         for (index, parameter) in overload.parameters.iter().enumerate() {
             if let Type::Number(number) = parameter {
                 call.types[index] = *number;

@@ -6,7 +6,7 @@ use super::{Lane, real};
 use crate::interpreter::context::Context;
 use crate::interpreter::value::{Cause, Slot};
 use crate::syntax::Scalar;
-use crate::syntax::builtins::numeric::{Real, Reals, epsilon, greatest, least_normal};
+use crate::syntax::builtins::numeric::{Real, Reals, epsilon, greatest, min_normal};
 
 #[inline]
 pub(super) fn evaluate(fused: &Real, may_split: bool, lane: &Lane, context: Context) -> Slot {
@@ -40,7 +40,7 @@ fn ordinary(fused: &Real, may_split: bool, scalar: Scalar, [a, b, c]: [Slot; 3],
     }
     let inherited = x.abs() * b.error() + (y.abs() + b.error()) * a.error() + c.error();
     let reach = value.abs() + inherited + if may_split { (x * y).abs() + inherited } else { 0.0 };
-    let error = inherited + epsilon(scalar) * reach + 2.0 * least_normal(scalar);
+    let error = inherited + epsilon(scalar) * reach + 2.0 * min_normal(scalar);
     (inherited > 0.0 && reach < greatest(scalar)).then(|| Slot::within(bits, error, mark))
 }
 
@@ -52,12 +52,12 @@ fn with_split(fused: Slot, lane: &Lane, context: Context) -> Slot {
     let product = (x.abs() + a.error()) * (y.abs() + b.error());
     let is_product_exact = a.error() + b.error() == 0.0
         && libm::fma(x, y, -nearest(scalar, x * y)) == 0.0
-        && (product >= least_normal(scalar) || x == 0.0 || y == 0.0);
+        && (product >= min_normal(scalar) || x == 0.0 || y == 0.0);
     if is_product_exact || !x.is_finite() || !y.is_finite() || (!z.is_finite() && product < greatest(scalar)) {
         return fused;
     }
     let reach = product + z.abs() + c.error();
-    let error = fused.error() + 2.0 * epsilon(scalar) * reach + 2.0 * least_normal(scalar);
+    let error = fused.error() + 2.0 * epsilon(scalar) * reach + 2.0 * min_normal(scalar);
     let mark = fused.mark.max(context.mark(Cause::Contraction));
     Slot::within(fused.bits, if reach < greatest(scalar) { error } else { f64::INFINITY }, mark)
 }

@@ -41,7 +41,7 @@ pub(in crate::interpreter) fn printf(
             pieces.push(Piece::new(b"%", Mark::EXACT));
             rest = after;
         } else if rest[0] == b'%' {
-            let field = Field::parse(&mut rest)?;
+            let field = ConversionSpec::parse(&mut rest)?;
             let missing = || field.misuse("has no argument", "printf needs an argument for each field");
             field.print(arguments.next().ok_or_else(missing)?, &mut pieces, context)?;
         } else {
@@ -73,7 +73,7 @@ fn take_number_after(rest: &mut &[u8], sign: &[u8]) -> Option<usize> {
 }
 
 /// A conversion specification.
-struct Field<'a> {
+struct ConversionSpec<'a> {
     text: &'a [u8],
     flags: &'a [u8],
     width: usize,
@@ -83,8 +83,8 @@ struct Field<'a> {
     conversion: u8,
 }
 
-impl<'a> Field<'a> {
-    fn parse(rest: &mut &'a [u8]) -> Result<Field<'a>, Misuse> {
+impl<'a> ConversionSpec<'a> {
+    fn parse(rest: &mut &'a [u8]) -> Result<ConversionSpec<'a>, Misuse> {
         let whole = *rest;
         *rest = &rest[1..];
         let flags = take_while(rest, |byte| b"-+ #0".contains(&byte));
@@ -92,8 +92,15 @@ impl<'a> Field<'a> {
             (take_number(rest), take_number_after(rest, b"."), take_number_after(rest, b"v"));
         let length = take_while(rest, |byte| b"hlztjL".contains(&byte));
         let conversion = rest.split_off_first().copied().unwrap_or(0);
-        let field =
-            Field { text: &whole[..whole.len() - rest.len()], flags, width, precision, lanes, length, conversion };
+        let field = ConversionSpec {
+            text: &whole[..whole.len() - rest.len()],
+            flags,
+            width,
+            precision,
+            lanes,
+            length,
+            conversion,
+        };
         if width.max(precision.unwrap_or(0)) > LONGEST_FIELD {
             return Err(field.misuse("is too wide", "printf need not print more than 4095 characters in a field"));
         }

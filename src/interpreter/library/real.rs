@@ -8,7 +8,7 @@ use super::interval::{Interval, approximately, each_corner, is_strict, may_flush
 use super::rounding::{float_bits, is_ordinary, nearest};
 use crate::interpreter::context::Context;
 use crate::interpreter::value::{Cause, Mark, Slot, extend};
-use crate::syntax::builtins::numeric::{Allowed, Outside, Real, Reals, Shape, format, greatest, least_normal, ulp};
+use crate::syntax::builtins::numeric::{Allowed, Outside, Real, Reals, Shape, format, greatest, min_normal, ulp};
 use crate::syntax::{Number, Scalar};
 
 #[inline]
@@ -23,7 +23,7 @@ pub(super) fn evaluate(function: &Real, lane: &Lane, result: Scalar, context: Co
 }
 
 pub(super) fn test(function: &Real, lane: &Lane, result: Number, context: Context) -> Slot {
-    let arguments = Arguments::new(function, lane, context);
+    let arguments = IntervalArguments::new(function, lane, context);
     let value = (function.value)(arguments.computed());
     let is_settled = arguments.spread(function, value, Scalar::Int, context).is_some_and(|all| all.low == all.high);
     let slot = truth(value != 0.0, if is_settled { Mark::EXACT } else { arguments.mark }, context);
@@ -56,7 +56,7 @@ fn ordinary(function: &Real, lane: &Lane, scalar: Scalar, context: Context) -> O
 }
 
 fn general(function: &Real, lane: &Lane, result: Scalar, context: Context) -> Slot {
-    let arguments = Arguments::new(function, lane, context);
+    let arguments = IntervalArguments::new(function, lane, context);
     let at = arguments.computed();
     let value = (function.value)(at);
     let bits = if result.is_float() { float_bits(result, value) } else { extend(result, value as i64 as u64) };
@@ -130,7 +130,7 @@ fn has_signalling_nan(lane: &Lane) -> bool {
     })
 }
 
-struct Arguments {
+struct IntervalArguments {
     intervals: [Interval<f64>; 3],
     scalar: Scalar,
     mark: Mark,
@@ -148,8 +148,8 @@ struct Spread {
     has_open_sign: bool,
 }
 
-impl Arguments {
-    fn new(function: &Real, lane: &Lane, context: Context) -> Arguments {
+impl IntervalArguments {
+    fn new(function: &Real, lane: &Lane, context: Context) -> IntervalArguments {
         let interval = |index: usize| {
             let (scalar, slot) = (lane.types[index], lane.slots[index]);
             if scalar == Scalar::Int && slot.mark.is_exact() && !function.may_flush {
@@ -160,7 +160,7 @@ impl Arguments {
         };
         let intervals = [interval(0), interval(1), interval(2)];
         let mark = intervals.iter().fold(Mark::EXACT, |mark, interval| mark.max(interval.mark));
-        Arguments { intervals, scalar: lane.types[0], mark }
+        IntervalArguments { intervals, scalar: lane.types[0], mark }
     }
 
     fn at(&self, [x, y, z]: [f64; 3]) -> Reals {
@@ -232,7 +232,7 @@ impl Spread {
             return approximately(scalar, value, error, mark.max(context.mark(Cause::Rounding)), may_flush);
         }
         let (low, high) = (nearest(scalar, self.low), nearest(scalar, self.high));
-        let least = least_normal(scalar);
+        let least = min_normal(scalar);
         let may_be_denormal =
             may_flush && self.low < least && self.high > -least && (self.low, self.high) != (0.0, 0.0);
         if may_be_denormal {

@@ -4,7 +4,7 @@ use half::f16;
 
 use crate::syntax::Scalar;
 use crate::syntax::builtins::Rounding;
-use crate::syntax::builtins::numeric::{format, greatest, least_normal, ulp};
+use crate::syntax::builtins::numeric::{format, greatest, min_normal, ulp};
 
 #[inline]
 pub(super) fn nearest(scalar: Scalar, value: f64) -> f64 {
@@ -70,5 +70,5 @@ fn is_toward_zero(rounding: Rounding, is_negative: bool) -> bool {
 /// Whether every device treats the value alike: it is zero or normal.
 #[inline]
 pub(super) fn is_ordinary(scalar: Scalar, value: f64) -> bool {
-    value == 0.0 || (least_normal(scalar)..=greatest(scalar)).contains(&value.abs())
+    value == 0.0 || (min_normal(scalar)..=greatest(scalar)).contains(&value.abs())
 }

@@ -9,17 +9,17 @@ use crate::syntax::Scalar;
 /// A scalar picks by being non-zero, and a vector's lane by its top bit.
 pub(super) fn select(lane: &Lane, is_vector: bool, context: Context) -> Slot {
     let ([if_clear, if_set, condition], scalar) = (lane.slots, lane.types[2]);
-    let (is_set, doubt) = if is_vector { top_bit(scalar, condition) } else { is_non_zero(scalar, condition) };
-    let picked = if truth(is_set, doubt, context).bits == 1 { if_set } else { if_clear };
-    let mark = doubt.max(if_clear.mark).max(if_set.mark);
+    let (is_set, taint) = if is_vector { top_bit(scalar, condition) } else { is_non_zero(scalar, condition) };
+    let picked = if truth(is_set, taint, context).bits == 1 { if_set } else { if_clear };
+    let mark = taint.max(if_clear.mark).max(if_set.mark);
     let distance = match lane.types[0] {
-        _ if doubt.is_exact() => return copy(picked),
+        _ if taint.is_exact() => return copy(picked),
         _ if if_clear.bits == if_set.bits && if_clear.mark.max(if_set.mark).is_exact() => return copy(picked),
         scalar if scalar.is_float() => if_set.float(scalar) - if_clear.float(scalar),
         scalar => ((if_set.integer(scalar) - if_clear.integer(scalar)).abs() as f64).next_up(),
     };
     // A lane that only another execution would pick is no reason to call this one's unspecified.
-    let mark = if mark.is_meaningless() { doubt.max(picked.mark) } else { mark };
+    let mark = if mark.is_meaningless() { taint.max(picked.mark) } else { mark };
     Slot::within(picked.bits, distance.abs() + if_clear.error().max(if_set.error()), mark)
 }
 
@@ -45,21 +45,21 @@ pub(super) fn shuffle(arguments: &[Slot], results: &mut [Slot]) {
         let picked = lanes[index.bits as usize % lanes.len()];
         *result = match mark_of_bits(*index, lanes.len() as u64 - 1) {
             Mark::EXACT => copy(picked),
-            doubt => Slot::derived(picked.bits, doubt.max(picked.mark)),
+            taint => Slot::derived(picked.bits, taint.max(picked.mark)),
         };
     }
 }
 
 /// Whether the top bit of any lane is `wanted`. One lane that surely is settles it.
 pub(super) fn any_sign_is(wanted: bool, scalar: Scalar, lanes: &[Slot], context: Context) -> Slot {
-    let (mut holds, mut doubt) = (false, Mark::EXACT);
+    let (mut holds, mut taint) = (false, Mark::EXACT);
     for (is_set, mark) in lanes.iter().map(|lane| top_bit(scalar, *lane)) {
         if is_set == wanted && mark.is_exact() {
             return Slot::exact(1);
         }
-        (holds, doubt) = (holds || is_set == wanted, doubt.max(mark));
+        (holds, taint) = (holds || is_set == wanted, taint.max(mark));
     }
-    truth(holds, doubt, context)
+    truth(holds, taint, context)
 }
 
 /// A product that has passed through a function can no longer be fused with a sum.

@@ -1,12 +1,12 @@
 //! Assignments, `++` and `--`.
 
 use super::places::Place;
-use super::{Lowering, Value};
+use super::{LoweredValue, Lowering};
 use crate::interpreter::arithmetic::Operator;
 use crate::syntax::{Kind, Node, Number, Role, Scalar, Type};
 
 impl<'a> Lowering<'a> {
-    pub(super) fn assignment(&mut self, node: Node<'a>) -> Option<Value> {
+    pub(super) fn assignment(&mut self, node: Node<'a>) -> Option<LoweredValue> {
         let (target, source) = node.operands()?;
         let (ty, operator) = (target.ty(), node.operator().strip_suffix('=')?);
         let operand_type = match operator {
@@ -18,7 +18,7 @@ impl<'a> Lowering<'a> {
         let (mut place, mut old, mut new) = (None, None, None);
         // A plain assignment's target is not read, so only what leads to it counts.
         let operands = [if operator.is_empty() { self.steps_to(target) } else { Some(target) }, Some(source)];
-        let lower = |this: &mut Self, place: &mut Option<Place<'a>>, old: &mut Option<Value>| {
+        let lower = |this: &mut Self, place: &mut Option<Place<'a>>, old: &mut Option<LoweredValue>| {
             *place = this.place(target);
             *old = place
                 .as_ref()
@@ -57,8 +57,15 @@ impl<'a> Lowering<'a> {
     }
 
     /// `old OPERATOR operand`, as a compound assignment stores it.
-    fn combine(&mut self, old: Value, ty: &Type, operator: &str, operand: Value, operand_type: &Type) -> Option<Value> {
-        if let Value::Pointer(pointer) = old {
+    fn combine(
+        &mut self,
+        old: LoweredValue,
+        ty: &Type,
+        operator: &str,
+        operand: LoweredValue,
+        operand_type: &Type,
+    ) -> Option<LoweredValue> {
+        if let LoweredValue::Pointer(pointer) = old {
             return self.offset(pointer, ty, operator, operand.first()?);
         }
         let (old, scalar) = (self.convert(old, ty, operand_type)?.lanes()?, operand_type.number()?.scalar);
@@ -66,7 +73,7 @@ impl<'a> Lowering<'a> {
         self.convert(result, operand_type, ty)
     }
 
-    pub(super) fn step(&mut self, node: Node<'a>, target: Node<'a>) -> Option<Value> {
+    pub(super) fn step(&mut self, node: Node<'a>, target: Node<'a>) -> Option<LoweredValue> {
         let (ty, changes) = (target.ty(), self.expect_changes(node, target));
         let place = self.place(target)?;
         self.check_changes(node, &place, &changes);
@@ -74,7 +81,7 @@ impl<'a> Lowering<'a> {
         let is_postfix = node.operator_span().start > node.span().start;
         let kept = (is_postfix && self.is_used(node)).then(|| self.snapshot(old.clone()));
         let operand_type = Type::Number(ty.number().map_or(Scalar::Int.into(), Number::promoted));
-        let one = Value::scalar(self.constant(1));
+        let one = LoweredValue::scalar(self.constant(1));
         let one = self.convert(one, &Scalar::Int.into(), &operand_type)?;
         let new = self.combine(old, ty, &node.operator()[1..], one, &operand_type)?;
         let new = self.at(target, |this| this.write(place, ty, new))?;

@@ -1,8 +1,8 @@
 //! Calls to built-in functions.
 
 use super::places::Place;
-use super::{Address, Lanes, Lowering, Value, register_shape, value_in};
-use crate::interpreter::code::{Access, BuiltinCall, Location, Op, Reg, ZERO};
+use super::{Address, Lanes, LoweredValue, Lowering, register_shape, value_in};
+use crate::interpreter::code::{Access, AddressExpression, BuiltinCall, Op, Reg, ZERO};
 use crate::interpreter::finding::FindingKind;
 use crate::syntax::builtins::{Overload, Rounding, Semantics};
 use crate::syntax::{Callee, Node, Scalar, Type};
@@ -14,7 +14,7 @@ pub(super) fn meets(semantics: Semantics) -> bool {
 }
 
 impl<'a> Lowering<'a> {
-    pub(super) fn call(&mut self, call: Node<'a>) -> Option<Value> {
+    pub(super) fn call(&mut self, call: Node<'a>) -> Option<LoweredValue> {
         match call.callee_target()? {
             Callee::Function(_) if self.effects.is_recursive(call) => {
                 self.stop(FindingKind::Invalid, "OpenCL C does not allow recursion");
@@ -31,7 +31,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn call_builtin(&mut self, call: Node<'a>, overload: Overload) -> Option<Value> {
+    fn call_builtin(&mut self, call: Node<'a>, overload: Overload) -> Option<LoweredValue> {
         let nodes: Vec<Node> = call.arguments().collect();
         if let Semantics::Reinterpret = overload.semantics {
             return self.reinterpret(*nodes.first()?, call.ty());
@@ -42,7 +42,7 @@ impl<'a> Lowering<'a> {
             _ => nodes[index].ty().decayed(),
         };
         let values = self.unsequenced(&nodes, |this, index| this.value_as(nodes[index], &type_of(index)));
-        let values: Vec<Value> = values.into_iter().collect::<Option<_>>()?;
+        let values: Vec<LoweredValue> = values.into_iter().collect::<Option<_>>()?;
         let first = |index: usize| values.get(index)?.first();
         match overload.semantics {
             Semantics::Unsupported => {
@@ -53,15 +53,17 @@ impl<'a> Lowering<'a> {
                 self.stop(FindingKind::Unsupported, "the kernel traps here, so it has no results to check");
                 None
             }
-            Semantics::Nothing => Some(Value::Void),
+            Semantics::Nothing => Some(LoweredValue::Void),
             Semantics::Identity => values.into_iter().next(),
-            Semantics::WorkItem(query) => {
-                Some(Value::scalar(self.compute(|to| Op::Query { to, query, dimension: first(0).unwrap_or(ZERO) })))
-            }
+            Semantics::WorkItem(query) => Some(LoweredValue::scalar(self.compute(|to| Op::Query {
+                to,
+                query,
+                dimension: first(0).unwrap_or(ZERO),
+            }))),
             Semantics::Convert { rounding, saturates } => {
                 let (source, target) = (overload.parameters.first()?.number()?.scalar, call.ty().number()?.scalar);
                 let lanes = values.into_iter().next()?.lanes()?;
-                Some(Value::Lanes(
+                Some(LoweredValue::Lanes(
                     lanes.iter().map(|&lane| self.convert_lane(lane, source, target, rounding, saturates)).collect(),
                 ))
             }
@@ -77,7 +79,7 @@ impl<'a> Lowering<'a> {
                         access: address.access(stored, vector.lanes, false),
                     })
                 });
-                Some(Value::Lanes(
+                Some(LoweredValue::Lanes(
                     (to..)
                         .take(vector.lanes)
                         .map(|lane| self.convert_lane(lane, stored, vector.scalar, None, false))
@@ -98,7 +100,7 @@ impl<'a> Lowering<'a> {
                 let vector_size = if is_aligned && vector.lanes == 3 { 4 * stored.size() as u8 } else { 0 };
                 let access = Access { vector_size, ..address.access(stored, vector.lanes, false) };
                 self.as_call(|this| this.emit(Op::Store { from, at: address.location, access }));
-                Some(Value::Void)
+                Some(LoweredValue::Void)
             }
             Semantics::Numeric(_) => self.numeric(call, overload, values),
             semantics => {
@@ -122,7 +124,7 @@ impl<'a> Lowering<'a> {
                     results,
                     if meets(semantics) { Op::Meet } else { Op::Builtin },
                 );
-                Some(value_in(to, call.ty()).unwrap_or(Value::Void))
+                Some(value_in(to, call.ty()).unwrap_or(LoweredValue::Void))
             }
         }
     }
@@ -142,17 +144,22 @@ impl<'a> Lowering<'a> {
     }
 
     /// A function of numbers. Its inputs go as one list, and what it returns through a pointer is stored here.
-    fn numeric(&mut self, call: Node<'a>, overload: Overload, values: Vec<Value>) -> Option<Value> {
+    fn numeric(&mut self, call: Node<'a>, overload: Overload, values: Vec<LoweredValue>) -> Option<LoweredValue> {
         let second =
             overload.parameters.iter().zip(&values).find_map(|(ty, value)| ty.element()?.number().zip(value.first()));
-        let inputs = values.into_iter().filter_map(Value::lanes).flatten().collect();
+        let inputs = values.into_iter().filter_map(LoweredValue::lanes).flatten().collect();
         let lanes = call.ty().number()?.lanes;
         let results = lanes + second.map_or(0, |(number, _)| number.lanes);
         let to = self.builtin(call, overload, vec![(inputs, Type::Void)], results, Op::Numeric);
         if let Some((number, pointer)) = second {
             let (ty, alignment) = (Type::Number(number), number.size().ilog2() as u8);
-            let address =
-                Address { location: Location::at(pointer), object: None, alignment, may_alias: false, is_part: false };
+            let address = Address {
+                location: AddressExpression::at(pointer),
+                object: None,
+                alignment,
+                may_alias: false,
+                is_part: false,
+            };
             self.as_call(|this| this.write(Place::Memory(address), &ty, value_in(to + lanes as Reg, &ty)?))?;
         }
         value_in(to, call.ty())
@@ -169,7 +176,7 @@ impl<'a> Lowering<'a> {
     ) -> Address {
         let stride = stored.size() * if is_aligned { lanes.next_power_of_two() } else { lanes };
         let alignment = if is_aligned { stride } else { stored.size() }.ilog2() as u8;
-        let location = Location { pointer, index, scale: stride as i32, displacement: 0 };
+        let location = AddressExpression { pointer, index, scale: stride as i32, displacement: 0 };
         // Without cl_khr_fp16, halves can only be kept in some other type.
         Address { location, object: None, alignment, may_alias: is_half, is_part: false }
     }

@@ -1,7 +1,7 @@
 //! Expressions that branch, and conditions.
 
 use super::places::Place;
-use super::{Label, Lowering, Value, register_shape};
+use super::{Label, LoweredValue, Lowering, register_shape};
 use crate::interpreter::code::{Binary, Op, Reg, Relation, ZERO};
 use crate::syntax::{Kind, Node, Role, Scalar, Type};
 
@@ -17,7 +17,7 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    pub(super) fn conditional(&mut self, node: Node<'a>) -> Option<Value> {
+    pub(super) fn conditional(&mut self, node: Node<'a>) -> Option<LoweredValue> {
         let (condition, otherwise, ty) = (node.child(Role::Condition)?, node.child(Role::Else)?, &node.ty().decayed());
         let then = node.child(Role::Then);
         if let Some(mask) = condition.ty().vector() {
@@ -29,13 +29,13 @@ impl<'a> Lowering<'a> {
             let select = |((condition, left), right)| {
                 self.compute(|to| Op::Select { operands: Binary { to, left, right, scalar: mask.scalar }, condition })
             };
-            return Some(Value::Lanes(conditions?.into_iter().zip(lefts?).zip(rights?).map(select).collect()));
+            return Some(LoweredValue::Lanes(conditions?.into_iter().zip(lefts?).zip(rights?).map(select).collect()));
         }
         let ty = if self.is_used(node) { ty } else { &Type::Void };
         let result = if *ty == Type::Void { None } else { Some(self.result_place(node)?) };
         let (other, end) = (self.label(), self.label());
         self.in_region(None, |this| {
-            let give = |this: &mut Self, value: Option<Value>| {
+            let give = |this: &mut Self, value: Option<LoweredValue>| {
                 this.or_stop(node, |this| {
                     result.clone().map_or(value.clone(), |result| this.initialise(result, ty, value?))
                 });
@@ -58,10 +58,10 @@ impl<'a> Lowering<'a> {
             give(this, value);
             this.bind(end);
         });
-        result.map_or(Some(Value::Void), |result| self.read(&result, ty))
+        result.map_or(Some(LoweredValue::Void), |result| self.read(&result, ty))
     }
 
-    pub(super) fn truth_by_branching(&mut self, node: Node<'a>) -> Option<Value> {
+    pub(super) fn truth_by_branching(&mut self, node: Node<'a>) -> Option<LoweredValue> {
         let (result, one, end) = (self.temporary(1), self.constant(1), self.label());
         self.in_region(None, |this| {
             this.assign(&[result], &[ZERO]);
@@ -69,7 +69,7 @@ impl<'a> Lowering<'a> {
             this.assign(&[result], &[one]);
             this.bind(end);
         });
-        Some(Value::scalar(result))
+        Some(LoweredValue::scalar(result))
     }
 
     /// Jumps to `target` if the truth of `condition` is `when`.
@@ -125,7 +125,7 @@ impl<'a> Lowering<'a> {
         Some(())
     }
 
-    fn branch_on(&mut self, value: Value, ty: &Type, when: bool, target: Label) -> Option<()> {
+    fn branch_on(&mut self, value: LoweredValue, ty: &Type, when: bool, target: Label) -> Option<()> {
         let (scalar, _) = register_shape(&ty.decayed()).filter(|_| ty.vector().is_none())?;
         self.branch_if(if when { Relation::UNEQUAL } else { Relation::EQUAL }, scalar, value.first()?, ZERO, target);
         Some(())

@@ -1,6 +1,6 @@
 //! Conversions, implicit and explicit.
 
-use super::{Lanes, Lowering, Value, register_shape, value_in};
+use super::{Lanes, LoweredValue, Lowering, register_shape, value_in};
 use crate::interpreter::arithmetic::{Operator, float_bits};
 use crate::interpreter::code::{Op, Reg, Relation, ZERO};
 use crate::interpreter::value::{Cause, Mark, extend};
@@ -8,16 +8,16 @@ use crate::syntax::builtins::Rounding;
 use crate::syntax::{Node, Scalar, Space, Type};
 
 impl<'a> Lowering<'a> {
-    pub(super) fn convert(&mut self, value: Value, from: &Type, to: &Type) -> Option<Value> {
+    pub(super) fn convert(&mut self, value: LoweredValue, from: &Type, to: &Type) -> Option<LoweredValue> {
         Some(match (value, to) {
-            (_, Type::Void) => Value::Void,
-            (value @ Value::Record(_), _) => Some(value).filter(|_| from == to)?,
-            (value @ Value::Lanes(_), Type::Opaque(_)) => value,
+            (_, Type::Void) => LoweredValue::Void,
+            (value @ LoweredValue::Record(_), _) => Some(value).filter(|_| from == to)?,
+            (value @ LoweredValue::Lanes(_), Type::Opaque(_)) => value,
             (value, Type::Bool) if *from == Type::Bool => value,
             (value, Type::Bool) => {
-                Value::scalar(self.compare(Relation::UNEQUAL, register_shape(from)?.0, value.first()?, ZERO, 1))
+                LoweredValue::scalar(self.compare(Relation::UNEQUAL, register_shape(from)?.0, value.first()?, ZERO, 1))
             }
-            (Value::Pointer(from_register), Type::Pointer(pointee, qualifiers)) => {
+            (LoweredValue::Pointer(from_register), Type::Pointer(pointee, qualifiers)) => {
                 // A member may be cast back to its struct, and anything may be walked by bytes.
                 let is_wide = matches!(**pointee, Type::Record(_) | Type::Array(..))
                     || pointee.scalar().is_some_and(|scalar| scalar.size() == 1);
@@ -30,20 +30,20 @@ impl<'a> Lowering<'a> {
                         .is_none_or(|scalar| scalar.size() > 1 || pointee.scalar().is_none());
                 let was_generic = matches!(from, Type::Pointer(_, was) if was.space == Space::Generic);
                 let space = if was_generic { qualifiers.space } else { Space::Generic };
-                Value::Pointer(match (widens, space) {
+                LoweredValue::Pointer(match (widens, space) {
                     (false, Space::Generic) => from_register,
                     _ => self.compute_pointer(|to| Op::CastPointer { to, from: from_register, space, widens }),
                 })
             }
-            (Value::Lanes(lanes), Type::Pointer(..)) => Value::Pointer(match lanes[0] {
+            (LoweredValue::Lanes(lanes), Type::Pointer(..)) => LoweredValue::Pointer(match lanes[0] {
                 ZERO => ZERO,
                 from => self.compute_pointer(|to| Op::FromInteger { to, from }),
             }),
-            (Value::Pointer(from), to) => {
+            (LoweredValue::Pointer(from), to) => {
                 let bits = self.compute(|to| Op::ToInteger { to, from });
-                Value::scalar(self.convert_lane(bits, Scalar::Ulong, to.scalar()?, None, false))
+                LoweredValue::scalar(self.convert_lane(bits, Scalar::Ulong, to.scalar()?, None, false))
             }
-            (Value::Lanes(mut lanes), &Type::Number(target)) => {
+            (LoweredValue::Lanes(mut lanes), &Type::Number(target)) => {
                 let mut source = register_shape(from)?.0;
                 if *from == Type::Bool && target.is_vector() && !target.scalar.is_float() {
                     // The specification makes each lane of `true` -1, but clang makes it 1 in a vector literal.
@@ -53,7 +53,7 @@ impl<'a> Lowering<'a> {
                 }
                 let lanes: Lanes =
                     lanes.iter().map(|&lane| self.convert_lane(lane, source, target.scalar, None, false)).collect();
-                Value::Lanes(match lanes[..] {
+                LoweredValue::Lanes(match lanes[..] {
                     [only] => std::iter::repeat_n(only, target.lanes).collect(),
                     _ => Some(lanes).filter(|lanes| lanes.len() == target.lanes)?,
                 })
@@ -83,10 +83,10 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub(super) fn reinterpret(&mut self, operand: Node<'a>, ty: &Type) -> Option<Value> {
+    pub(super) fn reinterpret(&mut self, operand: Node<'a>, ty: &Type) -> Option<LoweredValue> {
         let (target, value) = (ty.number()?, self.value(operand));
         let (source, lanes) = match value {
-            Value::Pointer(_) => {
+            LoweredValue::Pointer(_) => {
                 (Scalar::Ulong.into(), self.convert(value, operand.ty(), &Scalar::Ulong.into())?.lanes()?)
             }
             value => (operand.ty().number()?, value.lanes()?),
@@ -95,7 +95,7 @@ impl<'a> Lowering<'a> {
             && source.lanes == target.lanes
             && source.scalar.is_float() == target.scalar.is_float()
         {
-            return self.convert(Value::Lanes(lanes), &Type::Number(source), ty);
+            return self.convert(LoweredValue::Lanes(lanes), &Type::Number(source), ty);
         }
         let (from, to) = (self.gathered(&lanes), self.temporary(target.lanes));
         self.emit(Op::Reinterpret {

@@ -4,7 +4,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::syntax::builtins::Semantics;
-use crate::syntax::{Access, Callee, Kind, Node, Program, Role, Space, Symbol, Type};
+use crate::syntax::{Callee, Kind, Node, Program, Role, Space, Symbol, Type, VariableUse};
 
 /// Sets of places. The low bits are memory by address space, and the others are variables in registers, by a hash.
 #[derive(Clone, Copy, Default)]
@@ -82,7 +82,7 @@ impl<'a> Analysis<'a> {
 
     /// Whether a variable's address is taken.
     pub fn escapes(&mut self, variable: Symbol) -> bool {
-        let escapes = || variable.uses().any(|name| name.access() == Access::Address);
+        let escapes = || variable.uses().any(|name| name.access() == VariableUse::Address);
         *self.escapes.entry(variable.index()).or_insert_with(escapes)
     }
 

@@ -2,17 +2,17 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Label, Lanes, Lowering, Value, site};
+use super::{Label, Lanes, LoweredValue, Lowering, site};
 use crate::interpreter::code::{Code, Instruction, Op, Reg, Region, RegionId, ZERO};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::value::{Mark, Slot};
 use crate::syntax::Node;
 
-const MOST_WORK: usize = 1 << 23;
+const MAX_WORK: usize = 1 << 23;
 
 /// Temporaries are reused within a function, and never between two, since a caller's are live during the call.
 #[derive(Default)]
-pub(super) struct Registers {
+pub(super) struct RegisterAllocator {
     constants: FxHashMap<(u64, Mark), Reg>,
     /// Each with its width.
     in_use: Vec<(Reg, usize)>,
@@ -21,7 +21,7 @@ pub(super) struct Registers {
     is_temporary: Vec<bool>,
 }
 
-impl Registers {
+impl RegisterAllocator {
     pub fn forget_temporaries(&mut self) {
         self.in_use.clear();
         self.free.clear();
@@ -185,10 +185,10 @@ impl Lowering<'_> {
     }
 
     /// Something that later changes to a variable leave alone.
-    pub(super) fn snapshot(&mut self, value: Value) -> Value {
+    pub(super) fn snapshot(&mut self, value: LoweredValue) -> LoweredValue {
         match value {
-            Value::Lanes(lanes) => Value::Lanes(self.copied(&lanes)),
-            Value::Pointer(pointer) => Value::Pointer(self.copied(&[pointer, pointer + 1])[0]),
+            LoweredValue::Lanes(lanes) => LoweredValue::Lanes(self.copied(&lanes)),
+            LoweredValue::Pointer(pointer) => LoweredValue::Pointer(self.copied(&[pointer, pointer + 1])[0]),
             other => other,
         }
     }
@@ -207,7 +207,7 @@ impl Lowering<'_> {
         self.emit(Op::Jump { target: label.0 });
     }
 
-    /// Lowers a construct that branches. If a branch in it is in doubt, so is all that it changes.
+    /// Lowers a construct that branches. If a branch in it is tainted, so is all that it changes.
     pub(super) fn in_region<T>(&mut self, round: Option<Reg>, work: impl FnOnce(&mut Self) -> T) -> T {
         let (id, parent, start) = (self.code.regions.len() as RegionId, self.region, self.code.assigned.len());
         let outer_round = self.code.regions.get(parent as usize).and_then(|parent| parent.round);
@@ -245,7 +245,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn is_exhausted(&self) -> bool {
-        self.work > MOST_WORK
+        self.work > MAX_WORK
     }
 
     /// Runs `work`, and stops the run there if it gives up.

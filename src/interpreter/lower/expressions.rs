@@ -1,8 +1,8 @@
 //! Expressions: the dispatch on their kinds, and the operators.
 
-use super::{Lanes, Lowering, Value, register_shape};
+use super::{Lanes, LoweredValue, Lowering, register_shape};
 use crate::interpreter::arithmetic::{Operator, float_bits};
-use crate::interpreter::code::{Binary, Location, Op, Reg, Relation, ZERO};
+use crate::interpreter::code::{AddressExpression, Binary, Op, Reg, Relation, ZERO};
 use crate::interpreter::finding::FindingKind;
 use crate::interpreter::value::{Cause, Mark, extend};
 use crate::syntax::builtins;
@@ -10,7 +10,7 @@ use crate::syntax::{Kind, Node, Number, Role, Scalar, Symbol, Type};
 
 impl<'a> Lowering<'a> {
     /// The value of an expression, in its own type. An array gives a pointer.
-    pub(super) fn value(&mut self, node: Node<'a>) -> Value {
+    pub(super) fn value(&mut self, node: Node<'a>) -> LoweredValue {
         let node = node.without_parentheses();
         let is_place = match node.kind() {
             _ if node.value().is_some() => false,
@@ -22,11 +22,11 @@ impl<'a> Lowering<'a> {
         let read = |this: &mut Self| this.place(node).and_then(|place| this.read(&place, node.ty()));
         let value = self.or_stop(node, |this| if is_place { read(this) } else { this.rvalue(node) });
         if self.is_probed(node)
-            && let Some(register) = value.as_ref().and_then(Value::first)
+            && let Some(register) = value.as_ref().and_then(LoweredValue::first)
         {
             self.at(node, |this| this.emit(Op::Probe(register)));
         }
-        value.unwrap_or(Value::Void)
+        value.unwrap_or(LoweredValue::Void)
     }
 
     /// Whether the run records the values of this expression: a scalar that a constant could replace.
@@ -41,13 +41,13 @@ impl<'a> Lowering<'a> {
             && !node.text().starts_with("CLK_")
     }
 
-    pub(super) fn value_as(&mut self, node: Node<'a>, ty: &Type) -> Option<Value> {
+    pub(super) fn value_as(&mut self, node: Node<'a>, ty: &Type) -> Option<LoweredValue> {
         if *node.ty() == Type::Unknown {
             return self.unknown(node, ty);
         }
         if *ty == Type::Void {
             self.discard(node);
-            return Some(Value::Void);
+            return Some(LoweredValue::Void);
         }
         let value = self.value(node);
         self.at(node, |this| this.convert(value, node.ty(), ty))
@@ -71,15 +71,15 @@ impl<'a> Lowering<'a> {
     }
 
     /// An expression that is no lvalue.
-    pub(super) fn rvalue(&mut self, node: Node<'a>) -> Option<Value> {
+    pub(super) fn rvalue(&mut self, node: Node<'a>) -> Option<LoweredValue> {
         if let Some((value, scalar)) = node.value().zip(node.ty().scalar()) {
             let mark = if self.has_open_size(node) { Mark::new(Cause::Device, self.site) } else { Mark::EXACT };
-            return Some(Value::scalar(self.marked_constant(extend(scalar, value as u64), mark)));
+            return Some(LoweredValue::scalar(self.marked_constant(extend(scalar, value as u64), mark)));
         }
         let operand = node.child(Role::Operand);
         match node.kind() {
-            Kind::Literal if node.ty().is_pointer() => Some(Value::Pointer(ZERO)),
-            Kind::Literal | Kind::Name => self.named_constant(node).map(Value::scalar),
+            Kind::Literal if node.ty().is_pointer() => Some(LoweredValue::Pointer(ZERO)),
+            Kind::Literal | Kind::Name => self.named_constant(node).map(LoweredValue::scalar),
             Kind::Unary => self.unary(node, operand?),
             Kind::Binary => self.binary(node),
             Kind::Assign => self.assignment(node),
@@ -123,7 +123,7 @@ impl<'a> Lowering<'a> {
 
     /// An expression of no known type, such as a call to a vendor's function. If all that it can do is to give a
     /// value, the run goes on without that value.
-    fn unknown(&mut self, node: Node<'a>, ty: &Type) -> Option<Value> {
+    fn unknown(&mut self, node: Node<'a>, ty: &Type) -> Option<LoweredValue> {
         let node = node.without_parentheses();
         let only_computes = matches!(node.kind(), Kind::Call | Kind::Binary | Kind::Name)
             || (node.kind() == Kind::Unary && !matches!(node.operator(), "*" | "&"));
@@ -143,15 +143,15 @@ impl<'a> Lowering<'a> {
     }
 
     /// Notes a gap, and gives a value of which nothing is known.
-    pub(super) fn skip(&mut self, number: Number) -> Value {
+    pub(super) fn skip(&mut self, number: Number) -> LoweredValue {
         let gap = self.gap(FindingKind::Unsupported, "the interpreter cannot compute this");
         self.emit(Op::Skip(gap));
-        Value::Lanes(
+        LoweredValue::Lanes(
             std::iter::repeat_n(self.marked_constant(0, Mark::new(Cause::Unknown, self.site)), number.lanes).collect(),
         )
     }
 
-    fn vector(&mut self, node: Node<'a>) -> Option<Value> {
+    fn vector(&mut self, node: Node<'a>) -> Option<LoweredValue> {
         let (vector, parts) = (node.ty().vector()?, node.arguments().collect::<Vec<_>>());
         if let [only] = parts[..] {
             return self.value_as(only, node.ty());
@@ -159,20 +159,23 @@ impl<'a> Lowering<'a> {
         let lanes_of = |part: Node| vector.with_lanes(part.ty().vector().map_or(1, |part| part.lanes));
         let parts = self.unsequenced(&parts, |this, index| this.lanes_as(parts[index], lanes_of(parts[index])));
         let lanes: Lanes = parts.into_iter().collect::<Option<Vec<_>>>()?.into_iter().flatten().collect();
-        (lanes.len() == vector.lanes).then_some(Value::Lanes(lanes))
+        (lanes.len() == vector.lanes).then_some(LoweredValue::Lanes(lanes))
     }
 
-    fn unary(&mut self, node: Node<'a>, operand: Node<'a>) -> Option<Value> {
+    fn unary(&mut self, node: Node<'a>, operand: Node<'a>) -> Option<LoweredValue> {
         let operator = node.operator();
         if operator == "&" {
-            return self.address_of(operand).map(Value::Pointer);
+            return self.address_of(operand).map(LoweredValue::Pointer);
         }
         if operator == "!" {
             let (value, scalar) = (self.value(operand), register_shape(&operand.ty().decayed())?.0);
-            let lanes =
-                if let Value::Pointer(address) = value { Lanes::from_slice(&[address]) } else { value.lanes()? };
+            let lanes = if let LoweredValue::Pointer(address) = value {
+                Lanes::from_slice(&[address])
+            } else {
+                value.lanes()?
+            };
             let truth = if lanes.len() == 1 { 1 } else { -1 };
-            return Some(Value::Lanes(
+            return Some(LoweredValue::Lanes(
                 lanes.iter().map(|&lane| self.compare(Relation::EQUAL, scalar, lane, ZERO, truth)).collect(),
             ));
         }
@@ -187,7 +190,7 @@ impl<'a> Lowering<'a> {
                 self.operate(Operator::Xor, scalar, from, ones)
             }
         };
-        lanes.iter().map(&mut apply).collect::<Option<_>>().map(Value::Lanes)
+        lanes.iter().map(&mut apply).collect::<Option<_>>().map(LoweredValue::Lanes)
     }
 
     pub(super) fn operate(&mut self, operator: Operator, scalar: Scalar, left: Reg, right: Reg) -> Option<Reg> {
@@ -218,12 +221,12 @@ impl<'a> Lowering<'a> {
         scalar: Scalar,
         left: &[Reg],
         right: &[Reg],
-    ) -> Option<Value> {
+    ) -> Option<LoweredValue> {
         left.iter()
             .zip(right)
             .map(|(&left, &right)| self.operate(operator, scalar, left, right))
             .collect::<Option<_>>()
-            .map(Value::Lanes)
+            .map(LoweredValue::Lanes)
     }
 
     pub(super) fn compare(&mut self, relation: Relation, scalar: Scalar, left: Reg, right: Reg, truth: i8) -> Reg {
@@ -260,12 +263,12 @@ impl<'a> Lowering<'a> {
         Some((Scalar::Ulong, Lanes::from_slice(&[left]), Lanes::from_slice(&[right])))
     }
 
-    fn binary(&mut self, node: Node<'a>) -> Option<Value> {
+    fn binary(&mut self, node: Node<'a>) -> Option<LoweredValue> {
         let ((left, right), operator) = (node.operands()?, node.operator());
         if let Some(relation) = Relation::parse(operator) {
             let (scalar, left, right) = self.compared(node, relation)?;
             let truth = if left.len() == 1 { 1 } else { -1 };
-            return Some(Value::Lanes(
+            return Some(LoweredValue::Lanes(
                 left.iter()
                     .zip(right)
                     .map(|(&left, right)| self.compare(relation, scalar, left, right, truth))
@@ -293,17 +296,22 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub(super) fn pointer_arithmetic(&mut self, left: Node<'a>, operator: &str, right: Node<'a>) -> Option<Value> {
+    pub(super) fn pointer_arithmetic(
+        &mut self,
+        left: Node<'a>,
+        operator: &str,
+        right: Node<'a>,
+    ) -> Option<LoweredValue> {
         let both = self.unsequenced(&[left, right], |this, index| this.value([left, right][index]));
         let ty = [left, right].into_iter().map(Node::ty).find(|ty| ty.element().is_some())?;
         match (&both[0], &both[1]) {
-            (&Value::Pointer(left), &Value::Pointer(right)) => {
+            (&LoweredValue::Pointer(left), &LoweredValue::Pointer(right)) => {
                 self.emit(Op::CheckRelated { left, right });
                 let (bytes, size) = (self.operate(Operator::Subtract, Scalar::Ulong, left, right)?, self.stride(ty)?);
                 let size = self.constant(size as u64);
-                self.operate(Operator::Divide, Scalar::Long, bytes, size).map(Value::scalar)
+                self.operate(Operator::Divide, Scalar::Long, bytes, size).map(LoweredValue::scalar)
             }
-            (&Value::Pointer(pointer), index) | (index, &Value::Pointer(pointer)) => {
+            (&LoweredValue::Pointer(pointer), index) | (index, &LoweredValue::Pointer(pointer)) => {
                 self.offset(pointer, ty, operator, index.first()?)
             }
             _ => None,
@@ -318,10 +326,13 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub(super) fn offset(&mut self, pointer: Reg, ty: &Type, operator: &str, index: Reg) -> Option<Value> {
+    pub(super) fn offset(&mut self, pointer: Reg, ty: &Type, operator: &str, index: Reg) -> Option<LoweredValue> {
         let scale = self.stride(ty)? * if operator == "-" { -1 } else { 1 };
-        Some(Value::Pointer(
-            self.compute_pointer(|to| Op::Offset { to, at: Location { pointer, index, scale, displacement: 0 } }),
+        Some(LoweredValue::Pointer(
+            self.compute_pointer(|to| Op::Offset {
+                to,
+                at: AddressExpression { pointer, index, scale, displacement: 0 },
+            }),
         ))
     }
 

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::places::Place;
-use super::statements::Exit;
-use super::{Address, Home, Label, Lowering, Value, register_shape, site, value_in};
-use crate::interpreter::code::{Function, Location, ObjectId, Op, Purity, Reg, Region};
+use super::statements::JumpTarget;
+use super::{Address, Home, Label, LoweredValue, Lowering, register_shape, site, value_in};
+use crate::interpreter::code::{AddressExpression, Function, ObjectId, Op, Purity, Reg, Region};
 use crate::interpreter::finding::FindingKind;
 use crate::syntax::{Kind, Node, Program, Qualifiers, Role, Span, Symbol, Type};
 
@@ -26,9 +26,9 @@ pub(super) struct Body<'a> {
     pub live: ObjectId,
     /// The open blocks, each with what was alive before it.
     pub scopes: Vec<(Node<'a>, ObjectId)>,
-    pub exit: Option<Exit>,
-    pub breaks: Vec<Exit>,
-    pub continues: Vec<Exit>,
+    pub exit: Option<JumpTarget>,
+    pub breaks: Vec<JumpTarget>,
+    pub continues: Vec<JumpTarget>,
     pub switches: Vec<usize>,
     /// By labelled statement.
     pub labels: FxHashMap<usize, Label>,
@@ -100,9 +100,14 @@ impl<'a> Lowering<'a> {
         for parameter in kernel.parameters() {
             let first = self.permanent(register_shape(parameter.ty()).map_or(2, |(_, width)| width));
             self.code.arguments.push(first);
-            let address =
-                Address { location: Location::at(first), object: None, alignment: 0, may_alias: true, is_part: false };
-            arguments.push(value_in(first, parameter.ty()).unwrap_or(Value::Record(address)));
+            let address = Address {
+                location: AddressExpression::at(first),
+                object: None,
+                alignment: 0,
+                may_alias: true,
+                is_part: false,
+            };
+            arguments.push(value_in(first, parameter.ty()).unwrap_or(LoweredValue::Record(address)));
         }
         self.invoke(kernel, arguments, false).map(drop)
     }
@@ -184,7 +189,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Hands a value to or from a function.
-    fn pass(&mut self, home: Home, ty: &Type, value: Value) -> Option<()> {
+    fn pass(&mut self, home: Home, ty: &Type, value: LoweredValue) -> Option<()> {
         let is_scalar = ty.vector().is_none();
         if let Home::Memory(object) = home {
             self.emit(Op::Declare { object, image: None });
@@ -204,7 +209,7 @@ impl<'a> Lowering<'a> {
         Some(())
     }
 
-    pub(super) fn call_function(&mut self, call: Node<'a>, function: Node<'a>) -> Option<Value> {
+    pub(super) fn call_function(&mut self, call: Node<'a>, function: Node<'a>) -> Option<LoweredValue> {
         let (nodes, parameters) = (call.arguments().collect::<Vec<_>>(), function.parameters());
         if nodes.len() != parameters.len() {
             return None;
@@ -215,11 +220,11 @@ impl<'a> Lowering<'a> {
         });
         let is_used = self.is_used(call);
         let result = self.invoke(function, arguments.into_iter().collect::<Option<_>>()?, is_used)?;
-        let Some(result) = result.filter(|_| is_used) else { return Some(Value::Void) };
+        let Some(result) = result.filter(|_| is_used) else { return Some(LoweredValue::Void) };
         // The next call overwrites the function's own result.
         let place = self.home_place(result, call.ty(), None)?;
         match self.read(&place, call.ty())? {
-            value @ Value::Record(_) => {
+            value @ LoweredValue::Record(_) => {
                 let copy = self.scratch(call)?;
                 self.initialise(Place::Memory(copy), call.ty(), value)
             }
@@ -228,7 +233,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Gives where the result is.
-    fn invoke(&mut self, function: Node<'a>, arguments: Vec<Value>, is_used: bool) -> Option<Option<Home>> {
+    fn invoke(&mut self, function: Node<'a>, arguments: Vec<LoweredValue>, is_used: bool) -> Option<Option<Home>> {
         let Interface { entry, index, result } = self.interface(function)?;
         let call = self.program.node(self.site.0 as usize);
         let places = call.arguments().chain(std::iter::repeat(call));

@@ -20,7 +20,7 @@ mod variables;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::code::{Code, Location, ObjectId, Reg, RegionId};
+use super::code::{AddressExpression, Code, ObjectId, Reg, RegionId};
 use super::value::Site;
 use crate::syntax::{Kind, Node, Program, Scalar, Span, Type};
 use effects::Effects;
@@ -44,7 +44,7 @@ pub(super) fn lower(kernel: Node, style: Style) -> Code {
         program,
         style,
         code: Code::default(),
-        registers: emit::Registers::default(),
+        registers: emit::RegisterAllocator::default(),
         labels: Vec::new(),
         site: site(kernel),
         retargetable: 0,
@@ -80,7 +80,7 @@ struct Lowering<'a> {
     program: &'a Program,
     style: Style,
     code: Code,
-    registers: emit::Registers,
+    registers: emit::RegisterAllocator,
     /// Where each label is bound. Until `finish`, the targets in ops are labels.
     labels: Vec<u32>,
     /// What the next op is blamed on.
@@ -134,7 +134,7 @@ type Lanes = SmallVec<[Reg; 4]>;
 
 /// What an expression gives.
 #[derive(Clone)]
-enum Value {
+enum LoweredValue {
     /// Also what is left of an expression that could not be lowered.
     Void,
     /// A scalar, a vector or a handle. Lanes may be any registers, so a swizzle or a splat takes no op.
@@ -143,29 +143,29 @@ enum Value {
     Record(Address),
 }
 
-impl Value {
-    fn scalar(register: Reg) -> Value {
-        Value::Lanes(smallvec::smallvec![register])
+impl LoweredValue {
+    fn scalar(register: Reg) -> LoweredValue {
+        LoweredValue::Lanes(smallvec::smallvec![register])
     }
 
     fn lanes(self) -> Option<Lanes> {
-        if let Value::Lanes(lanes) = self { Some(lanes) } else { None }
+        if let LoweredValue::Lanes(lanes) = self { Some(lanes) } else { None }
     }
 
     /// A scalar, or a pointer's address.
     fn first(&self) -> Option<Reg> {
         match self {
-            Value::Lanes(lanes) => lanes.first().copied(),
-            Value::Pointer(pointer) => Some(*pointer),
-            Value::Void | Value::Record(_) => None,
+            LoweredValue::Lanes(lanes) => lanes.first().copied(),
+            LoweredValue::Pointer(pointer) => Some(*pointer),
+            LoweredValue::Void | LoweredValue::Record(_) => None,
         }
     }
 
     fn registers(&self) -> Lanes {
         match self {
-            Value::Lanes(lanes) => lanes.clone(),
-            Value::Pointer(pointer) => smallvec::smallvec![*pointer, pointer + 1],
-            Value::Void | Value::Record(_) => Lanes::new(),
+            LoweredValue::Lanes(lanes) => lanes.clone(),
+            LoweredValue::Pointer(pointer) => smallvec::smallvec![*pointer, pointer + 1],
+            LoweredValue::Void | LoweredValue::Record(_) => Lanes::new(),
         }
     }
 }
@@ -180,7 +180,7 @@ enum Home {
 /// A place in memory, as far as it is worked out.
 #[derive(Clone, Copy)]
 struct Address {
-    location: Location,
+    location: AddressExpression,
     /// The object, if it is named and not pointed to.
     object: Option<ObjectId>,
     /// As in `Access`.
@@ -204,7 +204,11 @@ fn register_shape(ty: &Type) -> Option<(Scalar, usize)> {
 }
 
 /// The value of type `ty` that lies in the registers from `first` on.
-fn value_in(first: Reg, ty: &Type) -> Option<Value> {
+fn value_in(first: Reg, ty: &Type) -> Option<LoweredValue> {
     let (_, width) = register_shape(ty)?;
-    Some(if ty.is_pointer() { Value::Pointer(first) } else { Value::Lanes((first..first + width as Reg).collect()) })
+    Some(if ty.is_pointer() {
+        LoweredValue::Pointer(first)
+    } else {
+        LoweredValue::Lanes((first..first + width as Reg).collect())
+    })
 }

@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 
 use super::effects::{SHARED, variable_bit};
 use super::places::Place;
-use super::{Effects, Lowering, Value};
+use super::{Effects, LoweredValue, Lowering};
 use crate::interpreter::code::{Op, Reg, ZERO};
 use crate::syntax::{Kind, Node, Role, Symbol};
 
 /// How far below an assignment to look for a change that it may clash with.
-const MOST_SEARCHED: usize = 64;
+const MAX_SEARCHED: usize = 64;
 
 impl<'a> Lowering<'a> {
     pub(super) fn effects_of(&self, node: Node) -> Effects {
@@ -79,8 +79,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// A struct is read where it is evaluated, if another operand may change it.
-    pub(super) fn settled(&mut self, value: Value, node: Node<'a>) -> Option<Value> {
-        let Value::Record(_) = value else { return Some(value) };
+    pub(super) fn settled(&mut self, value: LoweredValue, node: Node<'a>) -> Option<LoweredValue> {
+        let LoweredValue::Record(_) = value else { return Some(value) };
         if self.watched == 0 {
             return Some(value);
         }
@@ -99,7 +99,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn expect_changes(&mut self, assignment: Node<'a>, target: Node<'a>) -> Vec<Reg> {
         let stored = Effects { writes: self.effects.place_bits(target), ..Effects::default() };
         let (mut pending, mut found): (Vec<Node>, _) = (assignment.children().collect(), Vec::new());
-        for _ in 0..MOST_SEARCHED {
+        for _ in 0..MAX_SEARCHED {
             let Some(node) = pending.pop() else { break };
             let changes = |writes| Effects { writes, ..Effects::default() }.conflicts(stored) != 0;
             if !changes(self.effects_of(node).writes) || matches!(node.kind(), Kind::Call | Kind::StatementExpression) {

@@ -1,9 +1,9 @@
 //! Lvalues: finding them, reading, writing, and taking their address.
 
-use super::{Address, Home, Lanes, Lowering, Value, register_shape, value_in};
-use crate::interpreter::code::{Access, Location, ObjectId, Op, RecordCopy, Reg, ZERO};
+use super::{Address, Home, Lanes, LoweredValue, Lowering, register_shape, value_in};
+use crate::interpreter::code::{Access, AddressExpression, ObjectId, Op, RecordCopy, Reg, ZERO};
 use crate::interpreter::pointer::Pointer;
-use crate::interpreter::state::Class;
+use crate::interpreter::state::AliasClass;
 use crate::interpreter::value::{Cause, Mark};
 use crate::syntax::{Kind, Node, Number, Role, Scalar, Symbol, Type};
 
@@ -50,12 +50,12 @@ impl Address {
     }
 
     pub(super) fn access(self, scalar: Scalar, lanes: usize, initialises: bool) -> Access {
-        let (class, Address { alignment, may_alias, .. }) = (Class::of(scalar), self);
+        let (class, Address { alignment, may_alias, .. }) = (AliasClass::of(scalar), self);
         Access { scalar, lanes: lanes as u8, class, alignment, vector_size: 0, may_alias, initialises }
     }
 
     fn pointer_access(self, initialises: bool) -> Access {
-        Access { class: Class::POINTER, ..self.access(Scalar::Ulong, 1, initialises) }
+        Access { class: AliasClass::POINTER, ..self.access(Scalar::Ulong, 1, initialises) }
     }
 }
 
@@ -68,7 +68,7 @@ impl<'a> Lowering<'a> {
             pointer
         });
         Address {
-            location: Location::at(pointer),
+            location: AddressExpression::at(pointer),
             object: Some(object),
             alignment: 0,
             may_alias: false,
@@ -105,7 +105,7 @@ impl<'a> Lowering<'a> {
                 this.string(node).map(Place::Memory)
             }
             _ => match this.rvalue(node)? {
-                Value::Record(address) => Some(Place::Memory(address)),
+                LoweredValue::Record(address) => Some(Place::Memory(address)),
                 value => Some(Place::Registers { lanes: value.first().map(|_| value.registers())?, variable: None }),
             },
         })
@@ -116,11 +116,11 @@ impl<'a> Lowering<'a> {
         let Type::Pointer(pointee, qualifiers) = node.ty() else {
             return self.place(node).filter(|_| matches!(node.ty(), Type::Array(..)));
         };
-        let Value::Pointer(pointer) = self.value(node) else { return None };
+        let LoweredValue::Pointer(pointer) = self.value(node) else { return None };
         let alignment = qualifiers.alignment.map(|bytes| bytes as usize).or(self.program.align_of(pointee));
         let alignment = alignment.unwrap_or(1).max(1).ilog2() as u8;
         Some(Place::Memory(Address {
-            location: Location::at(pointer),
+            location: AddressExpression::at(pointer),
             object: None,
             alignment,
             may_alias: self.may_alias,
@@ -165,7 +165,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn indexed(&mut self, mut address: Address, index: Reg, size: usize, length: Option<usize>) -> Option<Address> {
-        let (scale, Location { index: outer, scale: outer_scale, .. }) = (i32::try_from(size).ok()?, address.location);
+        let (scale, AddressExpression { index: outer, scale: outer_scale, .. }) =
+            (i32::try_from(size).ok()?, address.location);
         // The access itself checks an index into the whole of an object, or of what a pointer reaches.
         let is_checked_later = length.is_none() || (address.object.is_some() && !address.is_part);
         (address.location.index, address.location.scale) = if is_checked_later && outer == ZERO {
@@ -188,10 +189,10 @@ impl<'a> Lowering<'a> {
         if let (&Type::Record(record), true) = (ty, self.puns_records && address.object.is_none() && !address.may_alias)
         {
             let use_of = node.access();
-            if use_of != crate::syntax::Access::Address && whole.without_parentheses().kind() != Kind::Member
+            if use_of != crate::syntax::VariableUse::Address && whole.without_parentheses().kind() != Kind::Member
                 || is_arrow
             {
-                let writes = use_of != crate::syntax::Access::Read;
+                let writes = use_of != crate::syntax::VariableUse::Read;
                 self.emit(Op::CheckRecord { at: address.location, record: record as u32, writes });
             }
         }
@@ -221,30 +222,30 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    pub(super) fn read(&mut self, place: &Place<'a>, ty: &Type) -> Option<Value> {
+    pub(super) fn read(&mut self, place: &Place<'a>, ty: &Type) -> Option<LoweredValue> {
         if let Place::Registers { lanes, variable: Some(variable) }
         | Place::RegisterLane { lanes, variable: Some(variable), .. } = place
         {
             self.touch(*variable, lanes, false);
         }
         Some(match (place, ty) {
-            (Place::Registers { lanes, .. }, Type::Pointer(..)) => Value::Pointer(lanes[0]),
-            (Place::Registers { lanes, .. }, _) => Value::Lanes(lanes.clone()),
+            (Place::Registers { lanes, .. }, Type::Pointer(..)) => LoweredValue::Pointer(lanes[0]),
+            (Place::Registers { lanes, .. }, _) => LoweredValue::Lanes(lanes.clone()),
             (&Place::RegisterLane { ref lanes, index, .. }, _) => {
                 let (vector, lanes) = (self.gathered(lanes), lanes.len() as u8);
-                Value::scalar(self.compute(|to| Op::ExtractLane { to, vector, index, lanes }))
+                LoweredValue::scalar(self.compute(|to| Op::ExtractLane { to, vector, index, lanes }))
             }
             (Place::MemoryLanes { vector, lanes }, _) => {
                 let mut load = |lane: &Address| {
                     self.compute(|to| Op::Load { to, at: lane.location, access: lane.access(vector.scalar, 1, false) })
                 };
-                Value::Lanes(lanes.iter().map(&mut load).collect())
+                LoweredValue::Lanes(lanes.iter().map(&mut load).collect())
             }
-            (&Place::Memory(address), Type::Record(_)) => Value::Record(address),
-            (&Place::Memory(address), Type::Array(..)) => Value::Pointer(self.narrowed_pointer(address, ty)),
+            (&Place::Memory(address), Type::Record(_)) => LoweredValue::Record(address),
+            (&Place::Memory(address), Type::Array(..)) => LoweredValue::Pointer(self.narrowed_pointer(address, ty)),
             (&Place::Memory(address), Type::Pointer(..)) => {
                 let (at, access) = (address.location, address.pointer_access(false));
-                Value::Pointer(self.compute_pointer(|to| Op::LoadPointer { to, at, access }))
+                LoweredValue::Pointer(self.compute_pointer(|to| Op::LoadPointer { to, at, access }))
             }
             (&Place::Memory(address), _) => {
                 let (scalar, lanes) = register_shape(ty)?;
@@ -259,16 +260,16 @@ impl<'a> Lowering<'a> {
     }
 
     /// Gives the value that the place then has.
-    pub(super) fn write(&mut self, place: Place<'a>, ty: &Type, value: Value) -> Option<Value> {
+    pub(super) fn write(&mut self, place: Place<'a>, ty: &Type, value: LoweredValue) -> Option<LoweredValue> {
         self.store(place, ty, value, false)
     }
 
     /// A write that may go to a `const` object.
-    pub(super) fn initialise(&mut self, place: Place<'a>, ty: &Type, value: Value) -> Option<Value> {
+    pub(super) fn initialise(&mut self, place: Place<'a>, ty: &Type, value: LoweredValue) -> Option<LoweredValue> {
         self.store(place, ty, value, true)
     }
 
-    fn store(&mut self, place: Place<'a>, ty: &Type, value: Value, initialises: bool) -> Option<Value> {
+    fn store(&mut self, place: Place<'a>, ty: &Type, value: LoweredValue, initialises: bool) -> Option<LoweredValue> {
         if let Place::Registers { lanes, variable: Some(variable) }
         | Place::RegisterLane { lanes, variable: Some(variable), .. } = &place
         {
@@ -277,31 +278,35 @@ impl<'a> Lowering<'a> {
         match (place, &value) {
             (Place::Registers { lanes, .. }, _) => {
                 self.assign(&lanes, &Some(value.registers()).filter(|from| from.len() == lanes.len())?);
-                return Some(if ty.is_pointer() { Value::Pointer(lanes[0]) } else { Value::Lanes(lanes) });
+                return Some(if ty.is_pointer() {
+                    LoweredValue::Pointer(lanes[0])
+                } else {
+                    LoweredValue::Lanes(lanes)
+                });
             }
             (Place::RegisterLane { lanes, index, .. }, _) => {
                 let changed = self.copied(&lanes);
                 self.emit(Op::InsertLane { from: value.first()?, vector: changed[0], index, lanes: lanes.len() as u8 });
                 self.assign(&lanes, &changed);
             }
-            (Place::MemoryLanes { vector, lanes }, Value::Lanes(values)) => {
+            (Place::MemoryLanes { vector, lanes }, LoweredValue::Lanes(values)) => {
                 for (lane, &from) in lanes.iter().zip(values) {
                     let access =
                         Access { vector_size: vector.size() as u8, ..lane.access(vector.scalar, 1, initialises) };
                     self.emit(Op::Store { from, at: lane.location, access });
                 }
             }
-            (Place::Memory(address), Value::Lanes(lanes)) => {
+            (Place::Memory(address), LoweredValue::Lanes(lanes)) => {
                 let (scalar, _) = register_shape(ty).filter(|(_, width)| *width == lanes.len())?;
                 // A 3-vector is stored with its padding.
                 let vector_size = if lanes.len() == 3 { 4 * scalar.size() as u8 } else { 0 };
                 let (from, access) = (self.gathered(lanes), address.access(scalar, lanes.len(), initialises));
                 self.emit(Op::Store { from, at: address.location, access: Access { vector_size, ..access } });
             }
-            (Place::Memory(address), &Value::Pointer(from)) => {
+            (Place::Memory(address), &LoweredValue::Pointer(from)) => {
                 self.emit(Op::StorePointer { from, at: address.location, access: address.pointer_access(initialises) })
             }
-            (Place::Memory(to), &Value::Record(from)) => {
+            (Place::Memory(to), &LoweredValue::Record(from)) => {
                 let copy = RecordCopy {
                     to: to.location,
                     from: from.location,
@@ -312,7 +317,7 @@ impl<'a> Lowering<'a> {
                 };
                 self.code.copies.push(copy);
                 self.emit(Op::Copy(self.code.copies.len() as u32 - 1));
-                return Some(Value::Record(to));
+                return Some(LoweredValue::Record(to));
             }
             _ => return None,
         }

@@ -1,12 +1,12 @@
 //! Statements.
 
-use super::{Label, Lowering, Value};
+use super::{Label, LoweredValue, Lowering};
 use crate::interpreter::code::{Binary, ObjectId, Op, Reg, RegionId, SwitchTable, ZERO};
 use crate::syntax::{Kind, Node, Role, Scalar, Symbol, Type};
 
 /// Somewhere that `break` or `continue` leads.
 #[derive(Clone, Copy)]
-pub(super) struct Exit {
+pub(super) struct JumpTarget {
     pub label: Label,
     pub region: RegionId,
     /// The innermost object that is still alive there.
@@ -116,11 +116,11 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub(super) fn statement_expression(&mut self, node: Node<'a>) -> Option<Value> {
+    pub(super) fn statement_expression(&mut self, node: Node<'a>) -> Option<LoweredValue> {
         let (block, ty) = (node.children().next()?, &node.ty().decayed());
         if *ty == Type::Void {
             self.statement(block);
-            return Some(Value::Void);
+            return Some(LoweredValue::Void);
         }
         let result = self.result_place(node)?;
         self.block(block, |this, statement| match statement.child(Role::Value) {
@@ -148,11 +148,11 @@ impl<'a> Lowering<'a> {
         Some(())
     }
 
-    pub(super) fn exit_at(&mut self, label: Label) -> Exit {
-        Exit { label, region: self.region, live: self.body.live }
+    pub(super) fn exit_at(&mut self, label: Label) -> JumpTarget {
+        JumpTarget { label, region: self.region, live: self.body.live }
     }
 
-    pub(super) fn exit(&mut self, exit: Exit) {
+    pub(super) fn exit(&mut self, exit: JumpTarget) {
         self.kill_until(exit.live);
         self.leave_for(exit.region);
         self.jump(exit.label);

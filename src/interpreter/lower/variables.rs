@@ -6,16 +6,16 @@ use rustc_hash::FxHashMap;
 
 use super::effects::space_of;
 use super::places::Place;
-use super::{Address, Home, Lowering, Value, register_shape, site};
+use super::{Address, Home, LoweredValue, Lowering, register_shape, site};
 use crate::interpreter::arithmetic::float_bits;
-use crate::interpreter::code::{Image, Object, ObjectId, Op};
+use crate::interpreter::code::{InitialImage, Object, ObjectId, Op};
 use crate::interpreter::finding::FindingKind;
-use crate::interpreter::pointer::MOST_OBJECTS;
+use crate::interpreter::pointer::MAX_OBJECTS;
 use crate::interpreter::state::{self, CONST, IN_UNION, UNSET};
-use crate::syntax::{Access, Kind, Leaf, Node, Qualifiers, Role, Space, Symbol, Type};
+use crate::syntax::{Kind, Leaf, Node, Qualifiers, Role, Space, Symbol, Type, VariableUse};
 
 /// The most that all of a program's variables may take together, counting private ones once.
-const MOST_BYTES: usize = 64 << 20;
+const MAX_BYTES: usize = 64 << 20;
 
 impl<'a> Lowering<'a> {
     pub(super) fn states_of(&mut self, ty: &Type) -> Option<Arc<[u8]>> {
@@ -32,10 +32,10 @@ impl<'a> Lowering<'a> {
 
     fn spend(&mut self, bytes: usize) -> Option<()> {
         self.bytes_spent = self.bytes_spent.saturating_add(bytes);
-        if self.bytes_spent > 2 * MOST_BYTES || self.code.objects.len() >= MOST_OBJECTS / 2 {
+        if self.bytes_spent > 2 * MAX_BYTES || self.code.objects.len() >= MAX_OBJECTS / 2 {
             self.stop(
                 FindingKind::TooLarge,
-                format!("the variables pass the interpreter's limit of {} MB", MOST_BYTES >> 20),
+                format!("the variables pass the interpreter's limit of {} MB", MAX_BYTES >> 20),
             );
             return None;
         }
@@ -108,7 +108,7 @@ impl<'a> Lowering<'a> {
         let object =
             self.object(node, "a compound literal".into(), node.ty(), Qualifiers { space, ..node.qualifiers() })?;
         self.fill(object, node.child(Role::Value))?;
-        if space == Space::Private && node.access() == Access::Address {
+        if space == Space::Private && node.access() == VariableUse::Address {
             self.keep_alive(object);
         }
         Some(self.object_address(object))
@@ -197,7 +197,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// The value of an initialiser, braces and all, for a type that lies in registers.
-    fn initial_value(&mut self, value: Node<'a>, ty: &Type) -> Option<Value> {
+    fn initial_value(&mut self, value: Node<'a>, ty: &Type) -> Option<LoweredValue> {
         if value.kind() != Kind::List {
             return self.value_as(value, ty);
         }
@@ -218,13 +218,13 @@ impl<'a> Lowering<'a> {
                 .zip(part.registers())
                 .for_each(|(lane, part)| *lane = part);
         }
-        Some(if ty.is_pointer() { Value::Pointer(registers[0]) } else { Value::Lanes(registers) })
+        Some(if ty.is_pointer() { LoweredValue::Pointer(registers[0]) } else { LoweredValue::Lanes(registers) })
     }
 
     /// Initialises an object: its constant parts from an image, and then the others.
     pub(super) fn fill(&mut self, object: ObjectId, value: Option<Node<'a>>) -> Option<()> {
         let Object { ty, states, space, .. } = &self.code.objects[object as usize];
-        let (ty, mut image) = (ty.clone(), Image { bytes: vec![0; states.len()], states: states.to_vec() });
+        let (ty, mut image) = (ty.clone(), InitialImage { bytes: vec![0; states.len()], states: states.to_vec() });
         match space {
             Space::Private => state::set_by_default(self.program, &ty, &mut image.states),
             _ => image.states.iter_mut().for_each(|state| *state &= !UNSET),
@@ -267,7 +267,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Writes a vector into an image if lowering found all its lanes constant.
-    fn paint_vector(&mut self, image: usize, leaf: &Leaf, value: &Value) -> Option<()> {
+    fn paint_vector(&mut self, image: usize, leaf: &Leaf, value: &LoweredValue) -> Option<()> {
         let size = leaf.ty.vector()?.scalar.size();
         let lanes: Vec<u64> = value.registers().iter().map(|&lane| self.known(lane)).collect::<Option<_>>()?;
         let bytes: Vec<u8> = lanes.iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(size)).collect();
@@ -280,7 +280,7 @@ fn is_automatic(variable: Symbol) -> bool {
 }
 
 /// Writes a leaf into an image if it is a constant.
-fn paint(image: &mut Image, leaf: &Leaf, size: usize) -> Option<()> {
+fn paint(image: &mut InitialImage, leaf: &Leaf, size: usize) -> Option<()> {
     let bytes = match &leaf.ty {
         Type::Array(..) => {
             leaf.value.without_parentheses().string()?.into_iter().chain(std::iter::repeat(0)).take(size).collect()
@@ -300,7 +300,7 @@ fn paint(image: &mut Image, leaf: &Leaf, size: usize) -> Option<()> {
     paint_bytes(image, leaf.offset, &bytes)
 }
 
-fn paint_bytes(image: &mut Image, at: usize, bytes: &[u8]) -> Option<()> {
+fn paint_bytes(image: &mut InitialImage, at: usize, bytes: &[u8]) -> Option<()> {
     image.bytes.get_mut(at..at + bytes.len())?.copy_from_slice(bytes);
     image.states[at..at + bytes.len()].iter_mut().for_each(|state| *state &= !UNSET);
     Some(())

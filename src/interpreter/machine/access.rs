@@ -2,20 +2,20 @@
 
 use std::ops::Range;
 
-use super::memory::{PRIVATE, Placed};
+use super::memory::{PRIVATE, PlacedObject};
 use super::{Machine, Result};
 use crate::interpreter::checks::restrict::UNTRACED;
-use crate::interpreter::code::{Access, Location, ObjectId, Reg};
+use crate::interpreter::code::{Access, AddressExpression, ObjectId, Reg};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::pointer::Pointer;
-use crate::interpreter::state::{CONST, Class, FIXED};
-use crate::interpreter::storage::{Blame, Storage};
+use crate::interpreter::state::{AliasClass, CONST, FIXED};
+use crate::interpreter::storage::{DefaultSite, Storage};
 use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
 use crate::plural::counted;
 
 /// Bytes that an access may reach.
 #[derive(Clone, Copy)]
-pub(super) struct Target {
+pub(super) struct AccessTarget {
     pub object: ObjectId,
     pub block: u32,
     /// In the block, or in private memory.
@@ -27,7 +27,7 @@ pub(super) struct Target {
     pub site: Site,
 }
 
-impl Target {
+impl AccessTarget {
     #[inline(always)]
     pub fn range(self) -> Range<usize> {
         self.at..self.at + self.size
@@ -42,7 +42,7 @@ pub(super) fn pointer_in(registers: &[Slot], first: Reg) -> Pointer {
 
 /// The offset that a location has in its pointer's object.
 #[inline(always)]
-pub(super) fn offset_of(pointer: Pointer, index: Slot, at: Location) -> i64 {
+pub(super) fn offset_of(pointer: Pointer, index: Slot, at: AddressExpression) -> i64 {
     (index.bits as i64).saturating_mul(at.scale.into()).saturating_add(pointer.offset() + i64::from(at.displacement))
 }
 
@@ -52,11 +52,11 @@ impl Machine<'_> {
     pub(super) fn locate(
         &mut self,
         registers: &[Slot],
-        at: Location,
+        at: AddressExpression,
         size: usize,
         alignment: u8,
         site: Site,
-    ) -> Result<Target> {
+    ) -> Result<AccessTarget> {
         let (pointer, index) = (pointer_in(registers, at.pointer), registers[at.index as usize]);
         self.reach(pointer, offset_of(pointer, index, at), index.mark, size, alignment, site)
     }
@@ -70,7 +70,7 @@ impl Machine<'_> {
         size: usize,
         alignment: u8,
         site: Site,
-    ) -> Result<Target> {
+    ) -> Result<AccessTarget> {
         let (object, mark) = (pointer.object(), mark.max(pointer.address.mark));
         let mut based_on = pointer.address.extra;
         if !mark.is_exact() {
@@ -78,15 +78,17 @@ impl Machine<'_> {
             based_on = UNTRACED;
         }
         match self.memory.objects.get(object as usize) {
-            Some(placed) if placed.admits(pointer, offset, size, alignment) && self.is_alive(pointer) => Ok(Target {
-                object,
-                block: placed.block,
-                at: placed.start as usize + offset as usize,
-                size,
-                mark,
-                based_on,
-                site,
-            }),
+            Some(placed) if placed.admits(pointer, offset, size, alignment) && self.is_alive(pointer) => {
+                Ok(AccessTarget {
+                    object,
+                    block: placed.block,
+                    at: placed.start as usize + offset as usize,
+                    size,
+                    mark,
+                    based_on,
+                    site,
+                })
+            }
             _ => Err(self.unreachable(pointer, offset, size, 1 << alignment).into()),
         }
     }
@@ -147,7 +149,7 @@ impl Machine<'_> {
     }
 
     #[cold]
-    pub(super) fn about(&self, target: Target, kind: FindingKind, predicate: &str) -> Finding {
+    pub(super) fn about(&self, target: AccessTarget, kind: FindingKind, predicate: &str) -> Finding {
         let site = self.memory.objects[target.object as usize].site;
         Finding::new(kind, format!("{} {predicate}", self.name_of(target.object))).with(site, "declared here")
     }
@@ -156,7 +158,7 @@ impl Machine<'_> {
         &mut self,
         registers: &mut [Slot],
         to: Reg,
-        at: Location,
+        at: AddressExpression,
         access: Access,
         site: Site,
     ) -> Result<()> {
@@ -173,7 +175,7 @@ impl Machine<'_> {
         Ok(())
     }
 
-    pub(super) fn load_lane(&self, target: Target, at: usize, access: Access) -> Result<Slot> {
+    pub(super) fn load_lane(&self, target: AccessTarget, at: usize, access: Access) -> Result<Slot> {
         let storage = self.storage(target.block);
         let plain = match access.scalar.size() {
             4 => storage.load_plain::<4>(at, access.class),
@@ -188,20 +190,21 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn load_any(&self, target: Target, at: usize, access: Access) -> Result<Slot> {
+    pub(super) fn load_any(&self, target: AccessTarget, at: usize, access: Access) -> Result<Slot> {
         let (storage, declaration) = (self.storage(target.block), self.memory.objects[target.object as usize].site);
-        let mut classes = storage.states[at..at + access.scalar.size()].iter().map(|state| Class::in_state(*state));
+        let mut classes =
+            storage.states[at..at + access.scalar.size()].iter().map(|state| AliasClass::in_state(*state));
         if let Some(held) = classes.find(|held| held.excludes(access.class) && !access.may_alias) {
             return Err(self.pun(target, held, access.class, "read").into());
         }
-        let slot = storage.load(at, access.scalar, Blame { declaration, access: target.site });
+        let slot = storage.load(at, access.scalar, DefaultSite { declaration, access: target.site });
         if access.lanes == 1 && slot.mark.cause() == Some(Cause::Unset) {
-            self.blemish(target.site, || None);
+            self.warn(target.site, || None);
         }
         Ok(if target.mark.is_exact() { slot } else { Slot::derived(slot.bits, slot.mark.max(target.mark)) })
     }
 
-    pub(super) fn pun(&self, target: Target, held: Class, used: Class, verb: &str) -> Finding {
+    pub(super) fn pun(&self, target: AccessTarget, held: AliasClass, used: AliasClass, verb: &str) -> Finding {
         self.about(
             target,
             FindingKind::Aliasing,
@@ -213,7 +216,7 @@ impl Machine<'_> {
         &mut self,
         registers: &[Slot],
         from: Reg,
-        at: Location,
+        at: AddressExpression,
         access: Access,
         site: Site,
     ) -> Result<()> {
@@ -222,7 +225,7 @@ impl Machine<'_> {
         self.store_at(target, values, access)
     }
 
-    pub(super) fn store_at(&mut self, target: Target, values: &[Slot], access: Access) -> Result<()> {
+    pub(super) fn store_at(&mut self, target: AccessTarget, values: &[Slot], access: Access) -> Result<()> {
         let size = access.scalar.size();
         let claimed =
             if access.vector_size == 0 { target.range() } else { self.whole_vector(target, access.vector_size.into()) };
@@ -244,19 +247,25 @@ impl Machine<'_> {
     }
 
     /// A packed vector is not aligned, and stands for itself.
-    fn whole_vector(&self, target: Target, size: usize) -> Range<usize> {
-        let Placed { start, size: room, .. } = self.memory.objects[target.object as usize];
+    fn whole_vector(&self, target: AccessTarget, size: usize) -> Range<usize> {
+        let PlacedObject { start, size: room, .. } = self.memory.objects[target.object as usize];
         let first = (target.at - start as usize) / size * size;
         let whole = start as usize + first..start as usize + first + size;
         if first + size <= room as usize && target.range().end <= whole.end { whole } else { target.range() }
     }
 
-    pub(super) fn store_lane(&mut self, target: Target, at: usize, mut value: Slot, access: Access) -> Result<()> {
+    pub(super) fn store_lane(
+        &mut self,
+        target: AccessTarget,
+        at: usize,
+        mut value: Slot,
+        access: Access,
+    ) -> Result<()> {
         // Compilers keep private memory in registers, so a product may still be fused after it has lain there.
         if value.extra != 0 && value.mark.is_exact() && target.block == PRIVATE && access.scalar.is_float() {
             value.mark = Mark::new(Cause::Contraction, target.site);
         }
-        let is_plain = (target.mark.0 | self.item.doubt.0 == 0) & (value.mark < Mark::new(Cause::AtomicOrder, Site(0)))
+        let is_plain = (target.mark.0 | self.item.taint.0 == 0) & (value.mark < Mark::new(Cause::AtomicOrder, Site(0)))
             && {
                 let storage = self.storage_mut(target.block);
                 match access.scalar.size() {
@@ -270,17 +279,17 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    fn store_any(&mut self, target: Target, at: usize, value: Slot, access: Access) -> Result<()> {
+    fn store_any(&mut self, target: AccessTarget, at: usize, value: Slot, access: Access) -> Result<()> {
         let size = access.scalar.size();
         for &state in &self.storage(target.block).states[at..at + size] {
             if state & CONST != 0 && !access.initialises {
                 return Err(self.about(target, FindingKind::ReadOnly, "is written, but it is const").into());
             }
-            if state & FIXED != 0 && !access.may_alias && Class::in_state(state).excludes(access.class) {
-                return Err(self.pun(target, Class::in_state(state), access.class, "written").into());
+            if state & FIXED != 0 && !access.may_alias && AliasClass::in_state(state).excludes(access.class) {
+                return Err(self.pun(target, AliasClass::in_state(state), access.class, "written").into());
             }
         }
-        let value = self.in_doubt(target, value, access.scalar.is_float());
+        let value = self.tainted(target, value, access.scalar.is_float());
         if value.mark.is_meaningless() && target.block != PRIVATE {
             self.memory.blocks[target.block as usize].stores.by_mark.insert(value.mark, target.site);
         }

@@ -1,13 +1,13 @@
 //! Atomic functions of both kinds, and fences.
 
-use super::access::Target;
+use super::access::AccessTarget;
 use super::memory::PRIVATE;
 use super::{Machine, Result};
 use crate::interpreter::arithmetic::float_bits;
-use crate::interpreter::checks::races::{Mode, Record};
-use crate::interpreter::code::{Access, BuiltinCall, Location};
+use crate::interpreter::checks::races::{AccessRecord, Mode};
+use crate::interpreter::code::{Access, AddressExpression, BuiltinCall};
 use crate::interpreter::context::Misuse;
-use crate::interpreter::state::Class;
+use crate::interpreter::state::AliasClass;
 use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
 use crate::syntax::builtins::AtomicOp::{self, *};
 use crate::syntax::{Scalar, Space};
@@ -119,7 +119,7 @@ impl Machine<'_> {
 
         let target = self.locate(
             registers,
-            Location::at(call.argument(0).unwrap_or_default()),
+            AddressExpression::at(call.argument(0).unwrap_or_default()),
             scalar.size(),
             access.alignment,
             site,
@@ -137,7 +137,9 @@ impl Machine<'_> {
         let holder = call
             .argument(1)
             .filter(|_| is_swap && is_c11)
-            .map(|pointer| self.locate(registers, Location::at(pointer), scalar.size(), access.alignment, site))
+            .map(|pointer| {
+                self.locate(registers, AddressExpression::at(pointer), scalar.size(), access.alignment, site)
+            })
             .transpose()?;
         let expected = match holder {
             Some(holder) => self
@@ -173,15 +175,15 @@ impl Machine<'_> {
             };
             let mark = if order_matters { inputs.max(order_mark) } else { inputs };
             self.memory.blocks[target.block as usize].is_entangled |=
-                !mark.max(target.mark).max(self.item.doubt).is_exact();
+                !mark.max(target.mark).max(self.item.taint).is_exact();
             // Atomics on a float's bits are an idiom, so the object keeps its type.
-            let class = Class::in_state(self.storage(target.block).states[target.at]);
+            let class = AliasClass::in_state(self.storage(target.block).states[target.at]);
             let new = Slot::derived(if succeeds { updated(operation, scalar, old, operand) } else { old.bits }, mark);
             self.store_lane(
                 target,
                 target.at,
                 new,
-                Access { class: if class == Class::PADDING { Class::NONE } else { class }, ..access },
+                Access { class: if class == AliasClass::PADDING { AliasClass::NONE } else { class }, ..access },
             )?;
         }
 
@@ -209,7 +211,7 @@ impl Machine<'_> {
     /// Gives the family of an earlier atomic write to the object that might have come later.
     fn admit_atomic(
         &mut self,
-        target: Target,
+        target: AccessTarget,
         operation: AtomicOp,
         order: u64,
         is_for_device: bool,
@@ -232,7 +234,8 @@ impl Machine<'_> {
             block.was_read = true;
             return Ok(None);
         }
-        let record = Record::new(&self.clock, target.site).atomic(family(operation) as u8, is_for_device || is_local);
+        let record =
+            AccessRecord::new(&self.clock, target.site).atomic(family(operation) as u8, is_for_device || is_local);
         let (conflict, rival) =
             self.memory.blocks[target.block as usize].races.atomic(target.range(), writes, record, &mut self.clock);
         if let Some(conflict) = conflict {

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::access::{Target, pointer_in};
+use super::access::{AccessTarget, pointer_in};
 use super::copies::Manner;
-use super::doubt::meaningless;
 use super::memory::{show, too_large};
 use super::pointers::set_pointer;
+use super::taint::meaningless;
 use super::{Machine, Result};
 use crate::interpreter::checks::sequencing::Cell;
 use crate::interpreter::code::{Access, BuiltinCall, Reg};
@@ -20,7 +20,7 @@ use crate::launch::Image;
 use crate::syntax::builtins::{Semantics, numeric::Numeric};
 use crate::syntax::{Scalar, Space, Type};
 
-const MOST_PRINTED_BYTES: usize = 64 << 20;
+const MAX_PRINTED_BYTES: usize = 64 << 20;
 
 fn slots(registers: &[Slot], call: &BuiltinCall, argument: usize) -> SmallVec<[Slot; 4]> {
     call.arguments
@@ -40,7 +40,7 @@ impl<'a> Machine<'a> {
         let results = &mut registers[call.to as usize..][..call.results as usize];
         library::numeric(&call.overload, &self.operands, results, context);
         if let Some(lane) = results.iter().position(|result| result.mark == Mark::new(Cause::Domain, site)) {
-            self.blemish(site, || Some(self.show_arguments(call, lane)));
+            self.warn(site, || Some(self.show_arguments(call, lane)));
         }
         if context.math.is_finite_only || self.operands.iter().any(|operand| operand.mark.is_meaningless()) {
             self.check_numeric(call, results)?;
@@ -146,7 +146,7 @@ impl<'a> Machine<'a> {
                 } else {
                     let byte = Slot::derived(firsts[1].bits & 0xff, firsts[1].mark);
                     for at in target.range() {
-                        self.store_at(Target { at, size: 1, ..target }, &[byte], Access::untyped(Scalar::Uchar))?;
+                        self.store_at(AccessTarget { at, size: 1, ..target }, &[byte], Access::untyped(Scalar::Uchar))?;
                         self.charge(2)?;
                     }
                 }
@@ -165,7 +165,7 @@ impl<'a> Machine<'a> {
     }
 
     /// The image behind a handle, and its first pixel. `writes` says how it is about to be used.
-    fn image(&mut self, handle: Slot, writes: Option<bool>) -> Result<(&'a Image, Target)> {
+    fn image(&mut self, handle: Slot, writes: Option<bool>) -> Result<(&'a Image, AccessTarget)> {
         let (object, argument) = (handle.bits as u32, (handle.bits >> 32) as u32);
         let placed = self.memory.objects.get(object as usize).copied();
         let found = placed
@@ -187,7 +187,7 @@ impl<'a> Machine<'a> {
         }
         Ok((
             image,
-            Target {
+            AccessTarget {
                 object,
                 block: placed.block,
                 at: 0,
@@ -209,7 +209,7 @@ impl<'a> Machine<'a> {
         }
         let (access, mut halt) = (Access::untyped(image.channel().fact), None);
         let mut fetch = |pixel: usize| {
-            let (target, mut channels) = (Target { at: pixel * first.size, site, ..first }, [Slot::default(); 4]);
+            let (target, mut channels) = (AccessTarget { at: pixel * first.size, site, ..first }, [Slot::default(); 4]);
             let read = self.admit_read(target, target.size, |record| record).and_then(|()| {
                 let mut places = channels.iter_mut().zip(target.range().step_by(access.scalar.size()));
                 places.try_for_each(|(channel, at)| self.load_lane(target, at, access).map(|slot| *channel = slot))
@@ -228,7 +228,7 @@ impl<'a> Machine<'a> {
         let mark = coordinates.iter().take(image.size.len()).map(|slot| slot.mark).max().unwrap_or_default();
         self.steer(mark, "an image coordinate")?;
         let (pixel, channels) = library::write_image(image, &call.overload, &coordinates, &colour, self.context(site))?;
-        let target = Target { at: pixel * first.size, mark: mark.max(first.mark), site, ..first };
+        let target = AccessTarget { at: pixel * first.size, mark: mark.max(first.mark), site, ..first };
         self.store_at(target, &channels[..image.order().fact], Access::untyped(image.channel().fact))
     }
 
@@ -271,10 +271,10 @@ impl<'a> Machine<'a> {
         self.touch(Cell::Shared(0, 0), true)?;
         self.printed_bytes +=
             pieces.iter().map(|piece| piece.text.len() + size_of_val(piece)).sum::<usize>() + size_of::<Printed>();
-        if self.printed_bytes > MOST_PRINTED_BYTES {
-            return Err(too_large("the printed text", MOST_PRINTED_BYTES).into());
+        if self.printed_bytes > MAX_PRINTED_BYTES {
+            return Err(too_large("the printed text", MAX_PRINTED_BYTES).into());
         }
-        self.printed.push(Printed { pieces, doubt: self.item.doubt });
+        self.printed.push(Printed { pieces, taint: self.item.taint });
         self.charge(64)
     }
 }

@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 
 use super::atomics::{check_fence_flags, is_for_device};
-use super::doubt::meaningless;
-use super::schedule::Seat;
-use super::{Item, Machine, Result};
+use super::interleaving::Seat;
+use super::taint::meaningless;
+use super::{Machine, Result, WorkItem};
 use crate::interpreter::arithmetic::{self, Operator};
 use crate::interpreter::code::{BuiltinCall, Code, Reg};
 use crate::interpreter::context::{Context, Misuse};
@@ -15,12 +15,12 @@ use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
 use crate::syntax::Scalar;
 use crate::syntax::builtins::{Collective, Fold, Semantics};
 
-fn argument(item: &Item, call: &BuiltinCall, index: usize) -> Slot {
+fn argument(item: &WorkItem, call: &BuiltinCall, index: usize) -> Slot {
     call.argument(index).map_or(Slot::default(), |register| item.registers[register as usize])
 }
 
 /// The counters of the rounds of every loop around an item, in callers too.
-fn round_counters(code: &Code, item: &Item) -> SmallVec<[Reg; 8]> {
+fn round_counters(code: &Code, item: &WorkItem) -> SmallVec<[Reg; 8]> {
     let round = |region: u32| code.regions[region as usize].round;
     let places = item.returns.iter().map(|&pc| pc as usize).chain([item.pc]);
     let loops = places.flat_map(|pc| std::iter::successors(round(code.region_at[pc - 1]), |(_, outer)| round(*outer)));
@@ -42,7 +42,7 @@ impl<'a> Machine<'a> {
     /// None of `seats` can go on by itself, so all must be at one call. Makes that call.
     pub(super) fn meet(&mut self, seats: &mut [Seat<'a>], sub_group: Option<u32>) -> Result<()> {
         let Some((call, site)) = self.check_convergence(seats, sub_group)? else { return Ok(()) };
-        let mut items: Vec<&mut Box<Item<'a>>> = Vec::with_capacity(seats.len());
+        let mut items: Vec<&mut Box<WorkItem<'a>>> = Vec::with_capacity(seats.len());
         for seat in seats {
             if let Seat::Waiting(item, _) = std::mem::replace(seat, Seat::Finished) {
                 *seat = Seat::Ready(item);
@@ -69,7 +69,7 @@ impl<'a> Machine<'a> {
         let counters = round_counters(self.code, first);
         let arguments: SmallVec<[Reg; 4]> =
             (0..call.arguments.len()).filter_map(|index| call.argument(index)).collect();
-        let agree = |other: &Item, register: Reg| {
+        let agree = |other: &WorkItem, register: Reg| {
             other.registers[register as usize].bits == first.registers[register as usize].bits
         };
         for (index, seat) in (sub_group.unwrap_or(0) as usize * self.plan.grid.sub_group_size..).zip(seats) {
@@ -121,7 +121,7 @@ impl<'a> Machine<'a> {
 
     fn call_together(
         &mut self,
-        items: &mut [&mut Box<Item<'a>>],
+        items: &mut [&mut Box<WorkItem<'a>>],
         call: &BuiltinCall,
         sub_group: Option<u32>,
         site: Site,
@@ -165,7 +165,7 @@ impl<'a> Machine<'a> {
     /// A work-group or sub-group function.
     fn combine(
         &mut self,
-        items: &mut [&mut Box<Item<'a>>],
+        items: &mut [&mut Box<WorkItem<'a>>],
         call: &BuiltinCall,
         operation: Collective,
         is_sub_group: bool,
@@ -207,7 +207,7 @@ impl<'a> Machine<'a> {
                     vec![values[(id[2] * sizes[1] + id[1]) * sizes[0] + id[0]]; values.len()]
                 }
                 Collective::Shuffle | Collective::ShuffleXor => {
-                    let pick = |(own, item): (usize, &&mut Box<Item>)| {
+                    let pick = |(own, item): (usize, &&mut Box<WorkItem>)| {
                         let index = argument(item, call, 1);
                         match values
                             .get(index.bits as usize ^ if operation == Collective::ShuffleXor { own } else { 0 })

@@ -1,14 +1,14 @@
 //! Copies of more than a value: structs, `memcpy`, and async copies.
 
-use super::access::{Target, pointer_in};
+use super::access::{AccessTarget, pointer_in};
 use super::memory::PRIVATE;
 use super::{Machine, Result};
-use crate::interpreter::checks::races::Record;
-use crate::interpreter::code::{Access, BuiltinCall, Location, RecordCopy};
+use crate::interpreter::checks::races::AccessRecord;
+use crate::interpreter::code::{Access, AddressExpression, BuiltinCall, RecordCopy};
 use crate::interpreter::context::Misuse;
 use crate::interpreter::finding::{Finding, FindingKind};
-use crate::interpreter::pointer::MOST_OBJECT_BYTES;
-use crate::interpreter::state::{CONST, Class, FIXED, IN_UNION};
+use crate::interpreter::pointer::MAX_OBJECT_BYTES;
+use crate::interpreter::state::{AliasClass, CONST, FIXED, IN_UNION};
 use crate::interpreter::value::{Mark, Site, Slot};
 use crate::syntax::{Scalar, Space};
 
@@ -36,7 +36,7 @@ impl Machine<'_> {
         )
     }
 
-    pub(super) fn check_overlap(&self, to: Target, from: Target) -> Result<()> {
+    pub(super) fn check_overlap(&self, to: AccessTarget, from: AccessTarget) -> Result<()> {
         if to.object != from.object || to.at == from.at || to.at.abs_diff(from.at) >= to.size {
             return Ok(());
         }
@@ -44,11 +44,11 @@ impl Machine<'_> {
         Err(Finding { rule, ..self.about(to, FindingKind::Aliasing, "is copied between parts that overlap") }.into())
     }
 
-    pub(super) fn copy(&mut self, to: Target, from: Target, manner: Manner) -> Result<()> {
+    pub(super) fn copy(&mut self, to: AccessTarget, from: AccessTarget, manner: Manner) -> Result<()> {
         if to.size == 0 {
             return Ok(());
         }
-        let record = |record: Record| if manner.is_async { record.by_copy() } else { record };
+        let record = |record: AccessRecord| if manner.is_async { record.by_copy() } else { record };
         self.admit_read(from, 1, record)?;
         let mut excerpt = std::mem::take(&mut self.excerpt);
         self.storage(from.block).read_into(
@@ -69,9 +69,9 @@ impl Machine<'_> {
             self.check_classes(from, shape, 0, manner.checks_types[1])?;
         }
         self.storage_mut(to.block).write_from(to.at, &excerpt, manner.shape);
-        let doubt = self.in_doubt(to, Slot::derived(0, from.mark), true).mark;
-        if !doubt.is_exact() {
-            self.storage_mut(to.block).taint(to.range(), doubt);
+        let taint = self.tainted(to, Slot::derived(0, from.mark), true).mark;
+        if !taint.is_exact() {
+            self.storage_mut(to.block).taint(to.range(), taint);
         }
         if to.block != PRIVATE {
             self.memory.blocks[to.block as usize].stores.last_copy = Some(to.site);
@@ -82,12 +82,12 @@ impl Machine<'_> {
     }
 
     /// The bytes whose states have all of `flags` must be of the classes in `shape`.
-    fn check_classes(&self, target: Target, shape: &[u8], flags: u8, is_wanted: bool) -> Result<()> {
+    fn check_classes(&self, target: AccessTarget, shape: &[u8], flags: u8, is_wanted: bool) -> Result<()> {
         let mut bytes = self.storage(target.block).states[target.range()].iter().zip(shape);
         let clashes = |&(&state, &wanted): &(&u8, &u8)| {
             (state & flags == flags)
                 & (wanted & IN_UNION == 0)
-                & Class::in_state(state).excludes(Class::in_state(wanted))
+                & AliasClass::in_state(state).excludes(AliasClass::in_state(wanted))
         };
         // A pass with no early exit is vectorised.
         if !is_wanted || bytes.clone().fold(0, |any, byte| any | u8::from(clashes(&byte))) == 0 {
@@ -95,7 +95,7 @@ impl Machine<'_> {
         }
         match bytes.find(clashes) {
             Some((&state, &wanted)) => {
-                Err(self.pun(target, Class::in_state(state), Class::in_state(wanted), "copied").into())
+                Err(self.pun(target, AliasClass::in_state(state), AliasClass::in_state(wanted), "copied").into())
             }
             None => Ok(()),
         }
@@ -110,9 +110,9 @@ impl Machine<'_> {
         skipped: u64,
         size: u64,
         site: Site,
-    ) -> Result<Target> {
+    ) -> Result<AccessTarget> {
         let pointer = pointer_in(registers, call.argument(argument).unwrap_or_default());
-        let [skipped, size] = [skipped, size].map(|bytes| bytes.min(2 * MOST_OBJECT_BYTES as u64));
+        let [skipped, size] = [skipped, size].map(|bytes| bytes.min(2 * MAX_OBJECT_BYTES as u64));
         let alignment = call.pointee(argument).size().ilog2() as u8;
         self.reach(pointer, pointer.offset() + skipped as i64, Mark::EXACT, size as usize, alignment, site)
     }
@@ -147,7 +147,10 @@ impl Machine<'_> {
     pub(super) fn wait_for_events(&mut self, registers: &[Slot], call: &BuiltinCall, site: Site) -> Result<()> {
         let count = call.argument(0).map_or(0, |register| registers[register as usize].bits as i64);
         for index in 0..count.clamp(0, u32::MAX as i64 / 8) as u32 {
-            let at = Location { displacement: 8 * index, ..Location::at(call.argument(1).unwrap_or_default()) };
+            let at = AddressExpression {
+                displacement: 8 * index,
+                ..AddressExpression::at(call.argument(1).unwrap_or_default())
+            };
             let target = self.locate(registers, at, 8, 3, site)?;
             let event = self.load_lane(target, target.at, Access::untyped(Scalar::Ulong))?;
             self.steer(event.mark, "an event")?;

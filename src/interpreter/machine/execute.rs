@@ -1,9 +1,9 @@
 //! The loop that runs one work-item until it ends or must wait.
 
 use super::access::pointer_in;
-use super::doubt::{marked, meaningless};
 use super::memory::show;
 use super::pointers::{exposed, set_pointer};
+use super::taint::{marked, meaningless};
 use super::{Machine, Result};
 use crate::interpreter::arithmetic::{self, Operator};
 use crate::interpreter::checks::sequencing::Cell;
@@ -116,7 +116,7 @@ impl Machine<'_> {
             Op::Convert { to, from, source, target, rounding, saturates } => {
                 let value = library::convert(source, target, rounding, saturates, register!(from), self.context(site));
                 if value.mark == Mark::new(Cause::Conversion, site) {
-                    self.blemish(site, || {
+                    self.warn(site, || {
                         Some(format!("{} does not fit `{}`", show(register!(from), source), target.name()))
                     });
                 }
@@ -203,7 +203,7 @@ impl Machine<'_> {
                 if a.mark.0 | b.mark.0 != 0 {
                     let scalar = if is_ulong { Scalar::Ulong } else { Scalar::Long };
                     let mark = arithmetic::compare_integers(relation, scalar, a, b).1;
-                    is_taken ^= self.doubt_branch(mark, *pc - 1)?;
+                    is_taken ^= self.taint_branch(mark, *pc - 1)?;
                 }
                 if is_taken {
                     *pc = target as usize;
@@ -211,7 +211,7 @@ impl Machine<'_> {
             }
             Op::Switch { value, table } => {
                 let table = &code.switches[table as usize];
-                let is_forced = self.doubt_branch(register!(value).mark, *pc - 1)?;
+                let is_forced = self.taint_branch(register!(value).mark, *pc - 1)?;
                 let value = register!(value).integer(table.scalar);
                 let case = table.cases[..table.cases.partition_point(|case| case.0 <= value)].last();
                 *pc = case.filter(|case| value <= case.1).map_or(table.default, |case| case.2) as usize;
@@ -219,7 +219,7 @@ impl Machine<'_> {
                     *pc = table.other_than(*pc as u32, self.steps as usize) as usize;
                 }
             }
-            Op::Join(_) if self.item.doubt.is_exact() => {}
+            Op::Join(_) if self.item.taint.is_exact() => {}
             Op::Join(region) => self.join(region, registers)?,
             Op::Call { target, function, .. } => {
                 if code.functions.get(function as usize).is_some_and(|function| function.purity != Purity::Impure) {
@@ -292,7 +292,7 @@ impl Machine<'_> {
         let result = arithmetic::integer(operator, scalar, a, b, self.context(site));
         let spelled = || format!("{} {} {}", show(a, scalar), operator.spelling(), show(b, scalar));
         if result.is_some_and(|value| value.mark == Mark::new(Cause::Division, site)) {
-            self.blemish(site, || Some(format!("this is {}", spelled())));
+            self.warn(site, || Some(format!("this is {}", spelled())));
         }
         result.ok_or_else(|| {
             let sum = match self.plan.program.node(site.0 as usize).kind() {

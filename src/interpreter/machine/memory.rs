@@ -10,12 +10,12 @@ use crate::interpreter::checks::races::Races;
 use crate::interpreter::code::{ObjectId, Reg};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::library;
-use crate::interpreter::outputs::{Output, Outputs, Stores};
-use crate::interpreter::pointer::{MOST_OBJECT_BYTES, Pointer};
+use crate::interpreter::outputs::{OutputMemory, Outputs, Stores};
+use crate::interpreter::pointer::{MAX_OBJECT_BYTES, Pointer};
 use crate::interpreter::state::UNSET;
 use crate::interpreter::storage::Storage;
 use crate::interpreter::value::{Site, Slot, extend};
-use crate::launch::{Access, Arg, Image};
+use crate::launch::{AccessFlag, Arg, Image};
 use crate::syntax::{Node, Scalar, Space, Type};
 
 /// The `block` of an object in private memory.
@@ -23,11 +23,11 @@ pub(super) const PRIVATE: u32 = u32::MAX;
 /// What OpenCL promises of a buffer: the size of a `long16`.
 const BUFFER_ALIGNMENT: u32 = 128;
 /// For all the work-items of a group together, and again for the history of accesses.
-pub(super) const MOST_STATE_BYTES: usize = 2 << 30;
+pub(super) const MAX_STATE_BYTES: usize = 2 << 30;
 
 /// What an access needs to know of an object.
 #[derive(Clone, Copy)]
-pub(super) struct Placed {
+pub(super) struct PlacedObject {
     pub block: u32,
     pub start: u32,
     pub size: u32,
@@ -36,8 +36,8 @@ pub(super) struct Placed {
     pub site: Site,
 }
 
-impl Placed {
-    /// Whether `size` bytes at `offset` are in bounds and aligned. `alignment` is as in `Access`.
+impl PlacedObject {
+    /// Whether `size` bytes at `offset` are in bounds and aligned. `alignment` is as in `AccessFlag`.
     #[inline(always)]
     pub fn admits(&self, pointer: Pointer, offset: i64, size: usize, alignment: u8) -> bool {
         offset >= pointer.bounds().start
@@ -50,7 +50,7 @@ pub(super) struct Block<'a> {
     pub storage: Storage<'a>,
     pub races: Races,
     pub object: ObjectId,
-    pub access: Access,
+    pub access: AccessFlag,
     pub is_tracked: bool,
     pub was_read: bool,
     /// The order of atomics may have done more to its values than to permute them.
@@ -63,7 +63,7 @@ pub(super) struct Block<'a> {
 
 #[derive(Default)]
 pub(super) struct Memory<'a> {
-    pub objects: Vec<Placed>,
+    pub objects: Vec<PlacedObject>,
     pub blocks: Vec<Block<'a>>,
     /// The struct that was last written at a place in a buffer, where structs may be punned.
     pub records: FxHashMap<(ObjectId, usize), u32>,
@@ -76,13 +76,19 @@ pub(super) fn too_large(what: &str, bytes: usize) -> Finding {
 }
 
 impl<'a> Memory<'a> {
-    fn add(&mut self, placed: Placed, storage: Storage<'a>, access: Access, image: Option<&'a Image>) -> ObjectId {
+    fn add(
+        &mut self,
+        placed: PlacedObject,
+        storage: Storage<'a>,
+        access: AccessFlag,
+        image: Option<&'a Image>,
+    ) -> ObjectId {
         let object = self.objects.len() as ObjectId;
         let fence = match placed.space {
             Space::Local => Fence::Local,
             _ => image.map_or(Fence::Global, |_| Fence::Image),
         };
-        self.objects.push(Placed { block: self.blocks.len() as u32, ..placed });
+        self.objects.push(PlacedObject { block: self.blocks.len() as u32, ..placed });
         self.blocks.push(Block {
             storage,
             races: Races::new(placed.size as usize, fence),
@@ -100,8 +106,8 @@ impl<'a> Memory<'a> {
 
     /// `entries` is how many accesses and releases are kept one by one.
     pub fn check_growth(&self, entries: usize) -> Result<()> {
-        match (entries + self.records.len()).saturating_mul(32) > MOST_STATE_BYTES {
-            true => Err(too_large("the history of accesses", MOST_STATE_BYTES).into()),
+        match (entries + self.records.len()).saturating_mul(32) > MAX_STATE_BYTES {
+            true => Err(too_large("the history of accesses", MAX_STATE_BYTES).into()),
             false => Ok(()),
         }
     }
@@ -112,11 +118,12 @@ impl<'a> Machine<'a> {
     pub(super) fn set_up(&mut self, is_tracked: &dyn Fn(u32) -> bool) -> Result<()> {
         for object in &self.code.objects {
             let (start, size, alignment) = (object.start, object.size, object.alignment);
-            let placed = Placed { block: PRIVATE, start, size, alignment, space: object.space, site: object.site };
+            let placed =
+                PlacedObject { block: PRIVATE, start, size, alignment, space: object.space, site: object.site };
             if object.space == Space::Private {
                 self.memory.objects.push(placed);
             } else {
-                self.memory.add(placed, Storage::zeroed(size as usize), Access::ReadWrite, None);
+                self.memory.add(placed, Storage::zeroed(size as usize), AccessFlag::ReadWrite, None);
             }
         }
         let parameters = self.plan.program.function(&self.plan.call.kernel).map(Node::parameters).unwrap_or_default();
@@ -136,9 +143,11 @@ impl<'a> Machine<'a> {
         let misfit =
             || Finding::new(FindingKind::Invalid, format!("argument {index} does not fit this parameter")).at(site);
         let is_constant = matches!(parameter.ty(), Type::Pointer(_, pointee) if pointee.space == Space::Constant);
-        let placed = |size: usize, space| match size <= MOST_OBJECT_BYTES {
-            true => Ok(Placed { block: 0, start: 0, size: size as u32, alignment: BUFFER_ALIGNMENT, space, site }),
-            false => Err(Box::<Halt>::from(too_large("this argument", MOST_OBJECT_BYTES).at(site))),
+        let placed = |size: usize, space| match size <= MAX_OBJECT_BYTES {
+            true => {
+                Ok(PlacedObject { block: 0, start: 0, size: size as u32, alignment: BUFFER_ALIGNMENT, space, site })
+            }
+            false => Err(Box::<Halt>::from(too_large("this argument", MAX_OBJECT_BYTES).at(site))),
         };
         let registers = &mut self.registers[register as usize..];
         let object = match (self.plan.call.args.get(index).ok_or_else(misfit)?, parameter.ty()) {
@@ -150,7 +159,7 @@ impl<'a> Machine<'a> {
             (Arg::Value(data), Type::Record(_)) => self.memory.add(
                 placed(data.bytes.len(), Space::Constant)?,
                 Storage::new(Cow::Borrowed(&data.bytes)),
-                Access::ReadOnly,
+                AccessFlag::ReadOnly,
                 None,
             ),
             (Arg::Value(data), ty) => {
@@ -162,7 +171,7 @@ impl<'a> Machine<'a> {
                 return Ok(None);
             }
             (&Arg::Local(size), Type::Pointer(..)) => {
-                self.memory.add(placed(size, Space::Local)?, Storage::zeroed(size), Access::ReadWrite, None)
+                self.memory.add(placed(size, Space::Local)?, Storage::zeroed(size), AccessFlag::ReadWrite, None)
             }
             (Arg::Memory(memory), Type::Pointer(..) | Type::Opaque(_)) => {
                 let placed =
@@ -179,9 +188,9 @@ impl<'a> Machine<'a> {
             }
             _ => return Err(misfit().into()),
         };
-        let Placed { block, size, .. } = self.memory.objects[object as usize];
+        let PlacedObject { block, size, .. } = self.memory.objects[object as usize];
         if is_constant {
-            self.memory.blocks[block as usize].access = Access::ReadOnly;
+            self.memory.blocks[block as usize].access = AccessFlag::ReadOnly;
         }
         match parameter.ty() {
             Type::Opaque(_) => registers[0] = Slot::exact((index as u64) << 32 | u64::from(object)),
@@ -235,10 +244,16 @@ impl<'a> Machine<'a> {
             let written =
                 matches!(block.storage.bytes, Cow::Owned(_)).then(|| std::mem::take(&mut block.storage).into_owned());
             let stores = std::mem::take(&mut block.stores);
-            Some(Output { input: input.clone(), written, stores, site: placed.site, is_permuted: !block.is_entangled })
+            Some(OutputMemory {
+                input: input.clone(),
+                written,
+                stores,
+                site: placed.site,
+                is_permuted: !block.is_entangled,
+            })
         };
         let memories = self.plan.call.args.iter().zip(&self.memory.arguments).map(&mut output).collect();
-        Outputs { memories, printed: std::mem::take(&mut self.printed), printing_doubt: Default::default() }
+        Outputs { memories, printed: std::mem::take(&mut self.printed), printing_taint: Default::default() }
     }
 }
 

@@ -5,13 +5,13 @@ mod atomics;
 mod builtins;
 mod collective;
 mod copies;
-mod doubt;
 mod execute;
+mod interleaving;
 mod memory;
 mod pointers;
-mod schedule;
 mod sharing;
 mod shortcuts;
+mod taint;
 mod watch;
 
 use std::cell::RefCell;
@@ -19,14 +19,14 @@ use std::cell::RefCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::Budget;
+use super::StepBudget;
 use super::checks::clock::{Clock, Exhausted};
 use super::checks::restrict::Restricts;
 use super::checks::sequencing::Sequencing;
 use super::code::{Code, RegionId};
 use super::context::{Choices, Context, Math, Misuse};
 use super::finding::{Finding, FindingKind};
-use super::grid::{Grid, Group};
+use super::grid::{Grid, WorkGroup};
 use super::outputs::{Outputs, Printed};
 use super::probes::Probes;
 use super::storage::{Excerpt, Storage};
@@ -34,24 +34,24 @@ use super::trace::Trace;
 use super::value::{Mark, Site, Slot};
 use crate::launch::{Call, Component};
 use crate::syntax::Program;
-pub(super) use doubt::{Detours, Steering};
+pub(super) use interleaving::Interleaving;
 use memory::Memory;
-pub(super) use schedule::Schedule;
+pub(super) use taint::{Detours, Steering};
 
 /// Which of the legal executions to make.
 #[derive(Clone)]
-pub(super) struct Plan<'a> {
+pub(super) struct ExecutionPlan<'a> {
     pub program: &'a Program,
     pub code: &'a Code,
     pub call: &'a Call,
     pub grid: Grid,
     pub math: Math,
-    pub schedule: Schedule,
+    pub schedule: Interleaving,
     pub choices: Choices,
     pub detours: Option<Detours>,
-    /// The component of an argument whose working is wanted.
+    /// The component of an argument whose value trace is wanted.
     pub traced: Option<(usize, Component)>,
-    pub budget: Budget<'a>,
+    pub budget: StepBudget<'a>,
 }
 
 pub(super) struct Execution {
@@ -66,11 +66,11 @@ pub(super) struct Execution {
     pub probes: Probes,
     pub trace: Option<Trace>,
     /// The sites that loaded a scalar that was never set, or computed an unspecified value, and from what.
-    pub blemishes: FxHashMap<Site, Option<String>>,
+    pub warnings: FxHashMap<Site, Option<String>>,
 }
 
 /// Reads are not recorded in a buffer until it is first written. If there were some, the run starts again.
-pub(super) fn execute(plan: &Plan) -> Execution {
+pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
     /// A late write suggests that more may follow, each at the cost of a run.
     const LATE: u64 = 1 << 20;
     let (mut tracked, mut tracks_all) = (Vec::new(), false);
@@ -92,9 +92,9 @@ pub(super) fn execute(plan: &Plan) -> Execution {
                 }
             },
         };
-        let Machine { findings, steps, steering, clock, probes, trace, blemishes, .. } = machine;
-        let (relied_on_atomics, blemishes) = (clock.relied_on_atomics, blemishes.into_inner());
-        return Execution { ending, findings, steps, steering, relied_on_atomics, is_sample, probes, trace, blemishes };
+        let Machine { findings, steps, steering, clock, probes, trace, warnings, .. } = machine;
+        let (relied_on_atomics, warnings) = (clock.relied_on_atomics, warnings.into_inner());
+        return Execution { ending, findings, steps, steering, relied_on_atomics, is_sample, probes, trace, warnings };
     }
 }
 
@@ -136,17 +136,17 @@ impl From<Exhausted> for Box<Halt> {
 }
 
 struct Machine<'a> {
-    plan: &'a Plan<'a>,
+    plan: &'a ExecutionPlan<'a>,
     code: &'a Code,
     memory: Memory<'a>,
     clock: Clock,
-    group: Group,
+    group: WorkGroup,
     /// The work-item that is running. Its registers are lent to the loop in `execute`.
-    item: Box<Item<'a>>,
+    item: Box<WorkItem<'a>>,
     /// What every item's registers start as, with the arguments in them.
     registers: Vec<Slot>,
     /// The state of finished items, to be used again. Without barriers there is only one.
-    spare: SmallVec<[Box<Item<'a>>; 1]>,
+    spare: SmallVec<[Box<WorkItem<'a>>; 1]>,
     /// Async copies that have not been waited for: the event, the stamp and the call.
     copies: Vec<(u64, u32, Site)>,
     printed: Vec<Printed>,
@@ -158,7 +158,7 @@ struct Machine<'a> {
     steering: Steering,
     probes: Probes,
     trace: Option<Trace>,
-    blemishes: RefCell<FxHashMap<Site, Option<String>>>,
+    warnings: RefCell<FxHashMap<Site, Option<String>>>,
     steps: u64,
     /// The count of steps at which the budget is next looked at, and at which this group began.
     next_poll: u64,
@@ -169,7 +169,7 @@ struct Machine<'a> {
 }
 
 #[derive(Default)]
-struct Item<'a> {
+struct WorkItem<'a> {
     /// In its group.
     index: u32,
     pc: usize,
@@ -180,9 +180,9 @@ struct Item<'a> {
     /// The current life of each object.
     lives: Vec<u16>,
     /// The open regions in which a branch might have gone the other way.
-    doubts: Vec<(RegionId, Mark)>,
+    taints: Vec<(RegionId, Mark)>,
     /// All of those together. Whatever is stored meanwhile gets this mark.
-    doubt: Mark,
+    taint: Mark,
     /// Whether any of the next three needs to see accesses.
     is_watched: bool,
     restricts: Restricts,
@@ -197,7 +197,7 @@ struct Item<'a> {
 }
 
 impl<'a> Machine<'a> {
-    fn new(plan: &'a Plan<'a>) -> Machine<'a> {
+    fn new(plan: &'a ExecutionPlan<'a>) -> Machine<'a> {
         Machine {
             plan,
             code: plan.code,
@@ -216,7 +216,7 @@ impl<'a> Machine<'a> {
             steering: Steering::default(),
             probes: Probes::default(),
             trace: plan.traced.map(|(arg, component)| Trace::new(arg, component)),
-            blemishes: RefCell::default(),
+            warnings: RefCell::default(),
             steps: 0,
             next_poll: 0,
             group_began: 0,
@@ -230,10 +230,10 @@ impl<'a> Machine<'a> {
         Context { site, math: &self.plan.math, choices: &self.plan.choices }
     }
 
-    /// Counts a blemish, and keeps the `operation` with its values for a message.
+    /// Counts a warning, and keeps the `operation` with its values for a message.
     #[cold]
-    fn blemish(&self, site: Site, operation: impl FnOnce() -> Option<String>) {
-        self.blemishes.borrow_mut().entry(site).or_insert_with(operation);
+    fn warn(&self, site: Site, operation: impl FnOnce() -> Option<String>) {
+        self.warnings.borrow_mut().entry(site).or_insert_with(operation);
     }
 
     /// Counts work, and now and then asks whether to go on.
@@ -247,7 +247,7 @@ impl<'a> Machine<'a> {
     fn poll(&mut self) -> Result<()> {
         self.steps += std::mem::take(&mut self.clock.work);
         self.next_poll = self.steps + execute::SLICE;
-        let Budget { steps, group_steps, is_over, .. } = self.plan.budget;
+        let StepBudget { steps, group_steps, is_over, .. } = self.plan.budget;
         let message = match () {
             () if self.steps > steps => format!("the kernel did not finish in {steps} steps"),
             () if self.steps - self.group_began > group_steps => {
@@ -271,14 +271,14 @@ impl<'a> Machine<'a> {
     }
 
     /// Adds the place, the work-item and the calls that led there.
-    fn placed(&self, finding: Finding, item: &Item, site: Site) -> Finding {
+    fn placed(&self, finding: Finding, item: &WorkItem, site: Site) -> Finding {
         let calls = item.returns.iter().skip(1).rev().map(|&pc| self.code.instructions[pc as usize - 1].site).collect();
         let id = self.plan.grid.global_id(&self.group, item.index as usize);
         Finding { site: finding.site.or(Some(site)), item: Some(id), calls, ..finding }
     }
 
     #[cold]
-    fn halted(&self, mut halt: Box<Halt>, item: &Item, site: Site) -> Box<Halt> {
+    fn halted(&self, mut halt: Box<Halt>, item: &WorkItem, site: Site) -> Box<Halt> {
         if let Halt::Found(finding) = &mut *halt {
             *finding = self.placed(finding.clone(), item, site);
         }

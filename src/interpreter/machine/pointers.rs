@@ -1,10 +1,10 @@
 //! Pointers as values: making them, moving them, and keeping them in memory; and the lives of objects.
 
 use super::access::{offset_of, pointer_in};
-use super::doubt::marked;
+use super::taint::marked;
 use super::{Machine, Result};
 use crate::interpreter::checks::restrict::UNTRACED;
-use crate::interpreter::code::{Access, Location, ObjectId, Reg};
+use crate::interpreter::code::{Access, AddressExpression, ObjectId, Reg};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::pointer::{LAST_LIFE, Pointer};
 use crate::interpreter::value::{Cause, Mark, Site, Slot};
@@ -21,7 +21,7 @@ pub(super) fn set_pointer(registers: &mut [Slot], first: Reg, pointer: Pointer) 
 
 impl Machine<'_> {
     #[inline(always)]
-    pub(super) fn offset(&mut self, registers: &[Slot], at: Location, site: Site) -> Result<Pointer> {
+    pub(super) fn offset(&mut self, registers: &[Slot], at: AddressExpression, site: Site) -> Result<Pointer> {
         let (mut pointer, index) = (pointer_in(registers, at.pointer), registers[at.index as usize]);
         let (offset, bounds) = (offset_of(pointer, index, at), pointer.bounds());
         pointer.address = marked(pointer.address, index.mark);
@@ -35,7 +35,7 @@ impl Machine<'_> {
     fn check_stray(&self, pointer: Pointer, offset: i64, site: Site) -> Result<()> {
         // C does not define this, but `offsetof` is often written so, and buffers that are optional get offsets too.
         if pointer.object() == 0 {
-            self.blemish(site, || None);
+            self.warn(site, || None);
             return Ok(());
         }
         let placed = self.memory.objects.get(pointer.object() as usize);
@@ -115,7 +115,7 @@ impl Machine<'_> {
     pub(super) fn load_pointer(
         &mut self,
         registers: &[Slot],
-        at: Location,
+        at: AddressExpression,
         access: Access,
         site: Site,
     ) -> Result<Pointer> {
@@ -134,13 +134,13 @@ impl Machine<'_> {
         &mut self,
         registers: &[Slot],
         from: Reg,
-        at: Location,
+        at: AddressExpression,
         access: Access,
         site: Site,
     ) -> Result<()> {
         let (target, pointer) = (self.locate(registers, at, 8, access.alignment, site)?, pointer_in(registers, from));
         self.store_at(target, &[pointer.address], access)?;
-        if target.mark.max(self.item.doubt).is_exact() {
+        if target.mark.max(self.item.taint).is_exact() {
             self.storage_mut(target.block).store_bounds(target.at, pointer.slots());
         }
         Ok(())
@@ -179,7 +179,13 @@ impl Machine<'_> {
     }
 
     /// A member is reached through a pointer to `record`. Compilers assume that structs of two types do not overlap.
-    pub(super) fn check_record(&mut self, registers: &[Slot], at: Location, record: u32, writes: bool) -> Result<()> {
+    pub(super) fn check_record(
+        &mut self,
+        registers: &[Slot],
+        at: AddressExpression,
+        record: u32,
+        writes: bool,
+    ) -> Result<()> {
         let (pointer, index) = (pointer_in(registers, at.pointer), registers[at.index as usize]);
         let (id, offset) = (pointer.object(), offset_of(pointer, index, at));
         let is_inside =

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::access::Target;
-use super::memory::{MOST_STATE_BYTES, PRIVATE, too_large};
+use super::access::AccessTarget;
+use super::memory::{MAX_STATE_BYTES, PRIVATE, too_large};
 use super::{Halt, Machine, Result};
-use crate::interpreter::checks::races::{Conflict, Mode, Record};
+use crate::interpreter::checks::races::{AccessRecord, Conflict, Mode};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::value::Site;
 use crate::launch;
@@ -17,9 +17,9 @@ impl Machine<'_> {
     #[inline(always)]
     pub(super) fn admit_read(
         &mut self,
-        target: Target,
+        target: AccessTarget,
         stride: usize,
-        record: impl FnOnce(Record) -> Record,
+        record: impl FnOnce(AccessRecord) -> AccessRecord,
     ) -> Result<()> {
         if self.item.is_watched {
             self.watch(target, stride, false)?;
@@ -28,7 +28,7 @@ impl Machine<'_> {
             return Ok(());
         }
         let block = &mut self.memory.blocks[target.block as usize];
-        if block.access == launch::Access::WriteOnly {
+        if block.access == launch::AccessFlag::WriteOnly {
             return Err(self.about(target, FindingKind::WriteOnly, "is read, but its buffer is write-only").into());
         }
         if !block.is_tracked {
@@ -36,7 +36,7 @@ impl Machine<'_> {
             return Ok(());
         }
         self.fit_cells(target.block, target.range())?;
-        let record = record(Record::new(&self.clock, target.site));
+        let record = record(AccessRecord::new(&self.clock, target.site));
         match self.memory.blocks[target.block as usize].races.read(target.range(), record, &mut self.clock) {
             None => Ok(()),
             Some(conflict) => self.race(target, Mode::Read, record, conflict, false),
@@ -47,10 +47,10 @@ impl Machine<'_> {
     #[inline(always)]
     pub(super) fn admit_write(
         &mut self,
-        target: Target,
+        target: AccessTarget,
         stride: usize,
         claimed: Range<usize>,
-        record: impl FnOnce(Record) -> Record,
+        record: impl FnOnce(AccessRecord) -> AccessRecord,
         changes_nothing: impl FnOnce(&Self) -> bool,
     ) -> Result<()> {
         if self.item.is_watched {
@@ -60,7 +60,7 @@ impl Machine<'_> {
             return Ok(());
         }
         self.begin_writing(target, claimed.clone())?;
-        let record = record(Record::new(&self.clock, target.site));
+        let record = record(AccessRecord::new(&self.clock, target.site));
         match self.memory.blocks[target.block as usize].races.write(claimed, record, &mut self.clock) {
             None => Ok(()),
             Some(conflict) => self.race(target, Mode::Write, record, conflict, changes_nothing(self)),
@@ -68,10 +68,10 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn begin_writing(&mut self, target: Target, range: Range<usize>) -> Result<()> {
+    pub(super) fn begin_writing(&mut self, target: AccessTarget, range: Range<usize>) -> Result<()> {
         let block = &mut self.memory.blocks[target.block as usize];
-        if !block.is_tracked | (block.access == launch::Access::ReadOnly) {
-            if block.access == launch::Access::ReadOnly
+        if !block.is_tracked | (block.access == launch::AccessFlag::ReadOnly) {
+            if block.access == launch::AccessFlag::ReadOnly
                 || self.memory.objects[target.object as usize].space == Space::Constant
             {
                 return Err(self
@@ -90,8 +90,8 @@ impl Machine<'_> {
     pub(super) fn fit_cells(&mut self, block: u32, range: Range<usize>) -> Result<()> {
         let races = &mut self.memory.blocks[block as usize].races;
         if !races.fits(&range) {
-            if races.bytes_for(&range) > MOST_STATE_BYTES {
-                return Err(too_large("the history of accesses", MOST_STATE_BYTES).into());
+            if races.bytes_for(&range) > MAX_STATE_BYTES {
+                return Err(too_large("the history of accesses", MAX_STATE_BYTES).into());
             }
             races.split_for(&range);
         }
@@ -99,7 +99,7 @@ impl Machine<'_> {
     }
 
     /// How messages call the part of a shared object that is accessed.
-    fn element_at(&self, target: Target) -> String {
+    fn element_at(&self, target: AccessTarget) -> String {
         let (program, name) = (self.plan.program, self.name_of(target.object));
         let declared = program.node(self.memory.objects[target.object as usize].site.0 as usize);
         let (mut ty, mut at, mut path) = (declared.ty(), target.at, declared.text().to_owned());
@@ -122,13 +122,13 @@ impl Machine<'_> {
     #[cold]
     pub(super) fn race(
         &mut self,
-        target: Target,
+        target: AccessTarget,
         mode: Mode,
-        own: Record,
+        own: AccessRecord,
         other: Conflict,
         changes_nothing: bool,
     ) -> Result<()> {
-        let is_swap = |record: Record| record.family() == AtomicOp::CompareExchange as u8;
+        let is_swap = |record: AccessRecord| record.family() == AtomicOp::CompareExchange as u8;
         let kind = match (mode, other.mode) {
             (Mode::Write, Mode::Write) if changes_nothing => FindingKind::SameValueRace,
             (Mode::Read, Mode::AtomicWrite) if is_swap(other.record) && self.leads_to_swap(own.site()) => {

@@ -7,8 +7,8 @@
 use super::Machine;
 use super::memory::PRIVATE;
 use crate::interpreter::arithmetic::{self, Operator};
-use crate::interpreter::checks::races::Record;
-use crate::interpreter::code::{Access, Binary, Instruction, Location, Op, Purity, Reg};
+use crate::interpreter::checks::races::AccessRecord;
+use crate::interpreter::code::{Access, AddressExpression, Binary, Instruction, Op, Purity, Reg};
 use crate::interpreter::library;
 use crate::interpreter::pointer::Pointer;
 use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
@@ -16,9 +16,9 @@ use crate::launch;
 use crate::syntax::{Scalar, Type};
 
 /// Reads and writes a field at a time: a wide load of what narrow stores have just written stalls the processor.
-struct Registers<'a>(&'a mut [Slot]);
+struct RegisterFile<'a>(&'a mut [Slot]);
 
-impl Registers<'_> {
+impl RegisterFile<'_> {
     #[inline(always)]
     fn get(&self, register: Reg) -> Option<Slot> {
         let slot = self.0.get(register as usize)?;
@@ -54,7 +54,7 @@ impl Registers<'_> {
 
     /// A location's pointer, and its offset in that one's object.
     #[inline(always)]
-    fn resolve(&self, at: &Location) -> Option<(Pointer, i64)> {
+    fn resolve(&self, at: &AddressExpression) -> Option<(Pointer, i64)> {
         let (pointer, index) = (self.pointer(at.pointer)?, i32::try_from(self.exact(at.index)? as i64).ok()?);
         Some((pointer, i64::from(index) * i64::from(at.scale) + pointer.offset() + i64::from(at.displacement)))
     }
@@ -95,7 +95,7 @@ impl Machine<'_> {
         let (instructions, mut left) = (&self.code.instructions[..], most);
         while left > 0
             && let Some(instruction) = instructions.get(pc)
-            && let Some(next) = self.shortcut(Registers(registers), instruction, pc + 1)
+            && let Some(next) = self.shortcut(RegisterFile(registers), instruction, pc + 1)
         {
             (pc, left) = (next, left - 1);
         }
@@ -104,7 +104,7 @@ impl Machine<'_> {
 
     /// Gives the op to run next.
     #[inline(always)]
-    fn shortcut(&mut self, mut registers: Registers, instruction: &Instruction, next: usize) -> Option<usize> {
+    fn shortcut(&mut self, mut registers: RegisterFile, instruction: &Instruction, next: usize) -> Option<usize> {
         let site = instruction.site;
         match instruction.op {
             Op::Move { to, from } => registers.set(to, registers.get(from)?),
@@ -155,7 +155,7 @@ impl Machine<'_> {
                 registers.set_pointer(to, Pointer::from_slots(self.storage(block).load_pointer(at)?))
             }
             Op::StorePointer { from, ref at, ref access } => {
-                let pointer = registers.pointer(from).filter(|_| self.item.doubt.is_exact())?;
+                let pointer = registers.pointer(from).filter(|_| self.item.taint.is_exact())?;
                 let (block, at) = self.admit_plainly::<8>(&registers, at, access, true, site)?;
                 let storage = self.storage_mut(block);
                 require(storage.store_plain::<8>(at, access.class, pointer.address, access.initialises))?;
@@ -197,7 +197,7 @@ impl Machine<'_> {
                 self.item.sequencing.next_operand();
                 Some(())
             }
-            Op::Join(_) => require(self.item.doubt.is_exact()),
+            Op::Join(_) => require(self.item.taint.is_exact()),
             Op::Call { target, function, .. } => {
                 require(self.code.functions.get(function as usize)?.purity == Purity::Impure)?;
                 self.item.returns.push(next as u32);
@@ -212,7 +212,7 @@ impl Machine<'_> {
     #[inline(always)]
     fn plain_float(
         &self,
-        mut registers: Registers,
+        mut registers: RegisterFile,
         operator: Operator,
         may_fuse: bool,
         operands: &Binary,
@@ -226,9 +226,9 @@ impl Machine<'_> {
     #[inline(always)]
     fn plain_load<const SIZE: usize>(
         &mut self,
-        mut registers: Registers,
+        mut registers: RegisterFile,
         to: Reg,
-        at: &Location,
+        at: &AddressExpression,
         access: &Access,
         site: Site,
     ) -> Option<()> {
@@ -245,13 +245,13 @@ impl Machine<'_> {
     #[inline(always)]
     fn plain_store<const SIZE: usize>(
         &mut self,
-        registers: Registers,
+        registers: RegisterFile,
         from: Reg,
-        at: &Location,
+        at: &AddressExpression,
         access: &Access,
         site: Site,
     ) -> Option<()> {
-        require(self.item.doubt.is_exact() & (access.vector_size == 0))?;
+        require(self.item.taint.is_exact() & (access.vector_size == 0))?;
         let (block, at) = self.admit_plainly::<SIZE>(&registers, at, access, true, site)?;
         let storage = self.storage_mut(block);
         for lane in 0..Reg::from(access.lanes) {
@@ -267,8 +267,8 @@ impl Machine<'_> {
     #[inline(always)]
     fn admit_plainly<const SIZE: usize>(
         &mut self,
-        registers: &Registers,
-        at: &Location,
+        registers: &RegisterFile,
+        at: &AddressExpression,
         access: &Access,
         writes: bool,
         site: Site,
@@ -290,8 +290,8 @@ impl Machine<'_> {
             })?;
         }
         if index != PRIVATE {
-            let (block, record) = (self.memory.blocks.get_mut(index as usize)?, Record::new(&self.clock, site));
-            require(block.access != if writes { launch::Access::ReadOnly } else { launch::Access::WriteOnly })?;
+            let (block, record) = (self.memory.blocks.get_mut(index as usize)?, AccessRecord::new(&self.clock, site));
+            require(block.access != if writes { launch::AccessFlag::ReadOnly } else { launch::AccessFlag::WriteOnly })?;
             if block.is_tracked {
                 block.races.access_plainly(at..at + size, writes, record, &self.clock)?;
             } else {

@@ -1,6 +1,6 @@
 //! The checks that see accesses only for a while: `restrict`, unsequenced operands, and `pure` functions.
 
-use super::access::{Target, pointer_in};
+use super::access::{AccessTarget, pointer_in};
 use super::memory::PRIVATE;
 use super::{Machine, Result};
 use crate::interpreter::checks::restrict::{Breach, UNTRACED};
@@ -19,7 +19,7 @@ impl Machine<'_> {
 
     /// `stride` is the size of the values in the target.
     #[inline(never)]
-    pub(super) fn watch(&mut self, target: Target, stride: usize, writes: bool) -> Result<()> {
+    pub(super) fn watch(&mut self, target: AccessTarget, stride: usize, writes: bool) -> Result<()> {
         self.item.restricts.access(target.object, target.based_on, target.range(), writes, target.site);
         if let Some(depth) = self.item.pure_from {
             self.check_purity(target, writes, depth)?;
@@ -61,7 +61,7 @@ impl Machine<'_> {
             }
         };
         // What the earlier operands stored might have been different too.
-        if self.item.doubts.first().is_none_or(|(region, _)| *region != 0) {
+        if self.item.taints.first().is_none_or(|(region, _)| *region != 0) {
             for (object, at) in self.item.sequencing.shared_writes() {
                 let placed = self.memory.objects[object as usize];
                 self.memory
@@ -71,7 +71,7 @@ impl Machine<'_> {
                     .for_each(|block| block.storage.taint(at..at + 1, mark));
             }
         }
-        self.doubt_until(0, mark);
+        self.taint_until(0, mark);
         self.steer(mark, "")
     }
 
@@ -81,7 +81,7 @@ impl Machine<'_> {
         self.item.pure_from.map_or(Ok(()), |_| Err(Finding::new(FindingKind::Impure, message()).into()))
     }
 
-    fn check_purity(&self, target: Target, writes: bool, depth: usize) -> Result<()> {
+    fn check_purity(&self, target: AccessTarget, writes: bool, depth: usize) -> Result<()> {
         let called = |&pc: &u32| match self.code.instructions[pc as usize - 1].op {
             Op::Call { function, .. } => Some(function),
             _ => None,

@@ -112,7 +112,7 @@ fn mutant(seeds: &[Case], random: &mut ChaCha8Rng) -> Case {
 #[test]
 fn every_mutant_gets_an_answer() {
     let rounds: u64 = std::env::var("CLREDUCE_FUZZ_ROUNDS").map_or(400, |rounds| rounds.parse().unwrap());
-    let settings = Settings { budget: Budget { steps: 1 << 14, ..settings().budget }, ..settings() };
+    let settings = InterpreterSettings { budget: StepBudget { steps: 1 << 14, ..settings().budget }, ..settings() };
     let (seeds, mut ran, mut panics) = (seeds(), 0, 0);
     for round in 0..rounds {
         let case = mutant(&seeds, &mut ChaCha8Rng::seed_from_u64(round));

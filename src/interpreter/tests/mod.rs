@@ -40,10 +40,10 @@ const PARAMETERS: &[(&str, &str, &str)] = &[
     ("read_write image2d_t", "both", "image = '2d'\nsize = [2, 2]\nchannel = 'signed_int32'"),
 ];
 
-fn settings() -> Settings<'static> {
+fn settings() -> InterpreterSettings<'static> {
     static OPTIONS: LazyLock<BuildOptions> = LazyLock::new(BuildOptions::default);
-    let budget = Budget { steps: 1 << 20, group_steps: 1 << 20, is_over: &|| false, is_enough: &|| false };
-    Settings { options: &OPTIONS, target: Target::ANY, budget, covers_all: true }
+    let budget = StepBudget { steps: 1 << 20, group_steps: 1 << 20, is_over: &|| false, is_enough: &|| false };
+    InterpreterSettings { options: &OPTIONS, target: Target::ANY, budget, covers_all: true }
 }
 
 fn case(text: &str) -> Case {
@@ -64,7 +64,7 @@ fn case(text: &str) -> Case {
     Case::new(source, Language::OpenCl, launch(&file))
 }
 
-fn show_output(output: &Output) -> String {
+fn show_output(output: &OutputMemory) -> String {
     let show = |component: crate::launch::Component| {
         let value = component.read(output.bytes()).show(component.scalar);
         match output.certainty(component) {
@@ -157,7 +157,7 @@ fn observes_what_never_ran_and_what_never_varied() {
 }
 
 #[test]
-fn counts_blemishes() {
+fn counts_warnings() {
     for (kernel, count) in [
         ("o[g] = n;", 0),
         ("int t[2]; t[0] = 1; int unused = t[1];", 1),
@@ -167,6 +167,6 @@ fn counts_blemishes() {
         ("struct { int a, b; } *p = 0; int *b = &p->b;", 1),
         ("global int *p = 0; p += n;", 1),
     ] {
-        assert_eq!(interpret(&case(kernel), &settings()).blemishes, count, "{kernel}");
+        assert_eq!(interpret(&case(kernel), &settings()).warnings, count, "{kernel}");
     }
 }

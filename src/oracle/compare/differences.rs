@@ -91,8 +91,8 @@ impl Differences {
 
     /// Whether memory that is still blank would be right, where the failing side gives what looks like garbage.
     pub fn lack_only_zeros(&self) -> bool {
-        const LEAST_GARBAGE: f64 = 256.0;
-        let is_garbage = |value: f64| !(1.0 / LEAST_GARBAGE..LEAST_GARBAGE).contains(&value.abs());
+        const MIN_GARBAGE: f64 = 256.0;
+        let is_garbage = |value: f64| !(1.0 / MIN_GARBAGE..MIN_GARBAGE).contains(&value.abs());
         let lacks_zero = |difference: &Difference| {
             difference.expected.is_some_and(|(value, _)| value.as_float() == 0.0)
                 && is_garbage(difference.values[self.blame.side() as usize].as_float())

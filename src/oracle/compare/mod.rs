@@ -10,10 +10,10 @@ use differences::{Sorted, is_within};
 
 use super::{Prediction, Status, Which};
 use crate::case::Case;
-use crate::interpreter::{Cause, Certainty, Mark, Output};
-use crate::launch::{Arg, Bytes, Component, Expected, Launch, Memory, Value};
+use crate::interpreter::{Cause, Certainty, Mark, OutputMemory};
+use crate::launch::{Arg, Bytes, Component, Expected, Launch, MemoryObject, Value};
 use crate::syntax::Scalar;
-use crate::worker::Outputs;
+use crate::worker::DriverOutputs;
 
 /// All that sets two runs apart from each other, or from the interpreter's.
 pub(super) struct Comparison {
@@ -33,7 +33,7 @@ const UNCHECKED_ULPS: u128 = 8192;
 
 impl Comparison {
     /// `outputs` are the tested side's, then the reference's.
-    pub fn of(case: &Case, outputs: [&Outputs; 2], prediction: &Prediction) -> Comparison {
+    pub fn of(case: &Case, outputs: [&DriverOutputs; 2], prediction: &Prediction) -> Comparison {
         let wrong = BLAMES.map(|blame| Differences { blame, ..Differences::default() }).into();
         let mut found =
             Comparison { wrong, allowed: Differences::default(), freedom: Mark::EXACT, is_unbounded: false };
@@ -68,7 +68,14 @@ impl Comparison {
         }
     }
 
-    fn add_buffer(&mut self, arg: usize, memory: &Memory, sides: [&[u8]; 2], model: Option<&Output>, is_guarded: bool) {
+    fn add_buffer(
+        &mut self,
+        arg: usize,
+        memory: &MemoryObject,
+        sides: [&[u8]; 2],
+        model: Option<&OutputMemory>,
+        is_guarded: bool,
+    ) {
         if sides[0] == sides[1] && model.is_none_or(|model| model.bytes() == sides[0]) {
             return;
         }
@@ -126,7 +133,7 @@ impl Comparison {
 }
 
 /// Among the components that atomics only placed: the offsets of values that the interpreter does not have as often.
-fn surplus(model: &Output, bytes: &[u8]) -> HashSet<usize> {
+fn surplus(model: &OutputMemory, bytes: &[u8]) -> HashSet<usize> {
     let places: Vec<Component> =
         model.uncertain().filter(|found| matches!(found.2, Certainty::Unordered(_))).map(|found| found.1).collect();
     let mut left: HashMap<u64, usize> = HashMap::new();
@@ -138,8 +145,8 @@ fn surplus(model: &Output, bytes: &[u8]) -> HashSet<usize> {
 }
 
 /// A NaN's bits, the sign of a zero, a denormal and the last step of a normalised channel never make a failure.
-fn is_same(memory: &Memory, scalar: Scalar, bits: [u64; 2]) -> bool {
-    let least_normal = match scalar {
+fn is_same(memory: &MemoryObject, scalar: Scalar, bits: [u64; 2]) -> bool {
+    let min_normal = match scalar {
         Scalar::Half => half::f16::MIN_POSITIVE.into(),
         Scalar::Float => f32::MIN_POSITIVE.into(),
         _ => f64::MIN_POSITIVE,
@@ -148,7 +155,7 @@ fn is_same(memory: &Memory, scalar: Scalar, bits: [u64; 2]) -> bool {
         [Value::Float(x), Value::Float(y)] if x.is_nan() || y.is_nan() => x.is_nan() && y.is_nan(),
         [Value::Float(x), Value::Float(y)] => match memory.ulps {
             Some(ulps) => ulps_apart(scalar, bits) <= ulps.into(),
-            None => x == y || x.abs().max(y.abs()) < least_normal,
+            None => x == y || x.abs().max(y.abs()) < min_normal,
         },
         [Value::Integer(x), Value::Integer(y)] if memory.image.as_ref().is_some_and(|image| image.is_normalised()) => {
             x.abs_diff(y) <= 1
@@ -165,12 +172,12 @@ fn ulps_apart(scalar: Scalar, bits: [u64; 2]) -> u128 {
 }
 
 /// Whether one run's outputs are among those that the kernel may compute.
-pub(crate) fn fits_prediction(case: &Case, outputs: &Outputs, prediction: &Prediction) -> bool {
+pub(crate) fn fits_prediction(case: &Case, outputs: &DriverOutputs, prediction: &Prediction) -> bool {
     Comparison::of(case, [outputs; 2], prediction).wrong.is_empty()
 }
 
 /// The first of those that are not.
-pub(crate) fn wrong_values(case: &Case, outputs: &Outputs, prediction: &Prediction) -> Vec<Difference> {
+pub(crate) fn wrong_values(case: &Case, outputs: &DriverOutputs, prediction: &Prediction) -> Vec<Difference> {
     Comparison::of(case, [outputs; 2], prediction)
         .wrong
         .into_iter()
@@ -179,9 +186,9 @@ pub(crate) fn wrong_values(case: &Case, outputs: &Outputs, prediction: &Predicti
 }
 
 /// Whether they fit a prediction of some groups, which knows only the components that those have changed.
-pub(crate) fn fits_sample(case: &Case, outputs: &Outputs, sample: &Prediction) -> bool {
+pub(crate) fn fits_sample(case: &Case, outputs: &DriverOutputs, sample: &Prediction) -> bool {
     let Some(model) = sample.outputs() else { return false };
-    let known_part = |((arg, model), actual): ((&Arg, &Option<Output>), &Option<Bytes>)| {
+    let known_part = |((arg, model), actual): ((&Arg, &Option<OutputMemory>), &Option<Bytes>)| {
         let (input, mut bytes) = (arg.data()?, model.as_ref()?.bytes().to_vec());
         for range in input.components().map(Component::range) {
             if bytes[range.clone()] != input.bytes[range.clone()] {
@@ -191,11 +198,11 @@ pub(crate) fn fits_sample(case: &Case, outputs: &Outputs, sample: &Prediction) -
         Some(bytes.into())
     };
     let memories = case.launch.args().iter().zip(&model.memories).zip(&outputs.memories).map(known_part).collect();
-    fits_prediction(case, &Outputs { memories, printed: model.text() }, sample)
+    fits_prediction(case, &DriverOutputs { memories, printed: model.text() }, sample)
 }
 
 /// Where a run differs from the output that its launch file expects. The run's values come first.
-pub(crate) fn unexpected(launch: &Launch, outputs: &Outputs) -> Differences {
+pub(crate) fn unexpected(launch: &Launch, outputs: &DriverOutputs) -> Differences {
     let mut found = Differences::default();
     for (arg, memory) in launch.memories() {
         let Some((Expected { data, any }, Some(actual))) = memory.expected.as_ref().zip(outputs.memories.get(arg))

@@ -7,18 +7,18 @@ use crate::interpreter::{Cause, Mark, Outputs};
 use crate::oracle::{Prediction, Status};
 
 /// A device need keep only a megabyte of output, in a form of its own.
-const MOST_SURE_BYTES: usize = 256 << 10;
+const MAX_SURE_BYTES: usize = 256 << 10;
 
 /// The largest stretches of text that no other work-item's call can come between.
 #[derive(Clone, Copy, PartialEq)]
-enum Unit {
+enum TextUnit {
     Line,
     Word,
     Character,
 }
 
-impl Unit {
-    fn of(model: &Outputs) -> Unit {
+impl TextUnit {
+    fn of(model: &Outputs) -> TextUnit {
         let ends = || {
             model
                 .printed
@@ -26,17 +26,17 @@ impl Unit {
                 .filter_map(|call| call.pieces.iter().rev().find_map(|piece| piece.text.chars().next_back()))
         };
         match () {
-            () if ends().all(|end| end == '\n') => Unit::Line,
-            () if ends().all(char::is_whitespace) => Unit::Word,
-            () => Unit::Character,
+            () if ends().all(|end| end == '\n') => TextUnit::Line,
+            () if ends().all(char::is_whitespace) => TextUnit::Word,
+            () => TextUnit::Character,
         }
     }
 
     fn split(self, text: &str) -> Vec<&str> {
         let mut units: Vec<&str> = match self {
-            Unit::Line => text.lines().collect(),
-            Unit::Word => text.split_whitespace().collect(),
-            Unit::Character => text.matches(|c| c != '\r').collect(),
+            TextUnit::Line => text.lines().collect(),
+            TextUnit::Word => text.split_whitespace().collect(),
+            TextUnit::Character => text.matches(|c| c != '\r').collect(),
         };
         units.sort_unstable();
         units
@@ -46,7 +46,7 @@ impl Unit {
 /// Also gives a unit that stands out in the tested side's text, in the reference's and in the interpreter's.
 pub(super) fn compare(texts: [&str; 2], prediction: &Prediction) -> (Sorted, [String; 3]) {
     let model = prediction.outputs();
-    let (unit, own) = (model.map_or(Unit::Line, Unit::of), model.map(Outputs::text).unwrap_or_default());
+    let (unit, own) = (model.map_or(TextUnit::Line, TextUnit::of), model.map(Outputs::text).unwrap_or_default());
     let units = [texts[0], texts[1], &own].map(|text| unit.split(text));
     let are_same = units[0] == units[1];
     let longest = units.iter().map(Vec::len).max().unwrap_or(0);
@@ -75,17 +75,17 @@ pub(super) fn compare(texts: [&str; 2], prediction: &Prediction) -> (Sorted, [St
 }
 
 /// How far a printed float may be from the interpreter's, and why. It is infinite if the text cannot be predicted.
-fn tolerance(model: &Outputs, unit: Unit) -> (f64, Mark) {
-    let (mut error, mut mark, mut bytes) = (0f64, model.printing_doubt, 0);
+fn tolerance(model: &Outputs, unit: TextUnit) -> (f64, Mark) {
+    let (mut error, mut mark, mut bytes) = (0f64, model.printing_taint, 0);
     for call in &model.printed {
-        mark = mark.max(call.doubt);
+        mark = mark.max(call.taint);
         bytes += call.pieces.iter().map(|piece| piece.text.len() + 8).sum::<usize>();
     }
-    if !mark.is_exact() || bytes > MOST_SURE_BYTES {
+    if !mark.is_exact() || bytes > MAX_SURE_BYTES {
         error = f64::INFINITY;
     }
     for piece in model.printed.iter().flat_map(|call| &call.pieces) {
-        let has_one_spelling = unit != Unit::Character && !piece.text.contains(['x', 'X']);
+        let has_one_spelling = unit != TextUnit::Character && !piece.text.contains(['x', 'X']);
         error = error.max(match piece.number {
             Some((_, error)) if has_one_spelling => error,
             None if piece.mark.is_exact() => 0.0,
@@ -99,7 +99,7 @@ fn tolerance(model: &Outputs, unit: Unit) -> (f64, Mark) {
 /// Whether the units have the same shapes, and each field the same values within `error`, in some order.
 fn agree(one: &[&str], other: &[&str], error: f64) -> bool {
     let [one, other] = [one, other].map(fields);
-    let is_close = |(a, b): (&Field, &Field)| match (a.is_whole && b.is_whole, a.value - b.value) {
+    let is_close = |(a, b): (&PrintedField, &PrintedField)| match (a.is_whole && b.is_whole, a.value - b.value) {
         // Large integers are not exact as floats.
         (true, distance) => a.text == b.text || (distance != 0.0 && distance.abs() <= error),
         (false, distance) => a.value == b.value || distance.abs() <= error || (a.value.is_nan() && b.value.is_nan()),
@@ -111,23 +111,23 @@ fn agree(one: &[&str], other: &[&str], error: f64) -> bool {
             .all(|((place, a), (theirs, b))| place == theirs && a.len() == b.len() && a.iter().zip(b).all(is_close))
 }
 
-struct Field<'a> {
+struct PrintedField<'a> {
     text: &'a str,
     value: f64,
     is_whole: bool,
 }
 
 /// For each shape of unit and each number in it, all of that number's values in order. Field 0 counts the units.
-fn fields<'a>(units: &[&'a str]) -> BTreeMap<(String, usize), Vec<Field<'a>>> {
+fn fields<'a>(units: &[&'a str]) -> BTreeMap<(String, usize), Vec<PrintedField<'a>>> {
     let number = regex::regex!(r"(?i) *[-+]?(\d+(\.\d*)?(e[-+]\d+)?|\bnan(\(\w*\))?|\binf(inity)?) *");
-    let mut fields: BTreeMap<_, Vec<Field>> = BTreeMap::new();
+    let mut fields: BTreeMap<_, Vec<PrintedField>> = BTreeMap::new();
     for unit in units {
         let shape = number.replace_all(unit, "#").into_owned();
         for (index, text) in
             ["0"].into_iter().chain(number.find_iter(unit).map(|found| found.as_str().trim())).enumerate()
         {
             let is_whole = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-            fields.entry((shape.clone(), index)).or_default().push(Field {
+            fields.entry((shape.clone(), index)).or_default().push(PrintedField {
                 text,
                 value: text.parse().ok().filter(|value: &f64| !value.is_nan()).unwrap_or(f64::NAN),
                 is_whole,

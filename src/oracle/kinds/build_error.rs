@@ -4,12 +4,12 @@ use regex::regex;
 
 use crate::case::Case;
 use crate::oracle::Party;
-use crate::oracle::kind::{Kind, Symptom, Unwitnessed};
+use crate::oracle::kind::{FailureKind, Symptom, Unwitnessed};
 use crate::oracle::message::steady;
 use crate::syntax::{self, Node, Program, Scalar, token};
 use crate::worker::{Fate, Outcome};
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: FailureKind = FailureKind {
     name: "build-error",
     help: "A side rejects the source, and the other builds it",
     symptom,
@@ -17,7 +17,7 @@ pub(super) const KIND: Kind = Kind {
     unwitnessed: Unwitnessed::DoesNotBuild,
     excuse,
     is_never_right: false,
-    ..Kind::PLAIN
+    ..FailureKind::PLAIN
 };
 
 fn symptom(outcome: &Outcome) -> Option<Symptom> {

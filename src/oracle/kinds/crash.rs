@@ -2,18 +2,18 @@
 
 use regex::regex;
 
-use crate::oracle::kind::{Kind, Symptom};
+use crate::oracle::kind::{FailureKind, Symptom};
 use crate::oracle::message::steady;
 use crate::worker::{Fate, Outcome, Phase};
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: FailureKind = FailureKind {
     name: "crash",
     help: "A side's process dies",
     symptom,
     title: |headline| format!("Crash ({}) in the {} phase", headline.cause, headline.phase),
     witness: None,
     kills_process: true,
-    ..Kind::PLAIN
+    ..FailureKind::PLAIN
 };
 
 const KERNEL_CODE: &str = "kernel code";

@@ -2,10 +2,10 @@
 
 use crate::case::Case;
 use crate::oracle::Party;
-use crate::oracle::kind::{Kind, Symptom};
+use crate::oracle::kind::{FailureKind, Symptom};
 use crate::worker::{self, Fate, Outcome, Phase};
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: FailureKind = FailureKind {
     name: "error",
     help: "A call fails on one side only",
     symptom: |outcome| Some(Symptom { cause: cause(outcome)?, ..Symptom::default() }),
@@ -13,7 +13,7 @@ pub(super) const KIND: Kind = Kind {
     excuse,
     may_be_refusal: true,
     has_telling_cause: true,
-    ..Kind::PLAIN
+    ..FailureKind::PLAIN
 };
 
 fn cause(outcome: &Outcome) -> Option<String> {

@@ -1,10 +1,10 @@
 //! A side does not finish a kernel that ends.
 
 use crate::oracle::Timeouts;
-use crate::oracle::kind::{Kind, Symptom, Unwitnessed, Wait, Witnesses};
+use crate::oracle::kind::{FailureKind, Symptom, Unwitnessed, Wait, Witnesses};
 use crate::worker::{Fate, Limits};
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: FailureKind = FailureKind {
     name: "hang",
     help: "A side does not finish a kernel that ends",
     symptom: |outcome| (outcome.fate == Fate::TimedOut).then(Symptom::default),
@@ -16,7 +16,7 @@ pub(super) const KIND: Kind = Kind {
     may_freeze: true,
     // A kernel that hangs in some runs only is merely slow.
     must_stay_steady: true,
-    ..Kind::PLAIN
+    ..FailureKind::PLAIN
 };
 
 fn is_witnessed(&Witnesses { other, prediction, limits, is_in_compiler }: &Witnesses) -> bool {

@@ -1,16 +1,16 @@
 //! A side gives values that the kernel cannot have. `compare` finds those.
 
-use crate::oracle::kind::{Headline, Kind};
+use crate::oracle::kind::{FailureKind, Headline};
 use crate::oracle::{Blame, Which};
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: FailureKind = FailureKind {
     name: "mismatch",
     help: "A side gives a result that the kernel cannot have",
     title,
     // Most likely both sides then give garbage.
     must_stay_steady: true,
     has_lasting_signature: false,
-    ..Kind::PLAIN
+    ..FailureKind::PLAIN
 };
 
 fn title(&Headline { blame, is_about_optimisation, is_sure, .. }: &Headline) -> String {

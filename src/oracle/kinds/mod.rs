@@ -14,7 +14,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use super::kind::Kind;
+use super::kind::FailureKind;
 
 /// An outcome is of the first kind that recognises it.
 const ALL: &[Oracle] = &[
@@ -31,7 +31,7 @@ const ALL: &[Oracle] = &[
 /// A kind of failure, under the name that the manual gives it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub(crate) struct Oracle(&'static Kind);
+pub(crate) struct Oracle(&'static FailureKind);
 
 impl Oracle {
     /// The one kind that is found by comparing values, and not in one side's outcome.
@@ -52,9 +52,9 @@ impl Oracle {
 }
 
 impl Deref for Oracle {
-    type Target = Kind;
+    type Target = FailureKind;
 
-    fn deref(&self) -> &Kind {
+    fn deref(&self) -> &FailureKind {
         self.0
     }
 }

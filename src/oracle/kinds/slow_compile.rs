@@ -1,10 +1,10 @@
 //! A side takes ten times as long to compile as the other.
 
 use crate::oracle::Timeouts;
-use crate::oracle::kind::{Kind, Symptom, Wait, Witnesses};
+use crate::oracle::kind::{FailureKind, Symptom, Wait, Witnesses};
 use crate::worker::{Fate, Limits, Outcome};
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: FailureKind = FailureKind {
     name: "slow-compile",
     help: "A side takes ten times as long to compile as the other",
     symptom,
@@ -20,7 +20,7 @@ pub(super) const KIND: Kind = Kind {
     // The phase in which the time runs out depends on the machine.
     has_lasting_signature: false,
     remark,
-    ..Kind::PLAIN
+    ..FailureKind::PLAIN
 };
 
 fn symptom(outcome: &Outcome) -> Option<Symptom> {

@@ -1,11 +1,11 @@
 //! A toy, for the test that a kind of failure is one file and one list: a compiler warns that it has spilled registers.
 
-use crate::oracle::kind::{Kind, Symptom};
+use crate::oracle::kind::{FailureKind, Symptom};
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: FailureKind = FailureKind {
     name: "spill",
     help: "A side's compiler spills registers",
     symptom: |outcome| outcome.build_log.contains("spilled").then(Symptom::default),
     title: |_| "Registers are spilled".into(),
-    ..Kind::PLAIN
+    ..FailureKind::PLAIN
 };

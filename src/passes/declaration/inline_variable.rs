@@ -6,7 +6,7 @@
 use crate::case::Edit;
 use crate::passes::Subject;
 use crate::passes::rewrite::{UNARY, largest_first, remove_discarded, remove_variable, replace_expression};
-use crate::syntax::{Access, Kind, Node, Role, Symbol, SymbolKind};
+use crate::syntax::{Kind, Node, Role, Symbol, SymbolKind, VariableUse};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let mut edits = Vec::new();
@@ -71,7 +71,7 @@ fn forward(variable: Symbol, store: Node) -> Option<Edit> {
             .filter(|next| next.kind() == Kind::Assign && next.target() == names.first().copied());
         let reads = &names[usize::from(overwrites.is_some())..];
         // Past a store that may not happen, the variable is left with what it held before, if it held anything.
-        if let Some(write) = reads.iter().position(|name| name.access() != Access::Read) {
+        if let Some(write) = reads.iter().position(|name| name.access() != VariableUse::Read) {
             (store.kind() == Kind::Assign).then_some(())?;
             edit = edit.and(substitute(reads[..write].iter().copied(), &stored, 16));
             break;

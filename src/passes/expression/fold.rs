@@ -5,7 +5,7 @@
 use crate::case::Edit;
 use crate::passes::Subject;
 use crate::passes::rewrite::{keep_only, replace_by_literal};
-use crate::syntax::{Access, Kind, Node, Role, token};
+use crate::syntax::{Kind, Node, Role, VariableUse, token};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let expressions = subject.program.nodes().filter(|node| node.is_expression() && node.token_count() > 1);
@@ -49,7 +49,7 @@ fn unchanged_operand(node: Node<'_>) -> Option<Node<'_>> {
         }
         _ => return None,
     };
-    (kept.ty().is_like(node.ty()) && node.access() == Access::Read && node.value().is_none()).then_some(kept)
+    (kept.ty().is_like(node.ty()) && node.access() == VariableUse::Read && node.value().is_none()).then_some(kept)
 }
 
 #[test]

@@ -10,14 +10,14 @@ use crate::syntax::{Kind, Node, Symbol};
 /// Most of these fail, so each expression tries only the latest few variables.
 const CANDIDATES: usize = 3;
 /// A larger expression is better taken apart first.
-const MOST_TOKENS: usize = 12;
+const MAX_TOKENS: usize = 12;
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let variables: Vec<Symbol> = subject.program.symbols().filter(|symbol| symbol.is_variable()).collect();
     let mut edits = Vec::new();
     for node in replaceable(subject)
         .into_iter()
-        .filter(|node| (2..=MOST_TOKENS).contains(&node.token_count()) && node.is_evaluated() && node.value().is_none())
+        .filter(|node| (2..=MAX_TOKENS).contains(&node.token_count()) && node.is_evaluated() && node.value().is_none())
     {
         let is_operand = |variable: Symbol| node.mentions().any(|mentioned| mentioned == variable);
         let is_overwritten = |variable: Symbol| {

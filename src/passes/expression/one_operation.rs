@@ -13,25 +13,25 @@ use crate::passes::Subject;
 use crate::syntax::{Kind, Node, Scalar, builtins};
 
 /// The other passes are as quick on a kernel this small.
-const LEAST_TOKENS: usize = 120;
-const MOST_ROWS: usize = 4096;
+const MIN_TOKENS: usize = 120;
+const MAX_ROWS: usize = 4096;
 const NAMES: [&str; 3] = ["a", "b", "c"];
 
 /// An operation's text, and the types of its result and of its operands that are not constant.
 type Form = (String, Scalar, Vec<Scalar>);
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
-    let working = subject.seen.working.as_ref().filter(|_| subject.program.tokens().len() > LEAST_TOKENS);
+    let value_trace = subject.seen.value_trace.as_ref().filter(|_| subject.program.tokens().len() > MIN_TOKENS);
     let (mut latest, mut forms, mut seen) = (HashMap::new(), HashMap::new(), HashSet::new());
     let mut rows: BTreeMap<Form, Vec<Vec<Value>>> = BTreeMap::new();
-    for &(id, value) in working.iter().flat_map(|working| working.steps.iter().chain(&working.others)) {
+    for &(id, value) in value_trace.iter().flat_map(|value_trace| value_trace.steps.iter().chain(&value_trace.others)) {
         latest.insert(id, value);
         let Some((form, operands)) = forms.entry(id).or_insert_with(|| form_of(subject.program.node(id))) else {
             continue;
         };
         let row: Option<Vec<Value>> = operands.iter().map(|operand| latest.get(operand).copied()).collect();
         let known = rows.entry(form.clone()).or_default();
-        known.extend(row.filter(|row| known.len() < MOST_ROWS && seen.insert(format!("{} {row:?}", form.0))));
+        known.extend(row.filter(|row| known.len() < MAX_ROWS && seen.insert(format!("{} {row:?}", form.0))));
     }
     rows.into_iter()
         .filter(|(_, rows)| !rows.is_empty())
@@ -93,7 +93,7 @@ fn gives_each_operation_the_operands_that_it_had() {
         .into_iter()
         .flat_map(|n| [(call.arguments().next().unwrap().id(), Value::Integer(n)), (call.id(), Value::Integer(0))]);
     let seen = crate::case::Observations {
-        working: Some(crate::case::Working { steps: steps.collect(), ..Default::default() }),
+        value_trace: Some(crate::case::ValueTrace { steps: steps.collect(), ..Default::default() }),
         ..Default::default()
     };
     let after = find(

@@ -10,13 +10,13 @@ use crate::passes::rewrite::{fitted, largest_first, remove_statement, statements
 use crate::syntax::{Kind, Node, Role, Symbol, SymbolKind};
 
 /// With more calls than this, only a tiny function would gain.
-const MOST_CALLS: usize = 3;
+const MAX_CALLS: usize = 3;
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let inlined = |function: Symbol| {
         let definition = function
             .definition()
-            .filter(|_| (1..=MOST_CALLS).contains(&function.uses().len()) && !function.is_overloaded())?;
+            .filter(|_| (1..=MAX_CALLS).contains(&function.uses().len()) && !function.is_overloaded())?;
         let calls: Option<Edit> =
             function.calls().map(|call| inline(definition, call).filter(|_| !definition.contains(call))).collect();
         let declarations: Edit =

@@ -16,7 +16,7 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
         .as_ref()
         .map(|call| &call.range)
         .filter(|range| range.items() > FEW_ITEMS || (range.items() > 1 && range.local == Some(vec![1])));
-    let Some((range, item)) = range.zip(subject.seen.working.as_ref().map(|working| working.item)) else {
+    let Some((range, item)) = range.zip(subject.seen.value_trace.as_ref().map(|value_trace| value_trace.item)) else {
         return Vec::new();
     };
     let start = |axis: usize| range.offset.as_ref().map_or(0, |offset| offset[axis]);
@@ -41,7 +41,7 @@ fn keeps_the_item_s_ids() {
     use crate::passes::testing::*;
     let before = case("kernel void k() {}", "kernel = 'k'\nglobal = [2048]\nlocal = [64]\noffset = [1]");
     let seen = crate::case::Observations {
-        working: Some(crate::case::Working { item: [777, 0, 0], ..Default::default() }),
+        value_trace: Some(crate::case::ValueTrace { item: [777, 0, 0], ..Default::default() }),
         ..Default::default()
     };
     let ranges = results(propose, &before, &seen).into_iter().map(|case| case.launch.call.unwrap().range);

@@ -3,7 +3,7 @@
 //! `count = 256` → `count = 1`, 2, 4 …
 
 use crate::case::{Change, Edit};
-use crate::launch::{Arg, Memory};
+use crate::launch::{Arg, MemoryObject};
 use crate::passes::Subject;
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
@@ -25,26 +25,26 @@ fn lengths_below(length: usize) -> Vec<usize> {
 fn shorter(arg: &Arg) -> Vec<Arg> {
     match arg {
         Arg::Local(bytes) => lengths_below(*bytes).into_iter().filter(|&bytes| bytes >= 4).map(Arg::Local).collect(),
-        Arg::Memory(memory @ Memory { image: Some(image), .. }) => {
+        Arg::Memory(memory @ MemoryObject { image: Some(image), .. }) => {
             lengths_below(image.size.iter().copied().max().unwrap_or(1))
                 .into_iter()
                 .filter_map(|most| cropped(memory, most))
                 .collect()
         }
-        Arg::Memory(Memory { data, .. }) => {
+        Arg::Memory(MemoryObject { data, .. }) => {
             lengths_below(data.count()).into_iter().map(|count| arg.with_data(data.slice(0..count))).collect()
         }
         _ => Vec::new(),
     }
 }
 
-fn cropped(memory: &Memory, most: usize) -> Option<Arg> {
+fn cropped(memory: &MemoryObject, most: usize) -> Option<Arg> {
     let (old, mut image) = (memory.image.as_ref()?.region(), memory.image.clone()?);
     image.size.iter_mut().for_each(|size| *size = most.min(*size));
     let ([width, height, depth], pixel) = (image.region(), memory.data.element.size());
     let rows = (0..depth).flat_map(|z| (0..height).map(move |y| (z * old[1] + y) * old[0] * pixel));
     let bytes: Vec<u8> = rows.flat_map(|start| &memory.data.bytes[start..start + width * pixel]).copied().collect();
-    Some(Arg::Memory(Memory {
+    Some(Arg::Memory(MemoryObject {
         data: memory.data.with_bytes(bytes),
         image: Some(image),
         access: memory.access,

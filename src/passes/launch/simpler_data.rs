@@ -8,7 +8,7 @@ use crate::passes::Subject;
 use crate::syntax::Scalar;
 
 /// Each candidate is a copy, so data that is larger waits until it has been shortened.
-const MOST_BYTES: usize = 4 << 20;
+const MAX_BYTES: usize = 4 << 20;
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let mut edits: Vec<(usize, Edit)> = Vec::new();
@@ -27,7 +27,7 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 fn plainer(data: &Data) -> Vec<Data> {
     let filled = |value| Data::filled(data.element.clone(), data.count(), value);
     let mut forms = vec![filled(Value::Integer(0))];
-    if data.bytes.len() <= MOST_BYTES {
+    if data.bytes.len() <= MAX_BYTES {
         forms.extend([filled(Value::Integer(1)), Data::iota(data.element.clone(), data.count())]);
         let set: Vec<usize> =
             data.values().enumerate().filter(|(_, value)| value.as_float() != 0.0).map(|(index, _)| index).collect();

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use crate::case::Edit;
 use crate::passes::Subject;
 use crate::passes::rewrite::{remove_declared, remove_statement};
-use crate::syntax::{Access, Kind, Node, Role, Symbol, SymbolKind, Type, builtins};
+use crate::syntax::{Kind, Node, Role, Symbol, SymbolKind, Type, VariableUse, builtins};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let Some((kernel, body)) = subject.kernel.and_then(|kernel| Some((kernel, kernel.child(Role::Body)?))) else {
@@ -107,13 +107,13 @@ impl<'a> Steps<'a> {
 /// Whether this mention declares a variable, or may change it or what it points to.
 fn may_change(name: Node) -> bool {
     let Some(symbol) = name.symbol().filter(|symbol| symbol.is_variable()) else { return false };
-    if name.role() == Role::Declarator || name.access() != Access::Read {
+    if name.role() == Role::Declarator || name.access() != VariableUse::Read {
         return true;
     }
     let is_shared_memory = matches!(symbol.ty(), Type::Pointer(..) | Type::Opaque(_))
         && !symbol.declared().declaration.has_qualifier("const");
     let reached = name.ancestors().take_while(|outer| outer.base() == Some(name)).last().unwrap_or(name);
-    is_shared_memory && (reached.access() != Access::Read || reached.ty().number().is_none())
+    is_shared_memory && (reached.access() != VariableUse::Read || reached.ty().number().is_none())
 }
 
 fn synchronising_functions(body: Node) -> HashSet<usize> {

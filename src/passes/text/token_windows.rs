@@ -8,7 +8,7 @@ use crate::syntax::Span;
 
 const LONGEST: usize = 8;
 /// The number of windows grows with the case, and few hold: past this size the other passes must do.
-const MOST_TOKENS: usize = 400;
+const MAX_TOKENS: usize = 400;
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let (source, tokens) = (subject.program.source(), subject.program.tokens());
@@ -22,7 +22,7 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     };
     let windows = (1..=LONGEST)
         .rev()
-        .filter(|_| tokens.len() <= MOST_TOKENS || is_broken)
+        .filter(|_| tokens.len() <= MAX_TOKENS || is_broken)
         .flat_map(|length| tokens.windows(length));
     // A source that does not parse may have brackets with no partner.
     let spans = windows

@@ -5,7 +5,7 @@
 use crate::case::Edit;
 use crate::passes::Subject;
 use crate::passes::rewrite::remove_declared;
-use crate::syntax::{Access, Kind, Node, Number, Role, Symbol, SymbolKind, Type};
+use crate::syntax::{Kind, Node, Number, Role, Symbol, SymbolKind, Type, VariableUse};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let variables = subject
@@ -24,7 +24,7 @@ fn split(variable: Symbol, apart: bool) -> Option<Edit> {
         let number = place
             .ty()
             .number()
-            .filter(|_| place.ty() != variable.ty() && (!apart || name.access() != Access::Address))?;
+            .filter(|_| place.ty() != variable.ty() && (!apart || name.access() != VariableUse::Address))?;
         let path = path(name);
         let known = parts.iter().position(|part| part.1 == number && (!apart || part.0 == path));
         if known.is_none() {

@@ -2,7 +2,7 @@
 
 use super::error::{Result, error};
 use super::state::{Meaning, Preprocessor};
-use super::token::{Kind, Token};
+use super::token::{PpToken, PpTokenKind};
 
 /// `__FILE__` in the main file. It ends up in reports, so it is not the user's path.
 const MAIN: &str = "<kernel>";
@@ -22,9 +22,9 @@ const FEATURES: &str = "attribute_deprecated_with_message attribute_ext_vector_t
     attribute_unavailable_with_message enumerator_attributes";
 const EXTENSIONS: &str = "c_alignas c_alignof c_generic_selections c_static_assert overloadable_unmarked";
 
-type Value = fn(&mut Preprocessor, Token) -> Result<Token>;
+type BuiltinMacro = fn(&mut Preprocessor, PpToken) -> Result<PpToken>;
 
-const BUILT_IN: [(&str, Value); 15] = [
+const BUILT_IN: [(&str, BuiltinMacro); 15] = [
     ("__LINE__", |this, at| Ok(this.number(this.files.numbering(at.origin.end - 1).1, at))),
     ("__FILE__", Preprocessor::file_name),
     ("__FILE_NAME__", Preprocessor::file_name),
@@ -34,8 +34,8 @@ const BUILT_IN: [(&str, Value); 15] = [
         Ok(this.number(this.counter - 1, at))
     }),
     // Fixed, so that a source always gives the same text.
-    ("__DATE__", |this, at| Ok(this.token(Kind::String, "\"Jan  1 1970\"", at))),
-    ("__TIME__", |this, at| Ok(this.token(Kind::String, "\"00:00:00\"", at))),
+    ("__DATE__", |this, at| Ok(this.token(PpTokenKind::String, "\"Jan  1 1970\"", at))),
+    ("__TIME__", |this, at| Ok(this.token(PpTokenKind::String, "\"00:00:00\"", at))),
     ("__has_include", |this, at| this.has_include(at, false)),
     ("__has_include_next", |this, at| this.has_include(at, true)),
     ("__has_attribute", |this, at| this.has(at, |name| lists(ATTRIBUTES, name))),
@@ -60,19 +60,19 @@ impl Preprocessor {
         }
     }
 
-    fn number(&mut self, value: usize, at: Token) -> Token {
-        self.token(Kind::Number, &value.to_string(), at)
+    fn number(&mut self, value: usize, at: PpToken) -> PpToken {
+        self.token(PpTokenKind::Number, &value.to_string(), at)
     }
 
-    fn file_name(&mut self, at: Token) -> Result<Token> {
+    fn file_name(&mut self, at: PpToken) -> Result<PpToken> {
         let included = self.frames[1..].last().and_then(|frame| frame.path.as_ref()?.file_name()?.to_str());
         let name = self.files.numbering(at.origin.start).0.map_or(included.unwrap_or(MAIN), |name| name);
         self.work.add(name.len(), at)?;
         let string = format!("\"{}\"", name.replace('\\', r"\\").replace('"', r#"\""#));
-        Ok(self.token(Kind::String, &string, at))
+        Ok(self.token(PpTokenKind::String, &string, at))
     }
 
-    fn has_include(&mut self, at: Token, is_next: bool) -> Result<Token> {
+    fn has_include(&mut self, at: PpToken, is_next: bool) -> Result<PpToken> {
         // Asking the file system costs about as much as copying this many tokens.
         self.work.add(200, at)?;
         let (arguments, _) = self.arguments(at, 1, false)?;
@@ -81,9 +81,9 @@ impl Preprocessor {
     }
 
     /// `is_known` gets the name without underscores around it.
-    fn has(&mut self, at: Token, is_known: fn(&str) -> bool) -> Result<Token> {
+    fn has(&mut self, at: PpToken, is_known: fn(&str) -> bool) -> Result<PpToken> {
         match self.arguments(at, 1, false)?.0[0].last() {
-            Some(&name) if name.kind == Kind::Name => {
+            Some(&name) if name.kind == PpTokenKind::Name => {
                 self.work.add(self.symbols[name].len(), at)?;
                 Ok(self.number(is_known(self.symbols[name].trim_matches('_')).into(), at))
             }

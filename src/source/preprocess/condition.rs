@@ -1,23 +1,23 @@
 //! The arithmetic of `#if` (C99 6.10.1).
 
 use super::error::{Result, descend, error};
-use super::token::{Kind, Symbols, Token};
+use super::token::{PpToken, PpTokenKind, Symbols};
 
 /// The widest integer type is OpenCL C's reserved `long long`, which has 128 bits.
 #[derive(Clone, Copy)]
-struct Value {
+struct ConditionValue {
     bits: i128,
     is_unsigned: bool,
 }
 
-impl From<bool> for Value {
-    fn from(holds: bool) -> Value {
-        Value { bits: holds.into(), is_unsigned: false }
+impl From<bool> for ConditionValue {
+    fn from(holds: bool) -> ConditionValue {
+        ConditionValue { bits: holds.into(), is_unsigned: false }
     }
 }
 
 /// `tokens` have been expanded; `last` is where to point if they end too soon.
-pub(super) fn holds(tokens: &[Token], last: Token, symbols: &Symbols) -> Result<bool> {
+pub(super) fn holds(tokens: &[PpToken], last: PpToken, symbols: &Symbols) -> Result<bool> {
     let mut parser = Parser { tokens, last, symbols, depth: 0 };
     let value = parser.expression(COMMA, true)?;
     match parser.tokens.first() {
@@ -49,8 +49,8 @@ fn precedence(operator: &str) -> Option<u8> {
 }
 
 struct Parser<'a> {
-    tokens: &'a [Token],
-    last: Token,
+    tokens: &'a [PpToken],
+    last: PpToken,
     symbols: &'a Symbols,
     depth: usize,
 }
@@ -64,7 +64,7 @@ impl Parser<'_> {
     }
 
     /// Takes operators that bind at least as tightly as `least`. Only an evaluated operand can divide by zero.
-    fn expression(&mut self, least: u8, is_evaluated: bool) -> Result<Value> {
+    fn expression(&mut self, least: u8, is_evaluated: bool) -> Result<ConditionValue> {
         self.depth += 1;
         let value = descend(self.depth, self.last, "this condition is nested too deep", || {
             let mut left = self.operand(is_evaluated)?;
@@ -80,14 +80,20 @@ impl Parser<'_> {
         value
     }
 
-    fn operation(&mut self, left: Value, operator: Token, level: u8, is_evaluated: bool) -> Result<Value> {
+    fn operation(
+        &mut self,
+        left: ConditionValue,
+        operator: PpToken,
+        level: u8,
+        is_evaluated: bool,
+    ) -> Result<ConditionValue> {
         let (spelling, holds) = (&self.symbols[operator], left.bits != 0);
         if spelling == "?" {
             let yes = self.expression(COMMA, is_evaluated && holds)?;
             self.expect(":")?;
             let no = self.expression(CONDITIONAL, is_evaluated && !holds)?;
             let bits = if holds { yes.bits } else { no.bits };
-            return Ok(Value { bits, is_unsigned: yes.is_unsigned || no.is_unsigned });
+            return Ok(ConditionValue { bits, is_unsigned: yes.is_unsigned || no.is_unsigned });
         }
         let is_decided = spelling == if holds { "||" } else { "&&" };
         let right = self.expression(level + 1, is_evaluated && !is_decided)?;
@@ -97,19 +103,19 @@ impl Parser<'_> {
         Ok(binary(left, spelling, right))
     }
 
-    fn operand(&mut self, is_evaluated: bool) -> Result<Value> {
+    fn operand(&mut self, is_evaluated: bool) -> Result<ConditionValue> {
         let Some(&token) = self.tokens.split_off_first() else {
             return error(self.last, "this condition ends where a value should be");
         };
         let spelling = &self.symbols[token];
         let value = match (token.kind, spelling) {
-            (Kind::Number, _) => integer(spelling),
-            (Kind::Character, _) => character(spelling),
-            (Kind::Name, _) if self.tokens.first().is_some_and(|next| next.kind == Kind::Open) => {
+            (PpTokenKind::Number, _) => integer(spelling),
+            (PpTokenKind::Character, _) => character(spelling),
+            (PpTokenKind::Name, _) if self.tokens.first().is_some_and(|next| next.kind == PpTokenKind::Open) => {
                 return error(token, format!("`{spelling}` is called in a condition, but is not a macro"));
             }
-            (Kind::Name, _) => Some((spelling == "true").into()),
-            (Kind::Open, _) => {
+            (PpTokenKind::Name, _) => Some((spelling == "true").into()),
+            (PpTokenKind::Open, _) => {
                 let inside = self.expression(COMMA, is_evaluated)?;
                 self.expect(")")?;
                 Some(inside)
@@ -117,8 +123,8 @@ impl Parser<'_> {
             (_, "+" | "-" | "~" | "!") => {
                 let value = self.expression(UNARY, is_evaluated)?;
                 Some(match spelling {
-                    "-" => Value { bits: value.bits.wrapping_neg(), ..value },
-                    "~" => Value { bits: !value.bits, ..value },
+                    "-" => ConditionValue { bits: value.bits.wrapping_neg(), ..value },
+                    "~" => ConditionValue { bits: !value.bits, ..value },
                     "!" => (value.bits == 0).into(),
                     _ => value,
                 })
@@ -129,7 +135,7 @@ impl Parser<'_> {
     }
 }
 
-fn binary(left: Value, operator: &str, right: Value) -> Value {
+fn binary(left: ConditionValue, operator: &str, right: ConditionValue) -> ConditionValue {
     let (a, b, is_unsigned) = (left.bits, right.bits, left.is_unsigned || right.is_unsigned);
     let order = if is_unsigned { (a as u128).cmp(&(b as u128)) } else { a.cmp(&b) };
     let shift = (b as u128).min(128) as u32;
@@ -143,9 +149,9 @@ fn binary(left: Value, operator: &str, right: Value) -> Value {
         ">" => return order.is_gt().into(),
         "<=" => return order.is_le().into(),
         ">=" => return order.is_ge().into(),
-        "<<" => return Value { bits: a.unbounded_shl(shift), ..left },
-        ">>" if left.is_unsigned => return Value { bits: (a as u128).unbounded_shr(shift) as i128, ..left },
-        ">>" => return Value { bits: a.unbounded_shr(shift), ..left },
+        "<<" => return ConditionValue { bits: a.unbounded_shl(shift), ..left },
+        ">>" if left.is_unsigned => return ConditionValue { bits: (a as u128).unbounded_shr(shift) as i128, ..left },
+        ">>" => return ConditionValue { bits: a.unbounded_shr(shift), ..left },
         "|" => a | b,
         "^" => a ^ b,
         "&" => a & b,
@@ -158,10 +164,10 @@ fn binary(left: Value, operator: &str, right: Value) -> Value {
         _ if is_unsigned => (a as u128 % b as u128) as i128,
         _ => a.wrapping_rem(b),
     };
-    Value { bits, is_unsigned }
+    ConditionValue { bits, is_unsigned }
 }
 
-fn integer(spelling: &str) -> Option<Value> {
+fn integer(spelling: &str) -> Option<ConditionValue> {
     let digits = spelling.trim_end_matches(['u', 'U', 'l', 'L']);
     let (radix, start) = match digits.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, 2),
@@ -170,11 +176,11 @@ fn integer(spelling: &str) -> Option<Value> {
         _ => (10, 0),
     };
     let bits = u128::from_str_radix(&digits[start..], radix).ok()? as i128;
-    Some(Value { bits, is_unsigned: bits < 0 || spelling.contains(['u', 'U']) })
+    Some(ConditionValue { bits, is_unsigned: bits < 0 || spelling.contains(['u', 'U']) })
 }
 
 /// A `char` is signed. Several characters make an `int`, the first one highest.
-fn character(spelling: &str) -> Option<Value> {
+fn character(spelling: &str) -> Option<ConditionValue> {
     let inside = spelling.trim_start_matches('L').strip_prefix('\'')?.strip_suffix('\'')?;
     let code = |written: &str| match written.as_bytes() {
         [b'\\', b'x' | b'u' | b'U', ..] => u32::from_str_radix(&written[2..], 16).ok(),
@@ -192,5 +198,5 @@ fn character(spelling: &str) -> Option<Value> {
         [code] => (code as i8).into(),
         _ => codes.iter().fold(0, |all, &code| all << 8 | i32::from(code as u8)),
     };
-    Some(Value { bits: bits.into(), is_unsigned: false })
+    Some(ConditionValue { bits: bits.into(), is_unsigned: false })
 }

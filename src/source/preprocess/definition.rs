@@ -5,18 +5,18 @@ use std::iter::Peekable;
 use rustc_hash::FxHashMap;
 
 use super::error::{Result, error};
-use super::token::{Gap, Kind, Symbol, Symbols, Token};
+use super::token::{PpToken, PpTokenKind, Spacing, SpellingId, Symbols};
 
 pub(super) struct Macro {
     /// How many it has, counting `...`. `None` if it takes no arguments.
     pub parameters: Option<usize>,
     pub is_variadic: bool,
-    pub body: Vec<Item>,
+    pub body: Vec<BodyItem>,
 }
 
-pub(super) struct Item {
+pub(super) struct BodyItem {
     pub operand: Operand,
-    pub gap: Gap,
+    pub gap: Spacing,
     /// It follows `#`.
     pub is_stringified: bool,
     /// It follows `##`.
@@ -24,19 +24,20 @@ pub(super) struct Item {
 }
 
 pub(super) enum Operand {
-    Token(Token),
+    Token(PpToken),
     Parameter(usize),
     /// `__VA_OPT__(...)`
-    Optional(Vec<Item>),
+    Optional(Vec<BodyItem>),
 }
 
-type Tokens<'a> = Peekable<std::iter::Copied<std::slice::Iter<'a, Token>>>;
+type Tokens<'a> = Peekable<std::iter::Copied<std::slice::Iter<'a, PpToken>>>;
 
 impl Macro {
     /// `rest` is what follows `name` on its line.
-    pub fn parse(name: Token, rest: &[Token], symbols: &mut Symbols) -> Result<Macro> {
+    pub fn parse(name: PpToken, rest: &[PpToken], symbols: &mut Symbols) -> Result<Macro> {
         let mut tokens = rest.iter().copied().peekable();
-        let takes_arguments = tokens.next_if(|open| open.kind == Kind::Open && open.gap == Gap::None).is_some();
+        let takes_arguments =
+            tokens.next_if(|open| open.kind == PpTokenKind::Open && open.gap == Spacing::None).is_some();
         let (parameters, is_variadic) =
             if takes_arguments { parameters(name, &mut tokens, symbols)? } else { Default::default() };
         let scope = Scope {
@@ -49,15 +50,19 @@ impl Macro {
 }
 
 /// The index of each parameter, and whether the last takes any number of arguments.
-fn parameters(name: Token, tokens: &mut Tokens, symbols: &mut Symbols) -> Result<(FxHashMap<Symbol, usize>, bool)> {
+fn parameters(
+    name: PpToken,
+    tokens: &mut Tokens,
+    symbols: &mut Symbols,
+) -> Result<(FxHashMap<SpellingId, usize>, bool)> {
     let (mut indices, ellipsis) = (FxHashMap::default(), symbols.intern("..."));
-    if tokens.next_if(|token| token.kind == Kind::Close).is_some() {
+    if tokens.next_if(|token| token.kind == PpTokenKind::Close).is_some() {
         return Ok((indices, false));
     }
     loop {
         let (token, symbol, is_variadic) = match tokens.next() {
             Some(token) if token.symbol == ellipsis => (token, symbols.intern("__VA_ARGS__"), true),
-            Some(token) if token.kind == Kind::Name => {
+            Some(token) if token.kind == PpTokenKind::Name => {
                 (token, token.symbol, tokens.next_if(|next| next.symbol == ellipsis).is_some())
             }
             other => return error(other.unwrap_or(name), "expected a parameter's name"),
@@ -66,8 +71,8 @@ fn parameters(name: Token, tokens: &mut Tokens, symbols: &mut Symbols) -> Result
             return error(token, format!("two parameters are named `{}`", &symbols[token]));
         }
         match tokens.next() {
-            Some(next) if next.kind == Kind::Close => return Ok((indices, is_variadic)),
-            Some(next) if next.kind == Kind::Comma && !is_variadic => {}
+            Some(next) if next.kind == PpTokenKind::Close => return Ok((indices, is_variadic)),
+            Some(next) if next.kind == PpTokenKind::Comma && !is_variadic => {}
             other => return error(other.unwrap_or(token), "expected `)` after the macro's parameters"),
         }
     }
@@ -75,26 +80,26 @@ fn parameters(name: Token, tokens: &mut Tokens, symbols: &mut Symbols) -> Result
 
 /// The names that mean something in a body.
 struct Scope<'a> {
-    parameters: Option<&'a FxHashMap<Symbol, usize>>,
-    optional: Option<Symbol>,
+    parameters: Option<&'a FxHashMap<SpellingId, usize>>,
+    optional: Option<SpellingId>,
 }
 
 impl Scope<'_> {
-    fn items(&self, tokens: &mut Tokens) -> Result<Vec<Item>> {
+    fn items(&self, tokens: &mut Tokens) -> Result<Vec<BodyItem>> {
         let mut items = Vec::new();
         while let Some(first) = tokens.peek().copied() {
             let mut is_pasted = false;
-            while tokens.next_if(|token| token.kind == Kind::HashHash).is_some() {
+            while tokens.next_if(|token| token.kind == PpTokenKind::HashHash).is_some() {
                 is_pasted = true;
             }
-            let Some(&Token { gap, .. }) = tokens.peek().filter(|_| !(is_pasted && items.is_empty())) else {
+            let Some(&PpToken { gap, .. }) = tokens.peek().filter(|_| !(is_pasted && items.is_empty())) else {
                 return error(first, "`##` needs a token on each side");
             };
-            let hash = tokens.next_if(|token| token.kind == Kind::Hash && self.parameters.is_some());
+            let hash = tokens.next_if(|token| token.kind == PpTokenKind::Hash && self.parameters.is_some());
             match (tokens.next().map(|token| self.operand(token, tokens)).transpose()?, hash) {
                 (None | Some(Operand::Token(_)), Some(hash)) => return error(hash, "`#` needs a parameter after it"),
                 (operand, _) => {
-                    items.extend(operand.map(|operand| Item {
+                    items.extend(operand.map(|operand| BodyItem {
                         operand,
                         gap,
                         is_stringified: hash.is_some(),
@@ -106,7 +111,7 @@ impl Scope<'_> {
         Ok(items)
     }
 
-    fn operand(&self, token: Token, tokens: &mut Tokens) -> Result<Operand> {
+    fn operand(&self, token: PpToken, tokens: &mut Tokens) -> Result<Operand> {
         if let Some(&index) = self.parameters.and_then(|parameters| parameters.get(&token.symbol)) {
             return Ok(Operand::Parameter(index));
         }
@@ -115,7 +120,7 @@ impl Scope<'_> {
         }
         let (mut inside, mut depth) = (Vec::new(), 0);
         for next in tokens {
-            depth += i32::from(next.kind == Kind::Open) - i32::from(next.kind == Kind::Close);
+            depth += i32::from(next.kind == PpTokenKind::Open) - i32::from(next.kind == PpTokenKind::Close);
             match depth {
                 1.. => inside.push(next),
                 _ if inside.is_empty() => break,

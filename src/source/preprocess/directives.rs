@@ -6,21 +6,21 @@ use super::condition;
 use super::definition::Macro;
 use super::error::{Result, error};
 use super::state::{Conditional, Meaning, Preprocessor};
-use super::token::{Gap, Kind, Token};
+use super::token::{PpToken, PpTokenKind, Spacing};
 use crate::source::map::Origin;
 
 impl Preprocessor {
     /// The next token outside directives, from this file or from the one that included it.
-    pub fn next_in_file(&mut self) -> Result<Token> {
+    pub fn next_in_file(&mut self) -> Result<PpToken> {
         loop {
             let token = self.lex()?;
             match token.kind {
-                Kind::Hash if token.gap == Gap::Line => {
+                PpTokenKind::Hash if token.gap == Spacing::Line => {
                     if let Some(pragma) = self.directive(token)? {
                         return Ok(pragma);
                     }
                 }
-                Kind::End => {
+                PpTokenKind::End => {
                     if let Some(open) = self.frame().conditionals.pop() {
                         return error(open.directive, "this conditional has no `#endif`");
                     }
@@ -42,11 +42,11 @@ impl Preprocessor {
         }
     }
 
-    fn next_on_line(&mut self) -> Result<Option<Token>> {
+    fn next_on_line(&mut self) -> Result<Option<PpToken>> {
         if self.frame().lexer.is_at_line_end()? { Ok(None) } else { self.lex().map(Some) }
     }
 
-    fn rest_of_line(&mut self) -> Result<Vec<Token>> {
+    fn rest_of_line(&mut self) -> Result<Vec<PpToken>> {
         self.work.start_use();
         let mut line = Vec::new();
         while let Some(token) = self.next_on_line()? {
@@ -57,11 +57,11 @@ impl Preprocessor {
     }
 
     /// Returns a pragma that stays in the text.
-    fn directive(&mut self, hash: Token) -> Result<Option<Token>> {
+    fn directive(&mut self, hash: PpToken) -> Result<Option<PpToken>> {
         let Some(word) = self.next_on_line()? else { return Ok(None) };
         let line = self.rest_of_line()?;
         let whole =
-            Token { origin: Origin::written(hash.origin.start, line.last().unwrap_or(&word).origin.end), ..hash };
+            PpToken { origin: Origin::written(hash.origin.start, line.last().unwrap_or(&word).origin.end), ..hash };
         match &self.symbols[word] {
             "define" => {
                 let name = self.macro_name(word, &line)?;
@@ -100,20 +100,20 @@ impl Preprocessor {
             }
             "ident" | "sccs" => {}
             // `# 12 "file"`, as another preprocessor leaves it.
-            _ if word.kind == Kind::Number => self.renumber(&[&[word], &line[..]].concat(), whole)?,
+            _ if word.kind == PpTokenKind::Number => self.renumber(&[&[word], &line[..]].concat(), whole)?,
             other => return error(word, format!("`#{other}` is not a directive")),
         }
         Ok(None)
     }
 
-    fn macro_name(&self, directive: Token, line: &[Token]) -> Result<Token> {
+    fn macro_name(&self, directive: PpToken, line: &[PpToken]) -> Result<PpToken> {
         match line.first().copied() {
-            Some(name) if name.kind == Kind::Name && &self.symbols[name] != "defined" => Ok(name),
+            Some(name) if name.kind == PpTokenKind::Name && &self.symbols[name] != "defined" => Ok(name),
             other => error(other.unwrap_or(directive), format!("`#{}` needs a macro's name", &self.symbols[directive])),
         }
     }
 
-    fn renumber(&mut self, line: &[Token], whole: Token) -> Result<()> {
+    fn renumber(&mut self, line: &[PpToken], whole: PpToken) -> Result<()> {
         let Some(number) = line.first().and_then(|&number| self.symbols[number].parse::<u32>().ok()) else {
             return error(whole, "`#line` needs a line number");
         };
@@ -124,7 +124,7 @@ impl Preprocessor {
     }
 
     /// Whether the group after `directive` is to be read.
-    fn holds(&mut self, directive: Token, line: &[Token]) -> Result<bool> {
+    fn holds(&mut self, directive: PpToken, line: &[PpToken]) -> Result<bool> {
         match &self.symbols[directive] {
             "else" => Ok(true),
             "ifdef" | "elifdef" => Ok(self.is_defined(self.macro_name(directive, line)?)),
@@ -138,10 +138,10 @@ impl Preprocessor {
         }
     }
 
-    fn next_in_condition(&mut self) -> Result<Token> {
+    fn next_in_condition(&mut self) -> Result<PpToken> {
         let token = self.next()?;
         self.work.add(self.symbols[token].len(), token)?;
-        if token.kind != Kind::Name {
+        if token.kind != PpTokenKind::Name {
             return Ok(token);
         }
         if &self.symbols[token] != "defined" {
@@ -149,15 +149,17 @@ impl Preprocessor {
             return Ok(token);
         }
         let first = self.next_unexpanded()?;
-        let name = if first.kind == Kind::Open { self.next_unexpanded()? } else { first };
-        if name.kind != Kind::Name || (first.kind == Kind::Open && self.next_unexpanded()?.kind != Kind::Close) {
+        let name = if first.kind == PpTokenKind::Open { self.next_unexpanded()? } else { first };
+        if name.kind != PpTokenKind::Name
+            || (first.kind == PpTokenKind::Open && self.next_unexpanded()?.kind != PpTokenKind::Close)
+        {
             return error(token, "`defined` needs a macro's name, alone or in brackets");
         }
         let value = if self.is_defined(name) { "1" } else { "0" };
-        Ok(self.token(Kind::Number, value, token))
+        Ok(self.token(PpTokenKind::Number, value, token))
     }
 
-    fn start_alternative(&mut self, directive: Token) -> Result<()> {
+    fn start_alternative(&mut self, directive: PpToken) -> Result<()> {
         let is_else = &self.symbols[directive] == "else";
         let problem = match self.frame().conditionals.last_mut() {
             None => "without `#if`",
@@ -171,7 +173,7 @@ impl Preprocessor {
     }
 
     /// Skips to the open conditional's `#endif` or, if `wants_one`, to its first group that holds.
-    fn skip_groups(&mut self, from: Token, wants_one: bool) -> Result<()> {
+    fn skip_groups(&mut self, from: PpToken, wants_one: bool) -> Result<()> {
         let mut last = from;
         let mut depth = 0_usize;
         while self.frame().lexer.skip_to_directive()? {

@@ -6,23 +6,23 @@
 use super::definition::Macro;
 use super::error::{Result, descend, error};
 use super::state::{Meaning, Preprocessor};
-use super::token::{Gap, Kind, Paint, Token};
+use super::token::{Paint, PpToken, PpTokenKind, Spacing};
 use crate::source::map::Origin;
 
 impl Preprocessor {
     /// The next token, with directives obeyed but macros left alone.
-    pub fn next_unexpanded(&mut self) -> Result<Token> {
+    pub fn next_unexpanded(&mut self) -> Result<PpToken> {
         loop {
             let mut token = match self.pending.pop() {
                 Some(token) => token,
                 None => self.next_in_file()?,
             };
             match token.kind {
-                Kind::EndOfMacro => {
+                PpTokenKind::EndOfMacro => {
                     self.name(token.symbol).is_expanding = false;
                     continue;
                 }
-                Kind::Name if self.name(token.symbol).is_expanding => token.paint = Paint::Hidden,
+                PpTokenKind::Name if self.name(token.symbol).is_expanding => token.paint = Paint::Hidden,
                 _ => {}
             }
             return Ok(token);
@@ -30,9 +30,9 @@ impl Preprocessor {
     }
 
     /// The next token that is not a macro's call.
-    pub fn next(&mut self) -> Result<Token> {
+    pub fn next(&mut self) -> Result<PpToken> {
         // A replacement takes over the gap before the macro's name; an empty one leaves it to what follows.
-        let mut gap = Gap::None;
+        let mut gap = Spacing::None;
         loop {
             if self.pending.is_empty() {
                 self.work.start_use();
@@ -40,14 +40,14 @@ impl Preprocessor {
             let mut token = self.next_unexpanded()?;
             gap = gap.max(token.gap);
             token.gap = gap;
-            if token.kind != Kind::Name || token.paint == Paint::Hidden {
+            if token.kind != PpTokenKind::Name || token.paint == Paint::Hidden {
                 return Ok(token);
             }
             let definition = match self.name(token.symbol).meaning.clone() {
                 Meaning::Unknown | Meaning::Undefined => return Ok(token),
                 Meaning::BuiltIn(value) => return self.nested(token, |this| value(this, token)),
                 Meaning::Predefined(_) if !self.expands_predefined => {
-                    return Ok(Token { paint: Paint::Deferred, ..token });
+                    return Ok(PpToken { paint: Paint::Deferred, ..token });
                 }
                 Meaning::Macro(definition) | Meaning::Predefined(definition) => definition,
             };
@@ -59,28 +59,28 @@ impl Preprocessor {
     }
 
     /// Expands `tokens` as if nothing came after them.
-    pub fn expand(&mut self, tokens: &[Token]) -> Result<Vec<Token>> {
+    pub fn expand(&mut self, tokens: &[PpToken]) -> Result<Vec<PpToken>> {
         self.expand_with(tokens, Preprocessor::next)
     }
 
     /// The same, with `next` to read each token of the result.
-    pub fn expand_with(&mut self, tokens: &[Token], next: fn(&mut Self) -> Result<Token>) -> Result<Vec<Token>> {
+    pub fn expand_with(&mut self, tokens: &[PpToken], next: fn(&mut Self) -> Result<PpToken>) -> Result<Vec<PpToken>> {
         let Some(&first) = tokens.first() else { return Ok(Vec::new()) };
         self.work.add(tokens.len(), first)?;
-        self.pending.push(Token { origin: first.origin, ..Token::default() });
+        self.pending.push(PpToken { origin: first.origin, ..PpToken::default() });
         self.pending.extend(tokens.iter().rev());
         self.nested(first, |this| {
             let mut expanded = Vec::with_capacity(tokens.len());
             loop {
                 match next(this)? {
-                    Token { kind: Kind::End, .. } => return Ok(expanded),
+                    PpToken { kind: PpTokenKind::End, .. } => return Ok(expanded),
                     token => expanded.push(token),
                 }
             }
         })
     }
 
-    fn nested<T>(&mut self, at: Token, level: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn nested<T>(&mut self, at: PpToken, level: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.depth += 1;
         let result = descend(self.depth, at, "macro calls are nested too deep", || level(self));
         self.depth -= 1;
@@ -88,16 +88,16 @@ impl Preprocessor {
     }
 
     fn is_at_open_bracket(&mut self) -> Result<bool> {
-        while let Some(mark) = self.pending.pop_if(|token| token.kind == Kind::EndOfMacro) {
+        while let Some(mark) = self.pending.pop_if(|token| token.kind == PpTokenKind::EndOfMacro) {
             self.name(mark.symbol).is_expanding = false;
         }
         match self.pending.last() {
-            Some(token) => Ok(token.kind == Kind::Open),
+            Some(token) => Ok(token.kind == PpTokenKind::Open),
             None => self.frame().lexer.is_at_open_bracket(),
         }
     }
 
-    fn replace(&mut self, name: Token, definition: &Macro) -> Result<()> {
+    fn replace(&mut self, name: PpToken, definition: &Macro) -> Result<()> {
         let (arguments, last) = match definition.parameters {
             Some(count) => self.arguments(name, count, definition.is_variadic)?,
             None => (Vec::new(), name),
@@ -108,17 +108,22 @@ impl Preprocessor {
             end: end.max(last.origin.end),
             macro_name: if macro_name == 0 { end - start } else { macro_name },
         };
-        let replacement = self.substitute(definition, &arguments, Token { origin, ..name })?;
+        let replacement = self.substitute(definition, &arguments, PpToken { origin, ..name })?;
         self.name(name.symbol).is_expanding = true;
-        self.pending.push(Token { kind: Kind::EndOfMacro, ..name });
+        self.pending.push(PpToken { kind: PpTokenKind::EndOfMacro, ..name });
         self.pending.extend(replacement.iter().rev());
         Ok(())
     }
 
     /// Reads `(...)` after `name`, and returns the arguments and the closing bracket. Variable arguments are one,
     /// which is missing if they were left out.
-    pub fn arguments(&mut self, name: Token, count: usize, is_variadic: bool) -> Result<(Vec<Vec<Token>>, Token)> {
-        if self.next_unexpanded()?.kind != Kind::Open {
+    pub fn arguments(
+        &mut self,
+        name: PpToken,
+        count: usize,
+        is_variadic: bool,
+    ) -> Result<(Vec<Vec<PpToken>>, PpToken)> {
+        if self.next_unexpanded()?.kind != PpTokenKind::Open {
             return error(name, format!("expected `(` after `{}`", &self.symbols[name]));
         }
         let (mut arguments, mut current, mut depth) = (Vec::with_capacity(count), Vec::new(), 0);
@@ -126,17 +131,17 @@ impl Preprocessor {
             let token = self.next_unexpanded()?;
             self.work.add(1, name)?;
             match token.kind {
-                Kind::End => return error(name, format!("this call of `{}` has no `)`", &self.symbols[name])),
-                Kind::Close if depth == 0 => break token,
-                Kind::Comma if depth == 0 && !(is_variadic && arguments.len() + 1 == count) => {
+                PpTokenKind::End => return error(name, format!("this call of `{}` has no `)`", &self.symbols[name])),
+                PpTokenKind::Close if depth == 0 => break token,
+                PpTokenKind::Comma if depth == 0 && !(is_variadic && arguments.len() + 1 == count) => {
                     arguments.push(std::mem::take(&mut current));
                     continue;
                 }
-                Kind::Open => depth += 1,
-                Kind::Close => depth -= 1,
+                PpTokenKind::Open => depth += 1,
+                PpTokenKind::Close => depth -= 1,
                 _ => {}
             }
-            current.push(Token { gap: token.gap.min(Gap::Space), ..token });
+            current.push(PpToken { gap: token.gap.min(Spacing::Space), ..token });
         };
         let needed = count - usize::from(is_variadic);
         if needed > 0 || !arguments.is_empty() || !current.is_empty() {

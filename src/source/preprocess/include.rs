@@ -6,17 +6,17 @@ use std::rc::Rc;
 use super::error::{Result, error, past_limit};
 use super::lexer::{Lexer, Spliced};
 use super::state::{Frame, Preprocessor};
-use super::token::{Kind, Token};
+use super::token::{PpToken, PpTokenKind};
 use crate::os;
 use crate::source::file::read_file;
 use crate::source::limits::MAX_BYTES;
 use crate::source::map::Origin;
 
 /// As in clang.
-const MOST_DEPTH: usize = 200;
-const MOST_INCLUDES: usize = 20_000;
+const MAX_DEPTH: usize = 200;
+const MAX_INCLUDES: usize = 20_000;
 
-pub(super) struct Header {
+pub(super) struct HeaderName {
     name: String,
     is_quoted: bool,
 }
@@ -45,7 +45,7 @@ impl Preprocessor {
         }
     }
 
-    pub fn include(&mut self, directive: Token, line: &[Token], whole: Token) -> Result<()> {
+    pub fn include(&mut self, directive: PpToken, line: &[PpToken], whole: PpToken) -> Result<()> {
         let header = self.header(line, whole)?;
         let Some((path, next_folder)) = self.find(&header, &self.symbols[directive] == "include_next") else {
             return error(whole, format!("cannot find `{}`", header.name));
@@ -55,15 +55,15 @@ impl Preprocessor {
             return error(whole, format!("{} is not a regular file", path.display()));
         };
         self.includes.count += 1;
-        if self.includes.count > MOST_INCLUDES {
-            return past_limit(whole, "files are included too often", format_args!("{MOST_INCLUDES} times"));
+        if self.includes.count > MAX_INCLUDES {
+            return past_limit(whole, "files are included too often", format_args!("{MAX_INCLUDES} times"));
         }
         self.flatten(Some(whole.origin));
         if self.includes.once.contains(&identity) {
             return Ok(());
         }
-        if self.frames.len() > MOST_DEPTH {
-            return past_limit(whole, "includes are nested too deep", format_args!("{MOST_DEPTH} levels"));
+        if self.frames.len() > MAX_DEPTH {
+            return past_limit(whole, "includes are nested too deep", format_args!("{MAX_DEPTH} levels"));
         }
         let file = match self.includes.read.get(&identity) {
             Some(file) => file.clone(),
@@ -83,20 +83,20 @@ impl Preprocessor {
     }
 
     /// `"name"`, `<name>`, or macros that give one of them.
-    pub fn header(&mut self, tokens: &[Token], at: Token) -> Result<Header> {
-        let is_literal = tokens.first().is_some_and(|first| first.kind != Kind::Name);
+    pub fn header(&mut self, tokens: &[PpToken], at: PpToken) -> Result<HeaderName> {
+        let is_literal = tokens.first().is_some_and(|first| first.kind != PpTokenKind::Name);
         let tokens = if is_literal { tokens.to_vec() } else { self.expand(tokens)? };
         let text = self.spell(&tokens)?;
         let between = |open, close| Some(text.strip_prefix(open)?.split_once(close)?.0);
         match between('"', '"').or(between('<', '>')).filter(|name| !name.is_empty()) {
             // A source from Windows may part its folders with backslashes.
-            Some(name) => Ok(Header { name: name.replace('\\', "/"), is_quoted: text.starts_with('"') }),
+            Some(name) => Ok(HeaderName { name: name.replace('\\', "/"), is_quoted: text.starts_with('"') }),
             None => error(at, "expected a file's name, as \"name\" or <name>"),
         }
     }
 
     /// Its path, and where in the search path to go on from it.
-    pub fn find(&self, header: &Header, is_next: bool) -> Option<(PathBuf, usize)> {
+    pub fn find(&self, header: &HeaderName, is_next: bool) -> Option<(PathBuf, usize)> {
         let frame = self.frames.last()?;
         let beside = frame.path.as_deref().filter(|_| header.is_quoted && !is_next).map(os::folder_of);
         let searched = self.includes.search_path.iter().map(PathBuf::as_path).zip(1..);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::error::{Result, error};
-use super::token::{Gap, Kind, Symbols, Token};
+use super::token::{PpToken, PpTokenKind, Spacing, Symbols};
 use crate::source::map::{Origin, Position};
 use crate::source::pasted::{is_blank, is_in_name};
 
@@ -40,14 +40,14 @@ pub(super) struct Lexer {
     /// The entry of `shifts` for the last position that was asked for.
     shift: usize,
     /// What has been skipped since the last token.
-    gap: Gap,
+    gap: Spacing,
     /// Lines of code that a `//` comment took in because it ended in a backslash.
     pub swallowed: Vec<Origin>,
 }
 
 impl Lexer {
     pub fn new(file: Rc<Spliced>) -> Lexer {
-        Lexer { file, at: 0, shift: 0, gap: Gap::Line, swallowed: Vec::new() }
+        Lexer { file, at: 0, shift: 0, gap: Spacing::Line, swallowed: Vec::new() }
     }
 
     /// Offsets must be asked for in order.
@@ -59,13 +59,13 @@ impl Lexer {
     }
 
     /// Moves to the next token, and returns what stands before it.
-    fn skip_blanks(&mut self) -> Result<Gap> {
+    fn skip_blanks(&mut self) -> Result<Spacing> {
         loop {
             let rest = &self.file.text[self.at..];
             self.at += match rest.as_bytes() {
                 [b' ', ..] => 1,
                 [b'\n', ..] => {
-                    self.gap = Gap::Line;
+                    self.gap = Spacing::Line;
                     1
                 }
                 [b'/', b'/', ..] => {
@@ -78,17 +78,17 @@ impl Lexer {
                     None => {
                         let start = self.position(self.at);
                         let origin = Origin::written(start, start + 2);
-                        return error(Token { origin, ..Token::default() }, "this comment never ends");
+                        return error(PpToken { origin, ..PpToken::default() }, "this comment never ends");
                     }
                 },
                 [b'!'..=b'~', ..] => return Ok(self.gap),
                 _ => match rest.chars().next() {
                     Some(character) if is_blank(character) => character.len_utf8(),
                     Some(_) => return Ok(self.gap),
-                    None => return Ok(Gap::Line),
+                    None => return Ok(Spacing::Line),
                 },
             };
-            self.gap = self.gap.max(Gap::Space);
+            self.gap = self.gap.max(Spacing::Space);
         }
     }
 
@@ -112,7 +112,7 @@ impl Lexer {
     }
 
     pub fn is_at_line_end(&mut self) -> Result<bool> {
-        Ok(self.skip_blanks()? == Gap::Line)
+        Ok(self.skip_blanks()? == Spacing::Line)
     }
 
     pub fn is_at_open_bracket(&mut self) -> Result<bool> {
@@ -120,17 +120,18 @@ impl Lexer {
         Ok(self.file.text[self.at..].starts_with('('))
     }
 
-    pub fn next(&mut self, symbols: &mut Symbols) -> Result<Token> {
+    pub fn next(&mut self, symbols: &mut Symbols) -> Result<PpToken> {
         let gap = self.skip_blanks()?;
         let (start, (kind, length)) = (self.at, scan(&self.file.text[self.at..]));
-        if kind == Kind::End {
-            return Ok(Token::default());
+        if kind == PpTokenKind::End {
+            return Ok(PpToken::default());
         }
-        (self.at, self.gap) = (start + length, Gap::None);
+        (self.at, self.gap) = (start + length, Spacing::None);
         let origin = Origin::written(self.position(start), self.position(self.at - 1) + 1);
         let spelling = &self.file.text[start..self.at];
-        let symbol = symbols.intern(&if kind == Kind::Name { without_escapes(spelling) } else { spelling.into() });
-        Ok(Token { kind, symbol, gap, origin, ..Token::default() })
+        let symbol =
+            symbols.intern(&if kind == PpTokenKind::Name { without_escapes(spelling) } else { spelling.into() });
+        Ok(PpToken { kind, symbol, gap, origin, ..PpToken::default() })
     }
 
     /// Moves to the start of the next line that holds a token.
@@ -145,42 +146,42 @@ impl Lexer {
     pub fn skip_to_directive(&mut self) -> Result<bool> {
         loop {
             match (self.skip_blanks()?, self.skip_token()) {
-                (_, Kind::End) => return Ok(false),
-                (Gap::Line, Kind::Hash) => return Ok(true),
+                (_, PpTokenKind::End) => return Ok(false),
+                (Spacing::Line, PpTokenKind::Hash) => return Ok(true),
                 _ => {}
             }
         }
     }
 
-    fn skip_token(&mut self) -> Kind {
+    fn skip_token(&mut self) -> PpTokenKind {
         let (kind, length) = scan(&self.file.text[self.at..]);
-        (self.at, self.gap) = (self.at + length, Gap::None);
+        (self.at, self.gap) = (self.at + length, Spacing::None);
         kind
     }
 }
 
 /// The kind and length of the token that `text` starts with.
-pub(super) fn scan(text: &str) -> (Kind, usize) {
+pub(super) fn scan(text: &str) -> (PpTokenKind, usize) {
     match text.as_bytes() {
-        [] => (Kind::End, 0),
-        [b'(', ..] => (Kind::Open, 1),
-        [b')', ..] => (Kind::Close, 1),
-        [b',', ..] => (Kind::Comma, 1),
-        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_length(text)),
+        [] => (PpTokenKind::End, 0),
+        [b'(', ..] => (PpTokenKind::Open, 1),
+        [b')', ..] => (PpTokenKind::Close, 1),
+        [b',', ..] => (PpTokenKind::Comma, 1),
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (PpTokenKind::Number, number_length(text)),
         [b'"' | b'\'', ..] => quoted(text, 0),
         [b'L', b'"' | b'\'', ..] => quoted(text, 1),
-        [b'%', b':', b'%', b':', ..] => (Kind::HashHash, 4),
-        [b'#', b'#', ..] => (Kind::HashHash, 2),
-        [b'%', b':', ..] => (Kind::Hash, 2),
-        [b'#', ..] => (Kind::Hash, 1),
-        [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] | [b'.', b'.', b'.', ..] => (Kind::Other, 3),
+        [b'%', b':', b'%', b':', ..] => (PpTokenKind::HashHash, 4),
+        [b'#', b'#', ..] => (PpTokenKind::HashHash, 2),
+        [b'%', b':', ..] => (PpTokenKind::Hash, 2),
+        [b'#', ..] => (PpTokenKind::Hash, 1),
+        [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] | [b'.', b'.', b'.', ..] => (PpTokenKind::Other, 3),
         [b'<' | b'>' | b'=' | b'!' | b'+' | b'-' | b'*' | b'/' | b'%' | b'&' | b'|' | b'^', b'=', ..]
         | [b'-' | b':' | b'%', b'>', ..]
-        | [b'<', b':' | b'%', ..] => (Kind::Other, 2),
-        [first @ (b'+' | b'-' | b'<' | b'>' | b'&' | b'|'), second, ..] if first == second => (Kind::Other, 2),
+        | [b'<', b':' | b'%', ..] => (PpTokenKind::Other, 2),
+        [first @ (b'+' | b'-' | b'<' | b'>' | b'&' | b'|'), second, ..] if first == second => (PpTokenKind::Other, 2),
         _ => match name_length(text) {
-            0 => (Kind::Other, text.chars().next().map_or(0, char::len_utf8)),
-            length => (Kind::Name, length),
+            0 => (PpTokenKind::Other, text.chars().next().map_or(0, char::len_utf8)),
+            length => (PpTokenKind::Name, length),
         },
     }
 }
@@ -234,14 +235,14 @@ fn number_length(text: &str) -> usize {
 }
 
 /// A quote that is not closed takes the rest of its line, as in clang: it is common in `#error` and in `#if 0`.
-fn quoted(text: &str, prefix: usize) -> (Kind, usize) {
+fn quoted(text: &str, prefix: usize) -> (PpTokenKind, usize) {
     let (bytes, mut at) = (text.as_bytes(), prefix + 1);
     loop {
         match bytes[at..] {
-            [] | [b'\n', ..] => return (Kind::Other, at),
+            [] | [b'\n', ..] => return (PpTokenKind::Other, at),
             [b'\\', next, ..] if next != b'\n' => at += 2,
-            [b'"', ..] if bytes[prefix] == b'"' => return (Kind::String, at + 1),
-            [b'\'', ..] if bytes[prefix] == b'\'' => return (Kind::Character, at + 1),
+            [b'"', ..] if bytes[prefix] == b'"' => return (PpTokenKind::String, at + 1),
+            [b'\'', ..] if bytes[prefix] == b'\'' => return (PpTokenKind::Character, at + 1),
             _ => at += 1,
         }
     }

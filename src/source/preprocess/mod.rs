@@ -23,10 +23,10 @@ use std::path::PathBuf;
 use anyhow::{anyhow, bail};
 
 use self::defaults::Defaults;
-use self::output::Output;
+use self::output::OutputText;
 use self::state::Preprocessor;
-use self::token::Kind;
-use super::file::{SourceFile, Text};
+use self::token::PpTokenKind;
+use super::file::{MappedText, SourceFile};
 use super::limits;
 use super::options::Options;
 use super::pasted;
@@ -44,7 +44,7 @@ pub(crate) fn preprocess(
     options: &Options,
     ask: Option<Ask>,
     included: &mut Vec<PathBuf>,
-) -> anyhow::Result<(Text, Vec<String>)> {
+) -> anyhow::Result<(MappedText, Vec<String>)> {
     let (mut asked, mut macros) = (BTreeSet::new(), Macros::new());
     // What the driver defines decides which lines are read, and those may test more names.
     loop {
@@ -66,8 +66,8 @@ pub(crate) fn preprocess(
 fn conclude(
     file: &SourceFile,
     Preprocessor { files, warnings, includes, .. }: Preprocessor,
-    output: error::Result<Output>,
-) -> anyhow::Result<(Text, Vec<String>)> {
+    output: error::Result<OutputText>,
+) -> anyhow::Result<(MappedText, Vec<String>)> {
     let show = |origin, message: &str| snippet(message, &files.locate(origin, origin));
     let output = output.map_err(|error| {
         let advice =
@@ -84,7 +84,7 @@ fn conclude(
 }
 
 impl Preprocessor {
-    fn run(&mut self, file: &SourceFile, options: &Options, driver: Option<&Macros>) -> error::Result<Output> {
+    fn run(&mut self, file: &SourceFile, options: &Options, driver: Option<&Macros>) -> error::Result<OutputText> {
         let main = self.load(&file.name(), &file.text);
         self.define_built_ins();
         if let Some(macros) = driver {
@@ -107,10 +107,10 @@ impl Preprocessor {
             )?;
         }
         self.enter(main, file.path.clone(), 0);
-        let (mut output, pragma_operator) = (Output::default(), self.symbols.intern("_Pragma"));
+        let (mut output, pragma_operator) = (OutputText::default(), self.symbols.intern("_Pragma"));
         loop {
             let token = match self.next()? {
-                token if token.kind == Kind::End => {
+                token if token.kind == PpTokenKind::End => {
                     self.flatten(None);
                     return Ok(output);
                 }

@@ -1,25 +1,25 @@
 //! Writing tokens as text, and noting where each came from.
 
 use super::error::{Result, past_limit};
-use super::token::{Gap, Kind, Token};
-use crate::source::file::Text;
+use super::token::{PpToken, PpTokenKind, Spacing};
+use crate::source::file::MappedText;
 use crate::source::limits::{MAX_BYTES, max_tokens};
-use crate::source::map::{Files, LineMap, Position, Run};
+use crate::source::map::{LineMap, Position, SourceFiles, TextRun};
 
 /// What follows a wider gap starts a new run of the map.
 const WIDEST_COPIED_GAP: usize = 80;
 
 #[derive(Default)]
-pub(super) struct Output {
+pub(super) struct OutputText {
     source: String,
-    runs: Vec<Run>,
+    runs: Vec<TextRun>,
     lines: Vec<Position>,
     follows_pragma: bool,
     tokens: usize,
 }
 
-impl Output {
-    pub fn write(&mut self, token: Token, spelling: &str, files: &Files) -> Result<()> {
+impl OutputText {
+    pub fn write(&mut self, token: PpToken, spelling: &str, files: &SourceFiles) -> Result<()> {
         let spelling = match spelling {
             "<:" => "[",
             ":>" => "]",
@@ -27,11 +27,11 @@ impl Output {
             "%>" => "}",
             other => other,
         };
-        let (origin, is_pragma) = (token.origin, token.kind == Kind::Pragma);
+        let (origin, is_pragma) = (token.origin, token.kind == PpTokenKind::Pragma);
         let is_verbatim = origin.macro_name == 0
             && (origin.end - origin.start) as usize == spelling.len()
             && files.text_from(origin.start).starts_with(spelling);
-        let starts_line = token.gap == Gap::Line || is_pragma || self.follows_pragma || self.lines.is_empty();
+        let starts_line = token.gap == Spacing::Line || is_pragma || self.follows_pragma || self.lines.is_empty();
         self.follows_pragma = is_pragma;
         if starts_line {
             self.source += if self.lines.is_empty() { "" } else { "\n" };
@@ -46,11 +46,11 @@ impl Output {
                 run.origin.end = origin.end;
             }
             (last, _) => {
-                if last.is_some() && (token.gap != Gap::None || could_join(&self.source, spelling)) {
+                if last.is_some() && (token.gap != Spacing::None || could_join(&self.source, spelling)) {
                     self.source.push(' ');
                 }
                 if last.is_none_or(|run| run.origin != origin || run.is_verbatim) {
-                    self.runs.push(Run { start: self.source.len() as u32, origin, is_verbatim });
+                    self.runs.push(TextRun { start: self.source.len() as u32, origin, is_verbatim });
                 }
             }
         }
@@ -66,14 +66,14 @@ impl Output {
         Ok(())
     }
 
-    pub fn finish(mut self, files: Files, with_headers: String) -> Text {
+    pub fn finish(mut self, files: SourceFiles, with_headers: String) -> MappedText {
         self.source += if self.lines.is_empty() { "" } else { "\n" };
-        Text { source: self.source, map: LineMap::new(files, self.runs, self.lines), with_headers }
+        MappedText { source: self.source, map: LineMap::new(files, self.runs, self.lines), with_headers }
     }
 }
 
 /// What the user wrote between a verbatim run and `next`, if it is only blanks, so that the run can go on.
-fn blanks_after<'a>(run: &Run, next: Position, files: &'a Files) -> Option<&'a str> {
+fn blanks_after<'a>(run: &TextRun, next: Position, files: &'a SourceFiles) -> Option<&'a str> {
     let width = Some(next.checked_sub(run.origin.end)? as usize).filter(|&width| width <= WIDEST_COPIED_GAP)?;
     let gap = files.text_from(run.origin.end).get(..width)?;
     (run.is_verbatim && gap.bytes().all(|byte| matches!(byte, b' ' | b'\t'))).then_some(gap)

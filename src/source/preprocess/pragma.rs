@@ -5,12 +5,12 @@ use std::rc::Rc;
 use super::error::{Result, error};
 use super::lexer::{Lexer, Spliced};
 use super::state::Preprocessor;
-use super::token::{Gap, Kind, Token};
+use super::token::{PpToken, PpTokenKind, Spacing};
 use crate::source::map::Origin;
 
 impl Preprocessor {
     /// `line` is what follows `#pragma`. Returns the token for it, if it stays.
-    pub fn pragma(&mut self, line: &[Token], whole: Token) -> Result<Option<Token>> {
+    pub fn pragma(&mut self, line: &[PpToken], whole: PpToken) -> Result<Option<PpToken>> {
         let word = |index: usize| line.get(index).map_or("", |&token| &self.symbols[token]);
         // Compilers replace macros in the operands of these, and will not have the definitions.
         let fixed = match (word(0), word(1)) {
@@ -29,12 +29,13 @@ impl Preprocessor {
         };
         let tokens = [&line[..fixed], &self.expand(&line[fixed..])?].concat();
         // The tokens of a replacement may touch without being one.
-        let apart = |token: Token| if token.origin.macro_name > 0 { Token { gap: Gap::Space, ..token } } else { token };
+        let apart =
+            |token: PpToken| if token.origin.macro_name > 0 { PpToken { gap: Spacing::Space, ..token } } else { token };
         let text = self.spell(&tokens.into_iter().map(apart).collect::<Vec<_>>())?;
-        Ok(Some(self.token(Kind::Pragma, format!("#pragma {text}").trim_end(), whole)))
+        Ok(Some(self.token(PpTokenKind::Pragma, format!("#pragma {text}").trim_end(), whole)))
     }
 
-    fn push_or_pop(&mut self, is_push: bool, line: &[Token], whole: Token) -> Result<()> {
+    fn push_or_pop(&mut self, is_push: bool, line: &[PpToken], whole: PpToken) -> Result<()> {
         let Some(name) = line.get(2).and_then(|&name| self.string_value(name)) else {
             return error(whole, "this pragma needs a macro's name, as in (\"NAME\")");
         };
@@ -49,9 +50,10 @@ impl Preprocessor {
     }
 
     /// Reads `("...")` after `_Pragma`.
-    pub fn pragma_operator(&mut self, operator: Token) -> Result<Option<Token>> {
+    pub fn pragma_operator(&mut self, operator: PpToken) -> Result<Option<PpToken>> {
         let (open, string, close) = (self.next()?, self.next()?, self.next()?);
-        let Some(text) = self.string_value(string).filter(|_| open.kind == Kind::Open && close.kind == Kind::Close)
+        let Some(text) =
+            self.string_value(string).filter(|_| open.kind == PpTokenKind::Open && close.kind == PpTokenKind::Close)
         else {
             return error(operator, "`_Pragma` needs one string in brackets");
         };
@@ -59,14 +61,14 @@ impl Preprocessor {
         let (mut lexer, mut line) = (Lexer::new(Rc::new(Spliced::new(&text, 0))), Vec::new());
         loop {
             match lexer.next(&mut self.symbols).or_else(|problem| error(string, problem.message))? {
-                Token { kind: Kind::End, .. } => return self.pragma(&line, operator),
-                token => line.push(Token { origin: Origin { macro_name: 0, ..string.origin }, ..token }),
+                PpToken { kind: PpTokenKind::End, .. } => return self.pragma(&line, operator),
+                token => line.push(PpToken { origin: Origin { macro_name: 0, ..string.origin }, ..token }),
             }
         }
     }
 
     /// A string literal without its quotes, and with `\"` and `\\` undone (C99 6.10.9).
-    pub fn string_value(&self, token: Token) -> Option<String> {
+    pub fn string_value(&self, token: PpToken) -> Option<String> {
         let inside = self.symbols[token].trim_start_matches('L').strip_prefix('"')?.strip_suffix('"')?;
         Some(regex::regex!(r#"\\(["\\])"#).replace_all(inside, "$1").into_owned())
     }

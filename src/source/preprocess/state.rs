@@ -7,12 +7,12 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definition::Macro;
-use super::error::{Result, Work};
+use super::error::{ExpansionWork, Result};
 use super::lexer::{Lexer, Spliced};
-use super::token::{Gap, Kind, Symbol, Symbols, Token};
-use crate::source::map::{Files, Origin, Position};
+use super::token::{PpToken, PpTokenKind, Spacing, SpellingId, Symbols};
+use crate::source::map::{Origin, Position, SourceFiles};
 
-const MOST_WARNINGS: usize = 8;
+const MAX_WARNINGS: usize = 8;
 
 #[derive(Clone, Default)]
 pub(super) enum Meaning {
@@ -24,7 +24,7 @@ pub(super) enum Meaning {
     /// A macro of the device's, which conditions see but which stays a name in the text.
     Predefined(Rc<Macro>),
     /// One that the preprocessor works out, such as `__LINE__`.
-    BuiltIn(fn(&mut Preprocessor, Token) -> Result<Token>),
+    BuiltIn(fn(&mut Preprocessor, PpToken) -> Result<PpToken>),
 }
 
 #[derive(Clone, Default)]
@@ -48,7 +48,7 @@ pub(super) struct Frame {
 
 /// An `#if` whose `#endif` is still to come.
 pub(super) struct Conditional {
-    pub directive: Token,
+    pub directive: PpToken,
     pub has_else: bool,
 }
 
@@ -67,22 +67,22 @@ pub(super) struct Includes {
 
 pub(super) struct Preprocessor {
     pub symbols: Symbols,
-    pub files: Files,
+    pub files: SourceFiles,
     pub includes: Includes,
     /// The file that is being read comes last, after those that include it.
     pub frames: Vec<Frame>,
     /// Tokens to read before the file goes on, the next one last.
-    pub pending: Vec<Token>,
+    pub pending: Vec<PpToken>,
     /// By symbol.
     names: Vec<Name>,
     /// What `#pragma push_macro` saved.
-    pub pushed: FxHashMap<Symbol, Vec<Meaning>>,
+    pub pushed: FxHashMap<SpellingId, Vec<Meaning>>,
     /// How many arguments or directives are being expanded on their own, one inside the other.
     pub depth: usize,
     /// Predefined macros are replaced like any other, as they are in a condition.
     pub expands_predefined: bool,
     pub counter: usize,
-    pub work: Work,
+    pub work: ExpansionWork,
     /// The unknown names that conditions depended on.
     pub tested: BTreeSet<String>,
     pub warnings: Vec<(Origin, String)>,
@@ -92,7 +92,7 @@ impl Preprocessor {
     pub fn new(search_path: Vec<PathBuf>) -> Preprocessor {
         Preprocessor {
             symbols: Symbols::new(),
-            files: Files::default(),
+            files: SourceFiles::default(),
             includes: Includes { search_path, ..Includes::default() },
             frames: Vec::new(),
             pending: Vec::new(),
@@ -101,13 +101,13 @@ impl Preprocessor {
             depth: 0,
             expands_predefined: false,
             counter: 0,
-            work: Work::default(),
+            work: ExpansionWork::default(),
             tested: BTreeSet::new(),
             warnings: Vec::new(),
         }
     }
 
-    pub fn name(&mut self, symbol: Symbol) -> &mut Name {
+    pub fn name(&mut self, symbol: SpellingId) -> &mut Name {
         if symbol.index() >= self.names.len() {
             self.names.resize(symbol.index() + 1, Name::default());
         }
@@ -124,7 +124,7 @@ impl Preprocessor {
     }
 
     /// For a condition, which thereby depends on the name.
-    pub fn is_defined(&mut self, name: Token) -> bool {
+    pub fn is_defined(&mut self, name: PpToken) -> bool {
         match self.name(name.symbol).meaning {
             Meaning::Unknown => {
                 self.tested.insert(self.symbols[name].to_owned());
@@ -140,27 +140,27 @@ impl Preprocessor {
     }
 
     /// The file's next token, be it part of a directive or not.
-    pub fn lex(&mut self) -> Result<Token> {
-        self.frames.last_mut().map_or(Ok(Token::default()), |frame| frame.lexer.next(&mut self.symbols))
+    pub fn lex(&mut self) -> Result<PpToken> {
+        self.frames.last_mut().map_or(Ok(PpToken::default()), |frame| frame.lexer.next(&mut self.symbols))
     }
 
     /// A new token in the place of `at`.
-    pub fn token(&mut self, kind: Kind, spelling: &str, at: Token) -> Token {
-        Token { kind, symbol: self.symbols.intern(spelling), gap: at.gap, origin: at.origin, ..Token::default() }
+    pub fn token(&mut self, kind: PpTokenKind, spelling: &str, at: PpToken) -> PpToken {
+        PpToken { kind, symbol: self.symbols.intern(spelling), gap: at.gap, origin: at.origin, ..PpToken::default() }
     }
 
     /// The tokens as text, with a space for each gap between them.
-    pub fn spell(&mut self, tokens: &[Token]) -> Result<String> {
+    pub fn spell(&mut self, tokens: &[PpToken]) -> Result<String> {
         let mut text = String::new();
         for &token in tokens {
             self.work.add(self.symbols[token].len(), token)?;
-            text.extend([if token.gap == Gap::None || text.is_empty() { "" } else { " " }, &self.symbols[token]]);
+            text.extend([if token.gap == Spacing::None || text.is_empty() { "" } else { " " }, &self.symbols[token]]);
         }
         Ok(text)
     }
 
     pub fn warn(&mut self, origin: Origin, message: String) {
-        if self.warnings.len() < MOST_WARNINGS && self.warnings.iter().all(|warning| warning.0 != origin) {
+        if self.warnings.len() < MAX_WARNINGS && self.warnings.iter().all(|warning| warning.0 != origin) {
             self.warnings.push((origin, message));
         }
     }

@@ -2,48 +2,53 @@
 
 use std::borrow::Cow;
 
-use super::definition::{Item, Macro, Operand};
+use super::definition::{BodyItem, Macro, Operand};
 use super::error::{Result, error};
 use super::lexer::scan;
 use super::state::Preprocessor;
-use super::token::{Gap, Kind, Paint, Token};
+use super::token::{Paint, PpToken, PpTokenKind, Spacing};
 
-struct Call<'a> {
+struct MacroCall<'a> {
     /// The macro's name, with the origin that tokens of the body get.
-    site: Token,
-    arguments: &'a [Vec<Token>],
+    site: PpToken,
+    arguments: &'a [Vec<PpToken>],
     /// Each is expanded once at most, which `__COUNTER__` can tell.
-    expanded: Vec<Option<Vec<Token>>>,
+    expanded: Vec<Option<Vec<PpToken>>>,
     /// The index of the `...` parameter.
     variable: Option<usize>,
 }
 
-impl<'a> Call<'a> {
-    fn written(&self, parameter: usize) -> &'a [Token] {
+impl<'a> MacroCall<'a> {
+    fn written(&self, parameter: usize) -> &'a [PpToken] {
         self.arguments.get(parameter).map_or(&[], Vec::as_slice)
     }
 }
 
 impl Preprocessor {
-    pub fn substitute(&mut self, definition: &Macro, arguments: &[Vec<Token>], site: Token) -> Result<Vec<Token>> {
+    pub fn substitute(
+        &mut self,
+        definition: &Macro,
+        arguments: &[Vec<PpToken>],
+        site: PpToken,
+    ) -> Result<Vec<PpToken>> {
         let count = definition.parameters.unwrap_or(0);
         let variable = definition.is_variadic.then(|| count - 1);
         let mut tokens =
-            self.items(&definition.body, &mut Call { site, arguments, expanded: vec![None; count], variable })?;
+            self.items(&definition.body, &mut MacroCall { site, arguments, expanded: vec![None; count], variable })?;
         if let Some(first) = tokens.first_mut() {
-            first.gap = Gap::None;
+            first.gap = Spacing::None;
         }
         remove_placemarkers(&mut tokens);
         Ok(tokens)
     }
 
-    fn items(&mut self, items: &[Item], call: &mut Call) -> Result<Vec<Token>> {
-        let mut tokens: Vec<Token> = Vec::with_capacity(items.len());
+    fn items(&mut self, items: &[BodyItem], call: &mut MacroCall) -> Result<Vec<PpToken>> {
+        let mut tokens: Vec<PpToken> = Vec::with_capacity(items.len());
         for (index, item) in items.iter().enumerate() {
             let start = tokens.len();
             let is_operand = item.is_pasted || items.get(index + 1).is_some_and(|next| next.is_pasted);
             match &item.operand {
-                Operand::Token(token) => tokens.push(Token { origin: call.site.origin, ..*token }),
+                Operand::Token(token) => tokens.push(PpToken { origin: call.site.origin, ..*token }),
                 &Operand::Parameter(parameter) if is_operand || item.is_stringified => {
                     tokens.extend(&*self.with_values(call.written(parameter))?);
                 }
@@ -59,7 +64,7 @@ impl Preprocessor {
                 let string = self.stringify(tokens.split_off(start), call.site)?;
                 tokens.push(string);
             } else if tokens.len() == start {
-                tokens.push(Token { kind: Kind::Placemarker, ..Token::default() });
+                tokens.push(PpToken { kind: PpTokenKind::Placemarker, ..PpToken::default() });
             }
             tokens[start].gap = item.gap;
             if !item.is_pasted {
@@ -67,7 +72,9 @@ impl Preprocessor {
             }
             match item.operand {
                 // GNU's `, ## __VA_ARGS__` pastes nothing, and drops the comma if the arguments were left out.
-                Operand::Parameter(index) if Some(index) == call.variable && tokens[start - 1].kind == Kind::Comma => {
+                Operand::Parameter(index)
+                    if Some(index) == call.variable && tokens[start - 1].kind == PpTokenKind::Comma =>
+                {
                     if index == call.arguments.len() {
                         tokens.remove(start - 1);
                     }
@@ -81,7 +88,7 @@ impl Preprocessor {
         Ok(tokens)
     }
 
-    fn expanded<'c>(&mut self, parameter: usize, call: &'c mut Call) -> Result<&'c [Token]> {
+    fn expanded<'c>(&mut self, parameter: usize, call: &'c mut MacroCall) -> Result<&'c [PpToken]> {
         let written = call.written(parameter);
         Ok(match &mut call.expanded[parameter] {
             Some(tokens) => tokens,
@@ -90,7 +97,7 @@ impl Preprocessor {
     }
 
     /// `tokens`, with the values of the predefined macros that a compiler would have replaced by now.
-    fn with_values<'t>(&mut self, tokens: &'t [Token]) -> Result<Cow<'t, [Token]>> {
+    fn with_values<'t>(&mut self, tokens: &'t [PpToken]) -> Result<Cow<'t, [PpToken]>> {
         if tokens.iter().all(|token| token.paint != Paint::Deferred) {
             return Ok(tokens.into());
         }
@@ -103,26 +110,28 @@ impl Preprocessor {
         Ok(replaced.into())
     }
 
-    fn stringify(&mut self, mut tokens: Vec<Token>, site: Token) -> Result<Token> {
+    fn stringify(&mut self, mut tokens: Vec<PpToken>, site: PpToken) -> Result<PpToken> {
         remove_placemarkers(&mut tokens);
-        for token in tokens.iter_mut().filter(|token| matches!(token.kind, Kind::String | Kind::Character)) {
+        for token in
+            tokens.iter_mut().filter(|token| matches!(token.kind, PpTokenKind::String | PpTokenKind::Character))
+        {
             self.work.add(self.symbols[*token].len(), site)?;
             token.symbol = self.symbols.intern(&self.symbols[*token].replace('\\', r"\\").replace('"', r#"\""#));
         }
         let text = self.spell(&tokens)?;
-        Ok(self.token(Kind::String, &format!("\"{text}\""), site))
+        Ok(self.token(PpTokenKind::String, &format!("\"{text}\""), site))
     }
 
-    fn paste(&mut self, left: Token, right: Token, site: Token) -> Result<Token> {
+    fn paste(&mut self, left: PpToken, right: PpToken, site: PpToken) -> Result<PpToken> {
         match (left.kind, right.kind) {
-            (_, Kind::Placemarker) => return Ok(left),
-            (Kind::Placemarker, _) => return Ok(Token { gap: left.gap, ..right }),
+            (_, PpTokenKind::Placemarker) => return Ok(left),
+            (PpTokenKind::Placemarker, _) => return Ok(PpToken { gap: left.gap, ..right }),
             _ => {}
         }
         let text = [&self.symbols[left], &self.symbols[right]].concat();
         self.work.add(text.len(), site)?;
         match scan(&text) {
-            (kind, length) if length == text.len() => Ok(self.token(kind, &text, Token { gap: left.gap, ..site })),
+            (kind, length) if length == text.len() => Ok(self.token(kind, &text, PpToken { gap: left.gap, ..site })),
             _ => {
                 let (left, right) = (&self.symbols[left], &self.symbols[right]);
                 error(site, format!("pasting `{left}` and `{right}` does not give one token"))
@@ -132,11 +141,11 @@ impl Preprocessor {
 }
 
 /// Each leaves its gap to the token after it.
-fn remove_placemarkers(tokens: &mut Vec<Token>) {
-    let mut gap = Gap::None;
+fn remove_placemarkers(tokens: &mut Vec<PpToken>) {
+    let mut gap = Spacing::None;
     tokens.retain_mut(|token| {
         token.gap = token.gap.max(gap);
-        gap = if token.kind == Kind::Placemarker { token.gap } else { Gap::None };
-        token.kind != Kind::Placemarker
+        gap = if token.kind == PpTokenKind::Placemarker { token.gap } else { Spacing::None };
+        token.kind != PpTokenKind::Placemarker
     });
 }

@@ -14,12 +14,12 @@ fn file(text: &str) -> SourceFile {
     SourceFile { path: Some("k.cl".into()), text: text.into() }
 }
 
-fn with_options(text: &str, options: &str) -> anyhow::Result<(Text, Vec<String>)> {
+fn with_options(text: &str, options: &str) -> anyhow::Result<(MappedText, Vec<String>)> {
     preprocess(&file(text), &Options::parse(&BuildOptions::parse(options), Path::new(".")), None, &mut Vec::new())
 }
 
 /// Preprocesses the first of `files`, with the folders `a` and `b` to search.
-fn in_folder(files: &[(&str, &str)]) -> anyhow::Result<Text> {
+fn in_folder(files: &[(&str, &str)]) -> anyhow::Result<MappedText> {
     let folder = tempfile::tempdir()?;
     for (name, text) in files {
         let path = folder.path().join(name);
@@ -264,7 +264,7 @@ fn limits_on_includes() {
 }
 
 /// The line, the column, what is underlined, and the macro.
-fn located(text: &Text, part: &str) -> (usize, usize, String, Option<String>) {
+fn located(text: &MappedText, part: &str) -> (usize, usize, String, Option<String>) {
     let start = text.source.find(part).unwrap_or_else(|| panic!("no {part} in {}", text.source));
     let Location { line, column, text, range, expansion, .. } = text.map.locate(start..start + part.len());
     (line, column, text[range].to_owned(), expansion)

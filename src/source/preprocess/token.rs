@@ -8,9 +8,9 @@ use crate::source::map::Origin;
 
 /// An interned spelling.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Symbol(u32);
+pub(super) struct SpellingId(u32);
 
-impl Symbol {
+impl SpellingId {
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -18,7 +18,7 @@ impl Symbol {
 
 pub(super) struct Symbols {
     spellings: Vec<Rc<str>>,
-    known: FxHashMap<Rc<str>, Symbol>,
+    known: FxHashMap<Rc<str>, SpellingId>,
 }
 
 impl Symbols {
@@ -27,9 +27,9 @@ impl Symbols {
         Symbols { spellings: vec!["".into()], known: FxHashMap::default() }
     }
 
-    pub fn intern(&mut self, spelling: &str) -> Symbol {
+    pub fn intern(&mut self, spelling: &str) -> SpellingId {
         self.known.get(spelling).copied().unwrap_or_else(|| {
-            let (symbol, spelling) = (Symbol(self.spellings.len() as u32), Rc::<str>::from(spelling));
+            let (symbol, spelling) = (SpellingId(self.spellings.len() as u32), Rc::<str>::from(spelling));
             self.spellings.push(spelling.clone());
             self.known.insert(spelling, symbol);
             symbol
@@ -37,16 +37,16 @@ impl Symbols {
     }
 }
 
-impl std::ops::Index<Token> for Symbols {
+impl std::ops::Index<PpToken> for Symbols {
     type Output = str;
 
-    fn index(&self, token: Token) -> &str {
+    fn index(&self, token: PpToken) -> &str {
         &self.spellings[token.symbol.index()]
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum PpTokenKind {
     Name,
     Number,
     String,
@@ -71,7 +71,7 @@ pub(super) enum Kind {
 
 /// What stands before a token.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Gap {
+pub(super) enum Spacing {
     #[default]
     None,
     Space,
@@ -90,10 +90,10 @@ pub(super) enum Paint {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Token {
-    pub kind: Kind,
-    pub symbol: Symbol,
-    pub gap: Gap,
+pub(super) struct PpToken {
+    pub kind: PpTokenKind,
+    pub symbol: SpellingId,
+    pub gap: Spacing,
     pub paint: Paint,
     pub origin: Origin,
 }

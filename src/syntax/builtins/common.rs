@@ -1,7 +1,7 @@
 //! Common and geometric functions.
 
 use super::numeric::Geometric::{self, *};
-use super::numeric::{Allowed, Numeric, Reals, Ulps, epsilon, greatest, least_normal, of, real};
+use super::numeric::{Allowed, Numeric, Reals, Ulps, epsilon, greatest, min_normal, of, real};
 use super::{Row, Semantics, row};
 use crate::syntax::Scalar;
 
@@ -94,6 +94,6 @@ fn error_of_mix(a: Reals) -> f64 {
 
 /// The defining formula divides by the edges' distance, which may overflow or be flushed.
 fn error_of_smoothstep(a: Reals) -> f64 {
-    let is_tame = a.y - a.x > least_normal(a.scalar) / epsilon(a.scalar) && a.y - a.x < greatest(a.scalar) / 4.0;
+    let is_tame = a.y - a.x > min_normal(a.scalar) / epsilon(a.scalar) && a.y - a.x < greatest(a.scalar) / 4.0;
     if a.scalar == Scalar::Float && is_tame { 1e-5 } else { f64::INFINITY }
 }

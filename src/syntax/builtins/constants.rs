@@ -2,7 +2,7 @@
 
 use std::f64::consts;
 
-use super::numeric::{epsilon, format, greatest, least_normal};
+use super::numeric::{epsilon, format, greatest, min_normal};
 use crate::syntax::Scalar::{self, *};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -187,17 +187,17 @@ fn integer_limit(scalar: Scalar, limit: &str) -> Option<Constant> {
 }
 
 fn float_limit(scalar: Scalar, limit: &str) -> Option<Constant> {
-    let (precision, least_exponent, greatest_exponent) = format(scalar);
+    let (precision, min_exponent, greatest_exponent) = format(scalar);
     let value = match limit {
         "MAX" => return Some(float(scalar, greatest(scalar))),
-        "MIN" => return Some(float(scalar, least_normal(scalar))),
+        "MIN" => return Some(float(scalar, min_normal(scalar))),
         "EPSILON" => return Some(float(scalar, epsilon(scalar))),
         "RADIX" => 2,
         "MANT_DIG" => precision,
-        "MIN_EXP" => least_exponent + 1,
+        "MIN_EXP" => min_exponent + 1,
         "MAX_EXP" => greatest_exponent + 1,
         "DIG" => -epsilon(scalar).log10() as i32,
-        "MIN_10_EXP" => least_normal(scalar).log10() as i32,
+        "MIN_10_EXP" => min_normal(scalar).log10() as i32,
         "MAX_10_EXP" => greatest(scalar).log10() as i32,
         _ => return None,
     };

@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 use super::{Number, Scalar, Type};
 pub(crate) use constants::constant;
 use numeric::{Allowed, Numeric};
-pub(crate) use semantics::{AtomicOp, Collective, Fold, ImageQuery, Query, Rounding, Semantics};
+pub(crate) use semantics::{AtomicOp, Collective, Fold, ImageQuery, Rounding, Semantics, WorkItemQuery};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Overload {

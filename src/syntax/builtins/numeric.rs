@@ -40,15 +40,15 @@ pub(crate) enum Geometric {
 
 /// One lane of each argument, and the type of the first. Arguments that a function lacks are 1.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Arguments<T> {
+pub(crate) struct LaneArguments<T> {
     pub x: T,
     pub y: T,
     pub z: T,
     pub scalar: Scalar,
 }
 
-pub(crate) type Reals = Arguments<f64>;
-pub(crate) type Integers = Arguments<i128>;
+pub(crate) type Reals = LaneArguments<f64>;
+pub(crate) type Integers = LaneArguments<i128>;
 
 /// How far a result may be from the true one.
 #[derive(Clone, Copy, Debug)]
@@ -204,7 +204,7 @@ pub(crate) fn epsilon(scalar: Scalar) -> f64 {
 }
 
 #[inline]
-pub(crate) fn least_normal(scalar: Scalar) -> f64 {
+pub(crate) fn min_normal(scalar: Scalar) -> f64 {
     power_of_two(format(scalar).1)
 }
 
@@ -217,7 +217,7 @@ pub(crate) fn greatest(scalar: Scalar) -> f64 {
 #[inline]
 pub(crate) fn ulp(scalar: Scalar, value: f64) -> f64 {
     let binade = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
-    binade.max(least_normal(scalar)) * epsilon(scalar)
+    binade.max(min_normal(scalar)) * epsilon(scalar)
 }
 
 #[inline]

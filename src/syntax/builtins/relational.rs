@@ -1,7 +1,7 @@
 //! Relational functions, and those that pick lanes or bits.
 
 use super::math::order;
-use super::numeric::{Numeric, Real, least_normal, real};
+use super::numeric::{Numeric, Real, min_normal, real};
 use super::{Row, Semantics, row};
 
 const UNARY: &str = "floats xN: B(T)";
@@ -24,7 +24,7 @@ pub(super) static ROWS: &[Row] = &[
     row("isfinite", UNARY, test(&IS_FINITE)),
     row("isinf", UNARY, test(&IS_INFINITE)),
     row("isnan", UNARY, test(&IS_NAN)),
-    row("isnormal", UNARY, test(&real(|a| (a.x.is_finite() && a.x.abs() >= least_normal(a.scalar)).into()))),
+    row("isnormal", UNARY, test(&real(|a| (a.x.is_finite() && a.x.abs() >= min_normal(a.scalar)).into()))),
     row("signbit", UNARY, test(&real(|a| a.x.is_sign_negative().into()))),
     row("__builtin_isfinite", "floats: int(T)", test(&IS_FINITE)),
     row("__builtin_isinf", "floats: int(T)", test(&IS_INFINITE)),

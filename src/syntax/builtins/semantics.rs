@@ -12,7 +12,7 @@ pub(crate) enum Semantics {
         saturates: bool,
     },
     Reinterpret,
-    WorkItem(Query),
+    WorkItem(WorkItemQuery),
     Barrier,
     SubGroupBarrier,
     Fence {
@@ -68,7 +68,7 @@ pub(crate) enum Rounding {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Query {
+pub(crate) enum WorkItemQuery {
     WorkDim,
     GlobalSize,
     GlobalId,

@@ -2,8 +2,8 @@
 
 use super::Collective::{self, *};
 use super::Fold::*;
-use super::Query::*;
 use super::Semantics::{self, Barrier, SubGroupBarrier, WorkItem};
+use super::WorkItemQuery::*;
 use super::{Row, row};
 
 const fn work_group(operation: Collective) -> Semantics {

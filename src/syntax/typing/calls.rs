@@ -1,12 +1,12 @@
 //! Functions: their signatures, and the calls that must fit them.
 
-use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
-use crate::syntax::overloads::{Argument, Candidate, Mismatch, Signature, Target, choose};
+use crate::syntax::flaws::{CheckError, Checked, invalid, unsupported};
+use crate::syntax::overloads::{CallArgument, CallTarget, Mismatch, OverloadCandidate, Prototype, choose};
 use crate::syntax::resolve::Resolver;
 use crate::syntax::{Declared, Kind, Node, Role, SymbolKind, Type, builtins};
 
 /// Each call weighs every overload. The largest built-in family has a few hundred.
-const MOST_OVERLOADS: usize = 1024;
+const MAX_OVERLOADS: usize = 1024;
 
 impl<'a> Resolver<'a> {
     /// Adds a prototype or a definition to the function's overloads.
@@ -27,10 +27,10 @@ impl<'a> Resolver<'a> {
         let parameters = (definition.is_some() || listed().next().is_some())
             .then(|| types.filter(|ty| **ty != Type::Void).cloned().collect());
         let signature =
-            Signature { parameters, is_variadic: listed().any(|one| one.text() == "..."), result, definition };
+            Prototype { parameters, is_variadic: listed().any(|one| one.text() == "..."), result, definition };
         let function = &mut self.facts.symbols[index];
         function.is_overloaded |= declared.attribute("overloadable").is_some();
-        let is_same = |other: &Signature| {
+        let is_same = |other: &Prototype| {
             !function.is_overloaded || other.parameters.iter().flatten().eq(signature.parameters.iter().flatten())
         };
         match function.signatures.iter().position(is_same).map(|place| &mut function.signatures[place]) {
@@ -45,17 +45,17 @@ impl<'a> Resolver<'a> {
                 }
             }
             None => {
-                if function.signatures.len() < MOST_OVERLOADS {
+                if function.signatures.len() < MAX_OVERLOADS {
                     function.signatures.push(signature);
                 } else {
-                    self.report::<()>(name, unsupported(format!("a name may have at most {MOST_OVERLOADS} overloads")));
+                    self.report::<()>(name, unsupported(format!("a name may have at most {MAX_OVERLOADS} overloads")));
                 }
             }
         }
     }
 
     pub(super) fn call(&mut self, node: Node<'a>) -> Checked<Type> {
-        let callee = node.child(Role::Operand).ok_or(Problem::Consequence)?.without_parentheses();
+        let callee = node.child(Role::Operand).ok_or(CheckError::Consequence)?.without_parentheses();
         let symbol = self.facts.symbol_at(callee);
         let is_function = symbol.is_none_or(|index| self.facts.symbols[index].kind == SymbolKind::Function);
         if callee.kind() != Kind::Name || !is_function {
@@ -72,14 +72,14 @@ impl<'a> Resolver<'a> {
             Some(symbol) if !self.facts.symbols[symbol].is_overloaded => {
                 let checked = self.check_arguments(node, callee.text(), symbol);
                 self.report(node, checked);
-                Target::Own { symbol, signature: 0 }
+                CallTarget::Own { symbol, signature: 0 }
             }
             _ => self.overload(node, callee.text(), symbol)?,
         };
         let result = match target {
-            Target::Builtin(overload) => &overload.result,
-            Target::Own { symbol, signature } => {
-                &self.facts.symbols[symbol].signatures.get(signature).ok_or(Problem::Consequence)?.result
+            CallTarget::Builtin(overload) => &overload.result,
+            CallTarget::Own { symbol, signature } => {
+                &self.facts.symbols[symbol].signatures.get(signature).ok_or(CheckError::Consequence)?.result
             }
         };
         let result = result.clone();
@@ -88,7 +88,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn check_arguments(&mut self, call: Node<'a>, name: &str, function: usize) -> Checked<()> {
-        let signature = self.facts.symbols[function].signatures.first().ok_or(Problem::Consequence)?;
+        let signature = self.facts.symbols[function].signatures.first().ok_or(CheckError::Consequence)?;
         let Some(parameters) = &signature.parameters else { return Ok(()) };
         let (wanted, given) = (parameters.len(), call.arguments().count());
         if given < wanted || (given > wanted && !signature.is_variadic) {
@@ -104,22 +104,22 @@ impl<'a> Resolver<'a> {
     }
 
     /// Chooses among the program's overloads of a name and the built-in ones.
-    fn overload(&self, call: Node<'a>, name: &str, symbol: Option<usize>) -> Checked<Target> {
+    fn overload(&self, call: Node<'a>, name: &str, symbol: Option<usize>) -> Checked<CallTarget> {
         let own = symbol.into_iter().flat_map(|symbol| {
-            self.facts.symbols[symbol].signatures.iter().enumerate().map(move |(signature, one)| Candidate {
-                target: Target::Own { symbol, signature },
+            self.facts.symbols[symbol].signatures.iter().enumerate().map(move |(signature, one)| OverloadCandidate {
+                target: CallTarget::Own { symbol, signature },
                 parameters: one.parameters.as_deref().unwrap_or_default(),
                 is_variadic: one.is_variadic,
             })
         });
-        let candidates = own.chain(builtins::overloads(name).iter().map(Candidate::builtin));
+        let candidates = own.chain(builtins::overloads(name).iter().map(OverloadCandidate::builtin));
         if candidates.clone().next().is_none() {
             return unsupported(format!("the function `{name}` is not known"));
         }
-        let argument = |value| Argument { ty: self.facts.decayed_type(value), is_null: self.is_null(value) };
-        let arguments: Vec<Argument> = call.arguments().map(argument).collect();
+        let argument = |value| CallArgument { ty: self.facts.decayed_type(value), is_null: self.is_null(value) };
+        let arguments: Vec<CallArgument> = call.arguments().map(argument).collect();
         if !arguments.iter().all(|argument| argument.ty.is_known()) {
-            return Err(Problem::Consequence);
+            return Err(CheckError::Consequence);
         }
         choose(candidates, &arguments).or_else(|mismatch| {
             let types = arguments.iter().map(|argument| argument.ty.to_string()).collect::<Vec<_>>().join(", ");

@@ -2,7 +2,7 @@
 
 use super::operators::operation_type;
 use super::{DEEPEST_TYPE, Typed};
-use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
+use crate::syntax::flaws::{CheckError, Checked, invalid, unsupported};
 use crate::syntax::resolve::Resolver;
 use crate::syntax::{Kind, Node, Role, Scalar, SymbolKind, Type, builtins, literal};
 
@@ -70,14 +70,14 @@ impl<'a> Resolver<'a> {
     }
 
     fn answer(&mut self, node: Node<'a>) -> Checked<usize> {
-        let subject = node.children().next().ok_or(Problem::Consequence)?;
+        let subject = node.children().next().ok_or(CheckError::Consequence)?;
         let ty = self.known_type(subject)?.clone();
         let answer = match node.operator() {
             "sizeof" => self.facts.size_of(&ty),
             "vec_step" => Some(ty.number().map_or(1, |number| number.slots())),
             "__builtin_offsetof" => self.offset(subject, ty.clone())?,
             "__builtin_types_compatible_p" => {
-                let other = self.known_type(subject.next_sibling().ok_or(Problem::Consequence)?)?;
+                let other = self.known_type(subject.next_sibling().ok_or(CheckError::Consequence)?)?;
                 Some(usize::from(match (&ty, other) {
                     (Type::Array(a, None), Type::Array(b, _)) | (Type::Array(a, _), Type::Array(b, None)) => a == b,
                     _ => ty == *other,
@@ -88,7 +88,7 @@ impl<'a> Resolver<'a> {
         match answer {
             Some(answer) => Ok(answer),
             None if ty.is_known() => unsupported(format!("the layout of `{ty}` is not known")),
-            None => Err(Problem::Consequence),
+            None => Err(CheckError::Consequence),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Which values become which types, by a cast or without one.
 
 use super::Typed;
-use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
+use crate::syntax::flaws::{CheckError, Checked, invalid, unsupported};
 use crate::syntax::initialiser::is_string_for;
 use crate::syntax::resolve::Resolver;
 use crate::syntax::{Kind, Node, Role, Space, Type};
@@ -68,7 +68,7 @@ impl<'a> Resolver<'a> {
 
     /// A vector literal has one scalar for all its lanes, or parts that fill them exactly.
     pub(super) fn vector_literal(&mut self, node: Node<'a>) -> Checked<Typed> {
-        let vector = self.typed_child(node, Role::Type)?.1.vector().ok_or(Problem::Consequence)?;
+        let vector = self.typed_child(node, Role::Type)?.1.vector().ok_or(CheckError::Consequence)?;
         let lanes = node.arguments().try_fold(0, |lanes, part| {
             let ty = self.known_type(part)?;
             let wanted = vector.with_lanes(ty.number().map_or(1, |number| number.lanes));

@@ -2,8 +2,8 @@
 
 use super::{DEEPEST_TYPE, Typed};
 use crate::syntax::attributes::Attribute;
-use crate::syntax::declared::MOST_SPECIFIERS;
-use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
+use crate::syntax::declared::MAX_SPECIFIERS;
+use crate::syntax::flaws::{CheckError, Checked, invalid, unsupported};
 use crate::syntax::initialiser::Walk;
 use crate::syntax::resolve::{Namespace, Resolver};
 use crate::syntax::{Kind, Language, Node, Qualifiers, Role, Space, SymbolKind, Type};
@@ -19,7 +19,7 @@ impl<'a> Resolver<'a> {
         let (ty, qualifiers) = match node.kind() {
             Kind::Builtin => (Type::from_words(node.tokens()), qualified(UNQUALIFIED, node.tokens())),
             Kind::Typeof => {
-                let inner = node.children().next().ok_or(Problem::Consequence)?;
+                let inner = node.children().next().ok_or(CheckError::Consequence)?;
                 let mut qualifiers = self.facts.qualifiers[inner.id()].unwrap_or(UNQUALIFIED);
                 if inner.is_expression() {
                     qualifiers.alignment = None;
@@ -102,10 +102,10 @@ impl<'a> Resolver<'a> {
     }
 
     fn declared_type(&self, declaration: Node<'a>, declarator: Option<Node<'a>>) -> Checked<(Type, Qualifiers)> {
-        if declaration.specifiers().count() > MOST_SPECIFIERS {
-            return unsupported(format!("a declaration may have at most {MOST_SPECIFIERS} qualifiers and attributes"));
+        if declaration.specifiers().count() > MAX_SPECIFIERS {
+            return unsupported(format!("a declaration may have at most {MAX_SPECIFIERS} qualifiers and attributes"));
         }
-        let specifier = declaration.child(Role::Type).ok_or(Problem::Consequence)?;
+        let specifier = declaration.child(Role::Type).ok_or(CheckError::Consequence)?;
         let mut ty = self.facts.ty(specifier).clone();
         let mut qualifiers = self.facts.qualifiers[specifier.id()].unwrap_or(UNQUALIFIED);
         qualifiers = qualified(qualifiers, qualifier_words(declaration));
@@ -237,7 +237,7 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn compound_literal(&mut self, node: Node<'a>) -> Checked<Typed> {
         let (named, ty) = self.typed_child(node, Role::Type)?;
-        let ty = self.initialise(ty.clone(), node.child(Role::Value).ok_or(Problem::Consequence)?);
+        let ty = self.initialise(ty.clone(), node.child(Role::Value).ok_or(CheckError::Consequence)?);
         let mut qualifiers = self.facts.qualifiers[named.id()].unwrap_or(UNQUALIFIED);
         if qualifiers.space == Space::Generic {
             qualifiers.space = if self.around.function.is_some() { Space::Private } else { Space::Global };

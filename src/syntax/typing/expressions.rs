@@ -1,7 +1,7 @@
 //! The types of names, literals and the expressions that select from an object.
 
 use super::Typed;
-use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
+use crate::syntax::flaws::{CheckError, Checked, invalid, unsupported};
 use crate::syntax::resolve::Resolver;
 use crate::syntax::{
     Declared, Kind, Node, Number, Qualifiers, Role, Scalar, Space, SymbolKind, Type, builtins, literal,
@@ -13,7 +13,7 @@ impl<'a> Resolver<'a> {
             Kind::Name => self.name(node),
             Kind::Literal => literal_type(node),
             Kind::Parentheses => {
-                let inner = node.children().next().ok_or(Problem::Consequence)?;
+                let inner = node.children().next().ok_or(CheckError::Consequence)?;
                 Ok(Typed(self.facts.ty(inner).clone(), self.facts.qualifiers[inner.id()]))
             }
             Kind::StatementExpression => {
@@ -38,7 +38,7 @@ impl<'a> Resolver<'a> {
             Kind::Index => self.index(node),
             Kind::Member => self.member(node),
             Kind::Call => self.call(node).map(Typed::from),
-            _ => Err(Problem::Consequence),
+            _ => Err(CheckError::Consequence),
         }
     }
 
@@ -56,7 +56,7 @@ impl<'a> Resolver<'a> {
         }
         let (name, whole) = (node.text(), node.with_parentheses());
         if whole.role() == Role::Operand && whole.parent().kind() == Kind::Call {
-            return Err(Problem::Consequence);
+            return Err(CheckError::Consequence);
         }
         if let Some(constant) = builtins::constant(name) {
             return Ok(constant.scalar.into());
@@ -96,20 +96,20 @@ impl<'a> Resolver<'a> {
             ty if index.is_some_and(|index| *self.facts.ty(index) != Type::Unknown) => {
                 invalid(format!("`{ty}` cannot be indexed"))
             }
-            _ => Err(Problem::Consequence),
+            _ => Err(CheckError::Consequence),
         }
     }
 
     fn member(&mut self, node: Node<'a>) -> Checked<Typed> {
         let (base, ty) = self.typed_child(node, Role::Operand)?;
-        let name = node.child(Role::Member).ok_or(Problem::Consequence)?;
+        let name = node.child(Role::Member).ok_or(CheckError::Consequence)?;
         let (owner, outer) = match (node.operator(), self.facts.decayed_type(base)) {
             ("->", Type::Pointer(to, qualifiers)) => (Type::clone(&to), Some(qualifiers)),
             ("->", _) => return invalid(format!("`->` needs a pointer, not `{ty}`")),
             (_, ty) => (ty, self.facts.qualifiers[base.id()]),
         };
         match owner {
-            Type::Unknown => Err(Problem::Consequence),
+            Type::Unknown => Err(CheckError::Consequence),
             Type::Number(vector) if vector.is_vector() => {
                 let Some(lanes) = selected_lanes(vector, name.text()) else {
                     return invalid(format!("`{vector}` has no components `{}`", name.text()));

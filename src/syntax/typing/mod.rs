@@ -12,7 +12,7 @@ mod statements;
 #[cfg(test)]
 mod tests;
 
-use super::flaws::{Checked, Problem, unsupported};
+use super::flaws::{CheckError, Checked, unsupported};
 use super::resolve::Resolver;
 use super::{Kind, Node, Qualifiers, Role, Type};
 
@@ -68,12 +68,12 @@ impl<'a> Resolver<'a> {
     }
 
     fn known_type(&self, node: Node) -> Checked<&Type> {
-        Some(self.facts.ty(node)).filter(|ty| **ty != Type::Unknown).ok_or(Problem::Consequence)
+        Some(self.facts.ty(node)).filter(|ty| **ty != Type::Unknown).ok_or(CheckError::Consequence)
     }
 
     /// A child whose type is known.
     fn typed_child(&self, node: Node<'a>, role: Role) -> Checked<(Node<'a>, &Type)> {
-        let child = node.child(role).ok_or(Problem::Consequence)?;
+        let child = node.child(role).ok_or(CheckError::Consequence)?;
         Ok((child, self.known_type(child)?))
     }
 }

@@ -1,7 +1,7 @@
 //! The types of the operators, with OpenCL's rules for vectors.
 
 use super::Typed;
-use crate::syntax::flaws::{Checked, Problem, invalid};
+use crate::syntax::flaws::{CheckError, Checked, invalid};
 use crate::syntax::resolve::Resolver;
 use crate::syntax::{Kind, Node, Number, Qualifiers, Role, Scalar, Space, Type};
 
@@ -39,7 +39,7 @@ impl<'a> Resolver<'a> {
 
     /// An assignment or a step has its target's type, whatever is wrong with it.
     pub(super) fn store(&mut self, node: Node<'a>) -> Checked<Typed> {
-        let target = node.target().ok_or(Problem::Consequence)?;
+        let target = node.target().ok_or(CheckError::Consequence)?;
         let ty = self.known_type(target)?.clone();
         let checked = self.check_store(node, target, &ty);
         self.report(node, checked);
@@ -56,7 +56,7 @@ impl<'a> Resolver<'a> {
         match node.operator() {
             "++" | "--" if ty.number().is_some() || ty.is_pointer() => Ok(()),
             operator @ ("++" | "--") => invalid(format!("`{operator}` does not work on `{ty}`")),
-            "=" => self.check_conversion(node.child(Role::Right).ok_or(Problem::Consequence)?, ty),
+            "=" => self.check_conversion(node.child(Role::Right).ok_or(CheckError::Consequence)?, ty),
             operator => match self.binary(node, operator.trim_end_matches('='))? {
                 result if result.vector() != ty.vector() => invalid(format!("`{result}` does not convert to `{ty}`")),
                 _ => Ok(()),
@@ -92,7 +92,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub(super) fn conditional(&self, node: Node<'a>) -> Checked<Type> {
-        let condition = node.child(Role::Condition).ok_or(Problem::Consequence)?;
+        let condition = node.child(Role::Condition).ok_or(CheckError::Consequence)?;
         let (then, otherwise) = (node.child(Role::Then).unwrap_or(condition), self.typed_child(node, Role::Else)?.0);
         self.known_type(then)?;
         let (a, b) = (self.facts.decayed_type(then), self.facts.decayed_type(otherwise));

@@ -2,7 +2,7 @@
 
 use super::DEEPEST_TYPE;
 use crate::syntax::attributes::Attribute;
-use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
+use crate::syntax::flaws::{CheckError, Checked, invalid, unsupported};
 use crate::syntax::layout::RecordEntry;
 use crate::syntax::resolve::Resolver;
 use crate::syntax::{Kind, Member, Node, Qualifiers, Record, Role, Scalar, Type};
@@ -80,12 +80,12 @@ impl<'a> Resolver<'a> {
         let size = if let Type::Array(_, None) = ty { Some(0) } else { self.facts.size_of(ty) };
         match (size.zip(self.facts.align_of(ty)), under_arrays(ty)) {
             (Some(measures), _) => Ok(measures),
-            (_, Type::Unknown) => Err(Problem::Consequence),
+            (_, Type::Unknown) => Err(CheckError::Consequence),
             (_, Type::Record(tag)) if self.facts.symbols[*tag].definition.is_none() => {
                 invalid("this struct or union is not defined")
             }
             (_, Type::Record(tag)) if self.facts.records.get(tag).is_some_and(|inner| !inner.has_layout) => {
-                Err(Problem::Consequence)
+                Err(CheckError::Consequence)
             }
             _ => unsupported("the size of this member is not known"),
         }
@@ -95,8 +95,8 @@ impl<'a> Resolver<'a> {
         let given = node.child(Role::Value);
         let value = given.map_or(self.next_enumerator, |given| self.facts.value(given));
         self.next_enumerator = value.map(|value| value + 1);
-        let name = node.child(Role::Declarator).ok_or(Problem::Consequence)?;
-        let index = self.facts.symbol_at(name).ok_or(Problem::Consequence)?;
+        let name = node.child(Role::Declarator).ok_or(CheckError::Consequence)?;
+        let index = self.facts.symbol_at(name).ok_or(CheckError::Consequence)?;
         let fits = |scalar: &Scalar| value.is_none_or(|value| scalar.wrap(value) == value);
         let own = given.and_then(|given| self.facts.ty(given).scalar());
         let scalar = [Scalar::Int].into_iter().chain(own).chain([Scalar::Long]).find(fits).unwrap_or(Scalar::Ulong);

@@ -1,6 +1,6 @@
 //! What a statement needs of its expressions and of the statements around it.
 
-use crate::syntax::flaws::{Checked, Problem, invalid, unsupported};
+use crate::syntax::flaws::{CheckError, Checked, invalid, unsupported};
 use crate::syntax::resolve::Resolver;
 use crate::syntax::{Kind, Node, Role, Type};
 
@@ -47,7 +47,7 @@ impl<'a> Resolver<'a> {
         if let Some(bound) = node.children().find(|bound| self.facts.value(*bound).is_none()) {
             return self.known_type(bound).and(unsupported("this label is not known to be a constant"));
         }
-        let value = node.child(Role::Value).map(|value| self.facts.value(value).ok_or(Problem::Consequence));
+        let value = node.child(Role::Value).map(|value| self.facts.value(value).ok_or(CheckError::Consequence));
         if self.cases.insert((switch, value.transpose()?)) {
             Ok(())
         } else {

@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Warning, Warnings, constant, grow_stack, of_evaluation, overflows, parameters_of};
-use crate::syntax::{Access, Kind, Node, Role, Space, Symbol, Type};
+use crate::syntax::{Kind, Node, Role, Space, Symbol, Type, VariableUse};
 
 /// What holds on the paths to one place, with a bit for each of `Flow::tracked`.
 #[derive(Clone, Copy, Default)]
@@ -210,15 +210,15 @@ impl<'a> Flow<'a, '_> {
         let bit = 1 << self.tracked.iter().rposition(|tracked| *tracked == variable)?;
         let change = name.place().parent();
         let reads = match name.access() {
-            Access::Read => !change.is(Kind::Cast, "(") || *change.ty() != Type::Void,
-            Access::Write => !change.is(Kind::Assign, "="),
-            Access::Address => false,
+            VariableUse::Read => !change.is(Kind::Cast, "(") || *change.ty() != Type::Void,
+            VariableUse::Write => !change.is(Kind::Assign, "="),
+            VariableUse::Address => false,
         };
         if reads && self.here.unset_on_some & bit != 0 {
             self.found.push((Warning::SometimesUninitialized, name));
             self.found.extend((self.here.set_on_some & bit == 0).then_some((Warning::Uninitialized, name)));
         }
-        if name.access() != Access::Read && is_lent_as_const(change) != Some(true) {
+        if name.access() != VariableUse::Read && is_lent_as_const(change) != Some(true) {
             self.set(bit);
         }
         Some(())

@@ -5,7 +5,7 @@ mod sequencing;
 #[cfg(test)]
 mod tests;
 
-use super::{Access, Callee, Kind, Node, Program, Role, Space, Type};
+use super::{Callee, Kind, Node, Program, Role, Space, Type, VariableUse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Warning {
@@ -130,7 +130,7 @@ fn is_stack_address(value: Node) -> bool {
     while let Some(value) = pending.pop().map(Node::without_parentheses) {
         if value.kind() == Kind::Conditional {
             pending.extend(value.children().filter(|arm| arm.role() != Role::Condition));
-        } else if let Some(name) = value.base().filter(|name| name.access() == Access::Address)
+        } else if let Some(name) = value.base().filter(|name| name.access() == VariableUse::Address)
             && name.symbol().is_some_and(|own| own.is_variable() && own.qualifiers().space == Space::Private)
         {
             return true;

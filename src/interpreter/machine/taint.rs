@@ -1,7 +1,7 @@
 //! Branches and addresses that rest on a marked value, and what that does to all that follows.
 
-use super::access::Target;
-use super::memory::{PRIVATE, Placed};
+use super::access::AccessTarget;
+use super::memory::{PRIVATE, PlacedObject};
 use super::{Machine, Result};
 use crate::interpreter::code::{Op, RegionId};
 use crate::interpreter::finding::{Finding, FindingKind};
@@ -15,14 +15,14 @@ pub(in crate::interpreter) struct Steering {
     pub by_device: Option<Mark>,
     pub by_evaluation_order: Option<Mark>,
     pub by_atomics: Option<Mark>,
-    /// How many branches were in doubt.
+    /// How many branches were tainted.
     pub branches: u64,
 }
 
-/// Which of the branches that are in doubt a run forces the other way. None makes a loop endless by itself.
+/// Which of the branches that are tainted a run forces the other way. None makes a loop endless by itself.
 #[derive(Clone, Copy)]
 pub(in crate::interpreter) enum Detours {
-    /// Those that no other doubt leads to.
+    /// Those that no other taint leads to.
     Outermost,
     /// All that close no loop, or a half of those.
     All,
@@ -55,7 +55,7 @@ impl Machine<'_> {
 
     /// The branch at `pc` might have gone the other way, until its paths meet again. Says whether to force it.
     #[cold]
-    pub(super) fn doubt_branch(&mut self, mark: Mark, pc: usize) -> Result<bool> {
+    pub(super) fn taint_branch(&mut self, mark: Mark, pc: usize) -> Result<bool> {
         if mark.is_exact() {
             return Ok(false);
         }
@@ -64,8 +64,8 @@ impl Machine<'_> {
         while !self.code.regions[region as usize].joins {
             region = self.code.regions[region as usize].parent;
         }
-        let is_outermost = self.item.doubt.is_exact();
-        self.doubt_until(region, mark);
+        let is_outermost = self.item.taint.is_exact();
+        self.taint_until(region, mark);
         self.steering.branches += 1;
         let closes_loop = matches!(self.code.instructions[pc].op, Op::Branch { target, .. } if target as usize <= pc);
         Ok(self.plan.detours.is_some_and(|detours| match detours {
@@ -76,31 +76,31 @@ impl Machine<'_> {
     }
 
     /// Region 0 lasts as long as the work-item.
-    pub(super) fn doubt_until(&mut self, region: RegionId, mark: Mark) {
-        let doubts = &mut self.item.doubts;
-        match doubts.iter_mut().rfind(|(open, _)| *open == region) {
+    pub(super) fn taint_until(&mut self, region: RegionId, mark: Mark) {
+        let taints = &mut self.item.taints;
+        match taints.iter_mut().rfind(|(open, _)| *open == region) {
             Some((_, known)) => *known = mark.max(*known),
-            None => doubts.insert(if region == 0 { 0 } else { doubts.len() }, (region, mark)),
+            None => taints.insert(if region == 0 { 0 } else { taints.len() }, (region, mark)),
         }
-        self.item.doubt = self.item.doubt.max(mark);
+        self.item.taint = self.item.taint.max(mark);
     }
 
     /// Whatever either path may have assigned is now marked.
     #[cold]
     pub(super) fn join(&mut self, region: RegionId, registers: &mut [Slot]) -> Result<()> {
-        let Some((_, mark)) = self.item.doubts.pop_if(|(open, _)| *open == region) else { return Ok(()) };
+        let Some((_, mark)) = self.item.taints.pop_if(|(open, _)| *open == region) else { return Ok(()) };
         let assigned = &self.code.assigned[self.code.regions[region as usize].assigned.clone()];
         for &register in assigned {
             let slot = &mut registers[register as usize];
             *slot = Slot::derived(slot.bits, slot.mark.max(mark));
         }
-        self.item.doubt = self.item.doubts.iter().map(|(_, mark)| *mark).max().unwrap_or_default();
+        self.item.taint = self.item.taints.iter().map(|(_, mark)| *mark).max().unwrap_or_default();
         self.charge(assigned.len() as u64)
     }
 
-    /// A store whose address is in doubt may have gone anywhere in its object.
+    /// A store whose address is tainted may have gone anywhere in its object.
     #[cold]
-    fn scatter(&mut self, target: Target) {
+    fn scatter(&mut self, target: AccessTarget) {
         let source = self.plan.program.node(target.mark.site().0 as usize);
         let is_of_groups = source.builtin().is_some_and(|name| name.starts_with("get_") || name.contains("group"));
         // Further runs tell more of these: the places that an atomic counter hands out are the same in each.
@@ -110,7 +110,7 @@ impl Machine<'_> {
             Some(Cause::EvaluationOrder) => return,
             _ => {}
         }
-        let Placed { start, size, .. } = self.memory.objects[target.object as usize];
+        let PlacedObject { start, size, .. } = self.memory.objects[target.object as usize];
         let (whole, storage) = (start as usize..(start + size) as usize, self.storage_mut(target.block));
         // Looking at every byte would cost each such store the size of the object.
         if ![whole.start, target.at, whole.end - 1].into_iter().all(|at| storage.is_tainted(at)) {
@@ -120,23 +120,23 @@ impl Machine<'_> {
     }
 
     /// A value as it is to be stored, given that the store might have gone elsewhere or not happened.
-    pub(super) fn in_doubt(&mut self, target: Target, value: Slot, is_float: bool) -> Slot {
-        let doubt = target.mark.max(self.item.doubt);
+    pub(super) fn tainted(&mut self, target: AccessTarget, value: Slot, is_float: bool) -> Slot {
+        let taint = target.mark.max(self.item.taint);
         if !target.mark.is_exact() {
             self.scatter(target);
         }
         let by_atomics = |mark: Mark| mark.cause() == Some(Cause::AtomicOrder);
-        if target.block != PRIVATE && by_atomics(value.mark.max(doubt)) {
+        if target.block != PRIVATE && by_atomics(value.mark.max(taint)) {
             // Values are only permuted if each is exact, or is the one integer that its item drew.
             let is_placed = value.mark.is_exact()
                 || (by_atomics(value.mark)
                     && !is_float
                     && self.item.draws == 1
                     && value.bits as u32 == self.item.drawn as u32);
-            let is_only_doubt = self.item.doubts.iter().all(|(_, mark)| by_atomics(*mark));
-            self.memory.blocks[target.block as usize].is_entangled |= !(is_placed && is_only_doubt);
+            let is_only_taint = self.item.taints.iter().all(|(_, mark)| by_atomics(*mark));
+            self.memory.blocks[target.block as usize].is_entangled |= !(is_placed && is_only_taint);
         }
-        if doubt.is_exact() { value } else { Slot::derived(value.bits, value.mark.max(doubt)) }
+        if taint.is_exact() { value } else { Slot::derived(value.bits, value.mark.max(taint)) }
     }
 }
 

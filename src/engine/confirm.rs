@@ -4,12 +4,12 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::trial::Trials;
-use super::{Confirmed, Judge, Symptom};
+use super::{BaselineWarning, Confirmed, Judge};
 use crate::case::{Case, Size};
 use crate::problem::Problem;
 
 /// What became of the best cases since the last confirmation.
-pub(super) struct Check<J: Judge> {
+pub(super) struct ConfirmationResult<J: Judge> {
     /// The last of them that holds.
     pub held: Option<Confirmed<J::Baseline>>,
     /// If the best case holds, and is the search's last.
@@ -21,7 +21,7 @@ pub(super) struct Check<J: Judge> {
     pub time: Duration,
 }
 
-impl<J: Judge> Check<J> {
+impl<J: Judge> ConfirmationResult<J> {
     /// `earlier` are the best cases between `last` and `best`. Most of the work was done before a false success.
     pub fn of(
         trials: &Trials<J>,
@@ -29,7 +29,7 @@ impl<J: Judge> Check<J> {
         earlier: &[Case],
         best: &Case,
         is_last: bool,
-    ) -> Result<Check<J>, Problem> {
+    ) -> Result<ConfirmationResult<J>, Problem> {
         let with = |case: &Case, baseline| Confirmed { case: case.clone(), baseline };
         let confirm = |baseline: &J::Baseline, case: &Case| {
             Ok(trials.confirm(baseline, case)?.accepted().map(|own| with(case, own)))
@@ -47,7 +47,7 @@ impl<J: Judge> Check<J> {
             true => trials.confirm_by(best, conclude)?.accepted().map(|own| with(best, own)),
             false => confirm(&last.baseline, best)?,
         };
-        let mut check = Check {
+        let mut check = ConfirmationResult {
             refuted: held.is_none().then(|| best.size()),
             held,
             last_runs: last_runs.into_inner().flatten(),
@@ -61,11 +61,11 @@ impl<J: Judge> Check<J> {
         if check.held.is_some() {
             return Ok(check);
         }
-        check.recalibrated = trials.judge().recalibrate(last, Symptom::FalseSuccess)?;
+        check.recalibrated = trials.judge().recalibrate(last, BaselineWarning::FalseSuccess)?;
         if let Some(baseline) = &check.recalibrated {
             trials.forget();
             if let held @ Some(_) = confirm(baseline, best)? {
-                return Ok(Check { held, refuted: None, ..check });
+                return Ok(ConfirmationResult { held, refuted: None, ..check });
             }
         }
         let mut open = earlier;

@@ -1,8 +1,8 @@
 //! The order in which groups and work-items run, and their meeting at barriers.
 
 use super::execute::Pause;
-use super::memory::{MOST_STATE_BYTES, too_large};
-use super::{Halt, Item, Machine, Result};
+use super::memory::{MAX_STATE_BYTES, too_large};
+use super::{Halt, Machine, Result, WorkItem};
 use crate::interpreter::context::Misuse;
 use crate::interpreter::finding::Finding;
 use crate::interpreter::pointer::LAST_LIFE;
@@ -11,37 +11,37 @@ use crate::interpreter::value::{Mark, Slot};
 use crate::syntax::builtins::Semantics;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::interpreter) enum Schedule {
+pub(in crate::interpreter) enum Interleaving {
     Forward,
     Backward,
     /// Strides through groups and items, and switches item at every atomic.
     Interleaved,
 }
 
-impl Schedule {
+impl Interleaving {
     /// Which of `count` things runs in this turn.
     pub(super) fn nth(self, turn: usize, count: usize) -> usize {
         /// A prime above any count, so that its multiples visit each once.
         const STRIDE: u128 = 4_294_967_311;
         match self {
-            Schedule::Forward => turn,
-            Schedule::Backward => count - 1 - turn,
-            Schedule::Interleaved => ((turn as u128 * STRIDE + count as u128 / 2) % count as u128) as usize,
+            Interleaving::Forward => turn,
+            Interleaving::Backward => count - 1 - turn,
+            Interleaving::Interleaved => ((turn as u128 * STRIDE + count as u128 / 2) % count as u128) as usize,
         }
     }
 
     /// An item gives way after this many atomics, so that one that spins on another lets it run.
     pub(super) fn atomics_per_turn(self) -> u32 {
-        if self == Schedule::Interleaved { 1 } else { 64 }
+        if self == Interleaving::Interleaved { 1 } else { 64 }
     }
 }
 
 /// A work-item that is not running. It has state only from its first turn to its last.
 pub(super) enum Seat<'a> {
     Unstarted,
-    Ready(Box<Item<'a>>),
+    Ready(Box<WorkItem<'a>>),
     /// At the call with this index.
-    Waiting(Box<Item<'a>>, u32),
+    Waiting(Box<WorkItem<'a>>, u32),
     Finished,
 }
 
@@ -81,24 +81,29 @@ impl<'a> Machine<'a> {
     }
 
     /// `paused` is how many others hold state.
-    fn new_item(&mut self, index: usize, paused: usize) -> Result<Box<Item<'a>>> {
+    fn new_item(&mut self, index: usize, paused: usize) -> Result<Box<WorkItem<'a>>> {
         let mut item = match self.spare.pop() {
             Some(item) => item,
             None => {
                 let bytes = 12 * self.code.private_bytes as usize + (size_of::<Slot>() + 8) * self.registers.len();
-                if bytes.saturating_mul(paused + 1) > MOST_STATE_BYTES {
-                    return Err(too_large("the private memory of a work-group", MOST_STATE_BYTES).into());
+                if bytes.saturating_mul(paused + 1) > MAX_STATE_BYTES {
+                    return Err(too_large("the private memory of a work-group", MAX_STATE_BYTES).into());
                 }
                 self.steps += bytes as u64 / 256;
                 // Lives differ between items, so that one's pointer is not taken for another's.
                 let life = (paused % usize::from(LAST_LIFE) * 61 % usize::from(LAST_LIFE)) as u16 + 1;
                 let (registers, private) = (self.registers.clone(), Storage::zeroed(self.code.private_bytes as usize));
-                Box::new(Item { registers, private, lives: vec![life; self.code.objects.len()], ..Item::default() })
+                Box::new(WorkItem {
+                    registers,
+                    private,
+                    lives: vec![life; self.code.objects.len()],
+                    ..WorkItem::default()
+                })
             }
         };
-        (item.index, item.pc, item.doubt, item.atomics, item.draws) =
+        (item.index, item.pc, item.taint, item.atomics, item.draws) =
             (index as u32, self.code.entry as usize, Mark::EXACT, 0, 0);
-        item.doubts.clear();
+        item.taints.clear();
         Ok(item)
     }
 
@@ -143,7 +148,7 @@ impl<'a> Machine<'a> {
     #[inline(always)]
     pub(super) fn as_item<T>(
         &mut self,
-        item: &mut Box<Item<'a>>,
+        item: &mut Box<WorkItem<'a>>,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         std::mem::swap(&mut self.item, item);
