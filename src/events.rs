@@ -62,7 +62,8 @@ impl std::fmt::Display for Event<'_> {
 
 pub(crate) fn timed<T>(reporter: &dyn Reporter, name: &str, stage: impl FnOnce() -> T) -> T {
     reporter.status(&|| format!("stage {name}"));
-    let (started, result) = (Instant::now(), stage());
+    let started = Instant::now();
+    let result = stage();
     reporter.log(&Event::Stage { name, seconds: started.elapsed().as_secs_f64() });
     result
 }

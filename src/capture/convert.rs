@@ -67,8 +67,8 @@ impl Parsed {
         let joined = Joined::of(&program);
         let header_folder = os::private_folder()?;
         os::fill(header_folder.path(), &headers(&program))?;
-        let (file, mut options) =
-            (SourceFile { path: Some("kernel.cl".into()), text: joined.source.clone() }, joined.options.clone());
+        let file = SourceFile { path: Some("kernel.cl".into()), text: joined.source.clone() };
+        let mut options = joined.options.clone();
         file.check_limits()?;
         options.includes.insert(0, header_folder.path().into());
         let side = regex::regex!(r"#\s*(if|include)").is_match(&file.text).then(side).flatten();

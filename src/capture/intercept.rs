@@ -30,7 +30,9 @@ pub(crate) fn import(
             dump.display()
         );
     }
-    let (mut folders, mut cases, mut notes) = (Folders::new(out, connections), Vec::new(), BTreeSet::new());
+    let mut folders = Folders::new(out, connections);
+    let mut cases = Vec::new();
+    let mut notes = BTreeSet::new();
     for folder in &launches {
         anyhow::ensure!(!os::interrupted(), Problem::Interrupted);
         let mut convert = || {
@@ -135,7 +137,8 @@ impl Dumped<'_> {
                 .map(|bytes| WireArgument::Size { bytes })
                 .or(value.map(|bytes| WireArgument::Value { bytes })));
         };
-        let (mut content, offset) = (read(&path)?, self.number(&format!("SVM_Arg_Offset_{index}.txt"))?.unwrap_or(0));
+        let mut content = read(&path)?;
+        let offset = self.number(&format!("SVM_Arg_Offset_{index}.txt"))?.unwrap_or(0);
         anyhow::ensure!(offset <= content.len(), "it points past the end of its allocation");
         content.drain(..offset);
         if offset > 0 {
@@ -154,7 +157,8 @@ impl Dumped<'_> {
                 .is_some_and(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next() == Some(&index.to_string()))
         };
         places.into_iter().find_map(|(place, prefix)| {
-            let (prefix, mut files) = (prefix?, fs::read_dir(place).ok()?.filter_map(Result::ok));
+            let prefix = prefix?;
+            let mut files = fs::read_dir(place).ok()?.filter_map(Result::ok);
             files
                 .find(|file| file.file_name().to_str().is_some_and(|name| name.starts_with(&prefix) && is_this(name)))
                 .map(|file| file.path())

@@ -68,10 +68,15 @@ pub(crate) fn capture(
     connections: &Connections,
     reporter: &dyn Reporter,
 ) -> anyhow::Result<Captured> {
-    let (kept, bytes, omissions, notes) = Default::default();
     let recorder = Recorder {
         filter,
-        state: Mutex::new(RecorderState { folders: Folders::new(out, connections), kept, bytes, omissions, notes }),
+        state: Mutex::new(RecorderState {
+            folders: Folders::new(out, connections),
+            kept: Default::default(),
+            bytes: Default::default(),
+            omissions: Default::default(),
+            notes: Default::default(),
+        }),
     };
     let ended = application.run(&recorder, &os::CtrlC::take_over(std::time::Duration::MAX), reporter)?;
     let RecorderState { kept, omissions, notes, .. } = recorder.state.into_inner().unwrap();
@@ -90,8 +95,8 @@ impl Recorder<'_> {
     fn record(&self, state: &mut RecorderState, mut step: Step) -> anyhow::Result<()> {
         let (parsed, case) = state.folders.convert(&mut step)?;
         let StepPosition { kernel, ordinal, .. } = step.position().cloned().unwrap_or_default();
-        let (index, kept) =
-            (ordinal.saturating_sub(self.filter.skip + 1), state.kept.entry(kernel.clone()).or_default());
+        let index = ordinal.saturating_sub(self.filter.skip + 1);
+        let kept = state.kept.entry(kernel.clone()).or_default();
         let digest = (parsed.digest, case.launch_digest());
         kept.repeats = if kept.digests.contains(&digest) { kept.repeats + 1 } else { 0 };
         let mentions = |name: &String| case.source().contains(name);
@@ -134,7 +139,8 @@ impl Observer for Recorder<'_> {
         if ordinal <= skip || *per_kernel == 0 || !(kernels.is_empty() || kernels.contains(kernel)) {
             return DataWanted::Nothing;
         }
-        let (index, state) = (ordinal - skip - 1, &mut *self.state.lock().unwrap());
+        let index = ordinal - skip - 1;
+        let state = &mut *self.state.lock().unwrap();
         let kept = state.kept.entry(kernel.clone()).or_default();
         let has_room = (kept.cases.len() as u64) < *per_kernel && kept.repeats < MAX_REPEATS;
         if has_room || index.is_multiple_of(stride(index, *per_kernel)) {

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use super::wire::{Message, Wire, WireProgram, WireReply};
 use super::{Step, StepEnding, StepPosition};
 
+/// How soon a blocked read notices that the server has closed.
 const TICK: Duration = Duration::from_millis(100);
 const TIME_FOR_PASSWORD: Duration = Duration::from_secs(30);
 /// Past this many, a connection forgets its programs and asks for them again.
@@ -81,16 +82,15 @@ impl<'a> Server<'a> {
     pub fn new(observer: &'a dyn Observer) -> io::Result<Server<'a>> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
-        let (launches, connections, has_heard, is_stuck, is_closed) = Default::default();
         Ok(Server {
             listener,
             password: crate::os::secret(),
             observer,
-            launches,
-            connections,
-            has_heard,
-            is_stuck,
-            is_closed,
+            launches: Default::default(),
+            connections: Default::default(),
+            has_heard: Default::default(),
+            is_stuck: Default::default(),
+            is_closed: Default::default(),
         })
     }
 
@@ -197,7 +197,8 @@ impl<'a> Server<'a> {
         let position = {
             let (number, by_kernel) = &mut *self.launches.lock().unwrap();
             let ordinal = by_kernel.entry(kernel.clone()).or_default();
-            (*number, *ordinal) = (*number + 1, *ordinal + 1);
+            *number += 1;
+            *ordinal += 1;
             StepPosition { kernel, number: *number, ordinal: *ordinal }
         };
         let (wants_outputs, max_bytes) = match self.observer.wants(&position) {

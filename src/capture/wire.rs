@@ -171,7 +171,8 @@ impl Wire for Vec<u8> {
     }
 
     fn get(from: &mut dyn Read) -> io::Result<Vec<u8>> {
-        let (length, mut bytes) = (usize::get(from)?, Vec::new());
+        let length = usize::get(from)?;
+        let mut bytes = Vec::new();
         bytes.try_reserve_exact(length)?;
         let is_whole = from.take(length as u64).read_to_end(&mut bytes)? == length;
         if is_whole { Ok(bytes) } else { Err(io::ErrorKind::UnexpectedEof.into()) }

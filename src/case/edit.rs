@@ -185,7 +185,8 @@ impl Patch {
     }
 
     fn splice(&self, source: &str) -> String {
-        let (mut out, mut done) = (String::with_capacity(source.len()), 0);
+        let mut out = String::with_capacity(source.len());
+        let mut done = 0;
         for splice in self.splices.values() {
             if let Some(text) = &splice.text {
                 out.extend([&source[done..splice.span.start], " ", text, " "]);
@@ -242,7 +243,9 @@ fn contend(old: &Change, new: &Change) -> bool {
 /// Drops stray commas and spare white space, and gives a label at the end of a block its statement.
 fn mend(source: &str) -> String {
     let mut tokens = token::tokens(source).peekable();
-    let (mut out, mut previous, mut end) = (String::with_capacity(source.len()), "", 0);
+    let mut out = String::with_capacity(source.len());
+    let mut previous = "";
+    let mut end = 0;
     while let Some(token) = tokens.next() {
         let gap = &source[std::mem::replace(&mut end, token.span().end)..token.start];
         let next = tokens.peek().map_or("", |next| next.text);

@@ -112,7 +112,8 @@ impl Case {
 
     /// Whether this case, edited from `earlier`, has no new flaw that is sure to stop it building.
     pub fn may_build_like(&self, earlier: &Case) -> bool {
-        let (now, then) = (self.program(), earlier.program());
+        let now = self.program();
+        let then = earlier.program();
         let strays = |program: &Program| {
             let is_jump = |node: &Node| matches!(node.kind(), Kind::Break | Kind::Continue | Kind::Case);
             program.nodes().filter(is_jump).filter(|jump| jump.jump_target().is_none()).count()

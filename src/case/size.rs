@@ -10,12 +10,17 @@ use crate::syntax::{Number, Scalar};
 /// Compared field by field, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Size {
+    /// First, because the source is what a maintainer reads. An edit may grow the launch to save a token.
     pub tokens: usize,
+    /// Before the spelling of the source, because a smaller launch makes every later run cheaper.
     launch: LaunchSize,
+    /// Lets `0x7ffe` become `0`, and `ulong4` become `int`, which saves no token.
     intricacy: usize,
+    /// Last, so that shorter names win only when all else is equal. White space does not count, so layout is free.
     bytes: usize,
 }
 
+/// What a reproducer's host code must spell out comes first, then what it costs to run, then the data's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct LaunchSize {
     options: usize,

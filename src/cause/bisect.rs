@@ -54,12 +54,14 @@ impl CauseSearch<'_> {
         let Some((limited, whole)) = self.find_route(side, route)? else {
             return none("this build of the driver offers no way to bisect its optimiser");
         };
-        let (count, purpose) = (passes(&whole).last().map_or(0, |(number, _)| number), limited.purpose());
+        let count = passes(&whole).last().map_or(0, |(number, _)| number);
+        let purpose = limited.purpose();
         if self.seen(&whole) != BisectStep::Fails {
             return none("the failure does not show while the optimiser is being bisected");
         }
         // A proof is kept, since the two that the search ends at need not be made again.
-        let (mut proofs, is_proof) = (HashMap::new(), purpose == Purpose::Proof);
+        let mut proofs = HashMap::new();
+        let is_proof = purpose == Purpose::Proof;
         let mut first_failing = |limits: &[u32]| {
             let outcomes = os::in_parallel(limits, limits.len(), |&limit| limited.run(self, limit, purpose, is_proof));
             let outcomes: Vec<Outcome> = outcomes.into_iter().collect::<Result<_, _>>()?;
@@ -80,7 +82,8 @@ impl CauseSearch<'_> {
                 false => none(&format!("it still shows without any of the {count} passes that can be switched off")),
             };
         }
-        let (mut below, mut at) = (if is_last_likely { count.saturating_sub(1) } else { 0 }, count);
+        let mut below = if is_last_likely { count.saturating_sub(1) } else { 0 };
+        let mut at = count;
         while at - below > 1 {
             if Instant::now() > deadline {
                 return none("bisecting the optimiser took too long");
@@ -88,8 +91,8 @@ impl CauseSearch<'_> {
             let spare = slots.take_spare(if is_proof { self.jobs } else { 0 });
             let limits = probes(below, at, self.bisection_jobs() + spare.count);
             let first = first_failing(&limits)?;
-            (below, at) =
-                (first.checked_sub(1).map_or(below, |index| limits[index]), limits.get(first).copied().unwrap_or(at));
+            below = first.checked_sub(1).map_or(below, |index| limits[index]);
+            at = limits.get(first).copied().unwrap_or(at);
         }
         let prove =
             |limit| proofs.get(&limit).cloned().map_or_else(|| limited.run(self, limit, Purpose::Proof, true), Ok);
@@ -98,7 +101,8 @@ impl CauseSearch<'_> {
             1 => (prove(below), prove(at)),
             _ => os::side_by_side(|| prove(below), || prove(at)),
         };
-        let (before, after) = (before?, after?);
+        let before = before?;
+        let after = after?;
         let name = passes(&whole).find(|(number, _)| *number == at).map(|(_, name)| name.to_owned());
         match (self.seen(&before), self.seen(&after), name) {
             (BisectStep::Fine, BisectStep::Fails, Some(pass)) => {
@@ -158,8 +162,8 @@ impl Limited<'_> {
     }
 
     fn run(&self, search: &CauseSearch, limit: u32, purpose: Purpose, wants_files: bool) -> Result<Outcome, Problem> {
-        let (option, side) =
-            (format!("-opt-bisect-limit={limit}"), if wants_files { dumping(self.side) } else { self.side.clone() });
+        let option = format!("-opt-bisect-limit={limit}");
+        let side = if wants_files { dumping(self.side) } else { self.side.clone() };
         let (side, llvm) = match self.route {
             Route::Variables(_) => (with_settings(&side, &[&format!("{}={option}", self.variable)]), None),
             Route::Library(library) => (side, Some((library.into(), option))),

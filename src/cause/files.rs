@@ -9,6 +9,7 @@ use crate::worker::{BINARY_FILE, Inquiry, Outcome};
 
 pub(super) type CompilerFiles = Vec<(String, Bytes)>;
 
+/// With the limit below, this keeps the zip small enough to attach to a post.
 const MAX_FILES: usize = 12;
 const MAX_BYTES: usize = 4 << 20;
 
@@ -31,7 +32,8 @@ pub(super) fn dumping(side: &DriverSide) -> DriverSide {
 
 /// The compiler's among the files that a run has left, each named after `prefix`.
 pub(super) fn files_of(side: &DriverSide, outcome: &Outcome, prefix: &str) -> CompilerFiles {
-    let (endings, mut files) = (side.device.known_driver().map_or(&[][..], |known| known.dumped), CompilerFiles::new());
+    let endings = side.device.known_driver().map_or(&[][..], |known| known.dumped);
+    let mut files = CompilerFiles::new();
     // A driver's own names hold the executable's, and digests.
     let named = |(path, content): &(String, Bytes)| match endings.iter().find(|ending| path.ends_with(**ending)) {
         Some(ending) if ending.starts_with('.') => Some((format!("output{ending}"), content.clone())),

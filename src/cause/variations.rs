@@ -231,8 +231,14 @@ impl CauseSearch<'_> {
 
 impl Experiment {
     fn of(what: Option<String>, side: DriverSide) -> Experiment {
-        let (on_result, on_original) = Default::default();
-        Experiment { what, side, edit: |_| Edit::new(), is_switch: false, on_result, on_original }
+        Experiment {
+            what,
+            side,
+            edit: |_| Edit::new(),
+            is_switch: false,
+            on_result: Default::default(),
+            on_original: Default::default(),
+        }
     }
 
     fn helps(&self) -> bool {

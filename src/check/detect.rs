@@ -51,7 +51,8 @@ pub(crate) fn detect(
     query: &Query,
     reporter: &dyn Reporter,
 ) -> anyhow::Result<Detection> {
-    let (mut best, mut endless): (Option<Detection>, _) = (None, 0);
+    let mut best: Option<Detection> = None;
+    let mut endless = 0;
     for candidate in &input.candidates {
         // What is left open can only add a failure where there was none. The interpreter has seen this kernel already.
         let is_second_look = candidate.left_open.is_some() && best.is_some();

@@ -45,13 +45,14 @@ pub(crate) fn lint<'a>(
         let (gaps, faults): (Vec<_>, Vec<_>) =
             answer.all_findings().map(|finding| finding.kind).partition(|kind| kind.is_gap());
         let left_out = left_out(candidate);
-        let validity = match () {
-            () if faults.iter().any(|kind| candidate.guess.is_none() || !kind.may_come_from_launch()) => {
-                Validity::KernelFault
-            }
-            () if !faults.is_empty() => Validity::FaultUnderGuess,
-            () if !gaps.is_empty() || left_out.is_some() => Validity::Gap,
-            () => Validity::Clean,
+        let validity = if faults.iter().any(|kind| candidate.guess.is_none() || !kind.may_come_from_launch()) {
+            Validity::KernelFault
+        } else if !faults.is_empty() {
+            Validity::FaultUnderGuess
+        } else if !gaps.is_empty() || left_out.is_some() {
+            Validity::Gap
+        } else {
+            Validity::Clean
         };
         Ok(Linted { candidate, answer, validity, left_out })
     };

@@ -57,11 +57,14 @@ impl ScriptJudge {
             has_timed_out |= outcome.fate == Fate::TimedOut;
             Ok(outcome.outputs().is_some())
         })?;
-        Ok(match () {
-            () if is_kept => Decision::Accept(*baseline),
-            () if has_timed_out => Decision::Inconclusive(Reason::NoAnswer),
-            () if baseline.rate.is_flaky() => Decision::Inconclusive(Reason::TooRare),
-            () => Decision::Reject(Reason::Script),
+        Ok(if is_kept {
+            Decision::Accept(*baseline)
+        } else if has_timed_out {
+            Decision::Inconclusive(Reason::NoAnswer)
+        } else if baseline.rate.is_flaky() {
+            Decision::Inconclusive(Reason::TooRare)
+        } else {
+            Decision::Reject(Reason::Script)
         })
     }
 }

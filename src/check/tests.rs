@@ -269,7 +269,7 @@ fn a_gpu_gets_only_what_the_interpreter_has_run_to_its_end() {
 fn decide(sides: &Sides, original: &Case, variant: &Case) -> Decision<(), Reason> {
     let query = Query { allows_faults: true, ..query() };
     let baseline = Baseline::of(original, &failure(examine_case(sides, original, &query).unwrap()));
-    DriverJudge { sides: sides, pattern: None }.judge(&baseline, variant).unwrap().map(drop)
+    DriverJudge { sides, pattern: None }.judge(&baseline, variant).unwrap().map(drop)
 }
 
 #[test]
@@ -305,7 +305,8 @@ fn another_vendor_is_asked_only_to_confirm() {
     let reference = FakeSide::misreading("min ( g , 2", "max ( g , 3").of_another_vendor();
     let sides = sides_of(wrong_min(), reference.clone());
     let baseline = Baseline::of(&case(USES_MIN), &failure(examine(&sides, USES_MIN)));
-    let (judge, slipped) = (DriverJudge { sides: &sides, pattern: None }, case("o[g] = min(g, 2);"));
+    let judge = DriverJudge { sides: &sides, pattern: None };
+    let slipped = case("o[g] = min(g, 2);");
     reference.seen.lock().unwrap().clear();
     assert!(
         judge.judge(&baseline, &slipped).unwrap().accepted().is_some() && reference.seen.lock().unwrap().is_empty()
@@ -318,7 +319,8 @@ fn another_vendor_is_asked_only_to_confirm() {
 fn one_run_of_a_side_that_the_interpreter_vouches_for_serves_a_conclusion() {
     let reference = FakeSide::sound();
     let sides = sides_of(wrong_min(), reference.clone());
-    let (judge, start) = (DriverJudge { sides: &sides, pattern: None }, case(USES_MIN).formatted());
+    let judge = DriverJudge { sides: &sides, pattern: None };
+    let start = case(USES_MIN).formatted();
     let baseline = Baseline::of(&start, &failure(examine_case(&sides, &start, &query()).unwrap()));
     reference.seen.lock().unwrap().clear();
     let (_, last) = judge.conclude(&baseline, &start).unwrap().accepted().unwrap();
@@ -359,7 +361,8 @@ fn a_failure_that_warm_workers_hide_is_judged_in_fresh_ones() {
     let tested = FakeSide::with(|case, purpose, _| {
         (purpose.is_proof() && case.source().contains("min(")).then(|| crash(Phase::Launch, ""))
     });
-    let (sides, case) = (sides_of(tested, FakeSide::sound()), case(USES_MIN));
+    let sides = sides_of(tested, FakeSide::sound());
+    let case = case(USES_MIN);
     let judge = DriverJudge { sides: &sides, pattern: None };
     let first = Confirmed { baseline: Baseline::of(&case, &failure(examine(&sides, USES_MIN))), case };
     assert!(judge.judge(&first.baseline, &first.case).unwrap().accepted().is_none());
@@ -377,13 +380,15 @@ fn padding_nan_payloads_and_stated_ulps_are_no_difference() {
         };
         let [tested, reference] = [a, b].map(|words| Outcome::new(Fate::Finished(outputs(words)), Phase::Exit));
         let sides = sides_of(FakeSide::sound(), FakeSide::sound());
-        let (case, pair) = (case("").with_launch(launch), Pair { tested, reference });
+        let case = case("").with_launch(launch);
+        let pair = Pair { tested, reference };
         match classify(sides.round(&case, &Prediction::default(), &pair, sides.timeouts.patient())) {
             Classification::Wrong(wrong) => wrong[0].count,
             _ => 0,
         }
     };
-    let (one, nan) = (1f32.to_bits(), f32::NAN.to_bits());
+    let one = 1f32.to_bits();
+    let nan = f32::NAN.to_bits();
     assert_eq!(count("buffer = 'int4'", [1, 2, 3, 4], [1, 0, 3, 5]), 2);
     assert_eq!(count("buffer = 'int3'", [1, 2, 3, 4], [1, 2, 3, 5]), 0);
     assert_eq!(count("buffer = 'struct'\nfields = ['int', 'long']", [1, 2, 3, 4], [1, 9, 3, 4]), 0);
@@ -393,7 +398,8 @@ fn padding_nan_payloads_and_stated_ulps_are_no_difference() {
 
 #[test]
 fn a_sample_of_the_groups_speaks_only_for_what_those_have_changed() {
-    let (sides, case) = (sides_of(FakeSide::sound(), FakeSide::sound()), case("o[g] = g + 1;"));
+    let sides = sides_of(FakeSide::sound(), FakeSide::sound());
+    let case = case("o[g] = g + 1;");
     let sample = sides.guard().predict_until(&case, Duration::MAX, &|| true).unwrap();
     assert!(sample.is_sample() && !sample.ends());
     let fits = |first: [i32; 4]| {
@@ -407,7 +413,8 @@ fn a_sample_of_the_groups_speaks_only_for_what_those_have_changed() {
 #[test]
 fn a_constant_that_garbage_could_pass_for_is_no_evidence_on_one_device() {
     let sides = sides_of(FakeSide::misreading("hadd", "max"), FakeSide::sound());
-    let (judge, start) = (DriverJudge { sides: &sides, pattern: None }, case("o[g] = hadd(n, 1);"));
+    let judge = DriverJudge { sides: &sides, pattern: None };
+    let start = case("o[g] = hadd(n, 1);");
     let baseline = Baseline::of(&start, &failure(examine_case(&sides, &start, &query()).unwrap()));
     let reason = |body| {
         let variant = start.with_source(format!(

@@ -18,7 +18,8 @@ use crate::syntax::Program;
 use crate::worker::{Device, find_oclgrind};
 
 pub(super) fn check(arguments: CheckCommand) -> anyhow::Result<Exit> {
-    let (file, progress) = (SourceFile::read(&arguments.path)?, Progress::plain().logging(&arguments.judging.logging)?);
+    let file = SourceFile::read(&arguments.path)?;
+    let progress = Progress::plain().logging(&arguments.judging.logging)?;
     let settings = arguments.judging.settings(SearchFlags::default());
     let recorded = settings.launch.recorded_device(file.path.as_deref());
     let sides = timed(&progress, "connect", || settings.sides.connect(recorded.as_ref(), &progress))?;
@@ -34,8 +35,9 @@ pub(super) fn check(arguments: CheckCommand) -> anyhow::Result<Exit> {
 }
 
 pub(super) fn init(arguments: InitCommand) -> anyhow::Result<Exit> {
-    let (file, progress, side) =
-        (SourceFile::read(&arguments.path)?, Progress::plain(), connect_optional(arguments.tested.spec())?);
+    let file = SourceFile::read(&arguments.path)?;
+    let progress = Progress::plain();
+    let side = connect_optional(arguments.tested.spec())?;
     let mut request = arguments.launch.request();
     let target = request.file.take().or(file.path.as_ref().map(|path| path.with_extension("toml")));
     if let Some(target) = target.as_ref().filter(|target| target.exists() && !arguments.force) {
@@ -50,7 +52,8 @@ pub(super) fn init(arguments: InitCommand) -> anyhow::Result<Exit> {
 }
 
 pub(super) fn format(arguments: FormatCommand) -> anyhow::Result<Exit> {
-    let (file, request) = (SourceFile::read(&arguments.path)?, arguments.build.request());
+    let file = SourceFile::read(&arguments.path)?;
+    let request = arguments.build.request();
     let options = GivenLaunch::options(GivenLaunch::read(&file, &request, u64::MAX)?.as_ref(), &request);
     let side = if file.needs_preprocessing(&options) { connect_optional(arguments.tested.spec())? } else { None };
     let text = expand(&file, &options, side.as_ref(), &mut Vec::new(), &Progress::plain())?

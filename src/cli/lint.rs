@@ -13,7 +13,8 @@ use crate::sides::connect_optional;
 use crate::source::{Options, SourceFile};
 
 pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
-    let (file, progress) = (SourceFile::read(&arguments.path)?, Progress::plain());
+    let file = SourceFile::read(&arguments.path)?;
+    let progress = Progress::plain();
     // The driver only lists its extensions: it gets nothing of the user's files.
     let side = file.text.contains('#').then(|| connect_optional(arguments.tested.spec())).transpose()?.flatten();
     let mut request = arguments.launch.request().with_options(&arguments.tested.spec().options).without_driver();

@@ -10,6 +10,7 @@ use super::flags::LoggingFlags;
 use super::log::Log;
 use crate::events::{Event, Reporter};
 
+/// Often enough to show life in a log, and seldom enough not to fill it.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(5);
 
 /// A kernel's or a driver's text must not be able to command the terminal.

@@ -59,7 +59,8 @@ pub(super) fn reduce(arguments: ReduceCommand) -> anyhow::Result<Exit> {
         ReductionEnding::NothingToReduce(conclusion) => return Ok(conclude(&conclusion)),
         ReductionEnding::Finished(finished) => finished,
     };
-    let (summary, folder) = (&finished.summary, destination.path.display());
+    let summary = &finished.summary;
+    let folder = destination.path.display();
     let how =
         if summary.stopped == Stopped::TimeLimit { "; the time limit ended it, and --resume goes on" } else { "" };
     let [report, bundle] =

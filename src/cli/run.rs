@@ -23,8 +23,9 @@ pub(super) fn run(RunCommand { once: arguments, allow_gpu_hang }: RunCommand) ->
         return interpret(arguments);
     }
     let json = arguments.json;
-    let (file, progress, timeouts) =
-        (SourceFile::read(&arguments.path)?, Progress::plain(), Timeouts::new(arguments.timeout));
+    let file = SourceFile::read(&arguments.path)?;
+    let progress = Progress::plain();
+    let timeouts = Timeouts::new(arguments.timeout);
     let request = arguments.launch.request();
     let recorded = request.recorded_device(file.path.as_deref());
     let side = connect_tested(&arguments.tested.spec(), recorded.as_ref(), timeouts.patient().other, &progress)?;
@@ -61,14 +62,15 @@ fn show_run(candidate: &Candidate, outcome: &Outcome, json: bool, progress: &Pro
 }
 
 fn interpret(arguments: LintCommand) -> anyhow::Result<Exit> {
-    let (file, progress, options) =
-        (SourceFile::read(&arguments.path)?, Progress::plain(), arguments.tested.spec().options);
+    let file = SourceFile::read(&arguments.path)?;
+    let progress = Progress::plain();
+    let options = arguments.tested.spec().options;
     let input =
         Input::load(&file, &arguments.launch.request().with_options(&options).without_driver(), None, &progress)?;
     let candidate = best_guess(input, &progress)?;
     candidate.announce_guess(&progress);
-    let (case, found) =
-        (&candidate.case, sides::interpret(&candidate.case, &Default::default(), true, arguments.timeout)?);
+    let case = &candidate.case;
+    let found = sides::interpret(&candidate.case, &Default::default(), true, arguments.timeout)?;
     let listing = Listing { case, map: &candidate.map };
     found.all_findings().for_each(|finding| progress.say(&listing.diagnostic(finding)));
     let outputs = match &found.ending {

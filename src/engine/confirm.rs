@@ -72,7 +72,10 @@ impl<J: Judge> ConfirmationResult<J> {
         while let Some(middle) = open.get(open.len() / 2) {
             match confirm(check.recalibrated.as_ref().unwrap_or(&last.baseline), middle)? {
                 None => open = &open[..open.len() / 2],
-                held => (check.held, open) = (held, &open[open.len() / 2 + 1..]),
+                held => {
+                    check.held = held;
+                    open = &open[open.len() / 2 + 1..];
+                }
             }
         }
         Ok(check)

@@ -34,7 +34,8 @@ impl<'a> Proposals<'a> {
         if let Some(edits) = self.by_pass.get(&index) {
             return edits.clone();
         }
-        let (pass, unobserved) = (&self.passes[index], Observations::default());
+        let pass = &self.passes[index];
+        let unobserved = Observations::default();
         if let Some(watch) = pass.watches.filter(|watch| self.observations.iter().all(|(known, _)| known != watch)) {
             self.observations.push((watch, observe(&self.case, watch)));
         }

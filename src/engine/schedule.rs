@@ -1,7 +1,26 @@
 //! Which edits to try next.
 //!
-//! Edits are always proposed afresh on the best case, and recognised by their fingerprints. So a success needs
-//! no restart: what has failed is passed over until nothing else is left, and is then tried once more.
+//! # Algorithm
+//!
+//! The search makes *sweeps* over the list of passes. The pass at the cursor proposes its edits on the best case, and
+//! the schedule hands them out in groups. A group is applied as one patch, so it costs one build.
+//!
+//! - **The size of a group adapts.** A success makes the pass's next group larger. A group that fails is halved, as in
+//!   delta debugging, until the edits that fail stand alone.
+//! - **A success needs no restart.** Edits are proposed afresh on each new best case, and each is known again by its
+//!   fingerprint. An edit that has failed alone is passed over.
+//! - **Parallel successes are merged.** Several groups run at once, on the same case. When more than one holds, the
+//!   smallest result becomes the best case. The edits of the others are *promising*, and are tried on it first.
+//! - **A pass loses its turn** when it has no edits left, or has wasted too many builds in a row.
+//! - **The cursor goes back to the first pass** once the case has lost a third of its tokens.
+//!
+//! When a sweep finds nothing to try, the next one *retries* each failed edit, alone and without clean-up, because
+//! later changes may have made it work. The passes of last resort run then too. When a retrying sweep finds nothing to
+//! try either, the case is a fixpoint.
+//!
+//! Each accepted case is strictly smaller, and each failure halves a group or retires an edit. So the search ends.
+//!
+//! The numbers below are heuristics. They trade builds against the size of the result, and no verdict depends on them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -11,8 +30,18 @@ use crate::passes::{Nature, Pass};
 
 /// Once a pass has wasted so much in a row, the others are likelier to win something.
 const PATIENCE: usize = 20 * Cost::Build as usize;
-const MIDDLING: usize = 300;
-const LARGE: usize = 1000;
+/// On a case that is still large, another pass nearly always has a big cut to offer.
+const PATIENCE_WHILE_LARGE: usize = PATIENCE / 4;
+/// Above this many tokens, a case has whole statements and functions to lose. Below it, the work is polishing.
+const LARGE_TOKENS: usize = 300;
+/// Above this many tokens, a build is so slow that it is better to idle a job than to start one that may be wasted.
+const SLOW_BUILD_TOKENS: usize = 1000;
+/// A success that removes less than one token in this many would take dozens of builds to halve the case.
+const MEAGRE_ONE_IN: usize = 25;
+/// Groups grow more slowly than they shrink, since a group that is too large costs a build for each halving.
+const GROWTH: f64 = 1.5;
+/// Small edits pay for their build only in bulk.
+const GROWTH_AFTER_MEAGRE: f64 = 3.0;
 
 /// What an attempt has taken, roughly in proportion.
 #[derive(Clone, Copy, PartialEq)]
@@ -144,17 +173,18 @@ impl<'a> Schedule<'a> {
             return Some(attempt);
         }
         while self.cursor < self.passes.len() {
-            if self.is_outleapt(observe) {
+            if self.has_better_edit_running(observe) {
                 return None;
             }
-            if self.wasted < if self.size.tokens > MIDDLING { PATIENCE / 4 } else { PATIENCE }
+            let patience = if self.size.tokens > LARGE_TOKENS { PATIENCE_WHILE_LARGE } else { PATIENCE };
+            if self.wasted < patience
                 && let Some((patch, group)) =
                     self.gather(self.cursor, Patch::default(), &EditGroup::default(), observe, idle)
             {
                 return self.attempt(patch, group, EditGroup::default());
             }
-            // A leap on a large case leaves nothing of it, and the builds started beside it would be slow and wasted.
-            if self.size.tokens > LARGE
+            // If an enabling edit holds, it replaces most of the case. Builds started beside it would then be wasted.
+            if self.size.tokens > SLOW_BUILD_TOKENS
                 && self.passes[self.cursor].nature == Nature::Enabling
                 && !self.running.is_empty()
             {
@@ -166,10 +196,11 @@ impl<'a> Schedule<'a> {
         None
     }
 
-    /// Whether a leap is being tried that leaves far less than the next one, whose slow build would likely be wasted.
-    fn is_outleapt(&mut self, observe: Observe) -> bool {
+    /// Whether a running edit would leave far less of the case than the next edit, whose build would then be wasted.
+    fn has_better_edit_running(&mut self, observe: Observe) -> bool {
+        /// A smaller lead is not worth an idle job, since the running edit may fail.
         const FAR: isize = 4;
-        if self.size.tokens <= LARGE || self.current_pass().nature != Nature::Enabling {
+        if self.size.tokens <= SLOW_BUILD_TOKENS || self.current_pass().nature != Nature::Enabling {
             return false;
         }
         let bytes = self.best().lasting_bytes() as isize;
@@ -177,7 +208,8 @@ impl<'a> Schedule<'a> {
         let left_by = |wanted: &dyn Fn(u64) -> bool| {
             edits.iter().find(|(fingerprint, _)| wanted(*fingerprint)).map(|(_, edit)| bytes - edit.gain())
         };
-        let (running, next) = (left_by(&|edit| self.running.contains(&edit)), left_by(&|edit| self.limit(edit) > 0));
+        let running = left_by(&|edit| self.running.contains(&edit));
+        let next = left_by(&|edit| self.limit(edit) > 0);
         running.zip(next).is_some_and(|(running, next)| running * FAR < next)
     }
 
@@ -187,7 +219,8 @@ impl<'a> Schedule<'a> {
         if was_idle && self.is_retrying {
             return false;
         }
-        (self.is_retrying, self.generation_at_sweep) = (was_idle, self.generation);
+        self.is_retrying = was_idle;
+        self.generation_at_sweep = self.generation;
         self.wins.clear();
         self.rewind();
         true
@@ -209,7 +242,8 @@ impl<'a> Schedule<'a> {
     }
 
     fn move_to(&mut self, cursor: usize) {
-        (self.cursor, self.wasted) = (cursor, 0);
+        self.cursor = cursor;
+        self.wasted = 0;
     }
 
     fn adopt(&mut self, case: Case) {
@@ -217,13 +251,15 @@ impl<'a> Schedule<'a> {
         if !case.differs_only_in_data(self.best()) {
             self.code_generation = self.generation;
         }
-        (self.size, self.proposals) = (case.size(), Proposals::new(self.passes, case));
+        self.size = case.size();
+        self.proposals = Proposals::new(self.passes, case);
     }
 
     /// `kept` is the variant, if it was accepted.
     pub fn settle(&mut self, attempt: Attempt, kept: Option<Case>, cost: Cost) {
         let Attempt { group: EditGroup { mut indices, mut members }, riders, generation, is_retry, .. } = attempt;
-        let (index, is_mixed) = (indices[0], indices.len() > 1);
+        let index = indices[0];
+        let is_mixed = indices.len() > 1;
         for member in members.iter().chain(&riders.members) {
             self.running.remove(member);
         }
@@ -248,9 +284,10 @@ impl<'a> Schedule<'a> {
             return self.revisit(index, members.len() > 1);
         };
         // Builds of a large case are dear, and a success that wins next to nothing is no reason to stay with a pass.
-        let is_meagre = self.size.tokens > MIDDLING
-            && self.size.tokens.saturating_sub(variant.size().tokens) * 25 < self.size.tokens;
-        self.strides[index] = self.strides[index].max(members.len() as f64) * if is_meagre { 3.0 } else { 1.5 };
+        let is_meagre = self.size.tokens > LARGE_TOKENS
+            && self.size.tokens.saturating_sub(variant.size().tokens) * MEAGRE_ONE_IN < self.size.tokens;
+        self.strides[index] =
+            self.strides[index].max(members.len() as f64) * if is_meagre { GROWTH_AFTER_MEAGRE } else { GROWTH };
         self.wasted = match is_meagre {
             // What it has left to tidy will mostly go with the next large cut.
             true if self.passes[index].nature == Nature::Tidying && index == self.cursor => PATIENCE,
@@ -334,7 +371,9 @@ impl<'a> Schedule<'a> {
 
     /// All the promising edits that go together, of whatever passes.
     fn merge(&mut self, observe: Observe) -> (Patch, EditGroup) {
-        let (mut indices, mut patch, mut members) = (Vec::new(), Patch::default(), Vec::new());
+        let mut indices = Vec::new();
+        let mut patch = Patch::default();
+        let mut members = Vec::new();
         for index in std::mem::take(&mut self.merges) {
             let before = members.len();
             for (fingerprint, edit) in self.proposals.of(index, observe).iter() {
@@ -362,7 +401,9 @@ impl<'a> Schedule<'a> {
         };
         self.running.extend(group.members.iter().chain(&riders.members));
         self.has_dispatched = true;
-        let (pass, base, generation) = (self.passes[group.indices[0]], self.best().clone(), self.generation);
+        let pass = self.passes[group.indices[0]];
+        let base = self.best().clone();
+        let generation = self.generation;
         Some(Attempt { pass, base, patch, tidiers, group, riders, generation, is_retry })
     }
 }

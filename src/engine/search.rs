@@ -73,6 +73,7 @@ pub(crate) struct Reduction<J: Judge> {
 /// The longest that work goes unsaved, unless confirming is so slow that it would take over the run.
 const CHECKPOINT: Duration = Duration::from_secs(3);
 const WORK_PER_CONFIRMATION: u32 = 10;
+/// How soon an interrupt or the time limit is noticed.
 const TICK: Duration = Duration::from_millis(100);
 /// With this many variants judged and none accepted, the way of judging is in doubt.
 const FRUITLESS: u64 = 24;
@@ -209,7 +210,9 @@ impl<'a, J: Judge> Search<'a, J> {
         loop {
             let observe = |case: &Case, watch| self.trials.judge().observe(&self.baseline, case, watch);
             if let Some(attempt) = self.schedule.next(&observe, jobs - running) {
-                let (trials, baseline, confirms) = (self.trials, self.baseline.clone(), self.distrust_above.is_some());
+                let trials = self.trials;
+                let baseline = self.baseline.clone();
+                let confirms = self.distrust_above.is_some();
                 return Some(Box::new(move || {
                     let trial = trials.run(&attempt, &baseline, confirms);
                     Ok(Report::Tried(Box::new((attempt, trial))))
@@ -226,14 +229,17 @@ impl<'a, J: Judge> Search<'a, J> {
 
     fn recalibration(&mut self) -> Option<ThreadWork<'a, J>> {
         self.fruitless.take()?;
-        let (judge, start) = (self.trials.judge(), self.last_confirmed().clone());
+        let judge = self.trials.judge();
+        let start = self.last_confirmed().clone();
         Some(Box::new(move || judge.recalibrate(&start, BaselineWarning::NothingHolds).map(Report::Recalibrated)))
     }
 
     /// The confirmation of the best case, unless that has one.
     fn check(&mut self, is_last: bool) -> Option<ThreadWork<'a, J>> {
-        let (best, earlier) = (self.unconfirmed.pop()?, std::mem::take(&mut self.unconfirmed));
-        let (trials, last) = (self.trials, self.last_confirmed().clone());
+        let best = self.unconfirmed.pop()?;
+        let earlier = std::mem::take(&mut self.unconfirmed);
+        let trials = self.trials;
+        let last = self.last_confirmed().clone();
         self.next_checkpoint = None;
         Some(Box::new(move || {
             ConfirmationResult::of(trials, &last, &earlier, &best, is_last)
@@ -242,7 +248,9 @@ impl<'a, J: Judge> Search<'a, J> {
     }
 
     fn settle(&mut self, attempt: Attempt, Trial { ruling, was_judged, time }: Trial<J>) -> Result<(), Problem> {
-        let (pass, before, mut accepted) = (attempt.pass.name, self.schedule.size(), None);
+        let pass = attempt.pass.name;
+        let before = self.schedule.size();
+        let mut accepted = None;
         let mut cost = Cost::Nothing;
         if let Some((variant, ruling)) = ruling {
             let decision = ruling?;
@@ -263,7 +271,8 @@ impl<'a, J: Judge> Search<'a, J> {
             account.successes += 1;
             account.tokens_won += (before.tokens - self.schedule.size().tokens) as u64;
             self.unconfirmed.push(self.schedule.best().without_tree());
-            (self.baseline, self.last_success) = (baseline, Instant::now());
+            self.baseline = baseline;
+            self.last_success = Instant::now();
         }
         self.distrust_above.take_if(|refuted| self.schedule.size() < *refuted);
         Ok(())
@@ -276,7 +285,8 @@ impl<'a, J: Judge> Search<'a, J> {
     ) -> anyhow::Result<()> {
         self.next_checkpoint = Some(Instant::now() + CHECKPOINT.max(time * WORK_PER_CONFIRMATION));
         self.confirmation_time = time;
-        let (must_go_back, last) = (refuted.is_some() || recalibrated.is_some(), self.confirmed.len() - 1);
+        let must_go_back = refuted.is_some() || recalibrated.is_some();
+        let last = self.confirmed.len() - 1;
         if let Some(baseline) = recalibrated {
             self.confirmed[last].baseline = baseline;
         }

@@ -175,7 +175,8 @@ fn the_successes_before_a_false_one_are_kept() {
 fn a_time_out_while_confirming_is_not_remembered() {
     let keeps = |case: &Case| case.source().contains("atomic_add");
     let judge = Fake { time_outs: 2.into(), ..fake(keeps) };
-    let (trials, case) = (Trials::new(&[], &judge), start());
+    let trials = Trials::new(&[], &judge);
+    let case = start();
     assert_eq!(trials.confirm(&case.size(), &case).unwrap(), Decision::Inconclusive(()));
     assert_eq!(trials.confirm(&case.size(), &case).unwrap(), Decision::Accept(case.size()));
     let [delayed, prompt] =
@@ -220,11 +221,13 @@ fn a_time_limit_ends_it_with_a_confirmed_case() {
 #[test]
 fn every_pass_takes_damaged_source() {
     use rand::{RngExt, SeedableRng};
-    let (whole, mut random) = (start(), rand::rngs::ChaCha8Rng::seed_from_u64(1));
+    let whole = start();
+    let mut random = rand::rngs::ChaCha8Rng::seed_from_u64(1);
     for _ in 0..150 {
         let mut tokens: Vec<&str> = token::tokens(whole.source()).map(|token| token.text).collect();
         for _ in 0..random.random_range(1..4) {
-            let (from, to) = (random.random_range(0..tokens.len()), random.random_range(0..tokens.len()));
+            let from = random.random_range(0..tokens.len());
+            let to = random.random_range(0..tokens.len());
             tokens[to] = if random.random() { tokens[from] } else { "" };
         }
         let damaged = whole.with_source(tokens.join(" "));

@@ -38,7 +38,8 @@ impl<'a, J: Judge> Trials<'a, J> {
     }
 
     pub fn run(&self, attempt: &Attempt, baseline: &J::Baseline, confirms: bool) -> Trial<J> {
-        let (started, mut was_judged) = (Instant::now(), false);
+        let started = Instant::now();
+        let mut was_judged = false;
         let trial = AssertUnwindSafe(|| {
             let variant = self.variant(attempt)?;
             let ruling = cached::<J>(&self.judged, variant.digest(), || {

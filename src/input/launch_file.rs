@@ -61,7 +61,8 @@ impl GivenLaunch {
         name: &str,
         reporter: &dyn Reporter,
     ) -> anyhow::Result<Launch> {
-        let (path, LaunchFile { mut launch, lines, warnings, .. }) = (self.path.display(), self.file);
+        let path = self.path.display();
+        let LaunchFile { mut launch, lines, warnings, .. } = self.file;
         let warn = |line: usize, what: &str| reporter.say(&format!("warning: {path}:{line}: {what}"));
         warnings.iter().for_each(|(line, what)| warn(*line, what));
         let Some(call) = &mut launch.call else {

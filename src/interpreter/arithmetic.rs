@@ -1,7 +1,32 @@
-//! C's operators on one lane.
+//! C's operators on one lane, with a bound on how far another legal execution can be from this one.
 //!
-//! Each takes exact, ordinary operands quickly. Otherwise it carries marks and error bounds along, so that one run
-//! tells how far any legal execution can be from it.
+//! # Algorithm
+//!
+//! OpenCL lets a driver fuse a product with a sum, flush denormals, and miss a quotient by some ULP. The interpreter
+//! computes one legal result, and carries a running error bound beside it (Higham, *Accuracy and Stability of Numerical
+//! Algorithms*, section 3.3). A [`Slot`] holds the value, the bound, and a [`Mark`] that names the freedom behind it.
+//!
+//! `+`, `-` and `*` are correctly rounded, so exact operands give an exact result. A bound starts in these places:
+//!
+//! - **A product that may be fused.** It stays exact, but remembers what rounding took from it. A sum that uses the
+//!   product takes that amount as its error.
+//! - **A `float` quotient.** It may be off by 2.5 ULP, unless the build options ask for correct rounding.
+//! - **A denormal that may be flushed.** Its error is its own size.
+//! - **A built-in function.** `library` takes the bound from the specification's tables.
+//!
+//! For operands `x` and `y` with the bounds `dx` and `dy`, the result inherits this error:
+//!
+//! | Operator | Error |
+//! |---|---|
+//! | `x + y`, `x - y` | `dx + dy` |
+//! | `x * y` | `abs(x) * dy + abs(y) * dx + dx * dy` |
+//! | `x / y` | `(dx + abs(x / y) * dy) / (abs(y) - dy)`, or infinite if `y` may be 0 |
+//!
+//! The two executions then each round their result, which adds one ULP. The other may also flush its result, which
+//! adds the smallest normal number. A comparison is exact if its operands are further apart than their bounds.
+//!
+//! The bounds are safe but not tight: they do not see that two errors cancel, as in `x - x`. Under unsafe
+//! math options, and where a value may overflow, the bound is infinite.
 
 use half::f16;
 
@@ -57,7 +82,8 @@ fn fitting(scalar: Scalar, result: Option<i64>) -> Option<u64> {
 #[inline(always)]
 pub(super) fn integer_bits(operator: Operator, scalar: Scalar, a: u64, b: u64) -> Option<u64> {
     let count = b as u32 & (scalar.bits() - 1);
-    let (x, y) = (a as i64, b as i64);
+    let x = a as i64;
+    let y = b as i64;
     match (operator, scalar.is_signed_integer()) {
         (Operator::And, _) => Some(a & b),
         (Operator::Or, _) => Some(a | b),
@@ -116,7 +142,8 @@ fn masks_all_unspecified(value: Slot, mask: Slot, scalar: Scalar) -> bool {
 
 /// The bound holds only if no value within it wraps around.
 fn bounded_integer(scalar: Scalar, bits: u64, error: f64, mark: Mark) -> Slot {
-    let (value, (least, most)) = (Slot::exact(bits).integer(scalar) as f64, scalar.range());
+    let value = Slot::exact(bits).integer(scalar) as f64;
+    let (least, most) = scalar.range();
     let may_wrap = value - error < least as f64 || value + error > most as f64;
     Slot::within(bits, if may_wrap { f64::INFINITY } else { error }, mark)
 }
@@ -141,14 +168,16 @@ pub(super) fn order(is_ulong: bool, a: u64, b: u64) -> Option<std::cmp::Ordering
 /// Whether a relation holds between integers, and the mark if another execution might say otherwise.
 pub(super) fn compare_integers(relation: Relation, scalar: Scalar, a: Slot, b: Slot) -> (bool, Mark) {
     let holds = relation.holds(order(scalar == Scalar::Ulong, a.bits, b.bits));
-    let (distance, error) = (a.integer(scalar).abs_diff(b.integer(scalar)) as f64, a.error() + b.error());
+    let distance = a.integer(scalar).abs_diff(b.integer(scalar)) as f64;
+    let error = a.error() + b.error();
     (holds, if distance > error || error == 0.0 { Mark::EXACT } else { a.mark.max(b.mark) })
 }
 
 /// Whether a relation holds, if the operands are so far apart that all executions agree.
 #[inline(always)]
 pub(super) fn compare_apart(relation: Relation, scalar: Scalar, a: Slot, b: Slot) -> Option<bool> {
-    let (x, y) = (a.float(scalar), b.float(scalar));
+    let x = a.float(scalar);
+    let y = b.float(scalar);
     let are_apart = (x - y).abs() > a.error() + b.error() + 2.0 * FloatFormat::of(scalar).min_normal;
     are_apart.then_some(relation.holds(x.partial_cmp(&y)))
 }
@@ -157,7 +186,8 @@ pub(super) fn compare_floats(relation: Relation, scalar: Scalar, a: Slot, b: Slo
     if let Some(holds) = compare_apart(relation, scalar, a, b) {
         return (holds, Mark::EXACT);
     }
-    let (x, y) = (a.float(scalar), b.float(scalar));
+    let x = a.float(scalar);
+    let y = b.float(scalar);
     let holds = relation.holds(x.partial_cmp(&y));
     let [a, b] = [a, b].map(|operand| flushable(scalar, operand, context));
     let error = a.error() + b.error();
@@ -277,8 +307,11 @@ fn bounded_float(
     bits: u64,
     context: Context,
 ) -> Slot {
-    let (x, y, format) = (a.float(scalar), b.float(scalar), FloatFormat::of(scalar));
-    let (result, mark) = (Slot::exact(bits).float(scalar), a.mark.max(b.mark));
+    let x = a.float(scalar);
+    let y = b.float(scalar);
+    let format = FloatFormat::of(scalar);
+    let result = Slot::exact(bits).float(scalar);
+    let mark = a.mark.max(b.mark);
     let (error, mark) = match operator {
         Operator::Add | Operator::Subtract if mark.is_exact() && a.extra | b.extra == 0 => return Slot::exact(bits),
         Operator::Add | Operator::Subtract => {
@@ -327,11 +360,14 @@ fn lost_in_product(scalar: Scalar, x: f64, y: f64, product: f64) -> f64 {
 
 #[cold]
 fn any_float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot, b: Slot, context: Context) -> Slot {
-    let (x, y, format) = (a.float(scalar), b.float(scalar), FloatFormat::of(scalar));
+    let x = a.float(scalar);
+    let y = b.float(scalar);
+    let format = FloatFormat::of(scalar);
     let unrounded = apply(operator, x, y);
     let bits = float_bits(scalar, unrounded);
     let [a, b] = [a, b].map(|operand| flushable(scalar, operand, context));
-    let (result, mark) = (Slot::exact(bits).float(scalar), a.mark.max(b.mark));
+    let result = Slot::exact(bits).float(scalar);
+    let mark = a.mark.max(b.mark);
     if context.math.is_unsafe {
         return Slot::derived(bits, mark.max(context.mark(Cause::FastMath)));
     }
@@ -341,19 +377,21 @@ fn any_float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot, b: Slo
         let may_be_fused = matches!(operator, Operator::Add | Operator::Subtract)
             && [a, b].iter().any(|operand| operand.mark.is_exact() && unpack(operand.extra).is_infinite());
         let divides_by_either_zero = operator == Operator::Divide && y == 0.0 && !b.mark.is_exact();
-        return match () {
-            () if [(x, a), (y, b)]
-                .iter()
-                .any(|(value, slot)| value.is_nan() && slot.error() == 0.0 && !mark.is_meaningless()) =>
-            {
-                Slot::within(bits, 0.0, context.mark(Cause::NanBits))
-            }
-            () if a.error() + b.error() > 0.0 || divides_by_either_zero => Slot::derived(bits, mark),
-            () if may_be_fused => Slot::derived(bits, context.mark(Cause::Contraction)),
-            () if result.is_nan() => Slot::within(bits, 0.0, context.mark(Cause::NanBits)),
-            () if overflows && scalar == Scalar::Half => Slot::derived(bits, context.mark(Cause::Rounding)),
-            () if overflows && may_fuse => Slot { bits, mark: Mark::EXACT, extra: pack(f64::INFINITY) },
-            () => Slot::exact(bits),
+        let has_sure_nan = [(x, a), (y, b)].iter().any(|(value, slot)| value.is_nan() && slot.error() == 0.0);
+        return if has_sure_nan && !mark.is_meaningless() {
+            Slot::within(bits, 0.0, context.mark(Cause::NanBits))
+        } else if a.error() + b.error() > 0.0 || divides_by_either_zero {
+            Slot::derived(bits, mark)
+        } else if may_be_fused {
+            Slot::derived(bits, context.mark(Cause::Contraction))
+        } else if result.is_nan() {
+            Slot::within(bits, 0.0, context.mark(Cause::NanBits))
+        } else if overflows && scalar == Scalar::Half {
+            Slot::derived(bits, context.mark(Cause::Rounding))
+        } else if overflows && may_fuse {
+            Slot { bits, mark: Mark::EXACT, extra: pack(f64::INFINITY) }
+        } else {
+            Slot::exact(bits)
         };
     }
     let mut slot = flushable(scalar, bounded_float(operator, may_fuse, scalar, [a, b], bits, context), context);
@@ -372,10 +410,13 @@ fn any_float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot, b: Slo
 pub(super) fn reinterpret(source: Scalar, from: &[Slot], target: Scalar, to: &mut [Slot], context: Context) {
     let padding = Slot::derived(0, context.mark(Cause::Padding));
     for (lane, slot) in to.iter_mut().enumerate() {
-        let (mut bits, mut mark, mut specified) = (0, Mark::EXACT, 0);
+        let mut bits = 0;
+        let mut mark = Mark::EXACT;
+        let mut specified = 0;
         for byte in 0..target.size() {
             let at = lane * target.size() + byte;
-            let (part, within) = (from.get(at / source.size()).unwrap_or(&padding), at % source.size());
+            let part = from.get(at / source.size()).unwrap_or(&padding);
+            let within = at % source.size();
             bits |= (part.bits >> (8 * within) & 0xff) << (8 * byte);
             if part.mark.is_exact() || (part.mark.is_meaningless() && part.extra >> within & 1 == 1) {
                 specified |= 1 << byte;

@@ -91,7 +91,8 @@ pub(super) struct Access {
 impl Access {
     /// One scalar, as a built-in function reaches it.
     pub fn untyped(scalar: Scalar) -> Access {
-        let (class, alignment) = (AliasClass::of(scalar), scalar.size().ilog2() as u8);
+        let class = AliasClass::of(scalar);
+        let alignment = scalar.size().ilog2() as u8;
         Access { scalar, lanes: 1, class, alignment, vector_size: 0, may_alias: true, initialises: false }
     }
 }

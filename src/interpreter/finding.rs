@@ -114,8 +114,15 @@ pub(crate) struct Finding {
 
 impl Finding {
     pub(super) fn new(kind: FindingKind, message: impl Into<String>) -> Finding {
-        let (site, related, item, calls) = Default::default();
-        Finding { kind, message: message.into(), site, related, item, calls, rule: kind.rule() }
+        Finding {
+            kind,
+            message: message.into(),
+            site: Default::default(),
+            related: Default::default(),
+            item: Default::default(),
+            calls: Default::default(),
+            rule: kind.rule(),
+        }
     }
 
     pub(super) fn at(self, site: Site) -> Finding {

@@ -100,8 +100,9 @@ impl Grid {
     #[inline]
     pub fn query(&self, query: WorkItemQuery, dimension: u64, group: &WorkGroup, item: usize) -> (usize, bool) {
         let along = |sizes: [usize; 3], default| sizes.get(dimension as usize).copied().unwrap_or(default);
-        let (sub_group, of_group, of_sub_group) =
-            (self.sub_group_size, self.is_local_open, self.is_local_open || self.is_sub_group_open);
+        let sub_group = self.sub_group_size;
+        let of_group = self.is_local_open;
+        let of_sub_group = self.is_local_open || self.is_sub_group_open;
         match query {
             WorkItemQuery::WorkDim => (self.dimensions, false),
             WorkItemQuery::GlobalSize => (along(self.global, 1), false),

@@ -100,7 +100,8 @@ const MAX_GROUP_ITEMS: usize = 1 << 16;
 const MAX_FLAWS: usize = 10;
 
 pub(crate) fn interpret(case: &Case, settings: &InterpreterSettings) -> Interpretation {
-    let (program, warnings) = (case.program(), case.program().warnings().len());
+    let program = case.program();
+    let warnings = case.program().warnings().len();
     let stopped =
         |finding| Interpretation { ending: Err(finding), findings: Vec::new(), steps: 0, warnings, is_sample: false };
     let flaws: Vec<Flaw> = program.flaws().collect();
@@ -162,7 +163,8 @@ fn explain(gap: &mut Finding, program: &Program, flaws: &[Flaw]) {
     let node = program.node(site.0 as usize);
     let around = [node, node.ancestors().find(|outer| outer.is_statement()).unwrap_or(node)];
     if let Some(flaw) = around.iter().find_map(|outer| flaws.iter().find(|flaw| outer.contains(flaw.node))) {
-        (gap.message, gap.site) = (flaw.message.clone(), gap_for(flaw).site);
+        gap.message = flaw.message.clone();
+        gap.site = gap_for(flaw).site;
     }
 }
 
@@ -180,7 +182,8 @@ fn launch(
     settings: &InterpreterSettings,
     purpose: RunMode,
 ) -> Result<Execution, Box<Finding>> {
-    let (program, probes) = (case.program(), !matches!(purpose, RunMode::Check));
+    let program = case.program();
+    let probes = !matches!(purpose, RunMode::Check);
     if program.nodes().nth(1 << Site::BITS).is_some() {
         let message = "the source passes the interpreter's limit of 16 million nodes";
         return Err(Finding::new(FindingKind::TooLarge, message).into());
@@ -205,7 +208,8 @@ fn launch(
         probes,
     };
     let allows_ragged_groups = given.language_version() >= Some((2, 0)) && !given.has("-cl-uniform-work-group-size");
-    let (grid, code) = (grid(kernel, call, settings.target, allows_ragged_groups)?, lower::lower(kernel, style));
+    let grid = grid(kernel, call, settings.target, allows_ragged_groups)?;
+    let code = lower::lower(kernel, style);
     let plan = ExecutionPlan {
         program,
         code: &code,
@@ -252,7 +256,8 @@ fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -
     if let Some(problem) = call.range.problem() {
         return Err(Finding::new(FindingKind::Invalid, problem).into());
     }
-    let (required, mut range) = (kernel.attribute_values("reqd_work_group_size"), call.range.clone());
+    let required = kernel.attribute_values("reqd_work_group_size");
+    let mut range = call.range.clone();
     let sizes =
         |values: &[i128]| values.iter().map(|&size| size.clamp(1, MAX_ITEMS as i128) as usize).collect::<Vec<_>>();
     range.local = range.local.or(required.as_deref().map(sizes));

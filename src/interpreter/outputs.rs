@@ -201,7 +201,8 @@ impl Outputs {
     }
 
     pub fn variations(&self) -> Vec<Variation> {
-        let (mut found, mut places) = (Vec::<Variation>::new(), FxHashMap::default());
+        let mut found = Vec::<Variation>::new();
+        let mut places = FxHashMap::default();
         let mut add = |arg, first, error: f64, mark: Mark| {
             if !mark.is_exact() {
                 let place = match found.last() {
@@ -211,7 +212,8 @@ impl Outputs {
                 if place == found.len() {
                     found.push(Variation { mark, arg, count: 0, first, error });
                 }
-                (found[place].count, found[place].error) = (found[place].count + 1, found[place].error.max(error));
+                found[place].count += 1;
+                found[place].error = found[place].error.max(error);
             }
         };
         for (arg, output) in self.memories.iter().enumerate() {

@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::code::ObjectId;
 use super::value::Slot;
 
+/// As many as fit the bits that a pointer has for its object.
 pub(super) const MAX_OBJECTS: usize = 1 << 20;
 /// Lives are counted from 1 and wrap here. Life 0 never ends.
 pub(super) const LAST_LIFE: u16 = (1 << 12) - 1;

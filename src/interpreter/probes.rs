@@ -19,7 +19,8 @@ pub(super) struct Probes(Vec<SeenValues>);
 
 impl Probes {
     pub fn record(&mut self, site: Site, value: Slot) {
-        let (site, same) = (site.0 as usize, SeenValues::Always(value.bits));
+        let site = site.0 as usize;
+        let same = SeenValues::Always(value.bits);
         if self.0.len() <= site {
             self.0.resize(site + 1, SeenValues::Never);
         }

@@ -76,7 +76,8 @@ impl<'a> Storage<'a> {
     /// The usual load: of a value that was stored whole as the same class, or that came with the launch.
     #[inline(always)]
     pub fn load_plain<const N: usize>(&self, at: usize, class: AliasClass) -> Option<Slot> {
-        let (bits, states) = (word::<N>(&self.bytes, at), word::<N>(&self.states, at) & !spread::<N>(FIXED | CONST));
+        let bits = word::<N>(&self.bytes, at);
+        let states = word::<N>(&self.states, at) & !spread::<N>(FIXED | CONST);
         if states == spread::<N>(class.0) || states == 0 {
             Some(Slot::exact(bits))
         } else if N >= 4 && states == spread::<N>(class.0 | NOTED) && at.is_multiple_of(4) {
@@ -123,8 +124,11 @@ impl<'a> Storage<'a> {
 
     /// Any load, whatever the bytes were stored as.
     pub fn load(&self, at: usize, scalar: Scalar, blame: DefaultSite) -> Slot {
-        let (size, class) = (scalar.size(), AliasClass::of(scalar));
-        let (mut mark, mut error, mut specified) = (Mark::EXACT, 0, 0);
+        let size = scalar.size();
+        let class = AliasClass::of(scalar);
+        let mut mark = Mark::EXACT;
+        let mut error = 0;
+        let mut specified = 0;
         for (index, &state) in self.states[at..at + size].iter().enumerate() {
             let note = with_note(0, if state & NOTED == 0 { 0 } else { self.notes[(at + index) / 4] });
             let own = match (state & UNSET != 0, AliasClass::in_state(state)) {
@@ -221,7 +225,8 @@ impl<'a> Storage<'a> {
         if held.states.iter().fold(0, |all, state| all | state) & NOTED != 0 {
             held.notes.extend_from_slice(&self.notes[at / 4..(at + size).div_ceil(4)]);
         }
-        (held.skew, held.declaration) = (at % 4, declaration);
+        held.skew = at % 4;
+        held.declaration = declaration;
     }
 
     /// Stores an excerpt as a value whose type has the states `shape`, or as plain bytes.
@@ -229,7 +234,8 @@ impl<'a> Storage<'a> {
         let size = held.bytes.len();
         self.bytes.to_mut()[at..at + size].copy_from_slice(&held.bytes);
         // Neither loop has a branch, so both are vectorised.
-        let (mut flags, bytes) = (0, self.states[at..at + size].iter_mut().zip(&held.states));
+        let mut flags = 0;
+        let bytes = self.states[at..at + size].iter_mut().zip(&held.states);
         let mut put = |state: &mut u8, from: u8, value: u8| {
             let [free, fixed] = [*state & CONST | value, *state & !(NOTED | UNSET) | value & UNSET];
             *state = select_unpredictable(*state & FIXED == 0, free, fixed);
@@ -254,7 +260,8 @@ impl<'a> Storage<'a> {
     fn copy_notes(&mut self, at: usize, held: &Excerpt) {
         let unset = Slot::derived(0, Mark::new(Cause::Unset, held.declaration));
         for (index, &from) in held.states.iter().enumerate() {
-            let (to, word) = (at + index, (held.skew + index) / 4);
+            let to = at + index;
+            let word = (held.skew + index) / 4;
             if AliasClass::in_state(self.states[to]) == AliasClass::PADDING && from & NOTED == 0 {
                 continue;
             }
@@ -263,7 +270,11 @@ impl<'a> Storage<'a> {
                 None => {}
                 Some(note) if !note.mark.is_exact() => self.annotate(to, note, 0),
                 // A pointer keeps its bounds if it moves whole.
-                Some(_) if to % 4 == 0 && (held.skew + index).is_multiple_of(4) && index + 8 <= held.states.len() => {
+                Some(_)
+                    if to.is_multiple_of(4)
+                        && (held.skew + index).is_multiple_of(4)
+                        && index + 8 <= held.states.len() =>
+                {
                     let notes = [with_note(0, held.notes[word]), Slot::exact(held.notes[word + 1])];
                     self.store_bounds(to, notes);
                 }

@@ -32,7 +32,8 @@ impl<'a> ClsmithHeader<'a> {
 
     /// The kernel's local arrays are sized for the recorded group, so that is kept wherever it fits.
     fn range(&self, hints: &Hints) -> Option<Range> {
-        let (global, group) = (self.sizes("-g")?, self.sizes("-l")?);
+        let global = self.sizes("-g")?;
+        let group = self.sizes("-l")?;
         let global = hints.global.clone().unwrap_or(global);
         let fits = group.len() == global.len() && global.iter().zip(&group).all(|(all, some)| all % some == 0);
         let local = hints.local.clone().or((fits || hints.global.is_none()).then_some(group));
@@ -108,7 +109,8 @@ impl ClsmithBuffer {
 pub(crate) fn recorded_launch(kernel: Node, hints: &Hints) -> Option<Guess> {
     let header = ClsmithHeader::new(hints.first_line);
     let range = header.range(hints)?;
-    let (buffers, parameters) = (header.buffers(&range)?, signature::parameters(kernel));
+    let buffers = header.buffers(&range)?;
+    let parameters = signature::parameters(kernel);
     let pairs = || buffers.iter().zip(&parameters);
     if kernel.declared_symbol().map(Symbol::name) != Some(KERNEL)
         || buffers.len() != parameters.len()

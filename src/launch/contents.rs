@@ -34,7 +34,8 @@ impl<'a> Contents<'a> {
 
     /// Counts data against the limits, before it is allocated.
     fn reserve(&mut self, element: &Element, count: usize) -> Result<usize, String> {
-        let (bytes, most) = (count as u128 * element.size() as u128, self.surroundings.max_bytes);
+        let bytes = count as u128 * element.size() as u128;
+        let most = self.surroundings.max_bytes;
         if bytes > most.into() {
             return Err(format!("{bytes} bytes is past the device's limit of {most} for one buffer"));
         }
@@ -114,17 +115,20 @@ impl<'a> Contents<'a> {
         let components = element.components();
         // A row of three stands for a 3-vector, less its padding.
         let is_packed = array.shape.last() == Some(&3) && element.number().is_some_and(|number| number.lanes == 3);
-        let (total, each) = (array.length()?, if is_packed { 3 } else { components.len() });
+        let total = array.length()?;
+        let each = if is_packed { 3 } else { components.len() };
         let count = count.unwrap_or(total.div_ceil(each).max(1));
         if Some(total) != count.checked_mul(each) {
             return Err(format!("it has {total} values, but {count} x {} takes {each} each", element.name()));
         }
         self.reserve(&element, count)?;
         if let Some(other) = components.iter().find(|component| component.scalar != array.scalar) {
-            let (from, to) = (array.scalar.name(), other.scalar.name());
+            let from = array.scalar.name();
+            let to = other.scalar.name();
             self.warnings.push(format!("the .npy file holds {from}, which is converted to {to}"));
         }
-        let (mut values, mut is_short) = (array.values(file), false);
+        let mut values = array.values(file);
+        let mut is_short = false;
         let data = self.converted(element, count, |index| match is_packed && index % 4 == 3 {
             true => Value::Integer(0),
             false => values.next().unwrap_or_else(|| {
@@ -136,7 +140,8 @@ impl<'a> Contents<'a> {
     }
 
     pub fn by_value(&mut self, element: Element, value: &toml::Value) -> Result<Data, String> {
-        let (given, slots) = (value.as_array().map_or(1, Vec::len), element.components().len());
+        let given = value.as_array().map_or(1, Vec::len);
+        let slots = element.components().len();
         if given != 1 && given != slots && Some(given) != element.number().map(|number| number.lanes) {
             return Err(format!("`value` has {given} components, but a {} has {slots}", element.name()));
         }
@@ -162,11 +167,14 @@ impl<'a> Contents<'a> {
         count: usize,
         mut value: impl FnMut(usize) -> Value,
     ) -> Result<Data, String> {
-        let (mut misfit, mut too_large, mut too_small) = (None, None, None);
+        let mut misfit = None;
+        let mut too_large = None;
+        let mut too_small = None;
         let data = Data::generate(element, count, |index, scalar| {
             let value = value(index);
             if scalar.is_float() {
-                let (given, held) = (value.as_float(), Value::from_bits(scalar, value.bits(scalar)).as_float());
+                let given = value.as_float();
+                let held = Value::from_bits(scalar, value.bits(scalar)).as_float();
                 too_large = too_large.or((given.is_finite() && held.is_infinite()).then_some((value, scalar)));
                 too_small = too_small.or((given != 0.0 && held == 0.0).then_some((value, scalar)));
             } else if misfit.is_none() && !fits(value, scalar) {
@@ -184,6 +192,7 @@ impl<'a> Contents<'a> {
     }
 }
 
+/// Enough to tell text from binary data.
 const SNIFFED: usize = 4096;
 
 fn is_numbers_as_text(bytes: &[u8]) -> bool {

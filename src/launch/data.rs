@@ -241,7 +241,8 @@ impl Data {
 }
 
 fn components_of(element: &Element, count: usize) -> impl Iterator<Item = Component> + use<> {
-    let (one, size) = (element.components(), element.size());
+    let one = element.components();
+    let size = element.size();
     (0..count * one.len()).map(move |index| {
         let component = one[index % one.len()];
         Component { offset: component.offset + index / one.len() * size, ..component }

@@ -89,7 +89,8 @@ pub(crate) struct Image {
 
 impl Image {
     pub fn named(shape: &str, order: &str, channel: &str, size: Vec<usize>) -> Result<Image, String> {
-        let (shape, order) = (by_name(SHAPES, "image", shape)?, by_name(ORDERS, "order", order)?);
+        let shape = by_name(SHAPES, "image", shape)?;
+        let order = by_name(ORDERS, "order", order)?;
         let image = Image { shape, order, channel: by_name(CHANNELS, "channel", channel)?, size };
         let Named { name, fact: sizes, .. } = image.shape();
         if image.size.len() != *sizes || image.size.contains(&0) {

@@ -102,7 +102,8 @@ fn range(kernel: Node, reachable: &Reachable, hints: &Hints, plan: &RangeGuess) 
     if let Some(global) = global {
         return Range { global, local, offset: None }.with_explicit_local(plan.group);
     }
-    let (dimensions, axes) = (reachable.dimensions(), reachable.group_axes());
+    let dimensions = reachable.dimensions();
+    let axes = reachable.group_axes();
     let side = 1 << (plan.group.ilog2() as usize / axes.len().max(1));
     let local =
         local.unwrap_or_else(|| (0..dimensions).map(|axis| if axes.contains(&axis) { side } else { 1 }).collect());
@@ -128,7 +129,8 @@ struct Guesser<'a> {
 impl Guesser<'_> {
     fn guess(&self, kernel: Node, hints: &Hints, seed: u64) -> Guess {
         let name = kernel.declared_symbol().map_or("", Symbol::name);
-        let (global, local) = (&self.range.global, self.range.local.as_deref().unwrap_or_default());
+        let global = &self.range.global;
+        let local = self.range.local.as_deref().unwrap_or_default();
         let comment = "Guessed from the kernel's signature. Change what your application does differently.";
         let mut file = opening(comment, name, &self.range, hints.options);
         let mut scalars = String::new();

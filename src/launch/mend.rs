@@ -57,7 +57,8 @@ pub(super) fn misplaced(key: &str) -> String {
 
 /// The line's slips, if mending them gives TOML.
 fn mend(line: &str) -> Option<String> {
-    let (mut mended, mut causes) = (line.to_owned(), Vec::new());
+    let mut mended = line.to_owned();
+    let mut causes = Vec::new();
     // Only a launch's own `local` is a list, and only there is a number refused.
     let local = (r"^(\s*local\s*=\s*)(\d+(?:\s*,\s*\d+)*)", SLIPS[10].1, SLIPS[10].2);
     for (pattern, replacement, cause) in SLIPS.into_iter().chain([local]) {

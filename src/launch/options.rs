@@ -24,9 +24,11 @@ impl BuildOptions {
     /// Double quotes group words. A backslash stays unless it escapes one: it may be part of a path.
     pub fn parse(text: &str) -> BuildOptions {
         let is_balanced = (text.matches('"').count() - text.matches("\\\"").count()).is_multiple_of(2);
-        let (mut words, mut characters) = (Vec::new(), text.char_indices().peekable());
+        let mut words = Vec::new();
+        let mut characters = text.char_indices().peekable();
         while let Some(&(start, _)) = characters.peek() {
-            let (mut unquoted, mut is_quoted) = (String::new(), false);
+            let mut unquoted = String::new();
+            let mut is_quoted = false;
             while let Some((_, character)) = characters.next_if(|(_, next)| is_quoted || !next.is_ascii_whitespace()) {
                 match character {
                     '\\' if is_balanced && characters.next_if(|(_, next)| *next == '"').is_some() => unquoted.push('"'),
@@ -147,7 +149,8 @@ mod tests {
 
     #[test]
     fn it_is_shown_and_stored_as_its_text() {
-        let (options, json) = (BuildOptions::parse(QUOTED), serde_json::to_string(QUOTED).unwrap());
+        let options = BuildOptions::parse(QUOTED);
+        let json = serde_json::to_string(QUOTED).unwrap();
         assert_eq!(format!("{options} {options:?}"), format!("{QUOTED} {QUOTED:?}"));
         assert_eq!(serde_json::to_string(&options).unwrap(), json);
         assert_eq!(serde_json::from_str::<BuildOptions>(&json).unwrap(), options);

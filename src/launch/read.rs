@@ -121,7 +121,8 @@ impl LaunchFile {
         let starts: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
         let lines: Vec<usize> =
             file.arg.iter().map(|arg| 1 + starts.partition_point(|&at| at < arg.span().start)).collect();
-        let (mut contents, mut warnings) = (Contents::new(surroundings), Vec::new());
+        let mut contents = Contents::new(surroundings);
+        let mut warnings = Vec::new();
         let has_options = file.options.is_some();
         let options = file.options.unwrap_or_default();
         if options.contains('\0') {
@@ -140,7 +141,8 @@ impl LaunchFile {
                 }
                 let mut args = Vec::new();
                 for table in file.arg {
-                    let (span, index) = (table.span(), args.len());
+                    let span = table.span();
+                    let index = args.len();
                     let arg = table.into_inner().into_arg(&args, &mut contents);
                     args.push(arg.map_err(|problem| error(span, format!("argument {index}: {problem}")))?);
                     let placed = |warning| (lines[index], format!("argument {index}: {warning}"));
@@ -170,13 +172,15 @@ impl ArgTable {
             return Err(mend::SIZE_OF_BUFFER.into());
         }
         let (arg, keys) = if let Some(name) = self.buffer.take() {
-            let (element, count) = (self.element(&name)?, self.count.take());
+            let element = self.element(&name)?;
+            let count = self.count.take();
             (
                 self.memory(element, count, None, contents)?,
                 "`buffer` takes `count`, `access`, one of `fill`, `values` and `file`, `ulps` and `expect`; `seed` goes with \"random\"",
             )
         } else if let Some(shape) = self.image.take() {
-            let (order, channel) = (self.order.take(), self.channel.take());
+            let order = self.order.take();
+            let channel = self.channel.take();
             let size = self.size.take().unwrap_or_default();
             let image =
                 Image::named(&shape, order.as_deref().unwrap_or("rgba"), channel.as_deref().unwrap_or("float"), size)?;
@@ -198,8 +202,8 @@ impl ArgTable {
                 "`local` stands alone",
             )
         } else if let Some(SamplerTable { normalized, addressing, filter }) = self.sampler.take() {
-            let (addressing, filter) =
-                (addressing.as_deref().unwrap_or("clamp_to_edge"), filter.as_deref().unwrap_or("nearest"));
+            let addressing = addressing.as_deref().unwrap_or("clamp_to_edge");
+            let filter = filter.as_deref().unwrap_or("nearest");
             (Arg::Sampler(Sampler::named(normalized, addressing, filter)?), "`sampler` stands alone")
         } else if let Some(owner) = self.same_as.take() {
             earlier
@@ -267,7 +271,8 @@ impl ArgTable {
     }
 
     fn expected(&mut self, like: &Data, contents: &mut Contents) -> Result<Option<Expected>, String> {
-        let (element, count) = (like.element.clone(), Some(like.count()));
+        let element = like.element.clone();
+        let count = Some(like.count());
         let data = if let Some(values) = self.expect.take() {
             contents.listed(element, count, &values)?
         } else if let Some(file) = self.expect_file.take() {
@@ -275,7 +280,8 @@ impl ArgTable {
         } else {
             return Ok(None);
         };
-        let (any, components) = (self.expect_any.take().unwrap_or_default(), data.components().count());
+        let any = self.expect_any.take().unwrap_or_default();
+        let components = data.components().count();
         match any.last() {
             Some(last) if *last >= components => {
                 Err(format!("`expect_any` names component {last}, but there are {components}, counted from 0"))
@@ -293,7 +299,9 @@ fn built_in(name: &str) -> Result<Number, String> {
 /// Each field goes at its natural alignment, as in C. `pad[N]` skips N bytes.
 fn struct_element(fields: &[String]) -> Result<Element, String> {
     const MAX_BYTES: usize = 1 << 24;
-    let (mut size, mut alignment, mut parts) = (0usize, 1, Vec::new());
+    let mut size = 0usize;
+    let mut alignment = 1;
+    let mut parts = Vec::new();
     for field in fields {
         let (name, count) = match field.strip_suffix(']').and_then(|field| field.split_once('[')) {
             Some((name, count)) => {
@@ -303,7 +311,8 @@ fn struct_element(fields: &[String]) -> Result<Element, String> {
         };
         let number = if name == "pad" { Scalar::Char.into() } else { built_in(name)? };
         let start = size.next_multiple_of(number.size());
-        (size, alignment) = (start + count * number.size(), alignment.max(number.size()));
+        size = start + count * number.size();
+        alignment = alignment.max(number.size());
         if size > MAX_BYTES {
             return Err(format!("a struct may have {MAX_BYTES} bytes at most"));
         }

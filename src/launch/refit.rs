@@ -8,7 +8,8 @@ use crate::syntax::{Layout, Node, Program};
 /// Converts each argument to its parameter's new type, field by field and lane by lane.
 pub(crate) fn refit(call: &mut Call, before: &Program, after: &Program) {
     let parameters = |program| Program::function(program, &call.kernel).map(Node::parameters).unwrap_or_default();
-    let (old_parameters, new_parameters) = (parameters(before), parameters(after));
+    let old_parameters = parameters(before);
+    let new_parameters = parameters(after);
     if old_parameters.len() != new_parameters.len() {
         return;
     }

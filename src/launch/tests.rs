@@ -34,7 +34,8 @@ pub(crate) fn random_launch(random: &mut ChaCha8Rng) -> Launch {
         } else {
             Element::Number(number)
         };
-        let (count, seed) = (random.random_range(1..40), random.random::<u64>());
+        let count = random.random_range(1..40);
+        let seed = random.random::<u64>();
         let data = |element: Element, count: usize| match seed % 4 {
             0 => Data::iota(element, count),
             1 => Data::filled(element, count, Value::Integer(seed.into())),
@@ -82,7 +83,8 @@ pub(crate) fn random_launch(random: &mut ChaCha8Rng) -> Launch {
 
 #[test]
 fn what_is_written_reads_back_to_the_same_bytes() {
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), ChaCha8Rng::seed_from_u64(1));
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = ChaCha8Rng::seed_from_u64(1);
     for _ in 0..300 {
         let launch = random_launch(&mut random);
         let written = launch.write();
@@ -196,7 +198,8 @@ fn each_of_clsmiths_modes_adds_its_buffers() {
         global int *e, global int *f, global long *g";
     let call = recorded(parameters, &infer::Hints { first_line, ..Default::default() }).unwrap();
     let content = |arg: &Arg| arg.data().unwrap().values().map(|value| value.as_float() as i32).collect::<Vec<_>>();
-    let (emi, sequence) = ((1..=1024).rev().collect(), (10..16).collect());
+    let emi = (1..=1024).rev().collect();
+    let sequence = (10..16).collect();
     assert_eq!(
         call.args.iter().map(content).collect::<Vec<_>>(),
         [vec![0; 24], vec![0; 30], vec![0; 30], vec![0; 6], emi, sequence, vec![1; 24]]

@@ -61,8 +61,9 @@ impl WrittenLaunch {
             Arg::Null => self.key("null", true),
             Arg::SameAs(owner) => self.key("same_as", owner),
             Arg::Sampler(sampler) => {
-                let (normalized, addressing, filter) =
-                    (sampler.normalized, sampler.addressing().name, sampler.filter().name);
+                let normalized = sampler.normalized;
+                let addressing = sampler.addressing().name;
+                let filter = sampler.filter().name;
                 self.key(
                     "sampler",
                     format!("{{ normalized = {normalized}, addressing = {addressing:?}, filter = {filter:?} }}"),
@@ -115,7 +116,8 @@ impl WrittenLaunch {
 
 /// The top of a launch file that is meant to be edited.
 pub(super) fn opening(comment: &str, kernel: &str, range: &Range, options: &str) -> String {
-    let (global, local) = (&range.global, range.local.as_deref().unwrap_or_default());
+    let global = &range.global;
+    let local = range.local.as_deref().unwrap_or_default();
     let options = if options.is_empty() { String::new() } else { format!("options = {}\n", quoted(options)) };
     format!("# {comment}\nkernel = {}\nglobal = {global:?}\nlocal = {local:?}\n{options}", quoted(kernel))
 }
@@ -128,7 +130,8 @@ fn quoted(text: &str) -> String {
 pub(super) fn element_keys(key: &str, element: &Element) -> String {
     let Element::Struct { size, parts } = element else { return format!("{key} = \"{}\"\n", element.name()) };
     let alignment = parts.iter().map(|(_, number)| number.size()).max().unwrap_or(1);
-    let (mut fields, mut end) = (Vec::new(), 0usize);
+    let mut fields = Vec::new();
+    let mut end = 0usize;
     for run in parts.chunk_by(|a, b| a.1 == b.1 && a.0 + a.1.size() == b.0) {
         let (offset, number) = run[0];
         if offset != end.next_multiple_of(number.size()) {

@@ -72,11 +72,14 @@ impl Prediction {
     }
 
     pub fn status(&self) -> Status {
-        match () {
-            () if self.answer.is_none() => Status::Off,
-            () if self.fault().is_some() => Status::Faulty,
-            () if self.findings().next().is_some() => Status::Partial,
-            () => Status::Clean,
+        if self.answer.is_none() {
+            Status::Off
+        } else if self.fault().is_some() {
+            Status::Faulty
+        } else if self.findings().next().is_some() {
+            Status::Partial
+        } else {
+            Status::Clean
         }
     }
 

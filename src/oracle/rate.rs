@@ -52,7 +52,8 @@ impl Rate {
 
     /// The lower end of Wilson's interval, one standard error wide.
     fn lower_bound(self) -> f64 {
-        let (hits, runs) = (f64::from(self.hits), f64::from(self.runs.max(1)));
+        let hits = f64::from(self.hits);
+        let runs = f64::from(self.runs.max(1));
         (hits + 0.5 - (hits * (runs - hits) / runs + 0.25).sqrt()) / (runs + 1.0)
     }
 
@@ -62,7 +63,8 @@ impl Rate {
         if !self.is_flaky() {
             return run();
         }
-        let (tries_a_hit, mut seen) = ((1.5 / self.lower_bound()).min(MAX_TRIES), Rate::default());
+        let tries_a_hit = (1.5 / self.lower_bound()).min(MAX_TRIES);
+        let mut seen = Rate::default();
         // Where a miss costs much work, it waits twice as long for the first hit.
         let head_start = if hits_wanted > 2 { 2 } else { 1 };
         while seen.hits < hits_wanted && f64::from(seen.runs) < tries_a_hit * f64::from(seen.hits + head_start) {

@@ -22,7 +22,8 @@ impl Party<'_> {
 
 /// Why the launch asks for more than the device gives.
 pub(crate) fn beyond_limits(case: &Case, party: Party) -> Option<String> {
-    let (device, call) = (party.device, case.launch.call.as_ref()?);
+    let device = party.device;
+    let call = case.launch.call.as_ref()?;
     let group = call.range.local.as_deref().unwrap_or_default();
     let items = group.iter().fold(1usize, |items, size| items.saturating_mul(*size));
     let local_bytes: u128 =

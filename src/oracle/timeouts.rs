@@ -132,7 +132,8 @@ impl Timeouts {
         for which in
             Which::BOTH.into_iter().filter(|&which| pair.of(which).fate == Fate::TimedOut && self.given.is_none())
         {
-            let (own, other) = (pair.of(which), pair.of(which.other()));
+            let own = pair.of(which);
+            let other = pair.of(which.other());
             if !own.is_compiling {
                 limits.launch = limits.launch.max(self.kernel_hang(prediction));
             }

@@ -48,6 +48,7 @@ impl Relatives {
 
     /// Asks them to end, and kills those that have not after `grace`. A daemon is left, as a closed terminal leaves it.
     pub fn stop(&mut self, grace: Duration) {
+        /// A killed process is gone by then, unless it is stuck in a driver, where waiting does not help.
         const LONGEST_DYING: Duration = Duration::from_millis(500);
         let started = Instant::now();
         let mut is_first = true;

@@ -43,7 +43,8 @@ impl Drop for Held<'_> {
 #[test]
 fn no_more_are_held_than_there_are() {
     let slots = Slots::new(3);
-    let (first, spare) = (slots.take(), slots.take_spare(5));
+    let first = slots.take();
+    let spare = slots.take_spare(5);
     assert_eq!((spare.count, slots.take_spare(1).count), (2, 0));
     super::side_by_side(|| drop(slots.take()), || drop(first));
     assert_eq!(slots.take_spare(5).count, 1);

@@ -32,7 +32,9 @@ impl Family {
     }
 
     pub fn activity(&mut self) -> Activity {
-        let (mut ticks, mut is_asleep, mut pending) = (0, true, vec![self.child.id().to_string()]);
+        let mut ticks = 0;
+        let mut is_asleep = true;
+        let mut pending = vec![self.child.id().to_string()];
         while let Some(process) = pending.pop().map(|id| Path::new("/proc").join(id)) {
             // User and system time, its own and that of the children which it has waited for.
             ticks += status(&process).iter().skip(11).take(4).filter_map(|time| time.parse::<u64>().ok()).sum::<u64>();

@@ -74,7 +74,8 @@ fn cpu_time(job: RawHandle) -> Duration {
     // SAFETY: the job is open or null, and the structure is plain numbers that live for the length of the call.
     let used = unsafe {
         let mut used: jobs::JOBOBJECT_BASIC_ACCOUNTING_INFORMATION = std::mem::zeroed();
-        let (class, size) = (jobs::JobObjectBasicAccountingInformation, size_of_val(&used) as u32);
+        let class = jobs::JobObjectBasicAccountingInformation;
+        let size = size_of_val(&used) as u32;
         jobs::QueryInformationJobObject(job, class, (&raw mut used).cast(), size, null_mut());
         used
     };
@@ -137,7 +138,8 @@ pub(crate) fn survive_write_errors() {}
 pub(crate) fn restore_signals(_: &mut Command) {}
 
 pub(crate) fn volume(folder: &Path) -> Option<Volume> {
-    let (path, mut free_bytes): (Vec<u16>, _) = (folder.as_os_str().encode_wide().chain([0]).collect(), 0);
+    let path: Vec<u16> = folder.as_os_str().encode_wide().chain([0]).collect();
+    let mut free_bytes = 0;
     // SAFETY: the path ends with a zero, and the other results are optional.
     let is_known = unsafe { GetDiskFreeSpaceExW(path.as_ptr(), &mut free_bytes, null_mut(), null_mut()) } != 0;
     is_known.then_some(Volume { free_bytes, free_files: None, can_execute: true })

@@ -89,7 +89,8 @@ struct Hider<'a> {
 
 impl<'a> Hider<'a> {
     fn new(case: &'a Case, kept: &'a BTreeSet<Private>) -> Hider<'a> {
-        let (program, mut declared) = (case.program(), HashMap::new());
+        let program = case.program();
+        let mut declared = HashMap::new();
         let macros =
             token::tokens(case.source()).filter(|token| token.kind == TokenKind::Directive).filter_map(|token| {
                 let mut words = token::directive_tokens(token.text).map(|word| word.text);
@@ -100,9 +101,18 @@ impl<'a> Hider<'a> {
         }
         declared.remove("main");
         let builtins = program.all(Kind::Name).filter(|name| is_builtin(*name)).map(|name| name.span().start).collect();
-        let (previous, counts, edits, replaced, names) = Default::default();
         let launched = case.launch.call.as_ref().map(|call| call.kernel.as_str());
-        Hider { kept, launched, declared, builtins, previous, counts, edits, replaced, names }
+        Hider {
+            kept,
+            launched,
+            declared,
+            builtins,
+            previous: Default::default(),
+            counts: Default::default(),
+            edits: Default::default(),
+            replaced: Default::default(),
+            names: Default::default(),
+        }
     }
 
     fn hides(&mut self, part: Private) -> bool {

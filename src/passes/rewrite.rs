@@ -10,7 +10,8 @@ pub(super) const PRIMARY: u8 = 16;
 
 /// A statement's span, with any loop pragma before it.
 pub(super) fn statement_span(statement: Node) -> Span {
-    let (program, span) = (statement.program(), statement.span());
+    let program = statement.program();
+    let span = statement.span();
     let previous_end = statement.token_range().start.checked_sub(1).map_or(0, |token| program.tokens()[token].end);
     let between = &program.source()[previous_end..span.start];
     let pragma = between.find('#').filter(|_| statement.is_loop() && between.contains("unroll"));
@@ -87,7 +88,8 @@ pub(super) fn keep_only(outer: Node, inner: Node) -> Edit {
 
 /// Replaces what `outer` has before and after `inner`.
 pub(super) fn wrap(outer: Node, inner: Node, before: &str, after: &str) -> Edit {
-    let (outer, inner) = (statement_span(outer), statement_span(inner));
+    let outer = statement_span(outer);
+    let inner = statement_span(inner);
     let sides = [(outer.start..inner.start, before), (inner.end..outer.end, after)];
     sides
         .into_iter()
@@ -157,7 +159,9 @@ pub(super) fn statements_of(body: Node<'_>) -> Vec<Node<'_>> {
 
 /// The text of `node` with some nodes inside it replaced.
 pub(super) fn text_with<'a>(node: Node<'a>, replacement: impl Fn(Node<'a>) -> Option<String>) -> String {
-    let (source, mut done, mut out) = (node.program().source(), node.span().start, String::new());
+    let source = node.program().source();
+    let mut done = node.span().start;
+    let mut out = String::new();
     for inner in node.subtree() {
         if inner.span().start >= done
             && let Some(text) = replacement(inner)

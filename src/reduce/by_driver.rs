@@ -60,7 +60,7 @@ pub(crate) fn reduce(
     let found =
         timed(reporter, "detect", || os::side_by_side(|| sides.prepare_for_search(settings.sides.jobs), find).1)?;
     let conclusion = found.conclusion();
-    let Detection { sides: sides, candidate, verdict: Verdict::Failure(failure), .. } = &found else {
+    let Detection { sides, candidate, verdict: Verdict::Failure(failure), .. } = &found else {
         return Ok(ReductionEnding::NothingToReduce(conclusion));
     };
     reporter.say(&[vec![format!("found: {}", conclusion.reason)], conclusion.details].concat().join("\n  "));
@@ -173,7 +173,7 @@ impl DriverTester<'_> {
         }
         let sides = self.judge.sides;
         let mut findings = cause::find(&CauseSearch {
-            sides: sides,
+            sides,
             result: Failing { case, failure },
             original: self.original,
             shows_in_trials: *shows_in_trials,

@@ -113,7 +113,8 @@ impl Tester for ScriptJudge {
     }
 
     fn verify(&self, confirmed: &Confirmed<ScriptBaseline>, _: Option<&()>) -> Result<Option<Verified<()>>, Problem> {
-        let (case, known) = (self.presented(confirmed), confirmed.baseline.rate);
+        let case = self.presented(confirmed);
+        let known = confirmed.baseline.rate;
         let rate = self.rate(&confirmed.baseline, &case, if known.is_flaky() { known.runs } else { STEADY_RUNS })?;
         Ok((rate.hits > 0 || known.is_flaky()).then_some(Verified { case, rate, stands_alone: true, facts: () }))
     }

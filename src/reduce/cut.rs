@@ -12,6 +12,7 @@ use crate::oracle::Status;
 use crate::problem::Problem;
 use crate::syntax::{Kind, Node, Role, Space, Type};
 
+/// Each cut costs a run of the interpreter and a build, before the search has won anything.
 const MAX_CUTS: usize = 24;
 
 /// How much to take around a finding.
@@ -28,7 +29,8 @@ pub(super) fn without_flaws(
 ) -> Result<Option<Confirmed<Baseline>>, Problem> {
     let mut tried = Vec::new();
     for depth in [Depth::Value(1), Depth::Value(0), Depth::Statement] {
-        let (mut cut, mut prediction) = (case.clone(), judge.predict(baseline, case)?);
+        let mut cut = case.clone();
+        let mut prediction = judge.predict(baseline, case)?;
         for _ in 0..MAX_CUTS {
             let edit: Edit = prediction.findings().filter_map(|finding| edit_for(&cut, finding, depth)).collect();
             if edit.is_empty() {

@@ -50,7 +50,8 @@ impl<'a, T: Tester> Searcher<'a, T> {
 
     /// The state as it stands, with this run's effort added to that of earlier ones.
     pub fn state(&self, baseline: &T::Baseline, accounts: &PassCosts) -> State {
-        let (earlier, builds) = (&self.state.effort, self.tester.builds());
+        let earlier = &self.state.effort;
+        let builds = self.tester.builds();
         let effort = Effort {
             seconds: earlier.seconds + self.job.started.elapsed().as_secs_f64(),
             builds: earlier.builds + builds.sent,
@@ -80,7 +81,8 @@ impl<'a, T: Tester> Searcher<'a, T> {
 
     /// After an interrupt, the search's best case gets a few seconds to be confirmed.
     fn salvage(&self, last: &Confirmed<T::Baseline>, best: Case) -> Option<Confirmed<T::Baseline>> {
-        let (tokens, reporter) = (best.size().tokens, self.job.reporter);
+        let tokens = best.size().tokens;
+        let reporter = self.job.reporter;
         reporter.say(&format!("interrupted; confirming the best case, of {tokens} tokens (Ctrl-C again skips that)"));
         let why = match os::with_grace(|| self.tester.confirm(&last.baseline, &best)) {
             Ok(Decision::Accept(baseline)) => return Some(Confirmed { case: best, baseline }),

@@ -30,12 +30,17 @@ pub(super) fn fewest<'a, T: Clone + Ord, R>(
     groups: Vec<&'a [T]>,
     attempt: impl Fn(&BTreeSet<T>) -> Result<Option<R>, Problem>,
 ) -> Result<(BTreeSet<T>, Option<R>), Problem> {
-    let (mut kept, mut found) = (BTreeSet::from_iter(all.iter().cloned()), None);
-    let (mut pending, mut groups) = (vec![all], Some(groups).filter(|groups| groups.len() > 1));
+    let mut kept = BTreeSet::from_iter(all.iter().cloned());
+    let mut found = None;
+    let mut pending = vec![all];
+    let mut groups = Some(groups).filter(|groups| groups.len() > 1);
     while let Some(part) = pending.pop().filter(|part| !part.is_empty()) {
         let fewer = &kept - &part.iter().cloned().collect();
         match (attempt(&fewer)?, groups.take()) {
-            (Some(result), _) => (kept, found) = (fewer, Some(result)),
+            (Some(result), _) => {
+                kept = fewer;
+                found = Some(result);
+            }
             (None, Some(groups)) => pending.extend(groups),
             (None, None) if part.len() > 1 => pending.extend(part.chunks(part.len().div_ceil(2))),
             (None, None) => {}
@@ -46,7 +51,8 @@ pub(super) fn fewest<'a, T: Clone + Ord, R>(
 
 #[test]
 fn only_what_is_needed_is_kept() {
-    let (all, tries) = (Vec::from_iter(0..1000), std::cell::Cell::new(0));
+    let all = Vec::from_iter(0..1000);
+    let tries = std::cell::Cell::new(0);
     let attempt = |kept: &BTreeSet<i32>| {
         tries.set(tries.get() + 1);
         Ok((kept.contains(&7) && kept.contains(&900)).then_some(kept.len()))

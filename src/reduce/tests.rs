@@ -57,14 +57,13 @@ impl Settings {
 }
 
 fn reduced(sides: &Sides, body: &str, allows_faults: bool) -> TestReduction {
-    let (folder, notes) = (tempfile::tempdir().unwrap(), Transcript::default());
+    let folder = tempfile::tempdir().unwrap();
+    let notes = Transcript::default();
     std::fs::write(folder.path().join("k.cl"), source(body)).unwrap();
     std::fs::write(folder.path().join("k.toml"), LAUNCH).unwrap();
     let settings = Settings { query: Query { allows_faults, ..Query::default() }, ..Settings::for_fakes() };
-    let (file, destination) = (
-        SourceFile::read(&folder.path().join("k.cl")).unwrap(),
-        Destination { path: folder.path().join("out"), is_named: true },
-    );
+    let file = SourceFile::read(&folder.path().join("k.cl")).unwrap();
+    let destination = Destination { path: folder.path().join("out"), is_named: true };
     let input = Input::load(&file, &settings.launch, None, &notes).unwrap();
     let loaded = Loaded { file, input, sides: sides.clone(), detection: None };
     let ending = reduce(loaded, std::time::Instant::now(), &settings, &destination, &notes).unwrap();

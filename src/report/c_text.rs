@@ -48,11 +48,13 @@ pub(super) struct CArray {
 impl CArray {
     /// Structs, and floats with NaNs whose bits may matter, become bytes.
     pub fn of(data: &Data, name: &str) -> CArray {
+        /// A longer pattern reads no better than the data itself.
         const SHORT: usize = 32;
         let has_nan = || data.values().any(|value| value.as_float().is_nan());
         let scalar = data.element.number().map(|number| number.scalar).filter(|_| !has_nan()).unwrap_or(Scalar::Uchar);
         let flat = Data { element: crate::launch::Element::Number(scalar.into()), bytes: data.bytes.clone() };
-        let (length, size) = (flat.count(), scalar.size());
+        let length = flat.count();
+        let size = scalar.size();
         let used = flat.bytes.iter().rposition(|&byte| byte != 0).map_or(1, |last| last / size + 1);
         let period = (1..=SHORT)
             .find(|period| flat.bytes.iter().zip(flat.bytes.iter().skip(period * size)).all(|(a, b)| a == b));

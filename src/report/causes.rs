@@ -62,8 +62,10 @@ impl Evidence {
     }
 
     pub(super) fn value_trace_sentence(&self) -> Option<String> {
-        let (value_trace, wrong) = (self.value_trace.as_ref()?, self.failure.differences.sample.first()?);
-        let (mut shown, mut steps) = (Vec::new(), Vec::new());
+        let value_trace = self.value_trace.as_ref()?;
+        let wrong = self.failure.differences.sample.first()?;
+        let mut shown = Vec::new();
+        let mut steps = Vec::new();
         for &(id, value) in value_trace.steps.iter().rev() {
             let node = self.case.program().node(id);
             let is_telling = !matches!(node.kind(), Kind::Name | Kind::Parentheses) && !shown.contains(&node.text());

@@ -62,7 +62,8 @@ impl Conclusion {
 
 impl Detection {
     pub fn conclusion(&self) -> Conclusion {
-        let (case, listing) = (&self.candidate.case, self.listing());
+        let case = &self.candidate.case;
+        let listing = self.listing();
         let conclusion = match &self.verdict {
             Verdict::Failure(failure) => self.of_failure(failure),
             Verdict::StrictFailure(strict) => self.of_failure(&strict.2),
@@ -187,7 +188,8 @@ impl Detection {
 
     fn of_failure(&self, failure: &Failure) -> Conclusion {
         let Failure { signature, rate, pair, differences, prediction, needs_no_kernel } = failure;
-        let (case, status) = (&self.candidate.case, prediction.status());
+        let case = &self.candidate.case;
+        let status = prediction.status();
         let mut details = difference_lines(case, differences, ["tested", "reference"]);
         if signature.is_rejection() {
             details.extend(self.candidate.map.translate(&pair.of(signature.side).rejection()).lines().map(Into::into));
@@ -235,7 +237,8 @@ impl Detection {
 
     /// What to try when nothing fails.
     fn advice(&self) -> Vec<String> {
-        let (mut advice, tested) = (Vec::new(), self.sides.side(Which::Tested));
+        let mut advice = Vec::new();
+        let tested = self.sides.side(Which::Tested);
         if let Some(tested) = tested.driver().filter(|_| tested.device() == self.sides.side(Which::Reference).device())
         {
             let installed = match tested.spec.driver {

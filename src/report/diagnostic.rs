@@ -45,10 +45,8 @@ impl Listing<'_> {
             FindingKind::SameValueRace | FindingKind::CompareAndSwapRead => Level::WARNING,
             _ => Level::ERROR,
         };
-        let (own, other) = (
-            finding.site.map(|site| self.locate(site)),
-            finding.related.as_ref().map(|(site, label)| (self.locate(*site), label)),
-        );
+        let own = finding.site.map(|site| self.locate(site));
+        let other = finding.related.as_ref().map(|(site, label)| (self.locate(*site), label));
         let in_macro = |location: &Location| location.expansion.as_ref().map(|name| format!("in this use of `{name}`"));
         let snippet = |location: &Location| {
             Snippet::source(location.text.clone()).path(location.file.clone()).line_start(location.line)
@@ -124,7 +122,8 @@ impl Listing<'_> {
             let Some(cause) = variation.mark.cause().filter(|cause| cause.is_freedom()) else { continue };
             match merged.iter_mut().find(|(known, first)| (*known, first.arg) == (cause, variation.arg)) {
                 Some((_, first)) => {
-                    (first.count, first.error) = (first.count + variation.count, first.error.max(variation.error))
+                    first.count += variation.count;
+                    first.error = first.error.max(variation.error);
                 }
                 None => merged.push((cause, *variation)),
             }

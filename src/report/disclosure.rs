@@ -62,6 +62,7 @@ impl Disclosure {
 
     /// Whether a file of the compiler's holds a path of the user's, or the value of a setting that is withheld.
     pub fn is_revealing(content: &[u8], withheld: &BTreeSet<String>) -> bool {
+        /// Shorter values, such as `1` or `on`, occur in any text by chance.
         const SHORTEST_SECRET: usize = 5;
         let folders =
             std::env::home_dir().into_iter().chain(std::env::current_dir()).map(|path| path.display().to_string());

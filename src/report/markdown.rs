@@ -30,7 +30,8 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
     let Evidence { case, failure, .. } = evidence;
     let is_mismatch = failure.signature.is_mismatch();
     let labels = evidence.sides.labels();
-    let (blame, has_third) = (failure.differences.blame, has_no_right_side(&failure.differences));
+    let blame = failure.differences.blame;
+    let has_third = has_no_right_side(&failure.differences);
     let heading = |which: Which| {
         format!(
             "{}{}",

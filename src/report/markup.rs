@@ -14,7 +14,8 @@ fn fence(text: &str, least: usize) -> String {
 /// Safe in a table's cell too.
 pub(crate) fn code_span(text: &str) -> String {
     let text = printable(text).replace('\n', " ").replace('|', "\\|");
-    let (fence, padding) = (fence(&text, 1), if text.contains('`') { " " } else { "" });
+    let fence = fence(&text, 1);
+    let padding = if text.contains('`') { " " } else { "" };
     if text.is_empty() { "none".into() } else { format!("{fence}{padding}{text}{padding}{fence}") }
 }
 

@@ -42,7 +42,9 @@ impl Reproducer<'_> {
 }
 
 fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> Value {
-    let (signature, failing, labels) = (&failure.signature, failure.side(), sides.labels());
+    let signature = &failure.signature;
+    let failing = failure.side();
+    let labels = sides.labels();
     let is_mismatch = signature.is_mismatch();
     let blame = failure.differences.blame;
     let runs_both = is_mismatch && sides.is_one_device() && blame != Blame::BothAlike;
@@ -61,10 +63,9 @@ fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> V
         .collect();
     let sizes = |sizes: &Vec<usize>| sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
     let comparison = |difference: &&Difference| {
-        let (scalar, index) = (
-            difference.component.scalar,
-            difference.component.offset / arrays[difference.arg].as_ref().map_or(1, |array| array.scalar.size()),
-        );
+        let scalar = difference.component.scalar;
+        let index =
+            difference.component.offset / arrays[difference.arg].as_ref().map_or(1, |array| array.scalar.size());
         let result = |side: usize| format!("&result{}[{side}][{index}]", difference.arg);
         let is_float = matches!(scalar, Scalar::Float | Scalar::Double);
         let expected = difference
@@ -86,7 +87,8 @@ fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> V
         };
         context! { name => scalar.name(), format, cast, is_float => cast == "double" }
     };
-    let (side, rate) = (sides.of(failing), failure.rate);
+    let side = sides.of(failing);
+    let rate = failure.rate;
     let (local_env, portable_env): (Vec<_>, Vec<_>) =
         side.env.iter().partition(|(key, _)| side.local_env.iter().any(|(local, _)| local == *key));
     let right_text = match blame {

@@ -14,7 +14,8 @@ pub(super) fn place(case: &Case, difference: &Difference) -> String {
     let Some(element) = case.launch.args()[difference.arg].data().map(|data| &data.element) else {
         return String::new();
     };
-    let (index, within) = (difference.component.offset / element.size(), difference.component.offset % element.size());
+    let index = difference.component.offset / element.size();
+    let within = difference.component.offset % element.size();
     let part = match element.number() {
         Some(number) if number.is_vector() => format!(".s{:x}", within / number.scalar.size()),
         Some(_) => String::new(),

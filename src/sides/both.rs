@@ -114,6 +114,7 @@ impl Sides {
 
     /// How many jobs the devices have memory for, if they set a limit. Each holds a context and a copy of the buffers.
     pub fn room_for_jobs(&self, case: &Case) -> Option<usize> {
+        /// An allowance for what a driver takes of a GPU's memory in each process, before any buffer.
         const CONTEXT_BYTES: u64 = 600 << 20;
         let bytes_a_job = CONTEXT_BYTES + case.launch.data_bytes();
         let gpus = self.sides.iter().map(|side| side.device()).filter(|device| device.may_freeze());

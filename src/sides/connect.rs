@@ -128,7 +128,8 @@ impl<'a> Connections<'a> {
     }
 
     pub fn on(&self, recorded: Option<&RecordedDevice>) -> anyhow::Result<Sides> {
-        let (mut known, name) = (self.known.lock().unwrap(), recorded.map(|device| device.name.clone()));
+        let mut known = self.known.lock().unwrap();
+        let name = recorded.map(|device| device.name.clone());
         if !known.contains_key(&name) {
             known.insert(name.clone(), self.settings.connect(recorded, self.reporter)?);
         }

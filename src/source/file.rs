@@ -84,7 +84,9 @@ impl SourceFile {
             gaps.extend(unusual.map(|(at, blank)| token.start + at..token.start + at + blank.len()));
         }
         gaps.sort_by_key(|gap| gap.start);
-        let (mut source, mut runs, mut done) = (String::new(), Vec::new(), 0);
+        let mut source = String::new();
+        let mut runs = Vec::new();
+        let mut done = 0;
         for gap in gaps.into_iter().chain(std::iter::once(self.text.len()..self.text.len())) {
             let origin = Origin::written(done as u32, gap.start as u32);
             runs.push(TextRun { start: source.len() as u32, origin, is_verbatim: true });

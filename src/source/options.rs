@@ -15,7 +15,9 @@ pub(crate) struct Options {
 impl Options {
     /// Relative folders are taken from `folder`.
     pub fn parse(options: &BuildOptions, folder: &Path) -> Options {
-        let (mut parsed, mut words, mut others) = (Options::default(), options.words(), Vec::new());
+        let mut parsed = Options::default();
+        let mut words = options.words();
+        let mut others = Vec::new();
         while let Some(word) = words.next() {
             let Some((flag @ ("-D" | "-U" | "-I"), joined)) = word.split_at_checked(2) else {
                 others.push(word);

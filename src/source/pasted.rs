@@ -35,7 +35,8 @@ fn wrapper(source: &str) -> Option<Debris> {
         return found(string, "the kernel is inside a C string", advice);
     }
     let mut start = code();
-    let (name, open) = (start.next()?, start.next()?);
+    let name = start.next()?;
+    let open = start.next()?;
     if name.kind != TokenKind::Word || open.text != "(" {
         return None;
     }

@@ -10,7 +10,8 @@ pub(super) type Respellings = FxHashMap<usize, &'static str>;
 
 /// Takes every name that a typedef declares for a type from there on, whatever the scopes.
 pub(super) fn guess(program: &Program) -> Respellings {
-    let (mut typedefs, mut respelled) = (FxHashMap::default(), Respellings::default());
+    let mut typedefs = FxHashMap::default();
+    let mut respelled = Respellings::default();
     let mut read_until = 0;
     for (at, token) in program.tokens_from(0).enumerate() {
         if token == "typedef" && at >= read_until {
@@ -62,7 +63,11 @@ fn is_ambiguous(program: &Program, at: usize) -> bool {
 
 /// Notes the names of one typedef, and whether each is a vector. Gives the number of tokens read.
 fn read_typedef<'a>(tokens: impl Iterator<Item = &'a str>, typedefs: &mut FxHashMap<&'a str, bool>) -> usize {
-    let (mut depth, mut name, mut is_vector, mut is_derived, mut read) = (0usize, "", false, false, 0);
+    let mut depth = 0usize;
+    let mut name = "";
+    let mut is_vector = false;
+    let mut is_derived = false;
+    let mut read = 0;
     for token in tokens {
         read += 1;
         match token {

@@ -69,7 +69,9 @@ impl<'a> Node<'a> {
 
     /// This function, and all that it calls.
     pub fn reachable_functions(self) -> Vec<Node<'a>> {
-        let (mut functions, mut seen, mut next) = (vec![self], HashSet::from([self.id()]), 0);
+        let mut functions = vec![self];
+        let mut seen = HashSet::from([self.id()]);
+        let mut next = 0;
         while let Some(&function) = functions.get(next) {
             let called = function
                 .mentions()

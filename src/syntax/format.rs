@@ -67,7 +67,8 @@ impl Program {
         let mut indents = vec![0; self.entries.len()];
         let mut after_function = false;
         for node in self.nodes().skip(1) {
-            let (parent, first) = (node.parent(), node.token_range().start);
+            let parent = node.parent();
+            let first = node.token_range().start;
             let mut indent = indents[parent.id()];
             if parent.kind() == Kind::Unit {
                 let is_function = node.kind() == Kind::Function;
@@ -100,7 +101,8 @@ fn line_of_its_own(node: Node) -> Option<usize> {
 /// Sets the gaps between a node's own tokens.
 fn shape(node: Node, indent: usize, gaps: &mut [Separator]) {
     let range = node.token_range();
-    let (first, last) = (range.start, range.end.saturating_sub(1));
+    let first = range.start;
+    let last = range.end.saturating_sub(1);
     let after = |role| node.child(role).map(|child| child.token_range().end);
     let mut glue = |index: Option<usize>| {
         if let Some(gap) = index.and_then(|index| gaps.get_mut(index)) {

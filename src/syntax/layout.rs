@@ -129,14 +129,18 @@ impl Program {
 
     /// `None` for a type that cannot pass between host and device, or whose size is not known.
     pub fn layout(&self, ty: &Type) -> Option<Layout> {
-        let (size, alignment) = (self.size_of(ty).filter(|&size| size > 0)?, self.align_of(ty)?);
-        let (mut parts, mut pending, mut visited) = (Vec::new(), vec![(ty, 0, None)], 0usize);
+        let size = self.size_of(ty).filter(|&size| size > 0)?;
+        let alignment = self.align_of(ty)?;
+        let mut parts = Vec::new();
+        let mut pending = vec![(ty, 0, None)];
+        let mut visited = 0usize;
         while let Some((ty, offset, field)) = pending.pop() {
             visited += 1;
             (parts.len() <= MAX_PARTS && visited <= 8 * MAX_PARTS).then_some(())?;
             match ty {
                 Type::Array(element, length) => {
-                    let (stride, length) = (self.size_of(element)?, (*length)?);
+                    let stride = self.size_of(element)?;
+                    let length = (*length)?;
                     (length.saturating_add(pending.len()) <= MAX_PARTS).then_some(())?;
                     pending.extend((0..length).rev().map(|index| (&**element, offset + index * stride, field)));
                 }
@@ -157,7 +161,9 @@ impl Program {
 
     /// Each `#pragma pack`: where it stands, and the most that a member is aligned from there on.
     pub(super) fn packings(&self) -> Vec<(usize, Option<usize>)> {
-        let (mut current, mut pushed, mut packings) = (None, Vec::new(), Vec::new());
+        let mut current = None;
+        let mut pushed = Vec::new();
+        let mut packings = Vec::new();
         for span in &self.directives {
             let mut words = directive_tokens(&self.source[span.clone()]).map(|token| token.text);
             if !words.by_ref().take(3).eq(["pragma", "pack", "("]) {

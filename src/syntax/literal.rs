@@ -36,7 +36,8 @@ pub(super) fn number(text: &str) -> Option<(Scalar, Option<i128>)> {
 fn integer(text: &str) -> Option<(Scalar, i128)> {
     let digits = text.trim_end_matches(['u', 'U', 'l', 'L']);
     let suffix = &text[digits.len()..];
-    let (is_unsigned, is_long) = (suffix.contains(['u', 'U']), suffix.contains(['l', 'L']));
+    let is_unsigned = suffix.contains(['u', 'U']);
+    let is_long = suffix.contains(['l', 'L']);
     let (radix, digits) = match digits.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &digits[2..]),
         [b'0', b'b' | b'B', ..] => (2, &digits[2..]),
@@ -87,7 +88,8 @@ pub(super) fn character(text: &str) -> Option<i128> {
 }
 
 fn unquoted(token: &str) -> Option<Vec<u8>> {
-    let (mut rest, mut bytes) = (token.get(1..token.len().checked_sub(1)?)?, Vec::new());
+    let mut rest = token.get(1..token.len().checked_sub(1)?)?;
+    let mut bytes = Vec::new();
     while let Some((plain, escape)) = rest.split_once('\\') {
         bytes.extend(plain.bytes());
         let code = |skip: usize, radix: u32, most: usize| {

@@ -52,7 +52,8 @@ impl Program {
     }
 
     fn build(&mut self, respelled: &Respellings) {
-        let (mut text, mut starts) = (String::new(), Vec::with_capacity(self.tokens.len()));
+        let mut text = String::new();
+        let mut starts = Vec::with_capacity(self.tokens.len());
         for (index, span) in self.tokens.iter().enumerate() {
             starts.push(text.len());
             text += match &self.source[span.clone()] {
@@ -66,13 +67,15 @@ impl Program {
             parser.set_language(&grammar.into()).expect("the grammar matches the tree-sitter library");
             parser.parse(&text, None).expect("a parser with a language and no deadline gives a tree")
         });
-        let mut lowering =
+        let mut builder =
             TreeBuilder { program: self, starts, next_token: 0, respelled, entries: Vec::new(), errors: Vec::new() };
-        lowering.walk(tree.walk());
-        if lowering.errors.is_empty() && tree.root_node().has_error() {
-            lowering.errors.push((0, None));
+        builder.walk(tree.walk());
+        if builder.errors.is_empty() && tree.root_node().has_error() {
+            builder.errors.push((0, None));
         }
-        (self.entries, self.errors) = (lowering.entries, lowering.errors);
+        let TreeBuilder { entries, errors, .. } = builder;
+        self.entries = entries;
+        self.errors = errors;
         self.facts = resolve::analyse(self);
     }
 }
@@ -124,7 +127,8 @@ impl TreeBuilder<'_> {
         if !node.is_named() || node.byte_range().is_empty() {
             return None;
         }
-        let (name, parent) = (node.kind(), self.entries[outer.entry].kind);
+        let name = node.kind();
+        let parent = self.entries[outer.entry].kind;
         let role = outer.role.unwrap_or_else(|| role_of(cursor.field_name(), parent));
         let is_condition = role == Role::Condition && !matches!(parent, Kind::Conditional | Kind::For);
         let passed_on = match name {
@@ -283,7 +287,8 @@ fn kind_of(name: &str) -> Kind {
 fn the_grammar_reads_its_corpus() {
     let corpus = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/grammars/opencl/test/corpus")).unwrap();
     let text: String = corpus.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
-    let (mut parser, fields) = (Parser::new(), regex::regex!(r"\w+: |\s"));
+    let mut parser = Parser::new();
+    let fields = regex::regex!(r"\w+: |\s");
     parser.set_language(&OPENCL.into()).unwrap();
     let cases: Vec<(&str, &str)> =
         text.split("==================").filter_map(|part| part.split_once("\n---\n")).collect();

@@ -147,8 +147,10 @@ impl<'a> Resolver<'a> {
     }
 
     fn enter_tagged(&mut self, node: Node<'a>) {
-        let (name, defines) = (node.child(Role::Tag), node.child(Role::Body).is_some());
-        let (key, depth) = (name.map(|name| (Namespace::Tag, name.text())), self.scopes.len() - 1);
+        let name = node.child(Role::Tag);
+        let defines = node.child(Role::Body).is_some();
+        let key = name.map(|name| (Namespace::Tag, name.text()));
+        let depth = self.scopes.len() - 1;
         let known = key.and_then(|key| self.find(key));
         let completes = |tag: &SymbolEntry| tag.definition.is_none() && tag.depth == depth;
         let index = known.filter(|&index| !defines || completes(&self.facts.symbols[index])).unwrap_or_else(|| {
@@ -195,7 +197,8 @@ impl<'a> Resolver<'a> {
 
     fn declare(&mut self, name: Node<'a>) {
         let declaration = Declared::of(name).declaration;
-        let (mut namespace, mut depth) = (Namespace::Ordinary, self.scopes.len() - 1);
+        let mut namespace = Namespace::Ordinary;
+        let mut depth = self.scopes.len() - 1;
         let nearest = name.ancestors().find(|outer| outer.kind() != Kind::Wrapped);
         let kind = match declaration.kind() {
             Kind::Typedef => SymbolKind::Typedef,
@@ -203,7 +206,8 @@ impl<'a> Resolver<'a> {
             Kind::Enumerator => SymbolKind::Enumerator,
             Kind::Field => {
                 if let Some(record) = self.around.record {
-                    (namespace, depth) = (Namespace::Members(record), 0);
+                    namespace = Namespace::Members(record);
+                    depth = 0;
                 }
                 SymbolKind::Field
             }

@@ -139,7 +139,8 @@ fn damaged_source_gives_a_tree_and_keeps_its_tokens() {
     for _ in 0..60 {
         let mut damaged = whole.clone();
         for _ in 0..10 {
-            let (from, to) = (random.random_range(0..damaged.len()), random.random_range(0..damaged.len()));
+            let from = random.random_range(0..damaged.len());
+            let to = random.random_range(0..damaged.len());
             damaged[to] = damaged[from];
         }
         let formatted = Program::parse(&damaged.join(" "), Language::OpenCl).format();

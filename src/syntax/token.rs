@@ -33,7 +33,8 @@ const OPERATORS: [&str; 23] = [
 
 /// The tokens of `source`, without its comments.
 pub(crate) fn tokens(source: &str) -> impl Iterator<Item = Token<'_>> {
-    let (mut at, mut starts_line) = (0, true);
+    let mut at = 0;
+    let mut starts_line = true;
     std::iter::from_fn(move || {
         loop {
             let rest = &source.as_bytes()[at..];
@@ -124,7 +125,8 @@ pub(crate) fn comments(source: &str) -> impl Iterator<Item = Span> {
 
 /// The deepest nesting of brackets of any kind, and where it is reached.
 pub(crate) fn deepest_nesting(source: &str) -> (usize, usize) {
-    let (mut depth, mut deepest) = (0usize, (0, 0));
+    let mut depth = 0usize;
+    let mut deepest = (0, 0);
     for token in tokens(source) {
         match token.text {
             "(" | "[" | "{" => depth += 1,

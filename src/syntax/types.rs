@@ -77,7 +77,8 @@ impl Space {
 impl Type {
     /// The type that a run of keywords such as `unsigned long` or `float4` names.
     pub(super) fn from_words<'a>(words: impl Iterator<Item = &'a str>) -> Type {
-        let (mut named, mut unsigned) = (Type::from(Scalar::Int), false);
+        let mut named = Type::from(Scalar::Int);
+        let mut unsigned = false;
         for word in words {
             match word {
                 "unsigned" => unsigned = true,

@@ -41,7 +41,8 @@ struct FailureGroup {
 
 impl Index {
     pub fn of(kernels: Vec<KernelRecord>, unchecked: usize, complete: bool) -> Index {
-        let (mut counts, mut groups) = (BTreeMap::new(), BTreeMap::new());
+        let mut counts = BTreeMap::new();
+        let mut groups = BTreeMap::new();
         for record in &kernels {
             *counts.entry(record.finding).or_default() += 1;
             if let Some((key, signature)) = record.group.as_ref().zip(record.signature.clone()) {

@@ -105,7 +105,9 @@ pub(crate) fn triage(
 impl Triage<'_> {
     /// The kernels of each file that could be examined, and the problem that stopped the rest.
     fn examine_all<'k>(&self, files: &[&'k PathBuf]) -> (Vec<Vec<TriagedKernel<'k>>>, anyhow::Result<()>) {
-        let (started, done, problem) = (Instant::now(), AtomicUsize::new(0), OnceLock::new());
+        let started = Instant::now();
+        let done = AtomicUsize::new(0);
+        let problem = OnceLock::new();
         // Each kernel keeps both sides busy.
         let entries = os::in_parallel(files, self.settings.sides.jobs.div_ceil(2), |&path| {
             problem.get().is_none().then_some(())?;

@@ -21,10 +21,12 @@ pub(super) struct Store<'a> {
 impl Store<'_> {
     fn question(&self, sides: &Sides, kernel: Option<&str>) -> String {
         let Store { settings, .. } = self;
-        let (asked, launch) = (&settings.query, &settings.launch);
+        let asked = &settings.query;
+        let launch = &settings.launch;
         // Not the device's name: the nodes that run the shards may differ in that.
         let sides = Which::BOTH.map(|which| {
-            let (spec, device) = (sides.side(which).spec(), sides.side(which).device());
+            let spec = sides.side(which).spec();
+            let device = sides.side(which).device();
             (&spec.driver, &spec.device, &spec.options, &spec.env, &device.driver_version)
         });
         let judging = (

@@ -83,7 +83,8 @@ impl KernelHistory {
     }
 
     fn charge(&mut self, prediction: &Prediction) {
-        (self.credit, self.cost) = (self.credit.saturating_sub(prediction.time), Some(prediction.time));
+        self.credit = self.credit.saturating_sub(prediction.time);
+        self.cost = Some(prediction.time);
         self.is_beyond_interpreter |= prediction.has_gap() && prediction.outputs().is_none();
     }
 }

@@ -134,7 +134,8 @@ fn record_of<'a>(suspect: &Suspect, index: &'a Index) -> Option<&'a KernelRecord
 /// `None` if nothing came of it.
 fn finding(sign: &Sign, record: &KernelRecord, index: &Index, out: &Path) -> Option<String> {
     const ELSEWHERE: &str = "That points to the host code, or to state that the driver had built up.";
-    let (reason, reduced) = (&record.reason, index.reduced_for(record));
+    let reason = &record.reason;
+    let reduced = index.reduced_for(record);
     Some(match (reduced.map(|reduced| out.join(&reduced.report)), sign, record.finding) {
         (Some(report), _, TriageVerdict::Failure)
             if reduced.is_some_and(|reduced| reduced.is_clean() && reduced.cut_short_after.is_some()) =>

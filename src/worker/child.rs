@@ -19,8 +19,8 @@ pub(crate) fn run() -> io::Result<()> {
     os::prepare_for_driver();
     let confined = confinement::enter(None);
     let (orders, events) = os::claim_standard_streams(File::options().create(true).append(true).open(PRINTED_FILE)?)?;
-    let (mut orders, mut child) =
-        (BufReader::new(orders), Child { events, printed: File::open(PRINTED_FILE)?, session: None, kept: 0 });
+    let mut orders = BufReader::new(orders);
+    let mut child = Child { events, printed: File::open(PRINTED_FILE)?, session: None, kept: 0 };
     if let Err(error) = confined {
         child.say(ChildEvent::Refused(format!("cannot confine a worker: {error}\n{}", confinement::ADVICE)));
         return Ok(());
@@ -101,8 +101,8 @@ impl Child {
     }
 
     fn serve_in_copy(&mut self, request: &Request, driver: &Driver) {
-        let (forks, cpu) =
-            (self.session.as_ref().and_then(|session| Some((session.forks?, session.queue))), os::own_cpu_time());
+        let forks = self.session.as_ref().and_then(|session| Some((session.forks?, session.queue)));
+        let cpu = os::own_cpu_time();
         let work = || {
             self.say(ChildEvent::Copied(std::process::id(), cpu));
             self.serve(request, driver);

@@ -125,7 +125,8 @@ mod handler {
             let count = RtlCaptureStackBackTrace(0, MAX_FRAMES as u32, frames.as_mut_ptr(), null_mut()).into();
             let callers = frames[..count].iter().skip_while(|&&frame| frame != record.ExceptionAddress).skip(1);
             for &frame in [&record.ExceptionAddress].into_iter().chain(callers) {
-                let (mut module, mut path) = (null_mut(), [0u8; 260]);
+                let mut module = null_mut();
+                let mut path = [0u8; 260];
                 let flags = modules::GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS
                     | modules::GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
                 let is_known = modules::GetModuleHandleExA(flags, frame.cast(), &mut module) != 0;

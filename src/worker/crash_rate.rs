@@ -17,7 +17,8 @@ pub(super) struct CrashRate {
 impl CrashRate {
     pub fn note(&mut self, start: Start, fate: &Fate) {
         let is_fatal = matches!(fate, Fate::Crashed { .. } | Fate::TimedOut | Fate::Exhausted) && start != Start::Kept;
-        (self.runs, self.deaths) = (self.runs.saturating_add(1), self.deaths.saturating_add(is_fatal.into()));
+        self.runs = self.runs.saturating_add(1);
+        self.deaths = self.deaths.saturating_add(is_fatal.into());
         let is_common = self.deaths >= MIN_DEATHS && self.deaths > self.runs / RUNS_A_DEATH;
         // What kills a new process is the very failure that is being looked into.
         self.is_high |= is_fatal && (start.is_new() || is_common);

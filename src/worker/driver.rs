@@ -140,23 +140,21 @@ impl Session {
         let context = named("clCreateContext", create_context(&[device], null(), None, null_mut()))?;
         // SAFETY: the context was just made for this device.
         let queue = named("clCreateCommandQueue", unsafe { queue::create_command_queue(context, device, 0) })?;
-        let (programs, memories, backing_buffers, samplers) = Default::default();
         let known = described.known_driver();
         let has_one_thread = opencl3::device::Device::new(device).max_compute_units().is_ok_and(|units| units == 1);
         let forks = known.and_then(|known| known.forks).filter(|forks| *forks == Forks::Anywhere || has_one_thread);
-        let (header, kernel) = Default::default();
         Ok(Session {
             device,
             context,
             queue,
             known,
             forks,
-            header,
-            programs,
-            kernel,
-            memories,
-            backing_buffers,
-            samplers,
+            header: Default::default(),
+            programs: Default::default(),
+            kernel: Default::default(),
+            memories: Default::default(),
+            backing_buffers: Default::default(),
+            samplers: Default::default(),
         })
     }
 
@@ -245,7 +243,8 @@ impl Session {
             named("clSetKernelArg", unsafe { kernel::set_kernel_arg(kernel, index as u32, size, value) })?;
         }
         let sizes = |sizes: &Option<Vec<usize>>| sizes.as_ref().map_or(null(), |sizes| sizes.as_ptr());
-        let (range, dimensions) = (&call.range, call.range.global.len() as u32);
+        let range = &call.range;
+        let dimensions = call.range.global.len() as u32;
         // SAFETY: a range's lists all have one length. What the kernel then does is why this is a process of its own.
         let event = unsafe {
             queue::enqueue_nd_range_kernel(
@@ -282,7 +281,8 @@ impl Session {
             AccessFlag::ReadOnly => memory::CL_MEM_READ_ONLY,
             AccessFlag::WriteOnly => memory::CL_MEM_WRITE_ONLY,
         };
-        let (flags, content) = (access | memory::CL_MEM_COPY_HOST_PTR, data.bytes.as_ptr().cast_mut().cast());
+        let flags = access | memory::CL_MEM_COPY_HOST_PTR;
+        let content = data.bytes.as_ptr().cast_mut().cast();
         // SAFETY: the driver only copies from `content`, which has this length.
         let buffer = || {
             named("clCreateBuffer", unsafe { memory::create_buffer(self.context, flags, data.bytes.len(), content) })
@@ -303,7 +303,8 @@ impl Session {
         let read_one = |(arg, handle): (&Arg, &Option<cl_mem>)| {
             let (Some(memory), Some(handle)) = (arg.memory(), *handle) else { return Ok(None) };
             let mut bytes = vec![0u8; memory.data.bytes.len()];
-            let (length, into) = (bytes.len(), bytes.as_mut_ptr().cast());
+            let length = bytes.len();
+            let into = bytes.as_mut_ptr().cast();
             // SAFETY: the read blocks, and `into` has room for the whole object.
             let event = unsafe {
                 match &memory.image {
@@ -335,7 +336,8 @@ impl Session {
 
     /// Releases what one run made, and all but the last `kept` programs. With none of those, the queue and context too.
     pub fn release(&mut self, kept: usize) -> Called<()> {
-        let (old_programs, everything) = (self.programs.len().saturating_sub(kept), kept == 0);
+        let old_programs = self.programs.len().saturating_sub(kept);
+        let everything = kept == 0;
         // SAFETY: each handle is ours, and is forgotten as it is released. A session is not used after `everything`.
         unsafe {
             self.kernel.take().map_or(Ok(()), |kernel| named("clReleaseKernel", kernel::release_kernel(kernel)))?;

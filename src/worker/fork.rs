@@ -40,7 +40,9 @@ fn fork_and(in_copy: impl FnOnce()) -> Option<Fork> {
 /// A fork keeps only the thread that makes it. So the driver's one thread makes it, and in the copy goes back to its
 /// queue, while a new thread takes the place of this one.
 fn on_the_driver_s_thread(queue: Handle, work: ForkedWork) -> Option<Fork> {
-    let (caller, is_out, made) = (thread::current().id(), AtomicBool::new(false), OnceLock::new());
+    let caller = thread::current().id();
+    let is_out = AtomicBool::new(false);
+    let made = OnceLock::new();
     let mut fork: Option<ForkedWork> = Some(Box::new(|| {
         let is_other = thread::current().id() != caller;
         // The caller must have left the driver, or the copy would find its locks taken for ever.
@@ -54,7 +56,8 @@ fn on_the_driver_s_thread(queue: Handle, work: ForkedWork) -> Option<Fork> {
     let mut address = &raw mut fork;
     // SAFETY: the driver copies the address, and `fork` is not touched here until the queue has finished.
     unsafe {
-        let (arguments, size) = ((&raw mut address).cast(), size_of::<Handle>());
+        let arguments = (&raw mut address).cast();
+        let size = size_of::<Handle>();
         let event = enqueue_native_kernel(queue, Some(call), arguments, size, 0, null(), null(), 0, null()).ok()?;
         let _ = cl3::event::release_event(event).and(flush(queue));
     }

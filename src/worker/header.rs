@@ -34,7 +34,8 @@ impl TrimmedHeader {
 
     fn parse(text: &str, guard: &'static str) -> TrimmedHeader {
         let text = regex!(r"(?s)/\*.*?\*/|//(\\\n|[^\n])*|\\\n").replace_all(text, " ");
-        let (mut parts, mut open) = (Vec::new(), String::new());
+        let mut parts = Vec::new();
+        let mut open = String::new();
         for line in text.lines().map(str::trim) {
             open += line;
             open += "\n";

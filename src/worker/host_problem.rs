@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::os;
 
+/// With less than these, a compiler's failure may be the machine's doing.
 const MIN_FREE_BYTES: u64 = 16 << 20;
 const MIN_FREE_FILES: u64 = 64;
 const MIN_MEMORY_BYTES: u64 = 4 << 30;

@@ -86,7 +86,8 @@ pub(super) fn keep_selected(platforms: &mut Vec<*mut c_void>) -> Result<(), Stri
 fn platforms_of(library: &str) -> anyhow::Result<Vec<*mut c_void>> {
     type List = unsafe extern "system" fn(u32, *mut *mut c_void, *mut u32) -> i32;
     type Find = unsafe extern "system" fn(*const c_char) -> Option<List>;
-    let (mut platforms, mut count) = (vec![null_mut(); MAX_PLATFORMS], 0);
+    let mut platforms = vec![null_mut(); MAX_PLATFORMS];
+    let mut count = 0;
     // SAFETY: this process exists to run the library's code. The types are the extension's, and it is never unloaded.
     unsafe {
         let library = std::mem::ManuallyDrop::new(Library::new(library)?);

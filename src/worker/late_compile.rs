@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::protocol::TICK;
 
+/// Polling more often would take the core from the compiler that it measures.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_SETTLING: Duration = Duration::from_secs(1);
 
@@ -21,7 +22,8 @@ pub(super) fn watch<T>(
     announce: impl FnOnce() + Send,
     wait: impl FnOnce() -> T,
 ) -> T {
-    let (since, is_over) = (Instant::now(), &AtomicBool::new(false));
+    let since = Instant::now();
+    let is_over = &AtomicBool::new(false);
     IS_WATCHING.store(true, SeqCst);
     let poll = move || {
         while !is_over.load(SeqCst) && !has_started() {
@@ -43,7 +45,8 @@ pub(super) fn watch<T>(
 /// Lets the watcher look once more, so that a kernel which crashes at once is not taken for its compiler.
 /// It is safe in a signal handler.
 pub(super) fn settle() {
-    let (since, polls) = (Instant::now(), POLLS.load(SeqCst));
+    let since = Instant::now();
+    let polls = POLLS.load(SeqCst);
     while IS_WATCHING.load(SeqCst) && POLLS.load(SeqCst) < polls + 2 && since.elapsed() < LONGEST_SETTLING {
         thread::sleep(SHORTEST_PAUSE);
     }

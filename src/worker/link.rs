@@ -12,6 +12,7 @@ use super::{Runner, Start};
 use crate::os;
 use crate::problem::Problem;
 
+/// A busy machine or network may delay a few heartbeats, but not this many.
 const LONGEST_SILENCE: Duration = HEARTBEAT.saturating_mul(30);
 
 pub(super) enum Break {
@@ -53,8 +54,10 @@ impl SupervisorLink {
             .spawn()
             .map_err(|error| Break::Lost(format!("cannot start {}: {error}", command.get_program().display())))?;
 
-        let (replies, errors) = (process.stdout.take(), process.stderr.take());
-        let ((sender, heard), complaints) = (mpsc::channel(), Arc::<Mutex<Vec<u8>>>::default());
+        let replies = process.stdout.take();
+        let errors = process.stderr.take();
+        let (sender, heard) = mpsc::channel();
+        let complaints = Arc::<Mutex<Vec<u8>>>::default();
         thread::spawn(move || listen(BufReader::new(replies?), &sender));
         let kept = Arc::clone(&complaints);
         thread::spawn(move || {

@@ -110,7 +110,9 @@ impl Pool {
 
     /// `program` is the digest of what a warm child is to build, if the task is for one.
     fn perform(&self, task: Task, program: Option<u64>, is_moot: &dyn Fn() -> bool) -> Result<Reply, Problem> {
-        let (order, mut failures, mut kills) = (Order { driver: self.driver.clone(), task }, 0, 0);
+        let order = Order { driver: self.driver.clone(), task };
+        let mut failures = 0;
+        let mut kills = 0;
         loop {
             let is_first = matches!(&order.task, Task::Run(request) if request.start == Start::First);
             let (lease, taken) = self.account.lease(|link| self.rank(link, program));

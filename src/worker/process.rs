@@ -67,7 +67,8 @@ impl Process {
 
     /// If the child is dead, watching it will say how.
     pub fn send(&mut self, order: &Order) {
-        (self.runs, self.builds) = (self.runs + 1, self.builds + 1);
+        self.runs += 1;
+        self.builds += 1;
         if let Some(stream) = &mut self.family.child.stdin {
             let _ = protocol::send(stream, order);
         }
@@ -76,8 +77,11 @@ impl Process {
     /// Follows one order to its end. The flag says whether the child is ready for another.
     pub fn watch(&mut self, limits: &Limits, pulse: Pulse) -> io::Result<(Outcome, bool)> {
         let mut outcome = Outcome::new(Fate::Killed, Phase::Platform);
-        let (mut stage, mut accounts, mut has_concluded) = (Stage::from(Phase::Platform), TimeSpent::default(), false);
-        let (mut copy, mut cpu_before) = (None, Duration::ZERO);
+        let mut stage = Stage::from(Phase::Platform);
+        let mut accounts = TimeSpent::default();
+        let mut has_concluded = false;
+        let mut copy = None;
+        let mut cpu_before = Duration::ZERO;
         self.meter.resume();
         let ending = loop {
             pulse()?;
@@ -85,7 +89,8 @@ impl Process {
             match self.events.recv_timeout(TICK) {
                 Ok(ChildEvent::Entering(next, cpu)) => {
                     self.meter.charge(spent, Activity { cpu: cpu_before + cpu, is_asleep: false });
-                    (stage, accounts.other) = (next, Spent::default());
+                    stage = next;
+                    accounts.other = Spent::default();
                 }
                 Ok(ChildEvent::Refused(why)) => return Err(io::Error::other(why)),
                 Ok(ChildEvent::BuildLog(log)) => outcome.build_log = self.without_folder(&log),
@@ -96,7 +101,11 @@ impl Process {
                 }
                 Ok(ChildEvent::Concluded(_)) => {}
                 Ok(ChildEvent::Reused) => self.builds -= 1,
-                Ok(ChildEvent::Copied(id, cpu)) => (copy, cpu_before, self.builds) = (Some(id), cpu, self.builds - 1),
+                Ok(ChildEvent::Copied(id, cpu)) => {
+                    copy = Some(id);
+                    cpu_before = cpu;
+                    self.builds -= 1;
+                }
                 Ok(ChildEvent::CopyEnded(status)) => break OrderEnding::Exited(os::fork_status(status)),
                 Ok(ChildEvent::Idle) => break OrderEnding::Idle,
                 Err(silence) => {
@@ -108,7 +117,8 @@ impl Process {
             }
         };
         let is_ready = matches!(ending, OrderEnding::Idle) || copy.is_some_and(|id| self.outlives(id, &ending));
-        (outcome.build_time, outcome.compile_cpu) = (accounts.compiling.clock, accounts.compiling.cpu);
+        outcome.build_time = accounts.compiling.clock;
+        outcome.compile_cpu = accounts.compiling.cpu;
         outcome.launch_time = accounts.running.clock;
         let frames;
         (outcome.diagnostics, frames) = split_frames(&self.new_diagnostics()?);
@@ -160,13 +170,15 @@ impl Process {
 
     /// What lies in its folder, as far as that is of a sensible size.
     pub fn files(&self) -> Vec<(String, crate::launch::Bytes)> {
+        /// With the limit below, this bounds one reply however much a driver dumps.
         const MAX_FILES: usize = 256;
         const MAX_BYTES: u64 = 64 << 20;
         let entries = walkdir::WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten().take(MAX_FILES);
         let mut room = MAX_BYTES;
         let read = |entry: walkdir::DirEntry| {
             room = room.checked_sub(entry.metadata().ok().filter(|about| about.is_file())?.len())?;
-            let (name, bytes) = (entry.path().strip_prefix(&self.folder).ok()?, std::fs::read(entry.path()).ok()?);
+            let name = entry.path().strip_prefix(&self.folder).ok()?;
+            let bytes = std::fs::read(entry.path()).ok()?;
             let content = String::from_utf8(bytes)
                 .map_or_else(|error| error.into_bytes(), |text| self.without_folder(&text).into());
             Some((name.to_str()?.replace('\\', "/"), content.into()))
@@ -191,9 +203,11 @@ impl Process {
     }
 
     fn new_diagnostics(&mut self) -> io::Result<String> {
-        let (mut head, mut tail) = (Vec::new(), Vec::new());
+        let mut head = Vec::new();
+        let mut tail = Vec::new();
         (&self.diagnostics).take(KEPT_DIAGNOSTICS).read_to_end(&mut head)?;
-        let (head_end, length) = (self.diagnostics.stream_position()?, self.diagnostics.metadata()?.len());
+        let head_end = self.diagnostics.stream_position()?;
+        let length = self.diagnostics.metadata()?.len();
         let tail_start =
             self.diagnostics.seek(SeekFrom::Start(length.saturating_sub(KEPT_DIAGNOSTICS).max(head_end)))?;
         (&self.diagnostics).take(KEPT_DIAGNOSTICS).read_to_end(&mut tail)?;
@@ -239,7 +253,8 @@ impl TimeSpent {
 
 fn conclude(outcome: &mut Outcome, fate: Fate, stage: Stage) {
     outcome.is_compiling = stage.is_compiling && !matches!(fate, Fate::Finished(_));
-    (outcome.fate, outcome.phase) = (fate, stage.phase);
+    outcome.fate = fate;
+    outcome.phase = stage.phase;
 }
 
 pub(super) fn new_folder(driver: &Driver) -> anyhow::Result<TempDir> {

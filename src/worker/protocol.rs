@@ -191,19 +191,17 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     pub fn new(fate: Fate, phase: Phase) -> Outcome {
-        let (is_compiling, build_log, diagnostics, devices, build_time, launch_time, compile_cpu, files) =
-            Default::default();
         Outcome {
             fate,
             phase,
-            is_compiling,
-            build_log,
-            diagnostics,
-            devices,
-            build_time,
-            launch_time,
-            compile_cpu,
-            files,
+            is_compiling: Default::default(),
+            build_log: Default::default(),
+            diagnostics: Default::default(),
+            devices: Default::default(),
+            build_time: Default::default(),
+            launch_time: Default::default(),
+            compile_cpu: Default::default(),
+            files: Default::default(),
         }
     }
 
@@ -322,7 +320,8 @@ pub(super) fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result
     let mut length = [0; 8];
     stream.read_exact(&mut length)?;
     // Grown as bytes arrive, so that a damaged length allocates nothing.
-    let (length, mut frame) = (u64::from_le_bytes(length), Vec::new());
+    let length = u64::from_le_bytes(length);
+    let mut frame = Vec::new();
     if stream.take(length).read_to_end(&mut frame)? as u64 != length {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
@@ -339,7 +338,8 @@ mod tests {
 
     fn random_order(random: &mut ChaCha8Rng) -> Order {
         let source = (0..random.random_range(0..200)).map(|_| random.random::<char>()).collect();
-        let (launch, limit) = (random_launch(random), Duration::from_nanos(random.random()));
+        let launch = random_launch(random);
+        let limit = Duration::from_nanos(random.random());
         let limits = Limits { build: limit, launch: limit, other: limit };
         let request = Request {
             source,
@@ -365,7 +365,8 @@ mod tests {
     #[test]
     fn orders_arrive_whole_and_in_sequence() {
         let mut random = ChaCha8Rng::seed_from_u64(1);
-        let (orders, mut stream): (Vec<Order>, _) = ((0..200).map(|_| random_order(&mut random)).collect(), Vec::new());
+        let orders: Vec<Order> = (0..200).map(|_| random_order(&mut random)).collect();
+        let mut stream = Vec::new();
         orders.iter().for_each(|order| send(&mut stream, order).unwrap());
         let mut stream = stream.as_slice();
         assert_eq!(std::iter::from_fn(|| receive::<Order>(&mut stream).ok()).collect::<Vec<_>>(), orders);
@@ -375,7 +376,8 @@ mod tests {
     fn a_cut_frame_is_an_error_and_a_damaged_one_is_never_the_original() {
         let mut random = ChaCha8Rng::seed_from_u64(2);
         for _ in 0..500 {
-            let (order, mut frame) = (random_order(&mut random), Vec::new());
+            let order = random_order(&mut random);
+            let mut frame = Vec::new();
             send(&mut frame, &order).unwrap();
             let at = random.random_range(0..frame.len());
             assert!(receive::<Order>(&mut &frame[..at]).is_err());

@@ -88,7 +88,8 @@ fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result
 
 /// C-Reduce's convention: no arguments, the variant under its own name in the working folder, 0 for a hit.
 fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcome> {
-    let (folder, aside) = (new_folder(driver)?, new_folder(driver)?);
+    let folder = new_folder(driver)?;
+    let aside = new_folder(driver)?;
     let log = aside.path().join("printed");
     let output = std::fs::write(folder.path().join(&script.file_name), &script.source)
         .and_then(|()| File::options().create(true).append(true).open(&log))
@@ -104,7 +105,9 @@ fn test(script: &Script, driver: &Driver, pulse: Pulse) -> anyhow::Result<Outcom
     }
     command.current_dir(&folder).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
     let mut family = Family::spawn(&mut command).with_context(|| format!("cannot run {}", script.path.display()))?;
-    let (started, mut meter, mut spent) = (Instant::now(), Meter::new(), Spent::default());
+    let started = Instant::now();
+    let mut meter = Meter::new();
+    let mut spent = Spent::default();
     let fate = loop {
         pulse()?;
         match family.child.try_wait()? {

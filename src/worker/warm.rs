@@ -24,9 +24,15 @@ impl Warm {
         let (key, value) = drivers::ONE_THREAD;
         let env = is_for_copies.then(|| (key.into(), value.into())).into_iter().chain(driver.env.clone()).collect();
         let driver = Driver { env, ..driver.clone() };
-        let (mut process, (options, call, inquiry)) = (Process::start(&driver)?, Default::default());
-        let request =
-            Request { source: "kernel void warm() {}".into(), options, call, start: Start::Warm, limits, inquiry };
+        let mut process = Process::start(&driver)?;
+        let request = Request {
+            source: "kernel void warm() {}".into(),
+            options: Default::default(),
+            call: Default::default(),
+            start: Start::Warm,
+            limits,
+            inquiry: Default::default(),
+        };
         process.send(&Order { driver, task: Task::Run(request) });
         Ok(Warm { process, is_warming: true, is_for_copies })
     }

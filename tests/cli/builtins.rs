@@ -35,9 +35,12 @@ impl Calls {
 
     /// One kernel, which stores each call's results in a stretch of their type's buffer.
     fn sandbox(&self) -> (Sandbox, Vec<usize>) {
-        let (mut body, mut counts, mut starts) = (String::new(), [1; 10], Vec::new());
+        let mut body = String::new();
+        let mut counts = [1; 10];
+        let mut starts = Vec::new();
         for Call { text, argument, result, lanes } in &self.0 {
-            let (n, count) = (suffix(*lanes), &mut counts[buffer(result)]);
+            let n = suffix(*lanes);
+            let count = &mut counts[buffer(result)];
             let load = |k: usize| match lanes {
                 1 => format!("in_{argument}[{k} + i]"),
                 _ => format!("vload{n}(i, in_{argument} + {k})"),
@@ -56,7 +59,8 @@ impl Calls {
             *count += ITEMS * lanes;
         }
         let sandbox = Sandbox::new();
-        let (mut parameters, mut launch) = (Vec::new(), format!("kernel = 'k'\nglobal = [{ITEMS}]\nlocal = [1]\n"));
+        let mut parameters = Vec::new();
+        let mut launch = format!("kernel = 'k'\nglobal = [{ITEMS}]\nlocal = [1]\n");
         for (ty, count) in INTEGERS.iter().chain(&FLOATS).zip(counts) {
             sandbox.write(ty, arguments(ty));
             parameters.push(format!("global {ty} *in_{ty}, global {ty} *out_{ty}"));
@@ -92,7 +96,8 @@ impl Calls {
             {
                 let inputs = &theirs["buffers"][named(&theirs, format!("in_{argument}"))]["values"];
                 let [x, y, z] = [0, 1, 2].map(|k| &inputs[k * ITEMS * MOST_LANES + at - start]);
-                let (expected, actual) = (&expected["values"][at], &actual["values"][at]);
+                let expected = &expected["values"][at];
+                let actual = &actual["values"][at];
                 problems.push(format!(
                     "{text} of {argument}{} {x}, {y}, {z}: {actual}, not {expected} ± {error:e}",
                     suffix(*lanes)

@@ -37,7 +37,8 @@ fn the_report_s_own_commands_show_the_pass() {
         .exits(0)
         .says("cause: The first pass with which it shows")
         .says("pocl/pocl/issues");
-    let (report, cause) = (sandbox.read("out/report.md"), &sandbox.json("out/result.json")["cause"]);
+    let report = sandbox.read("out/report.md");
+    let cause = &sandbox.json("out/result.json")["cause"];
     assert!(
         report.contains(cause["pass"].as_str().unwrap())
             && cause["cures"].as_array().unwrap().contains(&"-cl-opt-disable".into())

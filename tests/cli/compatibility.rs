@@ -32,7 +32,8 @@ fn adopt(sandbox: &Sandbox, folder: &str, sides: [Side; 2]) {
     let driver = sides[0].driver.map_or(String::new(), |driver| format!("--driver {driver}"));
     let listed = sandbox.clreduce(&format!("devices {driver}")).exits(0).out;
     let name = listed.lines().find_map(|line| line.strip_prefix("0: ")).unwrap().trim_end_matches(" (chosen)");
-    let (path, mut result) = (format!("{folder}/.state.json"), sandbox.json(&format!("{folder}/result.json")));
+    let path = format!("{folder}/.state.json");
+    let mut result = sandbox.json(&format!("{folder}/result.json"));
     let mut state = sandbox.json(&path);
     for (which, side) in ["tested", "reference"].into_iter().zip(sides) {
         let saved = &mut state["identity"][format!("{which} side")];
@@ -134,7 +135,8 @@ fn a_capture_replays() {
 
 #[test]
 fn a_triage_folder_is_taken_up_with_no_work_done_twice() {
-    let (sandbox, command) = (released(), "triage kernels --launch k.toml -j 2");
+    let sandbox = released();
+    let command = "triage kernels --launch k.toml -j 2";
     let old = sandbox.json("triaged/index.json");
     let resumed = sandbox.clreduce(command).exits(0);
     assert!(!resumed.err.contains("reducing"), "{}", resumed.err);

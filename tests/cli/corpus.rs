@@ -17,7 +17,8 @@ pub fn most_tokens(name: &str) -> u64 {
 }
 
 fn reduce(name: &str, driver: &str) {
-    let (sandbox, facts) = (Sandbox::new(), facts(name));
+    let sandbox = Sandbox::new();
+    let facts = facts(name);
     let env = facts.get("env").and_then(toml::Value::as_table).into_iter().flatten();
     let env: String = env.map(|(key, value)| format!(" --env {key}={value}")).collect();
     let kernel = project(&format!("corpus/{name}/kernel.cl"));

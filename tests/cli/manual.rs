@@ -48,7 +48,8 @@ fn console_blocks_print_what_they_show() {
 /// The others need a cluster or a driver that may not be here, so only their flags can be checked.
 #[test]
 fn other_commands_parse() {
-    let (sandbox, text) = (Sandbox::new(), blocks("sh").concat());
+    let sandbox = Sandbox::new();
+    let text = blocks("sh").concat();
     let commands: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("clreduce ")).collect();
     assert!(commands.len() >= 5);
     for line in commands {

@@ -77,7 +77,8 @@ fn an_anonymized_miscompile_still_reproduces() {
 
 #[test]
 fn hostile_text_stays_text() {
-    let (sandbox, name) = (Sandbox::new(), "a ``` $(touch pwned) %n ??.cl");
+    let sandbox = Sandbox::new();
+    let name = "a ``` $(touch pwned) %n ??.cl";
     let text = "``` */ %n ??/ $(touch pwned) \\\" |";
     sandbox.write(name, format!("constant char s[] = \"{text}\";\nkernel void k(global uint *o, int n) {{ o[1] = abs_diff(n, (int){{0}}) >> 31; o[0] = s[n & 3]; }}"));
     sandbox.write("k.toml", LAUNCH);

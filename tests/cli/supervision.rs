@@ -23,7 +23,8 @@ fn each_oracle_is_detected_and_keeps_its_trigger() {
         let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
         let flags = sandbox.faulty(&format!("{fault} FAULT_SOURCE=abs_diff FAULT_SPARES=opt-disable"));
         sandbox.clreduce(&format!("k.cl -j 2 {flags} {}", if oracle == "hang" { "--timeout 4" } else { "" })).exits(0);
-        let (result, reduced) = (sandbox.json("k-reduced/result.json"), sandbox.read("k-reduced/reduced.cl"));
+        let result = sandbox.json("k-reduced/result.json");
+        let reduced = sandbox.read("k-reduced/reduced.cl");
         assert_eq!((&result["oracle"], &result["failure"]["phase"]), (&oracle.into(), &phase.into()));
         assert!(reduced.contains("abs_diff") && !reduced.contains("scaled"), "{reduced}");
         sandbox.build_repro("k-reduced");

@@ -25,7 +25,8 @@ fn threads_and_child_processes_are_all_checked() {
 
 #[test]
 fn a_loader_without_layers_is_no_obstacle() {
-    let (sandbox, loader) = (with_habits(), project("target/nvidia-loader/nvidia/cuda_opencl/lib"));
+    let sandbox = with_habits();
+    let loader = project("target/nvidia-loader/nvidia/cuda_opencl/lib");
     assert!(loader.is_dir(), "scripts/test fetches NVIDIA's loader");
     for named in [String::new(), format!("OCL_ICD_FILENAMES={OCLGRIND}:{POCL}")] {
         let environment = format!("LD_LIBRARY_PATH='{}' {named}", loader.display());
@@ -36,7 +37,8 @@ fn a_loader_without_layers_is_no_obstacle() {
 
 #[test]
 fn it_says_what_was_not_checked_and_shows_a_kernel_s_own_fault() {
-    let (sandbox, watch) = (with_habits(), format!("watch --driver {OCLGRIND}"));
+    let sandbox = with_habits();
+    let watch = format!("watch --driver {OCLGRIND}");
     let ran = sandbox.clreduce(&format!("{watch} -- ./app user-event")).exits(4).says("0 of 1 launches");
     assert!(!ran.says("1 launch of `add`: a user event was pending").out.contains("None of them failed"));
     sandbox.clreduce(&format!("{watch} --max-mb 0 -- ./app")).exits(4).says("--max-mb");

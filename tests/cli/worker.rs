@@ -48,13 +48,15 @@ fn a_kernel_that_crashes_at_once_is_not_taken_for_its_compiler() {
 
 #[test]
 fn a_variant_that_crashes_costs_no_new_process() {
-    let (sandbox, kernel) = (Sandbox::new(), project("corpus/demo/kernel.cl"));
+    let sandbox = Sandbox::new();
+    let kernel = project("corpus/demo/kernel.cl");
     let tally = sandbox.path("told/tally");
     let flags = sandbox
         .faulty_on(POCL, &format!("FAULT=crash FAULT_AT=launch FAULT_SOURCE=abs_diff FAULT_TALLY={}", tally.display()));
     sandbox.clreduce(&format!("'{}' {flags} -j 1 --no-cause --log log --out out", kernel.display())).exits(0);
     // The first run, a confirmation or two, the final check and `repro.c` each have a fresh process.
-    let (crashes, processes) = (sandbox.read("log").matches("\"accept\"").count(), sandbox.read("told/tally").len());
+    let crashes = sandbox.read("log").matches("\"accept\"").count();
+    let processes = sandbox.read("told/tally").len();
     assert!(3 * processes < 2 * crashes, "{processes} processes for {crashes} crashes");
 }
 

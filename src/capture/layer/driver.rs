@@ -78,7 +78,8 @@ pub(super) unsafe fn extension(device: Word, name: &CStr) -> Word {
 }
 
 pub(super) unsafe fn describe(device: Word) -> WireDevice {
-    let (name, platform) = (About::Device.text(device, 0x102B), About::Device.get(device, 0x1031));
+    let name = About::Device.text(device, 0x102B);
+    let platform = About::Device.get(device, 0x1031);
     WireDevice {
         // Every object starts with its driver's own dispatch table.
         library: (!name.is_empty()).then(|| system::library_at(*(device as *const Word))).flatten(),

@@ -88,18 +88,21 @@ pub(super) unsafe fn offer_command_buffer(launches: &[Pending], queue: Word, eve
 
 unsafe fn offer(pending: &Pending, queue: Word, events: &[Word], caveat: Option<&str>) -> Option<Told> {
     static TURN: Mutex<()> = Mutex::new(());
-    let obstacle = match () {
-        () if pending.source.is_err() => pending.source.as_ref().err().copied(),
-        () if pending.kernel.reaches_further => Some("it reaches memory that no argument points to"),
-        () if IS_IN_CALLBACK.get() => Some("it was made in an event's callback, where no data may be read"),
-        () if !known().unset_user_events.is_empty() => {
-            Some("a user event was pending, so reading its data could deadlock")
-        }
-        () => None,
+    let obstacle = if pending.source.is_err() {
+        pending.source.as_ref().err().copied()
+    } else if pending.kernel.reaches_further {
+        Some("it reaches memory that no argument points to")
+    } else if IS_IN_CALLBACK.get() {
+        Some("it was made in an event's callback, where no data may be read")
+    } else if !known().unset_user_events.is_empty() {
+        Some("a user event was pending, so reading its data could deadlock")
+    } else {
+        None
     };
     // The thread whose turn it is may be waiting for this one.
     let turn = obstacle.is_none().then(|| TURN.lock().unwrap_or_else(PoisonError::into_inner));
-    let (kernel, program) = (pending.name.clone(), pending.source.as_ref().map_or(0, |source| source.digest));
+    let kernel = pending.name.clone();
+    let program = pending.source.as_ref().map_or(0, |source| source.digest);
     let reply = tell(&Message::Offer { kernel, program, obstacle: obstacle.map(Into::into) });
     let (turn, source) = turn.zip(pending.source.as_ref().ok()).filter(|_| reply.wants_inputs)?;
     let (places, mut launch) = inputs(pending, queue, events, &reply)
@@ -145,12 +148,12 @@ unsafe fn inputs(
     };
     let arguments = (0..places.len()).map(argument).collect::<Result<_, _>>()?;
     let overlaps = distinct().enumerate().any(|(index, a)| distinct().take(index).any(|b| a.overlaps(b)));
-    let caveat = match () {
-        () if overlaps => Some("its arguments overlap in memory, and are recorded apart"),
-        () if distinct().any(MemoryPlace::is_inside_allocation) => {
-            Some("what lies before a pointer in its allocation is left out")
-        }
-        () => None,
+    let caveat = if overlaps {
+        Some("its arguments overlap in memory, and are recorded apart")
+    } else if distinct().any(MemoryPlace::is_inside_allocation) {
+        Some("what lies before a pointer in its allocation is left out")
+    } else {
+        None
     };
     let launch = WireLaunch { sizes: pending.sizes.clone(), arguments, caveat: caveat.map(Into::into) };
     Ok((places, launch))

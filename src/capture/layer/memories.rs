@@ -51,7 +51,8 @@ impl MemoryPlace {
 
     unsafe fn of_object(handle: Word) -> MemoryPlace {
         let [size, parent, offset] = [0x1102, 0x1107, 0x1108].map(|name| About::Memory.get::<usize>(handle, name));
-        let (flags, root) = (About::Memory.get(handle, 0x1101), if parent == 0 { handle } else { parent });
+        let flags = About::Memory.get(handle, 0x1101);
+        let root = if parent == 0 { handle } else { parent };
         let Some(WireImage { shape, sizes, .. }) = image(handle) else {
             return MemoryPlace { kind: MemoryKind::Buffer(handle), flags, root, offset, size };
         };
@@ -79,7 +80,8 @@ impl MemoryPlace {
         let ask =
             Some(extension(device_of_queue(queue), c"clGetMemAllocInfoINTEL")).filter(|function| *function != 0)?;
         let [root, size] = [0x419B, 0x419C].map(|name| {
-            let (context, mut value) = (About::Queue.get(queue, 0x1090), 0);
+let context = About::Queue.get(queue, 0x1090);
+let mut value = 0;
             call_at!(ask, context => Word, pointer => Word, name => u32, size_of::<Word>() => usize, &raw mut value => *mut Word, 0 => Word; i32);
             value
         });
@@ -108,7 +110,9 @@ impl MemoryPlace {
     /// It waits for all that is ahead of it in the queue.
     pub unsafe fn read(self, queue: Word) -> Result<Vec<u8>, Obstacle> {
         let mut content = vec![0u8; self.size];
-        let (into, size, start) = (content.as_mut_ptr() as Word, self.size, self.root + self.offset);
+        let into = content.as_mut_ptr() as Word;
+        let size = self.size;
+        let start = self.root + self.offset;
         let copy = |function| call_at!(function, queue => Word, 1 => u32, into => Word, start => Word, size => usize, 0 => u32, 0 => Word, 0 => Word; i32);
         let status = match self.kind {
             MemoryKind::Buffer(handle) if self.flags & HOST_CANNOT_READ == 0 => read_buffer(queue, handle, size, into),

@@ -129,7 +129,8 @@ pub unsafe extern "system" fn clInitLayer(
     let table = list(next, count).to_vec().leak();
     let known = NEXT.get_or_init(|| table.to_vec()).len().min(table.len());
     install(&mut table[..known]);
-    (*own_count, *own) = (count, table.as_ptr());
+    *own_count = count;
+    *own = table.as_ptr();
     link::open();
     0
 }

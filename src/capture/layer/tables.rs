@@ -37,7 +37,8 @@ pub(super) unsafe extern "system" fn patch_drivers(_room: u32, _platforms: Word,
     const NO_PLATFORM: i32 = -1001;
     for find in system::other_drivers() {
         let ask = call_at!(find, c"clIcdGetPlatformIDsKHR".as_ptr() => *const c_char; Word);
-        let (mut platforms, mut count) = ([0; 64], 0);
+        let mut platforms = [0; 64];
+        let mut count = 0;
         if ask != 0 && call_at!(ask, 64 => u32, platforms.as_mut_ptr() => *mut Word, &mut count => *mut u32; i32) == 0 {
             platforms.iter().take(count as usize).for_each(|&platform| patch(platform));
         }
@@ -48,7 +49,8 @@ pub(super) unsafe extern "system" fn patch_drivers(_room: u32, _platforms: Word,
 
 unsafe fn patch(platform: Word) {
     const VERSION: u32 = 0x0901;
-    let (table, mut version) = (*(platform as *const Word), [0; 1024]);
+    let table = *(platform as *const Word);
+    let mut version = [0; 1024];
     let get_info = *(table as *const Word).add(1);
     call_at!(get_info, platform => Word, VERSION => u32, 1023 => usize, version.as_mut_ptr() => *mut c_char, 0 => Word; i32);
     // A table need not go past the functions of its platform's version.

@@ -109,7 +109,8 @@ impl Clock {
 
     pub fn begin_group(&mut self, items: usize) -> Result<(), Exhausted> {
         self.advance()?;
-        (self.group_start, self.fenced) = (self.tick, [self.tick; 3]);
+        self.group_start = self.tick;
+        self.fenced = [self.tick; 3];
         self.group_starts.push(self.tick);
         if self.is_fine {
             self.sub_groups.clear();
@@ -120,7 +121,8 @@ impl Clock {
 
     #[inline]
     pub fn resume(&mut self, index: u32) {
-        (self.owner, self.stamp) = (index, self.tick | index);
+        self.owner = index;
+        self.stamp = self.tick | index;
     }
 
     /// Which group made an access, counted in the order that they ran, and which of its items.

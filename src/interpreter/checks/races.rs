@@ -1,7 +1,33 @@
 //! Data races in one piece of shared memory.
 //!
-//! Each cell remembers one write and one read: the oldest that no barrier has ordered yet. A cell is as large as the
-//! accesses allow, and all cells split when a finer access comes.
+//! Two accesses race if they touch the same byte, at least one of them writes, at least one is not atomic, and nothing
+//! orders them. Atomics also race when the scope of either one does not reach the other's work-item.
+//!
+//! # Algorithm
+//!
+//! This is a happens-before checker, so it finds a race whichever of the two accesses the interpreter ran first.
+//! Like FastTrack (Flanagan and Freund, 2009), it keeps a single stamp where a textbook checker keeps a vector clock.
+//!
+//! Memory is divided into *cells*. A cell has one record for each of four modes: plain or atomic, read or write.
+//! A record holds the access's place in the source, and its *stamp*, which says when and by which item it was made.
+//! [`Clock`] says whether a stamp is ordered before the running item.
+//!
+//! An access does two things to each of its cells:
+//!
+//! 1. It looks at the records of the modes that it conflicts with. A record that is not ordered before it is a race.
+//! 2. It updates the record of its own mode. If the old record is ordered before it, the new one replaces that.
+//!    Otherwise the old one stays, and is flagged as `SHARED`: it now stands for the accesses of several items.
+//!
+//! One record is enough while barriers are the only synchronisation, because a barrier orders all the earlier accesses
+//! of a group at once. If the oldest access is not yet ordered, neither are those that it stands for.
+//!
+//! Sub-group barriers, async copies, fences and C11 atomics order only some accesses. For a kernel that has any of
+//! these, the accesses that a shared record stands for are also listed one by one, in `Races::others`.
+//!
+//! # Memory
+//!
+//! Cells start at 128 bytes. All of them split when an access is smaller or less aligned than a cell. So a buffer of
+//! `float4` has one cell for each element, and no two accesses share a cell without sharing its bytes.
 
 use std::ops::Range;
 
@@ -172,7 +198,8 @@ impl Races {
     }
 
     fn keep_beside(&mut self, cell: usize, mode: Mode, new: AccessRecord, clock: &mut Clock) {
-        let (kept, fence) = (self.record(cell, mode), self.fence);
+        let kept = self.record(cell, mode);
+        let fence = self.fence;
         self.set(cell, mode, AccessRecord(kept.0 | SHARED | new.0 & NARROW));
         let others = self.others.entry((cell << self.shift, mode)).or_default();
         let before = others.capacity();
@@ -205,9 +232,11 @@ impl Races {
         if (range.start | range.end).trailing_zeros() < self.shift || !self.cells[1].is_empty() {
             return None;
         }
-        let (cells, fence) = (self.cells_of(range), self.fence);
+        let cells = self.cells_of(range);
+        let fence = self.fence;
         for cell in self.cells[0].get_mut(cells)? {
-            let (read, write) = (AccessRecord(cell[0]), AccessRecord(cell[1]));
+            let read = AccessRecord(cell[0]);
+            let write = AccessRecord(cell[1]);
             match (write.is_settled(clock, fence), read.is_settled(clock, fence)) {
                 (true, true) if writes => *cell = [0, new.0],
                 (true, true) => cell[0] = new.0,
@@ -267,7 +296,8 @@ impl Races {
         if self.cells[1].is_empty() {
             self.cells[1] = vec![[0; 2]; self.cells[0].len()];
         }
-        let (mut conflict, mut rival) = (None, None);
+        let mut conflict = None;
+        let mut rival = None;
         for cell in self.cells_of(range) {
             for mode in [Mode::Read, Mode::Write, Mode::AtomicRead, Mode::AtomicWrite] {
                 let kept = self.record(cell, mode);

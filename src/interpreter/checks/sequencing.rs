@@ -65,8 +65,8 @@ impl Sequencing {
     }
 
     pub fn begin(&mut self, site: Site, depth: usize, may_overlap: bool, watches_shared: bool) {
-        let (now, watches_shared) =
-            (self.advance(), watches_shared || self.open.last().is_some_and(|outer| outer.watches_shared));
+        let now = self.advance();
+        let watches_shared = watches_shared || self.open.last().is_some_and(|outer| outer.watches_shared);
         self.open.push(Operands { finished: now..now, depth: depth as u32, may_overlap, watches_shared, site });
     }
 
@@ -123,7 +123,8 @@ impl Sequencing {
 
     #[inline]
     pub fn access(&mut self, cell: Cell, writes: bool, depth: usize) -> Option<Clash> {
-        let (innermost, depth) = (self.open.last()?, (depth as u32 + u32::from(self.is_in_builtin)).min(DEEPEST));
+        let innermost = self.open.last()?;
+        let depth = (depth as u32 + u32::from(self.is_in_builtin)).min(DEEPEST);
         let stamps = match cell {
             Cell::Private(at) => grown_to(&mut self.private, at),
             Cell::Register(at) => grown_to(&mut self.registers, at),

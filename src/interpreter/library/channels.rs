@@ -21,7 +21,8 @@ pub(super) struct Channels<'a> {
 
 impl<'a> Channels<'a> {
     pub fn new(image: &Image, colour: Scalar, context: Context<'a>) -> Result<Channels<'a>, Misuse> {
-        let (stored, is_normalised) = (image.channel().fact, image.is_normalised());
+        let stored = image.channel().fact;
+        let is_normalised = image.is_normalised();
         let suits = match colour {
             Float | Half => is_normalised || (stored.is_float() && stored <= colour),
             _ => !is_normalised && !stored.is_float() && stored.is_signed_integer() == colour.is_signed_integer(),
@@ -77,7 +78,8 @@ impl<'a> Channels<'a> {
             return convert(stored, colour, None, false, channel, context);
         }
         let scale = stored.range().1 as f64;
-        let (value, inherited) = ((channel.integer(stored) as f64 / scale).max(-1.0), channel.error() / scale);
+        let value = (channel.integer(stored) as f64 / scale).max(-1.0);
+        let inherited = channel.error() / scale;
         if inherited == 0.0 && value.fract() == 0.0 {
             return Slot::exact(float_bits(colour, value));
         }
@@ -96,8 +98,8 @@ impl<'a> Channels<'a> {
             return self.normalised(Interval { mark, ..all });
         }
         // A `half` is rounded to the nearest or toward zero.
-        let (near, cut) =
-            (all.map(|value| nearest(stored, value)), all.map(|value| round(stored, value, Rounding::Zero)));
+        let near = all.map(|value| nearest(stored, value));
+        let cut = all.map(|value| round(stored, value, Rounding::Zero));
         let mark = if near.low < cut.low || near.high > cut.high { mark } else { all.mark };
         let either = Interval { value: near.value, low: near.low.min(cut.low), high: near.high.max(cut.high), mark };
         either.flushed(stored, context).slot(stored, context)

@@ -61,7 +61,8 @@ fn operand(scalar: Scalar, slot: Slot, context: Context) -> Interval<f64> {
 fn between_integers(from: Scalar, to: Scalar, saturates: bool, value: Slot) -> Slot {
     let (least, most) = to.range();
     let all = Interval::of_integer(from, value);
-    let (bits, bytes) = (extend(to, value.bits), (1 << to.size()) - 1);
+    let bits = extend(to, value.bits);
+    let bytes = (1 << to.size()) - 1;
     match (saturates, value.mark.is_meaningless()) {
         (true, _) => all.map(|value| value.clamp(least, most)).slot(to),
         (false, true) if value.extra & bytes == bytes => Slot::exact(bits),
@@ -102,8 +103,9 @@ fn between_floats(from: Scalar, to: Scalar, rounding: Rounding, value: Slot, con
     if to != Half && to <= from && may_flush(to, context) {
         // What is denormal before rounding may be flushed.
         let flushed = before.flushed(to, context);
-        (all.low, all.high, all.mark) =
-            (round(to, flushed.low, rounding), round(to, flushed.high, rounding), flushed.mark);
+        all.low = round(to, flushed.low, rounding);
+        all.high = round(to, flushed.high, rounding);
+        all.mark = flushed.mark;
     }
     all.slot(to, context)
 }

@@ -55,14 +55,16 @@ fn of_type(
 ) {
     let geometry = Geometry { scalar, is_fast, ulps: operation.ulps(is_fast, lanes).of(scalar), context };
     let (p, q) = arguments.split_at(lanes);
-    let (p, q) = (geometry.vector(p), geometry.vector(q));
+    let p = geometry.vector(p);
+    let q = geometry.vector(q);
     match operation {
         Geometric::Dot => results[0] = geometry.dot(&p[..lanes], &q[..lanes], largest(p.iter()).max(largest(q.iter()))),
         Geometric::Cross => {
             let largest = largest(p[..3].iter().chain(&q[..3]));
             results.fill(Slot::exact(0));
             for (lane, result) in results.iter_mut().take(3).enumerate() {
-                let (next, last) = ((lane + 1) % 3, (lane + 2) % 3);
+                let next = (lane + 1) % 3;
+                let last = (lane + 2) % 3;
                 let negated = BoundedLane { value: -p[last].value, ..p[last] };
                 *result = geometry.dot(&[p[next], negated], &[q[last], q[next]], largest);
             }
@@ -93,7 +95,8 @@ impl Geometry<'_> {
     fn vector(&self, slots: &[Slot]) -> Vector {
         let mut vector = Vector::default();
         for (component, slot) in vector.iter_mut().zip(slots) {
-            let (value, error) = (slot.float(self.scalar), slot.error());
+            let value = slot.float(self.scalar);
+            let error = slot.error();
             let is_normal =
                 value.abs() - error >= min_normal(self.scalar) && value.abs() + error <= greatest(self.scalar);
             if is_normal || (value == 0.0 && slot.mark.is_exact() && is_strict(self.context)) {
@@ -108,7 +111,9 @@ impl Geometry<'_> {
 
     #[inline(always)]
     fn dot(&self, p: &[BoundedLane], q: &[BoundedLane], largest: f64) -> Slot {
-        let (mut sum, mut inherited, mut reach) = (0.0, 0.0, 0.0);
+        let mut sum = 0.0;
+        let mut inherited = 0.0;
+        let mut reach = 0.0;
         for (a, b) in p.iter().zip(q) {
             sum += a.value * b.value;
             inherited += a.value.abs() * b.error + (b.value.abs() + b.error) * a.error;
@@ -123,13 +128,15 @@ impl Geometry<'_> {
 
     fn length(&self, vector: Vector) -> Slot {
         let vector = self.as_squared(vector);
-        let (length, (inherited, mark)) = (self.norm(&vector), uncertainty(&vector));
+        let length = self.norm(&vector);
+        let (inherited, mark) = uncertainty(&vector);
         let error = if self.overflows(length + inherited) { f64::INFINITY } else { inherited };
         self.result(length, error + self.allowed(length + inherited), mark)
     }
 
     fn normalize(&self, vector: Vector, results: &mut [Slot]) {
-        let (scalar, mut vector) = (self.scalar, self.as_squared(vector));
+        let scalar = self.scalar;
+        let mut vector = self.as_squared(vector);
         let (inherited, mut mark) = uncertainty(&vector);
         if inherited == 0.0 && vector.iter().all(|part| part.value == 0.0) {
             for (result, part) in results.iter_mut().zip(vector) {
@@ -188,7 +195,8 @@ impl Geometry<'_> {
     /// `error` is measured from `value`, before that is rounded.
     #[inline(always)]
     fn result(&self, value: f64, error: f64, mark: Mark) -> Slot {
-        let (scalar, context) = (self.scalar, self.context);
+        let scalar = self.scalar;
+        let context = self.context;
         if context.math.is_unsafe {
             return Slot::derived(float_bits(scalar, value), mark.max(context.mark(Cause::FastMath)));
         }

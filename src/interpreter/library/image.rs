@@ -68,16 +68,20 @@ impl Sampling {
 
     fn new(bits: u32, coordinate: Scalar, colour: Scalar) -> Result<Sampling, Misuse> {
         let refuse = |rule| Err(Misuse { message: format!("the sampler {bits:#x} cannot be used here"), rule });
-        let (is_normalised, is_linear) = (bits & NORMALISED != 0, bits & LINEAR != 0);
+        let is_normalised = bits & NORMALISED != 0;
+        let is_linear = bits & LINEAR != 0;
         match Addressing::ALL.get((bits & ADDRESSING_BITS) as usize / 2) {
-            Some(&addressing) if (NEAREST..NEAREST | LINEAR).contains(&bits) => match () {
-                () if addressing.wraps() && !is_normalised => refuse("repeating needs normalised coordinates"),
-                () if !coordinate.is_float() && (is_normalised || is_linear) => {
+            Some(&addressing) if (NEAREST..NEAREST | LINEAR).contains(&bits) => {
+                if addressing.wraps() && !is_normalised {
+                    refuse("repeating needs normalised coordinates")
+                } else if !coordinate.is_float() && (is_normalised || is_linear) {
                     refuse("integer coordinates need a sampler that is not normalised and has the nearest filter")
+                } else if !colour.is_float() && is_linear {
+                    refuse("an image of integers cannot be filtered linearly")
+                } else {
+                    Ok(Sampling { is_normalised, is_linear, addressing, layers: Addressing::ClampToEdge })
                 }
-                () if !colour.is_float() && is_linear => refuse("an image of integers cannot be filtered linearly"),
-                () => Ok(Sampling { is_normalised, is_linear, addressing, layers: Addressing::ClampToEdge }),
-            },
+            }
             _ => refuse("a sampler has one addressing mode and one filter"),
         }
     }
@@ -109,7 +113,8 @@ pub(in crate::interpreter) fn read_image(
     fetch: &mut dyn FnMut(usize) -> [Slot; 4],
     context: Context,
 ) -> Result<[Slot; 4], Misuse> {
-    let (colour, coordinate) = (scalar_of(Some(&overload.result)), scalar_of(overload.parameters.last()));
+    let colour = scalar_of(Some(&overload.result));
+    let coordinate = scalar_of(overload.parameters.last());
     let channels = Channels::new(image, colour, context)?;
     let sampling = sampler.map_or(Ok(Sampling::DIRECT), |bits| Sampling::new(bits, coordinate, colour))?;
     let axes = locate(image, overload, sampling, coordinate, coordinates, context)?;
@@ -126,7 +131,8 @@ pub(in crate::interpreter) fn read_image(
         let weight: f64 = axes.iter().enumerate().map(share).product();
         if weight > 0.0 {
             for ((sum, mark), lane) in sums.iter_mut().zip(colour_at(corner)) {
-                (*sum, *mark) = (*sum + weight * lane.float(colour), lane.mark.max(*mark));
+                *sum += weight * lane.float(colour);
+                *mark = lane.mark.max(*mark);
             }
         }
     }
@@ -226,7 +232,8 @@ fn place(mut all: Interval<f64>, size: usize, sampling: Sampling, context: Conte
     if sampling.is_normalised {
         all = all.map(|fraction| fraction * size as f64);
         let slack = EDGE_OF_PIXEL + 4.0 * f64::from(f32::EPSILON) * all.value.abs();
-        (all.low, all.high) = (all.low - slack, all.high + slack);
+        all.low -= slack;
+        all.high += slack;
         all.mark = all.mark.max(context.mark(Cause::Unstated));
     }
     if !sampling.is_linear {

@@ -15,7 +15,8 @@ pub(in crate::interpreter) fn plain_integer(
     argument: impl Fn(usize) -> Option<u64>,
 ) -> Option<u64> {
     let Semantics::Numeric(Numeric::Integer(function)) = overload.semantics else { return None };
-    let (result, scalar) = (overload.result.scalar()?, overload.parameters.first()?.scalar()?);
+    let result = overload.result.scalar()?;
+    let scalar = overload.parameters.first()?.scalar()?;
     let value = |index: usize| match overload.parameters.get(index) {
         Some(parameter) => Some(Slot::exact(argument(index)?).integer(parameter.scalar()?)),
         None => Some(1),
@@ -54,7 +55,8 @@ fn results(function: &Integer, lane: &Lane, mut all: Interval<i128>) -> Option<I
     each_corner(intervals.map(Interval::<i128>::extremes), |corner| {
         let at = arguments(lane, corner);
         let value = (function.domain)(at).then(|| (function.value)(at))?;
-        (all.low, all.high) = (all.low.min(value), all.high.max(value));
+        all.low = all.low.min(value);
+        all.high = all.high.max(value);
         Some(())
     })?;
     Some(all)

@@ -29,8 +29,11 @@ impl<T: Copy> Interval<T> {
 
 impl Interval<i128> {
     pub fn of_integer(scalar: Scalar, slot: Slot) -> Self {
-        let (value, error, (least, most)) = (slot.integer(scalar), slot.error() as i128, scalar.range());
-        let (low, high) = (value.saturating_sub(error).max(least), value.saturating_add(error).min(most));
+        let value = slot.integer(scalar);
+        let error = slot.error() as i128;
+        let (least, most) = scalar.range();
+        let low = value.saturating_sub(error).max(least);
+        let high = value.saturating_add(error).min(most);
         Interval { value, low, high, mark: slot.mark }
     }
 
@@ -66,7 +69,8 @@ impl Interval<f64> {
     /// A floating-point operand as it is held.
     #[inline]
     pub fn of_float(scalar: Scalar, slot: Slot) -> Self {
-        let (value, error) = (slot.float(scalar), slot.error());
+        let value = slot.float(scalar);
+        let error = slot.error();
         if error == 0.0 || (value.is_infinite() && error.is_finite()) {
             Interval::point(value, slot.mark)
         } else if (value + error).is_finite() {
@@ -173,7 +177,8 @@ pub(super) fn is_strict(context: Context) -> bool {
 /// The nearest value to `value`, where other executions come within `error` of that before they overflow or flush.
 #[inline]
 pub(super) fn approximately(scalar: Scalar, value: f64, error: f64, mark: Mark, may_flush: bool) -> Slot {
-    let (bits, size) = (float_bits(scalar, value), nearest(scalar, value).abs());
+    let bits = float_bits(scalar, value);
+    let size = nearest(scalar, value).abs();
     let flushed = if may_flush && size - error < min_normal(scalar) { min_normal(scalar) } else { 0.0 };
     Slot::within(bits, if size + error <= greatest(scalar) { error + flushed } else { f64::INFINITY }, mark)
 }

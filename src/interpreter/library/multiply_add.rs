@@ -25,12 +25,15 @@ pub(super) fn evaluate(fused: &Real, may_split: bool, lane: &Lane, context: Cont
 /// `None` if a denormal, an infinity, a NaN or the sign of a zero matters.
 #[inline(always)]
 fn ordinary(fused: &Real, may_split: bool, scalar: Scalar, [a, b, c]: [Slot; 3], context: Context) -> Option<Slot> {
-    let (x, y, z) = (a.float(scalar), b.float(scalar), c.float(scalar));
+    let x = a.float(scalar);
+    let y = b.float(scalar);
+    let z = c.float(scalar);
     let value = (fused.value)(Reals { x, y, z, scalar });
     if ![x, y, z, x * y, value].iter().all(|value| is_ordinary(scalar, *value)) {
         return None;
     }
-    let (bits, mark) = (float_bits(scalar, value), a.mark.max(b.mark).max(c.mark));
+    let bits = float_bits(scalar, value);
+    let mark = a.mark.max(b.mark).max(c.mark);
     if mark.is_exact() {
         let split = if may_split { nearest(scalar, nearest(scalar, x * y) + z) } else { value };
         if split.to_bits() == value.to_bits() {
@@ -47,7 +50,8 @@ fn ordinary(fused: &Real, may_split: bool, scalar: Scalar, [a, b, c]: [Slot; 3],
 /// Widens a fused result by what rounding the product first may change.
 #[cold]
 fn with_split(fused: Slot, lane: &Lane, context: Context) -> Slot {
-    let (scalar, [a, b, c]) = (lane.types[0], lane.slots);
+    let scalar = lane.types[0];
+    let [a, b, c] = lane.slots;
     let [x, y, z] = lane.slots.map(|slot| slot.float(scalar));
     let product = (x.abs() + a.error()) * (y.abs() + b.error());
     let is_product_exact = a.error() + b.error() == 0.0

@@ -35,7 +35,9 @@ pub(in crate::interpreter) fn printf(
     arguments: &[PrintArgument],
     context: Context,
 ) -> Result<Vec<Piece>, Misuse> {
-    let (mut rest, mut arguments, mut pieces) = (until_nul(format), arguments.iter(), Vec::new());
+    let mut rest = until_nul(format);
+    let mut arguments = arguments.iter();
+    let mut pieces = Vec::new();
     while !rest.is_empty() {
         if let Some(after) = rest.strip_prefix(b"%%") {
             pieces.push(Piece::new(b"%", Mark::EXACT));
@@ -88,8 +90,9 @@ impl<'a> ConversionSpec<'a> {
         let whole = *rest;
         *rest = &rest[1..];
         let flags = take_while(rest, |byte| b"-+ #0".contains(&byte));
-        let (width, precision, lanes) =
-            (take_number(rest), take_number_after(rest, b"."), take_number_after(rest, b"v"));
+        let width = take_number(rest);
+        let precision = take_number_after(rest, b".");
+        let lanes = take_number_after(rest, b"v");
         let length = take_while(rest, |byte| b"hlztjL".contains(&byte));
         let conversion = rest.split_off_first().copied().unwrap_or(0);
         let field = ConversionSpec {
@@ -160,7 +163,8 @@ impl<'a> ConversionSpec<'a> {
 
     /// Signedness is free, as it is for compilers' format checks.
     fn accepts(&self, number: Number) -> bool {
-        let (size, wanted) = (number.scalar.size(), self.size().unwrap_or(4));
+        let size = number.scalar.size();
+        let wanted = self.size().unwrap_or(4);
         let has_size =
             if number.is_vector() { size == wanted } else { self.is_float() || (size == 8) == (wanted == 8) };
         has_size
@@ -252,14 +256,17 @@ impl<'a> ConversionSpec<'a> {
     }
 
     fn float(&self, value: f64, lane: Slot, context: Context) -> Piece {
-        let (size, precision, sign) = (value.abs(), self.precision.unwrap_or(6), self.sign(value.is_sign_negative()));
+        let size = value.abs();
+        let precision = self.precision.unwrap_or(6);
+        let sign = self.sign(value.is_sign_negative());
         // How these are spelt, and a hexadecimal float's first digit, is the device's choice.
         let device = lane.mark.max(context.mark(Cause::Device));
         if !value.is_finite() {
             let piece = self.number(sign, if value.is_nan() { "nan" } else { "inf" }, false, device);
             return Piece { number: Some((value, lane.error())), ..piece };
         }
-        let (reach, tenths) = (size + lane.error(), |digits: usize| 0.1f64.powi(digits as i32));
+        let reach = size + lane.error();
+        let tenths = |digits: usize| 0.1f64.powi(digits as i32);
         let (digits, last_place) = match self.conversion.to_ascii_lowercase() {
             b'f' => (self.with_point(format!("{size:.precision$}")), tenths(precision)),
             b'e' => (self.scientific(size, precision, false), reach * tenths(precision)),
@@ -300,6 +307,7 @@ impl<'a> ConversionSpec<'a> {
     }
 
     fn hexadecimal(&self, size: f64) -> String {
+        /// The hexadecimal digits in the fraction of a `double`.
         const PLACES: usize = 13;
         let exponent = if size == 0.0 { 0 } else { libm::ilogb(size) };
         let places = self.precision.unwrap_or(PLACES).min(PLACES);

@@ -37,7 +37,9 @@ fn ordinary(function: &Real, lane: &Lane, scalar: Scalar, context: Context) -> O
         (Scalar::Float | Scalar::Double, slot) => slot.float(scalar),
         (_, slot) => slot.bits as i64 as f64,
     };
-    let (x, y, z) = (argument(0), argument(1), argument(2));
+    let x = argument(0);
+    let y = argument(1);
+    let z = argument(2);
     let at = Reals { x, y, z, scalar };
     if !(is_ordinary(scalar, x) && is_ordinary(scalar, y) && is_ordinary(scalar, z) && (function.domain)(at)) {
         return None;
@@ -151,7 +153,8 @@ struct Spread {
 impl IntervalArguments {
     fn new(function: &Real, lane: &Lane, context: Context) -> IntervalArguments {
         let interval = |index: usize| {
-            let (scalar, slot) = (lane.types[index], lane.slots[index]);
+            let scalar = lane.types[index];
+            let slot = lane.slots[index];
             if scalar == Scalar::Int && slot.mark.is_exact() && !function.may_flush {
                 return Interval::point(slot.bits as i64 as f64, Mark::EXACT);
             }
@@ -175,18 +178,21 @@ impl IntervalArguments {
     fn spread(&self, function: &Real, value: f64, result: Scalar, context: Context) -> Option<Spread> {
         let width: f64 = self.intervals.iter().map(|interval| interval.error()).sum();
         let mut spread = Spread { low: value, high: value, allowed: 0.0, is_prescribed: true, has_open_sign: false };
-        let (extremes, mut piece) = (self.intervals.map(Interval::<f64>::extremes), None);
+        let extremes = self.intervals.map(Interval::<f64>::extremes);
+        let mut piece = None;
         match function.shape {
             _ if width == f64::INFINITY => return None,
             _ if width == 0.0 => {}
             Shape::Monotonic => {}
             Shape::MonotonicIf(holds) => {
-                let (low, high) = (self.intervals.map(|all| all.low), self.intervals.map(|all| all.high));
+                let low = self.intervals.map(|all| all.low);
+                let high = self.intervals.map(|all| all.high);
                 holds(self.at(low), self.at(high)).then_some(())?;
             }
             Shape::Piecewise(number) => piece = Some((number, number(self.computed()))),
             Shape::Lipschitz(slope) => {
-                (spread.low, spread.high) = (value - slope * width, value + slope * width);
+                spread.low = value - slope * width;
+                spread.high = value + slope * width;
                 spread.allowed = allowed_error(function, self.computed(), value.abs() + slope * width, context);
                 spread.is_prescribed = false;
                 each_corner(extremes, |corner| (function.domain)(self.at(corner)).then_some(()))?;
@@ -201,7 +207,8 @@ impl IntervalArguments {
             if !(is_in_piece && (function.domain)(at) && there.is_nan() == value.is_nan()) {
                 return None;
             }
-            (spread.low, spread.high) = (spread.low.min(there), spread.high.max(there));
+            spread.low = spread.low.min(there);
+            spread.high = spread.high.max(there);
             spread.allowed = spread.allowed.max(allowed_error(function, at, there, context));
             spread.is_prescribed = spread.is_prescribed
                 && (there == value || value.is_nan())
@@ -223,7 +230,8 @@ fn is_prescribed(function: &Real, at: Reals, value: f64, result: Scalar) -> bool
 
 impl Spread {
     fn slot(&self, scalar: Scalar, value: f64, mut mark: Mark, may_flush: bool, context: Context) -> Slot {
-        let (ours, bits) = (nearest(scalar, value), float_bits(scalar, value));
+        let ours = nearest(scalar, value);
+        let bits = float_bits(scalar, value);
         if value.is_nan() {
             return nan(scalar, context);
         }
@@ -231,7 +239,8 @@ impl Spread {
             let error = (self.high - ours).max(ours - self.low) + self.allowed;
             return approximately(scalar, value, error, mark.max(context.mark(Cause::Rounding)), may_flush);
         }
-        let (low, high) = (nearest(scalar, self.low), nearest(scalar, self.high));
+        let low = nearest(scalar, self.low);
+        let high = nearest(scalar, self.high);
         let least = min_normal(scalar);
         let may_be_denormal =
             may_flush && self.low < least && self.high > -least && (self.low, self.high) != (0.0, 0.0);

@@ -53,7 +53,8 @@ pub(super) fn round(scalar: Scalar, value: f64, rounding: Rounding) -> f64 {
 pub(super) fn round_integer(scalar: Scalar, value: i128, rounding: Rounding) -> f64 {
     let magnitude = value.unsigned_abs() as u64;
     let dropped_bits = (64 - magnitude.leading_zeros()).saturating_sub(format(scalar).0 as u32);
-    let (kept, step) = (magnitude >> dropped_bits, 1u64 << dropped_bits);
+    let kept = magnitude >> dropped_bits;
+    let step = 1u64 << dropped_bits;
     let dropped = magnitude % step;
     let rounds_away = match rounding {
         Rounding::Nearest => 2 * dropped + kept % 2 > step,

@@ -8,7 +8,8 @@ use crate::syntax::Scalar;
 
 /// A scalar picks by being non-zero, and a vector's lane by its top bit.
 pub(super) fn select(lane: &Lane, is_vector: bool, context: Context) -> Slot {
-    let ([if_clear, if_set, condition], scalar) = (lane.slots, lane.types[2]);
+    let [if_clear, if_set, condition] = lane.slots;
+    let scalar = lane.types[2];
     let (is_set, taint) = if is_vector { top_bit(scalar, condition) } else { is_non_zero(scalar, condition) };
     let picked = if truth(is_set, taint, context).bits == 1 { if_set } else { if_clear };
     let mark = taint.max(if_clear.mark).max(if_set.mark);
@@ -24,7 +25,8 @@ pub(super) fn select(lane: &Lane, is_vector: bool, context: Context) -> Slot {
 }
 
 pub(super) fn bitselect(lane: &Lane) -> Slot {
-    let ([if_clear, if_set, mask], scalar) = (lane.slots, lane.types[0]);
+    let [if_clear, if_set, mask] = lane.slots;
+    let scalar = lane.types[0];
     let bits = if_clear.bits & !mask.bits | if_set.bits & mask.bits;
     let all = u64::MAX >> (64 - scalar.bits());
     match mask.bits & all {
@@ -52,12 +54,14 @@ pub(super) fn shuffle(arguments: &[Slot], results: &mut [Slot]) {
 
 /// Whether the top bit of any lane is `wanted`. One lane that surely is settles it.
 pub(super) fn any_sign_is(wanted: bool, scalar: Scalar, lanes: &[Slot], context: Context) -> Slot {
-    let (mut holds, mut taint) = (false, Mark::EXACT);
+    let mut holds = false;
+    let mut taint = Mark::EXACT;
     for (is_set, mark) in lanes.iter().map(|lane| top_bit(scalar, *lane)) {
         if is_set == wanted && mark.is_exact() {
             return Slot::exact(1);
         }
-        (holds, taint) = (holds || is_set == wanted, taint.max(mark));
+        holds = holds || is_set == wanted;
+        taint = taint.max(mark);
     }
     truth(holds, taint, context)
 }

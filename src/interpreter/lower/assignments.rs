@@ -8,14 +8,17 @@ use crate::syntax::{Kind, Node, Number, Role, Scalar, Type};
 impl<'a> Lowering<'a> {
     pub(super) fn assignment(&mut self, node: Node<'a>) -> Option<LoweredValue> {
         let (target, source) = node.operands()?;
-        let (ty, operator) = (target.ty(), node.operator().strip_suffix('=')?);
+        let ty = target.ty();
+        let operator = node.operator().strip_suffix('=')?;
         let operand_type = match operator {
             "" => ty.clone(),
             _ if ty.is_pointer() => source.ty().clone(),
             _ => Type::Number(node.operation_type()?),
         };
         let changes = self.expect_changes(node, target);
-        let (mut place, mut old, mut new) = (None, None, None);
+        let mut place = None;
+        let mut old = None;
+        let mut new = None;
         // A plain assignment's target is not read, so only what leads to it counts.
         let operands = [if operator.is_empty() { self.steps_to(target) } else { Some(target) }, Some(source)];
         let lower = |this: &mut Self, place: &mut Option<Place<'a>>, old: &mut Option<LoweredValue>| {
@@ -34,7 +37,8 @@ impl<'a> Lowering<'a> {
             lower(self, &mut place, &mut old);
             new = self.value_as(source, &operand_type);
         }
-        let (place, new) = (place?, new?);
+        let place = place?;
+        let new = new?;
         self.check_changes(node, &place, &changes);
         let value = if operator.is_empty() { new } else { self.combine(old?, ty, operator, new, &operand_type)? };
         self.at(target, |this| this.write(place, ty, value))
@@ -68,13 +72,15 @@ impl<'a> Lowering<'a> {
         if let LoweredValue::Pointer(pointer) = old {
             return self.offset(pointer, ty, operator, operand.first()?);
         }
-        let (old, scalar) = (self.convert(old, ty, operand_type)?.lanes()?, operand_type.number()?.scalar);
+        let old = self.convert(old, ty, operand_type)?.lanes()?;
+        let scalar = operand_type.number()?.scalar;
         let result = self.operate_on_lanes(Operator::parse(operator)?, scalar, &old, &operand.lanes()?)?;
         self.convert(result, operand_type, ty)
     }
 
     pub(super) fn step(&mut self, node: Node<'a>, target: Node<'a>) -> Option<LoweredValue> {
-        let (ty, changes) = (target.ty(), self.expect_changes(node, target));
+        let ty = target.ty();
+        let changes = self.expect_changes(node, target);
         let place = self.place(target)?;
         self.check_changes(node, &place, &changes);
         let old = self.at(target, |this| this.read(&place, ty))?;

@@ -61,7 +61,8 @@ impl<'a> Lowering<'a> {
                 dimension: first(0).unwrap_or(ZERO),
             }))),
             Semantics::Convert { rounding, saturates } => {
-                let (source, target) = (overload.parameters.first()?.number()?.scalar, call.ty().number()?.scalar);
+                let source = overload.parameters.first()?.number()?.scalar;
+                let target = call.ty().number()?.scalar;
                 let lanes = values.into_iter().next()?.lanes()?;
                 Some(LoweredValue::Lanes(
                     lanes.iter().map(|&lane| self.convert_lane(lane, source, target, rounding, saturates)).collect(),
@@ -87,7 +88,8 @@ impl<'a> Lowering<'a> {
                 ))
             }
             Semantics::VectorStore { is_half, is_aligned, rounding } => {
-                let (vector, rounding) = (overload.parameters.first()?.number()?, rounding.or(Some(Rounding::Nearest)));
+                let vector = overload.parameters.first()?.number()?;
+                let rounding = rounding.or(Some(Rounding::Nearest));
                 let stored = if is_half { Scalar::Half } else { vector.scalar };
                 let address = self.vector_address(first(2)?, first(1)?, stored, vector.lanes, is_half, is_aligned);
                 let lanes: Lanes = values[0]
@@ -137,7 +139,8 @@ impl<'a> Lowering<'a> {
         results: usize,
         op: fn(u32) -> Op,
     ) -> Reg {
-        let (to, is_used) = (self.temporary(results.max(1)), self.is_used(call));
+        let to = self.temporary(results.max(1));
+        let is_used = self.is_used(call);
         self.code.builtins.push(BuiltinCall { overload, arguments, to, results: results as u32, is_used });
         self.as_call(|this| this.emit(op(this.code.builtins.len() as u32 - 1)));
         to
@@ -152,7 +155,8 @@ impl<'a> Lowering<'a> {
         let results = lanes + second.map_or(0, |(number, _)| number.lanes);
         let to = self.builtin(call, overload, vec![(inputs, Type::Void)], results, Op::Numeric);
         if let Some((number, pointer)) = second {
-            let (ty, alignment) = (Type::Number(number), number.size().ilog2() as u8);
+            let ty = Type::Number(number);
+            let alignment = number.size().ilog2() as u8;
             let address = Address {
                 location: AddressExpression::at(pointer),
                 object: None,

@@ -18,10 +18,13 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn conditional(&mut self, node: Node<'a>) -> Option<LoweredValue> {
-        let (condition, otherwise, ty) = (node.child(Role::Condition)?, node.child(Role::Else)?, &node.ty().decayed());
+        let condition = node.child(Role::Condition)?;
+        let otherwise = node.child(Role::Else)?;
+        let ty = &node.ty().decayed();
         let then = node.child(Role::Then);
         if let Some(mask) = condition.ty().vector() {
-            let (operands, number) = ([condition, then?, otherwise], ty.number()?);
+            let operands = [condition, then?, otherwise];
+            let number = ty.number()?;
             let lanes = self.unsequenced(&operands, |this, index| {
                 this.lanes_as(operands[index], if index == 0 { mask } else { number })
             });
@@ -33,7 +36,8 @@ impl<'a> Lowering<'a> {
         }
         let ty = if self.is_used(node) { ty } else { &Type::Void };
         let result = if *ty == Type::Void { None } else { Some(self.result_place(node)?) };
-        let (other, end) = (self.label(), self.label());
+        let other = self.label();
+        let end = self.label();
         self.in_region(None, |this| {
             let give = |this: &mut Self, value: Option<LoweredValue>| {
                 this.or_stop(node, |this| {
@@ -62,7 +66,9 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn truth_by_branching(&mut self, node: Node<'a>) -> Option<LoweredValue> {
-        let (result, one, end) = (self.temporary(1), self.constant(1), self.label());
+        let result = self.temporary(1);
+        let one = self.constant(1);
+        let end = self.label();
         self.in_region(None, |this| {
             this.assign(&[result], &[ZERO]);
             this.branch(node, false, end);
@@ -83,7 +89,8 @@ impl<'a> Lowering<'a> {
 
     /// A test that is branched on has its value in no register, so each path records its own.
     fn probed_branch(&mut self, node: Node<'a>, when: bool, target: Label) -> Option<()> {
-        let (past, [taken, not_taken]) = (self.label(), [when, !when].map(|truth| self.constant(truth.into())));
+        let past = self.label();
+        let [taken, not_taken] = [when, !when].map(|truth| self.constant(truth.into()));
         self.try_branch(node, !when, past)?;
         self.emit(Op::Probe(taken));
         self.jump(target);
@@ -103,7 +110,8 @@ impl<'a> Lowering<'a> {
             (Some(_), ..) => {}
             (_, "!", _) => self.branch(node.child(Role::Operand)?, !when, target),
             (_, "&&" | "||", _) => {
-                let ((left, right), decides) = (node.operands()?, operator == "||");
+                let (left, right) = node.operands()?;
+                let decides = operator == "||";
                 let past = self.label();
                 self.branch(left, decides, if decides == when { target } else { past });
                 self.branch(right, when, target);

@@ -49,7 +49,8 @@ impl<'a> Lowering<'a> {
                     // The specification makes each lane of `true` -1, but clang makes it 1 in a vector literal.
                     let ones = self.marked_constant(u64::MAX, Mark::new(Cause::Device, self.site));
                     let truth = self.compare(Relation::UNEQUAL, source, lanes[0], ZERO, -1);
-                    (lanes[0], source) = (self.operate(Operator::And, Scalar::Int, truth, ones)?, Scalar::Int);
+                    lanes[0] = self.operate(Operator::And, Scalar::Int, truth, ones)?;
+                    source = Scalar::Int;
                 }
                 let lanes: Lanes =
                     lanes.iter().map(|&lane| self.convert_lane(lane, source, target.scalar, None, false)).collect();
@@ -84,7 +85,8 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn reinterpret(&mut self, operand: Node<'a>, ty: &Type) -> Option<LoweredValue> {
-        let (target, value) = (ty.number()?, self.value(operand));
+        let target = ty.number()?;
+        let value = self.value(operand);
         let (source, lanes) = match value {
             LoweredValue::Pointer(_) => {
                 (Scalar::Ulong.into(), self.convert(value, operand.ty(), &Scalar::Ulong.into())?.lanes()?)
@@ -97,7 +99,8 @@ impl<'a> Lowering<'a> {
         {
             return self.convert(LoweredValue::Lanes(lanes), &Type::Number(source), ty);
         }
-        let (from, to) = (self.gathered(&lanes), self.temporary(target.lanes));
+        let from = self.gathered(&lanes);
+        let to = self.temporary(target.lanes);
         self.emit(Op::Reinterpret {
             to,
             from,

@@ -66,8 +66,13 @@ pub(super) struct Analysis<'a> {
 
 impl<'a> Analysis<'a> {
     pub fn new(program: &'a Program) -> Analysis<'a> {
-        let (functions, in_progress, recursive_calls, escapes) = Default::default();
-        Analysis { program, functions, in_progress, recursive_calls, escapes }
+        Analysis {
+            program,
+            functions: Default::default(),
+            in_progress: Default::default(),
+            recursive_calls: Default::default(),
+            escapes: Default::default(),
+        }
     }
 
     /// `node` lies in `function`, which has been analysed.

@@ -8,6 +8,7 @@ use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::value::{Mark, Slot};
 use crate::syntax::Node;
 
+/// Ops emitted and nodes visited. It bounds the time and the memory that lowering takes.
 const MAX_WORK: usize = 1 << 23;
 
 /// Temporaries are reused within a function, and never between two, since a caller's are live during the call.
@@ -209,7 +210,9 @@ impl Lowering<'_> {
 
     /// Lowers a construct that branches. If a branch in it is tainted, so is all that it changes.
     pub(super) fn in_region<T>(&mut self, round: Option<Reg>, work: impl FnOnce(&mut Self) -> T) -> T {
-        let (id, parent, start) = (self.code.regions.len() as RegionId, self.region, self.code.assigned.len());
+        let id = self.code.regions.len() as RegionId;
+        let parent = self.region;
+        let start = self.code.assigned.len();
         let outer_round = self.code.regions.get(parent as usize).and_then(|parent| parent.round);
         let round = round.map(|counter| (counter, parent)).or(outer_round);
         self.code.regions.push(Region { parent, joins: true, assigned: start..start, round });
@@ -218,7 +221,8 @@ impl Lowering<'_> {
         let result = work(self);
         let reach = self.reaches.pop().unwrap_or(id);
         let region = &mut self.code.regions[id as usize];
-        (region.joins, region.assigned.end) = (reach == id, self.code.assigned.len());
+        region.joins = reach == id;
+        region.assigned.end = self.code.assigned.len();
         if reach == id {
             self.emit(Op::Join(id));
         }

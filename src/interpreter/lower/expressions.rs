@@ -105,7 +105,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn named_constant(&mut self, node: Node) -> Option<Reg> {
-        let (scalar, on_device) = (node.ty().scalar()?, Mark::new(Cause::Device, self.site));
+        let scalar = node.ty().scalar()?;
+        let on_device = Mark::new(Cause::Device, self.site);
         Some(match node.float_value() {
             // The option changes the types around it too, which the tree does not follow.
             Some(value) if scalar == Scalar::Double && self.style.has_single_precision_constants => {
@@ -152,7 +153,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn vector(&mut self, node: Node<'a>) -> Option<LoweredValue> {
-        let (vector, parts) = (node.ty().vector()?, node.arguments().collect::<Vec<_>>());
+        let vector = node.ty().vector()?;
+        let parts = node.arguments().collect::<Vec<_>>();
         if let [only] = parts[..] {
             return self.value_as(only, node.ty());
         }
@@ -168,7 +170,8 @@ impl<'a> Lowering<'a> {
             return self.address_of(operand).map(LoweredValue::Pointer);
         }
         if operator == "!" {
-            let (value, scalar) = (self.value(operand), register_shape(&operand.ty().decayed())?.0);
+            let value = self.value(operand);
+            let scalar = register_shape(&operand.ty().decayed())?.0;
             let lanes = if let LoweredValue::Pointer(address) = value {
                 Lanes::from_slice(&[address])
             } else {
@@ -180,7 +183,8 @@ impl<'a> Lowering<'a> {
             ));
         }
         let number = node.ty().number()?;
-        let (lanes, scalar) = (self.lanes_as(operand, number)?, number.scalar);
+        let lanes = self.lanes_as(operand, number)?;
+        let scalar = number.scalar;
         let mut apply = |&from: &Reg| match operator {
             "+" => Some(from),
             "-" if scalar.is_float() => Some(self.compute(|to| Op::FloatNegate { to, from, scalar })),
@@ -254,7 +258,8 @@ impl<'a> Lowering<'a> {
             None => this.value_as(side, &pointer)?.first(),
         };
         let both = self.unsequenced(&[left, right], |this, index| address(this, [left, right][index]));
-        let (mut left, right) = (both[0]?, both[1]?);
+        let mut left = both[0]?;
+        let right = both[1]?;
         if relation != Relation::EQUAL && relation != Relation::UNEQUAL {
             self.emit(Op::CheckRelated { left, right });
         } else if left != ZERO && right != ZERO {
@@ -264,7 +269,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn binary(&mut self, node: Node<'a>) -> Option<LoweredValue> {
-        let ((left, right), operator) = (node.operands()?, node.operator());
+        let (left, right) = node.operands()?;
+        let operator = node.operator();
         if let Some(relation) = Relation::parse(operator) {
             let (scalar, left, right) = self.compared(node, relation)?;
             let truth = if left.len() == 1 { 1 } else { -1 };
@@ -307,7 +313,8 @@ impl<'a> Lowering<'a> {
         match (&both[0], &both[1]) {
             (&LoweredValue::Pointer(left), &LoweredValue::Pointer(right)) => {
                 self.emit(Op::CheckRelated { left, right });
-                let (bytes, size) = (self.operate(Operator::Subtract, Scalar::Ulong, left, right)?, self.stride(ty)?);
+                let bytes = self.operate(Operator::Subtract, Scalar::Ulong, left, right)?;
+                let size = self.stride(ty)?;
                 let size = self.constant(size as u64);
                 self.operate(Operator::Divide, Scalar::Long, bytes, size).map(LoweredValue::scalar)
             }

@@ -76,12 +76,14 @@ impl<'a> Lowering<'a> {
         while let Some(function) = self.queue.pop() {
             self.at(function, |this| this.function(function, function == kernel));
         }
-        (self.body, self.code.startup) = (Body::default(), self.code.instructions.len() as u32);
+        self.body = Body::default();
+        self.code.startup = self.code.instructions.len() as u32;
         self.retargetable = self.code.instructions.len();
         // Each is a routine, and they run in source order: one initial value may read an earlier variable.
         let mut done = Vec::new();
         while let Some((object, value)) = self.statics.pop() {
-            let (start, end) = (self.label(), self.label());
+            let start = self.label();
+            let end = self.label();
             self.jump(end);
             self.bind(start);
             self.or_stop(value.unwrap_or(kernel), |this| this.fill(object, value));
@@ -116,8 +118,9 @@ impl<'a> Lowering<'a> {
         if let Some(interface) = self.functions.get(&function.id()) {
             return Some(*interface);
         }
-        let (index, ty, symbol) =
-            (self.code.functions.len() as u32, result_type(function), function.declared_symbol()?);
+        let index = self.code.functions.len() as u32;
+        let ty = result_type(function);
+        let symbol = function.declared_symbol()?;
         let purities = [("const", Purity::Const), ("pure", Purity::Pure)];
         let purity = purities.iter().find(|(name, _)| symbol.has_attribute(name) && !symbol.is_overloaded());
         self.code.functions.push(Function {
@@ -210,7 +213,8 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn call_function(&mut self, call: Node<'a>, function: Node<'a>) -> Option<LoweredValue> {
-        let (nodes, parameters) = (call.arguments().collect::<Vec<_>>(), function.parameters());
+        let nodes = call.arguments().collect::<Vec<_>>();
+        let parameters = function.parameters();
         if nodes.len() != parameters.len() {
             return None;
         }

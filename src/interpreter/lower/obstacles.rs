@@ -6,7 +6,8 @@ use crate::syntax::{Kind, Node, Role, Type};
 
 /// The flaw that stands in the way of each statement or function that has one.
 pub(super) fn obstacles(kernel: Node<'_>) -> FxHashMap<usize, Node<'_>> {
-    let (mut found, mut passed) = (FxHashMap::default(), FxHashSet::default());
+    let mut found = FxHashMap::default();
+    let mut passed = FxHashSet::default();
     for flaw in kernel.program().flaws().map(|flaw| flaw.node) {
         // The lowering meets these by itself, and can go past some.
         if *flaw.ty() == Type::Unknown && (flaw.is_expression() || flaw.kind() == Kind::Opaque) {

@@ -40,7 +40,8 @@ impl<'a> Lowering<'a> {
         may_overlap: bool,
         mut work: impl FnMut(&mut Self, usize) -> T,
     ) -> SmallVec<[T; 2]> {
-        let (mut earlier, mut conflicts) = (Effects::default(), 0);
+        let mut earlier = Effects::default();
+        let mut conflicts = 0;
         for &operand in operands {
             conflicts |= earlier.conflicts(self.effects_of(operand));
             earlier.add(self.effects_of(operand));
@@ -52,7 +53,8 @@ impl<'a> Lowering<'a> {
         let outer = self.watched;
         self.watched |= conflicts;
         self.emit(Op::BeginOperands { watches_shared: conflicts & SHARED != 0, may_overlap });
-        let (reverses, mut results) = (self.style.reverses_operands, SmallVec::<[T; 2]>::new());
+        let reverses = self.style.reverses_operands;
+        let mut results = SmallVec::<[T; 2]>::new();
         for turn in 0..operands.len() {
             if turn > 0 {
                 self.emit(Op::NextOperand);
@@ -98,7 +100,8 @@ impl<'a> Lowering<'a> {
     /// Each will leave its place in one of the registers returned.
     pub(super) fn expect_changes(&mut self, assignment: Node<'a>, target: Node<'a>) -> Vec<Reg> {
         let stored = Effects { writes: self.effects.place_bits(target), ..Effects::default() };
-        let (mut pending, mut found): (Vec<Node>, _) = (assignment.children().collect(), Vec::new());
+        let mut pending: Vec<Node> = assignment.children().collect();
+        let mut found = Vec::new();
         for _ in 0..MAX_SEARCHED {
             let Some(node) = pending.pop() else { break };
             let changes = |writes| Effects { writes, ..Effects::default() }.conflicts(stored) != 0;

@@ -50,7 +50,8 @@ impl Address {
     }
 
     pub(super) fn access(self, scalar: Scalar, lanes: usize, initialises: bool) -> Access {
-        let (class, Address { alignment, may_alias, .. }) = (AliasClass::of(scalar), self);
+        let class = AliasClass::of(scalar);
+        let Address { alignment, may_alias, .. } = self;
         Access { scalar, lanes: lanes as u8, class, alignment, vector_size: 0, may_alias, initialises }
     }
 
@@ -62,7 +63,8 @@ impl Address {
 impl<'a> Lowering<'a> {
     pub(super) fn object_address(&mut self, object: ObjectId) -> Address {
         let pointer = self.object_pointers.get(&object).copied().unwrap_or_else(|| {
-            let (pointer, size) = (self.permanent(2), self.code.objects[object as usize].size);
+            let pointer = self.permanent(2);
+            let size = self.code.objects[object as usize].size;
             self.code.registers[pointer as usize..].copy_from_slice(&Pointer::to(object, 0, size).slots());
             self.object_pointers.insert(object, pointer);
             pointer
@@ -134,13 +136,15 @@ impl<'a> Lowering<'a> {
             operands.reverse();
         }
         let [whole, index] = operands;
-        let (mut place, mut register) = (None, None);
+        let mut place = None;
+        let mut register = None;
         self.unsequenced(&operands, |this, operand| match operand {
             0 if whole.ty().vector().is_some() => place = this.place(whole),
             0 => place = this.pointed_to(whole),
             _ => register = this.value(index).first(),
         });
-        let (register, size) = (register?, self.program.size_of(node.ty())?);
+        let register = register?;
+        let size = self.program.size_of(node.ty())?;
         let length = match whole.ty() {
             Type::Array(_, length) => length.filter(|&length| length > 0),
             ty => ty.vector().map(|vector| vector.lanes),
@@ -165,8 +169,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn indexed(&mut self, mut address: Address, index: Reg, size: usize, length: Option<usize>) -> Option<Address> {
-        let (scale, AddressExpression { index: outer, scale: outer_scale, .. }) =
-            (i32::try_from(size).ok()?, address.location);
+        let scale = i32::try_from(size).ok()?;
+        let AddressExpression { index: outer, scale: outer_scale, .. } = address.location;
         // The access itself checks an index into the whole of an object, or of what a pointer reaches.
         let is_checked_later = length.is_none() || (address.object.is_some() && !address.is_part);
         (address.location.index, address.location.scale) = if is_checked_later && outer == ZERO {
@@ -179,7 +183,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn member(&mut self, node: Node<'a>) -> Option<Place<'a>> {
-        let (whole, is_arrow) = (node.child(Role::Operand)?, node.operator() == "->");
+        let whole = node.child(Role::Operand)?;
+        let is_arrow = node.operator() == "->";
         let place = if is_arrow { self.pointed_to(whole)? } else { self.place(whole)? };
         let ty = if is_arrow { whole.ty().element()? } else { whole.ty() };
         if let Some(vector) = ty.vector() {
@@ -232,7 +237,8 @@ impl<'a> Lowering<'a> {
             (Place::Registers { lanes, .. }, Type::Pointer(..)) => LoweredValue::Pointer(lanes[0]),
             (Place::Registers { lanes, .. }, _) => LoweredValue::Lanes(lanes.clone()),
             (&Place::RegisterLane { ref lanes, index, .. }, _) => {
-                let (vector, lanes) = (self.gathered(lanes), lanes.len() as u8);
+                let vector = self.gathered(lanes);
+                let lanes = lanes.len() as u8;
                 LoweredValue::scalar(self.compute(|to| Op::ExtractLane { to, vector, index, lanes }))
             }
             (Place::MemoryLanes { vector, lanes }, _) => {
@@ -244,7 +250,8 @@ impl<'a> Lowering<'a> {
             (&Place::Memory(address), Type::Record(_)) => LoweredValue::Record(address),
             (&Place::Memory(address), Type::Array(..)) => LoweredValue::Pointer(self.narrowed_pointer(address, ty)),
             (&Place::Memory(address), Type::Pointer(..)) => {
-                let (at, access) = (address.location, address.pointer_access(false));
+                let at = address.location;
+                let access = address.pointer_access(false);
                 LoweredValue::Pointer(self.compute_pointer(|to| Op::LoadPointer { to, at, access }))
             }
             (&Place::Memory(address), _) => {
@@ -300,7 +307,8 @@ impl<'a> Lowering<'a> {
                 let (scalar, _) = register_shape(ty).filter(|(_, width)| *width == lanes.len())?;
                 // A 3-vector is stored with its padding.
                 let vector_size = if lanes.len() == 3 { 4 * scalar.size() as u8 } else { 0 };
-                let (from, access) = (self.gathered(lanes), address.access(scalar, lanes.len(), initialises));
+                let from = self.gathered(lanes);
+                let access = address.access(scalar, lanes.len(), initialises);
                 self.emit(Op::Store { from, at: address.location, access: Access { vector_size, ..access } });
             }
             (Place::Memory(address), &LoweredValue::Pointer(from)) => {
@@ -327,7 +335,8 @@ impl<'a> Lowering<'a> {
     /// `&node`.
     pub(super) fn address_of(&mut self, node: Node<'a>) -> Option<Reg> {
         let node = node.without_parentheses();
-        let (operand, index) = (node.child(Role::Operand), node.child(Role::Index));
+        let operand = node.child(Role::Operand);
+        let index = node.child(Role::Index);
         match node.kind() {
             // These are arithmetic, which may go one past the end, and keeps the bounds.
             Kind::Index if operand?.ty().vector().is_none() => self.pointer_arithmetic(operand?, "+", index?)?.first(),

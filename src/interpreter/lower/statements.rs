@@ -117,7 +117,8 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn statement_expression(&mut self, node: Node<'a>) -> Option<LoweredValue> {
-        let (block, ty) = (node.children().next()?, &node.ty().decayed());
+        let block = node.children().next()?;
+        let ty = &node.ty().decayed();
         if *ty == Type::Void {
             self.statement(block);
             return Some(LoweredValue::Void);
@@ -135,7 +136,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn if_else(&mut self, node: Node<'a>) -> Option<()> {
-        let (condition, then, mut end) = (node.child(Role::Condition)?, node.child(Role::Then)?, self.label());
+        let condition = node.child(Role::Condition)?;
+        let then = node.child(Role::Then)?;
+        let mut end = self.label();
         self.branch(condition, false, end);
         self.statement(then);
         if let Some(otherwise) = node.child(Role::Else) {
@@ -160,7 +163,8 @@ impl<'a> Lowering<'a> {
 
     /// The test comes last, so that a round takes one jump.
     fn repeat(&mut self, node: Node<'a>) -> Option<()> {
-        let (body, [start, next, test, end]) = (node.child(Role::Body)?, [(); 4].map(|()| self.label()));
+        let body = node.child(Role::Body)?;
+        let [start, next, test, end] = [(); 4].map(|()| self.label());
         node.child(Role::Start).into_iter().for_each(|start| self.statement(start));
         let round = self.effects_of(node).meets.then(|| self.compute(|to| Op::Move { to, from: ZERO }));
         self.in_region(round, |this| {
@@ -169,7 +173,8 @@ impl<'a> Lowering<'a> {
             }
             this.bind(start);
             this.count_round(round);
-            let (to_end, to_next) = (this.exit_at(end), this.exit_at(next));
+            let to_end = this.exit_at(end);
+            let to_next = this.exit_at(next);
             this.body.breaks.push(to_end);
             this.body.continues.push(to_next);
             this.statement(body);
@@ -188,13 +193,16 @@ impl<'a> Lowering<'a> {
     }
 
     fn switch(&mut self, node: Node<'a>) -> Option<()> {
-        let (condition, body, end) = (node.child(Role::Condition)?, node.child(Role::Body)?, self.label());
+        let condition = node.child(Role::Condition)?;
+        let body = node.child(Role::Body)?;
+        let end = self.label();
         let scalar = condition.ty().scalar().filter(|scalar| !scalar.is_float())?.max(Scalar::Int);
         let value = self.lanes_as(condition, scalar.into())?[0];
         let cases = body.children().filter(|child| child.kind() == Kind::Case);
         cases.flat_map(Node::children).try_for_each(|value| value.value().map(drop))?;
         self.unset_variables_of(body);
-        let (table, to_end) = (self.code.switches.len(), self.exit_at(end));
+        let table = self.code.switches.len();
+        let to_end = self.exit_at(end);
         self.code.switches.push(SwitchTable { cases: Vec::new(), default: end.0, scalar });
         self.at(condition, |this| this.emit(Op::Switch { value, table: table as u32 }));
         self.body.switches.push(table);
@@ -248,7 +256,8 @@ impl<'a> Lowering<'a> {
         node.child(Role::Left).filter(|_| is_plain && !node.tokens().any(|token| token == "\"memory\""))?;
         node.arguments().for_each(|input| self.discard(input));
         for output in node.children_as(Role::Left) {
-            let (place, value) = (self.place(output)?, self.skip(output.ty().number()?));
+            let place = self.place(output)?;
+            let value = self.skip(output.ty().number()?);
             self.write(place, output.ty(), value)?;
         }
         Some(())

@@ -47,7 +47,8 @@ impl<'a> Lowering<'a> {
         let shape = self.states_of(ty)?;
         self.spend(shape.len())?;
         let states: Arc<[u8]> = shape.iter().map(|state| state & !IN_UNION | constness).collect();
-        let (is_private, size) = (qualifiers.space == Space::Private, states.len() as u32);
+        let is_private = qualifiers.space == Space::Private;
+        let size = states.len() as u32;
         let start = if is_private { self.code.private_bytes } else { 0 };
         self.code.private_bytes += if is_private { size.next_multiple_of(8) } else { 0 };
         self.code.objects.push(Object {
@@ -224,7 +225,8 @@ impl<'a> Lowering<'a> {
     /// Initialises an object: its constant parts from an image, and then the others.
     pub(super) fn fill(&mut self, object: ObjectId, value: Option<Node<'a>>) -> Option<()> {
         let Object { ty, states, space, .. } = &self.code.objects[object as usize];
-        let (ty, mut image) = (ty.clone(), InitialImage { bytes: vec![0; states.len()], states: states.to_vec() });
+        let ty = ty.clone();
+        let mut image = InitialImage { bytes: vec![0; states.len()], states: states.to_vec() };
         match space {
             Space::Private => state::set_by_default(self.program, &ty, &mut image.states),
             _ => image.states.iter_mut().for_each(|state| *state &= !UNSET),
@@ -287,7 +289,8 @@ fn paint(image: &mut InitialImage, leaf: &Leaf, size: usize) -> Option<()> {
         }
         Type::Bool => vec![u8::from(leaf.value.value()? != 0)],
         ty => {
-            let (scalar, node) = (ty.scalar()?, leaf.value.without_parentheses());
+            let scalar = ty.scalar()?;
+            let node = leaf.value.without_parentheses();
             let number = |node: Node| node.float_value().filter(|value| !value.is_nan());
             let bits = match scalar.is_float() {
                 false => node.value()? as u64,

@@ -57,7 +57,8 @@ impl Machine<'_> {
         alignment: u8,
         site: Site,
     ) -> Result<AccessTarget> {
-        let (pointer, index) = (pointer_in(registers, at.pointer), registers[at.index as usize]);
+        let pointer = pointer_in(registers, at.pointer);
+        let index = registers[at.index as usize];
         self.reach(pointer, offset_of(pointer, index, at), index.mark, size, alignment, site)
     }
 
@@ -71,7 +72,8 @@ impl Machine<'_> {
         alignment: u8,
         site: Site,
     ) -> Result<AccessTarget> {
-        let (object, mark) = (pointer.object(), mark.max(pointer.address.mark));
+        let object = pointer.object();
+        let mark = mark.max(pointer.address.mark);
         let mut based_on = pointer.address.extra;
         if !mark.is_exact() {
             self.steer(mark, "an address")?;
@@ -109,8 +111,11 @@ impl Machine<'_> {
                 ),
             };
         };
-        let (name, bounds, size) = (self.name_of(pointer.object()), pointer.bounds(), size.max(1) as i64);
-        let (within, room) = (offset.saturating_sub(bounds.start), bounds.end - bounds.start);
+        let name = self.name_of(pointer.object());
+        let bounds = pointer.bounds();
+        let size = size.max(1) as i64;
+        let within = offset.saturating_sub(bounds.start);
+        let room = bounds.end - bounds.start;
         let part = if room < placed.size.into() { format!("a part of {name}") } else { name.clone() };
         let (kind, message) = if !self.is_alive(pointer) {
             (FindingKind::DanglingPointer, format!("{name} no longer exists"))
@@ -162,7 +167,8 @@ impl Machine<'_> {
         access: Access,
         site: Site,
     ) -> Result<()> {
-        let (size, lanes) = (access.scalar.size(), usize::from(access.lanes));
+        let size = access.scalar.size();
+        let lanes = usize::from(access.lanes);
         let target = self.locate(registers, at, size * lanes, access.alignment, site)?;
         self.admit_read(target, size, |record| record)?;
         if lanes == 1 {
@@ -191,7 +197,8 @@ impl Machine<'_> {
 
     #[inline(never)]
     pub(super) fn load_any(&self, target: AccessTarget, at: usize, access: Access) -> Result<Slot> {
-        let (storage, declaration) = (self.storage(target.block), self.memory.objects[target.object as usize].site);
+        let storage = self.storage(target.block);
+        let declaration = self.memory.objects[target.object as usize].site;
         let mut classes =
             storage.states[at..at + access.scalar.size()].iter().map(|state| AliasClass::in_state(*state));
         if let Some(held) = classes.find(|held| held.excludes(access.class) && !access.may_alias) {
@@ -220,7 +227,8 @@ impl Machine<'_> {
         access: Access,
         site: Site,
     ) -> Result<()> {
-        let (size, values) = (access.scalar.size(), &registers[from as usize..][..usize::from(access.lanes)]);
+        let size = access.scalar.size();
+        let values = &registers[from as usize..][..usize::from(access.lanes)];
         let target = self.locate(registers, at, size * values.len(), access.alignment, site)?;
         self.store_at(target, values, access)
     }

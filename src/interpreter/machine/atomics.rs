@@ -51,7 +51,8 @@ fn family(operation: AtomicOp) -> AtomicOp {
 /// What an operation leaves in the object. Signed integers wrap here.
 fn updated(operation: AtomicOp, scalar: Scalar, old: Slot, operand: Slot) -> u64 {
     if scalar.is_float() && matches!(operation, Add | Sub | Min | Max) {
-        let (x, y) = (old.float(scalar), operand.float(scalar));
+        let x = old.float(scalar);
+        let y = operand.float(scalar);
         return float_bits(
             scalar,
             match operation {
@@ -62,7 +63,8 @@ fn updated(operation: AtomicOp, scalar: Scalar, old: Slot, operand: Slot) -> u64
             },
         );
     }
-    let (x, y) = (old.integer(scalar), operand.integer(scalar));
+    let x = old.integer(scalar);
+    let y = operand.integer(scalar);
     let result = match operation {
         Add => x + y,
         Sub => x - y,
@@ -99,7 +101,8 @@ impl Machine<'_> {
         site: Site,
     ) -> Result<()> {
         let argument = |index: usize| call.argument(index).map(|register| registers[register as usize]);
-        let (scalar, is_swap) = (call.pointee(0).scalar, family(operation) == CompareExchange);
+        let scalar = call.pointee(0).scalar;
+        let is_swap = family(operation) == CompareExchange;
         let access = Access::untyped(scalar);
         let operands =
             if is_swap { 2 } else { usize::from(!matches!(operation, Inc | Dec | Load | TestAndSet | Clear)) };
@@ -202,7 +205,8 @@ impl Machine<'_> {
             _ => Slot::derived(old.bits, mark),
         };
         if call.is_used || holder.is_some() || (is_shared && family(operation) == Exchange) {
-            (self.item.draws, self.item.drawn) = (self.item.draws.saturating_add(1), old.bits);
+            self.item.draws = self.item.draws.saturating_add(1);
+            self.item.drawn = old.bits;
             self.steer(order_mark, "")?;
         }
         Ok(())
@@ -216,7 +220,8 @@ impl Machine<'_> {
         order: u64,
         is_for_device: bool,
     ) -> Result<Option<u8>> {
-        let (writes, place) = (operation != Load, (target.object, target.at));
+        let writes = operation != Load;
+        let place = (target.object, target.at);
         if self.item.is_watched {
             self.watch(target, target.size, writes)?;
         }

@@ -20,6 +20,7 @@ use crate::launch::Image;
 use crate::syntax::builtins::{Semantics, numeric::Numeric};
 use crate::syntax::{Scalar, Space, Type};
 
+/// Keeps a loop that prints from filling the memory. It is far above a device's usual buffer.
 const MAX_PRINTED_BYTES: usize = 64 << 20;
 
 fn slots(registers: &[Slot], call: &BuiltinCall, argument: usize) -> SmallVec<[Slot; 4]> {
@@ -110,8 +111,8 @@ impl<'a> Machine<'a> {
                 return Err(meaningless(slot.mark, "an argument").into());
             }
         }
-        let (to, pointer) =
-            (call.to as usize, |registers: &[Slot]| pointer_in(registers, call.argument(0).unwrap_or_default()));
+        let to = call.to as usize;
+        let pointer = |registers: &[Slot]| pointer_in(registers, call.argument(0).unwrap_or_default());
         match call.overload.semantics {
             Semantics::Atomic { operation, is_c11 } => self.atomic(registers, call, operation, is_c11, site)?,
             Semantics::Fence { acquires, releases } => self.fence(&firsts, acquires, releases)?,
@@ -166,7 +167,8 @@ impl<'a> Machine<'a> {
 
     /// The image behind a handle, and its first pixel. `writes` says how it is about to be used.
     fn image(&mut self, handle: Slot, writes: Option<bool>) -> Result<(&'a Image, AccessTarget)> {
-        let (object, argument) = (handle.bits as u32, (handle.bits >> 32) as u32);
+        let object = handle.bits as u32;
+        let argument = (handle.bits >> 32) as u32;
         let placed = self.memory.objects.get(object as usize).copied();
         let found = placed
             .and_then(|placed| self.memory.blocks.get_mut(placed.block as usize))
@@ -203,13 +205,16 @@ impl<'a> Machine<'a> {
         let (image, first) = self.image(slots(registers, call, 0)[0], Some(false))?;
         let has_sampler = matches!(call.overload.parameters.get(1), Some(Type::Opaque(_)));
         let sampler = has_sampler.then(|| slots(registers, call, 1)[0].bits as u32);
-        let (coordinates, context) = (slots(registers, call, 1 + usize::from(has_sampler)), self.context(site));
+        let coordinates = slots(registers, call, 1 + usize::from(has_sampler));
+        let context = self.context(site);
         if let Some(slot) = coordinates.iter().take(image.size.len()).find(|slot| slot.mark.is_meaningless()) {
             return Err(meaningless(slot.mark, "an image coordinate").into());
         }
-        let (access, mut halt) = (Access::untyped(image.channel().fact), None);
+        let access = Access::untyped(image.channel().fact);
+        let mut halt = None;
         let mut fetch = |pixel: usize| {
-            let (target, mut channels) = (AccessTarget { at: pixel * first.size, site, ..first }, [Slot::default(); 4]);
+            let target = AccessTarget { at: pixel * first.size, site, ..first };
+            let mut channels = [Slot::default(); 4];
             let read = self.admit_read(target, target.size, |record| record).and_then(|()| {
                 let mut places = channels.iter_mut().zip(target.range().step_by(access.scalar.size()));
                 places.try_for_each(|(channel, at)| self.load_lane(target, at, access).map(|slot| *channel = slot))
@@ -224,7 +229,8 @@ impl<'a> Machine<'a> {
 
     fn write_image(&mut self, registers: &[Slot], call: &BuiltinCall, site: Site) -> Result<()> {
         let (image, first) = self.image(slots(registers, call, 0)[0], Some(true))?;
-        let (coordinates, colour) = (slots(registers, call, 1), slots(registers, call, call.arguments.len() - 1));
+        let coordinates = slots(registers, call, 1);
+        let colour = slots(registers, call, call.arguments.len() - 1);
         let mark = coordinates.iter().take(image.size.len()).map(|slot| slot.mark).max().unwrap_or_default();
         self.steer(mark, "an image coordinate")?;
         let (pixel, channels) = library::write_image(image, &call.overload, &coordinates, &colour, self.context(site))?;
@@ -233,7 +239,8 @@ impl<'a> Machine<'a> {
     }
 
     fn string(&mut self, registers: &[Slot], first: Reg, site: Site) -> Result<Vec<u8>> {
-        let (pointer, mut text) = (pointer_in(registers, first), Vec::new());
+        let pointer = pointer_in(registers, first);
+        let mut text = Vec::new();
         loop {
             let target = self.reach(pointer, pointer.offset() + text.len() as i64, Mark::EXACT, 1, 0, site)?;
             let character = self.load_lane(target, target.at, Access::untyped(Scalar::Uchar))?;

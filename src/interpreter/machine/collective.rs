@@ -65,7 +65,8 @@ impl<'a> Machine<'a> {
         });
         let Some((first, call)) = found else { return Ok(None) };
         let site_of = |pc: usize| self.code.instructions[pc - 1].site;
-        let (call, site) = (&self.code.builtins[call as usize], site_of(first.pc));
+        let call = &self.code.builtins[call as usize];
+        let site = site_of(first.pc);
         let counters = round_counters(self.code, first);
         let arguments: SmallVec<[Reg; 4]> =
             (0..call.arguments.len()).filter_map(|index| call.argument(index)).collect();
@@ -172,7 +173,8 @@ impl<'a> Machine<'a> {
         mut mark: Mark,
         site: Site,
     ) -> Result<()> {
-        let (grid, context) = (&self.plan.grid, self.context(site));
+        let grid = &self.plan.grid;
+        let context = self.context(site);
         if grid.is_local_open || (is_sub_group && grid.is_sub_group_open) {
             mark = mark.max(context.mark(Cause::Device));
             self.steer(mark, "")?;
@@ -241,7 +243,10 @@ fn running_totals(fold: Fold, scalar: Scalar, values: &[Slot], context: Context)
         Fold::Max => bound(f64::NEG_INFINITY, |range| range.0),
     });
     let epsilon = [2f64.powi(-10), f32::EPSILON.into(), f64::EPSILON][scalar.size().ilog2().max(1) as usize - 1];
-    let (mut totals, mut magnitude, mut inherited, mut are_whole) = (vec![total], 0.0, 0.0, true);
+    let mut totals = vec![total];
+    let mut magnitude = 0.0;
+    let mut inherited = 0.0;
+    let mut are_whole = true;
     for (count, &value) in (0..).zip(values) {
         let mut mark = total.mark.max(value.mark);
         total = match (fold, scalar.is_float()) {
@@ -260,7 +265,8 @@ fn running_totals(fold: Fold, scalar: Scalar, values: &[Slot], context: Context)
                     context,
                 )
                 .bits;
-                (magnitude, inherited) = (magnitude + value.float(scalar).abs(), inherited + value.error());
+                magnitude += value.float(scalar).abs();
+                inherited += value.error();
                 are_whole &= value.float(scalar).fract() == 0.0 && magnitude * epsilon <= 1.0 && value.mark.is_exact();
                 mark = mark.max(if are_whole { Mark::EXACT } else { context.mark(Cause::Rounding) });
                 if are_whole {
@@ -270,15 +276,17 @@ fn running_totals(fold: Fold, scalar: Scalar, values: &[Slot], context: Context)
                 }
             }
             (_, true) => {
-                let (x, y) = (total.float(scalar), value.float(scalar));
+                let x = total.float(scalar);
+                let y = value.float(scalar);
                 let bits = arithmetic::float_bits(scalar, if fold == Fold::Min { x.min(y) } else { x.max(y) });
-                match () {
-                    () if y.is_nan() => Slot::derived(bits, mark.max(context.mark(Cause::Device))),
-                    () if x == 0.0 && y == 0.0 && mark.is_exact() => {
-                        Slot::within(bits, 0.0, context.mark(Cause::ZeroSign))
-                    }
-                    () if mark.is_exact() => Slot::exact(bits),
-                    () => Slot::within(bits, total.error().max(value.error()), mark),
+                if y.is_nan() {
+                    Slot::derived(bits, mark.max(context.mark(Cause::Device)))
+                } else if x == 0.0 && y == 0.0 && mark.is_exact() {
+                    Slot::within(bits, 0.0, context.mark(Cause::ZeroSign))
+                } else if mark.is_exact() {
+                    Slot::exact(bits)
+                } else {
+                    Slot::within(bits, total.error().max(value.error()), mark)
                 }
             }
         };

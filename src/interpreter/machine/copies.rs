@@ -120,7 +120,9 @@ impl Machine<'_> {
     /// Makes the copy at once. Until it is waited for, it races with any other access.
     pub(super) fn async_copy(&mut self, registers: &[Slot], call: &BuiltinCall, site: Site) -> Result<u64> {
         let argument = |index: usize| call.argument(index).map_or(0, |register| registers[register as usize].bits);
-        let (count, size, event) = (argument(2), call.pointee(0).size() as u64, argument(call.arguments.len() - 1));
+        let count = argument(2);
+        let size = call.pointee(0).size() as u64;
+        let event = argument(call.arguments.len() - 1);
         let stride = if call.arguments.len() == 5 { argument(3) } else { 1 };
         if stride == 0 {
             return Err(Misuse {
@@ -134,7 +136,8 @@ impl Machine<'_> {
             self.space_of(pointer_in(registers, call.argument(0).unwrap_or_default())) == Some(Space::Local);
         let (pieces, piece) = if stride == 1 { (count.min(1), count.saturating_mul(size)) } else { (count, size) };
         for index in 0..pieces {
-            let (packed, strided) = (index * size, (index * size).saturating_mul(stride));
+            let packed = index * size;
+            let strided = (index * size).saturating_mul(stride);
             let to = self.bytes_at(registers, call, 0, if is_gather { packed } else { strided }, piece, site)?;
             let from = self.bytes_at(registers, call, 1, if is_gather { strided } else { packed }, piece, site)?;
             self.copy(to, from, Manner { is_async: true, ..Manner::default() })?;

@@ -28,7 +28,8 @@ pub(super) enum Pause {
 
 impl Machine<'_> {
     pub(super) fn resume(&mut self) -> Result<Pause> {
-        let (mut registers, instructions) = (std::mem::take(&mut self.item.registers), &self.code.instructions[..]);
+        let mut registers = std::mem::take(&mut self.item.registers);
+        let instructions = &self.code.instructions[..];
         let mut pc = self.item.pc;
         let result = loop {
             let (next, steps) = self.take_shortcuts(&mut registers, pc, SLICE);
@@ -40,13 +41,15 @@ impl Machine<'_> {
                 Err(halt) => break Err(self.halted(halt, &self.item, instruction.site)),
             }
         };
-        (self.item.registers, self.item.pc) = (registers, pc);
+        self.item.registers = registers;
+        self.item.pc = pc;
         result
     }
 
     #[inline(never)]
     fn step(&mut self, registers: &mut [Slot], instruction: &Instruction, pc: &mut usize) -> Result<Option<Pause>> {
-        let (site, code) = (instruction.site, self.code);
+        let site = instruction.site;
+        let code = self.code;
         macro_rules! register {
             ($index:expr) => {
                 registers[$index as usize]
@@ -85,7 +88,8 @@ impl Machine<'_> {
                 register!(to) = Slot { bits: register!(from).bits ^ 1 << (scalar.bits() - 1), ..register!(from) }
             }
             Op::Compare { operands: Binary { to, left, right, scalar }, relation, truth } => {
-                let (a, b) = (register!(left), register!(right));
+                let a = register!(left);
+                let b = register!(right);
                 let (holds, mark) = match a.mark.0 | b.mark.0 {
                     0 => (relation.holds(arithmetic::order(scalar == Scalar::Ulong, a.bits, b.bits)), Mark::EXACT),
                     _ => arithmetic::compare_integers(relation, scalar, a, b),
@@ -93,7 +97,8 @@ impl Machine<'_> {
                 register!(to) = Slot::derived(if holds { truth as u64 } else { 0 }, mark);
             }
             Op::FloatCompare { operands: Binary { to, left, right, scalar }, relation, truth } => {
-                let (a, b) = (register!(left), register!(right));
+                let a = register!(left);
+                let b = register!(right);
                 if self.plan.math.is_finite_only {
                     self.check_finite(scalar, &[a, b])?;
                 }
@@ -136,7 +141,8 @@ impl Machine<'_> {
                 register!(to) = marked(register!(vector + lane as Reg), register!(index).mark);
             }
             Op::InsertLane { from, vector, index, lanes } => {
-                let (lane, mark) = (self.index(register!(index), lanes.into(), "the vector")?, register!(index).mark);
+                let lane = self.index(register!(index), lanes.into(), "the vector")?;
+                let mark = register!(index).mark;
                 register!(vector + lane as Reg) = register!(from);
                 registers[vector as usize..][..lanes.into()].iter_mut().for_each(|slot| *slot = marked(*slot, mark));
             }
@@ -149,7 +155,8 @@ impl Machine<'_> {
             }
 
             Op::Index { to, index, length, scale, outer, outer_scale } => {
-                let (index, outer) = (register!(index), register!(outer));
+                let index = register!(index);
+                let outer = register!(outer);
                 let inner = self.index(index, length, "the array")? * i64::from(scale);
                 let offset = (outer.bits as i64).saturating_mul(outer_scale.into()).saturating_add(inner);
                 register!(to) = Slot::derived(offset as u64, index.mark.max(outer.mark));
@@ -198,7 +205,8 @@ impl Machine<'_> {
 
             Op::Jump { target } => *pc = target as usize,
             Op::Branch { left, right, relation, is_ulong, target } => {
-                let (a, b) = (register!(left), register!(right));
+                let a = register!(left);
+                let b = register!(right);
                 let mut is_taken = relation.holds(arithmetic::order(is_ulong, a.bits, b.bits));
                 if a.mark.0 | b.mark.0 != 0 {
                     let scalar = if is_ulong { Scalar::Ulong } else { Scalar::Long };
@@ -283,7 +291,8 @@ impl Machine<'_> {
     }
 
     fn integer(&mut self, registers: &mut [Slot], operator: Operator, operands: Binary, site: Site) -> Result<()> {
-        let (a, b) = (registers[operands.left as usize], registers[operands.right as usize]);
+        let a = registers[operands.left as usize];
+        let b = registers[operands.right as usize];
         registers[operands.to as usize] = self.any_integer(operator, operands.scalar, a, b, site)?;
         Ok(())
     }
@@ -315,7 +324,8 @@ impl Machine<'_> {
         operands: Binary,
         site: Site,
     ) -> Result<()> {
-        let (a, b) = (registers[operands.left as usize], registers[operands.right as usize]);
+        let a = registers[operands.left as usize];
+        let b = registers[operands.right as usize];
         let result = arithmetic::float(operator, may_fuse, operands.scalar, a, b, self.context(site));
         registers[operands.to as usize] = result;
         if self.plan.math.is_finite_only { self.check_finite(operands.scalar, &[a, b, result]) } else { Ok(()) }

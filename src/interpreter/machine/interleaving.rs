@@ -1,4 +1,13 @@
 //! The order in which groups and work-items run, and their meeting at barriers.
+//!
+//! # Algorithm
+//!
+//! Groups run one after another. Within a group, each work-item runs until it finishes, reaches a barrier or another
+//! collective call, or gives way after some atomics. When no item is ready, the items that wait make their call
+//! together and become ready again. Items that wait at different calls, or for one that has finished, have diverged.
+//!
+//! One order is enough to find the races that barriers leave. `explore` asks for the other orders only where atomics
+//! have ordered an access or decided a value.
 
 use super::execute::Pause;
 use super::memory::{MAX_STATE_BYTES, too_large};
@@ -58,7 +67,8 @@ impl<'a> Machine<'a> {
         })?;
         self.memory.blocks.iter_mut().for_each(|block| block.was_read = false);
         self.spare.push(std::mem::take(&mut self.item));
-        let (groups, mut seats) = (self.plan.grid.groups(), Vec::new());
+        let groups = self.plan.grid.groups();
+        let mut seats = Vec::new();
         for turn in 0..groups {
             if turn > 0 && (self.plan.budget.is_enough)() {
                 return Ok(turn);
@@ -92,7 +102,8 @@ impl<'a> Machine<'a> {
                 self.steps += bytes as u64 / 256;
                 // Lives differ between items, so that one's pointer is not taken for another's.
                 let life = (paused % usize::from(LAST_LIFE) * 61 % usize::from(LAST_LIFE)) as u16 + 1;
-                let (registers, private) = (self.registers.clone(), Storage::zeroed(self.code.private_bytes as usize));
+                let registers = self.registers.clone();
+                let private = Storage::zeroed(self.code.private_bytes as usize);
                 Box::new(WorkItem {
                     registers,
                     private,
@@ -101,8 +112,11 @@ impl<'a> Machine<'a> {
                 })
             }
         };
-        (item.index, item.pc, item.taint, item.atomics, item.draws) =
-            (index as u32, self.code.entry as usize, Mark::EXACT, 0, 0);
+        item.index = index as u32;
+        item.pc = self.code.entry as usize;
+        item.taint = Mark::EXACT;
+        item.atomics = 0;
+        item.draws = 0;
         item.taints.clear();
         Ok(item)
     }
@@ -130,7 +144,10 @@ impl<'a> Machine<'a> {
                         paused -= 1;
                         self.spare.push(item);
                     }
-                    Pause::GaveWay => (seats[index], is_anyone_ready) = (Seat::Ready(item), true),
+                    Pause::GaveWay => {
+                        seats[index] = Seat::Ready(item);
+                        is_anyone_ready = true;
+                    }
                     Pause::Meets(call) => seats[index] = Seat::Waiting(item, call),
                 }
             }
@@ -160,7 +177,8 @@ impl<'a> Machine<'a> {
 
     /// Says whether any sub-group went on.
     fn meet_in_sub_groups(&mut self, seats: &mut [Seat<'a>]) -> Result<bool> {
-        let (code, mut has_met) = (self.code, false);
+        let code = self.code;
+        let mut has_met = false;
         let waits_for_sub_group = |seat: &Seat| match seat {
             Seat::Waiting(_, call) => {
                 matches!(

@@ -117,7 +117,9 @@ impl<'a> Machine<'a> {
     /// Lays out the program's objects and the arguments. `is_tracked` says which blocks record reads from the start.
     pub(super) fn set_up(&mut self, is_tracked: &dyn Fn(u32) -> bool) -> Result<()> {
         for object in &self.code.objects {
-            let (start, size, alignment) = (object.start, object.size, object.alignment);
+            let start = object.start;
+            let size = object.size;
+            let alignment = object.alignment;
             let placed =
                 PlacedObject { block: PRIVATE, start, size, alignment, space: object.space, site: object.site };
             if object.space == Space::Private {
@@ -164,7 +166,8 @@ impl<'a> Machine<'a> {
             ),
             (Arg::Value(data), ty) => {
                 let number = ty.number().filter(|number| number.size() == data.bytes.len()).ok_or_else(misfit)?;
-                let (bytes, size) = (Storage::new(Cow::Borrowed(&data.bytes)), number.scalar.size());
+                let bytes = Storage::new(Cow::Borrowed(&data.bytes));
+                let size = number.scalar.size();
                 (0..number.lanes).for_each(|lane| {
                     registers[lane] = Slot::exact(extend(number.scalar, bytes.bits(lane * size, size)))
                 });
@@ -239,7 +242,8 @@ impl<'a> Machine<'a> {
 
     pub(super) fn outputs(&mut self) -> Outputs {
         let mut output = |(arg, object): (&Arg, &Option<ObjectId>)| {
-            let (input, placed) = (&arg.memory()?.data, self.memory.objects[(*object)? as usize]);
+            let input = &arg.memory()?.data;
+            let placed = self.memory.objects[(*object)? as usize];
             let block = &mut self.memory.blocks[placed.block as usize];
             let written =
                 matches!(block.storage.bytes, Cow::Owned(_)).then(|| std::mem::take(&mut block.storage).into_owned());

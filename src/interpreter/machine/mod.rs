@@ -73,9 +73,11 @@ pub(super) struct Execution {
 pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
     /// A late write suggests that more may follow, each at the cost of a run.
     const LATE: u64 = 1 << 20;
-    let (mut tracked, mut tracks_all) = (Vec::new(), false);
+    let mut tracked = Vec::new();
+    let mut tracks_all = false;
     loop {
-        let (mut machine, mut is_sample) = (Machine::new(plan), false);
+        let mut machine = Machine::new(plan);
+        let mut is_sample = false;
         let ending = match machine.set_up(&|block| tracks_all || tracked.contains(&block)).and_then(|()| machine.run())
         {
             Ok(groups) => {
@@ -93,7 +95,8 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
             },
         };
         let Machine { findings, steps, steering, clock, probes, trace, warnings, .. } = machine;
-        let (relied_on_atomics, warnings) = (clock.relied_on_atomics, warnings.into_inner());
+        let relied_on_atomics = clock.relied_on_atomics;
+        let warnings = warnings.into_inner();
         return Execution { ending, findings, steps, steering, relied_on_atomics, is_sample, probes, trace, warnings };
     }
 }
@@ -248,13 +251,14 @@ impl<'a> Machine<'a> {
         self.steps += std::mem::take(&mut self.clock.work);
         self.next_poll = self.steps + execute::SLICE;
         let StepBudget { steps, group_steps, is_over, .. } = self.plan.budget;
-        let message = match () {
-            () if self.steps > steps => format!("the kernel did not finish in {steps} steps"),
-            () if self.steps - self.group_began > group_steps => {
-                format!("a work-group did not finish in {group_steps} steps")
-            }
-            () if is_over() => "the kernel did not finish in time".into(),
-            () => return self.memory.check_growth(self.clock.entries),
+        let message = if self.steps > steps {
+            format!("the kernel did not finish in {steps} steps")
+        } else if self.steps - self.group_began > group_steps {
+            format!("a work-group did not finish in {group_steps} steps")
+        } else if is_over() {
+            "the kernel did not finish in time".into()
+        } else {
+            return self.memory.check_growth(self.clock.entries);
         };
         Err(Finding::new(FindingKind::Unfinished, message).into())
     }
@@ -287,8 +291,9 @@ impl<'a> Machine<'a> {
 
     /// Reports something that does not stop the run, once for each place.
     fn note(&mut self, kind: FindingKind, site: Site, finding: impl FnOnce(&Self) -> Finding) {
-        const MOST: usize = 32;
-        if (self.findings.len() < MOST || !self.findings.iter().any(|known| known.kind == kind))
+        /// More of one kind would tell a reader nothing new.
+        const MAX_FINDINGS: usize = 32;
+        if (self.findings.len() < MAX_FINDINGS || !self.findings.iter().any(|known| known.kind == kind))
             && self.reported.insert((kind, Some(site)))
         {
             self.findings.push(self.placed(finding(self), &self.item, site));

@@ -22,8 +22,10 @@ pub(super) fn set_pointer(registers: &mut [Slot], first: Reg, pointer: Pointer) 
 impl Machine<'_> {
     #[inline(always)]
     pub(super) fn offset(&mut self, registers: &[Slot], at: AddressExpression, site: Site) -> Result<Pointer> {
-        let (mut pointer, index) = (pointer_in(registers, at.pointer), registers[at.index as usize]);
-        let (offset, bounds) = (offset_of(pointer, index, at), pointer.bounds());
+        let mut pointer = pointer_in(registers, at.pointer);
+        let index = registers[at.index as usize];
+        let offset = offset_of(pointer, index, at);
+        let bounds = pointer.bounds();
         pointer.address = marked(pointer.address, index.mark);
         if (offset < bounds.start) | (offset > bounds.end) {
             self.check_stray(pointer, offset, site)?;
@@ -42,7 +44,8 @@ impl Machine<'_> {
         let Some(placed) = placed.filter(|_| !pointer.address.mark.is_meaningless()) else {
             return Ok(());
         };
-        let (size, slack) = (i64::from(placed.size), SLACK.max(placed.size.into()));
+        let size = i64::from(placed.size);
+        let slack = SLACK.max(placed.size.into());
         if (-slack..size + slack).contains(&offset) {
             return Ok(());
         }
@@ -138,7 +141,8 @@ impl Machine<'_> {
         access: Access,
         site: Site,
     ) -> Result<()> {
-        let (target, pointer) = (self.locate(registers, at, 8, access.alignment, site)?, pointer_in(registers, from));
+        let target = self.locate(registers, at, 8, access.alignment, site)?;
+        let pointer = pointer_in(registers, from);
         self.store_at(target, &[pointer.address], access)?;
         if target.mark.max(self.item.taint).is_exact() {
             self.storage_mut(target.block).store_bounds(target.at, pointer.slots());
@@ -148,11 +152,10 @@ impl Machine<'_> {
 
     #[inline]
     pub(super) fn declare(&mut self, id: ObjectId, image: Option<u32>) -> Result<()> {
-        let (object, block) = (&self.code.objects[id as usize], self.memory.objects[id as usize].block);
-        let (range, image) = (
-            object.start as usize..(object.start + object.size) as usize,
-            image.map(|image| &self.code.images[image as usize]),
-        );
+        let object = &self.code.objects[id as usize];
+        let block = self.memory.objects[id as usize].block;
+        let range = object.start as usize..(object.start + object.size) as usize;
+        let image = image.map(|image| &self.code.images[image as usize]);
         let storage = self.storage_mut(block);
         storage.states[range.clone()].copy_from_slice(image.map_or(&object.states, |image| &image.states));
         if let Some(image) = image {
@@ -186,8 +189,10 @@ impl Machine<'_> {
         record: u32,
         writes: bool,
     ) -> Result<()> {
-        let (pointer, index) = (pointer_in(registers, at.pointer), registers[at.index as usize]);
-        let (id, offset) = (pointer.object(), offset_of(pointer, index, at));
+        let pointer = pointer_in(registers, at.pointer);
+        let index = registers[at.index as usize];
+        let id = pointer.object();
+        let offset = offset_of(pointer, index, at);
         let is_inside =
             self.memory.objects.get(id as usize).is_some_and(|placed| (0..placed.size.into()).contains(&offset));
         if !is_inside || !self.is_alive(pointer) || !pointer.address.mark.max(index.mark).is_exact() {
@@ -219,7 +224,9 @@ impl Machine<'_> {
     /// Whether an object of type `ty` may have a `record` at `offset`. As C99 6.5p7 has it, anything that is not in a
     /// struct may also be reached through a struct with such a member, so only two different structs conflict.
     fn may_hold(&self, ty: &Type, mut offset: usize, record: usize) -> bool {
-        let (program, mut ty, mut is_in_struct) = (self.plan.program, ty, false);
+        let program = self.plan.program;
+        let mut ty = ty;
+        let mut is_in_struct = false;
         loop {
             match ty {
                 Type::Record(index) if *index == record && offset == 0 => return true,
@@ -228,11 +235,14 @@ impl Machine<'_> {
                     let Some(member) = outer.members.iter().rfind(|member| member.offset <= offset) else {
                         return true;
                     };
-                    (ty, offset, is_in_struct) = (&member.ty, offset - member.offset, true);
+                    ty = &member.ty;
+                    offset -= member.offset;
+                    is_in_struct = true;
                 }
                 Type::Array(element, _) if element.scalar().is_some_and(|scalar| scalar.size() == 1) => return true,
                 Type::Array(element, _) => {
-                    (ty, offset) = (element, offset % program.size_of(element).unwrap_or(1).max(1))
+                    ty = element;
+                    offset %= program.size_of(element).unwrap_or(1).max(1);
                 }
                 _ => return !is_in_struct || program.record(record).is_none_or(|record| record.is_union),
             }

@@ -100,16 +100,20 @@ impl Machine<'_> {
 
     /// How messages call the part of a shared object that is accessed.
     fn element_at(&self, target: AccessTarget) -> String {
-        let (program, name) = (self.plan.program, self.name_of(target.object));
+        let program = self.plan.program;
+        let name = self.name_of(target.object);
         let declared = program.node(self.memory.objects[target.object as usize].site.0 as usize);
-        let (mut ty, mut at, mut path) = (declared.ty(), target.at, declared.text().to_owned());
+        let mut ty = declared.ty();
+        let mut at = target.at;
+        let mut path = declared.text().to_owned();
         while let Some((element, size)) =
             ty.element().and_then(|element| Some((element, program.size_of(element)?.max(1))))
             && (matches!(ty, Type::Array(..))
                 || (ty == declared.ty() && self.code.objects.len() <= target.object as usize))
         {
             path += &format!("[{}]", at / size);
-            (ty, at) = (element, at % size);
+            ty = element;
+            at %= size;
         }
         match ty {
             Type::Opaque(_) => format!("pixel {} of {name}", at / target.size),
@@ -146,15 +150,14 @@ impl Machine<'_> {
                 .plan
                 .grid
                 .global_id(&this.plan.grid.group(this.plan.schedule.nth(group, this.plan.grid.groups())), index);
-            let who = match () {
-                () if other.record.is_by_copy() => "an async copy that has not been waited for".into(),
-                () if this.clock.is_own(other.record.stamp()) => {
-                    "this work-item, and by another here or elsewhere".into()
-                }
-                () if this.clock.is_in_group(other.record.stamp()) => {
-                    format!("work-item {}", crate::interpreter::show_item(id))
-                }
-                () => format!("work-item {}, in another group", crate::interpreter::show_item(id)),
+            let who = if other.record.is_by_copy() {
+                "an async copy that has not been waited for".into()
+            } else if this.clock.is_own(other.record.stamp()) {
+                "this work-item, and by another here or elsewhere".into()
+            } else if this.clock.is_in_group(other.record.stamp()) {
+                format!("work-item {}", crate::interpreter::show_item(id))
+            } else {
+                format!("work-item {}, in another group", crate::interpreter::show_item(id))
             };
             let what = match (kind, mode, other.mode) {
                 (FindingKind::SameValueRace, ..) => "written with the value that another work-item writes",

@@ -28,7 +28,9 @@ impl RegisterFile<'_> {
     #[inline(always)]
     fn set(&mut self, register: Reg, value: Slot) -> Option<()> {
         let slot = self.0.get_mut(register as usize)?;
-        (slot.bits, slot.mark, slot.extra) = (value.bits, value.mark, value.extra);
+        slot.bits = value.bits;
+        slot.mark = value.mark;
+        slot.extra = value.extra;
         Some(())
     }
 
@@ -55,13 +57,15 @@ impl RegisterFile<'_> {
     /// A location's pointer, and its offset in that one's object.
     #[inline(always)]
     fn resolve(&self, at: &AddressExpression) -> Option<(Pointer, i64)> {
-        let (pointer, index) = (self.pointer(at.pointer)?, i32::try_from(self.exact(at.index)? as i64).ok()?);
+        let pointer = self.pointer(at.pointer)?;
+        let index = i32::try_from(self.exact(at.index)? as i64).ok()?;
         Some((pointer, i64::from(index) * i64::from(at.scale) + pointer.offset() + i64::from(at.displacement)))
     }
 
     #[inline(always)]
     fn integer(&mut self, operator: Operator, operands: &Binary) -> Option<()> {
-        let (a, b) = (self.exact(operands.left)?, self.exact(operands.right)?);
+        let a = self.exact(operands.left)?;
+        let b = self.exact(operands.right)?;
         let bits = match operands.scalar {
             Scalar::Int => arithmetic::integer_bits(operator, Scalar::Int, a, b),
             Scalar::Uint => arithmetic::integer_bits(operator, Scalar::Uint, a, b),
@@ -92,12 +96,14 @@ impl Machine<'_> {
     /// Runs from `pc` until an op has no shortcut, or for `most` steps. Gives the next op and the steps taken.
     #[inline(never)]
     pub(super) fn take_shortcuts(&mut self, registers: &mut [Slot], mut pc: usize, most: u64) -> (usize, u64) {
-        let (instructions, mut left) = (&self.code.instructions[..], most);
+        let instructions = &self.code.instructions[..];
+        let mut left = most;
         while left > 0
             && let Some(instruction) = instructions.get(pc)
             && let Some(next) = self.shortcut(RegisterFile(registers), instruction, pc + 1)
         {
-            (pc, left) = (next, left - 1);
+            pc = next;
+            left -= 1;
         }
         (pc, most - left)
     }
@@ -168,7 +174,8 @@ impl Machine<'_> {
                 require(offset == 0 && matches!(*ty, Type::Record(declared) if declared == record as usize))
             }
             Op::AddressOf { to, object } => {
-                let (life, placed) = (self.item.lives.get(object as usize)?, self.memory.objects.get(object as usize)?);
+                let life = self.item.lives.get(object as usize)?;
+                let placed = self.memory.objects.get(object as usize)?;
                 registers.set_pointer(to, Pointer::to(object, *life, placed.size))
             }
             Op::Offset { to, ref at } => {
@@ -218,7 +225,8 @@ impl Machine<'_> {
         operands: &Binary,
         site: Site,
     ) -> Option<()> {
-        let (a, b) = (registers.get(operands.left)?, registers.get(operands.right)?);
+        let a = registers.get(operands.left)?;
+        let b = registers.get(operands.right)?;
         let result = arithmetic::plain_float(operator, may_fuse, operands.scalar, a, b, self.context(site))?;
         registers.set(operands.to, result)
     }
@@ -273,10 +281,12 @@ impl Machine<'_> {
         writes: bool,
         site: Site,
     ) -> Option<(u32, usize)> {
-        let ((pointer, offset), size) = (registers.resolve(at)?, SIZE * usize::from(access.lanes));
+        let (pointer, offset) = registers.resolve(at)?;
+        let size = SIZE * usize::from(access.lanes);
         let placed = self.memory.objects.get(pointer.object() as usize)?;
         require(placed.admits(pointer, offset, size, access.alignment) && self.is_alive(pointer))?;
-        let (index, at) = (placed.block, placed.start as usize + offset as usize);
+        let index = placed.block;
+        let at = placed.start as usize + offset as usize;
         if writes && access.initialises {
             return Some((index, at));
         }
@@ -290,7 +300,8 @@ impl Machine<'_> {
             })?;
         }
         if index != PRIVATE {
-            let (block, record) = (self.memory.blocks.get_mut(index as usize)?, AccessRecord::new(&self.clock, site));
+            let block = self.memory.blocks.get_mut(index as usize)?;
+            let record = AccessRecord::new(&self.clock, site);
             require(block.access != if writes { launch::AccessFlag::ReadOnly } else { launch::AccessFlag::WriteOnly })?;
             if block.is_tracked {
                 block.races.access_plainly(at..at + size, writes, record, &self.clock)?;

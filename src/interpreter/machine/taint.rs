@@ -111,7 +111,8 @@ impl Machine<'_> {
             _ => {}
         }
         let PlacedObject { start, size, .. } = self.memory.objects[target.object as usize];
-        let (whole, storage) = (start as usize..(start + size) as usize, self.storage_mut(target.block));
+        let whole = start as usize..(start + size) as usize;
+        let storage = self.storage_mut(target.block);
         // Looking at every byte would cost each such store the size of the object.
         if ![whole.start, target.at, whole.end - 1].into_iter().all(|at| storage.is_tainted(at)) {
             storage.taint(whole, target.mark);

@@ -98,8 +98,8 @@ impl Machine<'_> {
         if is_own || (may_read && !writes) {
             return Ok(());
         }
-        let (verb, attribute) =
-            (if writes { "changed" } else { "read" }, format!("{:?}", function.purity).to_lowercase());
+        let verb = if writes { "changed" } else { "read" };
+        let attribute = format!("{:?}", function.purity).to_lowercase();
         let message =
             format!("{} is {verb} inside a function that is declared `{attribute}`", self.name_of(target.object));
         Err(Finding::new(FindingKind::Impure, message).with(function.site, "this function").into())

@@ -73,7 +73,8 @@ fn replacement(case: &Case, donor: &Case, random: &mut ChaCha8Rng) -> Option<(Sp
         }
         13..=14 => {
             let statements = nodes(&|node| node.is_statement());
-            let (old, new) = (statements.choose(random)?, statements.choose(random)?);
+            let old = statements.choose(random)?;
+            let new = statements.choose(random)?;
             (old.span(), if random.random() { format!("{{ {} {} }}", new.text(), old.text()) } else { ";".into() })
         }
         _ => {
@@ -113,7 +114,9 @@ fn mutant(seeds: &[Case], random: &mut ChaCha8Rng) -> Case {
 fn every_mutant_gets_an_answer() {
     let rounds: u64 = std::env::var("CLREDUCE_FUZZ_ROUNDS").map_or(400, |rounds| rounds.parse().unwrap());
     let settings = InterpreterSettings { budget: StepBudget { steps: 1 << 14, ..settings().budget }, ..settings() };
-    let (seeds, mut ran, mut panics) = (seeds(), 0, 0);
+    let seeds = seeds();
+    let mut ran = 0;
+    let mut panics = 0;
     for round in 0..rounds {
         let case = mutant(&seeds, &mut ChaCha8Rng::seed_from_u64(round));
         let steps = || {

@@ -107,7 +107,8 @@ fn is_as_expected(outcome: &str, expected: &str) -> bool {
 /// Each kernel of a topic, with what it must give.
 fn examples(topic: &str) -> Vec<(String, String)> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("src/interpreter/tests/{topic}.txt"));
-    let (mut examples, mut kernel) = (Vec::new(), String::new());
+    let mut examples = Vec::new();
+    let mut kernel = String::new();
     for line in std::fs::read_to_string(path).unwrap().lines().filter(|line| !line.starts_with("//")) {
         let (code, expected) = line.split_once("=> ").map_or((line, None), |(code, rest)| (code, Some(rest)));
         kernel += &format!("{code}\n");
@@ -146,7 +147,8 @@ fn observes_what_never_ran_and_what_never_varied() {
     let case = case(
         "if (n > 9 || g < 0) o[g] = 1; int u, v = u + 1; switch (n) { case 4: { o[g] = 2; } case 5: o[g] = g - n; }",
     );
-    let (seen, text) = (observe(&case, &settings()), |id: &usize| case.program().node(*id).text());
+    let seen = observe(&case, &settings());
+    let text = |id: &usize| case.program().node(*id).text();
     let mut never_ran: Vec<&str> = seen.never_ran.iter().map(text).collect();
     never_ran.sort_unstable();
     assert_eq!(never_ran, ["o[g] = 1;", "o[g] = 2;", "{ o[g] = 2; }"]);

@@ -91,6 +91,7 @@ impl Differences {
 
     /// Whether memory that is still blank would be right, where the failing side gives what looks like garbage.
     pub fn lack_only_zeros(&self) -> bool {
+        /// Stray bits, read as a float, seldom lie within this factor of 1.
         const MIN_GARBAGE: f64 = 256.0;
         let is_garbage = |value: f64| !(1.0 / MIN_GARBAGE..MIN_GARBAGE).contains(&value.abs());
         let lacks_zero = |difference: &Difference| {

@@ -48,8 +48,8 @@ impl Comparison {
             let (sorted, lines) = printed::compare(outputs.map(|outputs| outputs.printed.as_str()), prediction);
             if let Some(differences) = found.list_for(sorted) {
                 let [tested, reference, expected] = lines;
-                (differences.printed, differences.expected_line) =
-                    (Some([tested, reference]), prediction.outputs().map(|_| expected));
+                differences.printed = Some([tested, reference]);
+                differences.expected_line = prediction.outputs().map(|_| expected);
             }
         }
         found.wrong.retain(|differences| !differences.is_empty());
@@ -85,8 +85,8 @@ impl Comparison {
             if bits[0] == bits[1] && model.is_none_or(|model| component.bits(model.bytes()) == bits[0]) {
                 continue;
             }
-            let (values, are_same) =
-                (sides.map(|bytes| component.read(bytes)), is_same(memory, component.scalar, bits));
+            let values = sides.map(|bytes| component.read(bytes));
+            let are_same = is_same(memory, component.scalar, bits);
             let mut expected = None;
             let sorted = match model.map(|model| (model, model.certainty(component))) {
                 Some((_, Certainty::Padding)) => Sorted::Same,
@@ -99,10 +99,8 @@ impl Comparison {
                     Sorted::by_fit(fits, are_same, Sorted::Allowed { mark, is_unbounded: false })
                 }
                 Some((model, certainty @ (Certainty::Exact | Certainty::Within(..)))) => {
-                    let (error, own) = (
-                        if let Certainty::Within(error, _) = certainty { error } else { 0.0 },
-                        component.bits(model.bytes()),
-                    );
+                    let error = if let Certainty::Within(error, _) = certainty { error } else { 0.0 };
+                    let own = component.bits(model.bytes());
                     expected = Some((component.read(model.bytes()), error));
                     let fits = [0, 1].map(|side| {
                         is_within(values[side], component.read(model.bytes()), error)
@@ -189,7 +187,8 @@ pub(crate) fn wrong_values(case: &Case, outputs: &DriverOutputs, prediction: &Pr
 pub(crate) fn fits_sample(case: &Case, outputs: &DriverOutputs, sample: &Prediction) -> bool {
     let Some(model) = sample.outputs() else { return false };
     let known_part = |((arg, model), actual): ((&Arg, &Option<OutputMemory>), &Option<Bytes>)| {
-        let (input, mut bytes) = (arg.data()?, model.as_ref()?.bytes().to_vec());
+        let input = arg.data()?;
+        let mut bytes = model.as_ref()?.bytes().to_vec();
         for range in input.components().map(Component::range) {
             if bytes[range.clone()] != input.bytes[range.clone()] {
                 bytes[range.clone()].copy_from_slice(&actual.as_ref()?[range]);

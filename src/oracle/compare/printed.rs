@@ -25,10 +25,12 @@ impl TextUnit {
                 .iter()
                 .filter_map(|call| call.pieces.iter().rev().find_map(|piece| piece.text.chars().next_back()))
         };
-        match () {
-            () if ends().all(|end| end == '\n') => TextUnit::Line,
-            () if ends().all(char::is_whitespace) => TextUnit::Word,
-            () => TextUnit::Character,
+        if ends().all(|end| end == '\n') {
+            TextUnit::Line
+        } else if ends().all(char::is_whitespace) {
+            TextUnit::Word
+        } else {
+            TextUnit::Character
         }
     }
 
@@ -46,7 +48,8 @@ impl TextUnit {
 /// Also gives a unit that stands out in the tested side's text, in the reference's and in the interpreter's.
 pub(super) fn compare(texts: [&str; 2], prediction: &Prediction) -> (Sorted, [String; 3]) {
     let model = prediction.outputs();
-    let (unit, own) = (model.map_or(TextUnit::Line, TextUnit::of), model.map(Outputs::text).unwrap_or_default());
+    let unit = model.map_or(TextUnit::Line, TextUnit::of);
+    let own = model.map(Outputs::text).unwrap_or_default();
     let units = [texts[0], texts[1], &own].map(|text| unit.split(text));
     let are_same = units[0] == units[1];
     let longest = units.iter().map(Vec::len).max().unwrap_or(0);
@@ -76,7 +79,9 @@ pub(super) fn compare(texts: [&str; 2], prediction: &Prediction) -> (Sorted, [St
 
 /// How far a printed float may be from the interpreter's, and why. It is infinite if the text cannot be predicted.
 fn tolerance(model: &Outputs, unit: TextUnit) -> (f64, Mark) {
-    let (mut error, mut mark, mut bytes) = (0f64, model.printing_taint, 0);
+    let mut error = 0f64;
+    let mut mark = model.printing_taint;
+    let mut bytes = 0;
     for call in &model.printed {
         mark = mark.max(call.taint);
         bytes += call.pieces.iter().map(|piece| piece.text.len() + 8).sum::<usize>();

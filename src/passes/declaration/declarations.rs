@@ -32,7 +32,8 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 
 /// Moves the names of `later` to `earlier`, whose type they take.
 fn joined(earlier: Node, later: Node) -> Option<Edit> {
-    let (kept, gone) = (earlier.child(Role::Type)?.ty(), later.child(Role::Type)?.ty());
+    let kept = earlier.child(Role::Type)?.ty();
+    let gone = later.child(Role::Type)?.ty();
     if earlier.space() != later.space() || !(kept == gone || (kept.admits(gone) && gone.admits(kept))) {
         return None;
     }
@@ -42,7 +43,8 @@ fn joined(earlier: Node, later: Node) -> Option<Edit> {
 }
 
 fn at_first_assignment(variable: Symbol) -> Option<Edit> {
-    let (declared, name) = (variable.declared(), variable.uses().next()?);
+    let declared = variable.declared();
+    let name = variable.uses().next()?;
     let store = Some(name.parent()).filter(|store| store.is(Kind::Assign, "=") && name.role() == Role::Left)?;
     let may_declare = store.role() == Role::Start
         || (store.parent().kind() == Kind::Evaluate && store.parent().parent().kind() == Kind::Block);
@@ -52,8 +54,10 @@ fn at_first_assignment(variable: Symbol) -> Option<Edit> {
 
 /// `double a = n; a = -a;` → `double a = -(double)(n);`
 fn with_next_assignment(variable: Symbol) -> Option<Edit> {
-    let (declared, number) = (variable.declared(), variable.ty().number()?);
-    let (value, next) = (declared.value()?, declared.declaration.next_sibling()?);
+    let declared = variable.declared();
+    let number = variable.ty().number()?;
+    let value = declared.value()?;
+    let next = declared.declaration.next_sibling()?;
     let store = next.child(Role::Value).filter(|store| next.kind() == Kind::Evaluate && store.is(Kind::Assign, "="))?;
     let (_, new) = store.operands().filter(|(target, _)| target.symbol() == Some(variable))?;
     let old = |name: Node| (name.symbol() == Some(variable)).then(|| format!("({number})({})", value.text()));

@@ -57,7 +57,8 @@ fn constant_parameter(subject: &Subject, variable: Symbol) -> Option<Edit> {
 
 /// Moves the value of one store, or of the initialiser, to the reads before the next store.
 fn forward(variable: Symbol, store: Node) -> Option<Edit> {
-    let (name, value) = (variable.name(), store.children().last()?);
+    let name = variable.name();
+    let value = store.children().last()?;
     let stored = match store.operator().trim_end_matches('=') {
         "" => format!("({})", value.text()),
         operator => format!("({name} {operator} ({}))", value.text()),

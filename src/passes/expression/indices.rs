@@ -22,7 +22,8 @@ fn as_index(element: Node) -> Option<Edit> {
 
 fn first_element(index: Node) -> Option<Edit> {
     let pointer = index.child(Role::Operand).filter(|pointer| pointer.ty().element().is_some())?;
-    let (outer, is_postfix_operand) = (index.parent(), index.required_precedence() > UNARY);
+    let outer = index.parent();
+    let is_postfix_operand = index.required_precedence() > UNARY;
     match outer.kind() {
         Kind::Member if outer.operator() == "." && index.ty().number().is_none() => {
             Some(keep_only(index, pointer).replace(outer.operator_span(), "->"))

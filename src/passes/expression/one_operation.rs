@@ -22,7 +22,9 @@ type Form = (String, Scalar, Vec<Scalar>);
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let value_trace = subject.seen.value_trace.as_ref().filter(|_| subject.program.tokens().len() > MIN_TOKENS);
-    let (mut latest, mut forms, mut seen) = (HashMap::new(), HashMap::new(), HashSet::new());
+    let mut latest = HashMap::new();
+    let mut forms = HashMap::new();
+    let mut seen = HashSet::new();
     let mut rows: BTreeMap<Form, Vec<Vec<Value>>> = BTreeMap::new();
     for &(id, value) in value_trace.iter().flat_map(|value_trace| value_trace.steps.iter().chain(&value_trace.others)) {
         latest.insert(id, value);
@@ -47,7 +49,9 @@ fn form_of(node: Node) -> Option<(Form, Vec<usize>)> {
         Kind::Binary if matches!(node.operator(), "/" | "%") => node.children().collect(),
         _ => return None,
     };
-    let (mut texts, mut types, mut operands) = (Vec::new(), Vec::new(), Vec::new());
+    let mut texts = Vec::new();
+    let mut types = Vec::new();
+    let mut operands = Vec::new();
     for part in parts.into_iter().map(Node::without_parentheses) {
         let scalar = part.ty().scalar()?;
         match part.value() {

@@ -18,12 +18,14 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 fn parts(node: Node<'_>) -> Vec<Node<'_>> {
     let is_condition = node.with_parentheses().role() == Role::Condition;
     let is_converted = is_condition || node.with_parentheses().expected_type().is_some_and(|ty| ty.scalar().is_some());
-    let fits = |part: Node| match () {
-        _ if node.is_discarded() => !part.is_pure(),
-        _ if !node.is_read_expression() => {
+    let fits = |part: Node| {
+        if node.is_discarded() {
+            !part.is_pure()
+        } else if !node.is_read_expression() {
             part.ty().is_like(node.ty()) && part.base().is_some() && part.kind() != Kind::Cast
+        } else {
+            node.ty().admits(part.ty()) || (is_converted && part.ty().scalar().is_some())
         }
-        _ => node.ty().admits(part.ty()) || (is_converted && part.ty().scalar().is_some()),
     };
     let mut found: Vec<Node> = Vec::new();
     for part in node.subtree().skip(1).filter(|part| part.is_expression() && part.kind() != Kind::Parentheses) {

@@ -39,9 +39,11 @@ fn shorter(arg: &Arg) -> Vec<Arg> {
 }
 
 fn cropped(memory: &MemoryObject, most: usize) -> Option<Arg> {
-    let (old, mut image) = (memory.image.as_ref()?.region(), memory.image.clone()?);
+    let old = memory.image.as_ref()?.region();
+    let mut image = memory.image.clone()?;
     image.size.iter_mut().for_each(|size| *size = most.min(*size));
-    let ([width, height, depth], pixel) = (image.region(), memory.data.element.size());
+    let [width, height, depth] = image.region();
+    let pixel = memory.data.element.size();
     let rows = (0..depth).flat_map(|z| (0..height).map(move |y| (z * old[1] + y) * old[0] * pixel));
     let bytes: Vec<u8> = rows.flat_map(|start| &memory.data.bytes[start..start + width * pixel]).copied().collect();
     Some(Arg::Memory(MemoryObject {

@@ -40,7 +40,8 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 }
 
 fn parameter_for(subject: &Subject, declared: Declared) -> Option<(String, Arg)> {
-    let (name, ty) = (declared.name.text(), declared.name.ty());
+    let name = declared.name.text();
+    let ty = declared.name.ty();
     if let (Space::Local, Type::Array(..), Kind::ArrayOf) =
         (declared.declaration.space(), ty, declared.declarator.kind())
     {

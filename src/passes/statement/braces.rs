@@ -14,7 +14,8 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 }
 
 fn is_needless(block: Node) -> bool {
-    let (source, span) = (block.program().source(), block.span());
+    let source = block.program().source();
+    let span = block.span();
     let is_declaration = |node: Node| matches!(node.kind(), Kind::Declaration | Kind::Typedef);
     let Some(first) = block.children().next().filter(|_| block.text().ends_with('}') && block.is_statement()) else {
         return false;

@@ -45,8 +45,8 @@ fn arms(switch: Node) -> Vec<Edit> {
     let statements = switch.child(Role::Body).map(statements_of).unwrap_or_default();
     let arms = statements.split(|statement| statement.kind() == Kind::Case).filter(|arm| !arm.is_empty());
     let only = |arm: &[Node]| {
-        let (before, after) =
-            (switch.span().start..arm[0].span().start, arm[arm.len() - 1].span().end..switch.span().end);
+        let before = switch.span().start..arm[0].span().start;
+        let after = arm[arm.len() - 1].span().end..switch.span().end;
         Edit::new().replace(before, "{").replace(after, "}").and(without_jumps(switch))
     };
     arms.map(only).collect()

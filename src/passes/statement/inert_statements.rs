@@ -8,7 +8,8 @@ use crate::passes::rewrite::{keep_only, remove_statement};
 use crate::syntax::{Kind, Node, Role};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
-    let (mut edits, mut removed) = (Vec::new(), None::<Node>);
+    let mut edits = Vec::new();
+    let mut removed = None::<Node>;
     for statement in subject.program.nodes().filter(|node| node.is_statement()) {
         if removed.is_some_and(|removed| removed.contains(statement)) {
             continue;

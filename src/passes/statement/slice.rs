@@ -66,7 +66,8 @@ impl<'a> Steps<'a> {
     }
 
     fn cut(&self, body: Node<'a>, seed: Option<Symbol>) -> Edit {
-        let (mut kept, mut needed) = (HashSet::from([body.id()]), HashSet::new());
+        let mut kept = HashSet::from([body.id()]);
+        let mut needed = HashSet::new();
         let mut symbols: Vec<usize> = seed.map(Symbol::index).into_iter().collect();
         let mut pending = self.always.clone();
         loop {
@@ -118,7 +119,8 @@ fn may_change(name: Node) -> bool {
 
 fn synchronising_functions(body: Node) -> HashSet<usize> {
     let calls = body.program().all(Kind::Call).filter(|call| call.builtin().is_some_and(builtins::synchronises));
-    let (mut pending, mut found): (Vec<Node>, _) = (calls.collect(), HashSet::new());
+    let mut pending: Vec<Node> = calls.collect();
+    let mut found = HashSet::new();
     while let Some(place) = pending.pop() {
         let function = place.enclosing(Kind::Function).and_then(Node::declared_symbol);
         if let Some(function) =

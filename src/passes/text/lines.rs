@@ -12,7 +12,8 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
         return Vec::new();
     }
     let source = subject.program.source();
-    let (mut spans, mut open): (Vec<Span>, Vec<(&Span, usize)>) = Default::default();
+    let mut spans: Vec<Span> = Vec::default();
+    let mut open: Vec<(&Span, usize)> = Vec::default();
     let mut phrase_start = 0;
     for token in subject.program.tokens() {
         match &source[token.clone()] {

@@ -9,7 +9,8 @@ use crate::syntax::token::{self, Token};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let source = subject.program.source();
-    let (mut edits, mut open): (Vec<Edit>, Vec<Vec<Span>>) = Default::default();
+    let mut edits: Vec<Edit> = Vec::default();
+    let mut open: Vec<Vec<Span>> = Vec::default();
     for span in subject.program.directives() {
         let words: Vec<Token> = token::directive_tokens(&source[span.clone()]).collect();
         match words.first().map_or("", |word| word.text) {
@@ -17,7 +18,8 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
             "elif" | "else" => open.last_mut().into_iter().for_each(|lines| lines.push(span.clone())),
             "endif" => {
                 let lines: Vec<Span> = open.pop().into_iter().flatten().chain([span.clone()]).collect();
-                let (start, end) = (lines[0].start, span.end);
+                let start = lines[0].start;
+                let end = span.end;
                 edits.push(Edit::new().delete(start..end));
                 edits.extend(
                     lines.windows(2).map(|arm| Edit::new().delete(start..arm[0].end).delete(arm[1].start..end)),
@@ -33,7 +35,8 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 }
 
 fn expansion(subject: &Subject, directive: &Span, words: &[Token]) -> Option<Edit> {
-    let (source, name) = (subject.program.source(), words.get(1)?);
+    let source = subject.program.source();
+    let name = words.get(1)?;
     let body = &source[directive.start + name.span().end..directive.end];
     let body = token::tokens(body).map(|token| token.text).collect::<Vec<_>>().join(" ");
     let has_parameters = words.get(2).is_some_and(|next| next.text == "(" && next.start == name.span().end);

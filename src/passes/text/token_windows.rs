@@ -6,12 +6,14 @@ use crate::case::Edit;
 use crate::passes::Subject;
 use crate::syntax::Span;
 
+/// Each further length costs a build for every token, and longer stretches are the other passes' work.
 const LONGEST: usize = 8;
 /// The number of windows grows with the case, and few hold: past this size the other passes must do.
 const MAX_TOKENS: usize = 400;
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
-    let (source, tokens) = (subject.program.source(), subject.program.tokens());
+    let source = subject.program.source();
+    let tokens = subject.program.tokens();
     let is_broken = subject.program.errors() > 0;
     // The launch depends on the kernel's signature.
     let signature =

@@ -8,7 +8,8 @@ use crate::passes::rewrite::{erase_uses, remove_declared};
 use crate::syntax::{Kind, Node, Symbol, SymbolKind};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
-    let (mut removals, mut pairs) = (Vec::new(), Vec::new());
+    let mut removals = Vec::new();
+    let mut pairs = Vec::new();
     for record in subject.program.symbols_of(SymbolKind::Tag).filter(|record| record.fields().count() > 1) {
         let lists: Vec<Node> =
             subject.program.all(Kind::List).filter(|list| list.expected_type() == Some(record.ty())).collect();

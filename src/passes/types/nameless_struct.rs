@@ -12,7 +12,8 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 }
 
 fn gathered(record: Node) -> Option<Edit> {
-    let (members, definition) = (record.child(Role::Body)?, record.parent());
+    let members = record.child(Role::Body)?;
+    let definition = record.parent();
     let name = match definition.declared().collect::<Vec<_>>()[..] {
         [] => record.child(Role::Tag)?,
         [only] if definition.kind() == Kind::Typedef && only.declarator == only.name => only.name,

@@ -18,7 +18,8 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 fn split(variable: Symbol, apart: bool) -> Option<Edit> {
     let declared = variable.declared();
     let mut parts: Vec<(Option<Vec<usize>>, Number, String)> = Vec::new();
-    let (mut edit, mut declarations) = (Edit::new(), String::new());
+    let mut edit = Edit::new();
+    let mut declarations = String::new();
     for name in variable.uses() {
         let place = name.place();
         let number = place

@@ -14,9 +14,12 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 
 fn resolved(typedef: Symbol) -> Option<Edit> {
     let declared = Some(typedef.declared()).filter(|declared| declared.is_alone())?;
-    let (source, ty) = (declared.name.program().source(), declared.declaration.child(Role::Type)?);
-    let (outer, name) = (declared.declarator.span(), declared.name.span());
-    let (before, after) = (&source[outer.start..name.start], &source[name.end..outer.end]);
+    let source = declared.name.program().source();
+    let ty = declared.declaration.child(Role::Type)?;
+    let outer = declared.declarator.span();
+    let name = declared.name.span();
+    let before = &source[outer.start..name.start];
+    let after = &source[name.end..outer.end];
 
     let mut specifiers = declared.specifiers().replacen("typedef", "", 1);
     let mut edit = remove_statement(declared.declaration);

@@ -13,7 +13,8 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
 
 fn unwrapped(subject: &Subject, record: Symbol) -> Option<Edit> {
     let [field] = record.fields().collect::<Vec<_>>()[..] else { return None };
-    let (definition, declared) = (record.definition()?, field.declared());
+    let definition = record.definition()?;
+    let declared = field.declared();
     let name = subject.program.unused_name("T");
     let shape = declared.declarator.text().replacen(field.name(), &name, 1);
     let item = definition.ancestors().find(|outer| matches!(outer.parent().kind(), Kind::Unit | Kind::Block))?;

@@ -35,7 +35,8 @@ fn narrowed(subject: &Subject, is_affected: &dyn Fn(usize) -> bool, lanes: usize
                     .then(|| Edit::new().delete(items[kept - 1].span().end..items[items.len() - 1].span().end))
             }
             Kind::Member => {
-                let (owner, selector) = (node.child(Role::Operand)?, node.child(Role::Member)?);
+                let owner = node.child(Role::Operand)?;
+                let selector = node.child(Role::Member)?;
                 let mut picked = owner.ty().vector()?.swizzle(selector.text())?;
                 picked.truncate(affected(node).map_or(picked.len(), |_| lanes));
                 let width = affected(owner).map_or(owner.ty().vector()?.lanes, |_| lanes);

@@ -87,7 +87,8 @@ impl Parser<'_> {
         level: u8,
         is_evaluated: bool,
     ) -> Result<ConditionValue> {
-        let (spelling, holds) = (&self.symbols[operator], left.bits != 0);
+        let spelling = &self.symbols[operator];
+        let holds = left.bits != 0;
         if spelling == "?" {
             let yes = self.expression(COMMA, is_evaluated && holds)?;
             self.expect(":")?;
@@ -136,7 +137,9 @@ impl Parser<'_> {
 }
 
 fn binary(left: ConditionValue, operator: &str, right: ConditionValue) -> ConditionValue {
-    let (a, b, is_unsigned) = (left.bits, right.bits, left.is_unsigned || right.is_unsigned);
+    let a = left.bits;
+    let b = right.bits;
+    let is_unsigned = left.is_unsigned || right.is_unsigned;
     let order = if is_unsigned { (a as u128).cmp(&(b as u128)) } else { a.cmp(&b) };
     let shift = (b as u128).min(128) as u32;
     let bits = match operator {

@@ -55,7 +55,8 @@ fn parameters(
     tokens: &mut Tokens,
     symbols: &mut Symbols,
 ) -> Result<(FxHashMap<SpellingId, usize>, bool)> {
-    let (mut indices, ellipsis) = (FxHashMap::default(), symbols.intern("..."));
+    let mut indices = FxHashMap::default();
+    let ellipsis = symbols.intern("...");
     if tokens.next_if(|token| token.kind == PpTokenKind::Close).is_some() {
         return Ok((indices, false));
     }
@@ -118,7 +119,8 @@ impl Scope<'_> {
         if Some(token.symbol) != self.optional {
             return Ok(Operand::Token(token));
         }
-        let (mut inside, mut depth) = (Vec::new(), 0);
+        let mut inside = Vec::new();
+        let mut depth = 0;
         for next in tokens {
             depth += i32::from(next.kind == PpTokenKind::Open) - i32::from(next.kind == PpTokenKind::Close);
             match depth {

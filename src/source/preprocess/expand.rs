@@ -126,7 +126,9 @@ impl Preprocessor {
         if self.next_unexpanded()?.kind != PpTokenKind::Open {
             return error(name, format!("expected `(` after `{}`", &self.symbols[name]));
         }
-        let (mut arguments, mut current, mut depth) = (Vec::with_capacity(count), Vec::new(), 0);
+        let mut arguments = Vec::with_capacity(count);
+        let mut current = Vec::new();
+        let mut depth = 0;
         let close = loop {
             let token = self.next_unexpanded()?;
             self.work.add(1, name)?;
@@ -148,8 +150,10 @@ impl Preprocessor {
             arguments.push(current);
         }
         if !(needed..=count).contains(&arguments.len()) {
-            let (least, plural) = (if is_variadic { "at least " } else { "" }, if needed == 1 { "" } else { "s" });
-            let (name_text, given) = (&self.symbols[name], arguments.len());
+            let least = if is_variadic { "at least " } else { "" };
+            let plural = if needed == 1 { "" } else { "s" };
+            let name_text = &self.symbols[name];
+            let given = arguments.len();
             return error(name, format!("`{name_text}` takes {least}{needed} argument{plural}, but is given {given}"));
         }
         Ok((arguments, close))

@@ -20,7 +20,9 @@ pub(super) struct Spliced {
 
 impl Spliced {
     pub fn new(written: &str, start: Position) -> Spliced {
-        let (mut text, mut shifts, mut done) = (String::with_capacity(written.len()), vec![(0, start)], 0);
+        let mut text = String::with_capacity(written.len());
+        let mut shifts = vec![(0, start)];
+        let mut done = 0;
         for found in regex::regex!(r"(\\|\?\?/)[ \t]*\n|\?\?[=/'()!<>-]").find_iter(written) {
             text += &written[done..found.start()];
             if !found.as_str().ends_with('\n') {
@@ -122,11 +124,13 @@ impl Lexer {
 
     pub fn next(&mut self, symbols: &mut Symbols) -> Result<PpToken> {
         let gap = self.skip_blanks()?;
-        let (start, (kind, length)) = (self.at, scan(&self.file.text[self.at..]));
+        let start = self.at;
+        let (kind, length) = scan(&self.file.text[self.at..]);
         if kind == PpTokenKind::End {
             return Ok(PpToken::default());
         }
-        (self.at, self.gap) = (start + length, Spacing::None);
+        self.at = start + length;
+        self.gap = Spacing::None;
         let origin = Origin::written(self.position(start), self.position(self.at - 1) + 1);
         let spelling = &self.file.text[start..self.at];
         let symbol =
@@ -155,7 +159,8 @@ impl Lexer {
 
     fn skip_token(&mut self) -> PpTokenKind {
         let (kind, length) = scan(&self.file.text[self.at..]);
-        (self.at, self.gap) = (self.at + length, Spacing::None);
+        self.at += length;
+        self.gap = Spacing::None;
         kind
     }
 }
@@ -236,7 +241,8 @@ fn number_length(text: &str) -> usize {
 
 /// A quote that is not closed takes the rest of its line, as in clang: it is common in `#error` and in `#if 0`.
 fn quoted(text: &str, prefix: usize) -> (PpTokenKind, usize) {
-    let (bytes, mut at) = (text.as_bytes(), prefix + 1);
+    let bytes = text.as_bytes();
+    let mut at = prefix + 1;
     loop {
         match bytes[at..] {
             [] | [b'\n', ..] => return (PpTokenKind::Other, at),

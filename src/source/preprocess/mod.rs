@@ -45,7 +45,8 @@ pub(crate) fn preprocess(
     ask: Option<Ask>,
     included: &mut Vec<PathBuf>,
 ) -> anyhow::Result<(MappedText, Vec<String>)> {
-    let (mut asked, mut macros) = (BTreeSet::new(), Macros::new());
+    let mut asked = BTreeSet::new();
+    let mut macros = Macros::new();
     // What the driver defines decides which lines are read, and those may test more names.
     loop {
         let search_path = [file.folder().to_owned()].into_iter().chain(options.includes.iter().cloned());
@@ -107,7 +108,8 @@ impl Preprocessor {
             )?;
         }
         self.enter(main, file.path.clone(), 0);
-        let (mut output, pragma_operator) = (OutputText::default(), self.symbols.intern("_Pragma"));
+        let mut output = OutputText::default();
+        let pragma_operator = self.symbols.intern("_Pragma");
         loop {
             let token = match self.next()? {
                 token if token.kind == PpTokenKind::End => {

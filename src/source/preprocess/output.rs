@@ -27,7 +27,8 @@ impl OutputText {
             "%>" => "}",
             other => other,
         };
-        let (origin, is_pragma) = (token.origin, token.kind == PpTokenKind::Pragma);
+        let origin = token.origin;
+        let is_pragma = token.kind == PpTokenKind::Pragma;
         let is_verbatim = origin.macro_name == 0
             && (origin.end - origin.start) as usize == spelling.len()
             && files.text_from(origin.start).starts_with(spelling);

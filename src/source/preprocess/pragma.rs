@@ -51,14 +51,17 @@ impl Preprocessor {
 
     /// Reads `("...")` after `_Pragma`.
     pub fn pragma_operator(&mut self, operator: PpToken) -> Result<Option<PpToken>> {
-        let (open, string, close) = (self.next()?, self.next()?, self.next()?);
+        let open = self.next()?;
+        let string = self.next()?;
+        let close = self.next()?;
         let Some(text) =
             self.string_value(string).filter(|_| open.kind == PpTokenKind::Open && close.kind == PpTokenKind::Close)
         else {
             return error(operator, "`_Pragma` needs one string in brackets");
         };
         self.work.add(text.len(), operator)?;
-        let (mut lexer, mut line) = (Lexer::new(Rc::new(Spliced::new(&text, 0))), Vec::new());
+        let mut lexer = Lexer::new(Rc::new(Spliced::new(&text, 0)));
+        let mut line = Vec::new();
         loop {
             match lexer.next(&mut self.symbols).or_else(|problem| error(string, problem.message))? {
                 PpToken { kind: PpTokenKind::End, .. } => return self.pragma(&line, operator),

@@ -12,6 +12,7 @@ use super::lexer::{Lexer, Spliced};
 use super::token::{PpToken, PpTokenKind, Spacing, SpellingId, Symbols};
 use crate::source::map::{Origin, Position, SourceFiles};
 
+/// More would push the result off the screen.
 const MAX_WARNINGS: usize = 8;
 
 #[derive(Clone, Default)]

@@ -133,7 +133,8 @@ impl Preprocessor {
         match scan(&text) {
             (kind, length) if length == text.len() => Ok(self.token(kind, &text, PpToken { gap: left.gap, ..site })),
             _ => {
-                let (left, right) = (&self.symbols[left], &self.symbols[right]);
+                let left = &self.symbols[left];
+                let right = &self.symbols[right];
                 error(site, format!("pasting `{left}` and `{right}` does not give one token"))
             }
         }

@@ -301,7 +301,9 @@ fn mutated_sources_give_a_text_or_an_error() {
     const PIECES: &str = "# ## ( ) , ... \n \\\n \\ \" ' /* */ // ??/ ??= %: <: é \u{a0} \\u00e9 L 0x 1e+ N P( Q( defined \
         \n#if \n#else \n#endif \n#define \n#undef \n#include \n#pragma \n#line _Pragma __VA_OPT__ __FILE__ M_PI __has_feature";
     let rounds = std::env::var("CLREDUCE_FUZZ_ROUNDS").map_or(500, |rounds| rounds.parse().unwrap());
-    let (pieces, mut random, mut accepted) = (PIECES.split(' ').collect::<Vec<_>>(), ChaCha8Rng::seed_from_u64(1), 0);
+    let pieces = PIECES.split(' ').collect::<Vec<_>>();
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let mut accepted = 0;
     for _ in 0..rounds {
         let mut characters: Vec<char> = SEED.chars().collect();
         for _ in 0..random.random_range(1..5) {

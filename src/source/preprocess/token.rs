@@ -29,7 +29,8 @@ impl Symbols {
 
     pub fn intern(&mut self, spelling: &str) -> SpellingId {
         self.known.get(spelling).copied().unwrap_or_else(|| {
-            let (symbol, spelling) = (SpellingId(self.spellings.len() as u32), Rc::<str>::from(spelling));
+            let symbol = SpellingId(self.spellings.len() as u32);
+            let spelling = Rc::<str>::from(spelling);
             self.spellings.push(spelling.clone());
             self.known.insert(spelling, symbol);
             symbol

@@ -102,7 +102,8 @@ fn saturate(a: Integers, value: i128) -> i128 {
 }
 
 fn rotate(a: Integers, left: i128) -> i128 {
-    let (value, left) = (i128::from(bits(a)), left as u32 % a.scalar.bits());
+    let value = i128::from(bits(a));
+    let left = left as u32 % a.scalar.bits();
     value << left | value >> (a.scalar.bits() - left)
 }
 

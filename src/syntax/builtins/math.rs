@@ -336,7 +336,8 @@ fn rootn(a: Reals) -> f64 {
         return f64::NAN;
     }
     // What rounding takes from `1 / y` would cost hundreds of ulps, so it is put back.
-    let (base, exponent) = (a.x.abs(), 1.0 / a.y);
+    let base = a.x.abs();
+    let exponent = 1.0 / a.y;
     let lost = libm::fma(-exponent, a.y, 1.0) / a.y * libm::log(base);
     let root = libm::pow(base, exponent);
     let root = if root.is_finite() && lost.is_finite() { root + root * lost } else { root };

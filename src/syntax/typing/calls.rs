@@ -90,7 +90,8 @@ impl<'a> Resolver<'a> {
     fn check_arguments(&mut self, call: Node<'a>, name: &str, function: usize) -> Checked<()> {
         let signature = self.facts.symbols[function].signatures.first().ok_or(CheckError::Consequence)?;
         let Some(parameters) = &signature.parameters else { return Ok(()) };
-        let (wanted, given) = (parameters.len(), call.arguments().count());
+        let wanted = parameters.len();
+        let given = call.arguments().count();
         if given < wanted || (given > wanted && !signature.is_variadic) {
             let message =
                 format!("`{name}` takes {wanted} argument{}, not {given}", if wanted == 1 { "" } else { "s" });

@@ -112,7 +112,8 @@ impl<'a> Resolver<'a> {
                 }
                 _ => return Ok(None),
             };
-            (ty, offset) = (inner.clone(), offset.and_then(|offset| offset.checked_add(distance?)));
+            ty = inner.clone();
+            offset = offset.and_then(|offset| offset.checked_add(distance?));
         }
         Ok(offset)
     }
@@ -150,7 +151,8 @@ fn representable(value: i128, scalar: Scalar) -> Option<i128> {
 }
 
 fn fold(operator: &str, left: i128, right: i128, scalar: Scalar) -> Option<i128> {
-    let (a, b) = (scalar.wrap(left), scalar.wrap(right));
+    let a = scalar.wrap(left);
+    let b = scalar.wrap(right);
     let value = match operator {
         "+" => a + b,
         "-" => a - b,

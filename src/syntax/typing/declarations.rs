@@ -78,7 +78,8 @@ impl<'a> Resolver<'a> {
         if matches!((&ty, &symbol.ty), (Type::Array(_, None), Type::Array(..))) {
             ty = symbol.ty.clone();
         }
-        (symbol.ty, symbol.qualifiers) = (ty.clone(), qualifiers);
+        symbol.ty = ty.clone();
+        symbol.qualifiers = qualifiers;
         let kind = symbol.kind;
         self.facts.types[name.id()] = ty;
         match kind {
@@ -131,7 +132,10 @@ impl<'a> Resolver<'a> {
                     qualifiers = qualified(UNQUALIFIED, qualifier_words(layer));
                 }
                 Kind::ArrayOf => ty = Type::Array(ty.into(), self.array_length(layer, is_parameter)?),
-                Kind::FunctionOf => (ty, qualifiers) = (Type::Function(ty.into()), UNQUALIFIED),
+                Kind::FunctionOf => {
+                    ty = Type::Function(ty.into());
+                    qualifiers = UNQUALIFIED;
+                }
                 _ => {}
             }
         }

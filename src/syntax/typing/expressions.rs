@@ -54,7 +54,8 @@ impl<'a> Resolver<'a> {
             let has_qualifiers = !matches!(symbol.kind, SymbolKind::Function | SymbolKind::Enumerator);
             return Ok(Typed(symbol.ty.clone(), has_qualifiers.then_some(symbol.qualifiers)));
         }
-        let (name, whole) = (node.text(), node.with_parentheses());
+        let name = node.text();
+        let whole = node.with_parentheses();
         if whole.role() == Role::Operand && whole.parent().kind() == Kind::Call {
             return Err(CheckError::Consequence);
         }
@@ -75,7 +76,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn index(&self, node: Node<'a>) -> Checked<Typed> {
-        let (mut base, mut index) = (self.typed_child(node, Role::Operand)?.0, node.child(Role::Index));
+        let mut base = self.typed_child(node, Role::Operand)?.0;
+        let mut index = node.child(Role::Index);
         if let Some(swapped) = index.filter(|index| self.facts.ty(*index).element().is_some()) {
             (base, index) = (swapped, Some(base));
         }
@@ -132,7 +134,8 @@ impl<'a> Resolver<'a> {
 
     /// A field is as constant, as volatile and as badly aligned as anything that holds it.
     fn field_qualifiers(&self, field: usize, outer: Qualifiers) -> Qualifiers {
-        let (ty, own) = (&self.facts.symbols[field].ty, self.facts.symbols[field].qualifiers);
+        let ty = &self.facts.symbols[field].ty;
+        let own = self.facts.symbols[field].qualifiers;
         let anonymous = self.facts.path_of(field).skip(1).filter_map(|(record, position)| {
             Some(self.facts.records.get(&record)?.record.members[position].qualifiers)
         });

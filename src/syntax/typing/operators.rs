@@ -20,7 +20,8 @@ pub(super) fn operation_type(operator: &str, left: Number, right: Number) -> Num
 
 impl<'a> Resolver<'a> {
     pub(super) fn unary(&self, node: Node<'a>) -> Checked<Typed> {
-        let ((operand, ty), operator) = (self.typed_child(node, Role::Operand)?, node.operator());
+        let (operand, ty) = self.typed_child(node, Role::Operand)?;
+        let operator = node.operator();
         match (operator, ty.number()) {
             ("&", _) if matches!(ty, Type::Function(_)) => Ok(ty.clone().into()),
             ("&", _) if self.facts.qualifiers[operand.id()].is_none() => invalid("this has no address"),
@@ -65,7 +66,8 @@ impl<'a> Resolver<'a> {
     }
 
     pub(super) fn binary(&self, node: Node<'a>, operator: &str) -> Checked<Type> {
-        let ((left, a), (right, b)) = (self.typed_child(node, Role::Left)?, self.typed_child(node, Role::Right)?);
+        let (left, a) = self.typed_child(node, Role::Left)?;
+        let (right, b) = self.typed_child(node, Role::Right)?;
         let is_logical = matches!(operator, "&&" | "||");
         let is_test = is_logical || matches!(operator, "==" | "!=" | "<" | ">" | "<=" | ">=");
         let is_offset = |ty: &Type| ty.is_integer() && ty.scalar().is_some();
@@ -93,10 +95,13 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn conditional(&self, node: Node<'a>) -> Checked<Type> {
         let condition = node.child(Role::Condition).ok_or(CheckError::Consequence)?;
-        let (then, otherwise) = (node.child(Role::Then).unwrap_or(condition), self.typed_child(node, Role::Else)?.0);
+        let then = node.child(Role::Then).unwrap_or(condition);
+        let otherwise = self.typed_child(node, Role::Else)?.0;
         self.known_type(then)?;
-        let (a, b) = (self.facts.decayed_type(then), self.facts.decayed_type(otherwise));
-        let (test, numbers) = (self.known_type(condition)?, a.number().zip(b.number()));
+        let a = self.facts.decayed_type(then);
+        let b = self.facts.decayed_type(otherwise);
+        let test = self.known_type(condition)?;
+        let numbers = a.number().zip(b.number());
         let result = match (&a, &b, test.vector()) {
             (.., Some(mask)) => numbers.and_then(|(a, b)| {
                 // Scalars are not promoted here, so that `char` can meet a mask of `char`.

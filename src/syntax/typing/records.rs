@@ -101,7 +101,8 @@ impl<'a> Resolver<'a> {
         let own = given.and_then(|given| self.facts.ty(given).scalar());
         let scalar = [Scalar::Int].into_iter().chain(own).chain([Scalar::Long]).find(fits).unwrap_or(Scalar::Ulong);
         let symbol = &mut self.facts.symbols[index];
-        (symbol.value, symbol.ty) = (value, if value.is_some() { scalar.into() } else { Type::Unknown });
+        symbol.value = value;
+        symbol.ty = if value.is_some() { scalar.into() } else { Type::Unknown };
         match (given, value) {
             (Some(given), None) => self.known_type(given).and(unsupported("this value is not known to be a constant")),
             _ => Ok(()),

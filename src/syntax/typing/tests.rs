@@ -216,7 +216,8 @@ fn mutated_programs_are_checked_without_a_panic() {
     for round in 0..150 {
         let mut mutant: Vec<&str> = whole.iter().map(|token| token.text).collect();
         for _ in 0..1 << (round % 7) {
-            let (from, to) = (random.random_range(0..whole.len()), random.random_range(0..whole.len()));
+            let from = random.random_range(0..whole.len());
+            let to = random.random_range(0..whole.len());
             // A token of the same kind usually still parses, and so reaches the checker.
             let similar = whole[from..].iter().find(|other| other.kind == whole[to].kind);
             mutant[to] = similar.filter(|_| round % 5 > 0).unwrap_or(&whole[from]).text;

@@ -38,9 +38,16 @@ struct Flow<'a, 'w> {
 
 /// Gives whether the end of `item` can be reached.
 pub(super) fn walk<'a>(item: Node<'a>, found: &mut Warnings<'a>) -> bool {
-    let (tracked, breaks, continues, switch, gotos) = Default::default();
     let here = Paths { exist: true, ..Paths::default() };
-    let mut flow = Flow { here, tracked, breaks, continues, switch, gotos, found };
+    let mut flow = Flow {
+        here,
+        tracked: Default::default(),
+        breaks: Default::default(),
+        continues: Default::default(),
+        switch: Default::default(),
+        gotos: Default::default(),
+        found,
+    };
     flow.visit(item);
     flow.here.exist
 }
@@ -87,7 +94,8 @@ impl<'a> Flow<'a, '_> {
             Kind::Switch => {
                 self.visit_child(node, Role::Condition);
                 let entry = (self.leave(), false);
-                let (switch, breaks) = (std::mem::replace(&mut self.switch, entry), std::mem::take(&mut self.breaks));
+                let switch = std::mem::replace(&mut self.switch, entry);
+                let breaks = std::mem::take(&mut self.breaks);
                 self.visit_child(node, Role::Body);
                 self.here.add(std::mem::replace(&mut self.breaks, breaks));
                 if let (unmatched, false) = std::mem::replace(&mut self.switch, switch) {
@@ -164,11 +172,13 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn repeat(&mut self, node: Node<'a>) {
-        let (outer, is_do) = (self.tracked.len(), node.kind() == Kind::Do);
+        let outer = self.tracked.len();
+        let is_do = node.kind() == Kind::Do;
         let test = |this: &mut Self| node.child(Role::Condition).map(|condition| this.test(condition));
         self.visit_child(node, Role::Start);
         let mut ends = if is_do { None } else { test(self) };
-        let (breaks, continues) = (std::mem::take(&mut self.breaks), std::mem::take(&mut self.continues));
+        let breaks = std::mem::take(&mut self.breaks);
+        let continues = std::mem::take(&mut self.continues);
         self.visit_child(node, Role::Body);
         self.here.add(std::mem::replace(&mut self.continues, continues));
         self.visit_child(node, Role::Update);
@@ -232,7 +242,8 @@ impl<'a> Flow<'a, '_> {
 
 /// Whether `&x` is an argument for a pointer to `const`.
 fn is_lent_as_const(address: Node) -> Option<bool> {
-    let (argument, is_address) = (address.with_parentheses(), address.kind() == Kind::Unary);
+    let argument = address.with_parentheses();
+    let is_address = address.kind() == Kind::Unary;
     let mut pairs = argument.parent().arguments().zip(parameters_of(argument.parent()).filter(|_| is_address)?);
     Some(matches!(pairs.find(|(given, _)| *given == argument)?.1.ty(), Type::Pointer(_, pointee) if pointee.is_const))
 }

@@ -36,7 +36,8 @@ fn uses<'a>(node: Node<'a>, variables: &mut Vec<Symbol<'a>>, found: &mut Warning
         kind => matches!(kind, Kind::Comma | Kind::Conditional),
     };
     let own = node.target().and_then(|target| bit(target, variables)).unwrap_or(0);
-    let (mut all, mut clashes) = (Uses::default(), 0);
+    let mut all = Uses::default();
+    let mut clashes = 0;
     let is_only_stored = |child: &Node| own != 0 && child.role() == Role::Left && node.operator() == "=";
     for child in node.children().filter(|child| !is_only_stored(child)) {
         let one = grow_stack(|| uses(child, variables, found));
