@@ -15,7 +15,7 @@ from collections import Counter
 from functools import cache, lru_cache
 from pathlib import Path
 
-from benchmark.cases import TOKEN
+from bench.cases import TOKEN
 
 from .common import CLREDUCE, WORK, cached, each, need, run, share, unpacked
 

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 WORK = ROOT / "target/conformance"
 CLREDUCE = Path(os.environ.get("CLREDUCE") or ROOT / "target/release/clreduce")
 # Many launches share a program here, and no driver bug is being chased.

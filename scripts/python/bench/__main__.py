@@ -14,7 +14,7 @@ from . import reducers, summary
 from .cases import Case, find
 from .reducers import Run, Setup
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 DEBIAN_DRIVERS = {"pocl-3.1": "libpocl.so.2", "oclgrind": "/usr/lib/oclgrind/liboclgrind-rt-icd.so"}
 INSTALL = {"cvise": "apt install cvise", "shrinkray": "pipx install --python python3.12 shrinkray"}
 
