@@ -195,7 +195,8 @@ fn is_volatile_access(node: Node) -> bool {
         && node.access() != VariableUse::Address
 }
 
-/// Whether this is a loop that neither is never repeated nor counts. A count ends, or else overflows, which is undefined.
+/// Whether this is a loop that is not known to end. A loop ends if its condition is always false, or if it counts.
+/// A signed counter must stop before it overflows, since that is undefined.
 fn may_not_end(node: Node) -> bool {
     let counts = || {
         let condition = node.child(Role::Condition)?;
@@ -219,7 +220,14 @@ fn may_not_end(node: Node) -> bool {
                 && counter.uses().all(only_reads),
         )
     };
-    node.is_loop() && node.child(Role::Condition).and_then(Node::value) != Some(0) && counts() != Some(true)
+    node.is_loop() && !node.child(Role::Condition).is_some_and(is_always_zero) && counts() != Some(true)
+}
+
+/// Whether this is the constant 0, or a variable that starts as 0 and never changes.
+fn is_always_zero(expression: Node) -> bool {
+    let variable = expression.symbol().filter(|symbol| symbol.is_variable() && symbol.is_unchanging());
+    let first_value = variable.and_then(|variable| variable.declared().value());
+    first_value.unwrap_or(expression).value() == Some(0)
 }
 
 /// Whether `part` runs in each round of the loop.

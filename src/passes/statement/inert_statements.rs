@@ -82,7 +82,9 @@ fn removes_what_does_nothing() {
     offers_nothing(propose, &in_kernel("while (n--); barrier(1);"));
     offers_in_kernel(propose, "for (uint i = 0; i < n; i++); *o = 1;", "*o = 1;");
     offers_in_kernel(propose, "do {} while (0); *o = 1;", "*o = 1;");
+    offers_in_kernel(propose, "for (int i = 0; i;); *o = 1;", "*o = 1;");
     for kept in [
+        "for (int i = 1; i;);",
         "*(volatile global int *)o;",
         "while (n);",
         "for (uint i = 0; i <= n; i++);",
