@@ -36,7 +36,7 @@ pub(crate) struct Baseline {
     pub(super) is_constant: bool,
     pub(super) first_wrong: Option<Difference>,
     /// Whether a result has failed its final check, so that confirmations must be harder to pass.
-    pub(super) is_distrusted: bool,
+    pub is_distrusted: bool,
 }
 
 /// One run that showed the failure.

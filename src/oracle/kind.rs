@@ -109,7 +109,7 @@ pub(crate) struct Wait<'a> {
     pub pace: Pace,
     pub prediction: &'a Prediction,
     pub is_in_compiler: bool,
-    /// The other side's run, for a kind that [`is_relative`](Kind::is_relative).
+    /// The other side's run, for a kind that [`is_relative`](FailureKind::is_relative).
     pub other: Option<&'a Outcome>,
 }
 

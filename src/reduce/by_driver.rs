@@ -141,11 +141,11 @@ fn detect_again(
 }
 
 fn usable_jobs(sides: &Sides, case: &Case, wanted: usize, reporter: &dyn Reporter) -> usize {
-    let room = sides.room_for_jobs(case).unwrap_or(wanted);
+    let room = sides.fit_jobs(case, wanted);
     if room < wanted {
         reporter.say(&format!("note: the device has memory for {room} jobs, not {wanted}"));
     }
-    wanted.min(room)
+    room
 }
 
 struct DriverTester<'a> {
@@ -160,6 +160,16 @@ struct DriverTester<'a> {
 }
 
 impl DriverTester<'_> {
+    fn verifier(&self) -> Verifier<'_> {
+        Verifier {
+            judge: self.judge,
+            jobs: self.jobs,
+            original_tokens: self.extent.tokens,
+            needs_no_kernel: self.needs_no_kernel,
+            is_anonymous: self.job.settings.anonymize,
+        }
+    }
+
     fn find_cause(
         &self,
         case: &Case,
@@ -202,6 +212,9 @@ impl Judge for DriverTester<'_> {
     }
 
     fn confirm(&self, baseline: &Baseline, variant: &Case) -> Ruling<Self> {
+        if baseline.is_distrusted {
+            return Ok(self.conclude(baseline, variant)?.map(|(own, _)| own));
+        }
         self.judge.confirm(baseline, variant)
     }
 
@@ -210,7 +223,15 @@ impl Judge for DriverTester<'_> {
         baseline: &Baseline,
         variant: &Case,
     ) -> Result<Decision<(Baseline, Option<LastRuns>), Reason>, Problem> {
-        self.judge.conclude(baseline, variant)
+        let decision = self.judge.conclude(baseline, variant)?;
+        // Otherwise a second search would take the first one's way again, to a case that fails only in our workers.
+        if baseline.is_distrusted
+            && let Decision::Accept((own, Some(last))) = &decision
+            && self.verifier().is_missed_by_repro(own, &variant.formatted(), last)?
+        {
+            return Ok(Decision::Reject(Reason::FinalCheck));
+        }
+        Ok(decision)
     }
 
     fn is_cheap(reason: &Reason) -> bool {
@@ -277,14 +298,7 @@ impl Tester for DriverTester<'_> {
         confirmed: &Confirmed<Baseline>,
         last_runs: Option<&LastRuns>,
     ) -> Result<Option<Verified<FinalFacts>>, Problem> {
-        let verifier = Verifier {
-            judge: self.judge,
-            jobs: self.jobs,
-            original_tokens: self.extent.tokens,
-            needs_no_kernel: self.needs_no_kernel,
-            is_anonymous: self.job.settings.anonymize,
-        };
-        verifier.verify(confirmed, last_runs)
+        self.verifier().verify(confirmed, last_runs)
     }
 
     fn explain(

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::repro_run::try_repro;
 use super::subset::{fewest, persistently};
 use super::tester::Verified;
+use crate::case::Case;
 use crate::check::{Baseline, DriverJudge, LastRuns, Runs};
 use crate::engine::Confirmed;
 use crate::oracle::{Failure, Patience, Prediction, Rate};
@@ -87,6 +88,18 @@ impl Verifier<'_> {
                 shows_in_trials: baseline.shows_in_trials,
             },
         }))
+    }
+
+    /// Whether `repro.c` misses the wrong values that these proofs of the case have shown.
+    pub fn is_missed_by_repro(&self, baseline: &Baseline, case: &Case, last: &LastRuns) -> Result<bool, Problem> {
+        let Some(sighting) = last.runs.sighting.clone().filter(|_| baseline.signature.is_mismatch()) else {
+            return Ok(false);
+        };
+        let sides = self.judge.sides;
+        let failure = baseline.failure(sighting, last.runs.rate, last.prediction.clone(), false);
+        let facts = SidesFacts::new(sides, &Disclosure { needed: Disclosure::negotiable(sides), is_anonymous: false });
+        let reproducer = Reproducer { case, failure: &failure, sides: &facts, waited: None, culprit: None };
+        Ok(try_repro(reproducer, sides)? == ReproRun::DidNotShow)
     }
 
     /// Enough proofs to state the rate. They have no sighting if the failure is gone, or has turned into another.

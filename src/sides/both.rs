@@ -10,7 +10,7 @@ use crate::launch::BuildOptions;
 use crate::oracle::{Pair, Prediction, Round, Timeouts, Which};
 use crate::os;
 use crate::problem::Problem;
-use crate::worker::{Device, Fate, Limits, Outcome};
+use crate::worker::{self, Device, Fate, Limits, Outcome};
 
 #[derive(Clone)]
 pub(crate) struct Sides {
@@ -112,8 +112,23 @@ impl Sides {
         Ok(())
     }
 
-    /// How many jobs the devices have memory for, if they set a limit. Each holds a context and a copy of the buffers.
-    pub fn room_for_jobs(&self, case: &Case) -> Option<usize> {
+    /// How many processes so many jobs keep busy or warm.
+    pub(super) fn processes_for(&self, jobs: usize) -> usize {
+        let [tested, reference] = self.sides.each_ref().map(|side| side.driver());
+        let are_apart = tested.zip(reference).is_some_and(|(one, other)| !one.is_same_driver(other));
+        // A round runs both sides at once even with one job, and a proof takes one more process beside the trials'.
+        jobs.max(2) * if are_apart { 2 } else { 1 } + 1
+    }
+
+    /// How many of the wanted jobs the devices have memory for. No more processes are kept than those need.
+    pub fn fit_jobs(&self, case: &Case, wanted: usize) -> usize {
+        let Some(room) = self.room_for_jobs(case).filter(|room| *room < wanted) else { return wanted };
+        worker::allow_processes_at_most(self.processes_for(room));
+        room
+    }
+
+    /// `None` if no device sets a limit. Each job holds a context and a copy of the buffers.
+    fn room_for_jobs(&self, case: &Case) -> Option<usize> {
         /// An allowance for what a driver takes of a GPU's memory in each process, before any buffer.
         const CONTEXT_BYTES: u64 = 600 << 20;
         let bytes_a_job = CONTEXT_BYTES + case.launch.data_bytes();

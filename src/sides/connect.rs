@@ -53,10 +53,8 @@ impl SideSettings {
             let spec = SideSpec { driver: Some(library.display().to_string()), device: None, ..self.tested.clone() };
             connect(spec, Some(&*tested), limit)?;
         }
-        let are_apart = tested.driver().zip(reference.driver()).is_some_and(|(one, other)| !one.is_same_driver(other));
-        // A round runs both sides at once even with one job, and a proof takes one more process beside the trials'.
-        worker::allow_processes(self.jobs.max(2) * if are_apart { 2 } else { 1 } + 1);
         let sides = Sides::new([tested, reference], !self.no_guard, self.may_hang_gpu, self.timeouts);
+        worker::allow_processes(sides.processes_for(self.jobs));
         if self.seeks_freeze {
             sides.check_may_freeze(Which::Tested)?;
         }

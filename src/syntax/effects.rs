@@ -209,8 +209,12 @@ fn may_not_end(node: Node) -> bool {
                 || (name.access() == VariableUse::Write && (update.contains(name) || !repeats(node, name)))
         };
         let scalar = counter.ty().scalar()?;
-        // An unsigned counter wraps, but not before `<` has stopped it.
-        let is_below = condition.is(Kind::Binary, "<") && condition.child(Role::Left)?.symbol() == Some(counter);
+        // An unsigned counter wraps, but `<` stops it first if the bound is no wider.
+        let is_narrow =
+            |bound: Node| bound.ty().scalar().is_some_and(|own| !own.is_float() && own.size() <= scalar.size());
+        let is_below = condition.is(Kind::Binary, "<")
+            && condition.child(Role::Left)?.symbol() == Some(counter)
+            && is_narrow(condition.child(Role::Right)?);
         let is_bounded = scalar.is_signed_integer() || (is_below && update.is(Kind::Step, "++"));
         Some(
             is_stepped

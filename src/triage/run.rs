@@ -1,6 +1,6 @@
 //! Examines each kernel, groups the failures, and reduces one of each group.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -31,6 +31,8 @@ pub(crate) struct Batch {
     pub files: Vec<PathBuf>,
     /// What is known already of some of them, so that it is not waited for again.
     pub detections: HashMap<PathBuf, Detection>,
+    /// Those that have failed in a trial already, and so need only proofs.
+    pub failing: HashSet<PathBuf>,
 }
 
 /// A kernel, and what is known of it.
@@ -188,15 +190,17 @@ impl Triage<'_> {
 
     fn examine(&self, path: &Path, Loaded { input, sides, .. }: &Loaded) -> anyhow::Result<Detection> {
         let candidate = &input.candidates[0];
-        if let Some(known) =
-            self.batch.detections.get(path).filter(|known| known.candidate.case.digest() == candidate.case.digest())
+        if let Some(known) = self.batch.detections.get(path)
+            && known.candidate.case.digest() == candidate.case.digest()
+            && candidate.left_open.is_none()
         {
             return Ok(Detection { candidate: candidate.clone(), ..known.clone() });
         }
         // Most kernels pass, and a trial says so several times faster. Only a proof may accuse.
         let query = &self.settings.query;
         let glance = Query { purpose: Purpose::Replay, may_sample: true, ..query.clone() };
-        let tried = (query.runs == 1).then(|| detect(sides, input, &glance, &SilentReporter)).transpose()?;
+        let may_pass = query.runs == 1 && !self.batch.failing.contains(path);
+        let tried = may_pass.then(|| detect(sides, input, &glance, &SilentReporter)).transpose()?;
         match tried.filter(|found| !matches!(found.verdict, Verdict::Failure(_))) {
             Some(found) => Ok(found),
             None => detect(sides, input, query, &SilentReporter),

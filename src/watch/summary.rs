@@ -22,7 +22,9 @@ impl Watched {
     pub fn take_batch(&mut self, are_kept: bool) -> Batch {
         let wanted = self.checked.suspects.iter().filter(|suspect| suspect.sign != Sign::Unfinished || !are_kept);
         let files = wanted.filter_map(|suspect| suspect.path.clone()).collect();
-        Batch { files, detections: std::mem::take(&mut self.checked.detections) }
+        let failing = self.checked.suspects.iter().filter(|suspect| matches!(suspect.sign, Sign::Failure(_)));
+        let failing = failing.filter_map(|suspect| suspect.path.clone()).collect();
+        Batch { files, failing, detections: std::mem::take(&mut self.checked.detections) }
     }
 
     /// `index` is that of the suspects.

@@ -18,7 +18,7 @@ struct ProcessBudget {
 }
 
 struct Idle {
-    account: u64,
+    pool: u64,
     link: SupervisorLink,
     /// A local supervisor with no child costs next to nothing. A remote one may hold a batch job.
     counts: bool,
@@ -32,6 +32,22 @@ fn budget() -> MutexGuard<'static, ProcessBudget> {
 /// Makes room for this many more processes.
 pub(crate) fn allow(processes: usize) {
     *budget().limit.get_or_insert(0) += processes;
+}
+
+/// Lowers the limit to this, for a device that has no room for more.
+pub(crate) fn allow_at_most(processes: usize) {
+    let limit = &mut budget().limit;
+    *limit = Some(limit.map_or(processes, |limit| limit.min(processes)));
+}
+
+/// Of all pools, since several may share a device.
+pub(super) fn idle_count() -> usize {
+    budget().idle.iter().filter(|idle| idle.counts).count()
+}
+
+pub(super) fn dismiss_idle() {
+    let idle = budget().idle.extract_if(.., |idle| idle.counts).collect();
+    dismiss(idle);
 }
 
 /// Dropping a link waits for its process, so all are told first.
@@ -57,7 +73,7 @@ impl PoolShare {
     /// Begins a run, with the idle link that `rank` puts highest. It gives `None` to a link that will not do.
     pub fn lease<Rank: Ord>(&self, rank: impl Fn(&SupervisorLink) -> Option<Rank>) -> (Lease, Option<SupervisorLink>) {
         let mut budget = budget();
-        let own = budget.idle.iter().enumerate().filter(|(_, idle)| idle.account == self.id);
+        let own = budget.idle.iter().enumerate().filter(|(_, idle)| idle.pool == self.id);
         let best = own.filter_map(|(index, idle)| Some((rank(&idle.link)?, index))).max();
         let link = best.map(|(_, index)| budget.idle.remove(index).link);
         budget.running += 1;
@@ -73,22 +89,14 @@ impl PoolShare {
     pub fn give_back(&self, lease: Lease, link: SupervisorLink) {
         drop(lease);
         let counts = self.is_remote || !link.programs.is_empty();
-        budget().idle.push(Idle { account: self.id, link, counts });
-    }
-
-    pub fn idle_count(&self) -> usize {
-        budget().idle.iter().filter(|idle| idle.account == self.id).count()
-    }
-
-    pub fn dismiss_idle(&self) {
-        let own = budget().idle.extract_if(.., |idle| idle.account == self.id).collect();
-        dismiss(own);
+        budget().idle.push(Idle { pool: self.id, link, counts });
     }
 }
 
 impl Drop for PoolShare {
     fn drop(&mut self) {
-        self.dismiss_idle();
+        let own = budget().idle.extract_if(.., |idle| idle.pool == self.id).collect();
+        dismiss(own);
     }
 }
 

@@ -27,7 +27,7 @@ mod runner;
 mod supervisor;
 mod warm;
 
-pub(crate) use budget::allow as allow_processes;
+pub(crate) use budget::{allow as allow_processes, allow_at_most as allow_processes_at_most};
 pub(crate) use child::run as run_child;
 pub(crate) use confinement::{ADVICE as CONFINEMENT_ADVICE, UNCONFINED, run as run_confined};
 pub(crate) use device::{Device, DeviceKind, single_spaced};

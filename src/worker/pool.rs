@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxBuildHasher;
 
-use super::budget::PoolShare;
+use super::budget::{self, PoolShare};
 use super::crash_rate::CrashRate;
 use super::driver::is_shortage;
 use super::link::{Break, SupervisorLink};
@@ -25,7 +25,7 @@ const FEW_WORKERS: usize = 4;
 pub(crate) struct Pool {
     pub runner: Runner,
     pub driver: Driver,
-    account: PoolShare,
+    share: PoolShare,
     has_connected: AtomicBool,
     crash_rate: Mutex<CrashRate>,
     /// Runs share this, but for one that must have the device to itself.
@@ -38,7 +38,7 @@ pub(crate) struct Pool {
 impl Pool {
     pub fn new(runner: Runner, driver: Driver) -> Pool {
         Pool {
-            account: PoolShare::new(!runner.words.is_empty()),
+            share: PoolShare::new(!runner.words.is_empty()),
             runner,
             driver,
             has_connected: AtomicBool::new(false),
@@ -77,7 +77,7 @@ impl Pool {
             let _shared = self.turn.read().unwrap();
             self.running.fetch_add(1, Ordering::Relaxed);
             let outcome = run();
-            let idle = self.account.idle_count();
+            let idle = budget::idle_count();
             (outcome, idle + self.running.fetch_sub(1, Ordering::Relaxed) - 1)
         };
         let is_expected = self.lacks_memory_alone.load(Ordering::Relaxed) && !request.start.is_new();
@@ -85,7 +85,7 @@ impl Pool {
             return outcome;
         }
         let _alone = self.turn.write().unwrap();
-        self.account.dismiss_idle();
+        budget::dismiss_idle();
         run().inspect(|outcome| self.lacks_memory_alone.store(lacks_memory(outcome), Ordering::Relaxed))
     }
 
@@ -115,7 +115,7 @@ impl Pool {
         let mut kills = 0;
         loop {
             let is_first = matches!(&order.task, Task::Run(request) if request.start == Start::First);
-            let (lease, taken) = self.account.lease(|link| self.rank(link, program));
+            let (lease, taken) = self.share.lease(|link| self.rank(link, program));
             let is_new = taken.is_none();
             let exchange = taken.map_or_else(|| SupervisorLink::connect(&self.runner), Ok).and_then(|mut link| {
                 self.has_connected.store(true, Ordering::Relaxed);
@@ -124,7 +124,7 @@ impl Pool {
                     link.programs.clear();
                 }
                 link.note(program);
-                self.account.give_back(lease, link);
+                self.share.give_back(lease, link);
                 Ok(reply)
             });
             match exchange {

@@ -7,7 +7,7 @@
 //! together and become ready again. Items that wait at different calls, or for one that has finished, have diverged.
 //!
 //! One order is enough to find the races that barriers leave. `explore` asks for the other orders only where atomics
-//! have ordered an access or decided a value.
+//! have ordered an access, or a freedom has decided a branch or an address.
 
 use super::execute::Pause;
 use super::memory::{MAX_STATE_BYTES, too_large};

@@ -85,6 +85,7 @@ fn removes_what_does_nothing() {
     offers_in_kernel(propose, "for (int i = 0; i;); *o = 1;", "*o = 1;");
     for kept in [
         "for (int i = 1; i;);",
+        "for (uint i = 0; i < (ulong)n; i++);",
         "*(volatile global int *)o;",
         "while (n);",
         "for (uint i = 0; i <= n; i++);",
