@@ -3,7 +3,7 @@
 //! | Written by | Differs in |
 //! |---|---|
 //! | d9e9d05 | The state does not list its files. A crash's message has its folders. CLSmith's launch was guessed. |
-//! | d9e9d05 and a22f42c | Identities and triage's keys hash `Debug` output. Nothing was kept out of a report. The state has no digests of its files. |
+//! | d9e9d05 and a22f42c | Identities, and triage's keys and groups, hash `Debug` output. Nothing was kept out of a report. The state has no digests of its files. |
 
 use std::fmt::Debug;
 use std::io::Read;
@@ -15,7 +15,7 @@ use super::identity::{Question, tokens};
 use super::state::{STATE, State};
 use crate::case::Case;
 use crate::launch::BuildOptions;
-use crate::oracle::{Which, without_folders};
+use crate::oracle::{Blame, Which, without_folders};
 use crate::os;
 use crate::sides::Side;
 
@@ -114,4 +114,10 @@ pub(crate) fn earlier_launch_suffix(
 ) -> String {
     let program = blake3::hash(format!("{device:?} {options} {source}").as_bytes());
     blake3::hash(format!("{program} {:?}", case.launch_digest()).as_bytes()).to_hex()[..8].to_owned()
+}
+
+/// What stood for a kernel in the name of a triage group.
+pub(crate) fn earlier_place(case: &Case, blame: Blame) -> blake3::Hash {
+    let kernel = case.launch.call.as_ref().map(|call| &call.kernel);
+    blake3::hash(format!("{kernel:?} {:?} {blame:?}", case.without_call().digest()).as_bytes())
 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::case::Case;
 use crate::check::{Detection, Verdict};
 use crate::engine::Stopped;
-use crate::oracle::Status;
+use crate::oracle::{Blame, Status};
 use crate::os;
-use crate::output::digest_of_case;
+use crate::output::{digest_of_case, migrations};
 use crate::report::{Summary, VerdictName};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -77,6 +78,12 @@ pub(crate) struct KernelRecord {
     pub is_partly_checked: bool,
 }
 
+/// Launches of the same kernel that go wrong on the same side have the same place, and are taken for one failure.
+fn place(case: &Case, blame: Blame) -> blake3::Hash {
+    let kernel = case.launch.call.as_ref().map(|call| &call.kernel);
+    blake3::hash(serde_json::json!([kernel, digest_of_case(&case.without_call()), blame]).to_string().as_bytes())
+}
+
 impl KernelRecord {
     pub(super) fn name(&self) -> String {
         self.kernel.as_ref().map_or(self.path.clone(), |kernel| format!("{} ({kernel})", self.path))
@@ -100,6 +107,17 @@ impl KernelRecord {
         self.details.clear();
     }
 
+    /// Renames a group that an earlier release has named, so that new launches of the kernel join it.
+    pub(super) fn upgrade_group(&mut self, case: &Case) {
+        let Some((group, signature)) = self.group.as_mut().zip(self.signature.as_ref()) else { return };
+        for blame in Blame::ALL {
+            let earlier = format!("{signature} in {}", migrations::earlier_place(case, blame));
+            if *group == earlier || *group == blake3::hash(earlier.as_bytes()).to_string() {
+                *group = format!("{signature} in {}", place(case, blame));
+            }
+        }
+    }
+
     pub(super) fn of(self, found: &Detection) -> KernelRecord {
         let conclusion = found.conclusion();
         let failure = if let Verdict::Failure(failure) = &found.verdict { Some(failure) } else { None };
@@ -110,11 +128,7 @@ impl KernelRecord {
                 || signature.oracle.has_telling_cause
                 || signature.message.is_some()
                 || (signature.is_in_compiler && !signature.frames.is_empty());
-            // Other launches of the same kernel that go wrong on the same side are taken for the same.
-            let case = &found.candidate.case;
-            let kernel = case.launch.call.as_ref().map(|call| &call.kernel);
-            let place = serde_json::json!([kernel, digest_of_case(&case.without_call()), failure.differences.blame]);
-            let place = blake3::hash(place.to_string().as_bytes());
+            let place = place(&found.candidate.case, failure.differences.blame);
             if is_telling { signature.to_string() } else { format!("{signature} in {place}") }
         });
         KernelRecord {

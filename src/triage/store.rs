@@ -60,8 +60,11 @@ impl Store<'_> {
     ) -> (String, Option<KernelRecord>) {
         let key = |digest| self.key(sides, path, kernel, input, digest);
         let current = key(digest_of_case);
-        let recalled =
-            input.and_then(|_| self.recall(&current).or_else(|| self.recall(&key(migrations::earlier_digest_of_case))));
+        let recalled = input.and_then(|input| {
+            let mut record = self.recall(&current).or_else(|| self.recall(&key(migrations::earlier_digest_of_case)))?;
+            input.candidates.iter().for_each(|candidate| record.upgrade_group(&candidate.case));
+            Some(record)
+        });
         (current, recalled)
     }
 

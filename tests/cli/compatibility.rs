@@ -212,3 +212,14 @@ fn a_report_of_a22f42c_that_tells_too_much_is_written_again_in_its_place() {
         assert_eq!(sandbox.holding(&format!("a22f42c/{out}"), "zebra"), [""; 0]);
     }
 }
+
+#[test]
+fn a_new_launch_joins_the_group_that_a22f42c_gave_its_kernel() {
+    let sandbox = released();
+    sandbox.build_layer();
+    sandbox.shell("cd a22f42c; cp k.cl same.cl; cp k.toml same.toml").exits(0);
+    in_later_release(&sandbox, &format!("triage k.cl same.cl {LATER_FLAGS}")).exits(0);
+    let index = sandbox.json("a22f42c/triaged/index.json");
+    assert_eq!(index["kernels"].as_array().unwrap().len(), 2);
+    assert_eq!(index["groups"].as_array().unwrap().len(), 1);
+}

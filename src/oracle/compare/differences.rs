@@ -19,6 +19,9 @@ pub(crate) enum Blame {
 }
 
 impl Blame {
+    pub const ALL: [Blame; 5] =
+        [Blame::One(Which::Tested), Blame::One(Which::Reference), Blame::Both, Blame::BothAlike, Blame::Unknown];
+
     /// The side that a report is about.
     pub fn side(self) -> Which {
         if let Blame::One(which) = self { which } else { Which::Tested }
