@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use crate::case::Case;
 use crate::events::Reporter;
 use crate::input::{Candidate, Input};
-use crate::interpreter::Interpretation;
+use crate::interpreter::{FindingKind, Interpretation};
 use crate::problem::Problem;
 use crate::sides::interpret;
+use crate::syntax::Node;
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -32,6 +34,12 @@ fn left_out(Candidate { case, .. }: &Candidate) -> Option<String> {
     }
     let option = case.launch.options.first_unknown()?;
     Some(format!("the interpreter does not know the build option `{option}`, and ran the kernel without it"))
+}
+
+fn asks_for_an_id(case: &Case) -> bool {
+    let functions = case.kernel().map(Node::reachable_functions).unwrap_or_default();
+    let mut calls = functions.iter().flat_map(|function| function.subtree()).filter_map(Node::builtin);
+    calls.any(|name| name.starts_with("get_") && name.ends_with("_id"))
 }
 
 /// With a guessed launch, a fault counts against the kernel only if no launch could be its cause.
@@ -61,7 +69,10 @@ pub(crate) fn lint<'a>(
         |candidate: &&Candidate| candidate.case.launch.call.as_ref().is_some_and(|call| call.range.local.is_none());
     let mut linted = lint(input.candidates.iter().find(is_open).unwrap_or(&input.candidates[0]))?;
     if linted.validity == Validity::FaultUnderGuess {
-        let mut others = input.guesses().skip(1).map(lint);
+        // One work-item cannot race, so that guess would only hide the race of a kernel that is written for many.
+        let has_race = linted.answer.all_findings().any(|finding| finding.kind == FindingKind::Race);
+        let hides_race = |case: &Case| has_race && case.launch.items() == 1 && asks_for_an_id(case);
+        let mut others = input.guesses().skip(1).filter(|other| !hides_race(&other.case)).map(lint);
         linted = others
             .find(|other| !matches!(other, Ok(Linted { validity: Validity::FaultUnderGuess, .. })))
             .unwrap_or(Ok(linted))?;

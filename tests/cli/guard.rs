@@ -7,6 +7,16 @@ fn in_kernel(body: &str) -> Sandbox {
 }
 
 #[test]
+fn a_guess_of_one_work_item_does_not_hide_a_race() {
+    let sandbox = Sandbox::new();
+    sandbox.write("many.cl", "kernel void k(global int *o) { o[0] = get_global_id(0); }");
+    let linted = sandbox.clreduce("lint many.cl --json").exits(4).json();
+    assert_eq!(linted["findings"][0]["kind"], "race");
+    sandbox.write("one.cl", "kernel void k(global int *o) { o[0]++; }");
+    sandbox.clreduce("lint one.cl").exits(0);
+}
+
+#[test]
 fn init_takes_the_first_guess_that_works() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cl", "kernel void k(global int *o, global int *at) { o[get_global_id(0)] = at[at[0]]; }");
