@@ -1,6 +1,7 @@
 //! What the interpreter has to say about one place in a kernel.
 
 use super::value::{Cause, Site};
+use crate::syntax::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -123,6 +124,11 @@ impl Finding {
             calls: Default::default(),
             rule: kind.rule(),
         }
+    }
+
+    /// A gap at this node.
+    pub(super) fn unsupported(node: Node, message: impl Into<String>) -> Finding {
+        Finding::new(FindingKind::Unsupported, message).at(Site(node.id() as u32))
     }
 
     pub(super) fn at(self, site: Site) -> Finding {

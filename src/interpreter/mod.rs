@@ -19,6 +19,7 @@ mod probes;
 mod state;
 mod storage;
 mod trace;
+mod unmodelled;
 mod value;
 
 #[cfg(test)]
@@ -127,6 +128,9 @@ pub(crate) fn interpret(case: &Case, settings: &InterpreterSettings) -> Interpre
     );
     for gap in answer.ending.as_mut().err().into_iter().chain(&mut answer.findings) {
         explain(gap, program, &flaws);
+    }
+    if let (Some(kernel), Ok(outputs)) = (case.kernel(), &answer.ending) {
+        answer.findings.extend(unmodelled::gaps(kernel, call, outputs));
     }
     answer
 }

@@ -180,6 +180,12 @@ impl<'a> Symbol<'a> {
         self.uses().all(|name| name.access() == VariableUse::Read)
     }
 
+    /// Whether this use of a pointer assigns it a value that is not based on its own.
+    pub fn is_reseated_by(self, name: Node) -> bool {
+        let source = || name.next_sibling()?.base()?.symbol();
+        name.parent().is(Kind::Assign, "=") && name.role() == Role::Left && source() != Some(self)
+    }
+
     /// The calls of a function.
     pub fn calls(self) -> impl Iterator<Item = Node<'a>> {
         self.uses().map(Node::parent).filter(move |call| call.callee().and_then(Node::symbol) == Some(self))

@@ -158,7 +158,8 @@ impl Geometry<'_> {
             mark = mark.max(self.context.mark(Cause::Domain));
         }
         // Scaled by a power of two, so that the length neither overflows nor is denormal.
-        let scale = ulp(Scalar::Double, largest(vector.iter())) / f64::EPSILON;
+        let values = vector.map(|part| BoundedLane { error: 0.0, ..part });
+        let scale = ulp(Scalar::Double, largest(values.iter())) / f64::EPSILON;
         let length = self.norm(&vector.map(|part| BoundedLane { value: part.value / scale, ..part }));
         let may_overflow = self.overflows(length * scale + inherited);
         let turn = if may_overflow { f64::INFINITY } else { 2.0 * (inherited / scale) / length };

@@ -154,17 +154,13 @@ impl<'a> Lowering<'a> {
 
     /// For a variable or parameter that has just been given its first value, if it has one.
     pub(super) fn begin_life(&mut self, variable: Symbol<'a>, may_restrict: bool) -> Option<()> {
-        let is_reseated = |name: Node| {
-            let source = || name.next_sibling()?.base()?.symbol();
-            name.parent().is(Kind::Assign, "=") && name.role() == Role::Left && source() != Some(variable)
-        };
         match self.variable(variable)? {
             Home::Memory(object) if self.effects.escapes(variable) => self.keep_alive(object),
             Home::Registers(pointer)
                 if may_restrict
                     && variable.qualifiers().is_restrict
                     && variable.ty().is_pointer()
-                    && !variable.uses().any(is_reseated) =>
+                    && !variable.uses().any(|name| variable.is_reseated_by(name)) =>
             {
                 // An object that stands for the pointer, so that its promise ends when its block does.
                 let name = variable.declared().name;

@@ -258,9 +258,7 @@ impl<'a> Machine<'a> {
         let mut arguments = Vec::new();
         for (index, (lanes, ty)) in call.arguments.iter().enumerate().skip(1) {
             let is_text = ty.element().and_then(Type::scalar) == Some(Scalar::Char)
-                && lanes
-                    .first()
-                    .is_some_and(|&first| self.space_of(pointer_in(registers, first)) == Some(Space::Constant));
+                && lanes.first().is_some_and(|&first| self.is_in_string_literal(pointer_in(registers, first)));
             arguments.push(match (ty.number(), lanes.first()) {
                 (Some(number), _) => PrintArgument::Number(number, slots(registers, call, index).to_vec()),
                 (_, Some(&first)) if is_text => PrintArgument::String(self.string(registers, first, site)?),

@@ -86,6 +86,11 @@ impl Machine<'_> {
         Ok(if widens { self.whole(pointer.address) } else { pointer })
     }
 
+    pub(super) fn is_in_string_literal(&self, pointer: Pointer) -> bool {
+        let object = self.code.objects.get(pointer.object() as usize).filter(|object| object.space == Space::Constant);
+        object.is_some_and(|object| self.plan.program.node(object.site.0 as usize).kind() == Kind::Literal)
+    }
+
     /// One object may follow another or take a dead one's place, and equal strings may be one.
     #[inline]
     pub(super) fn comparable(&self, address: Slot, other: Slot, site: Site) -> Slot {
@@ -93,14 +98,9 @@ impl Machine<'_> {
         if address.bits >> 32 == other.bits >> 32 || pointers.iter().any(|pointer| pointer.object() == 0) {
             return address;
         }
-        let is_string = |pointer: &Pointer| {
-            let object =
-                self.code.objects.get(pointer.object() as usize).filter(|object| object.space == Space::Constant);
-            object.is_some_and(|object| self.plan.program.node(object.site.0 as usize).kind() == Kind::Literal)
-        };
         let is_open = pointers[0].object() == pointers[1].object()
             || pointers.iter().any(|pointer| !pointer.bounds().contains(&pointer.offset()))
-            || pointers.iter().all(is_string);
+            || pointers.iter().all(|pointer| self.is_in_string_literal(*pointer));
         if is_open { marked(address, Mark::new(Cause::Address, site)) } else { address }
     }
 
