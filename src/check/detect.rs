@@ -1,7 +1,7 @@
 //! Finds the candidate that shows the failure.
 
 use super::examine::examine;
-use super::{Query, Verdict};
+use super::{Query, Strictness, Verdict};
 use crate::events::Reporter;
 use crate::input::{Candidate, Input, UNREAD_HEADER};
 use crate::problem::Problem;
@@ -14,15 +14,15 @@ pub(crate) struct Detection {
     pub sides: Sides,
     pub candidate: Candidate,
     pub verdict: Verdict,
-    /// Whether freedoms had to be taken away before the failure showed.
-    pub is_strict: bool,
+    /// The freedoms that had to be taken away before the failure showed.
+    pub strictness: Option<Strictness>,
 }
 
 impl Detection {
     /// Whether the kernel's fault may be only that of a bad guess at its launch.
     pub fn blames_guess(&self) -> bool {
         let is_guessed = self.candidate.guess.is_some();
-        matches!(&self.verdict, Verdict::KernelFault { prediction, .. } if is_guessed && prediction.findings().all(|finding| finding.kind.may_come_from_launch()))
+        matches!(&self.verdict, Verdict::KernelFault { prediction, .. } if is_guessed && prediction.findings().all(|finding| finding.may_come_from_launch))
     }
 
     /// How much the verdict says. From [`FINAL`] up, no other candidate can say more.
@@ -31,8 +31,8 @@ impl Detection {
             Verdict::Failure(failure) if failure.prediction.fault().is_none() || self.candidate.guess.is_none() => 9,
             Verdict::Unexpected(..) => 9,
             Verdict::KernelFault { .. } if !self.blames_guess() => 8,
-            Verdict::Failure(_) | Verdict::StrictFailure(_) => 6,
-            Verdict::Unsure(_) | Verdict::Outvoted(_) => 5,
+            Verdict::Failure(_) | Verdict::StrictFailure(..) => 6,
+            Verdict::Unsure(_) | Verdict::Outvoted(_) | Verdict::BeyondRounding(_) => 5,
             Verdict::Allowed(..) => 4,
             Verdict::NoFailure { other, .. } => 2 + u8::from(other.is_some()),
             Verdict::KernelFault { .. } => 1,
@@ -106,16 +106,16 @@ pub(crate) fn detect(
 }
 
 pub(crate) fn detect_in(sides: &Sides, candidate: &Candidate, query: &Query) -> anyhow::Result<Detection> {
-    let found = |verdict| Detection { sides: sides.clone(), candidate: candidate.clone(), verdict, is_strict: false };
+    let found = |verdict| Detection { sides: sides.clone(), candidate: candidate.clone(), verdict, strictness: None };
     let mut found = match examine(sides, &candidate.case, query, &candidate.map)? {
-        Verdict::StrictFailure(strict) => {
+        Verdict::StrictFailure(level, strict) => {
             let (sides, case, failure) = *strict;
             let map = LineMap::of_text("the kernel made strict", case.source());
             Detection {
                 sides,
                 candidate: Candidate { case, map, ..candidate.clone() },
                 verdict: Verdict::Failure(failure.into()),
-                is_strict: true,
+                strictness: Some(level),
             }
         }
         verdict => found(verdict),

@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use anyhow::bail;
 
-use super::strict::strict;
-use super::{Query, Verdict, machine};
+use super::{Query, Strictness, Verdict, machine};
 use crate::case::Case;
-use crate::interpreter::{FindingKind, Mark};
+use crate::interpreter::{Cause, FindingKind, Mark};
+use crate::launch::is_fast_math;
 use crate::oracle::{
     Blame, Classification, Differences, Failure, Oracle, Pair, Prediction, Rate, Round, Signature, Stop, Timeouts,
-    Unwitnessed, Which, classify, fits_sample, unexpected,
+    Unwitnessed, Which, classify, fits_sample, is_beyond_rounding, unexpected,
 };
 use crate::os;
 use crate::problem::Problem;
@@ -114,6 +114,7 @@ impl Examination<'_> {
                 Look::Failure(signature, differences) if rate.hits > 0 => {
                     let needs_no_kernel = !signature.is_mismatch()
                         && machine::needs_no_kernel(sides, case, &signature, pair.of(signature.side), query)?;
+                    let prediction = prediction.for_failure(&signature);
                     let failure = Failure { signature, rate, pair, differences, prediction, needs_no_kernel };
                     return Ok(Verdict::Failure(Box::new(failure)));
                 }
@@ -125,7 +126,7 @@ impl Examination<'_> {
                         break;
                     }
                 }
-                Look::Settled(Verdict::Allowed(..)) if is_faulty || is_unspecified => {
+                Look::Settled(Verdict::Allowed(..) | Verdict::BeyondRounding(_)) if is_faulty || is_unspecified => {
                     other = Some(Signature::mismatch());
                     break;
                 }
@@ -154,7 +155,7 @@ impl Examination<'_> {
             Classification::Wrong(mut wrong) => Ok(self.read_wrong(round, wrong.swap_remove(0))?),
             _ if !self.query.admits(Oracle::MISMATCH) => Ok(Look::Nothing),
             Classification::Allowed { differences, freedom, is_unbounded } => {
-                Ok(Look::Settled(self.read_allowed(round, *differences, freedom, is_unbounded)))
+                Ok(Look::Settled(self.read_allowed(round, *differences, freedom, is_unbounded)?))
             }
             Classification::Fine => {
                 let outputs = round.pair.tested.outputs().filter(|_| self.query.uses_expected);
@@ -178,20 +179,60 @@ impl Examination<'_> {
         Ok(Look::Failure(Signature::mismatch(), differences))
     }
 
-    fn read_allowed(&self, round: Round, differences: Differences, freedom: Mark, is_unbounded: bool) -> Verdict {
-        if let Some((sides, case)) = strict(self.sides, round.case).filter(|_| is_unbounded)
-            && let Ok(Verdict::Failure(failure)) =
-                examine(&sides, &case, &Query { runs: 1, ..self.query.clone() }, self.map)
-            && failure.signature.is_mismatch()
-        {
-            return Verdict::StrictFailure(Box::new((sides, case, *failure)));
+    fn read_allowed(
+        &self,
+        round: Round,
+        differences: Differences,
+        freedom: Mark,
+        is_unbounded: bool,
+    ) -> Result<Verdict, Problem> {
+        let Round { case, prediction, .. } = round;
+        if prediction.has_gap() && freedom.is_exact() {
+            let why = "the results differ a little, and it could not be checked whether rounding is the cause";
+            return Ok(Verdict::Unsure(why.into()));
         }
-        if round.prediction.has_gap() && freedom.is_exact() {
-            return Verdict::Unsure(
-                "the results differ a little, and it could not be checked whether rounding is the cause".into(),
-            );
+        let is_suspect =
+            match prediction.outputs().filter(|_| self.query.may_make_strict && prediction.fault().is_none()) {
+                Some(model) => is_beyond_rounding(
+                    &differences,
+                    model,
+                    &self.sides.guard().perturbed(case, &prediction.allowance(case))?,
+                ),
+                None => false,
+            };
+        let levels =
+            if is_suspect { Strictness::ALL.len() } else { usize::from(is_unbounded && self.query.may_make_strict) };
+        if let Some(failure) = self.strict_failure(case, &Strictness::ALL[..levels])? {
+            return Ok(failure);
         }
-        Verdict::Allowed(differences, freedom)
+        // What the specification does not bound at all, such as a `native_` function, may well be far off.
+        if is_suspect && !differences.are_bounded() && freedom.cause() != Some(Cause::Unstated) {
+            return Ok(Verdict::BeyondRounding(differences));
+        }
+        Ok(Verdict::Allowed(differences, freedom))
+    }
+
+    /// A wrong result in the first of these variants of the case that shows one.
+    fn strict_failure(&self, case: &Case, levels: &[Strictness]) -> Result<Option<Verdict>, Problem> {
+        let has_fast_side =
+            Which::BOTH.into_iter().any(|which| self.sides.side(which).spec().options.words().any(is_fast_math));
+        let mut last = (!has_fast_side).then(|| case.digest());
+        let query = Query { runs: 1, may_make_strict: false, uses_expected: false, ..self.query.clone() };
+        for &level in levels {
+            let (sides, strict) = level.apply(self.sides, case);
+            if last.replace(strict.digest()) == Some(strict.digest()) {
+                continue;
+            }
+            // A variant may well not build, or have a fault of its own.
+            match examine(&sides, &strict, &query, self.map).map_err(anyhow::Error::downcast::<Problem>) {
+                Ok(Verdict::Failure(failure)) if failure.signature.is_mismatch() => {
+                    return Ok(Some(Verdict::StrictFailure(level, Box::new((sides, strict, *failure)))));
+                }
+                Err(Ok(problem)) => return Err(problem),
+                _ => {}
+            }
+        }
+        Ok(None)
     }
 
     fn read_stop(&self, round: Round, Stop { signature, is_witnessed, excuse }: Stop) -> anyhow::Result<Look> {
@@ -202,6 +243,16 @@ impl Examination<'_> {
         let oracle = signature.oracle;
         if let Some(excuse) = excuse.filter(|_| is_witnessed || oracle.may_be_refusal) {
             bail!("{}", format!("{excuse}\n{log}").trim_end());
+        }
+        let violation = round.prediction.findings().find(|finding| finding.kind == FindingKind::Invalid);
+        if let Some(violation) =
+            violation.filter(|_| is_witnessed && signature.is_rejection() && query.oracle != Some(oracle))
+        {
+            bail!(
+                "the kernel is not valid OpenCL C, so {} is right to reject it, though the other side does not: {}\n{log}",
+                side.device().name,
+                violation.message
+            );
         }
         // A driver that is only there to compare with is not accused of a refusal unasked.
         let is_bystander = signature.side == Which::Reference && !sides.is_one_device();

@@ -63,7 +63,7 @@ type SideDecision = Decision<Sighting, Reason>;
 impl DriverJudge<'_> {
     /// The interpreter's word on a case, with no more effort than a variant gets.
     pub fn predict(&self, baseline: &Baseline, case: &Case) -> Result<Prediction, Problem> {
-        self.sides.guard().predict_variant(case, &baseline.allowance, baseline.signature.is_mismatch())
+        self.sides.guard().predict_variant(case, &baseline.allowance, &baseline.signature)
     }
 
     /// Why the interpreter's word rules a variant out before any driver sees it.
@@ -271,7 +271,7 @@ impl DriverJudge<'_> {
     ) -> Result<Decision<(Baseline, LastRuns), Reason>, Problem> {
         let result = Confirmed { case: variant.formatted(), baseline: baseline.clone() };
         let case = &result.case;
-        let prediction = self.sides.guard().predict(case)?;
+        let prediction = self.sides.guard().predict(case)?.for_failure(&baseline.signature);
         if let Some(reason) = self.objection(baseline, case, &prediction) {
             return Ok(Decision::Reject(reason));
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::case::Case;
 use crate::events::Reporter;
 use crate::input::{Candidate, Input};
-use crate::interpreter::{FindingKind, Interpretation};
+use crate::interpreter::{FindingKind, Interpretation, Target};
 use crate::problem::Problem;
 use crate::sides::interpret;
 use crate::syntax::Node;
@@ -28,14 +28,6 @@ pub(crate) struct Linted<'a> {
     pub left_out: Option<String>,
 }
 
-fn left_out(Candidate { case, .. }: &Candidate) -> Option<String> {
-    if case.launch.call.is_none() {
-        return Some("the launch file names no kernel, so nothing was run".into());
-    }
-    let option = case.launch.options.first_unknown()?;
-    Some(format!("the interpreter does not know the build option `{option}`, and ran the kernel without it"))
-}
-
 fn asks_for_an_id(case: &Case) -> bool {
     let functions = case.kernel().map(Node::reachable_functions).unwrap_or_default();
     let mut calls = functions.iter().flat_map(|function| function.subtree()).filter_map(Node::builtin);
@@ -45,15 +37,16 @@ fn asks_for_an_id(case: &Case) -> bool {
 /// With a guessed launch, a fault counts against the kernel only if no launch could be its cause.
 pub(crate) fn lint<'a>(
     input: &'a Input,
+    target: &Target,
     timeout: Option<Duration>,
     reporter: &dyn Reporter,
 ) -> Result<Linted<'a>, Problem> {
     let lint = |candidate: &'a Candidate| {
-        let answer = interpret(&candidate.case, &Default::default(), false, timeout)?;
-        let (gaps, faults): (Vec<_>, Vec<_>) =
-            answer.all_findings().map(|finding| finding.kind).partition(|kind| kind.is_gap());
-        let left_out = left_out(candidate);
-        let validity = if faults.iter().any(|kind| candidate.guess.is_none() || !kind.may_come_from_launch()) {
+        let answer = interpret(&candidate.case, &Default::default(), target, false, timeout)?;
+        let (gaps, faults): (Vec<_>, Vec<_>) = answer.all_findings().partition(|finding| finding.kind.is_gap());
+        let is_unlaunched = candidate.case.launch.call.is_none();
+        let left_out = is_unlaunched.then(|| "the launch file names no kernel, so nothing was run".into());
+        let validity = if faults.iter().any(|fault| candidate.guess.is_none() || !fault.may_come_from_launch) {
             Validity::KernelFault
         } else if !faults.is_empty() {
             Validity::FaultUnderGuess

@@ -26,4 +26,5 @@ pub(crate) use machine::empty_case;
 pub(crate) use once::run_once;
 pub(crate) use query::Query;
 pub(crate) use script::{ScriptBaseline, ScriptJudge};
+pub(crate) use strict::Strictness;
 pub(crate) use verdict::Verdict;

@@ -21,6 +21,8 @@ pub(crate) struct Query {
     pub uses_expected: bool,
     /// Whether the interpreter may stop at a sample of the groups, where the sides agree.
     pub may_sample: bool,
+    /// Whether a difference that no bound decides may be tried again in a stricter variant.
+    pub may_make_strict: bool,
 }
 
 impl Default for Query {
@@ -34,6 +36,7 @@ impl Default for Query {
             allows_faults: false,
             uses_expected: true,
             may_sample: false,
+            may_make_strict: true,
         }
     }
 }

@@ -85,7 +85,7 @@ fn a_freedom_excuses_only_its_own_components_and_only_so_far() {
 #[test]
 fn a_native_function_hides_nothing_that_shows_without_it() {
     let body = "f[g] = min(g, n) * native_exp(-0.001f * n);";
-    let Verdict::StrictFailure(strict) = misread("min (", "max (", body) else { panic!() };
+    let Verdict::StrictFailure(_, strict) = misread("min (", "max (", body) else { panic!() };
     let calls: Vec<_> = strict.1.program().all(Kind::Call).filter_map(Node::builtin).collect();
     assert!(calls.contains(&"exp") && !calls.contains(&"native_exp"), "{calls:?}");
     assert_eq!(strict.2.differences.count, 4);
@@ -280,7 +280,7 @@ fn no_variant_with_a_new_fault_gap_or_unspecified_output_is_accepted() {
     for (more, wanted) in [
         ("++*o;", FindingKind::Race),
         ("o[7] = 1;", FindingKind::SameValueRace),
-        ("f[g] = vendor_sin(1.0f);", FindingKind::Unsupported),
+        ("f[g] = amd_sin(1.0f);", FindingKind::Unsupported),
         ("float x; f[g] = x;", FindingKind::UnspecifiedOutput),
         ("for (;;);", FindingKind::Unfinished),
     ] {

@@ -1,5 +1,6 @@
 //! The answer for one case.
 
+use super::Strictness;
 use crate::case::Case;
 use crate::interpreter::Mark;
 use crate::oracle::{Differences, Failure, Prediction, Signature};
@@ -9,7 +10,7 @@ use crate::sides::Sides;
 pub(crate) enum Verdict {
     Failure(Box<Failure>),
     /// The failure shows once the freedoms that hid it are taken away, which gives these sides and this case.
-    StrictFailure(Box<(Sides, Case, Failure)>),
+    StrictFailure(Strictness, Box<(Sides, Case, Failure)>),
     /// With a failure that was seen, but not asked about.
     NoFailure {
         runs: u32,
@@ -25,6 +26,8 @@ pub(crate) enum Verdict {
         seen: Option<Option<Signature>>,
     },
     Allowed(Differences, Mark),
+    /// The sides differ far more than rounding explains, but no bound rules that out.
+    BeyondRounding(Differences),
     /// It was not seen to end, in the interpreter or on a side.
     Endless(Prediction),
     /// Two vendors agree with each other, against the interpreter.

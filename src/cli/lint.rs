@@ -9,23 +9,30 @@ use crate::check::{self, Linted, Validity};
 use crate::input::Input;
 use crate::interpreter::{FindingKind, Outputs};
 use crate::report::Listing;
-use crate::sides::connect_optional;
+use crate::sides::{Side, connect_optional, target_of};
 use crate::source::{Options, SourceFile};
 
 pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
     let file = SourceFile::read(&arguments.path)?;
     let progress = Progress::plain();
-    // The driver only lists its extensions: it gets nothing of the user's files.
-    let side = file.text.contains('#').then(|| connect_optional(arguments.tested.spec())).transpose()?.flatten();
+    // The driver only describes itself: it gets nothing of the user's files.
+    let spec = arguments.tested.spec();
+    let is_named = spec.driver.is_some() || spec.device.is_some();
+    let side = (is_named || file.text.contains('#')).then(|| connect_optional(spec)).transpose()?.flatten();
     let mut request = arguments.launch.request().with_options(&arguments.tested.spec().options).without_driver();
-    request.device_options = side.map(|side| Options::of_extensions(&side.device.extensions)).unwrap_or_default();
+    request.device_options =
+        side.as_ref().map(|side| Options::of_extensions(&side.device.extensions)).unwrap_or_default();
+    let named = side.filter(|_| is_named);
     let input = Input::load(&file, &request, None, &progress)?;
     input.refuse_cpp(&Default::default())?;
-    let Linted { candidate, answer: found, validity, left_out } = check::lint(&input, arguments.timeout, &progress)?;
+    named.iter().try_for_each(|side| side.check_limits(&input.candidates[0].case))?;
+    let target = target_of(named.as_ref().map(|side| &side.device).as_slice());
+    let Linted { candidate, answer: found, validity, left_out } =
+        check::lint(&input, &target, arguments.timeout, &progress)?;
     let listing = Listing { case: &candidate.case, map: &candidate.map };
     if let Some(invalid) = found.all_findings().find(|finding| finding.kind == FindingKind::Invalid) {
         bail!(
-            "the kernel does not build, by clreduce's own reading:\n{}\n`clreduce run` asks a driver's compiler.",
+            "the kernel is not valid OpenCL C, by clreduce's own reading:\n{}\n`clreduce run` asks a driver's compiler, which may be laxer.",
             listing.diagnostic(invalid)
         );
     }

@@ -11,13 +11,14 @@ use crate::sides::interpret;
 pub(crate) fn best_guess(mut input: Input, reporter: &dyn Reporter) -> Result<Candidate, Problem> {
     let mut flaws = Vec::new();
     for candidate in input.guesses() {
-        let answer = interpret(&candidate.case, &Default::default(), false, Some(Timeouts::GUESS))?;
+        let answer =
+            interpret(&candidate.case, &Default::default(), &Default::default(), false, Some(Timeouts::GUESS))?;
         let is_idle = |outputs: &Outputs| {
             outputs.printed.is_empty() && !outputs.memories.iter().flatten().any(OutputMemory::is_changed)
         };
         flaws.push(match &answer.ending {
             Err(finding) if finding.kind == FindingKind::Unfinished => GuessDefect::Endless,
-            Err(finding) if finding.kind.is_gap() || !finding.kind.may_come_from_launch() => GuessDefect::None,
+            Err(finding) if finding.kind.is_gap() || !finding.may_come_from_launch => GuessDefect::None,
             Err(finding)
                 if matches!(
                     finding.kind,

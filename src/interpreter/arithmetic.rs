@@ -232,8 +232,8 @@ pub(super) fn float_bits(scalar: Scalar, value: f64) -> u64 {
 }
 
 /// A denormal, with the chance that it is taken as zero.
-fn flushable(scalar: Scalar, slot: Slot, context: Context) -> Slot {
-    let may_flush = if scalar == Scalar::Double { context.math.may_flush_double } else { context.math.may_flush };
+pub(super) fn flushable(scalar: Scalar, slot: Slot, context: Context) -> Slot {
+    let may_flush = scalar != Scalar::Double || context.math.may_flush_double;
     match slot.float(scalar) {
         value if may_flush && FloatFormat::of(scalar).is_denormal(value) => {
             Slot::within(slot.bits, slot.error() + value.abs(), slot.mark.max(context.mark(Cause::Denormal)))

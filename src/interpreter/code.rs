@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::finding::Finding;
 use super::state::AliasClass;
 use super::value::{Site, Slot};
-use crate::syntax::builtins::{Overload, Rounding, WorkItemQuery};
+use crate::syntax::builtins::{CollectiveScope, Overload, Rounding, WorkItemQuery};
 use crate::syntax::{Number, Scalar, Space, Type};
 
 pub(super) type Reg = u32;
@@ -128,6 +128,8 @@ pub(super) enum Op {
     /// From one integer type to another.
     Wrap { to: Reg, from: Reg, target: Scalar },
     Convert { to: Reg, from: Reg, source: Scalar, target: Scalar, rounding: Option<Rounding>, saturates: bool },
+    /// Allows for a `half` denormal to become 0.
+    Flush { to: Reg, from: Reg },
     Reinterpret { to: Reg, from: Reg, source: (Scalar, u8), target: (Scalar, u8) },
     ExtractLane { to: Reg, vector: Reg, index: Reg, lanes: u8 },
     InsertLane { from: Reg, vector: Reg, index: Reg, lanes: u8 },
@@ -155,10 +157,16 @@ pub(super) enum Op {
     CastPointer { to: Reg, from: Reg, space: Space, widens: bool },
     FromInteger { to: Reg, from: Reg },
     ToInteger { to: Reg, from: Reg },
-    CheckRelated { left: Reg, right: Reg },
+    /// The two must point into one object, a whole number of `stride` bytes apart.
+    CheckRelated { left: Reg, right: Reg, stride: u32 },
+    /// A parameter's promise: it is not null, and leads to at least so many bytes.
+    CheckPromise { pointer: Reg, bytes: u32 },
+    /// Reports one of `Code::gaps` if an unsigned value needs more than so many bits. The run goes on.
+    NoteIfWider { value: Reg, bits: u8, gap: u32 },
     /// The address `from`, marked if only the layout of memory decides whether it equals `other`.
     Comparable { to: Reg, from: Reg, other: Reg },
-    Restrict { pointer: Reg, scope: ObjectId },
+    /// The promise of one of the kernel's parameters holds for the whole launch.
+    Restrict { pointer: Reg, scope: ObjectId, is_for_launch: bool },
 
     Jump { target: u32 },
     Branch { left: Reg, right: Reg, relation: Relation, is_ulong: bool, target: u32 },
@@ -184,7 +192,7 @@ pub(super) enum Op {
     /// An access to a variable in registers, among operands that may conflict over it.
     Touch { register: Reg, writes: bool },
     /// An assignment, and a change among its operands, must not be to the same place.
-    CheckDistinct { left: Reg, right: Reg },
+    CheckDistinct { left: Reg, right: Reg, sizes: [u32; 2] },
 
     /// Records a value, or that a statement ran.
     Probe(Reg),
@@ -249,12 +257,19 @@ pub(super) struct BuiltinCall {
     pub to: Reg,
     pub results: u32,
     pub is_used: bool,
+    /// Whether nothing sees more of the result than whether it is 0.
+    pub is_only_tested: bool,
 }
 
 impl BuiltinCall {
     /// The first register of an argument.
     pub fn argument(&self, index: usize) -> Option<Reg> {
         self.arguments.get(index)?.0.first().copied()
+    }
+
+    /// For a call that work-items make together.
+    pub fn scope(&self) -> CollectiveScope {
+        self.overload.semantics.collective_scope().unwrap_or(CollectiveScope::WorkGroup)
     }
 
     /// What the pointer parameter at `index` points to.
@@ -269,6 +284,8 @@ pub(super) struct Region {
     pub parent: RegionId,
     /// Whether all paths through it meet again at its end, since nothing jumps out.
     pub joins: bool,
+    /// Whether anything in it, or that it calls, may write to memory.
+    pub may_store: bool,
     /// The registers that it may change: a range of `Code::assigned`.
     pub assigned: Range<usize>,
     /// The innermost loop here that counts its rounds: its counter, and the region around it.
@@ -312,6 +329,10 @@ pub(super) struct Code {
     pub private_bytes: u32,
     /// Whether anything but a work-group barrier can order two work-items' accesses.
     pub synchronises_finely: bool,
+    pub has_barriers: bool,
+    pub uses_sub_groups: bool,
+    /// Whether a pointer to characters may reach into a wider object.
+    pub puns_bytes: bool,
 
     pub objects: Vec<Object>,
     pub images: Vec<InitialImage>,
@@ -322,4 +343,12 @@ pub(super) struct Code {
     pub assigned: Vec<Reg>,
     pub functions: Vec<Function>,
     pub gaps: Vec<Finding>,
+}
+
+impl Code {
+    /// The unit in which an access is watched for sequencing. Only accesses that can overlap in part need each byte.
+    #[inline(always)]
+    pub fn watched_size(&self, access: &Access) -> usize {
+        if access.may_alias | self.puns_bytes { 1 } else { access.scalar.size() }
+    }
 }

@@ -11,8 +11,7 @@ pub(super) struct Math {
     pub ignores_zero_sign: bool,
     /// `-cl-fp32-correctly-rounded-divide-sqrt`.
     pub divides_exactly: bool,
-    /// Whether a `half` or `float` denormal may become 0.
-    pub may_flush: bool,
+    /// A `half` or `float` denormal always may become 0.
     pub may_flush_double: bool,
 }
 

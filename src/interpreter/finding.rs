@@ -34,8 +34,10 @@ pub(crate) enum FindingKind {
     UnspecifiedOutput,
     SameValueRace,
     CompareAndSwapRead,
-
+    StrayPointer,
     // Gaps.
+    /// A fault that only some devices, or some legal choices of a driver, lead to.
+    PossibleFault,
     Unsupported,
     Invalid,
     Unfinished,
@@ -44,11 +46,15 @@ pub(crate) enum FindingKind {
 
 impl FindingKind {
     pub fn is_gap(self) -> bool {
-        matches!(self, Self::Unsupported | Self::Invalid | Self::Unfinished | Self::TooLarge)
+        matches!(self, Self::PossibleFault | Self::Unsupported | Self::Invalid | Self::Unfinished | Self::TooLarge)
     }
 
-    /// Whether other arguments or sizes might avoid it.
-    pub fn may_come_from_launch(self) -> bool {
+    /// Whether a driver may be right to fail on the kernel, though the run met no fault.
+    pub fn casts_doubt(self) -> bool {
+        self.is_gap() || self == Self::StrayPointer
+    }
+
+    fn may_come_from_launch(self) -> bool {
         use FindingKind::*;
         !matches!(self, DanglingPointer | UnrelatedPointers | AddressSpace | Aliasing | ReadOnly | Unsequenced | Impure)
     }
@@ -68,7 +74,7 @@ impl FindingKind {
             Misaligned => {
                 "a pointer must be aligned for its type; vloadn and vstoren ask only for an element's alignment"
             }
-            ReadOnly => "const objects, constant memory and read-only buffers must not be changed (C99 6.7.3)",
+            ReadOnly => "const objects and constant memory must not be changed (C99 6.7.3)",
             WriteOnly => "a kernel must not read a buffer that was made with CL_MEM_WRITE_ONLY",
             Restrict => {
                 "what is reached through a restrict pointer and changes must be reached through it alone (C99 6.7.3.1)"
@@ -94,7 +100,10 @@ impl FindingKind {
             UnspecifiedOutput => "drivers may rightly give any value here, so it is left out of comparisons",
             SameValueRace => "this is a data race by the letter, though harmless in practice",
             CompareAndSwapRead => "this is a data race by the letter, though the compare-and-swap makes up for it",
-            Unsupported | Invalid | Unfinished | TooLarge => "",
+            StrayPointer => {
+                "pointer arithmetic must stay in its array (C99 6.5.6); this is mostly harmless, but no driver is accused on it"
+            }
+            PossibleFault | Unsupported | Invalid | Unfinished | TooLarge => "",
         }
     }
 }
@@ -111,6 +120,8 @@ pub(crate) struct Finding {
     /// The calls that led here, innermost first.
     pub calls: Vec<Site>,
     pub rule: &'static str,
+    /// Whether other arguments or sizes might avoid it.
+    pub may_come_from_launch: bool,
 }
 
 impl Finding {
@@ -123,12 +134,18 @@ impl Finding {
             item: Default::default(),
             calls: Default::default(),
             rule: kind.rule(),
+            may_come_from_launch: kind.may_come_from_launch(),
         }
     }
 
     /// A gap at this node.
     pub(super) fn unsupported(node: Node, message: impl Into<String>) -> Finding {
         Finding::new(FindingKind::Unsupported, message).at(Site(node.id() as u32))
+    }
+
+    /// This fault as a gap. `condition` says when it happens, as in "with groups of 16".
+    pub(super) fn possible(self, condition: &str) -> Finding {
+        Finding { kind: FindingKind::PossibleFault, message: format!("{condition}: {}", self.message), ..self }
     }
 
     pub(super) fn at(self, site: Site) -> Finding {

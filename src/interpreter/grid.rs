@@ -10,9 +10,11 @@ pub(super) struct Grid {
     local: [usize; 3],
     offset: [usize; 3],
     pub sub_group_size: usize,
-    /// Whether the device chooses the size of a group, and of a sub-group.
+    /// Whether the device chooses the size of a group.
     pub is_local_open: bool,
+    /// Whether it chooses which items share a sub-group, and whether it even chooses how many.
     pub is_sub_group_open: bool,
+    pub is_sub_group_size_open: bool,
 }
 
 /// One work-group. The last along an axis may be smaller than the others.
@@ -42,14 +44,18 @@ impl Grid {
         let axes = |sizes: Option<&Vec<usize>>, default| {
             std::array::from_fn(|axis| sizes.and_then(|sizes| sizes.get(axis).copied()).unwrap_or(default))
         };
+        let local: [usize; 3] = axes(range.with_explicit_local(open_group_items).local.as_ref(), 1);
+        // Devices agree only on sub-groups that are stretches of a row.
+        let spans_rows = local[1].max(local[2]) > 1 && !local[0].is_multiple_of(sub_group_size);
         Grid {
             dimensions: range.global.len(),
             global: axes(Some(&range.global), 1),
-            local: axes(range.with_explicit_local(open_group_items).local.as_ref(), 1),
+            local,
             offset: axes(range.offset.as_ref(), 0),
             sub_group_size,
             is_local_open: range.local.is_none(),
-            is_sub_group_open,
+            is_sub_group_open: is_sub_group_open || spans_rows,
+            is_sub_group_size_open: is_sub_group_open,
         }
     }
 

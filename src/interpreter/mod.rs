@@ -18,6 +18,7 @@ mod pointer;
 mod probes;
 mod state;
 mod storage;
+mod target;
 mod trace;
 mod unmodelled;
 mod value;
@@ -26,30 +27,19 @@ mod value;
 mod tests;
 
 use context::{Choices, Math};
+pub(crate) use explore::Hazards;
 pub(crate) use finding::{Finding, FindingKind};
 use grid::Grid;
 use lower::Style;
 use machine::{Execution, ExecutionPlan, Interleaving};
 pub(crate) use outputs::{Certainty, OutputMemory, Outputs, Variation};
+pub(crate) use target::Target;
 pub(crate) use value::{Cause, Mark, Site};
 
 use crate::case::{Case, Observations, ValueTrace};
 use crate::launch::Licence;
 use crate::launch::{Arg, BuildOptions, Call, Component};
-use crate::syntax::{Flaw, Kind, Node, Program};
-
-/// What the interpreter must know of a device. The defaults allow whatever a 64-bit, little-endian device may do.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Target {
-    /// Whether `float` and `half` denormals are kept.
-    pub keeps_denormals: bool,
-    /// `None` leaves it to the device, so that all that depends on it may vary.
-    pub sub_group_size: Option<usize>,
-}
-
-impl Target {
-    pub const ANY: Target = Target { keeps_denormals: false, sub_group_size: None };
-}
+use crate::syntax::{Flaw, Kind, Language, Node, Program};
 
 #[derive(Clone, Copy)]
 pub(crate) struct StepBudget<'a> {
@@ -67,7 +57,7 @@ pub(crate) struct StepBudget<'a> {
 pub(crate) struct InterpreterSettings<'a> {
     /// Build options, after the case's own.
     pub options: &'a BuildOptions,
-    pub target: Target,
+    pub target: &'a Target,
     pub budget: StepBudget<'a>,
     /// Whether the outputs must cover every legal execution, which may take more runs. Faults need only one.
     pub covers_all: bool,
@@ -77,12 +67,13 @@ pub(crate) struct InterpreterSettings<'a> {
 pub(crate) struct Interpretation {
     /// The outputs, unless a fault or a gap ended the run. A case with no launch has empty ones.
     pub ending: Result<Outputs, Finding>,
-    /// What did not end it: harmless races, unspecified outputs, and gaps that it went past.
+    /// What did not end it: harmless faults, unspecified outputs, and gaps that it went past.
     pub findings: Vec<Finding>,
     pub steps: u64,
     /// How many places are no fault in this run, but would be frowned at in a reproducer: what compilers warn of,
-    /// what loads or computes an unspecified scalar, and what moves a null pointer.
+    /// and what loads or computes an unspecified scalar.
     pub warnings: usize,
+    pub hazards: Hazards,
     /// Whether only the first groups have run. Then only what they have changed is known.
     pub is_sample: bool,
 }
@@ -93,46 +84,75 @@ impl Interpretation {
     }
 }
 
-/// Where a launch leaves the size of a group open, and a kernel that of a sub-group.
+/// Where a launch leaves the size of a group open.
 const OPEN_GROUP_ITEMS: usize = 64;
-const OPEN_SUB_GROUP_SIZE: usize = 16;
 const MAX_ITEMS: usize = 1 << 30;
 const MAX_GROUP_ITEMS: usize = 1 << 16;
 const MAX_FLAWS: usize = 10;
 
 pub(crate) fn interpret(case: &Case, settings: &InterpreterSettings) -> Interpretation {
     let program = case.program();
-    let warnings = case.program().warnings().len();
-    let stopped =
-        |finding| Interpretation { ending: Err(finding), findings: Vec::new(), steps: 0, warnings, is_sample: false };
+    let warnings = program.warnings().len();
+    let without_run = |ending, findings| Interpretation {
+        ending,
+        findings,
+        steps: 0,
+        warnings,
+        hazards: Hazards::default(),
+        is_sample: false,
+    };
     let flaws: Vec<Flaw> = program.flaws().collect();
+    let options = case.launch.options.with(settings.options);
+    // A lax driver runs code that breaks the language's rules, and so does the interpreter.
+    let is_held_to_rules = program.errors() == 0 && program.language() == Language::OpenCl && !options.asks_for_cpp();
+    let violations = if is_held_to_rules { program.violations(settings.target.dialect(&options)) } else { Vec::new() };
+    let violations = violations.iter().take(MAX_FLAWS).map(gap_for);
     // Code that is merely not understood matters only where the launch reaches it.
     let mut blocking =
         flaws.iter().filter(|flaw| flaw.is_invalid || case.launch.call.is_none()).take(MAX_FLAWS).map(gap_for);
     if let Some(first) = blocking.next() {
-        return Interpretation { findings: blocking.collect(), ..stopped(first) };
+        return without_run(Err(first), blocking.chain(violations).collect());
     }
     let Some(call) = &case.launch.call else {
         let outputs = Outputs { memories: Vec::new(), printed: Vec::new(), printing_taint: Mark::EXACT };
-        return Interpretation { ending: Ok(outputs), findings: Vec::new(), steps: 0, warnings, is_sample: false };
+        return without_run(Ok(outputs), violations.collect());
     };
-    let mut answer = launch(case, call, settings, RunMode::Check).map_or_else(
-        |finding| stopped(*finding),
-        |run| Interpretation {
+    let mut answer = match launch(case, call, settings, RunMode::Check) {
+        Err(finding) => without_run(Err(*finding), Vec::new()),
+        Ok(run) => Interpretation {
             ending: run.ending,
             findings: run.findings,
             steps: run.steps,
             is_sample: run.is_sample,
+            hazards: run.hazards,
             warnings: warnings + run.warnings.len(),
         },
-    );
+    };
     for gap in answer.ending.as_mut().err().into_iter().chain(&mut answer.findings) {
         explain(gap, program, &flaws);
     }
-    if let (Some(kernel), Ok(outputs)) = (case.kernel(), &answer.ending) {
-        answer.findings.extend(unmodelled::gaps(kernel, call, outputs));
+    match (&mut answer.ending, case.kernel()) {
+        (Ok(_), Some(kernel)) => answer.findings.extend(unmodelled::gaps(kernel, call, &options, settings.target)),
+        (Err(fault), _) => fault.may_come_from_launch &= !reads_what_is_never_set(fault, program),
+        _ => {}
     }
+    answer.findings.splice(..0, violations);
     answer
+}
+
+fn reads_what_is_never_set(fault: &Finding, program: &Program) -> bool {
+    let (FindingKind::UnspecifiedValue, Some(site), Some((origin, _))) = (fault.kind, fault.site, &fault.related)
+    else {
+        return false;
+    };
+    let [place, origin] = [site, *origin].map(|site| program.node(site.0 as usize));
+    program.uses_of_unset().any(|name| place.contains(name) && name.symbol() == origin.symbol())
+}
+
+/// The outputs of a run in which each inexact operation errs at random. Such runs show how far rounding usually moves
+/// a result, where a bound shows how far it may.
+pub(crate) fn perturbed(case: &Case, settings: &InterpreterSettings, seed: u64) -> Option<Outputs> {
+    launch(case, case.launch.call.as_ref()?, settings, RunMode::Perturb(seed)).ok()?.ending.ok()
 }
 
 /// Which statements never ran, and which expressions had one value. Empty unless the run finishes.
@@ -178,6 +198,8 @@ enum RunMode {
     Observe,
     /// A component of an argument.
     Trace(usize, Component),
+    /// With a seed.
+    Perturb(u64),
 }
 
 fn launch(
@@ -187,7 +209,8 @@ fn launch(
     purpose: RunMode,
 ) -> Result<Execution, Box<Finding>> {
     let program = case.program();
-    let probes = !matches!(purpose, RunMode::Check);
+    let probes = matches!(purpose, RunMode::Observe | RunMode::Trace(..));
+    let noise = if let RunMode::Perturb(seed) = purpose { Some(seed) } else { None };
     if program.nodes().nth(1 << Site::BITS).is_some() {
         let message = "the source passes the interpreter's limit of 16 million nodes";
         return Err(Finding::new(FindingKind::TooLarge, message).into());
@@ -196,22 +219,23 @@ fn launch(
         .kernel()
         .ok_or_else(|| Finding::new(FindingKind::Invalid, format!("there is no kernel `{}`", call.kernel)))?;
     let given = case.launch.options.with(settings.options);
+    let dialect = settings.target.dialect(&given);
     let math = Math {
         is_unsafe: given.grants(Licence::Unsafe),
         is_finite_only: given.grants(Licence::AssumeFinite),
         ignores_zero_sign: given.grants(Licence::IgnoreZeroSign),
         divides_exactly: given.has("-cl-fp32-correctly-rounded-divide-sqrt"),
-        may_flush: !settings.target.keeps_denormals || given.grants(Licence::FlushDenormals),
+
         may_flush_double: given.grants(Licence::FlushDenormals),
     };
     let style = Style {
         reverses_operands: false,
         shares_buffers: call.args.iter().any(|arg| matches!(arg, Arg::SameAs(_))),
         always_fuses: given.has("-cl-mad-enable"),
-        has_single_precision_constants: given.has("-cl-single-precision-constant"),
+        has_single_precision_constants: !dialect.has_double_literals,
         probes,
     };
-    let allows_ragged_groups = given.language_version() >= Some((2, 0)) && !given.has("-cl-uniform-work-group-size");
+    let allows_ragged_groups = dialect.version >= (2, 0) && !given.has("-cl-uniform-work-group-size");
     let grid = grid(kernel, call, settings.target, allows_ragged_groups)?;
     let code = lower::lower(kernel, style);
     let plan = ExecutionPlan {
@@ -220,20 +244,21 @@ fn launch(
         call,
         grid,
         math,
-        schedule: Interleaving::Forward,
+        has_image_fence: dialect.version >= (2, 0),
+        schedule: noise.map_or(Interleaving::Forward, Interleaving::of_seed),
+        noise,
         choices: Choices::Computed,
         detours: None,
         traced: if let RunMode::Trace(arg, component) = purpose { Some((arg, component)) } else { None },
         budget: settings.budget,
     };
     let mut run = machine::execute(&plan);
-    if probes || run.is_sample {
+    if !matches!(purpose, RunMode::Check) || run.is_sample {
         return Ok(run);
     }
+    explore::check_legal_runs(&mut run, &plan, settings.target);
     if settings.covers_all {
         explore::widen(&mut run, &plan, kernel, style);
-    } else {
-        explore::find_races(&mut run, &plan);
     }
     let parameters = kernel.parameters();
     let name = |arg: usize| {
@@ -256,7 +281,7 @@ fn launch(
     Ok(run)
 }
 
-fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -> Result<Grid, Box<Finding>> {
+fn grid(kernel: Node, call: &Call, target: &Target, allows_ragged_groups: bool) -> Result<Grid, Box<Finding>> {
     if let Some(problem) = call.range.problem() {
         return Err(Finding::new(FindingKind::Invalid, problem).into());
     }
@@ -265,12 +290,10 @@ fn grid(kernel: Node, call: &Call, target: Target, allows_ragged_groups: bool) -
     let sizes =
         |values: &[i128]| values.iter().map(|&size| size.clamp(1, MAX_ITEMS as i128) as usize).collect::<Vec<_>>();
     range.local = range.local.or(required.as_deref().map(sizes));
-    let sub_group_size = kernel
-        .attribute_values("intel_reqd_sub_group_size")
-        .and_then(|size| sizes(&size).pop())
-        .or(target.sub_group_size);
-    let grid =
-        Grid::new(&range, OPEN_GROUP_ITEMS, sub_group_size.unwrap_or(OPEN_SUB_GROUP_SIZE), sub_group_size.is_none());
+    let required_size = kernel.attribute_values("intel_reqd_sub_group_size").and_then(|size| sizes(&size).pop());
+    let fixed_size = required_size.filter(|_| target.obeys_required_sub_group_size);
+    let sub_group_size = required_size.unwrap_or(target.likely_sub_group_sizes()[0]);
+    let grid = Grid::new(&range, OPEN_GROUP_ITEMS, sub_group_size, fixed_size.is_none());
     let name = Site(
         kernel.all(Kind::Name).find(|name| name.symbol() == kernel.declared_symbol()).unwrap_or(kernel).id() as u32,
     );

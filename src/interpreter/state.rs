@@ -11,11 +11,26 @@ pub(super) struct AliasClass(pub u8);
 impl AliasClass {
     /// Characters, and memory that has no type yet.
     pub const NONE: AliasClass = AliasClass(0);
-    pub const POINTER: AliasClass = AliasClass(7);
+    /// `void *`, which may stand for any pointer. The classes of the other pointers follow `PADDING`.
+    const ANY_POINTER: AliasClass = AliasClass(7);
     pub const PADDING: AliasClass = AliasClass(8);
 
     pub fn of(scalar: Scalar) -> AliasClass {
         AliasClass([0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 6][scalar as usize])
+    }
+
+    /// By what the pointer points to. There are classes only for the commonest types.
+    pub fn of_pointer(pointer: &Type) -> AliasClass {
+        AliasClass(match pointer.element().map(|pointee| (pointee, pointee.number())) {
+            None | Some((Type::Void, _)) => AliasClass::ANY_POINTER.0,
+            Some((_, Some(number))) => [9, 9, 10, 10, 11, 11, 12, 12, 10, 13, 14][number.scalar as usize],
+            Some(_) => 15,
+        })
+    }
+
+    #[inline(always)]
+    pub fn is_pointer(self) -> bool {
+        (self.0 >= AliasClass::ANY_POINTER.0) & (self != AliasClass::PADDING)
     }
 
     #[inline(always)]
@@ -27,11 +42,30 @@ impl AliasClass {
     #[inline(always)]
     pub fn excludes(self, other: AliasClass) -> bool {
         let is_typed = |class: AliasClass| (class != AliasClass::NONE) & (class != AliasClass::PADDING);
-        (self != other) & is_typed(self) & is_typed(other)
+        let stands_for = |one: AliasClass, other: AliasClass| (one == AliasClass::ANY_POINTER) & other.is_pointer();
+        (self != other) & is_typed(self) & is_typed(other) & !stands_for(self, other) & !stands_for(other, self)
     }
 
     pub fn name(self) -> &'static str {
-        ["char", "short", "int", "long", "half", "float", "double", "a pointer", "padding"][usize::from(self.0)]
+        const NAMES: [&str; 16] = [
+            "char",
+            "short",
+            "int",
+            "long",
+            "half",
+            "float",
+            "double",
+            "a pointer",
+            "padding",
+            "a pointer to char",
+            "a pointer to short or half",
+            "a pointer to int",
+            "a pointer to long",
+            "a pointer to float",
+            "a pointer to double",
+            "a pointer to a struct, an array or a pointer",
+        ];
+        NAMES[usize::from(self.0)]
     }
 }
 
@@ -101,7 +135,7 @@ impl Painter<'_> {
                 }
                 (_, None) => {}
             },
-            Type::Pointer(..) => self.states[start..start + size].fill(flags | FIXED | AliasClass::POINTER.0),
+            Type::Pointer(..) => self.states[start..start + size].fill(flags | FIXED | AliasClass::of_pointer(ty).0),
             _ => {
                 let number = ty.number().unwrap_or(Scalar::Ulong.into());
                 // An array of characters is how C spells raw storage, so it takes the type of what is stored.

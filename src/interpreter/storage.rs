@@ -135,7 +135,7 @@ impl<'a> Storage<'a> {
                 (true, _) if note.mark.is_meaningless() => note.mark,
                 (true, AliasClass::PADDING) => Mark::new(Cause::Padding, blame.declaration),
                 (true, _) => Mark::new(Cause::Unset, blame.declaration),
-                (false, AliasClass::POINTER) => Mark::new(Cause::Address, blame.access),
+                (false, held) if held.is_pointer() => Mark::new(Cause::Address, blame.access),
                 // The note was taken over by an unspecified neighbour, or is a pointer's.
                 _ if state & NOTED != 0 && (note.mark.is_meaningless() || note.mark.is_exact()) => {
                     Mark::new(Cause::Unstated, blame.access)
@@ -197,9 +197,9 @@ impl<'a> Storage<'a> {
 
     /// A pointer that was stored whole, with its bounds.
     #[inline(always)]
-    pub fn load_pointer(&self, at: usize) -> Option<[Slot; 2]> {
+    pub fn load_pointer(&self, at: usize, class: AliasClass) -> Option<[Slot; 2]> {
         let states = word::<8>(&self.states, at) & !spread::<8>(FIXED | CONST);
-        if states != spread::<8>(AliasClass::POINTER.0) | spread::<4>(NOTED) || !at.is_multiple_of(4) {
+        if states != spread::<8>(class.0) | spread::<4>(NOTED) || !at.is_multiple_of(4) {
             return None;
         }
         let address = with_note(word::<8>(&self.bytes, at), self.notes[at / 4]);

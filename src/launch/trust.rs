@@ -41,7 +41,7 @@ impl BuildOptions {
     /// The first option whose effect on the kernel's meaning the interpreter does not know.
     pub fn first_unknown(&self) -> Option<String> {
         let changes_no_meaning = regex!(
-            r"(?x)^-( W[\w\#+=-]+ | pedantic(-errors)? | gline-tables-only | x\ cl | create-library | enable-link-options
+            r"(?x)^-( [DUI].* | W[\w\#+=-]+ | pedantic(-errors)? | gline-tables-only | x\ cl | create-library | enable-link-options
                 | (ze|nv|cl-(nv|intel|amd|arm|qcom|ext))[-=].* | legacy | f(no-)?bin-[a-z]+
                 | f(no-)?(unroll-loops|inline|inline-functions|vectorize|slp-vectorize|builtin) | m(no-)?(wavefrontsize64|cumode) )$"
         );

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Signature;
 use crate::case::Case;
 use crate::interpreter::{Finding, FindingKind, Interpretation, Outputs};
 use crate::syntax::Kind;
@@ -31,6 +32,8 @@ pub(crate) struct Prediction {
     answer: Option<Arc<Interpretation>>,
     /// Known even with the guard off, where a GPU is involved.
     ends: bool,
+    /// The hazard that concerns the failure in question.
+    hazard: Option<Finding>,
     pub time: Duration,
 }
 
@@ -38,7 +41,15 @@ impl Prediction {
     /// An answer that is not `is_guarding` only says whether a GPU may have the launch.
     pub fn new(case: &Case, answer: Interpretation, is_guarding: bool, time: Duration) -> Prediction {
         let ends = case.launch.call.is_none() || (answer.ending.is_ok() && !answer.is_sample);
-        Prediction { answer: is_guarding.then(|| Arc::new(answer)), ends, time }
+        Prediction { answer: is_guarding.then(|| Arc::new(answer)), ends, hazard: None, time }
+    }
+
+    /// As it bears on this failure: a hazard that could cause it becomes a gap.
+    pub fn for_failure(self, signature: &Signature) -> Prediction {
+        let hazards = self.answer.as_ref().map(|answer| &answer.hazards).filter(|_| !signature.is_in_compiler);
+        let hazard = hazards
+            .and_then(|hazards| if signature.is_mismatch() { &hazards.of_values } else { &hazards.of_stop }.clone());
+        Prediction { hazard, ..self }
     }
 
     pub fn ends(&self) -> bool {
@@ -55,7 +66,7 @@ impl Prediction {
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.answer.iter().flat_map(|answer| answer.all_findings())
+        self.answer.iter().flat_map(|answer| answer.all_findings()).chain(&self.hazard)
     }
 
     /// The undefined behaviour that stopped the run.
@@ -69,6 +80,11 @@ impl Prediction {
 
     pub fn has_gap(&self) -> bool {
         self.findings().any(|finding| finding.kind.is_gap())
+    }
+
+    /// Whether a driver may be right to fail, though the run met no fault.
+    pub fn is_in_doubt(&self) -> bool {
+        self.findings().any(|finding| finding.kind.casts_doubt())
     }
 
     pub fn status(&self) -> Status {

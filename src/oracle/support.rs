@@ -1,8 +1,9 @@
 //! Requests that a device never claimed to meet. Failing one of them is bad input, not a bug.
 
+use super::Signature;
 use crate::case::Case;
 use crate::launch::{Arg, BuildOptions, infer};
-use crate::syntax::{Declared, Program, Symbol, SymbolKind};
+use crate::syntax::{Declared, Kind, Node, Program, Space, Symbol, SymbolKind, Type};
 use crate::worker::{Device, Outcome};
 
 /// What a verdict needs to know of a side.
@@ -26,8 +27,10 @@ pub(crate) fn beyond_limits(case: &Case, party: Party) -> Option<String> {
     let call = case.launch.call.as_ref()?;
     let group = call.range.local.as_deref().unwrap_or_default();
     let items = group.iter().fold(1usize, |items, size| items.saturating_mul(*size));
-    let local_bytes: u128 =
-        call.args.iter().map(|arg| if let Arg::Local(bytes) = arg { *bytes as u128 } else { 0 }).sum();
+    let passed = call.args.iter().map(|arg| if let Arg::Local(bytes) = arg { *bytes as u128 } else { 0 });
+    let local_bytes = passed.sum::<u128>() + declared_bytes(case, Space::Local);
+    let sub_group_size = case.kernel().and_then(|kernel| kernel.attribute_values("intel_reqd_sub_group_size")?.pop());
+    let offered = &device.sub_group_sizes;
     let required = case.kernel().and_then(infer::required_group).filter(|_| !group.is_empty());
     let is_uneven = call.range.global.iter().zip(group).any(|(global, local)| global % local != 0);
     let name = &device.name;
@@ -44,6 +47,9 @@ pub(crate) fn beyond_limits(case: &Case, party: Party) -> Option<String> {
         _ if local_bytes > device.local_bytes.into() => {
             format!("{local_bytes} bytes of local memory is more than the {} that {name} has", device.local_bytes)
         }
+        _ if sub_group_size.is_some_and(|size| !offered.is_empty() && !offered.contains(&(size as usize))) => {
+            format!("the kernel requires sub-groups of {}, and {name} offers only {offered:?}", sub_group_size?)
+        }
         _ if !device.has_images && case.launch.memories().any(|(_, memory)| memory.image.is_some()) => {
             format!("{name} does not support images")
         }
@@ -51,8 +57,44 @@ pub(crate) fn beyond_limits(case: &Case, party: Party) -> Option<String> {
     })
 }
 
+/// What the variables in one address space take, in all the functions that the kernel can reach.
+fn declared_bytes(case: &Case, space: Space) -> u128 {
+    let functions = case.kernel().map(Node::reachable_functions).unwrap_or_default();
+    let declared = functions.iter().flat_map(|function| function.all(Kind::Declaration)).flat_map(Node::declared);
+    let variables = declared.filter_map(|one| one.name.symbol()).filter(|symbol| symbol.qualifiers().space == space);
+    variables.filter_map(|variable| case.program().size_of(variable.ty())).map(|bytes| bytes as u128).sum()
+}
+
+/// Why a sound driver may fail on the case in any way. These limits are not held against a launch that works.
+pub(super) fn excuse(case: &Case, party: Party, outcome: &Outcome, signature: &Signature) -> Option<String> {
+    excuse_inline(case, outcome)
+        .or_else(|| excuse_size(case, party.device).filter(|_| !signature.needs_no_valid_kernel()))
+}
+
+fn excuse_size(case: &Case, device: &Device) -> Option<String> {
+    /// No device states its limit. NVIDIA's is twice this, and a CPU runs several work-items on a stack of a few MB.
+    const PRIVATE_BYTES: u128 = 256 << 10;
+    let private_bytes = declared_bytes(case, Space::Private);
+    if private_bytes >= PRIVATE_BYTES {
+        return Some(format!(
+            "the kernel fails on {}, but each work-item has {} KB of private memory, which is more than a device need give\nMove its large arrays to `global` memory.",
+            device.name,
+            private_bytes >> 10
+        ));
+    }
+    let is_constant = |parameter: &Node| matches!(parameter.ty(), Type::Pointer(_, to) if to.space == Space::Constant);
+    let arguments = case.kernel()?.parameters().into_iter().zip(case.launch.args()).filter(|(own, _)| is_constant(own));
+    let bytes = arguments.filter_map(|(_, arg)| Some(arg.data()?.bytes.len() as u64)).max()?;
+    (device.constant_bytes > 0 && bytes > device.constant_bytes).then(|| {
+        format!(
+            "a `constant` argument of {bytes} bytes is more than the {} that {} allows",
+            device.constant_bytes, device.name
+        )
+    })
+}
+
 /// Why a driver may lack a function, whichever way it then fails.
-pub(super) fn excuse_inline(case: &Case, outcome: &Outcome) -> Option<String> {
+fn excuse_inline(case: &Case, outcome: &Outcome) -> Option<String> {
     let name = missing_inline(case.program(), outcome)?;
     Some(format!(
         "`{name}` is only defined `inline`, so a compiler that does not inline it need not find it (C99 6.7.4)\nDeclare it `static inline`."

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::identity::{Identity, Question};
 use crate::case::Case;
+use crate::check::Strictness;
 use crate::engine::PassCosts;
 use crate::oracle::{Rate, Signature};
 use crate::report::Extent;
@@ -23,6 +24,9 @@ pub(crate) struct State {
     /// `None` under `--test`.
     pub signature: Option<Signature>,
     pub rate: Rate,
+    /// How the original was changed before it showed the failure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strictness: Option<Strictness>,
     pub original: Extent,
     pub effort: Effort,
     pub source: String,
@@ -50,6 +54,7 @@ impl State {
             has_json_identity: true,
             signature: None,
             rate: Rate::ALWAYS,
+            strictness: None,
             original: Extent::of(original),
             effort: Effort::default(),
             source: String::new(),

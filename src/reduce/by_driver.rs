@@ -11,7 +11,9 @@ use super::verify::{FinalFacts, Verifier};
 use super::{ReductionEnding, Settings, cut, stages};
 use crate::case::{Case, ObservationLevel, Observations};
 use crate::cause::{self, CauseSearch, Failing, Findings};
-use crate::check::{Baseline, Detection, DriverJudge, LastRuns, Query, Verdict, detect, detect_in, empty_case};
+use crate::check::{
+    Baseline, Detection, DriverJudge, LastRuns, Query, Strictness, Verdict, detect, detect_in, empty_case,
+};
 use crate::engine::{BaselineWarning, Confirmed, Decision, Judge, Ruling};
 use crate::events::{Reporter, timed};
 use crate::input::{Candidate, Input};
@@ -80,10 +82,19 @@ pub(crate) fn reduce(
     let judge = DriverJudge { sides, pattern: settings.query.pattern.as_ref() };
     let start = first_confirmed(&judge, &candidate.case, failure, reporter)?;
     let original = resumed.is_none().then_some(Failing { case: &candidate.case, failure });
-    let state = resumed.map_or_else(|| State::new(&question, &candidate.case), |(state, _)| state);
+    let mut state = resumed.map_or_else(|| State::new(&question, &candidate.case), |(state, _)| state);
+    state.strictness = state.strictness.or(found.strictness);
     let jobs = usable_jobs(sides, &start.case, settings.sides.jobs, reporter);
     let needs_no_kernel = failure.needs_no_kernel;
-    let tester = DriverTester { job: &job, judge, original, extent: state.original, needs_no_kernel, jobs };
+    let tester = DriverTester {
+        job: &job,
+        judge,
+        original,
+        extent: state.original,
+        strictness: state.strictness,
+        needs_no_kernel,
+        jobs,
+    };
     stages::run(&job, &tester, start, state, if needs_no_kernel { 0 } else { jobs })
 }
 
@@ -155,6 +166,7 @@ struct DriverTester<'a> {
     original: Option<Failing<'a>>,
     /// The size of the original.
     extent: Extent,
+    strictness: Option<Strictness>,
     needs_no_kernel: bool,
     jobs: usize,
 }
@@ -314,6 +326,7 @@ impl Tester for DriverTester<'_> {
             value_trace: first_wrong.and_then(|wrong| self.judge.sides.guard().value_trace(&case, wrong)),
             device: self.judge.sides.side(failure.side()).device().clone(),
             kept: self.job.settings.anonymize.then(|| settings.chain(notes.kept).collect()),
+            strictness: self.strictness,
             original: self.extent,
             is_cut_short: notes.is_cut_short,
             case,

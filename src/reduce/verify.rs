@@ -51,6 +51,7 @@ impl Verifier<'_> {
         let sides = self.judge.sides;
         let last_runs = last_runs.filter(|last| last.digest == case.digest());
         let prediction = last_runs.map_or_else(|| sides.guard().predict(case), |last| Ok(last.prediction.clone()))?;
+        let prediction = prediction.for_failure(&baseline.signature);
         if self.judge.objection(baseline, case, &prediction).is_some() {
             return Ok(None);
         }

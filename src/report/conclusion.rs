@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sentences::{difference_lines, witnesses};
+use super::sentences::{difference_lines, strictness_sentence, witnesses};
 use super::{Disclosure, Listing, SidesFacts};
 use crate::check::{Detection, Verdict};
 use crate::interpreter::{Cause, FindingKind};
@@ -66,7 +66,7 @@ impl Detection {
         let listing = self.listing();
         let conclusion = match &self.verdict {
             Verdict::Failure(failure) => self.of_failure(failure),
-            Verdict::StrictFailure(strict) => self.of_failure(&strict.2),
+            Verdict::StrictFailure(_, strict) => self.of_failure(&strict.2),
             Verdict::KernelFault { prediction, seen } => self.of_fault(prediction, seen.as_ref()),
             Verdict::NoFailure { runs, other, gap } => {
                 let mut advice = other.as_ref().map_or_else(
@@ -110,13 +110,23 @@ impl Detection {
                 let freedom = mark.cause().map_or("the order of printed text".into(), |cause| {
                     format!("{}, at {}", Cause::describe(cause), listing.line(mark.site()))
                 });
-                let reason = format!("the results differ, but the specification allows that: {freedom}");
+                let reason = match differences.are_bounded() {
+                    true => format!("the results differ, but the specification allows that: {freedom}"),
+                    false => {
+                        format!("the results differ where no bound is known, so neither can be called wrong: {freedom}")
+                    }
+                };
                 Conclusion::new(
                     VerdictName::AllowedDifference,
                     reason,
                     difference_lines(case, differences, ["tested", "reference"]),
                 )
             }
+            Verdict::BeyondRounding(differences) => Conclusion::new(
+                VerdictName::Unsure,
+                "the results differ far more than rounding explains, but no bound shows that either is wrong",
+                difference_lines(case, differences, ["tested", "reference"]),
+            ),
             Verdict::Outvoted(differences) => {
                 let mut details = difference_lines(case, differences, ["tested", "reference"]);
                 details.push("clreduce itself may be wrong here; please report this kernel to it.".into());
@@ -168,7 +178,7 @@ impl Detection {
                 details,
             );
         }
-        if prediction.findings().all(|finding| finding.kind.may_come_from_launch()) {
+        if prediction.findings().all(|finding| finding.may_come_from_launch) {
             details
                 .push("This is with the launch file's sizes and data: check that they are your application's.".into());
         }
@@ -196,10 +206,7 @@ impl Detection {
         }
         let in_full = Disclosure { needed: Disclosure::negotiable(&self.sides), is_anonymous: false };
         details.extend(witnesses(failure, &SidesFacts::new(&self.sides, &in_full)));
-        details.extend(
-            self.is_strict
-                .then(|| "This is with `native_` functions made precise, contraction off and no fast math.".into()),
-        );
+        details.extend(self.strictness.map(|level| strictness_sentence(level).into()));
         let has_expected = case.launch.memories().any(|(_, memory)| memory.expected.is_some());
         let is_as_expected = |which: &Which| {
             has_expected
@@ -220,7 +227,7 @@ impl Detection {
         }
         details.extend((status == Status::Off).then(|| "The guard is off, so the kernel may be at fault.".into()));
         // A compiler must not crash or stall whatever the source holds, but it may reject what we do not understand.
-        let is_sure = *needs_no_kernel || signature.needs_no_valid_kernel() || !prediction.has_gap();
+        let is_sure = *needs_no_kernel || signature.needs_no_valid_kernel() || !prediction.is_in_doubt();
         let caveat = if is_sure { "" } else { ", but the kernel could not be shown to be free of faults" };
         Conclusion {
             oracle: Some(signature.oracle),

@@ -41,8 +41,9 @@ impl Listing<'_> {
     /// As rustc would show it.
     pub fn diagnostic(self, finding: &Finding) -> String {
         let level = match finding.kind {
+            FindingKind::Invalid => Level::ERROR,
             kind if kind.is_gap() => Level::WARNING.with_name("gap"),
-            FindingKind::SameValueRace | FindingKind::CompareAndSwapRead => Level::WARNING,
+            FindingKind::SameValueRace | FindingKind::CompareAndSwapRead | FindingKind::StrayPointer => Level::WARNING,
             _ => Level::ERROR,
         };
         let own = finding.site.map(|site| self.locate(site));

@@ -5,12 +5,15 @@ use std::time::Duration;
 use super::{Extent, SidesFacts};
 use crate::case::{Case, ValueTrace};
 use crate::cause::{Behaviour, Findings};
+use crate::check::Strictness;
 use crate::oracle::{Blame, Failure, Status};
 use crate::worker::Device;
 
 pub(crate) struct Evidence {
     pub case: Case,
     pub failure: Failure,
+    /// How the original was changed before it showed the failure.
+    pub strictness: Option<Strictness>,
     pub sides: SidesFacts,
     pub original: Extent,
     /// The failing side's.

@@ -9,6 +9,7 @@ use super::sentences::{SHOWN_DIFFERENCES, has_no_right_side, launch_lines, place
 use crate::cause::{Behaviour, Cure};
 use crate::launch::Value;
 use crate::oracle::{Blame, Headline, Signature, Status, Which};
+use crate::plural::counted;
 
 /// A longer kernel is left to the attachment.
 const MAX_LINES: usize = 80;
@@ -23,7 +24,12 @@ fn title(evidence: &Evidence) -> String {
         is_sure: evidence.warning().is_none(),
     });
     let side = evidence.sides.of(evidence.failure.side());
-    format!("{symptom} on {}", code_span(&format!("{} {}", side.platform, side.driver_version)))
+    let size = evidence.failure.differences.small_ulps().map(|ulps| format!(", by {},", counted(ulps, "ULP")));
+    format!(
+        "{symptom}{} on {}",
+        size.unwrap_or_default(),
+        code_span(&format!("{} {}", side.platform, side.driver_version))
+    )
 }
 
 pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
@@ -87,44 +93,45 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
         }
     };
     let values = context! {
-        title => title(evidence),
-        needs_kernel => !failure.needs_no_kernel,
-        kernel => (case.source().lines().count() <= MAX_LINES).then(|| code_block("c", case.source())),
-        launch => code_block("text", &launch_lines(case).join("\n")),
-        headings => Which::BOTH.map(heading).into_iter().chain(third_heading).collect::<Vec<_>>(),
-        warning => evidence.warning(),
-        values => values.chain(printed).collect::<Vec<_>>(),
-        more_values => failure.differences.count.saturating_sub(SHOWN_DIFFERENCES),
-        witnesses => witnesses(failure, &evidence.sides),
-        signature => (!is_mismatch).then(|| code_block("text", &signature)),
-        hang_seconds => evidence.waited.filter(|_| !failure.signature.oracle.is_relative).map(|time| time.as_secs_f64().ceil() as u64),
-        rate => failure.rate.to_string(),
-        options => Which::BOTH.map(|which| code_span(&evidence.sides.options(which, case))),
-        sides => sides.iter().map(side).collect::<Vec<_>>(),
-        system => code_span(&crate::os::system_name()),
-        processor => code_span(&crate::os::processor_name()),
-        elsewhere => evidence.findings.elsewhere.iter().map(|row| [code_span(&row.device.to_string()), cell(&row.optimised), cell(&row.unoptimised)]).collect::<Vec<_>>(),
-        strays => strays.map(|row| code_span(&row.device.to_string())).collect::<Vec<_>>(),
-        cures => evidence.helping_cures().into_iter().map(cure).collect::<Vec<_>>(),
-        workaround => evidence.workaround(),
-        value_trace => evidence.value_trace_sentence(),
-        pass => evidence.pass_sentence(),
-        pass_commands => evidence.pass_commands(),
-        history => evidence.history(),
-        compiler_files => evidence.findings.files.iter().map(|(name, _)| code_span(name)).collect::<Vec<_>>(),
-        llvm => evidence.device.llvm_version(),
-        is_cut_short => evidence.is_cut_short,
-        no_cures => evidence.findings.cures.iter().filter(|cure| !cure.helps).map(|cure| &cure.what).collect::<Vec<_>>(),
-        guard_verdict => evidence.guard_verdict(),
-        is_guarded => evidence.status() != Status::Off && !failure.needs_no_kernel,
-        is_launched => case.launch.call.is_some(),
-        second_opinion => evidence.findings.second_opinion.as_deref().map(code_span),
-        is_mismatch,
-        reservations => evidence.reservations().iter().map(|line| code_span(line)).collect::<Vec<_>>(),
-        repro_problem => evidence.repro.problem(),
-        remains => evidence.remains().as_deref().map(code_span),
-        original_tokens => evidence.original.tokens,
-        version => env!("CARGO_PKG_VERSION"),
-    };
+            title => title(evidence),
+            needs_kernel => !failure.needs_no_kernel,
+            kernel => (case.source().lines().count() <= MAX_LINES).then(|| code_block("c", case.source())),
+            launch => code_block("text", &launch_lines(case).join("\n")),
+            headings => Which::BOTH.map(heading).into_iter().chain(third_heading).collect::<Vec<_>>(),
+            warning => evidence.warning(),
+            values => values.chain(printed).collect::<Vec<_>>(),
+            more_values => failure.differences.count.saturating_sub(SHOWN_DIFFERENCES),
+            witnesses => witnesses(failure, &evidence.sides),
+    remarks => evidence.remarks(),
+            signature => (!is_mismatch).then(|| code_block("text", &signature)),
+            hang_seconds => evidence.waited.filter(|_| !failure.signature.oracle.is_relative).map(|time| time.as_secs_f64().ceil() as u64),
+            rate => failure.rate.to_string(),
+            options => Which::BOTH.map(|which| code_span(&evidence.sides.options(which, case))),
+            sides => sides.iter().map(side).collect::<Vec<_>>(),
+            system => code_span(&crate::os::system_name()),
+            processor => code_span(&crate::os::processor_name()),
+            elsewhere => evidence.findings.elsewhere.iter().map(|row| [code_span(&row.device.to_string()), cell(&row.optimised), cell(&row.unoptimised)]).collect::<Vec<_>>(),
+            strays => strays.map(|row| code_span(&row.device.to_string())).collect::<Vec<_>>(),
+            cures => evidence.helping_cures().into_iter().map(cure).collect::<Vec<_>>(),
+            workaround => evidence.workaround(),
+            value_trace => evidence.value_trace_sentence(),
+            pass => evidence.pass_sentence(),
+            pass_commands => evidence.pass_commands(),
+            history => evidence.history(),
+            compiler_files => evidence.findings.files.iter().map(|(name, _)| code_span(name)).collect::<Vec<_>>(),
+            llvm => evidence.device.llvm_version(),
+            is_cut_short => evidence.is_cut_short,
+            no_cures => evidence.findings.cures.iter().filter(|cure| !cure.helps).map(|cure| &cure.what).collect::<Vec<_>>(),
+            guard_verdict => evidence.guard_verdict(),
+            is_guarded => evidence.status() != Status::Off && !failure.needs_no_kernel,
+            is_launched => case.launch.call.is_some(),
+            second_opinion => evidence.findings.second_opinion.as_deref().map(code_span),
+            is_mismatch,
+            reservations => evidence.reservations().iter().map(|line| code_span(line)).collect::<Vec<_>>(),
+            repro_problem => evidence.repro.problem(),
+            remains => evidence.remains().as_deref().map(code_span),
+            original_tokens => evidence.original.tokens,
+            version => env!("CARGO_PKG_VERSION"),
+        };
     render(include_str!("templates/report.md"), values)
 }

@@ -2,8 +2,10 @@
 
 use super::{Evidence, Listing, SidesFacts};
 use crate::case::Case;
+use crate::check::Strictness;
 use crate::launch::{Arg, Data};
 use crate::oracle::{Blame, Difference, Differences, Failure, Status};
+use crate::plural::counted;
 use crate::source::LineMap;
 use crate::syntax::Kind;
 
@@ -50,7 +52,14 @@ pub(super) fn has_no_right_side(differences: &Differences) -> bool {
 /// Who says that the failing side is wrong, where that needs saying.
 pub(super) fn witnesses(Failure { signature, pair, differences, .. }: &Failure, sides: &SidesFacts) -> Option<String> {
     if signature.is_mismatch() {
-        return Some(blame_sentence(differences.blame, sides));
+        let size = match differences.small_ulps() {
+            Some(ulps) => format!(" The largest error is {}.", counted(ulps, "ULP")),
+            None if differences.count > 0 && differences.largest_error.is_finite() => {
+                format!(" The largest error is {}.", rounded(differences.largest_error))
+            }
+            None => String::new(),
+        };
+        return Some(blame_sentence(differences.blame, sides) + &size);
     }
     let other = pair.of(signature.side.other());
     let usual = match other.outputs() {
@@ -58,6 +67,11 @@ pub(super) fn witnesses(Failure { signature, pair, differences, .. }: &Failure, 
         None => "Neither side finishes, but the interpreter does, and is the only witness.",
     };
     (signature.oracle.remark)(pair.of(signature.side), other).or(signature.needs_witness().then(|| usual.into()))
+}
+
+/// To three digits, unless it is a small whole number.
+fn rounded(value: f64) -> String {
+    if value.fract() == 0.0 && value < 1e6 { value.to_string() } else { format!("{value:.2e}") }
 }
 
 fn blame_sentence(blame: Blame, sides: &SidesFacts) -> String {
@@ -70,6 +84,21 @@ fn blame_sentence(blame: Blame, sides: &SidesFacts) -> String {
         }
         Blame::BothAlike => "Both sides are wrong in the same way, and the interpreter is the only witness.".into(),
         Blame::Unknown => "No third opinion says which side is right.".into(),
+    }
+}
+
+/// How the kernel was changed before it showed the failure.
+pub(super) fn strictness_sentence(level: Strictness) -> &'static str {
+    match level {
+        Strictness::Precise => {
+            "To tell this from rounding, the kernel was changed: contraction is off, `native_` functions are precise, and there is no fast math."
+        }
+        Strictness::Widened => {
+            "To tell this from rounding, the kernel was changed: contraction and fast math are off, and inexact operations are made in a wider type."
+        }
+        Strictness::Alone => {
+            "To tell this from rounding, the kernel was changed: contraction and fast math are off, inexact operations are made in a wider type, and one work-item runs."
+        }
     }
 }
 
@@ -142,7 +171,7 @@ impl Evidence {
             _ if crashes_compiler => {
                 "The compiler crashes before any of the kernel runs, but the kernel is not known to be free of faults."
             }
-            Status::Partial if self.failure.prediction.has_gap() => {
+            Status::Partial if self.failure.prediction.is_in_doubt() => {
                 "The kernel could be checked only in part, so it may be at fault itself."
             }
             Status::Partial => "The kernel has a flaw of its own, though not one that explains the failure.",
@@ -161,6 +190,29 @@ impl Evidence {
     pub(super) fn reservations(&self) -> Vec<String> {
         let listing = Listing { case: &self.case, map: &LineMap::of_text("reduced.cl", self.case.source()) };
         self.failure.prediction.findings().take(8).map(|finding| listing.summary(finding)).collect()
+    }
+
+    /// What a maintainer should know of the kernel: how it was changed, and what it promises the compiler.
+    pub(super) fn remarks(&self) -> Vec<String> {
+        const PROMISES: [&str; 8] = [
+            "restrict",
+            "nonnull",
+            "aligned",
+            "pure",
+            "noreturn",
+            "builtin_assume",
+            "builtin_unreachable",
+            "reqd_work_group_size",
+        ];
+        let tokens = || self.case.program().root().tokens();
+        let promises: Vec<String> = PROMISES
+            .iter()
+            .filter_map(|promise| tokens().find(|token| token.trim_matches('_') == *promise))
+            .map(|word| format!("`{word}`"))
+            .collect();
+        let promises = (!promises.is_empty())
+            .then(|| format!("The reduction kept what the kernel promises the compiler: {}.", promises.join(", ")));
+        self.strictness.map(|level| strictness_sentence(level).into()).into_iter().chain(promises).collect()
     }
 
     /// What anonymizing has left of the author's.
@@ -213,6 +265,7 @@ pub(crate) fn terminal(evidence: &Evidence) -> String {
             .map(|line| format!("  {line}")),
     );
     lines.extend(witnesses(failure, &evidence.sides).map(|line| format!("  {line}")));
+    lines.extend(evidence.remarks().into_iter().map(|line| format!("  {line}")));
     lines.push(format!("guard: {}. {}", evidence.status(), evidence.guard_verdict()));
     lines.extend(evidence.reservations().into_iter().map(|line| format!("  {line}")));
     lines.extend(evidence.workaround().map(|workaround| format!("workaround: {workaround}")));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::guard::Guard;
-use super::{Purpose, Side, SideSpec};
+use super::{Purpose, Side, SideSpec, target_of};
 use crate::case::Case;
 use crate::launch::BuildOptions;
 use crate::oracle::{Pair, Prediction, Round, Timeouts, Which};
@@ -48,10 +48,12 @@ impl Sides {
 
     pub fn guard(&self) -> Guard {
         let [tested, reference] = self.sides.each_ref().map(|side| &side.spec().options);
+        let drivers = self.sides.iter().filter(|side| !side.spec().is_interpreter());
         Guard {
             is_on: self.is_guarded,
             protects_gpu: self.has_gpu(),
             options: tested.with(reference),
+            target: target_of(&drivers.map(|side| side.device()).collect::<Vec<_>>()),
             timeouts: self.timeouts,
         }
     }

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use crate::case::{Case, Observations, ValueTrace};
-use crate::interpreter::{self, Interpretation, InterpreterSettings, StepBudget, Target};
+use crate::interpreter::{self, Interpretation, InterpreterSettings, Outputs, StepBudget, Target};
 use crate::launch::BuildOptions;
-use crate::oracle::{Allowance, Difference, Prediction, Timeouts};
+use crate::oracle::{Allowance, Difference, Prediction, Signature, Timeouts};
 use crate::os;
 use crate::problem::Problem;
 
@@ -18,6 +18,7 @@ const UNFINISHED_STEPS: u64 = 1 << 28;
 pub(crate) fn interpret(
     case: &Case,
     options: &BuildOptions,
+    target: &Target,
     covers_all: bool,
     timeout: Option<Duration>,
 ) -> Result<Interpretation, Problem> {
@@ -30,6 +31,7 @@ pub(crate) fn interpret(
             is_enough: &|| false,
         },
         options,
+        target,
         covers_all,
         |settings| interpreter::interpret(case, settings),
     )
@@ -46,6 +48,7 @@ struct GuardLimits<'a> {
 fn within<T>(
     effort: GuardLimits,
     options: &BuildOptions,
+    target: &Target,
     covers_all: bool,
     work: impl FnOnce(&InterpreterSettings) -> T,
 ) -> Result<T, Problem> {
@@ -57,7 +60,7 @@ fn within<T>(
         is_over: &is_over,
         is_enough: effort.is_enough,
     };
-    let result = work(&InterpreterSettings { options, target: Target::ANY, budget, covers_all });
+    let result = work(&InterpreterSettings { options, target, budget, covers_all });
     if os::interrupted() { Err(Problem::Interrupted) } else { Ok(result) }
 }
 
@@ -69,6 +72,7 @@ pub(crate) struct Guard {
     pub(super) protects_gpu: bool,
     /// Both sides' together: a freedom that either side is given is the kernel's.
     pub(super) options: BuildOptions,
+    pub(super) target: Target,
     pub(super) timeouts: Timeouts,
 }
 
@@ -89,9 +93,29 @@ impl Guard {
         self.predict_within(case, GuardLimits { steps: u64::MAX, group_steps, time, is_enough }, true)
     }
 
-    /// `compares` says whether its outputs are needed.
-    pub fn predict_variant(&self, case: &Case, parent: &Allowance, compares: bool) -> Result<Prediction, Problem> {
-        self.predict_within(case, self.effort_like(parent, 1), compares)
+    /// For a case that is to show this failure. One inside the compiler does not rest on what the kernel may compute.
+    pub fn predict_variant(
+        &self,
+        case: &Case,
+        parent: &Allowance,
+        signature: &Signature,
+    ) -> Result<Prediction, Problem> {
+        Ok(self.predict_within(case, self.effort_like(parent, 1), !signature.is_in_compiler)?.for_failure(signature))
+    }
+
+    /// The outputs of some runs with random errors, as many as there is time for.
+    pub fn perturbed(&self, case: &Case, own: &Allowance) -> Result<Vec<Outputs>, Problem> {
+        const RUNS: u64 = 9;
+        let runs = |settings: &InterpreterSettings| {
+            (0..RUNS).filter_map(|seed| interpreter::perturbed(case, settings, seed)).collect()
+        };
+        within(
+            GuardLimits { time: self.timeouts.sample(), ..self.effort_like(own, 1) },
+            &self.options,
+            &self.target,
+            false,
+            runs,
+        )
     }
 
     /// A few times what a case with this allowance took, since an edit may well add work.
@@ -113,8 +137,9 @@ impl Guard {
             return Ok(Prediction::default());
         }
         let started = Instant::now();
-        let answer =
-            within(effort, &self.options, covers_all && self.is_on, |settings| interpreter::interpret(case, settings))?;
+        let answer = within(effort, &self.options, &self.target, covers_all && self.is_on, |settings| {
+            interpreter::interpret(case, settings)
+        })?;
         Ok(Prediction::new(case, answer, self.is_on, started.elapsed()))
     }
 
@@ -132,13 +157,16 @@ impl Guard {
             time: self.timeouts.sample(),
             is_enough: &|| false,
         };
-        within(effort, &self.options, false, |settings| interpreter::value_trace(case, settings, *arg, *component))
-            .ok()?
+        within(effort, &self.options, &self.target, false, |settings| {
+            interpreter::value_trace(case, settings, *arg, *component)
+        })
+        .ok()?
     }
 
     pub fn observe(&self, case: &Case, own: &Allowance) -> Observations {
         // Watching takes steps of its own.
         let effort = self.effort_like(own, 4);
-        within(effort, &self.options, false, |settings| interpreter::observe(case, settings)).unwrap_or_default()
+        within(effort, &self.options, &self.target, false, |settings| interpreter::observe(case, settings))
+            .unwrap_or_default()
     }
 }

@@ -14,6 +14,7 @@ mod purpose;
 mod script;
 mod side;
 mod spec;
+mod target;
 
 pub(crate) use both::{Builds, Sides};
 pub(crate) use connect::{Connections, RecordedDevice, SideSettings, connect, connect_optional, connect_tested};
@@ -24,3 +25,4 @@ pub(crate) use purpose::Purpose;
 pub(crate) use script::{ScriptSide, run_reproducer};
 pub(crate) use side::Side;
 pub(crate) use spec::{ReferenceChoice, SideSpec, UNOPTIMISED};
+pub(crate) use target::target_of;

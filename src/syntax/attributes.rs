@@ -4,7 +4,7 @@ use super::{Declared, Kind, Node, Role, Symbol, SymbolKind};
 
 /// The attributes that are honoured, or that cannot change what a valid program computes.
 const UNDERSTOOD: &str = "aligned Alignas packed ext_vector_type vector_size overloadable const pure \
-    reqd_work_group_size intel_reqd_sub_group_size work_group_size_hint vec_type_hint opencl_unroll_hint nosvm \
+    reqd_work_group_size intel_reqd_sub_group_size work_group_size_hint vec_type_hint intel_vec_len_hint opencl_unroll_hint nosvm \
     always_inline noinline inline gnu_inline flatten artificial unused used maybe_unused deprecated nothrow noreturn \
     convergent noconvergent noduplicate nodebug optnone optimize hot cold leaf fallthrough may_alias nonnull format \
     warn_unused_result visibility weak annotate noescape internal_linkage minsize nomerge \
@@ -52,12 +52,36 @@ impl<'a> Node<'a> {
         attributes_among(self.specifiers()).chain(layers.flat_map(Node::own_attributes))
     }
 
-    /// The arguments of an attribute of this function or declaration, or of a prototype of it.
-    pub fn attribute_values(self, name: &str) -> Option<Vec<i128>> {
+    /// This definition of a function, and its prototypes. Those of an overloaded one are not told from the others'.
+    pub fn with_prototypes(self) -> impl Iterator<Item = Declared<'a>> {
         let function =
             self.declared_symbol().filter(|symbol| symbol.kind() == SymbolKind::Function && !symbol.is_overloaded());
-        let mut declarations = self.declared().chain(function.into_iter().flat_map(Symbol::declarations));
-        declarations.find_map(|declared| declared.attribute(name))?.arguments().map(Node::value).collect()
+        self.declared().chain(function.into_iter().flat_map(Symbol::declarations))
+    }
+
+    /// The arguments of an attribute of this function or declaration, or of a prototype of it.
+    pub fn attribute_values(self, name: &str) -> Option<Vec<i128>> {
+        self.with_prototypes().find_map(|declared| declared.attribute(name))?.arguments().map(Node::value).collect()
+    }
+
+    pub fn has_attribute(self, name: &str) -> bool {
+        self.with_prototypes().any(|declared| declared.attribute(name).is_some())
+    }
+
+    /// Whether this function promises that its parameter at `index` is never null.
+    pub fn promises_non_null(self, index: usize) -> bool {
+        self.with_prototypes().any(|declared| {
+            let attributes = declared.declaration.attributes_for(Some(declared.declarator));
+            let covers = |attribute: Attribute| {
+                let mut listed = attribute.arguments().peekable();
+                listed.peek().is_none() || listed.any(|position| position.value() == Some(index as i128 + 1))
+            };
+            let says_so = |parameter: &Node| {
+                parameter.tokens().any(|token| matches!(token.trim_matches('_'), "nonnull" | "Nonnull"))
+            };
+            attributes.filter(|attribute| attribute.name() == "nonnull").any(covers)
+                || declared.declaration.parameters().get(index).is_some_and(says_so)
+        })
     }
 }
 
@@ -68,12 +92,5 @@ fn attributes_among<'a>(nodes: impl Iterator<Item = Node<'a>> + Clone) -> impl I
 impl<'a> Declared<'a> {
     pub(super) fn attribute(self, name: &str) -> Option<Attribute<'a>> {
         self.declaration.attributes_for(Some(self.declarator)).find(|attribute| attribute.name() == name)
-    }
-}
-
-impl Symbol<'_> {
-    /// Whether any of its declarations has the attribute, with or without underscores.
-    pub fn has_attribute(self, name: &str) -> bool {
-        self.declarations().any(|declared| declared.attribute(name.trim_matches('_')).is_some())
     }
 }

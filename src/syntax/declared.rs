@@ -1,6 +1,6 @@
 //! Reading declarations.
 
-use super::{Kind, Node, Role, Space, Symbol};
+use super::{Kind, Node, Role, Space, Symbol, Type};
 
 /// They are read again for each name of a declaration. The type checker refuses more.
 pub(super) const MAX_SPECIFIERS: usize = 64;
@@ -47,6 +47,16 @@ impl<'a> Node<'a> {
         matches!(self.kind(), Kind::Initialised | Kind::PointerTo | Kind::ArrayOf | Kind::FunctionOf | Kind::Wrapped)
     }
 
+    /// Whether this is a keyword that the grammar reads as the name of a type.
+    pub(super) fn is_type_keyword(self) -> bool {
+        self.role() == Role::Type && matches!(self.text(), "__auto_type" | "__label__" | "default")
+    }
+
+    /// Whether this is `__label__ a, b;`, which makes labels local to a block.
+    pub(super) fn declares_labels(self) -> bool {
+        self.kind() == Kind::Declaration && self.tokens().next() == Some("__label__")
+    }
+
     /// A declarator and those nested in it, down to the name.
     pub(super) fn declarator_chain(self) -> impl Iterator<Item = Node<'a>> {
         std::iter::successors(Some(self), |outer| outer.is_declarator().then(|| outer.child(Role::Declarator))?)
@@ -68,6 +78,14 @@ impl<'a> Node<'a> {
     /// The part of a function or prototype that holds its name and parameter list.
     pub fn signature(self) -> Option<Node<'a>> {
         self.child(Role::Declarator)?.declarator_chain().filter(|inner| inner.kind() == Kind::FunctionOf).last()
+    }
+
+    /// What a function returns. For anything else it is `Unknown`.
+    pub fn result_type(self) -> &'a Type {
+        match self.declared().next().map(|declared| declared.name.ty()) {
+            Some(Type::Function(result)) if self.kind() == Kind::Function => result,
+            _ => &Type::Unknown,
+        }
     }
 
     /// The parameters of a function or prototype. `(void)` has none.

@@ -133,7 +133,8 @@ impl<'a> Node<'a> {
         let whole = self.with_parentheses();
         match whole.parent().kind() {
             Kind::Evaluate => {
-                let statement = whole.parent();
+                let labels = whole.ancestors().skip(1).take_while(|outer| outer.kind() == Kind::Labelled);
+                let statement = labels.last().unwrap_or(whole.parent());
                 statement.parent().parent().kind() != Kind::StatementExpression || statement.next_sibling().is_some()
             }
             Kind::For => whole.role() != Role::Condition,

@@ -19,6 +19,8 @@ pub(super) struct Facts {
     pub bindings: Vec<Option<u32>>,
     pub values: FxHashMap<usize, i128>,
     pub targets: FxHashMap<usize, CallTarget>,
+    /// The expression that each `_Generic` stands for.
+    pub selections: FxHashMap<usize, usize>,
     pub symbols: Vec<SymbolEntry>,
     /// By the index of the tag's symbol.
     pub records: FxHashMap<usize, RecordEntry>,
@@ -74,6 +76,11 @@ impl<'a> Node<'a> {
     /// The qualifiers of the object that an lvalue designates.
     pub fn qualifiers(self) -> Qualifiers {
         self.program.facts.qualifiers[self.id].unwrap_or_default()
+    }
+
+    /// The expression that a `_Generic` selects.
+    pub fn selected(self) -> Option<Node<'a>> {
+        self.program.facts.selections.get(&self.id).map(|&id| self.program.node(id))
     }
 
     /// The value of an integer constant expression, unless the language leaves it undefined.

@@ -112,7 +112,9 @@ fn shape(node: Node, indent: usize, gaps: &mut [Separator]) {
     match node.kind() {
         Kind::Step if node.precedence() == 15 => glue(Some(last)),
         Kind::Unary | Kind::Step | Kind::PointerTo => glue(Some(first + 1)),
-        Kind::Sizeof | Kind::Typeof | Kind::Reinterpret | Kind::ConvertVector if node.tokens().nth(1) == Some("(") => {
+        Kind::Sizeof | Kind::Typeof | Kind::Reinterpret | Kind::ConvertVector | Kind::Generic
+            if node.tokens().nth(1) == Some("(") =>
+        {
             glue(Some(first + 1))
         }
         Kind::Cast | Kind::Vector | Kind::CompoundLiteral => glue(after(Role::Type).map(|bracket| bracket + 1)),

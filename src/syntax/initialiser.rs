@@ -31,12 +31,26 @@ struct Cursor {
     next: usize,
 }
 
+/// The elements before the last of a range, as in `[2 ... 5] = x`. Each gets a copy of what the last one got.
+struct Repeat {
+    first_leaf: usize,
+    stride: usize,
+    count: usize,
+    /// How many pairs of braces are open around its item.
+    depth: usize,
+}
+
+/// Each element of a range takes a leaf.
+const MAX_LEAVES: usize = 1 << 20;
+
 pub(super) struct Walk<'a, 'f, F> {
     facts: &'f Facts,
     /// The field of a record that a designator names.
     find_field: F,
     /// From the outermost object in, whether or not each has braces.
     cursors: Vec<Cursor>,
+    /// The ranges whose values are still being read.
+    repeats: Vec<Repeat>,
     pub leaves: Vec<Leaf<'a>>,
     /// Each designator of a member, with the record in which it stands.
     pub designators: Vec<(usize, Node<'a>)>,
@@ -46,7 +60,15 @@ pub(super) struct Walk<'a, 'f, F> {
 
 impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
     pub fn new(facts: &'f Facts, find_field: F) -> Self {
-        Walk { facts, find_field, cursors: Vec::new(), leaves: Vec::new(), designators: Vec::new(), length: 0 }
+        Walk {
+            facts,
+            find_field,
+            cursors: Vec::new(),
+            repeats: Vec::new(),
+            leaves: Vec::new(),
+            designators: Vec::new(),
+            length: 0,
+        }
     }
 
     pub fn run(&mut self, whole: Node<'a>, ty: &Type) -> Result<(), (Node<'a>, CheckError)> {
@@ -58,6 +80,7 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
         let mut braces = vec![self.open(whole, ty.clone(), 0)];
         while let Some((next, depth)) = braces.last_mut() {
             let depth = *depth;
+            self.finish_ranges(depth).map_err(|problem| (whole, problem))?;
             let Some(item) = *next else {
                 self.cursors.truncate(depth - 1);
                 braces.pop();
@@ -69,6 +92,26 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
                 Some((ty, offset)) if value.kind() == Kind::List => braces.push(self.open(value, ty, offset)),
                 Some((ty, offset)) => self.set(ty, offset, value),
                 None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies the values of the ranges in the innermost open braces, whose cursor is at `depth`.
+    fn finish_ranges(&mut self, depth: usize) -> Checked<()> {
+        while let Some(Repeat { first_leaf, stride, count, .. }) = self.repeats.pop_if(|range| range.depth == depth) {
+            let last = first_leaf..self.leaves.len();
+            if last.len().saturating_mul(count).saturating_add(last.end) > MAX_LEAVES {
+                return unsupported(format!("ranges may set at most {MAX_LEAVES} values"));
+            }
+            let last: Vec<Leaf> = self.leaves.drain(last).collect();
+            for back in (0..=count).rev() {
+                let copy = |leaf: &Leaf<'a>| Leaf {
+                    offset: leaf.offset - back * stride,
+                    ty: leaf.ty.clone(),
+                    value: leaf.value,
+                };
+                self.leaves.extend(last.iter().map(copy));
             }
         }
         Ok(())
@@ -96,7 +139,8 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
             return Ok(item);
         }
         self.cursors.truncate(depth);
-        for (count, designator) in item.children().filter(|child| child.role() != Role::Value).enumerate() {
+        let mut designators = item.children().filter(|child| child.role() != Role::Value).enumerate();
+        while let Some((count, designator)) = designators.next() {
             if count > 0 {
                 self.descend()?;
             }
@@ -116,19 +160,32 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
                         self.move_to(position);
                     }
                 }
-                (&Type::Array(_, length), Role::Size) => {
-                    let Some(index) = self.facts.value(designator) else {
-                        return unsupported("this index is not known to be a constant");
+                (&Type::Array(_, length), Role::Size) => self.move_to(self.index(designator, length)?),
+                (Type::Array(element, length), Role::Index) => {
+                    let (_, end) = designators.next().ok_or(CheckError::Consequence)?;
+                    let last = self.index(end, *length)?;
+                    let Some(count) = last.checked_sub(self.index(designator, *length)?) else {
+                        return invalid("this range is empty");
                     };
-                    if !(0..length.unwrap_or(u32::MAX as usize) as i128).contains(&index) {
-                        return invalid(format!("the array has no element {index}"));
+                    if item.subtree().any(|node| node.kind() == Kind::Call || node.target().is_some()) {
+                        return unsupported("the value for a range may not have a call or an assignment in it");
                     }
-                    self.move_to(index as usize);
+                    let stride = self.facts.size_of(element).ok_or(CheckError::Consequence)?;
+                    self.repeats.push(Repeat { first_leaf: self.leaves.len(), stride, count, depth });
+                    self.move_to(last);
                 }
                 (ty, _) => return invalid(format!("this designator does not fit `{ty}`")),
             }
         }
         item.child(Role::Value).ok_or(CheckError::Consequence)
+    }
+
+    fn index(&self, designator: Node, length: Option<usize>) -> Checked<usize> {
+        match self.facts.value(designator) {
+            None => unsupported("this index is not known to be a constant"),
+            Some(index) if (0..length.unwrap_or(u32::MAX as usize) as i128).contains(&index) => Ok(index as usize),
+            Some(index) => invalid(format!("the array has no element {index}")),
+        }
     }
 
     fn move_to(&mut self, position: usize) {

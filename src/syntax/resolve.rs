@@ -212,6 +212,10 @@ impl<'a> Resolver<'a> {
                 SymbolKind::Field
             }
             Kind::Function => SymbolKind::Function,
+            _ if declaration.declares_labels() => {
+                namespace = Namespace::Labels(self.around.function.unwrap_or(0));
+                SymbolKind::Label
+            }
             _ if nearest.is_some_and(|layer| layer.kind() == Kind::FunctionOf) => SymbolKind::Function,
             _ => SymbolKind::Variable,
         };

@@ -10,7 +10,7 @@ pub(crate) enum Kind {
     Unit,
     /// Text that did not parse. Its children are the names in it.
     Unparsed,
-    /// A construct that is kept whole, such as `_Generic`. Its children are the names in it.
+    /// A construct that is kept whole, such as a block literal. Its children are the names in it.
     Opaque,
     /// Inline assembly, as the value of an `Evaluate`. Its outputs are `Left` and its inputs `Argument`.
     Asm,
@@ -83,10 +83,13 @@ pub(crate) enum Kind {
     Reinterpret,
     /// `__builtin_convertvector`.
     ConvertVector,
+    /// `_Generic`. Its children are the controlling expression, and then each type with its expression.
+    Generic,
     CompoundLiteral,
 
     /// An initialiser in braces.
     List,
+    /// An index is a `Size`, and the two ends of a range are each an `Index`.
     Designated,
 }
 
@@ -400,7 +403,7 @@ impl<'a> Node<'a> {
             (Kind::Unary | Kind::Cast | Kind::Sizeof | Kind::Step, _) => parent.precedence(),
             (Kind::Call | Kind::Index | Kind::Member, Role::Operand) => 15,
             (Kind::Call | Kind::Vector | Kind::Assign | Kind::Initialised | Kind::List | Kind::Designated, _) => 2,
-            (Kind::Reinterpret | Kind::ConvertVector | Kind::Attribute, _) => 2,
+            (Kind::Reinterpret | Kind::ConvertVector | Kind::Generic | Kind::Attribute, _) => 2,
             _ => 1,
         }
     }

@@ -23,6 +23,8 @@ pub(crate) struct Qualifiers {
     pub is_const: bool,
     pub is_volatile: bool,
     pub is_restrict: bool,
+    /// Its typedef has the attribute `may_alias`.
+    pub may_alias: bool,
     /// The alignment in bytes, where it is not the type's natural one.
     pub alignment: Option<u32>,
 }

@@ -33,6 +33,19 @@ pub(crate) struct Device {
     pub languages: Vec<(u32, u32)>,
     pub address_bits: u32,
     pub is_little_endian: bool,
+    #[serde(default)]
+    pub is_embedded: bool,
+    #[serde(default)]
+    pub lacks_doubles: bool,
+    /// The optional features of OpenCL C 3.0 that it offers, by their macros.
+    #[serde(default)]
+    pub features: Vec<String>,
+    /// Empty unless it lists them, as Intel's extension has it do.
+    #[serde(default)]
+    pub sub_group_sizes: Vec<usize>,
+    /// The largest `constant` argument. It is 0 if that is not known.
+    #[serde(default)]
+    pub constant_bytes: u64,
 }
 
 /// Drivers pad their names.
@@ -45,6 +58,10 @@ impl Device {
     pub fn llvm_version(&self) -> Option<&str> {
         let mut texts = [&self.platform_version, &self.name, &self.driver_version].into_iter();
         texts.find_map(|text| Some(regex::regex!(r"LLVM (\d+(\.\d+)*)").captures(text)?.get(1)?.as_str()))
+    }
+
+    pub fn claims(&self, extension: &str) -> bool {
+        self.extensions.split(' ').any(|claimed| claimed == extension)
     }
 
     pub fn is_oclgrind(&self) -> bool {

@@ -97,10 +97,26 @@ pub(super) fn devices(platform: Handle) -> Vec<(Handle, Device)> {
             languages: languages(&device),
             address_bits: device.address_bits().unwrap_or(64),
             is_little_endian: device.endian_little().unwrap_or(true),
+            is_embedded: tidy(device.profile()) == "EMBEDDED_PROFILE",
+            lacks_doubles: device.double_fp_config().unwrap_or_default() == 0,
+            features: features(&device),
+            sub_group_sizes: sub_group_sizes(id),
+            constant_bytes: device.max_constant_buffer_size().unwrap_or_default(),
         };
         (id, described)
     };
     platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default().into_iter().map(describe).collect()
+}
+
+fn features(device: &opencl3::device::Device) -> Vec<String> {
+    let name = |bytes: &[u8]| String::from_utf8_lossy(bytes).split('\0').next().unwrap_or_default().to_owned();
+    device.opencl_c_features().unwrap_or_default().iter().map(|feature| name(&feature.name)).collect()
+}
+
+fn sub_group_sizes(device: cl3::types::cl_device_id) -> Vec<usize> {
+    const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
+    let bytes = cl3::device::get_device_data(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL).unwrap_or_default();
+    bytes.as_chunks().0.iter().copied().map(usize::from_ne_bytes).collect()
 }
 
 /// Before OpenCL 3.0 a device names only its highest version, as in `OpenCL C 1.2`, and takes all below that.

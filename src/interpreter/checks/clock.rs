@@ -18,16 +18,40 @@ pub(in crate::interpreter) enum Fence {
     Image,
 }
 
+impl Fence {
+    pub const fn flag(self) -> u64 {
+        1 << self as u64
+    }
+
+    /// Atomics order local memory apart from all the rest. This is 0 for the one, and 1 for the other.
+    fn domain(self) -> usize {
+        usize::from(self != Fence::Local)
+    }
+}
+
+/// The domains that these flags name.
+fn domains(flags: u64) -> impl Iterator<Item = usize> {
+    let named = [Fence::Local.flag(), Fence::Global.flag() | Fence::Image.flag()];
+    (0..2).filter(move |&domain| flags & named[domain] != 0)
+}
+
 /// For each fence, the stamp below which a set of items' accesses are ordered.
 type Fenced = [Stamp; 3];
 
-/// How many releases of each atomic object have been acquired.
+/// How many releases of each atomic object have been acquired, by its log. The low bit of a log is its domain.
 #[derive(Clone, Default)]
 struct Knowledge(FxHashMap<u32, u32>);
 
 impl Knowledge {
     fn learn(&mut self, other: &Knowledge) -> u64 {
         other.0.iter().for_each(|(&log, &count)| self.note(log, count));
+        other.0.len() as u64
+    }
+
+    /// Only of the memory that `flags` name.
+    fn learn_fenced(&mut self, other: &Knowledge, flags: u64) -> u64 {
+        let fenced = other.0.iter().filter(|(log, _)| domains(flags).any(|domain| **log as usize % 2 == domain));
+        fenced.for_each(|(&log, &count)| self.note(log, count));
         other.0.len() as u64
     }
 
@@ -56,8 +80,8 @@ struct Thread {
     known: Knowledge,
     /// What its relaxed reads would acquire, by a fence for the group or for the device.
     observed: [Knowledge; 2],
-    /// What its relaxed writes release, since a fence.
-    fence: Option<Past>,
+    /// What its relaxed writes release in each domain, since a fence.
+    fences: [Option<Past>; 2],
 }
 
 /// An atomic object, and the group that it is shared with or `None` for the device.
@@ -86,7 +110,7 @@ pub(in crate::interpreter) struct Clock {
     sub_groups: FxHashMap<u32, Fenced>,
     pending_copies: Vec<Stamp>,
     threads: Vec<Thread>,
-    /// For each channel: its index, and all that its releases pass on.
+    /// For each channel: its first log, and all that its releases pass on.
     logs: FxHashMap<Channel, (u32, Knowledge)>,
     /// By the start of the group that made them.
     releases: FxHashMap<Stamp, Vec<Release>>,
@@ -171,7 +195,9 @@ impl Clock {
         let orders = |Release { past, log, position }: &Release| {
             let covers = stamp < past.fenced[fence as usize]
                 || ((stamp ^ past.stamp) & self.index_mask == 0 && stamp <= past.stamp);
-            covers && thread.known.0.get(log).is_some_and(|count| count > position)
+            covers
+                && *log as usize % 2 == fence.domain()
+                && thread.known.0.get(log).is_some_and(|count| count > position)
         };
         let found = releases.iter().rev().position(orders);
         self.work += found.unwrap_or(releases.len()) as u64;
@@ -182,8 +208,7 @@ impl Clock {
     /// `flags` are the barrier's. With a sub-group, it orders only that one's items.
     pub fn barrier(&mut self, flags: u64, sub_group: Option<u32>) -> Result<(), Exhausted> {
         self.advance()?;
-        // Before OpenCL 2.0 the global fence was the only one for images.
-        let flags = flags | (flags & 2) << 1;
+
         let fenced = sub_group.map_or(&mut self.fenced, |index| self.sub_groups.entry(index).or_default());
         (0..3).filter(|fence| flags >> fence & 1 == 1).for_each(|fence| fenced[fence] = self.tick);
         let size = sub_group.map_or(usize::MAX, |_| self.sub_group_size as usize);
@@ -212,49 +237,56 @@ impl Clock {
         self.advance().map(|()| past)
     }
 
-    pub fn fence(&mut self, acquires: bool, releases: bool, is_for_device: bool) -> Result<(), Exhausted> {
+    pub fn fence(&mut self, flags: u64, acquires: bool, releases: bool, is_for_device: bool) -> Result<(), Exhausted> {
         let past = releases.then(|| self.past(is_for_device)).transpose()?;
         let Some(thread) = self.threads.get_mut(self.owner as usize) else { return Ok(()) };
-        thread.fence = past.or(thread.fence);
+        domains(flags).for_each(|domain| thread.fences[domain] = past.or(thread.fences[domain]));
         for observed in thread.observed.iter().take(if acquires { 1 + usize::from(is_for_device) } else { 0 }) {
-            self.work += thread.known.learn(observed);
+            self.work += thread.known.learn_fenced(observed, flags);
         }
         Ok(())
     }
 
-    /// An atomic read of the object at `place`.
-    pub fn read(&mut self, (object, at): (ObjectId, usize), acquires: bool, is_for_device: bool) {
+    /// An atomic read of the object at `place`. If it acquires, it does so for the memory that `acquires` names.
+    pub fn read(&mut self, (object, at): (ObjectId, usize), acquires: Option<Fence>, is_for_device: bool) {
         let Some(thread) = self.threads.get_mut(self.owner as usize) else { return };
         for (reach, group) in
             [Some(self.group_start), None].into_iter().enumerate().take(1 + usize::from(is_for_device))
         {
             if let Some((_, passed_on)) = self.logs.get(&(object, at, group)) {
-                self.work += if acquires { &mut thread.known } else { &mut thread.observed[reach] }.learn(passed_on);
+                self.work += thread.observed[reach].learn(passed_on);
+                self.work += acquires.map_or(0, |fence| thread.known.learn_fenced(passed_on, fence.flag()));
             }
         }
     }
 
-    /// An atomic write to the object at `place`.
+    /// An atomic write, likewise.
     pub fn write(
         &mut self,
         (object, at): (ObjectId, usize),
-        releases: bool,
+        releases: Option<Fence>,
         is_for_device: bool,
     ) -> Result<(), Exhausted> {
-        let own = releases.then(|| self.past(is_for_device)).transpose()?;
+        let own = releases.map(|_| self.past(is_for_device)).transpose()?;
         let Some(thread) = self.threads.get(self.owner as usize) else { return Ok(()) };
-        let Some(past) = own.or(thread.fence) else { return Ok(()) };
-        for group in
-            [Some(self.group_start), None].into_iter().take(1 + usize::from(is_for_device && past.is_for_device))
-        {
-            let unused = self.logs.len() as u32;
-            let (log, passed_on) = self.logs.entry((object, at, group)).or_insert((unused, Knowledge::default()));
-            let position = passed_on.0.get(log).copied().unwrap_or(0);
-            let before = passed_on.0.len();
-            self.work += passed_on.learn(&thread.known);
-            self.entries += 2 + passed_on.0.len() - before;
-            passed_on.note(*log, position + 1);
-            self.releases.entry(self.group_start).or_default().push(Release { past, log: *log, position });
+        for domain in 0..2 {
+            let Some(past) = own.filter(|_| releases.map(Fence::domain) == Some(domain)).or(thread.fences[domain])
+            else {
+                continue;
+            };
+            for group in
+                [Some(self.group_start), None].into_iter().take(1 + usize::from(is_for_device && past.is_for_device))
+            {
+                let unused = 2 * self.logs.len() as u32;
+                let (first, passed_on) = self.logs.entry((object, at, group)).or_insert((unused, Knowledge::default()));
+                let log = *first + domain as u32;
+                let position = passed_on.0.get(&log).copied().unwrap_or(0);
+                let before = passed_on.0.len();
+                self.work += passed_on.learn(&thread.known);
+                self.entries += 2 + passed_on.0.len() - before;
+                passed_on.note(log, position + 1);
+                self.releases.entry(self.group_start).or_default().push(Release { past, log, position });
+            }
         }
         Ok(())
     }

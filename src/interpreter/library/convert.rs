@@ -53,7 +53,7 @@ fn ordinary(from: Scalar, to: Scalar, saturates: bool, value: Slot, context: Con
     }
 }
 
-/// Converting never flushes a `half`.
+/// `vload_half` never flushes a `half`. Any other conversion comes with an op of its own for that.
 fn operand(scalar: Scalar, slot: Slot, context: Context) -> Interval<f64> {
     if scalar == Half { Interval::of_float(scalar, slot) } else { Interval::of_operand(scalar, slot, context) }
 }

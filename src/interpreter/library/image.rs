@@ -97,6 +97,10 @@ struct Axis {
     taint: Mark,
 }
 
+pub(in crate::interpreter) fn is_normalised(sampler: u32) -> bool {
+    sampler & NORMALISED != 0
+}
+
 /// A sampler as the `CLK_` constants would spell it.
 pub(in crate::interpreter) fn sampler_bits(sampler: &Sampler) -> u32 {
     const CL_ADDRESS_NONE: u32 = 0x1130;
@@ -208,7 +212,11 @@ fn locate(
         } else {
             place(all, size, sampling, context)
         };
-        axes[n] = placed.ok_or_else(|| {
+        // The specification turns a coordinate into an `int`, and one that does not fit may give any.
+        let scale = if sampling.is_normalised && !is_layer { size as f64 } else { 1.0 };
+        let is_far = scalar.is_float() && (all.value * scale).abs() >= i32::MAX.into();
+        let taint = if is_far { context.mark(Cause::Device) } else { Mark::EXACT };
+        axes[n] = placed.map(|axis| Axis { taint: axis.taint.max(taint), ..axis }).ok_or_else(|| {
             let rule = "coordinates must lie in the image unless a sampler clamps or repeats them";
             refuse(&format!("are outside an image of size {:?}", image.size), rule)
         })?;

@@ -1,11 +1,11 @@
-//! Integer functions, on one lane.
+//! Integer functions.
 
 use super::Lane;
 use super::interval::{Interval, each_corner};
 use crate::interpreter::context::Context;
 use crate::interpreter::value::{Cause, Mark, Slot, extend};
 use crate::syntax::Scalar;
-use crate::syntax::builtins::numeric::{Integer, Integers, Numeric};
+use crate::syntax::builtins::numeric::{Integer, Integers, Numeric, Outside, WideOperation};
 use crate::syntax::builtins::{Overload, Semantics};
 
 /// A call with exact, scalar arguments inside the function's domain. `argument` gives the bits of each, if it is exact.
@@ -33,7 +33,8 @@ pub(super) fn evaluate(function: &Integer, lane: &Lane, result: Scalar, context:
     let mark = lane.slots.iter().fold(Mark::EXACT, |mark, slot| mark.max(slot.mark));
     if !(function.domain)(at) {
         // An argument that means nothing is the cause, whatever its bits happen to be.
-        Slot::derived(bits, if mark.is_meaningless() { mark } else { context.mark(Cause::Domain) })
+        let cause = if function.outside == Outside::Undefined { Cause::Domain } else { Cause::Device };
+        Slot::derived(bits, if mark.is_meaningless() { mark } else { mark.max(context.mark(cause)) })
     } else if mark.is_exact() {
         Slot::exact(bits)
     } else {
@@ -60,4 +61,44 @@ fn results(function: &Integer, lane: &Lane, mut all: Interval<i128>) -> Option<I
         Some(())
     })?;
     Some(all)
+}
+
+fn mark_of(slots: &[Slot]) -> Mark {
+    slots.iter().map(|slot| slot.mark).max().unwrap_or_default()
+}
+
+/// `arguments` holds two vectors, an offset and a count.
+pub(super) fn insert_field(scalar: Scalar, arguments: &[Slot], results: &mut [Slot], context: Context) {
+    let (vectors, field) = arguments.split_at(2 * results.len());
+    let (bases, inserts) = vectors.split_at(results.len());
+    let [offset, count] = [field[0].bits, field[1].bits];
+    let fits = offset + count <= scalar.bits().into();
+    let own = if fits { mark_of(field) } else { mark_of(field).max(context.mark(Cause::Domain)) };
+    let mask = (!u64::MAX.unbounded_shl(count as u32)).unbounded_shl(offset as u32);
+    for ((result, base), insert) in results.iter_mut().zip(bases).zip(inserts) {
+        let bits = base.bits & !mask | insert.bits.unbounded_shl(offset as u32) & mask;
+        *result = Slot::derived(extend(scalar, bits), own.max(base.mark).max(insert.mark));
+    }
+}
+
+/// `arguments` holds two vectors of four bytes, and perhaps a sum to add to.
+pub(super) fn dot(scalar: Scalar, arguments: &[Slot]) -> Slot {
+    let value = |index: usize| arguments.get(index).map_or(0, |slot| slot.integer(Scalar::Long));
+    let sum: i128 = (0..4).map(|lane| value(lane) * value(4 + lane)).sum();
+    let (least, most) = scalar.range();
+    Slot::derived(extend(scalar, (sum + value(8)).clamp(least, most) as u64), mark_of(arguments))
+}
+
+/// Whether the result does not fit `stored`, and the result as it is stored.
+pub(super) fn checked(operation: WideOperation, operands: [(Scalar, Slot); 2], stored: Scalar) -> [Slot; 2] {
+    let [x, y] = operands.map(|(scalar, slot)| slot.integer(scalar));
+    let mark = mark_of(&operands.map(|(_, slot)| slot));
+    let result = operation(x, y);
+    let overflows = stored.wrap(result) != result;
+    [overflows.into(), extend(stored, result as u64)].map(|bits| Slot::derived(bits, mark))
+}
+
+pub(super) fn reduce(operation: WideOperation, scalar: Scalar, lanes: &[Slot]) -> Slot {
+    let total = lanes.iter().map(|lane| lane.integer(scalar)).reduce(operation).unwrap_or(0);
+    Slot::derived(extend(scalar, total as u64), mark_of(lanes))
 }

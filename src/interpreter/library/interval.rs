@@ -165,7 +165,7 @@ pub(super) fn nan(scalar: Scalar, context: Context) -> Slot {
 
 #[inline]
 pub(super) fn may_flush(scalar: Scalar, context: Context) -> bool {
-    if scalar == Scalar::Double { context.math.may_flush_double } else { context.math.may_flush }
+    scalar != Scalar::Double || context.math.may_flush_double
 }
 
 /// Whether no build option loosens arithmetic on normal numbers and zeros.

@@ -5,6 +5,7 @@
 
 mod channels;
 mod convert;
+mod folds;
 mod geometric;
 mod image;
 mod integer;
@@ -19,7 +20,8 @@ mod selection;
 mod tests;
 
 pub(in crate::interpreter) use convert::convert;
-pub(in crate::interpreter) use image::{query_image, read_image, sampler_bits, write_image};
+pub(in crate::interpreter) use folds::running_totals;
+pub(in crate::interpreter) use image::{is_normalised, query_image, read_image, sampler_bits, write_image};
 pub(in crate::interpreter) use integer::plain_integer;
 pub(crate) use printf::Piece;
 pub(in crate::interpreter) use printf::{PrintArgument, printf};
@@ -58,6 +60,14 @@ pub(in crate::interpreter) fn numeric(overload: &Overload, arguments: &[Slot], r
         }
         Numeric::Select => call.each_lane(results, |lane| selection::select(lane, result.is_vector(), context)),
         Numeric::BitSelect => call.each_lane(results, selection::bitselect),
+        Numeric::BitFieldInsert => integer::insert_field(scalar, arguments, results, context),
+        Numeric::IntegerDot => results[0] = integer::dot(scalar, arguments),
+        Numeric::Checked(operation) => {
+            let stored = overload.parameters.last().and_then(|pointer| pointer.element()?.scalar()).unwrap_or(scalar);
+            let operands = [0, 1].map(|index| (call.types[index].scalar, arguments[index]));
+            [results[0], through_pointer[0]] = integer::checked(operation, operands, stored);
+        }
+        Numeric::Reduce(operation) => results[0] = integer::reduce(operation, scalar, arguments),
         Numeric::Shuffle => selection::shuffle(arguments, results),
         Numeric::Any => results[0] = selection::any_sign_is(true, call.types[0].scalar, arguments, context),
         Numeric::All => {
@@ -67,7 +77,7 @@ pub(in crate::interpreter) fn numeric(overload: &Overload, arguments: &[Slot], r
     }
 }
 
-/// The arguments of a call, of which there are at most three.
+/// The first three arguments of a call.
 struct CallOperands<'a> {
     types: [Number; 3],
     slots: [&'a [Slot]; 3],
@@ -84,7 +94,7 @@ impl<'a> CallOperands<'a> {
     #[inline]
     fn new(overload: &Overload, mut arguments: &'a [Slot]) -> CallOperands<'a> {
         let mut call = CallOperands { types: [Scalar::Int.into(); 3], slots: [const { &[Slot::exact(1)] }; 3] };
-        for (index, parameter) in overload.parameters.iter().enumerate() {
+        for (index, parameter) in overload.parameters.iter().enumerate().take(3) {
             if let Type::Number(number) = parameter {
                 call.types[index] = *number;
                 (call.slots[index], arguments) = arguments.split_at(number.lanes);

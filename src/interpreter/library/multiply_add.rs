@@ -11,6 +11,11 @@ use crate::syntax::builtins::numeric::{Real, Reals, epsilon, greatest, min_norma
 #[inline]
 pub(super) fn evaluate(fused: &Real, may_split: bool, lane: &Lane, context: Context) -> Slot {
     let quick = match lane.types[0] {
+        // The specification's tables bound `mad` only for `float`.
+        scalar if may_split && scalar != Scalar::Float => {
+            let result = real::evaluate(fused, lane, scalar, context);
+            Some(Slot::derived(result.bits, result.mark.max(context.mark(Cause::Unstated))))
+        }
         _ if !is_strict(context) => None,
         Scalar::Float => ordinary(fused, may_split, Scalar::Float, lane.slots, context),
         Scalar::Double => ordinary(fused, may_split, Scalar::Double, lane.slots, context),

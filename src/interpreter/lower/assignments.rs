@@ -40,8 +40,15 @@ impl<'a> Lowering<'a> {
         let place = place?;
         let new = new?;
         self.check_changes(node, &place, &changes);
+        if ty.is_pointer() && !operator.is_empty() {
+            self.check_offset(source, &new);
+        }
         let value = if operator.is_empty() { new } else { self.combine(old?, ty, operator, new, &operand_type)? };
-        self.at(target, |this| this.write(place, ty, value))
+        let stored = self.at(target, |this| this.write(place, ty, value));
+        if let Some(variable) = target.without_parentheses().symbol().filter(|_| operator.is_empty()) {
+            self.restrict(variable, false);
+        }
+        stored
     }
 
     /// An lvalue, unless finding it reads nothing that could change: it is a variable, a member of one, or is

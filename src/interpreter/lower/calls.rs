@@ -2,15 +2,38 @@
 
 use super::places::Place;
 use super::{Address, Lanes, LoweredValue, Lowering, register_shape, value_in};
+use crate::interpreter::arithmetic::Operator;
 use crate::interpreter::code::{Access, AddressExpression, BuiltinCall, Op, Reg, ZERO};
 use crate::interpreter::finding::FindingKind;
-use crate::syntax::builtins::{Overload, Rounding, Semantics};
-use crate::syntax::{Callee, Node, Scalar, Type};
+use crate::interpreter::value::{Cause, Mark};
+use crate::syntax::builtins::{Overload, Rounding, Semantics, WorkItemQuery};
+use crate::syntax::{Callee, Kind, Node, Role, Scalar, Type};
 
-/// Whether work-items must reach such a call together.
-pub(super) fn meets(semantics: Semantics) -> bool {
-    use Semantics::*;
-    matches!(semantics, Barrier | SubGroupBarrier | AsyncCopy | WaitEvents | Collective { .. })
+/// Whether nothing sees more of this value than whether it is 0. One variable may hold it on the way.
+fn is_only_tested(value: Node, may_be_held: bool) -> bool {
+    let value = value.with_parentheses();
+    let outer = value.parent();
+    let holder = match outer.kind() {
+        _ if value.role() == Role::Condition => {
+            return outer.kind() != Kind::Switch
+                && (outer.kind() != Kind::Conditional || outer.child(Role::Then).is_some());
+        }
+        _ if value.expected_type() == Some(&Type::Bool) => return true,
+        Kind::Unary => return outer.operator() == "!",
+        Kind::Binary => {
+            let has_zero = outer.children().any(|operand| operand.value() == Some(0));
+            return matches!(outer.operator(), "&&" | "||") || (has_zero && matches!(outer.operator(), "==" | "!="));
+        }
+        Kind::Initialised => outer.child(Role::Declarator),
+        Kind::Assign if outer.operator() == "=" && outer.is_discarded() => outer.child(Role::Left),
+        _ => None,
+    };
+    let holder = holder
+        .filter(|name| may_be_held && name.ty().scalar().is_some_and(|scalar| scalar >= Scalar::Int))
+        .and_then(Node::symbol);
+    let is_harmless =
+        |name: Node| (name.parent().is(Kind::Assign, "=") && name.role() == Role::Left) || is_only_tested(name, false);
+    holder.is_some_and(|variable| variable.uses().all(is_harmless))
 }
 
 impl<'a> Lowering<'a> {
@@ -44,6 +67,7 @@ impl<'a> Lowering<'a> {
         let values = self.unsequenced(&nodes, |this, index| this.value_as(nodes[index], &type_of(index)));
         let values: Vec<LoweredValue> = values.into_iter().collect::<Option<_>>()?;
         let first = |index: usize| values.get(index)?.first();
+        self.code.uses_sub_groups |= call.builtin().is_some_and(|name| name.contains("sub_group"));
         match overload.semantics {
             Semantics::Unsupported => {
                 self.stop(FindingKind::Unsupported, format!("`{}` is not supported", call.builtin()?));
@@ -54,6 +78,16 @@ impl<'a> Lowering<'a> {
                 None
             }
             Semantics::Nothing => Some(LoweredValue::Void),
+            Semantics::ShuffleVector => {
+                let lanes: Lanes = values[..2].iter().flat_map(LoweredValue::registers).collect();
+                let open = self.marked_constant(0, Mark::new(Cause::Domain, self.site));
+                let pick = |index: &Node| match index.value()? {
+                    -1 => Some(open),
+                    lane => lanes.get(lane as usize).copied(),
+                };
+                nodes[2..].iter().map(pick).collect::<Option<_>>().map(LoweredValue::Lanes)
+            }
+            Semantics::BlockAccess { writes } => self.block_access(call, overload, &values, writes),
             Semantics::Identity => values.into_iter().next(),
             Semantics::WorkItem(query) => Some(LoweredValue::scalar(self.compute(|to| Op::Query {
                 to,
@@ -83,7 +117,7 @@ impl<'a> Lowering<'a> {
                 Some(LoweredValue::Lanes(
                     (to..)
                         .take(vector.lanes)
-                        .map(|lane| self.convert_lane(lane, stored, vector.scalar, None, false))
+                        .map(|lane| self.convert_unflushed(lane, stored, vector.scalar, None, false))
                         .collect(),
                 ))
             }
@@ -95,7 +129,7 @@ impl<'a> Lowering<'a> {
                 let lanes: Lanes = values[0]
                     .registers()
                     .iter()
-                    .map(|&lane| self.convert_lane(lane, vector.scalar, stored, rounding, false))
+                    .map(|&lane| self.convert_unflushed(lane, vector.scalar, stored, rounding, false))
                     .collect();
                 let from = self.gathered(&lanes);
                 // `vstorea_half3` writes a whole `half3`, which has a fourth lane.
@@ -113,6 +147,12 @@ impl<'a> Lowering<'a> {
                         | Semantics::Fence { .. }
                         | Semantics::Atomic { is_c11: true, .. }
                 );
+                if let Semantics::Barrier = semantics {
+                    // Its scope may be narrower than the group.
+                    self.code.synchronises_finely |=
+                        nodes.get(1).is_some_and(|scope| !matches!(scope.value(), Some(1..=3)));
+                    self.code.has_barriers = true;
+                }
                 let arguments = values
                     .iter()
                     .enumerate()
@@ -124,7 +164,7 @@ impl<'a> Lowering<'a> {
                     overload,
                     arguments,
                     results,
-                    if meets(semantics) { Op::Meet } else { Op::Builtin },
+                    if semantics.collective_scope().is_some() { Op::Meet } else { Op::Builtin },
                 );
                 Some(value_in(to, call.ty()).unwrap_or(LoweredValue::Void))
             }
@@ -141,7 +181,16 @@ impl<'a> Lowering<'a> {
     ) -> Reg {
         let to = self.temporary(results.max(1));
         let is_used = self.is_used(call);
-        self.code.builtins.push(BuiltinCall { overload, arguments, to, results: results as u32, is_used });
+        let gives_truth = matches!(overload.semantics, Semantics::Collective { .. } | Semantics::Ballot(_));
+        let is_only_tested = gives_truth && is_only_tested(call, true);
+        self.code.builtins.push(BuiltinCall {
+            overload,
+            arguments,
+            to,
+            results: results as u32,
+            is_used,
+            is_only_tested,
+        });
         self.as_call(|this| this.emit(op(this.code.builtins.len() as u32 - 1)));
         to
     }
@@ -167,6 +216,38 @@ impl<'a> Lowering<'a> {
             self.as_call(|this| this.write(Place::Memory(address), &ty, value_in(to + lanes as Reg, &ty)?))?;
         }
         value_in(to, call.ty())
+    }
+
+    /// The sub-group meets, and then each item accesses one element in each row of the block.
+    fn block_access(
+        &mut self,
+        call: Node<'a>,
+        overload: Overload,
+        values: &[LoweredValue],
+        writes: bool,
+    ) -> Option<LoweredValue> {
+        let &LoweredValue::Pointer(pointer) = values.first()? else {
+            self.stop(FindingKind::Unsupported, "block reads and writes of images are not supported");
+            return None;
+        };
+        let vector = if writes { overload.parameters.get(1)? } else { &overload.result }.number()?;
+        let arguments = vec![(vec![pointer, pointer + 1], overload.parameters[0].clone())];
+        self.builtin(call, overload, arguments, 0, Op::Meet);
+        let [mut index, width] = [WorkItemQuery::SubGroupLocalId, WorkItemQuery::MaxSubGroupSize]
+            .map(|query| self.compute(|to| Op::Query { to, query, dimension: ZERO }));
+        let alignment = if writes { 16 } else { vector.scalar.size().max(4) }.ilog2() as u8;
+        let ty = Type::from(vector.scalar);
+        let mut lanes = Lanes::new();
+        for lane in 0..vector.lanes {
+            let address = Address { alignment, ..self.vector_address(pointer, index, vector.scalar, 1, false, false) };
+            let value = match values.get(1) {
+                Some(data) => self.write(Place::Memory(address), &ty, LoweredValue::scalar(data.registers()[lane])),
+                None => self.read(&Place::Memory(address), &ty),
+            };
+            lanes.push(value?.first()?);
+            index = self.operate(Operator::Add, Scalar::Uint, index, width)?;
+        }
+        Some(if writes { LoweredValue::Void } else { LoweredValue::Lanes(lanes) })
     }
 
     fn vector_address(

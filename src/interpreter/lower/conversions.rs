@@ -63,7 +63,25 @@ impl<'a> Lowering<'a> {
         })
     }
 
+    /// A device without `half` denormals may flush one on its way in or out.
     pub(super) fn convert_lane(
+        &mut self,
+        from: Reg,
+        source: Scalar,
+        target: Scalar,
+        rounding: Option<Rounding>,
+        saturates: bool,
+    ) -> Reg {
+        let flush = |this: &mut Self, from: Reg, scalar: Scalar| match scalar {
+            Scalar::Half if source != target && source.is_float() => this.compute(|to| Op::Flush { to, from }),
+            _ => from,
+        };
+        let from = flush(self, from, source);
+        let converted = self.convert_unflushed(from, source, target, rounding, saturates);
+        flush(self, converted, target)
+    }
+
+    pub(super) fn convert_unflushed(
         &mut self,
         from: Reg,
         source: Scalar,

@@ -48,6 +48,10 @@ impl Effects {
         self.jumps |= other.jumps;
     }
 
+    pub fn writes_memory(self) -> bool {
+        self.writes & (MEMORY | OWN) != 0
+    }
+
     /// The places for which the order of the two may matter.
     pub fn conflicts(self, other: Effects) -> u64 {
         let seen = |places: u64| if places & OWN == 0 { places } else { places & !OWN | PRIVATE };
@@ -168,12 +172,12 @@ impl<'a> Analysis<'a> {
         };
         let reads = call.arguments().map(reached).fold(0, |all, bits| all | bits);
         let (reads, writes) = match overload.semantics {
-            Semantics::VectorLoad { .. } => (reads, 0),
+            Semantics::VectorLoad { .. } | Semantics::BlockAccess { writes: false } => (reads, 0),
             Semantics::ReadImage => (GLOBAL, 0),
             Semantics::WriteImage | Semantics::Printf => (reads, GLOBAL),
             _ => (reads, reads),
         };
-        Effects { reads, writes, meets: super::calls::meets(overload.semantics), ..Effects::default() }
+        Effects { reads, writes, meets: overload.semantics.collective_scope().is_some(), ..Effects::default() }
     }
 }
 

@@ -215,7 +215,8 @@ impl Lowering<'_> {
         let start = self.code.assigned.len();
         let outer_round = self.code.regions.get(parent as usize).and_then(|parent| parent.round);
         let round = round.map(|counter| (counter, parent)).or(outer_round);
-        self.code.regions.push(Region { parent, joins: true, assigned: start..start, round });
+        let may_store = self.effects_of(self.program.node(self.site.0 as usize)).writes_memory();
+        self.code.regions.push(Region { parent, joins: true, may_store, assigned: start..start, round });
         self.region = id;
         self.reaches.push(id);
         let result = work(self);
@@ -241,6 +242,14 @@ impl Lowering<'_> {
     pub(super) fn gap(&mut self, kind: FindingKind, message: impl Into<String>) -> u32 {
         self.code.gaps.push(Finding::new(kind, message).at(self.site));
         self.code.gaps.len() as u32 - 1
+    }
+
+    /// Has the run report something here if `value` needs more than so many bits, and go on.
+    pub(super) fn note_if_wider(&mut self, value: Reg, bits: u8, kind: FindingKind, message: &str) {
+        if self.known(value).is_none_or(|value| value >> bits != 0) {
+            let gap = self.gap(kind, message);
+            self.emit(Op::NoteIfWider { value, bits, gap });
+        }
     }
 
     pub(super) fn stop(&mut self, kind: FindingKind, message: impl Into<String>) {

@@ -4,6 +4,7 @@ use super::{Lanes, LoweredValue, Lowering, register_shape};
 use crate::interpreter::arithmetic::{Operator, float_bits};
 use crate::interpreter::code::{AddressExpression, Binary, Op, Reg, Relation, ZERO};
 use crate::interpreter::finding::FindingKind;
+use crate::interpreter::unmodelled::{LONG_LONG_GAP, is_long_long};
 use crate::interpreter::value::{Cause, Mark, extend};
 use crate::syntax::builtins;
 use crate::syntax::{Kind, Node, Number, Role, Scalar, Symbol, Type};
@@ -89,6 +90,7 @@ impl<'a> Lowering<'a> {
             Kind::Reinterpret => self.reinterpret(operand?, node.ty()),
             Kind::Vector => self.vector(node),
             Kind::Call => self.call(node),
+            Kind::Generic => Some(self.value(node.selected()?)),
             Kind::StatementExpression => self.statement_expression(node),
             Kind::Comma => {
                 let (left, right) = node.operands()?;
@@ -261,7 +263,7 @@ impl<'a> Lowering<'a> {
         let mut left = both[0]?;
         let right = both[1]?;
         if relation != Relation::EQUAL && relation != Relation::UNEQUAL {
-            self.emit(Op::CheckRelated { left, right });
+            self.emit(Op::CheckRelated { left, right, stride: 1 });
         } else if left != ZERO && right != ZERO {
             left = self.compute(|to| Op::Comparable { to, from: left, other: right });
         }
@@ -296,8 +298,11 @@ impl<'a> Lowering<'a> {
             }
             _ => {
                 let number = node.operation_type()?;
-                let (left, right) = self.operand_lanes((left, right), number)?;
-                self.operate_on_lanes(Operator::parse(operator)?, number.scalar, &left, &right)
+                let (lefts, rights) = self.operand_lanes((left, right), number)?;
+                if matches!(operator, "<<" | ">>") && is_long_long(left) {
+                    self.note_if_wider(rights[0], 6, FindingKind::Unsupported, LONG_LONG_GAP);
+                }
+                self.operate_on_lanes(Operator::parse(operator)?, number.scalar, &lefts, &rights)
             }
         }
     }
@@ -312,16 +317,30 @@ impl<'a> Lowering<'a> {
         let ty = [left, right].into_iter().map(Node::ty).find(|ty| ty.element().is_some())?;
         match (&both[0], &both[1]) {
             (&LoweredValue::Pointer(left), &LoweredValue::Pointer(right)) => {
-                self.emit(Op::CheckRelated { left, right });
-                let bytes = self.operate(Operator::Subtract, Scalar::Ulong, left, right)?;
                 let size = self.stride(ty)?;
+                self.emit(Op::CheckRelated { left, right, stride: size.max(1) as u32 });
+                let bytes = self.operate(Operator::Subtract, Scalar::Ulong, left, right)?;
                 let size = self.constant(size as u64);
                 self.operate(Operator::Divide, Scalar::Long, bytes, size).map(LoweredValue::scalar)
             }
             (&LoweredValue::Pointer(pointer), index) | (index, &LoweredValue::Pointer(pointer)) => {
+                let offset = if left.ty().element().is_some() { right } else { left };
+                self.check_offset(offset, index);
                 self.offset(pointer, ty, operator, index.first()?)
             }
             _ => None,
+        }
+    }
+
+    /// Compilers assume that an unsigned offset never moves a pointer back.
+    pub(super) fn check_offset(&mut self, offset: Node, value: &LoweredValue) {
+        if let Some(value) = value.first().filter(|_| offset.ty().scalar() == Some(Scalar::Ulong)) {
+            self.note_if_wider(
+                value,
+                63,
+                FindingKind::StrayPointer,
+                "this unsigned offset is so large that the pointer wraps around",
+            );
         }
     }
 

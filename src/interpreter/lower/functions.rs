@@ -30,17 +30,12 @@ pub(super) struct Body<'a> {
     pub breaks: Vec<JumpTarget>,
     pub continues: Vec<JumpTarget>,
     pub switches: Vec<usize>,
+    /// The temporaries whose address may be kept, and which end with their statement.
+    pub temporaries: Vec<ObjectId>,
     /// By labelled statement.
     pub labels: FxHashMap<usize, Label>,
     /// The counters of the loops that `goto` makes, likewise.
     pub rounds: FxHashMap<usize, Reg>,
-}
-
-fn result_type(function: Node<'_>) -> &Type {
-    match function.declared().next().map(|declared| declared.name.ty()) {
-        Some(Type::Function(result)) => result,
-        _ => &Type::Unknown,
-    }
 }
 
 /// Where `#pragma OPENCL FP_CONTRACT OFF` holds.
@@ -66,7 +61,7 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn program(&mut self, kernel: Node<'a>) {
         self.permanent(2);
-        self.code.regions.push(Region { parent: 0, joins: true, assigned: 0..0, round: None });
+        self.code.regions.push(Region { parent: 0, joins: true, may_store: true, assigned: 0..0, round: None });
         self.object(kernel, "nothing".into(), &Type::Bool, Qualifiers::default());
         self.code.objects[0].size = 0;
         self.effects.analyse(kernel);
@@ -119,10 +114,10 @@ impl<'a> Lowering<'a> {
             return Some(*interface);
         }
         let index = self.code.functions.len() as u32;
-        let ty = result_type(function);
-        let symbol = function.declared_symbol()?;
+        let ty = function.result_type();
+
         let purities = [("const", Purity::Const), ("pure", Purity::Pure)];
-        let purity = purities.iter().find(|(name, _)| symbol.has_attribute(name) && !symbol.is_overloaded());
+        let purity = purities.iter().find(|(name, _)| function.has_attribute(name));
         self.code.functions.push(Function {
             site: site(function.declared().next()?.name),
             purity: purity.map_or(Purity::Impure, |found| found.1),
@@ -157,8 +152,10 @@ impl<'a> Lowering<'a> {
         self.in_region(None, |this| {
             let end = this.label();
             this.body.exit = Some(this.exit_at(end));
-            for parameter in function.parameters().into_iter().filter_map(Node::declared_symbol) {
-                this.begin_life(parameter, !is_launched || this.style.shares_buffers);
+            for (index, parameter) in function.parameters().into_iter().enumerate() {
+                this.at(parameter, |this| {
+                    this.begin_parameter(function, index, parameter.declared_symbol()?, is_launched)
+                });
             }
             function.child(Role::Body).into_iter().for_each(|body| this.statement(body));
             if result.is_some() {
@@ -167,8 +164,7 @@ impl<'a> Lowering<'a> {
             this.kill_until(0);
             this.bind(end);
         });
-        if function.declared_symbol().is_some_and(|symbol| !symbol.is_overloaded() && symbol.has_attribute("noreturn"))
-        {
+        if function.has_attribute("noreturn") || function.has_qualifier("Noreturn") {
             self.site = self.code.functions[index as usize].site;
             self.stop(FindingKind::FalseAssumption, "this function returns, though it is declared `noreturn`");
         }
@@ -180,8 +176,8 @@ impl<'a> Lowering<'a> {
         let function = self.body.function?;
         match (node.child(Role::Value), self.functions[&function.id()].result) {
             (Some(value), Some(result)) => {
-                let given = self.value_as(value, result_type(function))?;
-                self.at(value, |this| this.pass(result, result_type(function), given))?;
+                let given = self.value_as(value, function.result_type())?;
+                self.at(value, |this| this.pass(result, function.result_type(), given))?;
             }
             (Some(value), None) => self.discard(value),
             (None, Some(_)) => self.emit(Op::FallOff),

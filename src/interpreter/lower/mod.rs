@@ -14,6 +14,7 @@ mod functions;
 mod obstacles;
 mod operands;
 mod places;
+mod promises;
 mod statements;
 mod variables;
 
@@ -33,6 +34,7 @@ pub(super) struct Style {
     pub shares_buffers: bool,
     /// `-cl-mad-enable`, which overrides `FP_CONTRACT OFF`.
     pub always_fuses: bool,
+    /// By a build option, or because the device has no doubles.
     pub has_single_precision_constants: bool,
     /// Records which statements run, and the values of expressions.
     pub probes: bool,
@@ -43,7 +45,7 @@ pub(super) fn lower(kernel: Node, style: Style) -> Code {
     let mut lowering = Lowering {
         program,
         style,
-        code: Code::default(),
+        code: Code { puns_bytes: places::puns_bytes(kernel), ..Code::default() },
         registers: emit::RegisterAllocator::default(),
         labels: Vec::new(),
         site: site(kernel),
@@ -64,10 +66,7 @@ pub(super) fn lower(kernel: Node, style: Style) -> Code {
         body: functions::Body::default(),
         unfused: functions::unfused_spans(program),
         puns_records: places::puns_records(kernel),
-        may_alias: program
-            .all(Kind::Attribute)
-            .flat_map(Node::tokens)
-            .any(|word| word.trim_matches('_') == "may_alias"),
+        restrict_scopes: FxHashMap::default(),
         obstacles: obstacles::obstacles(kernel),
         open_sizes: program.all(Kind::Sizeof).filter(|query| query.is_left_to_device()).map(Node::id).collect(),
         work: 0,
@@ -118,8 +117,8 @@ struct Lowering<'a> {
 
     unfused: Vec<Span>,
     puns_records: bool,
-    /// Types do not keep this attribute, so one use of it counts for every pointer.
-    may_alias: bool,
+    /// By symbol, the object that stands for each `restrict` pointer whose promise is watched.
+    restrict_scopes: FxHashMap<usize, ObjectId>,
     obstacles: FxHashMap<usize, Node<'a>>,
     /// The `sizeof`s that another device may answer otherwise, in order.
     open_sizes: Vec<usize>,

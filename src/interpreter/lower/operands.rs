@@ -6,6 +6,7 @@ use super::effects::{SHARED, variable_bit};
 use super::places::Place;
 use super::{Effects, LoweredValue, Lowering};
 use crate::interpreter::code::{Op, Reg, ZERO};
+use crate::interpreter::finding::FindingKind;
 use crate::syntax::{Kind, Node, Role, Symbol};
 
 /// How far below an assignment to look for a change that it may clash with.
@@ -47,6 +48,13 @@ impl<'a> Lowering<'a> {
             earlier.add(self.effects_of(operand));
         }
         // A jump out of a statement expression would leave the watch open.
+        if conflicts != 0 && earlier.jumps {
+            let gap = self.gap(
+                FindingKind::Unsupported,
+                "the sequencing of operands is not checked beside a statement expression that jumps",
+            );
+            self.emit(Op::Skip(gap));
+        }
         if conflicts == 0 || earlier.jumps {
             return (0..operands.len()).map(|index| work(self, index)).collect();
         }
@@ -97,8 +105,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// Finds the changes below an assignment that no sequence point parts from its own store, as in `i = i++`.
-    /// Each will leave its place in one of the registers returned.
-    pub(super) fn expect_changes(&mut self, assignment: Node<'a>, target: Node<'a>) -> Vec<Reg> {
+    /// Each will leave its place in one of the registers returned, and comes with its size.
+    pub(super) fn expect_changes(&mut self, assignment: Node<'a>, target: Node<'a>) -> Vec<(Reg, u32)> {
         let stored = Effects { writes: self.effects.place_bits(target), ..Effects::default() };
         let mut pending: Vec<Node> = assignment.children().collect();
         let mut found = Vec::new();
@@ -113,7 +121,7 @@ impl<'a> Lowering<'a> {
             {
                 let register = self.compute(|to| Op::Move { to, from: ZERO });
                 self.pending_changes.entry(node.id()).or_default().push(register);
-                found.push(register);
+                found.push((register, self.changed_size(changed)));
             }
             let is_sequenced = node.kind() == Kind::Comma || node.is(Kind::Binary, "&&") || node.is(Kind::Binary, "||");
             let is_finished =
@@ -123,8 +131,19 @@ impl<'a> Lowering<'a> {
         found
     }
 
+    /// In bytes, or in lanes for a variable in registers.
+    fn changed_size(&mut self, target: Node<'a>) -> u32 {
+        let size = match target.variable() {
+            Some(variable) if self.effects.is_in_registers(variable) => {
+                target.symbol().and(variable.ty().number()).map(|number| number.lanes)
+            }
+            _ => self.program.size_of(target.ty()),
+        };
+        size.unwrap_or(1) as u32
+    }
+
     /// Emits both halves of that check for a change that is about to store to `place`.
-    pub(super) fn check_changes(&mut self, change: Node, place: &Place<'a>, below: &[Reg]) {
+    pub(super) fn check_changes(&mut self, change: Node<'a>, place: &Place<'a>, below: &[(Reg, u32)]) {
         let above = self.pending_changes.remove(&change.id()).unwrap_or_default();
         if above.is_empty() && below.is_empty() {
             return;
@@ -134,7 +153,10 @@ impl<'a> Lowering<'a> {
             Place::Memory(address) => self.pointer_to(*address),
             _ => return,
         };
-        below.iter().for_each(|&left| self.emit(Op::CheckDistinct { left, right: identity }));
+        let size = change.target().map_or(1, |target| self.changed_size(target));
+        below
+            .iter()
+            .for_each(|&(left, own)| self.emit(Op::CheckDistinct { left, right: identity, sizes: [own, size] }));
         above.into_iter().for_each(|to| self.emit(Op::Move { to, from: identity }));
     }
 }

@@ -43,6 +43,17 @@ pub(super) fn puns_records(kernel: Node) -> bool {
     kernel.reachable_functions().into_iter().flat_map(Node::subtree).filter(|node| node.is_expression()).any(puns)
 }
 
+/// Whether a pointer to characters may be made from a pointer to something wider.
+pub(super) fn puns_bytes(kernel: Node) -> bool {
+    let points_to_bytes =
+        |node: Node| node.ty().element().and_then(Type::number).is_some_and(|to| to.scalar.size() == 1);
+    let puns = |cast: Node| {
+        points_to_bytes(cast)
+            && cast.child(Role::Operand).is_some_and(|from| from.value().is_none() && !points_to_bytes(from))
+    };
+    kernel.reachable_functions().into_iter().flat_map(|function| function.all(Kind::Cast)).any(puns)
+}
+
 impl Address {
     pub(super) fn displaced(mut self, bytes: usize) -> Option<Address> {
         self.location.displacement = self.location.displacement.checked_add(bytes.try_into().ok()?)?;
@@ -55,8 +66,8 @@ impl Address {
         Access { scalar, lanes: lanes as u8, class, alignment, vector_size: 0, may_alias, initialises }
     }
 
-    fn pointer_access(self, initialises: bool) -> Access {
-        Access { class: AliasClass::POINTER, ..self.access(Scalar::Ulong, 1, initialises) }
+    fn pointer_access(self, ty: &Type, initialises: bool) -> Access {
+        Access { class: AliasClass::of_pointer(ty), ..self.access(Scalar::Ulong, 1, initialises) }
     }
 }
 
@@ -125,7 +136,7 @@ impl<'a> Lowering<'a> {
             location: AddressExpression::at(pointer),
             object: None,
             alignment,
-            may_alias: self.may_alias,
+            may_alias: qualifiers.may_alias,
             is_part: false,
         }))
     }
@@ -202,7 +213,12 @@ impl<'a> Lowering<'a> {
             }
         }
         Some(Place::Memory(
-            Address { may_alias: address.may_alias || passes_union, is_part: true, ..address }.displaced(offset)?,
+            Address {
+                may_alias: address.may_alias || passes_union || node.qualifiers().may_alias,
+                is_part: true,
+                ..address
+            }
+            .displaced(offset)?,
         ))
     }
 
@@ -251,7 +267,7 @@ impl<'a> Lowering<'a> {
             (&Place::Memory(address), Type::Array(..)) => LoweredValue::Pointer(self.narrowed_pointer(address, ty)),
             (&Place::Memory(address), Type::Pointer(..)) => {
                 let at = address.location;
-                let access = address.pointer_access(false);
+                let access = address.pointer_access(ty, false);
                 LoweredValue::Pointer(self.compute_pointer(|to| Op::LoadPointer { to, at, access }))
             }
             (&Place::Memory(address), _) => {
@@ -311,9 +327,11 @@ impl<'a> Lowering<'a> {
                 let access = address.access(scalar, lanes.len(), initialises);
                 self.emit(Op::Store { from, at: address.location, access: Access { vector_size, ..access } });
             }
-            (Place::Memory(address), &LoweredValue::Pointer(from)) => {
-                self.emit(Op::StorePointer { from, at: address.location, access: address.pointer_access(initialises) })
-            }
+            (Place::Memory(address), &LoweredValue::Pointer(from)) => self.emit(Op::StorePointer {
+                from,
+                at: address.location,
+                access: address.pointer_access(ty, initialises),
+            }),
             (Place::Memory(to), &LoweredValue::Record(from)) => {
                 let copy = RecordCopy {
                     to: to.location,

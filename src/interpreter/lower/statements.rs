@@ -15,7 +15,12 @@ pub(super) struct JumpTarget {
 
 impl<'a> Lowering<'a> {
     pub(super) fn statement(&mut self, node: Node<'a>) {
-        self.briefly(|this| this.or_stop(node, |this| this.try_statement(node)));
+        self.full_expression(|this| this.or_stop(node, |this| this.try_statement(node)));
+    }
+
+    /// A branch or the body of a loop is a block, even without braces (C99 6.8.4p3).
+    fn substatement(&mut self, node: Node<'a>) {
+        self.scoped(node, |this| this.statement(node));
     }
 
     fn try_statement(&mut self, node: Node<'a>) -> Option<()> {
@@ -28,9 +33,9 @@ impl<'a> Lowering<'a> {
             Kind::Declaration => self.declaration(node),
             Kind::Evaluate => node.child(Role::Value).into_iter().for_each(|value| self.evaluate(value)),
             Kind::Block => self.block(node, Self::statement),
-            Kind::If => self.in_region(None, |this| this.if_else(node))?,
+            Kind::If => self.scoped(node, |this| this.in_region(None, |this| this.if_else(node)))?,
             Kind::While | Kind::Do | Kind::For => self.scoped(node, |this| this.repeat(node))?,
-            Kind::Switch => self.in_region(None, |this| this.switch(node))?,
+            Kind::Switch => self.scoped(node, |this| this.in_region(None, |this| this.switch(node)))?,
             Kind::Case => self.case(node)?,
             Kind::Break => self.exit(*self.body.breaks.last()?),
             Kind::Continue => self.exit(*self.body.continues.last()?),
@@ -124,13 +129,22 @@ impl<'a> Lowering<'a> {
             return Some(LoweredValue::Void);
         }
         let result = self.result_place(node)?;
-        self.block(block, |this, statement| match statement.child(Role::Value) {
-            Some(value) if statement.kind() == Kind::Evaluate && statement.next_sibling().is_none() => {
-                this.or_stop(value, |this| {
-                    this.value_as(value, ty).and_then(|value| this.initialise(result.clone(), ty, value))
-                });
+        self.block(block, |this, mut statement| {
+            let is_last = statement.next_sibling().is_none();
+            while let Some(body) = statement.child(Role::Body).filter(|_| is_last && statement.kind() == Kind::Labelled)
+            {
+                let label = this.label_of(statement);
+                this.bind(label);
+                statement = body;
             }
-            _ => this.statement(statement),
+            match statement.child(Role::Value) {
+                Some(value) if is_last && statement.kind() == Kind::Evaluate => {
+                    this.or_stop(value, |this| {
+                        this.value_as(value, ty).and_then(|value| this.initialise(result.clone(), ty, value))
+                    });
+                }
+                _ => this.statement(statement),
+            }
         });
         self.read(&result, ty)
     }
@@ -140,12 +154,12 @@ impl<'a> Lowering<'a> {
         let then = node.child(Role::Then)?;
         let mut end = self.label();
         self.branch(condition, false, end);
-        self.statement(then);
+        self.substatement(then);
         if let Some(otherwise) = node.child(Role::Else) {
             let other = std::mem::replace(&mut end, self.label());
             self.jump(end);
             self.bind(other);
-            self.statement(otherwise);
+            self.substatement(otherwise);
         }
         self.bind(end);
         Some(())
@@ -177,7 +191,7 @@ impl<'a> Lowering<'a> {
             let to_next = this.exit_at(next);
             this.body.breaks.push(to_end);
             this.body.continues.push(to_next);
-            this.statement(body);
+            this.substatement(body);
             this.body.breaks.pop();
             this.body.continues.pop();
             this.bind(next);

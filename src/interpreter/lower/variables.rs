@@ -70,6 +70,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn scratch(&mut self, node: Node) -> Option<Address> {
         let object = self.object(node, "a temporary".into(), node.ty(), Qualifiers::default())?;
         self.emit(Op::Declare { object, image: None });
+        self.body.temporaries.extend((node.access() == VariableUse::Address).then_some(object));
         Some(self.object_address(object))
     }
 
@@ -129,7 +130,9 @@ impl<'a> Lowering<'a> {
     pub(super) fn declaration(&mut self, declaration: Node<'a>) {
         for declared in declaration.declared() {
             if let Some(variable) = declared.name.symbol().filter(|variable| is_automatic(*variable)) {
-                self.briefly(|this| this.or_stop(declared.name, |this| this.define(variable, declared.value())));
+                self.full_expression(|this| {
+                    this.or_stop(declared.name, |this| this.define(variable, declared.value()))
+                });
             }
         }
     }
@@ -149,28 +152,32 @@ impl<'a> Lowering<'a> {
                 self.initialise(place, variable.ty(), value)?;
             }
         }
-        self.begin_life(variable, value.is_some())
+        self.begin_life(variable)?;
+        self.declare_restrict(variable)?;
+        if value.is_some() {
+            self.restrict(variable, false);
+        }
+        Some(())
     }
 
     /// For a variable or parameter that has just been given its first value, if it has one.
-    pub(super) fn begin_life(&mut self, variable: Symbol<'a>, may_restrict: bool) -> Option<()> {
-        match self.variable(variable)? {
-            Home::Memory(object) if self.effects.escapes(variable) => self.keep_alive(object),
-            Home::Registers(pointer)
-                if may_restrict
-                    && variable.qualifiers().is_restrict
-                    && variable.ty().is_pointer()
-                    && !variable.uses().any(|name| variable.is_reseated_by(name)) =>
-            {
-                // An object that stands for the pointer, so that its promise ends when its block does.
-                let name = variable.declared().name;
-                let scope = self.object(name, format!("`{}`", variable.name()), &Type::Bool, Qualifiers::default())?;
-                self.keep_alive(scope);
-                self.emit(Op::Restrict { pointer, scope });
-            }
-            _ => {}
+    pub(super) fn begin_life(&mut self, variable: Symbol<'a>) -> Option<()> {
+        if let Home::Memory(object) = self.variable(variable)?
+            && self.effects.escapes(variable)
+        {
+            self.keep_alive(object);
         }
         Some(())
+    }
+
+    /// Ends the temporaries of `work` after it.
+    pub(super) fn full_expression<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.body.temporaries.len();
+        let result = self.briefly(work);
+        for from in self.body.temporaries.split_off(outer) {
+            self.emit(Op::Kill { from, until: 0 });
+        }
+        result
     }
 
     fn unset(&mut self, variable: Symbol<'a>) -> Option<()> {

@@ -74,10 +74,9 @@ impl Machine<'_> {
     ) -> Result<AccessTarget> {
         let object = pointer.object();
         let mark = mark.max(pointer.address.mark);
-        let mut based_on = pointer.address.extra;
+        let based_on = if pointer.address.mark.is_exact() { pointer.address.extra } else { UNTRACED };
         if !mark.is_exact() {
             self.steer(mark, "an address")?;
-            based_on = UNTRACED;
         }
         match self.memory.objects.get(object as usize) {
             Some(placed) if placed.admits(pointer, offset, size, alignment) && self.is_alive(pointer) => {
@@ -170,7 +169,7 @@ impl Machine<'_> {
         let size = access.scalar.size();
         let lanes = usize::from(access.lanes);
         let target = self.locate(registers, at, size * lanes, access.alignment, site)?;
-        self.admit_read(target, size, |record| record)?;
+        self.admit_read(target, self.code.watched_size(&access), |record| record)?;
         if lanes == 1 {
             registers[to as usize] = self.load_lane(target, target.at, access)?;
             return Ok(());
@@ -243,7 +242,13 @@ impl Machine<'_> {
         if !access.initialises {
             let changes_nothing =
                 |this: &Self| values.iter().enumerate().all(|lane| holds(this.storage(target.block), lane));
-            self.admit_write(target, size, claimed.clone(), |record| record, changes_nothing)?;
+            self.admit_write(
+                target,
+                self.code.watched_size(&access),
+                claimed.clone(),
+                |record| record,
+                changes_nothing,
+            )?;
         }
         for (lane, value) in values.iter().enumerate() {
             self.store_lane(target, target.at + lane * size, *value, access)?;

@@ -4,9 +4,11 @@ use super::access::AccessTarget;
 use super::memory::PRIVATE;
 use super::{Machine, Result};
 use crate::interpreter::arithmetic::float_bits;
+use crate::interpreter::checks::clock::Fence;
 use crate::interpreter::checks::races::{AccessRecord, Mode};
 use crate::interpreter::code::{Access, AddressExpression, BuiltinCall};
 use crate::interpreter::context::Misuse;
+use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::state::AliasClass;
 use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
 use crate::syntax::builtins::AtomicOp::{self, *};
@@ -18,8 +20,11 @@ const ACQUIRE: u64 = 2;
 const RELEASE: u64 = 3;
 const ACQUIRE_RELEASE: u64 = 4;
 const SEQUENTIAL: u64 = 5;
+const WORK_ITEM: u64 = 0;
+pub(super) const WORK_GROUP: u64 = 1;
 const DEVICE: u64 = 2;
 const ALL_DEVICES: u64 = 3;
+pub(super) const SUB_GROUP: u64 = 4;
 
 fn acquires(order: u64) -> bool {
     matches!(order, ACQUIRE | ACQUIRE_RELEASE | SEQUENTIAL)
@@ -85,11 +90,32 @@ fn updated(operation: AtomicOp, scalar: Scalar, old: Slot, operand: Slot) -> u64
 
 impl Machine<'_> {
     /// `mem_fence` and its kin have the scope of a work-group.
-    pub(super) fn fence(&mut self, arguments: &[Slot], may_acquire: bool, may_release: bool) -> Result<()> {
-        let [flags, order, scope] = [(0, 0), (1, ACQUIRE_RELEASE), (2, 1)]
+    pub(super) fn fence(&mut self, arguments: &[Slot], may_acquire: bool, may_release: bool, site: Site) -> Result<()> {
+        let [flags, order, scope] = [(0, 0), (1, ACQUIRE_RELEASE), (2, WORK_GROUP)]
             .map(|(index, default)| arguments.get(index).map_or(default, |slot| slot.bits));
         check_fence_flags(flags)?;
-        Ok(self.clock.fence(may_acquire && acquires(order), may_release && releases(order), is_for_device(scope))?)
+        if flags & Fence::Image.flag() != 0 && order != RELAXED {
+            self.item.unfenced_pixels.clear();
+        }
+        if scope == WORK_ITEM {
+            return Ok(());
+        }
+        self.check_scope(scope, site);
+        Ok(self.clock.fence(
+            flags,
+            may_acquire && acquires(order),
+            may_release && releases(order),
+            is_for_device(scope),
+        )?)
+    }
+
+    /// The race checker knows two scopes: a work-group and a device.
+    fn check_scope(&mut self, scope: u64, site: Site) {
+        if scope != WORK_GROUP && !is_for_device(scope) {
+            let gap =
+                |_: &Self| Finding::new(FindingKind::Unsupported, "a memory scope below a work-group is not checked");
+            self.note(FindingKind::Unsupported, site, gap);
+        }
     }
 
     pub(super) fn atomic(
@@ -108,7 +134,9 @@ impl Machine<'_> {
             if is_swap { 2 } else { usize::from(!matches!(operation, Inc | Dec | Load | TestAndSet | Clear)) };
         let operand = argument(operands).filter(|_| operands > 0).unwrap_or_default();
         let order = argument(operands + 1).map_or(if is_c11 { SEQUENTIAL } else { RELAXED }, |order| order.bits);
-        let is_for_device = argument(operands + 2 + usize::from(is_swap)).is_none_or(|scope| is_for_device(scope.bits));
+        let scope = argument(operands + 2 + usize::from(is_swap)).map_or(DEVICE, |scope| scope.bits);
+        let is_for_device = is_for_device(scope);
+        self.check_scope(scope, site);
         let is_invalid = match operation {
             Load => matches!(order, RELEASE | ACQUIRE_RELEASE),
             Store | Clear => matches!(order, ACQUIRE | ACQUIRE_RELEASE),
@@ -227,8 +255,10 @@ impl Machine<'_> {
         }
         // Local memory is new in each group, so no scope is too narrow for it, and none reaches further.
         let is_local = self.memory.objects[target.object as usize].space == Space::Local;
+        // An atomic orders only the kind of memory that it lies in.
+        let memory = if is_local { Fence::Local } else { Fence::Global };
         if !matches!(operation, Store | Clear) {
-            self.clock.read(place, acquires(order), is_for_device && !is_local);
+            self.clock.read(place, acquires(order).then_some(memory), is_for_device && !is_local);
         }
         let block = &mut self.memory.blocks[target.block as usize];
         if writes {
@@ -247,7 +277,7 @@ impl Machine<'_> {
             self.race(target, if writes { Mode::AtomicWrite } else { Mode::AtomicRead }, record, conflict, false)?;
         }
         if writes {
-            self.clock.write(place, releases(order), is_for_device && !is_local)?;
+            self.clock.write(place, releases(order).then_some(memory), is_for_device && !is_local)?;
         }
         Ok(rival)
     }

@@ -23,7 +23,7 @@ use crate::syntax::{Scalar, Space, Type};
 /// Keeps a loop that prints from filling the memory. It is far above a device's usual buffer.
 const MAX_PRINTED_BYTES: usize = 64 << 20;
 
-fn slots(registers: &[Slot], call: &BuiltinCall, argument: usize) -> SmallVec<[Slot; 4]> {
+pub(super) fn slots(registers: &[Slot], call: &BuiltinCall, argument: usize) -> SmallVec<[Slot; 4]> {
     call.arguments
         .get(argument)
         .into_iter()
@@ -40,6 +40,9 @@ impl<'a> Machine<'a> {
         self.operands.extend(call.arguments[0].0.iter().map(|&lane| registers[lane as usize]));
         let results = &mut registers[call.to as usize..][..call.results as usize];
         library::numeric(&call.overload, &self.operands, results, context);
+        if let Some(number) = call.overload.result.number().filter(|_| self.noise.is_some()) {
+            results[..number.lanes].iter_mut().for_each(|result| self.perturb(result, number.scalar, 3.0, site));
+        }
         if let Some(lane) = results.iter().position(|result| result.mark == Mark::new(Cause::Domain, site)) {
             self.warn(site, || Some(self.show_arguments(call, lane)));
         }
@@ -115,7 +118,8 @@ impl<'a> Machine<'a> {
         let pointer = |registers: &[Slot]| pointer_in(registers, call.argument(0).unwrap_or_default());
         match call.overload.semantics {
             Semantics::Atomic { operation, is_c11 } => self.atomic(registers, call, operation, is_c11, site)?,
-            Semantics::Fence { acquires, releases } => self.fence(&firsts, acquires, releases)?,
+            Semantics::Fence { acquires, releases } => self.fence(&firsts, acquires, releases, site)?,
+            Semantics::Ballot(query) => self.ballot(registers, call, query, site),
             Semantics::ReadImage => self.read_image(registers, call, site)?,
             Semantics::WriteImage => self.write_image(registers, call, site)?,
             Semantics::ImageQuery(_) => {
@@ -206,6 +210,9 @@ impl<'a> Machine<'a> {
         let has_sampler = matches!(call.overload.parameters.get(1), Some(Type::Opaque(_)));
         let sampler = has_sampler.then(|| slots(registers, call, 1)[0].bits as u32);
         let coordinates = slots(registers, call, 1 + usize::from(has_sampler));
+        if let Some(sampler) = sampler {
+            self.note_sampler(first, sampler, site);
+        }
         let context = self.context(site);
         if let Some(slot) = coordinates.iter().take(image.size.len()).find(|slot| slot.mark.is_meaningless()) {
             return Err(meaningless(slot.mark, "an image coordinate").into());
@@ -215,7 +222,7 @@ impl<'a> Machine<'a> {
         let mut fetch = |pixel: usize| {
             let target = AccessTarget { at: pixel * first.size, site, ..first };
             let mut channels = [Slot::default(); 4];
-            let read = self.admit_read(target, target.size, |record| record).and_then(|()| {
+            let read = self.admit_pixel(target).and_then(|()| {
                 let mut places = channels.iter_mut().zip(target.range().step_by(access.scalar.size()));
                 places.try_for_each(|(channel, at)| self.load_lane(target, at, access).map(|slot| *channel = slot))
             });
@@ -227,6 +234,27 @@ impl<'a> Machine<'a> {
         halt.map_or_else(|| self.charge(8), Err)
     }
 
+    fn admit_pixel(&mut self, pixel: AccessTarget) -> Result<()> {
+        if self.item.unfenced_pixels.contains(&(pixel.object, pixel.at)) {
+            let rule = "a work-item sees its own write to an image only after a fence with CLK_IMAGE_MEM_FENCE";
+            let race =
+                self.about(pixel, FindingKind::Race, "is read where this work-item has written, with no fence between");
+            return Err(Finding { rule, ..race }.into());
+        }
+        self.admit_read(pixel, pixel.size, |record| record)
+    }
+
+    /// Some devices keep it with the image whether its coordinates are normalised.
+    fn note_sampler(&mut self, image: AccessTarget, sampler: u32, site: Site) {
+        let is_normalised = library::is_normalised(sampler);
+        if *self.memory.blocks[image.block as usize].is_normalised.get_or_insert(is_normalised) != is_normalised {
+            let predicate = "is read with both normalised and other coordinates, which not every device allows";
+            self.note(FindingKind::PossibleFault, site, |this| {
+                this.about(image, FindingKind::PossibleFault, predicate)
+            });
+        }
+    }
+
     fn write_image(&mut self, registers: &[Slot], call: &BuiltinCall, site: Site) -> Result<()> {
         let (image, first) = self.image(slots(registers, call, 0)[0], Some(true))?;
         let coordinates = slots(registers, call, 1);
@@ -235,6 +263,7 @@ impl<'a> Machine<'a> {
         self.steer(mark, "an image coordinate")?;
         let (pixel, channels) = library::write_image(image, &call.overload, &coordinates, &colour, self.context(site))?;
         let target = AccessTarget { at: pixel * first.size, mark: mark.max(first.mark), site, ..first };
+        self.item.unfenced_pixels.insert((target.object, target.at));
         self.store_at(target, &channels[..image.order().fact], Access::untyped(image.channel().fact))
     }
 

@@ -130,6 +130,9 @@ impl Machine<'_> {
                     self.check_finite(target, &[value])?;
                 }
             }
+            Op::Flush { to, from } => {
+                register!(to) = arithmetic::flushable(Scalar::Half, register!(from), self.context(site))
+            }
             Op::Reinterpret { to, from, source, target } => {
                 self.operands.clear();
                 self.operands.extend(&registers[from as usize..][..source.1.into()]);
@@ -195,13 +198,18 @@ impl Machine<'_> {
             }
             Op::FromInteger { to, from } => set_pointer(registers, to, self.decoded(register!(from))),
             Op::ToInteger { to, from } => register!(to) = exposed(pointer_in(registers, from), site),
-            Op::CheckRelated { left, right } => {
-                self.check_related([left, right].map(|first| pointer_in(registers, first)))?
+            Op::CheckRelated { left, right, stride } => {
+                self.check_related([left, right].map(|first| pointer_in(registers, first)), stride)?
             }
+            Op::CheckPromise { pointer, bytes } => self.check_promise(pointer_in(registers, pointer), bytes)?,
+            Op::NoteIfWider { value, bits, gap } if register!(value).bits >> bits != 0 => self.note_gap(gap, site),
+            Op::NoteIfWider { .. } => {}
             Op::Comparable { to, from, other } => {
                 register!(to) = self.comparable(register!(from), register!(other), site)
             }
-            Op::Restrict { pointer, scope } => self.begin_restrict(registers, pointer, scope),
+            Op::Restrict { pointer, scope, is_for_launch } => {
+                self.begin_restrict(registers, pointer, scope, is_for_launch)
+            }
 
             Op::Jump { target } => *pc = target as usize,
             Op::Branch { left, right, relation, is_ulong, target } => {
@@ -275,8 +283,8 @@ impl Machine<'_> {
             }
             Op::InBuiltin(is_inside) => self.item.sequencing.is_in_builtin = is_inside,
             Op::Touch { register, writes } => self.touch(Cell::Register(register as usize), writes)?,
-            Op::CheckDistinct { left, right }
-                if register!(left).bits == register!(right).bits && register!(left).bits != 0 =>
+            Op::CheckDistinct { left, right, sizes }
+                if overlap([register!(left).bits, register!(right).bits], sizes) =>
             {
                 let message = "this change is unsequenced with another change to the same object, in its own operands";
                 return Err(Finding::new(FindingKind::Unsequenced, message).into());
@@ -284,10 +292,15 @@ impl Machine<'_> {
             Op::CheckDistinct { .. } => {}
 
             Op::Probe(value) => self.probe(site, register!(value)),
-            Op::Skip(gap) => self.note(FindingKind::Unsupported, site, |_| code.gaps[gap as usize].clone()),
+            Op::Skip(gap) => self.note_gap(gap, site),
             Op::Stop(gap) => return Err(code.gaps[gap as usize].clone().into()),
         }
         Ok(None)
+    }
+
+    fn note_gap(&mut self, gap: u32, site: Site) {
+        let finding = &self.code.gaps[gap as usize];
+        self.note(finding.kind, site, |_| finding.clone());
     }
 
     fn integer(&mut self, registers: &mut [Slot], operator: Operator, operands: Binary, site: Site) -> Result<()> {
@@ -328,6 +341,9 @@ impl Machine<'_> {
         let b = registers[operands.right as usize];
         let result = arithmetic::float(operator, may_fuse, operands.scalar, a, b, self.context(site));
         registers[operands.to as usize] = result;
+        if self.noise.is_some() {
+            self.perturb(&mut registers[operands.to as usize], operands.scalar, 1.0, site);
+        }
         if self.plan.math.is_finite_only { self.check_finite(operands.scalar, &[a, b, result]) } else { Ok(()) }
     }
 
@@ -356,6 +372,11 @@ impl Machine<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// A first place of 0 is that of a change which was not made.
+fn overlap([first, second]: [u64; 2], [first_size, second_size]: [u32; 2]) -> bool {
+    first != 0 && (second.wrapping_sub(first) < first_size.into() || first.wrapping_sub(second) < second_size.into())
 }
 
 #[cold]

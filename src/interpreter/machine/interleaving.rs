@@ -17,7 +17,7 @@ use crate::interpreter::finding::Finding;
 use crate::interpreter::pointer::LAST_LIFE;
 use crate::interpreter::storage::Storage;
 use crate::interpreter::value::{Mark, Slot};
-use crate::syntax::builtins::Semantics;
+use crate::syntax::builtins::CollectiveScope;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::interpreter) enum Interleaving {
@@ -28,6 +28,10 @@ pub(in crate::interpreter) enum Interleaving {
 }
 
 impl Interleaving {
+    pub fn of_seed(seed: u64) -> Interleaving {
+        [Interleaving::Forward, Interleaving::Backward, Interleaving::Interleaved][seed as usize % 3]
+    }
+
     /// Which of `count` things runs in this turn.
     pub(super) fn nth(self, turn: usize, count: usize) -> usize {
         /// A prime above any count, so that its multiples visit each once.
@@ -87,6 +91,7 @@ impl<'a> Machine<'a> {
                     .into());
             }
         }
+        self.end_launch_restricts()?;
         Ok(groups)
     }
 
@@ -118,6 +123,7 @@ impl<'a> Machine<'a> {
         item.atomics = 0;
         item.draws = 0;
         item.taints.clear();
+        item.unfenced_pixels.clear();
         Ok(item)
     }
 
@@ -180,12 +186,7 @@ impl<'a> Machine<'a> {
         let code = self.code;
         let mut has_met = false;
         let waits_for_sub_group = |seat: &Seat| match seat {
-            Seat::Waiting(_, call) => {
-                matches!(
-                    code.builtins[*call as usize].overload.semantics,
-                    Semantics::SubGroupBarrier | Semantics::Collective { is_sub_group: true, .. }
-                )
-            }
+            Seat::Waiting(_, call) => code.builtins[*call as usize].scope() != CollectiveScope::WorkGroup,
             _ => false,
         };
         for (index, members) in (0..).zip(seats.chunks_mut(self.plan.grid.sub_group_size)) {

@@ -59,6 +59,8 @@ pub(super) struct Block<'a> {
     pub image: Option<&'a Image>,
     /// The arguments through which an image was read and written.
     pub image_uses: [Option<u32>; 2],
+    /// Of the first sampler that it was read with.
+    pub is_normalised: Option<bool>,
 }
 
 #[derive(Default)]
@@ -100,6 +102,7 @@ impl<'a> Memory<'a> {
             stores: Stores::default(),
             image,
             image_uses: [None; 2],
+            is_normalised: None,
         });
         object
     }

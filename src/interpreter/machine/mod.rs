@@ -2,12 +2,15 @@
 
 mod access;
 mod atomics;
+mod ballots;
 mod builtins;
 mod collective;
 mod copies;
 mod execute;
+mod group_functions;
 mod interleaving;
 mod memory;
+mod noise;
 mod pointers;
 mod sharing;
 mod shortcuts;
@@ -16,14 +19,15 @@ mod watch;
 
 use std::cell::RefCell;
 
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::StepBudget;
 use super::checks::clock::{Clock, Exhausted};
 use super::checks::restrict::Restricts;
 use super::checks::sequencing::Sequencing;
-use super::code::{Code, RegionId};
+use super::code::{Code, ObjectId, RegionId};
 use super::context::{Choices, Context, Math, Misuse};
 use super::finding::{Finding, FindingKind};
 use super::grid::{Grid, WorkGroup};
@@ -32,6 +36,7 @@ use super::probes::Probes;
 use super::storage::{Excerpt, Storage};
 use super::trace::Trace;
 use super::value::{Mark, Site, Slot};
+use super::{Hazards, StepBudget};
 use crate::launch::{Call, Component};
 use crate::syntax::Program;
 pub(super) use interleaving::Interleaving;
@@ -46,7 +51,11 @@ pub(super) struct ExecutionPlan<'a> {
     pub call: &'a Call,
     pub grid: Grid,
     pub math: Math,
+    /// Before OpenCL C 2.0, the global fence was the only one for images.
+    pub has_image_fence: bool,
     pub schedule: Interleaving,
+    /// The seed of random errors, if the run is to make any.
+    pub noise: Option<u64>,
     pub choices: Choices,
     pub detours: Option<Detours>,
     /// The component of an argument whose value trace is wanted.
@@ -57,7 +66,10 @@ pub(super) struct ExecutionPlan<'a> {
 pub(super) struct Execution {
     /// The fault or the gap that stopped it. A run with forced choices gives its outputs as far as it got.
     pub ending: Result<Outputs, Finding>,
-    /// Harmless races, and gaps that it went past.
+    /// The fault or the gap that ended a run with forced choices.
+    pub cut_short_by: Option<Finding>,
+    pub hazards: Hazards,
+    /// Harmless faults, and gaps that it went past.
     pub findings: Vec<Finding>,
     pub steps: u64,
     pub steering: Steering,
@@ -78,6 +90,7 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
     loop {
         let mut machine = Machine::new(plan);
         let mut is_sample = false;
+        let mut cut_short_by = None;
         let ending = match machine.set_up(&|block| tracks_all || tracked.contains(&block)).and_then(|()| machine.run())
         {
             Ok(groups) => {
@@ -85,7 +98,10 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
                 Ok(machine.outputs())
             }
             Err(halt) => match *halt {
-                Halt::Found(_) if plan.choices.takes_other() || plan.detours.is_some() => Ok(machine.outputs()),
+                Halt::Found(finding) if plan.choices.takes_other() || plan.detours.is_some() => {
+                    cut_short_by = Some(finding);
+                    Ok(machine.outputs())
+                }
                 Halt::Found(finding) => Err(finding),
                 Halt::Untracked(block) => {
                     tracked.push(block);
@@ -97,7 +113,19 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
         let Machine { findings, steps, steering, clock, probes, trace, warnings, .. } = machine;
         let relied_on_atomics = clock.relied_on_atomics;
         let warnings = warnings.into_inner();
-        return Execution { ending, findings, steps, steering, relied_on_atomics, is_sample, probes, trace, warnings };
+        return Execution {
+            ending,
+            cut_short_by,
+            hazards: Hazards::default(),
+            findings,
+            steps,
+            steering,
+            relied_on_atomics,
+            is_sample,
+            probes,
+            trace,
+            warnings,
+        };
     }
 }
 
@@ -159,6 +187,9 @@ struct Machine<'a> {
     /// For each racing read so far, whether it starts a compare-and-swap loop.
     swap_reads: FxHashMap<usize, bool>,
     steering: Steering,
+    /// The promises of the kernel's own `restrict` parameters, with the accesses of all work-items so far.
+    launch_restricts: Restricts,
+    noise: Option<ChaCha8Rng>,
     probes: Probes,
     trace: Option<Trace>,
     warnings: RefCell<FxHashMap<Site, Option<String>>>,
@@ -186,6 +217,10 @@ struct WorkItem<'a> {
     taints: Vec<(RegionId, Mark)>,
     /// All of those together. Whatever is stored meanwhile gets this mark.
     taint: Mark,
+    /// How many tainted branches it has met since it was last free of taint.
+    taint_depth: u32,
+    /// The pixels that it has written since its last image fence.
+    unfenced_pixels: FxHashSet<(ObjectId, usize)>,
     /// Whether any of the next three needs to see accesses.
     is_watched: bool,
     restricts: Restricts,
@@ -217,6 +252,8 @@ impl<'a> Machine<'a> {
             reported: FxHashSet::default(),
             swap_reads: FxHashMap::default(),
             steering: Steering::default(),
+            launch_restricts: Restricts::default(),
+            noise: plan.noise.map(ChaCha8Rng::seed_from_u64),
             probes: Probes::default(),
             trace: plan.traced.map(|(arg, component)| Trace::new(arg, component)),
             warnings: RefCell::default(),

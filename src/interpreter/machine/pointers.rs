@@ -8,10 +8,10 @@ use crate::interpreter::code::{Access, AddressExpression, ObjectId, Reg};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::pointer::{LAST_LIFE, Pointer};
 use crate::interpreter::value::{Cause, Mark, Site, Slot};
-use crate::syntax::{Kind, Space, Type};
+use crate::syntax::{Kind, Node, Role, Space, Type};
 
 /// A loop's last step, or an offset applied before a test, often leaves an array by a little, and compilers bear
-/// that. Arithmetic is a fault when it ends further out than this, and than the object is long.
+/// that. Arithmetic ends the run only if it goes further out than this, and than the object is long.
 const SLACK: i64 = 128;
 
 #[inline(always)]
@@ -34,26 +34,44 @@ impl Machine<'_> {
     }
 
     #[cold]
-    fn check_stray(&self, pointer: Pointer, offset: i64, site: Site) -> Result<()> {
-        // C does not define this, but `offsetof` is often written so, and buffers that are optional get offsets too.
+    fn check_stray(&mut self, pointer: Pointer, offset: i64, site: Site) -> Result<()> {
         if pointer.object() == 0 {
-            self.warn(site, || None);
+            if offset != pointer.offset() && !is_offsetof(self.plan.program.node(site.0 as usize)) {
+                let stray = |_: &Self| Finding::new(FindingKind::StrayPointer, "an offset is added to a null pointer");
+                self.note(FindingKind::StrayPointer, site, stray);
+            }
             return Ok(());
         }
-        let placed = self.memory.objects.get(pointer.object() as usize);
-        let Some(placed) = placed.filter(|_| !pointer.address.mark.is_meaningless()) else {
-            return Ok(());
-        };
+        let placed = self.memory.objects.get(pointer.object() as usize).copied();
+        let Some(placed) = placed.filter(|_| !pointer.address.mark.is_meaningless()) else { return Ok(()) };
         let size = i64::from(placed.size);
-        let slack = SLACK.max(placed.size.into());
-        if (-slack..size + slack).contains(&offset) {
-            return Ok(());
+        let slack = SLACK.max(size);
+        let finding = |this: &Self, kind, how: &str| {
+            let name = this.name_of(pointer.object());
+            let message = format!("pointer arithmetic goes {how}: to byte {offset} of {name}, which has {size}");
+            Finding::new(kind, message).with(placed.site, "declared here")
+        };
+        if !(-slack..size + slack).contains(&offset) {
+            return Err(finding(self, FindingKind::PointerArithmetic, "far out of bounds").into());
         }
-        let message = format!(
-            "pointer arithmetic goes far out of bounds: to byte {offset} of {}, which has {size}",
-            self.name_of(pointer.object())
-        );
-        Err(Finding::new(FindingKind::PointerArithmetic, message).with(placed.site, "declared here").into())
+        if !(0..=size).contains(&offset) {
+            self.note(FindingKind::StrayPointer, site, |this| {
+                finding(this, FindingKind::StrayPointer, "out of bounds")
+            });
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_promise(&self, pointer: Pointer, bytes: u32) -> Result<()> {
+        let room = pointer.bounds().end - pointer.offset();
+        let message = match pointer.address.bits {
+            0 => "this parameter is null, though it is declared never to be".into(),
+            _ if bytes > 0 && room < bytes.into() => {
+                format!("this parameter is declared to lead to {bytes} bytes, but only {room} are there")
+            }
+            _ => return Ok(()),
+        };
+        Err(Finding::new(FindingKind::FalseAssumption, message).into())
     }
 
     /// A pointer with these bits, which may reach all of their object.
@@ -104,9 +122,19 @@ impl Machine<'_> {
         if is_open { marked(address, Mark::new(Cause::Address, site)) } else { address }
     }
 
-    pub(super) fn check_related(&self, [left, right]: [Pointer; 2]) -> Result<()> {
-        if left.object() == right.object() || left.address.mark.max(right.address.mark).is_meaningless() {
+    pub(super) fn check_related(&self, [left, right]: [Pointer; 2], stride: u32) -> Result<()> {
+        if left.address.mark.max(right.address.mark).is_meaningless() {
             return Ok(());
+        }
+        if left.object() == right.object() {
+            let bytes = left.offset().abs_diff(right.offset());
+            if bytes.is_multiple_of(stride.into()) {
+                return Ok(());
+            }
+            let rule = "two pointers that are subtracted must point to elements of one array (C99 6.5.6p9)";
+            let message =
+                format!("the pointers are {bytes} bytes apart, which is no whole number of elements of {stride}");
+            return Err(Finding { rule, ..Finding::new(FindingKind::PointerArithmetic, message) }.into());
         }
         let name = |pointer| self.space_of(pointer).map_or("nothing".into(), |_| self.name_of(pointer.object()));
         let message =
@@ -124,7 +152,7 @@ impl Machine<'_> {
     ) -> Result<Pointer> {
         let target = self.locate(registers, at, 8, access.alignment, site)?;
         self.admit_read(target, 8, |record| record)?;
-        let mut pointer = match self.storage(target.block).load_pointer(target.at) {
+        let mut pointer = match self.storage(target.block).load_pointer(target.at, access.class) {
             Some(slots) => Pointer::from_slots(slots),
             None => self.decoded(self.load_any(target, target.at, access)?),
         };
@@ -248,6 +276,13 @@ impl Machine<'_> {
             }
         }
     }
+}
+
+/// Whether this is a part of `(size_t)&((T *)0)->member`, which compilers know for `offsetof`.
+fn is_offsetof(node: Node) -> bool {
+    let is_null = |cast: Node| cast.ty().is_pointer() && cast.child(Role::Operand).and_then(Node::value) == Some(0);
+    let mut around = node.ancestors().take_while(|outer| outer.is_expression());
+    node.all(Kind::Cast).any(is_null) && around.any(|outer| outer.ty().is_integer())
 }
 
 /// A pointer's bits as an integer. Only null's are the same everywhere.

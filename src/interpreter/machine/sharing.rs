@@ -71,12 +71,13 @@ impl Machine<'_> {
     pub(super) fn begin_writing(&mut self, target: AccessTarget, range: Range<usize>) -> Result<()> {
         let block = &mut self.memory.blocks[target.block as usize];
         if !block.is_tracked | (block.access == launch::AccessFlag::ReadOnly) {
-            if block.access == launch::AccessFlag::ReadOnly
-                || self.memory.objects[target.object as usize].space == Space::Constant
-            {
-                return Err(self
-                    .about(target, FindingKind::ReadOnly, "is written, but it is constant or read-only memory")
-                    .into());
+            if self.memory.objects[target.object as usize].space == Space::Constant {
+                return Err(self.about(target, FindingKind::ReadOnly, "is written, but it is constant memory").into());
+            }
+            if block.access == launch::AccessFlag::ReadOnly {
+                let rule = "a kernel must not write to a buffer that was made with CL_MEM_READ_ONLY, or that is also a `constant` argument";
+                let finding = self.about(target, FindingKind::ReadOnly, "is written, but its buffer is read-only");
+                return Err(Finding { rule, may_come_from_launch: true, ..finding }.into());
             }
             if block.was_read {
                 return Err(Box::new(Halt::Untracked(target.block)));

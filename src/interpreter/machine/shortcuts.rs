@@ -158,7 +158,7 @@ impl Machine<'_> {
             }
             Op::LoadPointer { to, ref at, ref access } => {
                 let (block, at) = self.admit_plainly::<8>(&registers, at, access, false, site)?;
-                registers.set_pointer(to, Pointer::from_slots(self.storage(block).load_pointer(at)?))
+                registers.set_pointer(to, Pointer::from_slots(self.storage(block).load_pointer(at, access.class)?))
             }
             Op::StorePointer { from, ref at, ref access } => {
                 let pointer = registers.pointer(from).filter(|_| self.item.taint.is_exact())?;
@@ -227,6 +227,7 @@ impl Machine<'_> {
     ) -> Option<()> {
         let a = registers.get(operands.left)?;
         let b = registers.get(operands.right)?;
+        require(self.plan.noise.is_none())?;
         let result = arithmetic::plain_float(operator, may_fuse, operands.scalar, a, b, self.context(site))?;
         registers.set(operands.to, result)
     }
@@ -292,7 +293,7 @@ impl Machine<'_> {
         }
         if self.item.is_watched {
             let item = &mut *self.item;
-            require(item.pure_from.is_none() && item.restricts.is_empty())?;
+            require(item.pure_from.is_none() && item.restricts.is_empty() && self.code.watched_size(access) == SIZE)?;
             require(match index {
                 PRIVATE => (0..size / SIZE)
                     .all(|lane| item.sequencing.access_plainly(at + lane * SIZE, writes, item.returns.len())),

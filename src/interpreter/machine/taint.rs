@@ -5,7 +5,7 @@ use super::memory::{PRIVATE, PlacedObject};
 use super::{Machine, Result};
 use crate::interpreter::code::{Op, RegionId};
 use crate::interpreter::finding::{Finding, FindingKind};
-use crate::interpreter::value::{Cause, Mark, Slot};
+use crate::interpreter::value::{Cause, Mark, Site, Slot};
 
 /// The widest freedom of each family that decided a branch or an address. Marks cannot show what the other path would
 /// have stored, so each family calls for runs of its own.
@@ -17,13 +17,17 @@ pub(in crate::interpreter) struct Steering {
     pub by_atomics: Option<Mark>,
     /// How many branches were tainted.
     pub branches: u64,
+    /// The most of those that a work-item met in a row, before their paths met again.
+    pub depth: u32,
+    /// A branch that rounding may decide, and that may lead to a store.
+    pub before_store: Option<Site>,
 }
 
 /// Which of the branches that are tainted a run forces the other way. None makes a loop endless by itself.
 #[derive(Clone, Copy)]
 pub(in crate::interpreter) enum Detours {
-    /// Those that no other taint leads to.
-    Outermost,
+    /// Of each row of such branches, those whose bits are set.
+    Pattern(u32),
     /// All that close no loop, or a half of those.
     All,
     Half,
@@ -64,12 +68,17 @@ impl Machine<'_> {
         while !self.code.regions[region as usize].joins {
             region = self.code.regions[region as usize].parent;
         }
-        let is_outermost = self.item.taint.is_exact();
+        let depth = if self.item.taint.is_exact() { 0 } else { self.item.taint_depth };
+        self.item.taint_depth = depth.saturating_add(1);
+        self.steering.depth = self.steering.depth.max(self.item.taint_depth);
+        if self.code.regions[region as usize].may_store && mark.cause() <= Some(Cause::FastMath) {
+            self.steering.before_store.get_or_insert(self.code.instructions[pc].site);
+        }
         self.taint_until(region, mark);
         self.steering.branches += 1;
         let closes_loop = matches!(self.code.instructions[pc].op, Op::Branch { target, .. } if target as usize <= pc);
         Ok(self.plan.detours.is_some_and(|detours| match detours {
-            Detours::Outermost => is_outermost,
+            Detours::Pattern(bits) => bits.unbounded_shr(depth) & 1 == 1,
             Detours::All => !closes_loop,
             Detours::Half => !closes_loop && self.steering.branches.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 63 == 1,
         }))
@@ -102,7 +111,9 @@ impl Machine<'_> {
     #[cold]
     fn scatter(&mut self, target: AccessTarget) {
         let source = self.plan.program.node(target.mark.site().0 as usize);
-        let is_of_groups = source.builtin().is_some_and(|name| name.starts_with("get_") || name.contains("group"));
+        let is_open = self.plan.grid.is_local_open || (self.plan.grid.is_sub_group_open && self.code.uses_sub_groups);
+        let is_of_groups =
+            is_open && source.builtin().is_some_and(|name| name.starts_with("get_") || name.contains("group"));
         // Further runs tell more of these: the places that an atomic counter hands out are the same in each.
         match target.mark.cause() {
             Some(Cause::AtomicOrder) if target.block != PRIVATE => return,

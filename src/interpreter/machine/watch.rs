@@ -3,11 +3,11 @@
 use super::access::{AccessTarget, pointer_in};
 use super::memory::PRIVATE;
 use super::{Machine, Result};
-use crate::interpreter::checks::restrict::{Breach, UNTRACED};
+use crate::interpreter::checks::restrict::{Breach, Promise};
 use crate::interpreter::checks::sequencing::{Cell, Clash};
 use crate::interpreter::code::{ObjectId, Op, Purity, Reg};
 use crate::interpreter::finding::{Finding, FindingKind};
-use crate::interpreter::value::{Cause, Mark, Slot};
+use crate::interpreter::value::{Cause, Mark, Site, Slot};
 use crate::syntax::Space;
 
 impl Machine<'_> {
@@ -105,20 +105,60 @@ impl Machine<'_> {
         Err(Finding::new(FindingKind::Impure, message).with(function.site, "this function").into())
     }
 
-    pub(super) fn begin_restrict(&mut self, registers: &mut [Slot], register: Reg, scope: ObjectId) {
+    pub(super) fn begin_restrict(
+        &mut self,
+        registers: &mut [Slot],
+        register: Reg,
+        scope: ObjectId,
+        is_for_launch: bool,
+    ) {
         let pointer = pointer_in(registers, register);
-        if pointer.address.mark.is_exact() {
-            let inherited = if pointer.address.extra == UNTRACED { return } else { pointer.address.extra };
-            registers[register as usize].extra = inherited | self.item.restricts.begin(scope, pointer.object());
-            self.update_watch();
+        match self.item.restricts.begin(scope, pointer.object(), is_for_launch) {
+            // An untraced pointer has every bit already.
+            Some(bit) if pointer.address.mark.is_exact() => registers[register as usize].extra |= bit,
+            Some(_) => {}
+            None => self.note_unchecked(
+                scope,
+                self.memory.objects[scope as usize].site,
+                "more than 31 such pointers are alive",
+            ),
         }
+        self.update_watch();
     }
 
     pub(super) fn end_restrict(&mut self, scope: ObjectId) -> Result<()> {
-        let breach = self.item.restricts.end(scope);
+        while let Some(mut promise) = self.item.restricts.end(Some(scope)) {
+            self.check_restrict(&mut promise)?;
+            if let Some(site) = promise.unchecked() {
+                self.note_unchecked(scope, site, "this address went through an integer, or may vary");
+            }
+            if promise.is_for_launch {
+                self.launch_restricts.gather(promise);
+            }
+        }
         self.update_watch();
-        let Some(Breach { based, other }) = breach else { return Ok(()) };
-        let name = self.name_of(scope);
+        Ok(())
+    }
+
+    pub(super) fn end_launch_restricts(&mut self) -> Result<()> {
+        while let Some(mut promise) = self.launch_restricts.end(None) {
+            self.check_restrict(&mut promise)?;
+        }
+        Ok(())
+    }
+
+    fn note_unchecked(&mut self, scope: ObjectId, site: Site, why: &str) {
+        self.note(FindingKind::Unsupported, site, |this| {
+            Finding::new(
+                FindingKind::Unsupported,
+                format!("`restrict` is not checked for {}: {why}", this.name_of(scope)),
+            )
+        });
+    }
+
+    fn check_restrict(&self, promise: &mut Promise) -> Result<()> {
+        let Some(Breach { based, other }) = promise.breach() else { return Ok(()) };
+        let name = self.name_of(promise.scope);
         let message = format!("this access aliases the restrict pointer {name}, and the memory changes");
         Err(Finding::new(FindingKind::Restrict, message)
             .at(other)

@@ -5,7 +5,8 @@
 //! into its launch file.
 //!
 //! After `=>` comes the finding that ends the run, as its kind and perhaps `: some of its words`. Or else come the
-//! components of `o` and `f`, then any printed text after `|`, then each finding that the run went past after `+`.
+//! components of `o` and `f`, then any printed text after `|`, then each hazard after `!`, then each finding that
+//! the run went past after `+`.
 //! A component is `3` if exact, `3~` if bounded, `~` if it may be anything, `3*` if unordered and `?` if unspecified.
 
 mod fuzz;
@@ -42,8 +43,9 @@ const PARAMETERS: &[(&str, &str, &str)] = &[
 
 fn settings() -> InterpreterSettings<'static> {
     static OPTIONS: LazyLock<BuildOptions> = LazyLock::new(BuildOptions::default);
+    static TARGET: LazyLock<Target> = LazyLock::new(Target::default);
     let budget = StepBudget { steps: 1 << 20, group_steps: 1 << 20, is_over: &|| false, is_enough: &|| false };
-    InterpreterSettings { options: &OPTIONS, target: Target::ANY, budget, covers_all: true }
+    InterpreterSettings { options: &OPTIONS, target: &TARGET, budget, covers_all: true }
 }
 
 fn case(text: &str) -> Case {
@@ -83,7 +85,11 @@ fn kind_of(finding: &Finding) -> String {
 }
 
 fn outcome(case: &Case) -> String {
-    let answer = interpret(case, &settings());
+    outcome_with(case, &settings())
+}
+
+fn outcome_with(case: &Case, settings: &InterpreterSettings) -> String {
+    let answer = interpret(case, settings);
     let outputs = match &answer.ending {
         Ok(outputs) => outputs,
         Err(finding) => return format!("{}: {}", kind_of(finding), finding.message),
@@ -95,7 +101,11 @@ fn outcome(case: &Case) -> String {
     } else if !outputs.printed.is_empty() {
         shown += &format!(" | {}", outputs.text().trim_end());
     }
-    shown.extend(answer.findings.iter().map(|finding| format!(" + {}", kind_of(finding))));
+    // These kernels mix the versions of the language, whose rules have tests of their own.
+    let findings = answer.findings.iter().filter(|finding| finding.kind != FindingKind::Invalid);
+    let hazards = [("stop", &answer.hazards.of_stop), ("values", &answer.hazards.of_values)];
+    shown.extend(hazards.iter().filter(|(_, hazard)| hazard.is_some()).map(|(name, _)| format!(" ! {name}")));
+    shown.extend(findings.map(|finding| format!(" + {}", kind_of(finding))));
     shown
 }
 
@@ -140,7 +150,22 @@ macro_rules! topics {
     };
 }
 
-topics!(atomics, language, bounds, types, arithmetic, order, unspecified, races, barriers, builtins, freedoms, gaps);
+topics!(
+    atomics,
+    language,
+    bounds,
+    types,
+    arithmetic,
+    order,
+    unspecified,
+    races,
+    barriers,
+    builtins,
+    freedoms,
+    gaps,
+    extensions,
+    specification
+);
 
 #[test]
 fn observes_what_never_ran_and_what_never_varied() {
@@ -166,9 +191,43 @@ fn counts_warnings() {
         ("int quotient = n / g, whole = x[3] * 1e30f;", 2),
         ("int u; if (n) u = 1; o[g] = u;", 1),
         ("struct { int a, b; } s, *p = &s; int *b = &p->b; b += n - 5;", 0),
-        ("struct { int a, b; } *p = 0; int *b = &p->b;", 1),
-        ("global int *p = 0; p += n;", 1),
     ] {
         assert_eq!(interpret(&case(kernel), &settings()).warnings, count, "{kernel}");
     }
+}
+
+#[test]
+fn what_a_device_lacks_is_held_against_the_kernel() {
+    let usual = Target::default;
+    let narrow = || Target { has_narrow_addresses: true, ..usual() };
+    for (target, kernel, expected) in [
+        (usual(), "f[g] = g * 0.5;", "0.0 0.5 1.0 1.5"),
+        (Target { has_doubles: false, ..usual() }, "f[g] = g * 0.5;", "~ ~ ~ ~"),
+        (Target { is_embedded: true, ..usual() }, "f[g] = g + 1.0f;", "1.0 2.0 3.0 4.0 + unsupported"),
+        (Target { is_embedded: true, ..usual() }, "o[g] = g;", "0 1 2 3"),
+        (Target { is_big_endian: true, ..usual() }, "o[g] = g;", "0 1 2 3 + unsupported"),
+        (narrow(), "size_t i = get_global_id(0); if (i < n) o[i] = in[2 * i + 1] + i / 2;", "1 3 6 8"),
+        (narrow(), "o[g] = (get_global_id(0) - 1) / 2 > UINT_MAX;", "1 0 0 0 + unsupported"),
+        (narrow(), "size_t i = g; i -= 1; o[g] = i >> 31 > 1;", "1 0 0 0 + unsupported"),
+        (narrow(), "o[g] = sizeof o;", "8 8 8 8 + unsupported"),
+        (
+            Target { obeys_required_sub_group_size: false, ..usual() },
+            "__attribute__((intel_reqd_sub_group_size(2))) @ o[g] = get_max_sub_group_size();",
+            "~ ~ ~ ~",
+        ),
+    ] {
+        assert_eq!(
+            outcome_with(&case(kernel), &InterpreterSettings { target: &target, ..settings() }),
+            expected,
+            "{kernel}"
+        );
+    }
+}
+
+#[test]
+fn no_launch_excuses_a_variable_that_is_never_set() {
+    let may_come_from_launch =
+        |kernel| interpret(&case(kernel), &settings()).ending.err().unwrap().may_come_from_launch;
+    assert!(!may_come_from_launch("for (int i; i < 2; i++) o[g] = i;"));
+    assert!(may_come_from_launch("int i; if (n > 9) i = 0; if (i) o[g] = 1;"));
 }

@@ -1,25 +1,58 @@
-//! Literals with the suffix `LL` or `ULL`.
+//! The reserved types `long long` and `long double`, and literals with the suffix `LL` or `ULL`.
 //!
 //! OpenCL C reserves `long long`. Compilers built on clang give it 128 bits, and the interpreter gives it 64. The two
 //! agree on the low 64 bits of a sum, a product or a left shift. They differ once the higher bits are looked at, as in
 //! `x * 0xF123456789ABCDEFULL >> 32`. So each such literal is followed outward, with a bound on the value's width.
 
 use crate::interpreter::Finding;
-use crate::syntax::{Kind, Node, Role, Scalar};
+use crate::syntax::{Kind, Node, Role, Scalar, Type};
 
 /// The width of a value that may be negative, since its sign fills all the higher bits.
 const ALL_BITS: u32 = 128;
 
+pub(in crate::interpreter) const LONG_LONG_GAP: &str =
+    "this depends on the width of `long long`, which OpenCL C reserves; write the literal with one `L`";
+
 pub(super) fn overflowing(functions: &[Node]) -> Option<Finding> {
     let literals = functions.iter().flat_map(|function| function.all(Kind::Literal));
-    let observer = literals.filter(|literal| is_long_long(*literal)).find_map(observer_of_high_bits)?;
-    let message = "this depends on the width of `long long`, which OpenCL C reserves; write the literal with one `L`";
-    Some(Finding::unsupported(observer, message))
+    let observer = literals.filter(|literal| has_suffix(*literal)).find_map(observer_of_high_bits)?;
+    Some(Finding::unsupported(observer, LONG_LONG_GAP))
 }
 
-fn is_long_long(literal: Node) -> bool {
+/// A type that is spelled in one of the functions, or outside every function for something that is used.
+pub(super) fn reserved_type(functions: &[Node]) -> Option<Finding> {
+    let is_reserved = |node: &Node| match node.kind() {
+        Kind::Builtin => node.tokens().filter(|word| matches!(*word, "long" | "double")).count() > 1,
+        Kind::Literal => node.ty().is_float() && node.text().ends_with(['l', 'L']),
+        _ => false,
+    };
+    let is_used = |item: &Node| match item.kind() {
+        Kind::Function => functions.contains(item),
+        _ => item
+            .subtree()
+            .filter(|name| name.role() == Role::Declarator)
+            .filter_map(Node::symbol)
+            .any(|symbol| symbol.uses().len() > 0),
+    };
+    let items = functions.first()?.program().root().children();
+    let node = items.filter_map(|item| item.subtree().find(is_reserved).filter(|_| is_used(&item))).next()?;
+    Some(Finding::unsupported(
+        node,
+        "OpenCL C reserves `long long` and `long double`, and compilers differ in their widths",
+    ))
+}
+
+fn has_suffix(literal: Node) -> bool {
     let text = literal.text().trim_end_matches(['u', 'U']);
     text.ends_with("ll") || text.ends_with("LL")
+}
+
+/// Whether such a literal may give this expression its type.
+pub(in crate::interpreter) fn is_long_long(expression: Node) -> bool {
+    /// A longer expression is not searched, so that a chain of shifts takes no quadratic time.
+    const MAX_NODES: usize = 64;
+    expression.ty().scalar().is_some_and(|scalar| scalar.size() == 8)
+        && expression.subtree().take(MAX_NODES).any(|node| node.kind() == Kind::Literal && has_suffix(node))
 }
 
 /// How many bits the value of an operand can take.
@@ -70,11 +103,20 @@ fn observer_of_high_bits(literal: Node) -> Option<Node> {
                 ">>" => {}
                 "/" | "%" | "/=" | "%=" if other_bits > 64 && !is_signed(node) => return Some(outer),
                 "/" | "%" => bits = bits.max(other_bits),
+                // A negative operand becomes unsigned at another width, or stays signed.
+                _ if matches!(outer.precedence(), 9 | 10)
+                    && other.is_some_and(|other| is_signed(other) != is_signed(node)) =>
+                {
+                    return (bits.max(other_bits) > 64 && bits.min(other_bits) >= 64).then_some(outer);
+                }
                 _ => return None,
             },
             // A conversion to another integer type keeps the low bits.
             Kind::Cast | Kind::Vector | Kind::Index if !outer.ty().is_float() => return None,
-            Kind::Call | Kind::Return | Kind::List | Kind::Designated | Kind::Evaluate | Kind::Comma => return None,
+            Kind::Call | Kind::Return | Kind::List | Kind::Designated => {
+                return (!is_same && node.expected_type().is_some_and(Type::is_float)).then_some(node);
+            }
+            Kind::Evaluate | Kind::Comma => return None,
             Kind::Initialised if outer.child(Role::Declarator).is_some_and(|name| name.ty().is_integer()) => {
                 return None;
             }

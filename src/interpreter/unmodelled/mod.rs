@@ -3,23 +3,36 @@
 //! Each of these lets a compiler assume or compute something that a run does not check. So each is a gap: the run goes
 //! on and still finds faults, but no driver is accused on its word.
 
+mod device;
 mod long_long;
 mod pragmas;
 mod promises;
 
-use super::{Finding, Outputs};
-use crate::launch::Call;
+pub(super) use long_long::{LONG_LONG_GAP, is_long_long};
+
+use super::{Finding, FindingKind, Target};
+use crate::launch::{BuildOptions, Call};
 use crate::syntax::Node;
 
 /// At most one of each sort, in the functions that the kernel can reach.
-pub(super) fn gaps(kernel: Node, call: &Call, outputs: &Outputs) -> Vec<Finding> {
+pub(super) fn gaps(kernel: Node, call: &Call, options: &BuildOptions, target: &Target) -> Vec<Finding> {
     let functions = kernel.reachable_functions();
+    let unknown_option = |option| {
+        let message =
+            format!("the interpreter does not know the build option `{option}`, and ran the kernel without it");
+        Finding::new(FindingKind::Unsupported, message)
+    };
     let gaps = [
+        options.first_unknown().map(unknown_option),
         pragmas::unknown(&functions),
         long_long::overflowing(&functions),
-        promises::on_parameters(&functions),
+        long_long::reserved_type(&functions),
+        promises::unchecked_words(&functions),
+        promises::on_group_size(kernel, call),
         promises::untracked_restrict(&functions),
-        promises::restrict_on_shared_buffer(kernel, call, outputs),
+        promises::restrict_across_barrier(&functions),
+        promises::lost_in_conversion(&functions),
+        device::unlike_the_assumed(&functions, target),
     ];
     gaps.into_iter().flatten().collect()
 }

@@ -1,57 +1,127 @@
 //! Promises to the compiler that a run does not check.
 
-use crate::interpreter::{Finding, Outputs};
-use crate::launch::{Arg, Call};
-use crate::syntax::{Kind, Node, Role, Symbol};
+use crate::interpreter::Finding;
+use crate::launch::Call;
+use crate::syntax::builtins::Semantics;
+use crate::syntax::{Callee, Kind, Node, Role, Space, SymbolKind, Type, VariableUse};
 
-fn parameter(kernel: Node<'_>, index: usize) -> Option<Symbol<'_>> {
-    kernel.parameters().get(index)?.declared_symbol()
+/// Attributes and qualifiers that the type checker accepts, and that may change what a kernel means.
+const UNCHECKED: [&str; 5] =
+    ["Atomic", "noescape", "noconvergent", "max_global_work_dim", "intel_reqd_workgroup_walk_order"];
+
+fn nodes<'a>(functions: &[Node<'a>]) -> impl Iterator<Item = Node<'a>> {
+    functions.iter().flat_map(|function| function.subtree())
 }
 
-/// `nonnull` and `[static N]` let a compiler drop a test for null, and load early.
-pub(super) fn on_parameters(functions: &[Node]) -> Option<Finding> {
-    let symbols = functions.iter().filter_map(|function| function.declared_symbol());
-    symbols.flat_map(Symbol::declarations).find_map(|declared| {
-        let body = declared.declaration.child(Role::Body);
-        let mut head = declared.declaration.subtree().filter(|node| !body.is_some_and(|body| body.contains(*node)));
-        head.find_map(|node| {
-            let has = |word: &str| node.tokens().any(|token| token.trim_matches('_') == word);
-            match node.kind() {
-                Kind::Attribute if has("nonnull") => Some(Finding::unsupported(node, "`nonnull` is not checked")),
-                Kind::ArrayOf if has("static") => Some(Finding::unsupported(node, "`[static N]` is not checked")),
-                _ => None,
+pub(super) fn unchecked_words(functions: &[Node]) -> Option<Finding> {
+    let prototypes = functions.iter().flat_map(|function| function.with_prototypes().skip(1));
+    let prototypes = prototypes.map(|declared| declared.declaration).filter(|whole| whole.kind() != Kind::Function);
+    nodes(functions).chain(prototypes.flat_map(Node::subtree)).find_map(|node| {
+        let word = || node.text().trim_matches('_');
+        let is_unchecked = match node.kind() {
+            Kind::Name => node.parent().kind() == Kind::Attribute && UNCHECKED.contains(&word()),
+            // Only a constant length can be held against an argument.
+            Kind::Qualifier if word() == "static" => {
+                node.parent().kind() == Kind::ArrayOf && node.parent().child(Role::Size)?.value().is_none()
             }
-        })
+            Kind::Qualifier => UNCHECKED.contains(&word()),
+            _ => false,
+        };
+        is_unchecked.then(|| Finding::unsupported(node, format!("what `{}` promises is not checked", node.text())))
     })
 }
 
-/// A run follows a `restrict` pointer only from the value that it is declared with, and only in a plain variable.
-pub(super) fn untracked_restrict(functions: &[Node]) -> Option<Finding> {
-    let is_untracked = |node: &Node| match node.kind() {
-        Kind::Name => node.symbol().is_some_and(|symbol| symbol.is_variable() && symbol.is_reseated_by(*node)),
-        Kind::Member | Kind::Index => true,
-        _ => false,
+/// Two vendors' attributes bound the size of a group, and their compilers rely on that.
+pub(super) fn on_group_size(kernel: Node, call: &Call) -> Option<Finding> {
+    let items = call.range.local.as_ref().map(|sizes| sizes.iter().product::<usize>() as i128);
+    let (name, allowed) = match kernel.attribute_values("amdgpu_flat_work_group_size").as_deref() {
+        Some(&[least, most]) if most > 0 => ("amdgpu_flat_work_group_size", least..=most),
+        _ => {
+            let sizes = kernel.attribute_values("max_work_group_size")?;
+            ("max_work_group_size", 1..=sizes.into_iter().fold(1, i128::saturating_mul))
+        }
     };
-    let nodes = functions.iter().flat_map(|function| function.subtree());
-    let node = nodes.filter(|node| node.qualifiers().is_restrict && node.ty().is_pointer()).find(is_untracked)?;
-    let message = "`restrict` is not checked for a pointer that is assigned to, or that lies in a struct or an array";
+    let message = format!("the launch may break the promise of `{name}`");
+    let place = kernel.signature().unwrap_or(kernel);
+    items.is_none_or(|items| !allowed.contains(&items)).then(|| Finding::unsupported(place, message))
+}
+
+fn restrict_pointers<'a>(functions: &[Node<'a>]) -> impl Iterator<Item = Node<'a>> {
+    nodes(functions).filter(|node| node.is_expression() && node.qualifiers().is_restrict && node.ty().is_pointer())
+}
+
+/// A run follows a `restrict` pointer only in a plain variable, and a parameter only from the value that it is given.
+pub(super) fn untracked_restrict(functions: &[Node]) -> Option<Finding> {
+    let is_untracked = |node: &Node| match (node.kind(), node.symbol()) {
+        (Kind::Name, Some(symbol)) => {
+            let is_reseated = symbol.kind() == SymbolKind::Parameter && symbol.is_reseated_by(*node);
+            is_reseated || symbol.is_static() || node.access() == VariableUse::Address
+        }
+        (kind, _) => matches!(kind, Kind::Member | Kind::Index | Kind::Unary),
+    };
+    let node = restrict_pointers(functions).find(is_untracked)?;
+    let message = "`restrict` is not checked for a parameter that is assigned to, or for a pointer that lies in memory";
     Some(Finding::unsupported(node, message))
 }
 
-/// A run holds each work-item to `restrict` by itself. One item may still reach what another changes.
-pub(super) fn restrict_on_shared_buffer(kernel: Node, call: &Call, outputs: &Outputs) -> Option<Finding> {
-    let has_changed = |arg: usize| {
-        outputs.memories.get(arg).and_then(Option::as_ref).is_some_and(|memory| *memory.bytes() != *memory.input.bytes)
+/// A run holds each work-item to the `restrict` of its own pointers. Across a barrier, another item may change what
+/// one of them reaches, and compilers do move loads over the barrier then.
+pub(super) fn restrict_across_barrier(functions: &[Node]) -> Option<Finding> {
+    let fences = |call: Node, flag: i128| {
+        let is_barrier = |semantics| matches!(semantics, Semantics::Barrier | Semantics::SubGroupBarrier);
+        matches!(call.callee_target(), Some(Callee::Builtin(overload)) if is_barrier(overload.semantics))
+            && call.arguments().next().and_then(Node::value).is_none_or(|flags| flags & flag != 0)
     };
-    let shared = call.args.iter().enumerate().filter_map(|(index, arg)| match arg {
-        Arg::SameAs(owner) if has_changed(*owner) && call.range.items() > 1 => Some([*owner, index]),
-        _ => None,
-    });
-    let mut parameters = shared.flatten().filter_map(|index| parameter(kernel, index));
-    let restricted = parameters.find(|parameter| parameter.qualifiers().is_restrict)?;
-    let message = format!(
-        "`{}` is `restrict`, and shares a buffer that changes with another argument; that is not checked between work-items",
-        restricted.name()
-    );
-    Some(Finding::unsupported(restricted.declared().name, message))
+    functions.iter().find_map(|function| {
+        let is_exposed = |node: &Node| {
+            let Type::Pointer(_, pointee) = node.ty() else { return false };
+            let is_argument = node.symbol().is_some_and(|symbol| symbol.kind() == SymbolKind::Parameter)
+                && function.has_qualifier("kernel");
+            let flag = match pointee.space {
+                Space::Local => 1,
+                Space::Global if !pointee.is_const => 2,
+                _ => return false,
+            };
+            !is_argument && nodes(&function.reachable_functions()).any(|call| fences(call, flag))
+        };
+        let mut pointers: Vec<Node> = restrict_pointers(&[*function]).collect();
+        pointers.sort_by_key(|name| name.symbol().map(|symbol| symbol.index()));
+        pointers.dedup_by_key(|name| name.symbol().map(|symbol| symbol.index()));
+        let node = pointers.into_iter().find(is_exposed)?;
+        Some(Finding::unsupported(node, "`restrict` is not checked between the work-items that meet at a barrier"))
+    })
+}
+
+/// What a pointer's type says of its object, and a run cannot follow once a conversion has dropped it.
+pub(super) fn lost_in_conversion(functions: &[Node]) -> Option<Finding> {
+    let is_exposed_volatile = |node: Node| {
+        node.is_expression()
+            && node.qualifiers().is_volatile
+            && node.variable().is_some()
+            && node.access() == VariableUse::Address
+    };
+    let has_volatile = nodes(functions).any(is_exposed_volatile);
+    let mut found = None;
+    let mut visit = |value: Node, to: &Type| {
+        let (Type::Pointer(given, has), Type::Pointer(wanted, keeps)) = (&value.value_type(), to) else { return };
+        let inner = given.element().zip(wanted.element()).filter(|_| given.is_pointer() && wanted.is_pointer());
+        let is_compound = |ty: &Type| ty.number().is_none() && *ty != Type::Void;
+        let message = if has_volatile && has.is_volatile && !keeps.is_volatile {
+            "it is not checked whether a `volatile` object is accessed through this pointer, which drops `volatile`"
+        } else if inner.is_some_and(|(one, other)| is_compound(one) && is_compound(other) && !one.is_like(other)) {
+            "aliasing is not checked between pointers to different structs, arrays or pointers"
+        } else {
+            return;
+        };
+        found.get_or_insert_with(|| Finding::unsupported(value, message));
+    };
+    for function in functions {
+        for node in function.subtree() {
+            node.visit_conversions(function.result_type(), &mut visit);
+            if let Some(operand) = node.child(Role::Operand).filter(|_| node.kind() == Kind::Cast) {
+                visit(operand, node.ty());
+            }
+        }
+    }
+    found
 }

@@ -3,6 +3,8 @@
 use crate::interpreter::Mark;
 use crate::launch::{Component, Value};
 use crate::oracle::Which;
+use crate::syntax::Scalar;
+use crate::syntax::builtins::numeric::ulp;
 
 /// Which side gives values that the kernel cannot have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
@@ -75,6 +77,11 @@ pub(crate) struct Differences {
     pub expected_line: Option<String>,
     /// The arguments that they lie in.
     pub args: Vec<usize>,
+    /// The largest error of any, in units in the last place. An integer's is infinite.
+    pub largest_ulps: f64,
+    /// The same, as a plain distance.
+    pub largest_error: f64,
+    pub(super) has_unbounded: bool,
 }
 
 /// Keeps memory bounded when a buffer of millions differs everywhere.
@@ -83,6 +90,18 @@ const SAMPLE: usize = 256;
 impl Differences {
     pub fn is_empty(&self) -> bool {
         self.count == 0 && self.printed.is_none()
+    }
+
+    /// Whether the interpreter has a bound for each of them.
+    pub fn are_bounded(&self) -> bool {
+        self.printed.is_none() && !self.has_unbounded
+    }
+
+    /// The largest error in ULPs, if all are of floats and so small that they look like rounding.
+    pub fn small_ulps(&self) -> Option<usize> {
+        const SMALL: f64 = 1024.0;
+        (self.count > 0 && self.printed.is_none() && self.largest_ulps <= SMALL)
+            .then_some(self.largest_ulps.ceil() as usize)
     }
 
     /// Whether one bit of garbage could pass for all the right values.
@@ -106,6 +125,13 @@ impl Differences {
 
     pub(super) fn add(&mut self, difference: Difference) {
         self.count += 1;
+        let right = difference.expected.map_or(difference.values[1], |(value, _)| value).as_float();
+        let error = difference.values.map(|value| (value.as_float() - right).abs())[self.blame.side() as usize];
+        let scalar = difference.component.scalar;
+        let ulps = if scalar.is_float() && error.is_finite() { error / ulp(scalar, right) } else { f64::INFINITY };
+        self.has_unbounded |= difference.expected.is_none_or(|(_, error)| error.is_infinite());
+        self.largest_ulps = self.largest_ulps.max(ulps);
+        self.largest_error = self.largest_error.max(if error.is_nan() { f64::INFINITY } else { error });
         self.sample.extend((self.sample.len() < SAMPLE).then_some(difference));
         if self.args.last() != Some(&difference.arg) {
             self.args.push(difference.arg);
@@ -143,4 +169,11 @@ pub(super) fn is_within(value: Value, centre: Value, error: f64) -> bool {
             a == b || (a - b).abs() <= error || (a.is_nan() && b.is_nan())
         }
     }
+}
+
+/// How many floats lie between two.
+pub(super) fn ulps_apart(scalar: Scalar, bits: [u64; 2]) -> u128 {
+    let sign = 1 << (scalar.bits() - 1);
+    let [a, b] = bits.map(|bits| if bits & sign == 0 { i128::from(bits) } else { -i128::from(bits ^ sign) });
+    a.abs_diff(b)
 }

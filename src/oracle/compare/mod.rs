@@ -2,11 +2,13 @@
 
 mod differences;
 mod printed;
+mod spread;
 
 use std::collections::{HashMap, HashSet};
 
 pub(crate) use differences::{Blame, Difference, Differences};
-use differences::{Sorted, is_within};
+use differences::{Sorted, is_within, ulps_apart};
+pub(crate) use spread::is_beyond_rounding;
 
 use super::{Prediction, Status, Which};
 use crate::case::Case;
@@ -160,13 +162,6 @@ fn is_same(memory: &MemoryObject, scalar: Scalar, bits: [u64; 2]) -> bool {
         }
         _ => bits[0] == bits[1],
     }
-}
-
-/// How many floats lie between two.
-fn ulps_apart(scalar: Scalar, bits: [u64; 2]) -> u128 {
-    let sign = 1 << (scalar.bits() - 1);
-    let [a, b] = bits.map(|bits| if bits & sign == 0 { i128::from(bits) } else { -i128::from(bits ^ sign) });
-    a.abs_diff(b)
 }
 
 /// Whether one run's outputs are among those that the kernel may compute.

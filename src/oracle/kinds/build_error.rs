@@ -30,7 +30,7 @@ fn first_error(build_log: &str) -> Option<String> {
 
 fn excuse(case: &Case, party: Party, outcome: &Outcome) -> Option<String> {
     let device = party.device;
-    let is_claimed = |name: &str| name == "all" || device.extensions.split(' ').any(|claimed| claimed == name);
+    let is_claimed = |name: &str| name == "all" || device.claims(name);
     if let Some(extension) = extensions(case.program()).find(|name| !is_claimed(name)) {
         return Some(format!("the kernel needs {extension}, which {} does not claim", device.name));
     }

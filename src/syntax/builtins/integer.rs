@@ -1,6 +1,6 @@
 //! Integer functions.
 
-use super::numeric::{Integer, Integers, Numeric};
+use super::numeric::{Integer, Integers, Numeric, Outside};
 use super::{Row, Semantics, row};
 use crate::syntax::Scalar;
 
@@ -41,8 +41,8 @@ pub(super) static ROWS: &[Row] = &[
     row("mul_hi", BINARY, of(&monotonic(mul_hi))),
     row("mad_hi", TERNARY, of(&monotonic(|a| mul_hi(a) + a.z))),
     row("mad_sat", TERNARY, of(&monotonic(|a| saturate(a, a.x.saturating_mul(a.y).saturating_add(a.z))))),
-    row("mul24", "int uint xN: T(T,T)", of(&monotonic(|a| a.x * a.y).defined_if(has_short_factors))),
-    row("mad24", "int uint xN: T(T,T,T)", of(&monotonic(|a| a.x * a.y + a.z).defined_if(has_short_factors))),
+    row("mul24", "int uint xN: T(T,T)", of(&monotonic(|a| a.x * a.y).portable_if(has_short_factors))),
+    row("mad24", "int uint xN: T(T,T,T)", of(&monotonic(|a| a.x * a.y + a.z).portable_if(has_short_factors))),
     row("upsample", "char uchar short ushort int uint xN: W(T,U)", of(&monotonic(|a| a.x << a.scalar.bits() | a.y))),
     row("__builtin_abs", "int(int)", of(&C_ABS)),
     row("__builtin_labs", "long(long)", of(&C_ABS)),
@@ -73,21 +73,25 @@ pub(super) static ROWS: &[Row] = &[
     row("__builtin_rotateright64", "ulong: T(T,T)", of(&ROTATE_RIGHT)),
 ];
 
-const fn of(function: &'static Integer) -> Semantics {
+pub(super) const fn of(function: &'static Integer) -> Semantics {
     Semantics::Numeric(Numeric::Integer(function))
 }
 
-const fn monotonic(value: fn(Integers) -> i128) -> Integer {
-    Integer { value, domain: |_| true, is_monotonic: true }
+pub(super) const fn monotonic(value: fn(Integers) -> i128) -> Integer {
+    Integer { value, domain: |_| true, outside: Outside::Undefined, is_monotonic: true }
 }
 
-const fn erratic(value: fn(Integers) -> i128) -> Integer {
+pub(super) const fn erratic(value: fn(Integers) -> i128) -> Integer {
     Integer { is_monotonic: false, ..monotonic(value) }
 }
 
 impl Integer {
-    const fn defined_if(self, domain: fn(Integers) -> bool) -> Integer {
+    pub(super) const fn defined_if(self, domain: fn(Integers) -> bool) -> Integer {
         Integer { domain, ..self }
+    }
+
+    const fn portable_if(self, domain: fn(Integers) -> bool) -> Integer {
+        Integer { domain, outside: Outside::DeviceChoice, ..self }
     }
 }
 
@@ -96,7 +100,7 @@ fn bits(a: Integers) -> u64 {
     a.x as u64 & u64::MAX >> (64 - a.scalar.bits())
 }
 
-fn saturate(a: Integers, value: i128) -> i128 {
+pub(super) fn saturate(a: Integers, value: i128) -> i128 {
     let (least, greatest) = a.scalar.range();
     value.clamp(least, greatest)
 }

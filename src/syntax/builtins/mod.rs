@@ -6,6 +6,7 @@
 mod common;
 mod constants;
 mod conversions;
+mod extensions;
 mod images;
 mod integer;
 mod math;
@@ -14,6 +15,7 @@ pub(crate) mod numeric;
 mod relational;
 mod semantics;
 mod signature;
+mod sub_groups;
 mod work_items;
 
 #[cfg(test)]
@@ -26,7 +28,9 @@ use rustc_hash::FxHashMap;
 use super::{Number, Scalar, Type};
 pub(crate) use constants::constant;
 use numeric::{Allowed, Numeric};
-pub(crate) use semantics::{AtomicOp, Collective, Fold, ImageQuery, Rounding, Semantics, WorkItemQuery};
+pub(crate) use semantics::{
+    AtomicOp, BallotQuery, Collective, CollectiveScope, Fold, ImageQuery, Rounding, Semantics, WorkItemQuery,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Overload {
@@ -47,8 +51,17 @@ const fn row(names: &'static str, signatures: &'static str, semantics: Semantics
     Row { names, signatures, semantics }
 }
 
-static FAMILIES: [&[Row]; 7] =
-    [work_items::ROWS, math::ROWS, integer::ROWS, common::ROWS, relational::ROWS, memory::ROWS, images::ROWS];
+static FAMILIES: [&[Row]; 9] = [
+    work_items::ROWS,
+    math::ROWS,
+    integer::ROWS,
+    common::ROWS,
+    relational::ROWS,
+    memory::ROWS,
+    images::ROWS,
+    sub_groups::ROWS,
+    extensions::ROWS,
+];
 
 /// Every overload of the built-in function `name`; none if there is no such function.
 pub(crate) fn overloads(name: &str) -> &'static [Overload] {
@@ -65,7 +78,8 @@ pub(crate) fn overloads(name: &str) -> &'static [Overload] {
 }
 
 fn expand(name: &str) -> Vec<Overload> {
-    if let Some((signatures, semantics)) = conversions::describe(name) {
+    let spelled_out = [conversions::describe, sub_groups::describe, extensions::describe];
+    if let Some((signatures, semantics)) = spelled_out.into_iter().find_map(|describe| describe(name)) {
         return signature::expand(&signatures, semantics);
     }
     if let Some((function, scalar)) = math::c_library_name(name) {
@@ -101,12 +115,10 @@ pub(crate) fn is_atomic(name: &str) -> bool {
 
 /// Whether all items of a group must reach the call together.
 pub(crate) fn synchronises(name: &str) -> bool {
-    use Semantics::*;
     match semantics(name) {
-        Some(Barrier | SubGroupBarrier | AsyncCopy | WaitEvents | Collective { .. }) => true,
         // Extensions add many more collective functions, and name them so.
-        None | Some(Unsupported) => name.starts_with("work_group_") || name.starts_with("sub_group_"),
-        Some(_) => false,
+        None | Some(Semantics::Unsupported) => name.starts_with("work_group_") || name.starts_with("sub_group_"),
+        Some(semantics) => semantics.collective_scope().is_some(),
     }
 }
 
@@ -116,7 +128,7 @@ pub(super) fn is_pure(name: &str) -> bool {
     overloads(name).first().is_some_and(|overload| match overload.semantics {
         Numeric(_) => !overload.parameters.iter().any(Type::is_pointer),
         Convert { .. } | Reinterpret | WorkItem(_) | VectorLoad { .. } | ReadImage | ImageQuery(_) => true,
-        ToSpace(_) | GetFence | Identity => true,
+        ToSpace(_) | GetFence | Identity | Ballot(_) | ShuffleVector => true,
         _ => false,
     })
 }

@@ -27,7 +27,17 @@ pub(crate) enum Numeric {
     Shuffle,
     Any,
     All,
+    BitFieldInsert,
+    /// Of two vectors of four bytes. A third argument is added, and the sum saturates.
+    IntegerDot,
+    /// Gives whether the true result does not fit. It returns the wrapped one through a pointer.
+    Checked(WideOperation),
+    /// Over the lanes of one vector of integers.
+    Reduce(WideOperation),
 }
+
+/// On integers that are wide enough for any result of two 64-bit ones to keep its low bits, and to show an overflow.
+pub(crate) type WideOperation = fn(i128, i128) -> i128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Geometric {
@@ -179,6 +189,7 @@ pub(crate) struct Integer {
     /// The result, before it wraps to its type.
     pub value: fn(Integers) -> i128,
     pub domain: fn(Integers) -> bool,
+    pub outside: Outside,
     /// As `Shape::Monotonic`.
     pub is_monotonic: bool,
 }

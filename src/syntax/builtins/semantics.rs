@@ -37,9 +37,17 @@ pub(crate) enum Semantics {
     AsyncCopy,
     WaitEvents,
     Collective {
-        is_sub_group: bool,
+        scope: CollectiveScope,
         operation: Collective,
     },
+    /// A question about a sub-group's ballot, which a work-item answers by itself.
+    Ballot(BallotQuery),
+    /// One of Intel's block reads or writes: a sub-group accesses a row of elements for each lane.
+    BlockAccess {
+        writes: bool,
+    },
+    /// `__builtin_shufflevector`, whose indices are constants.
+    ShuffleVector,
     ReadImage,
     WriteImage,
     ImageQuery(ImageQuery),
@@ -57,6 +65,26 @@ pub(crate) enum Semantics {
     },
     Memset,
     Unsupported,
+}
+
+impl Semantics {
+    /// Which work-items make such a call together, if any do.
+    pub fn collective_scope(self) -> Option<CollectiveScope> {
+        match self {
+            Semantics::Barrier | Semantics::AsyncCopy | Semantics::WaitEvents => Some(CollectiveScope::WorkGroup),
+            Semantics::SubGroupBarrier | Semantics::BlockAccess { .. } => Some(CollectiveScope::SubGroup),
+            Semantics::Collective { scope, .. } => Some(scope),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CollectiveScope {
+    WorkGroup,
+    SubGroup,
+    /// Those of a sub-group that reach the call. The others need not.
+    ActiveItems,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,21 +139,72 @@ pub(crate) enum AtomicOp {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Collective {
-    All,
-    Any,
+    AllEqual,
+    Elect,
+    Ballot,
     Broadcast,
+    BroadcastFirst,
+    /// A second argument is the size of a cluster.
     Reduce(Fold),
     ScanInclusive(Fold),
     ScanExclusive(Fold),
     Shuffle,
     ShuffleXor,
+    /// With three arguments, these two reach into a second sub-group's worth of values.
+    ShuffleUp,
+    ShuffleDown,
+    /// A third argument is the size of a cluster.
+    Rotate,
+}
+
+impl Collective {
+    /// Whether it gives 0 for false, and any other value for true.
+    pub fn gives_truth(self) -> bool {
+        match self {
+            Collective::AllEqual | Collective::Elect => true,
+            Collective::Reduce(fold) | Collective::ScanInclusive(fold) | Collective::ScanExclusive(fold) => {
+                fold.is_logical()
+            }
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Fold {
     Add,
+    Multiply,
     Min,
     Max,
+    And,
+    Or,
+    Xor,
+    LogicalAnd,
+    LogicalOr,
+    LogicalXor,
+}
+
+impl Fold {
+    pub fn is_logical(self) -> bool {
+        matches!(self, Fold::LogicalAnd | Fold::LogicalOr | Fold::LogicalXor)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BallotQuery {
+    /// The bit that a second argument names, or else the work-item's own.
+    Bit,
+    Count,
+    InclusiveScan,
+    ExclusiveScan,
+    Lowest,
+    Highest,
+    /// The bits of the work-items below this one, of this one, and of those above it.
+    Mask {
+        below: bool,
+        own: bool,
+        above: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,19 +4,14 @@ use super::Collective::{self, *};
 use super::Fold::*;
 use super::Semantics::{self, Barrier, SubGroupBarrier, WorkItem};
 use super::WorkItemQuery::*;
-use super::{Row, row};
+use super::{CollectiveScope, Row, row};
 
 const fn work_group(operation: Collective) -> Semantics {
-    Semantics::Collective { is_sub_group: false, operation }
-}
-
-const fn sub_group(operation: Collective) -> Semantics {
-    Semantics::Collective { is_sub_group: true, operation }
+    Semantics::Collective { scope: CollectiveScope::WorkGroup, operation }
 }
 
 const BY_DIMENSION: &str = "size_t(uint)";
 const GROUP_FOLD: &str = "words floats: T(T)";
-const SUB_GROUP_FOLD: &str = "numbers: T(T)";
 
 pub(super) static ROWS: &[Row] = &[
     row("get_work_dim", "uint()", WorkItem(WorkDim)),
@@ -39,8 +34,8 @@ pub(super) static ROWS: &[Row] = &[
     row("barrier", "void(uint)", Barrier),
     row("work_group_barrier", "void(uint) void(uint,int)", Barrier),
     row("sub_group_barrier", "void(uint) void(uint,int)", SubGroupBarrier),
-    row("work_group_all", "int(int)", work_group(All)),
-    row("work_group_any", "int(int)", work_group(Any)),
+    row("work_group_all", "int(int)", work_group(Reduce(LogicalAnd))),
+    row("work_group_any", "int(int)", work_group(Reduce(LogicalOr))),
     row(
         "work_group_broadcast",
         "words floats: T(T,size_t) T(T,size_t,size_t) T(T,size_t,size_t,size_t)",
@@ -55,18 +50,4 @@ pub(super) static ROWS: &[Row] = &[
     row("work_group_scan_exclusive_add", GROUP_FOLD, work_group(ScanExclusive(Add))),
     row("work_group_scan_exclusive_min", GROUP_FOLD, work_group(ScanExclusive(Min))),
     row("work_group_scan_exclusive_max", GROUP_FOLD, work_group(ScanExclusive(Max))),
-    row("sub_group_all", "int(int)", sub_group(All)),
-    row("sub_group_any", "int(int)", sub_group(Any)),
-    row("sub_group_broadcast", "numbers xN: T(T,uint)", sub_group(Broadcast)),
-    row("sub_group_shuffle", "numbers: T(T,uint)", sub_group(Shuffle)),
-    row("sub_group_shuffle_xor", "numbers: T(T,uint)", sub_group(ShuffleXor)),
-    row("sub_group_reduce_add", SUB_GROUP_FOLD, sub_group(Reduce(Add))),
-    row("sub_group_reduce_min", SUB_GROUP_FOLD, sub_group(Reduce(Min))),
-    row("sub_group_reduce_max", SUB_GROUP_FOLD, sub_group(Reduce(Max))),
-    row("sub_group_scan_inclusive_add", SUB_GROUP_FOLD, sub_group(ScanInclusive(Add))),
-    row("sub_group_scan_inclusive_min", SUB_GROUP_FOLD, sub_group(ScanInclusive(Min))),
-    row("sub_group_scan_inclusive_max", SUB_GROUP_FOLD, sub_group(ScanInclusive(Max))),
-    row("sub_group_scan_exclusive_add", SUB_GROUP_FOLD, sub_group(ScanExclusive(Add))),
-    row("sub_group_scan_exclusive_min", SUB_GROUP_FOLD, sub_group(ScanExclusive(Min))),
-    row("sub_group_scan_exclusive_max", SUB_GROUP_FOLD, sub_group(ScanExclusive(Max))),
 ];

@@ -25,6 +25,7 @@ impl<'a> Resolver<'a> {
                 None => builtins::constant(node.text()).filter(|constant| !constant.is_device_choice)?.value,
             },
             Kind::Parentheses => value(Role::Item),
+            Kind::Generic => self.facts.values.get(self.facts.selections.get(&node.id())?).copied(),
             Kind::Cast => value(Role::Operand).or_else(|| truncated(self.float(node.child(Role::Operand)?)?, ty)),
             Kind::Unary => match (node.operator(), value(Role::Operand)?) {
                 ("+", value) => Some(value),

@@ -8,8 +8,14 @@ use crate::syntax::initialiser::Walk;
 use crate::syntax::resolve::{Namespace, Resolver};
 use crate::syntax::{Kind, Language, Node, Qualifiers, Role, Space, SymbolKind, Type};
 
-const UNQUALIFIED: Qualifiers =
-    Qualifiers { space: Space::Generic, is_const: false, is_volatile: false, is_restrict: false, alignment: None };
+const UNQUALIFIED: Qualifiers = Qualifiers {
+    space: Space::Generic,
+    is_const: false,
+    is_volatile: false,
+    is_restrict: false,
+    may_alias: false,
+    alignment: None,
+};
 
 /// What a bare `aligned` asks for.
 const DEFAULT_ALIGNMENT: u32 = 16;
@@ -17,6 +23,18 @@ const DEFAULT_ALIGNMENT: u32 = 16;
 impl<'a> Resolver<'a> {
     pub(super) fn check_type(&mut self, node: Node<'a>) -> Checked<()> {
         let (ty, qualifiers) = match node.kind() {
+            Kind::Builtin if node.tokens().any(|word| word == "__int128") => {
+                return unsupported("`__int128` is not supported");
+            }
+            Kind::Record => {
+                let tag = self.facts.symbol_at(node.child(Role::Tag).unwrap_or(node));
+                let definition =
+                    tag.and_then(|tag| self.facts.symbols[tag].definition).map(|id| node.program().node(id));
+                let may_alias =
+                    definition.is_some_and(|whole| whole.own_attributes().any(|one| one.name() == "may_alias"));
+                (self.facts.ty(node).clone(), Qualifiers { may_alias, ..UNQUALIFIED })
+            }
+            Kind::Name if node.is_type_keyword() => return Ok(()),
             Kind::Builtin => (Type::from_words(node.tokens()), qualified(UNQUALIFIED, node.tokens())),
             Kind::Typeof => {
                 let inner = node.children().next().ok_or(CheckError::Consequence)?;
@@ -64,7 +82,7 @@ impl<'a> Resolver<'a> {
         let Some(name) = declarator.declarator_chain().last().filter(|_| declaration.kind() != Kind::Enumerator) else {
             return;
         };
-        let Some(index) = self.facts.symbol_at(name) else { return };
+        let Some(index) = self.facts.symbol_at(name).filter(|_| !declaration.declares_labels()) else { return };
         let checked = self.declared_type(declaration, Some(declarator));
         let (mut ty, mut qualifiers) = self.report(name, checked).unwrap_or((Type::Unknown, UNQUALIFIED));
         let symbol = &mut self.facts.symbols[index];
@@ -147,6 +165,8 @@ impl<'a> Resolver<'a> {
                 qualified(UNQUALIFIED, words.map(Node::qualifier_word)),
             ));
         }
+        let mut attributes = declaration.attributes_for(declarator);
+        qualifiers.may_alias |= declaration.kind() == Kind::Typedef && attributes.any(|one| one.name() == "may_alias");
         // A field's alignment is settled with its record's.
         if declaration.kind() != Kind::Field
             && let Some(bytes) = self.requested_alignment(declaration.attributes_for(declarator))?
@@ -199,6 +219,9 @@ impl<'a> Resolver<'a> {
         let (Some(index), Some(value)) = (self.initialised(declarator), declarator.child(Role::Value)) else {
             return Ok(());
         };
+        if declarator.parent().child(Role::Type).is_some_and(|ty| ty.text() == "__auto_type") {
+            self.facts.symbols[index].ty = self.facts.decayed_type(value);
+        }
         let ty = self.initialise(self.facts.symbols[index].ty.clone(), value);
         let inner = if value.kind() == Kind::List { value.children().next() } else { Some(value) };
         let constant = inner.and_then(|inner| self.facts.value(inner));

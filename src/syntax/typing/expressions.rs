@@ -30,6 +30,7 @@ impl<'a> Resolver<'a> {
             Kind::Vector => self.vector_literal(node),
             Kind::CompoundLiteral => self.compound_literal(node),
             Kind::Sizeof => self.query(node),
+            Kind::Generic => self.generic_selection(node),
             Kind::Comma => Ok(self.facts.decayed_type(self.typed_child(node, Role::Right)?.0).into()),
             Kind::Unary => self.unary(node),
             Kind::Step | Kind::Assign => self.store(node),
@@ -40,6 +41,26 @@ impl<'a> Resolver<'a> {
             Kind::Call => self.call(node).map(Typed::from),
             _ => Err(CheckError::Consequence),
         }
+    }
+
+    fn generic_selection(&mut self, node: Node<'a>) -> Checked<Typed> {
+        let parts: Vec<Node> = node.children().collect();
+        let (&control, associations) = parts.split_first().ok_or(CheckError::Consequence)?;
+        self.known_type(control)?;
+        let ty = self.facts.decayed_type(control);
+        // Types here do not tell `signed char` from `char`, or an unstated address space from `private`.
+        let is_ambiguous = match &ty {
+            Type::Pointer(_, pointee) => matches!(pointee.space, Space::Private | Space::Generic),
+            _ => false,
+        } || ty.innermost().scalar() == Some(Scalar::Char)
+            && node.program().root().tokens().any(|token| token == "signed");
+        let mut matching = associations.chunks_exact(2).filter(|pair| *self.facts.ty(pair[0]) == ty);
+        let default = associations.chunks_exact(2).find(|pair| pair[0].text() == "default");
+        let (Some(pair), None, false) = (matching.next().or(default), matching.next(), is_ambiguous) else {
+            return unsupported("it is not known what this `_Generic` selects");
+        };
+        self.facts.selections.insert(node.id(), pair[1].id());
+        Ok(self.facts.decayed_type(pair[1]).into())
     }
 
     fn name(&self, node: Node<'a>) -> Checked<Typed> {
@@ -68,7 +89,7 @@ impl<'a> Resolver<'a> {
         }
         let is_reserved = ["_", "CL_", "CLK_", "cl_", "FP_"].iter().any(|prefix| name.starts_with(prefix))
             || ["_INTEL", "_AMD", "_NV", "_ARM", "_QCOM", "_IMG", "_KHR", "_EXT"].iter().any(|end| name.ends_with(end));
-        if is_reserved {
+        if is_reserved || !builtins::overloads(name).is_empty() {
             unsupported(format!("`{name}` is not known"))
         } else {
             invalid(format!("`{name}` is not declared"))
@@ -146,6 +167,7 @@ impl<'a> Resolver<'a> {
             is_const: own.is_const || outer.is_const,
             is_volatile: own.is_volatile || outer.is_volatile,
             is_restrict: own.is_restrict,
+            may_alias: own.may_alias || outer.may_alias,
             alignment: if lowered.is_some() && lowered < usual { lowered } else { own.alignment },
         }
     }

@@ -35,7 +35,7 @@ impl<'a> Resolver<'a> {
             Kind::Name if node.role() == Role::Type || node.role() == Role::Argument && !node.is_expression() => {
                 self.check_type(node)
             }
-            Kind::Record => self.check_record(node),
+            Kind::Record => self.check_record(node).and(self.check_type(node)),
             Kind::Enum => self.check_enum(node),
             Kind::Enumerator => self.check_enumerator(node),
             Kind::Initialised => self.check_initialised(node),

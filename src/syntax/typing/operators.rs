@@ -144,6 +144,7 @@ fn merged(a: Qualifiers, b: Qualifiers) -> Qualifiers {
         is_const: a.is_const || b.is_const,
         is_volatile: a.is_volatile || b.is_volatile,
         is_restrict: false,
+        may_alias: a.may_alias && b.may_alias,
         alignment: a.alignment.filter(|_| a.alignment == b.alignment),
     }
 }

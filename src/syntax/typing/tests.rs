@@ -127,7 +127,10 @@ fn calls_find_their_definitions() {
     };
     let called: Vec<String> = evaluated(&program).into_iter().map(describe).collect();
     assert_eq!(called, ["{ return x; }", "undefined", "ulong", "{ return 0; }", "uint"]);
-    assert!(symbol(&program, "later").has_attribute("const") && !symbol(&program, "never").has_attribute("const"));
+    assert!(
+        ["later", "never"].map(|name| symbol(&program, name).declared().declaration.has_attribute("const"))
+            == [true, false]
+    );
     assert_eq!(program.function("k").unwrap().attribute_values("reqd_work_group_size"), Some(vec![8, 1, 4]));
 }
 
@@ -202,7 +205,7 @@ fn interrogate(program: &Program) {
         let _ = (node.member_offset(), node.callee_target(), node.attribute_values("aligned"));
     }
     for symbol in program.symbols() {
-        let _ = (symbol.has_attribute("const"), program.layout(symbol.ty()), program.record(symbol.index()));
+        let _ = (program.layout(symbol.ty()), program.record(symbol.index()));
         let leaves = symbol.initial_value().and_then(|value| value.initialiser(symbol.ty())).unwrap_or_default();
         let size = program.size_of(symbol.ty()).filter(|_| !has_flaws);
         assert!(leaves.iter().all(|leaf| size.is_none_or(|size| leaf.offset <= size)), "{}", symbol.name());

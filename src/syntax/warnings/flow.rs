@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Warning, Warnings, constant, grow_stack, of_evaluation, overflows, parameters_of};
+use super::{Warning, Warnings, constant, grow_stack, of_evaluation, overflows};
 use crate::syntax::{Kind, Node, Role, Space, Symbol, Type, VariableUse};
 
 /// What holds on the paths to one place, with a bit for each of `Flow::tracked`.
@@ -244,6 +244,6 @@ impl<'a> Flow<'a, '_> {
 fn is_lent_as_const(address: Node) -> Option<bool> {
     let argument = address.with_parentheses();
     let is_address = address.kind() == Kind::Unary;
-    let mut pairs = argument.parent().arguments().zip(parameters_of(argument.parent()).filter(|_| is_address)?);
+    let mut pairs = argument.parent().arguments().zip(argument.parent().callee_parameters().filter(|_| is_address)?);
     Some(matches!(pairs.find(|(given, _)| *given == argument)?.1.ty(), Type::Pointer(_, pointee) if pointee.is_const))
 }

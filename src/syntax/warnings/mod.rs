@@ -5,7 +5,7 @@ mod sequencing;
 #[cfg(test)]
 mod tests;
 
-use super::{Callee, Kind, Node, Program, Role, Space, Type, VariableUse};
+use super::{Kind, Node, Program, Role, Space, Type, VariableUse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Warning {
@@ -31,17 +31,21 @@ pub(crate) enum Warning {
 type Warnings<'a> = Vec<(Warning, Node<'a>)>;
 
 impl Program {
+    /// The uses of variables that are not set on any path to them.
+    pub fn uses_of_unset(&self) -> impl Iterator<Item = Node<'_>> {
+        self.warnings().into_iter().filter(|(warning, _)| *warning == Warning::Uninitialized).map(|(_, name)| name)
+    }
+
     /// In no particular order. Takes time in proportion to the source.
     pub fn warnings(&self) -> Vec<(Warning, Node<'_>)> {
         let mut found = Vec::new();
         for item in self.root().children() {
-            let result = match item.declared().next().map(|declared| declared.name.ty()) {
-                Some(Type::Function(result)) if item.kind() == Kind::Function => result,
-                _ => &Type::Unknown,
-            };
+            let result = item.result_type();
             for node in item.subtree() {
                 found.extend(of_form(node, result).map(|warning| (warning, node)));
-                check_conversions(node, result, &mut found);
+                node.visit_conversions(result, |value, to| {
+                    found.extend(of_conversion(value, to).map(|one| (one, value)))
+                });
                 sequencing::check(node, &mut found);
             }
             if flow::walk(item, &mut found) && !matches!(result, Type::Void | Type::Unknown) {
@@ -59,7 +63,7 @@ fn of_form(node: Node, result: &Type) -> Option<Warning> {
             (Warning::ImplicitInt, node.child(Role::Type).is_none() && node.child(Role::Declarator).is_some())
         }
         Kind::Name if node.role() == Role::Type => {
-            (Warning::ImplicitInt, node.symbol().is_none() && *node.ty() == Type::Unknown)
+            (Warning::ImplicitInt, node.symbol().is_none() && *node.ty() == Type::Unknown && !node.is_type_keyword())
         }
         Kind::Name if node.role() == Role::Declarator => {
             (Warning::ZeroLengthArray, node.ty().layers().any(|layer| matches!(layer, Type::Array(_, Some(0)))))
@@ -142,40 +146,6 @@ fn is_stack_address(value: Node) -> bool {
 fn mixes_pointer_and_integer(one: Node, other: Node) -> bool {
     let mixes = |a: Node, b: Node| a.ty().element().is_some() && b.ty().is_integer() && b.value() != Some(0);
     mixes(one, other) || mixes(other, one)
-}
-
-/// The conversions that a node makes as if by assignment.
-fn check_conversions<'a>(node: Node<'a>, result: &Type, found: &mut Warnings<'a>) -> Option<()> {
-    let mut check = |value: Node<'a>, to: &Type| found.extend(of_conversion(value, to).map(|warning| (warning, value)));
-    match node.kind() {
-        Kind::Assign if node.operator() == "=" => check(node.child(Role::Right)?, node.ty()),
-        Kind::Return => check(node.child(Role::Value)?, result),
-        Kind::Initialised | Kind::CompoundLiteral => match node.child(Role::Value)? {
-            list if list.kind() == Kind::List => {
-                list.initialiser(list.expected_type()?)?.iter().for_each(|leaf| check(leaf.value, &leaf.ty))
-            }
-            value => check(value, value.expected_type()?),
-        },
-        Kind::Vector => node.arguments().for_each(|part| check(part, node.ty())),
-        Kind::Call => match node.callee_target()? {
-            Callee::Builtin(overload) => {
-                let numbers = node.arguments().zip(&overload.parameters).filter(|(_, ty)| ty.number().is_some());
-                numbers.for_each(|(value, ty)| check(value, ty))
-            }
-            _ => node.arguments().zip(parameters_of(node)?).for_each(|(value, to)| check(value, to.ty())),
-        },
-        _ => {}
-    }
-    Some(())
-}
-
-/// The parameters of the user's function that is called, unless they are too many to read at each call.
-fn parameters_of(call: Node<'_>) -> Option<Vec<Node<'_>>> {
-    let function = match call.callee_target()? {
-        Callee::Function(function) => function,
-        _ => call.callee()?.symbol()?.declared().declaration,
-    };
-    (function.signature()?.token_count() < 2048).then(|| function.parameters())
 }
 
 fn of_conversion(value: Node, to: &Type) -> Option<Warning> {
