@@ -10,8 +10,8 @@ use crate::case::Case;
 use crate::interpreter::{Cause, FindingKind, Mark};
 use crate::launch::is_fast_math;
 use crate::oracle::{
-    Blame, Classification, Differences, Failure, Oracle, Pair, Prediction, Rate, Round, Signature, Stop, Timeouts,
-    Unwitnessed, Which, classify, fits_sample, is_beyond_rounding, unexpected,
+    Blame, Classification, Differences, Distance, Failure, Oracle, Pair, Prediction, Rate, Round, Signature, Stop,
+    Timeouts, Unwitnessed, Which, classify, distance_from_rounding, fits_sample, unexpected,
 };
 use crate::os;
 use crate::problem::Problem;
@@ -191,22 +191,25 @@ impl Examination<'_> {
             let why = "the results differ a little, and it could not be checked whether rounding is the cause";
             return Ok(Verdict::Unsure(why.into()));
         }
-        let is_suspect =
-            match prediction.outputs().filter(|_| self.query.may_make_strict && prediction.fault().is_none()) {
-                Some(model) => is_beyond_rounding(
-                    &differences,
-                    model,
-                    &self.sides.guard().perturbed(case, &prediction.allowance(case))?,
-                ),
-                None => false,
-            };
-        let levels =
-            if is_suspect { Strictness::ALL.len() } else { usize::from(is_unbounded && self.query.may_make_strict) };
+        let distance = match prediction.outputs().filter(|_| self.query.may_make_strict && prediction.fault().is_none())
+        {
+            Some(model) => distance_from_rounding(
+                &differences,
+                model,
+                &self.sides.guard().perturbed(case, &prediction.allowance(case))?,
+            ),
+            None => Distance::Near,
+        };
+        let levels = if distance > Distance::Near {
+            Strictness::ALL.len()
+        } else {
+            usize::from(is_unbounded && self.query.may_make_strict)
+        };
         if let Some(failure) = self.strict_failure(case, &Strictness::ALL[..levels])? {
             return Ok(failure);
         }
         // What the specification does not bound at all, such as a `native_` function, may well be far off.
-        if is_suspect && !differences.are_bounded() && freedom.cause() != Some(Cause::Unstated) {
+        if distance == Distance::Far && !differences.are_bounded() && freedom.cause() != Some(Cause::Unstated) {
             return Ok(Verdict::BeyondRounding(differences));
         }
         Ok(Verdict::Allowed(differences, freedom))

@@ -48,7 +48,10 @@ impl Strictness {
 
 fn precise(case: &Case) -> Case {
     let program = case.program();
-    let pragmas = program.directives().iter().filter(|span| case.source()[(*span).clone()].contains("FP_CONTRACT"));
+    let pragmas = program
+        .directives()
+        .iter()
+        .filter(|span| regex::regex!(r"FP_CONTRACT|clang\s+fp").is_match(&case.source()[(*span).clone()]));
     let edit: Edit = pragmas
         .map(|span| Edit::new().delete(span.clone()))
         .chain(program.all(Kind::Call).filter_map(precise_call))

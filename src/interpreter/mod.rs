@@ -221,7 +221,7 @@ fn launch(
     let given = case.launch.options.with(settings.options);
     let dialect = settings.target.dialect(&given);
     let math = Math {
-        is_unsafe: given.grants(Licence::Unsafe),
+        is_unsafe: given.grants(Licence::Unsafe) || unmodelled::pragma_allows(program, &["reassociate", "reciprocal"]),
         is_finite_only: given.grants(Licence::AssumeFinite),
         ignores_zero_sign: given.grants(Licence::IgnoreZeroSign),
         divides_exactly: given.has("-cl-fp32-correctly-rounded-divide-sqrt"),
@@ -231,7 +231,7 @@ fn launch(
     let style = Style {
         reverses_operands: false,
         shares_buffers: call.args.iter().any(|arg| matches!(arg, Arg::SameAs(_))),
-        always_fuses: given.has("-cl-mad-enable"),
+        always_fuses: given.has("-cl-mad-enable") || unmodelled::pragma_allows(program, &["contract"]),
         has_single_precision_constants: !dialect.has_double_literals,
         probes,
     };

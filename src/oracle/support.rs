@@ -6,6 +6,11 @@ use crate::launch::{Arg, BuildOptions, infer};
 use crate::syntax::{Declared, Kind, Node, Program, Space, Symbol, SymbolKind, Type};
 use crate::worker::{Device, Outcome};
 
+/// No device states a limit on a work-item's private memory. NVIDIA's is twice the first of these, and a CPU runs
+/// several work-items on a stack whose usual size is the second.
+const RISKY_PRIVATE_BYTES: u128 = 256 << 10;
+const IMPOSSIBLE_PRIVATE_BYTES: u128 = 8 << 20;
+
 /// What a verdict needs to know of a side.
 #[derive(Clone, Copy)]
 pub(crate) struct Party<'a> {
@@ -30,6 +35,7 @@ pub(crate) fn beyond_limits(case: &Case, party: Party) -> Option<String> {
     let passed = call.args.iter().map(|arg| if let Arg::Local(bytes) = arg { *bytes as u128 } else { 0 });
     let local_bytes = passed.sum::<u128>() + declared_bytes(case, Space::Local);
     let sub_group_size = case.kernel().and_then(|kernel| kernel.attribute_values("intel_reqd_sub_group_size")?.pop());
+    let private_bytes = declared_bytes(case, Space::Private);
     let offered = &device.sub_group_sizes;
     let required = case.kernel().and_then(infer::required_group).filter(|_| !group.is_empty());
     let is_uneven = call.range.global.iter().zip(group).any(|(global, local)| global % local != 0);
@@ -49,6 +55,9 @@ pub(crate) fn beyond_limits(case: &Case, party: Party) -> Option<String> {
         }
         _ if sub_group_size.is_some_and(|size| !offered.is_empty() && !offered.contains(&(size as usize))) => {
             format!("the kernel requires sub-groups of {}, and {name} offers only {offered:?}", sub_group_size?)
+        }
+        _ if private_bytes >= IMPOSSIBLE_PRIVATE_BYTES && !party.is_interpreter => {
+            format!("{private_bytes} bytes of private memory for each work-item is more than a driver's stack holds")
         }
         _ if !device.has_images && case.launch.memories().any(|(_, memory)| memory.image.is_some()) => {
             format!("{name} does not support images")
@@ -72,10 +81,8 @@ pub(super) fn excuse(case: &Case, party: Party, outcome: &Outcome, signature: &S
 }
 
 fn excuse_size(case: &Case, device: &Device) -> Option<String> {
-    /// No device states its limit. NVIDIA's is twice this, and a CPU runs several work-items on a stack of a few MB.
-    const PRIVATE_BYTES: u128 = 256 << 10;
     let private_bytes = declared_bytes(case, Space::Private);
-    if private_bytes >= PRIVATE_BYTES {
+    if private_bytes >= RISKY_PRIVATE_BYTES {
         return Some(format!(
             "the kernel fails on {}, but each work-item has {} KB of private memory, which is more than a device need give\nMove its large arrays to `global` memory.",
             device.name,

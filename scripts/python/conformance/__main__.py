@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-PARTS = ["parsing", "piglit", "darktable", "clsmith", "speed", "verdicts", "guesses"]
+PARTS = ["parsing", "mutations", "piglit", "darktable", "clsmith", "speed", "verdicts", "guesses"]
 
 parser = argparse.ArgumentParser(prog="scripts/conformance", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, help="default: all, but clsmith only with --clsmith")
@@ -28,13 +28,14 @@ if args.clreduce:
     os.environ["CLREDUCE"] = str(args.clreduce.resolve())
 
 # These read CLREDUCE as they load.
-from . import clsmith, common, darktable, parsing, piglit, speed  # noqa: E402
+from . import clsmith, common, darktable, mutations, parsing, piglit, speed  # noqa: E402
 
 if "CLREDUCE" not in os.environ:
     common.build()
 
 measures: dict[str, Callable[[int | None], float | None]] = {
     "parsing": parsing.measure,
+    "mutations": mutations.measure,
     "piglit": piglit.measure,
     "darktable": darktable.measure,
     "clsmith": lambda sample: clsmith.measure(sample, args.clsmith, args.clsmith_driver),

@@ -17,7 +17,8 @@ use crate::interpreter::outputs::Printed;
 use crate::interpreter::pointer::Pointer;
 use crate::interpreter::value::{Cause, Mark, Site, Slot};
 use crate::launch::Image;
-use crate::syntax::builtins::{Semantics, numeric::Numeric};
+use crate::syntax::builtins::Semantics;
+use crate::syntax::builtins::numeric::{Allowed, Numeric, Real};
 use crate::syntax::{Scalar, Space, Type};
 
 /// Keeps a loop that prints from filling the memory. It is far above a device's usual buffer.
@@ -41,7 +42,15 @@ impl<'a> Machine<'a> {
         let results = &mut registers[call.to as usize..][..call.results as usize];
         library::numeric(&call.overload, &self.operands, results, context);
         if let Some(number) = call.overload.result.number().filter(|_| self.noise.is_some()) {
-            results[..number.lanes].iter_mut().for_each(|result| self.perturb(result, number.scalar, 3.0, site));
+            let ulps = match call.overload.semantics {
+                Semantics::Numeric(Numeric::Real(Real { allowed: Allowed::Unstated, .. })) => None,
+                Semantics::Numeric(Numeric::Real(Real { allowed: Allowed::Ulps(ulps), .. })) => {
+                    Some(ulps.of(number.scalar).max(1.0))
+                }
+                Semantics::Numeric(Numeric::Geometric { is_fast: true, .. }) => None,
+                _ => Some(3.0),
+            };
+            results[..number.lanes].iter_mut().for_each(|result| self.perturb(result, number.scalar, ulps));
         }
         if let Some(lane) = results.iter().position(|result| result.mark == Mark::new(Cause::Domain, site)) {
             self.warn(site, || Some(self.show_arguments(call, lane)));

@@ -342,7 +342,7 @@ impl Machine<'_> {
         let result = arithmetic::float(operator, may_fuse, operands.scalar, a, b, self.context(site));
         registers[operands.to as usize] = result;
         if self.noise.is_some() {
-            self.perturb(&mut registers[operands.to as usize], operands.scalar, 1.0, site);
+            self.perturb(&mut registers[operands.to as usize], operands.scalar, Some(1.0));
         }
         if self.plan.math.is_finite_only { self.check_finite(operands.scalar, &[a, b, result]) } else { Ok(()) }
     }

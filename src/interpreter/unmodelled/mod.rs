@@ -10,6 +10,8 @@ mod promises;
 
 pub(super) use long_long::{LONG_LONG_GAP, is_long_long};
 
+pub(super) use pragmas::allows as pragma_allows;
+
 use super::{Finding, FindingKind, Target};
 use crate::launch::{BuildOptions, Call};
 use crate::syntax::Node;

@@ -1,7 +1,7 @@
 //! The closed list of pragmas.
 
 use crate::interpreter::Finding;
-use crate::syntax::{Kind, Node};
+use crate::syntax::{Kind, Node, Program};
 
 /// Whether a pragma is honoured, or cannot change what a valid kernel computes. `words` follow `pragma`.
 ///
@@ -15,10 +15,20 @@ fn is_modelled(words: &str) -> bool {
           | (no)?unroll(_and_jam)? \b
           | (GCC|clang) \s+ (diagnostic | system_header | warning | unroll | nounroll) \b
           | clang \s+ loop ( \s+ ( unroll(_count)? \s* \([^()]*\) | \w+ \s* \(\s*disable\s*\) ) )+ \s* $
+          | clang \s+ fp ( \s+ (reassociate | reciprocal | contract) \s* \(\s*\w+\s*\) )+ \s* $
           | (message | warning | mark | region | endregion | once) \b
         )"
     )
     .is_match(words)
+}
+
+/// Whether any `#pragma clang fp` has this setting other than off. It is taken to hold for the whole program.
+pub(in crate::interpreter) fn allows(program: &Program, settings: &[&str]) -> bool {
+    let lines = program.directives().iter().map(|span| &program.source()[span.clone()]);
+    let mut given = lines
+        .filter(|line| line.contains("clang"))
+        .flat_map(|line| regex::regex!(r"(\w+)\s*\(\s*(\w+)").captures_iter(line));
+    given.any(|setting| settings.contains(&&setting[1]) && &setting[2] != "off")
 }
 
 /// The first other pragma that stands in one of the functions, or outside every function.

@@ -21,9 +21,7 @@ pub(super) fn unchecked_words(functions: &[Node]) -> Option<Finding> {
         let is_unchecked = match node.kind() {
             Kind::Name => node.parent().kind() == Kind::Attribute && UNCHECKED.contains(&word()),
             // Only a constant length can be held against an argument.
-            Kind::Qualifier if word() == "static" => {
-                node.parent().kind() == Kind::ArrayOf && node.parent().child(Role::Size)?.value().is_none()
-            }
+            Kind::ArrayOf if node.tokens().any(|token| token == "static") => node.child(Role::Size)?.value().is_none(),
             Kind::Qualifier => UNCHECKED.contains(&word()),
             _ => false,
         };

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 pub(crate) use differences::{Blame, Difference, Differences};
 use differences::{Sorted, is_within, ulps_apart};
-pub(crate) use spread::is_beyond_rounding;
+pub(crate) use spread::{Distance, distance_from_rounding};
 
 use super::{Prediction, Status, Which};
 use crate::case::Case;

@@ -7,12 +7,23 @@ use super::{Difference, Differences};
 use crate::interpreter::{Cause, Outputs};
 use crate::syntax::builtins::numeric::ulp;
 
-/// A few runs may all happen to land close together, and a device's errors need not be random.
-const MARGIN: f64 = 32.0;
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Distance {
+    /// Rounding readily explains it.
+    Near,
+    /// It is worth a second look, which can do no harm.
+    Outside,
+    /// A few runs may happen to land close together, and a device's errors need not be random, but this is too far for that.
+    Far,
+}
 
-/// Whether a side gives a value that lies far outside those of the `perturbed` runs. `model` is the run without errors.
-pub(crate) fn is_beyond_rounding(differences: &Differences, model: &Outputs, perturbed: &[Outputs]) -> bool {
-    let is_suspect = |Difference { arg, component, values, .. }: &Difference| {
+/// In spreads, where `Outside` and `Far` begin.
+const OUTSIDE: f64 = 2.0;
+const FAR: f64 = 32.0;
+
+/// How far a side's worst value lies from those of the `perturbed` runs. `model` is the run without errors.
+pub(crate) fn distance_from_rounding(differences: &Differences, model: &Outputs, perturbed: &[Outputs]) -> Distance {
+    let spreads = |Difference { arg, component, values, .. }: &Difference| {
         let value_in =
             |outputs: &Outputs| Some(component.read(outputs.memories.get(*arg)?.as_ref()?.bytes()).as_float());
         let is_float = component.scalar.is_float();
@@ -24,8 +35,15 @@ pub(crate) fn is_beyond_rounding(differences: &Differences, model: &Outputs, per
         let centre = value_in(model)?;
         let spread = perturbed.iter().filter_map(value_in).map(|value| (value - centre).abs()).reduce(f64::max)?;
         let least = if is_float { ulp(component.scalar, centre) } else { 1.0 };
-        let is_far = |value: f64| (value - centre).abs() > MARGIN * spread + least || value.is_nan() != centre.is_nan();
-        Some(values.iter().any(|value| is_far(value.as_float())))
+        let spreads = |value: f64| match value.is_nan() == centre.is_nan() {
+            true => ((value - centre).abs() - least) / spread,
+            false => f64::INFINITY,
+        };
+        values.iter().map(|value| spreads(value.as_float())).reduce(f64::max)
     };
-    differences.sample.iter().any(|difference| is_suspect(difference) == Some(true))
+    match differences.sample.iter().filter_map(spreads).fold(0.0, f64::max) {
+        ..OUTSIDE => Distance::Near,
+        OUTSIDE..FAR => Distance::Outside,
+        _ => Distance::Far,
+    }
 }

@@ -10,9 +10,6 @@ impl Rules {
     pub(super) fn declaration(self, node: Node) -> Violation {
         match node.kind() {
             Kind::Name if node.role() == Role::Declarator => self.declared(node.symbol()?, Declared::of(node)),
-            Kind::Name if node.role() == Role::Type => self.type_name(node),
-            Kind::Builtin => self.type_name(node),
-            Kind::Qualifier => self.qualifier(node),
             Kind::Field => {
                 let has_width = node.children_as(Role::Size).any(|width| width.kind() != Kind::Attribute);
                 forbid(has_width, "OpenCL C has no bit-fields")
@@ -21,38 +18,6 @@ impl Rules {
                 let mut named = node.child(Role::Size).filter(|size| size.value().is_none())?.mentions();
                 let varies = named.any(|symbol| symbol.is_variable() && !is_constant(symbol));
                 forbid(varies, "OpenCL C has no arrays of variable length")
-            }
-            _ => None,
-        }
-    }
-
-    fn type_name(self, name: Node) -> Violation {
-        let word = name.text();
-        let is_newer = word.starts_with("atomic_")
-            || matches!(
-                word,
-                "memory_order" | "memory_scope" | "queue_t" | "ndrange_t" | "clk_event_t" | "reserve_id_t"
-            );
-        match name.symbol() {
-            Some(_) => None,
-            None if is_newer && self.is_before((2, 0)) => Some(self.needs_newer(&format!("`{word}`"))),
-            None if *name.ty() != Type::Unknown || name.is_type_keyword() || may_be_built_in(word) => None,
-            None => (name.kind() == Kind::Name).then(|| format!("the type `{word}` is not declared")),
-        }
-    }
-
-    fn qualifier(self, qualifier: Node) -> Violation {
-        match qualifier.qualifier_word() {
-            word @ ("auto" | "register") => Some(format!("OpenCL C has no storage class `{word}`")),
-            word @ ("static" | "extern") if self.is_before((1, 2)) => Some(format!("`{word}` needs OpenCL C 1.2")),
-            "generic" if !self.dialect.has_generic_space => Some(self.needs_newer("the generic address space")),
-            "read_write" if self.is_before((2, 0)) => Some(self.needs_newer("`read_write`")),
-            "read_only" | "write_only" | "read_write" => {
-                let owner = qualifier.parent();
-                let ty = owner.child(Role::Type)?.ty();
-                let is_pipe = owner.tokens().any(|token| token == "pipe");
-                let may_have_it = is_pipe || matches!(ty, Type::Unknown | Type::Opaque(_));
-                forbid(!may_have_it, "only an image or a pipe can have an access qualifier")
             }
             _ => None,
         }
@@ -105,7 +70,15 @@ impl Rules {
         let is_outermost = function.is_some_and(|function| declaration.parent().parent() == function);
         let is_in_kernel = function.is_some_and(|function| function.has_qualifier("kernel"));
         let name = space.name();
+        let mut parameters =
+            function.filter(|_| is_outermost).into_iter().flat_map(Node::parameters).flat_map(Node::declared);
         match space {
+            _ if parameters.any(|parameter| parameter.name.text() == variable.name()) => {
+                Some(format!("`{}` is a parameter already", variable.name()))
+            }
+            _ if is_extern && function.is_some() && declared.value().is_some() => {
+                Some("an `extern` variable in a function cannot have an initial value".into())
+            }
             _ if matches!(variable.ty(), Type::Opaque(_) | Type::Unknown) => None,
             Space::Private | Space::Local if lasts => {
                 Some(format!("a variable that outlives a call cannot be `{name}`"))
@@ -137,10 +110,8 @@ impl Rules {
         let Declared { name, declaration, .. } = declared;
         let Type::Function(result) = name.ty() else { return None };
         let is_variadic = declaration.signature()?.children_as(Role::Parameter).any(|one| one.text() == "...");
-        let has_space = !result.is_pointer() && declaration.space() != Space::Private;
         forbid(name.text() == "main", "a function cannot be called `main`")
             .or_else(|| forbid(is_variadic && name.text() != "printf", "OpenCL C has no variadic functions"))
-            .or_else(|| forbid(has_space, "a function's result cannot have an address space"))
             .or_else(|| forbid(matches!(**result, Type::Array(..)), "a function cannot return an array"))
             .or_else(|| self.half_value().filter(|_| result.scalar() == Some(Scalar::Half)))
             .or_else(|| conflict_with_prototype(declared))
@@ -186,18 +157,19 @@ impl Rules {
     }
 }
 
-/// Whether a vendor may declare this name, though it is not known here.
-pub(super) fn may_be_built_in(name: &str) -> bool {
-    let reserved = regex::regex!(
-        r"(?x) ^( _ | (cl|amd|arm|img|intel|nv|qcom|ext|khr)_ | (sub|work)_group_ | get_ | atom(ic)?_ | async_ | clock_
-                | (read|write)_image | (native|half)_ ) | (_INTEL|_AMD|_NV|_ARM|_QCOM|_IMG|_KHR|_EXT)$"
-    );
-    reserved.is_match(name)
-}
-
 fn is_constant(variable: Symbol) -> bool {
     variable.kind() == SymbolKind::Variable
         && (variable.qualifiers().is_const || variable.qualifiers().space == Space::Constant)
+        && (variable.is_static() || !variable.initial_value().is_some_and(names_what_varies))
+}
+
+fn names_what_varies(value: Node) -> bool {
+    let varies = |symbol: Symbol| {
+        symbol.kind() == SymbolKind::Parameter
+            || (symbol.is_variable() && !symbol.is_static() && !symbol.qualifiers().is_const)
+    };
+    value.all(Kind::Sizeof).next().is_none()
+        && (value.mentions().any(varies) || value.all(Kind::Call).any(is_computed_at_run_time))
 }
 
 fn is_computed_at_run_time(node: Node) -> bool {

@@ -1,10 +1,9 @@
 //! What may be computed, called and converted.
 
-use super::declarations::may_be_built_in;
 use super::pointers::is_null;
-use super::{Rules, Violation, forbid};
+use super::{Rules, Violation, forbid, may_be_built_in};
 use crate::syntax::builtins::{self, CollectiveScope, Semantics, WorkItemQuery};
-use crate::syntax::{Callee, Kind, Node, Role, Scalar, Space, Type};
+use crate::syntax::{Callee, Kind, Node, Role, Scalar, Space, SymbolKind, Type};
 
 impl Rules {
     /// The function around the node gives `result`.
@@ -12,8 +11,18 @@ impl Rules {
         let operand = || node.child(Role::Operand);
         match node.kind() {
             Kind::Call => self.call(node).or_else(|| self.image_call(node)),
-            Kind::Cast => {
-                self.cast_pointer(operand()?, node.ty()).or_else(|| self.between_vectors(operand()?, node.ty()))
+            Kind::Cast => self
+                .cast_pointer(operand()?, node.ty())
+                .or_else(|| self.between_vectors(operand()?, node.ty()))
+                .or_else(|| self.half_value().filter(|_| node.ty().scalar() == Some(Scalar::Half))),
+            // The grammar reads `-a = b` as `-(a = b)`.
+            Kind::Assign
+                if matches!(
+                    node.parent().kind(),
+                    Kind::Unary | Kind::Cast | Kind::Binary | Kind::Sizeof | Kind::Step
+                ) =>
+            {
+                Some("what stands before this `=` cannot be assigned to".into())
             }
             Kind::Binary | Kind::Assign => self.operator(node),
             Kind::Conditional => {
@@ -34,6 +43,9 @@ impl Rules {
                 node.ty().is_float() && node.ty().vector().is_some(),
                 "`++` and `--` do not work on vectors of floats",
             ),
+            Kind::Name if node.is_expression() && names_no_value(node) => {
+                Some(format!("`{}` is not a value", node.text()))
+            }
             Kind::Literal | Kind::Index | Kind::Unary if node.ty().scalar() == Some(Scalar::Half) => {
                 let outer = node.with_parentheses().parent();
                 self.half_value().filter(|_| !outer.is(Kind::Unary, "&") && outer.kind() != Kind::Sizeof)
@@ -66,7 +78,7 @@ impl Rules {
     }
 
     fn between_vectors(self, value: Node, to: &Type) -> Violation {
-        let (from, to) = value.ty().vector().zip(to.vector())?;
+        let (from, to) = value.ty().vector().zip(to.number())?;
         (from != to && !self.has_gnu_vectors)
             .then(|| format!("`{from}` does not convert to `{to}`; use `convert_{to}` or `as_{to}`"))
     }
@@ -106,7 +118,7 @@ impl Rules {
                 let has_too_many = call.arguments().next().is_some() && call.callee_parameters()?.is_empty();
                 return has_too_many.then(|| format!("`{name}` takes no arguments"));
             }
-            (None, None) if builtins::overloads(name).is_empty() && !may_be_built_in(name) => {
+            (None, None) if builtins::overloads(name).is_empty() && !may_be_built_in(name) && !may_be_block(callee) => {
                 return Some(format!("the function `{name}` is not declared"));
             }
             _ => return None,
@@ -131,4 +143,22 @@ impl Rules {
         (!matches!(space, Space::Global | Space::Local))
             .then(|| format!("`{name}` needs a pointer to `global` or `local` memory"))
     }
+}
+
+/// The tree has no declarations of blocks, as in `int (^name)(int)`.
+fn may_be_block(name: Node) -> bool {
+    let tokens = name.program().root().tokens();
+    tokens.clone().zip(tokens.skip(1)).any(|pair| pair == ("^", name.text()))
+}
+
+/// Whether this names a type or a function, in a place that is neither a call nor a question about a type.
+fn names_no_value(name: Node) -> bool {
+    let whole = name.with_parentheses();
+    let is_exempt = matches!(whole.parent().kind(), Kind::Sizeof | Kind::Typeof | Kind::Generic)
+        || (whole.role() == Role::Operand && whole.parent().kind() == Kind::Call);
+    !is_exempt
+        && match name.symbol() {
+            Some(symbol) => matches!(symbol.kind(), SymbolKind::Typedef | SymbolKind::Function),
+            None => Type::predefined(name.text()).is_some() || !builtins::overloads(name.text()).is_empty(),
+        }
 }

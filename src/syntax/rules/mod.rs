@@ -7,6 +7,7 @@ mod declarations;
 mod expressions;
 mod opaque_types;
 mod pointers;
+mod specifiers;
 
 #[cfg(test)]
 mod tests;
@@ -64,7 +65,13 @@ impl Program {
                         is_invalid: true,
                     }))
                 };
-                add(node, rules.declaration(node).or_else(|| rules.expression(node, result)));
+                add(
+                    node,
+                    rules
+                        .specifier(node)
+                        .or_else(|| rules.declaration(node))
+                        .or_else(|| rules.expression(node, result)),
+                );
                 node.visit_conversions(result, |value, to| add(value, rules.conversion(value, to)));
             }
         }
@@ -86,4 +93,13 @@ impl Rules {
             _ => format!("{what} is optional in OpenCL C 3.0, and the device does not offer it"),
         }
     }
+}
+
+/// Whether a vendor may declare this name, though it is not known here.
+fn may_be_built_in(name: &str) -> bool {
+    let reserved = regex::regex!(
+        r"(?x) ^( _ | (cl|amd|arm|img|intel|nv|qcom|ext|khr)_ | (sub|work)_group_ | get_ | atom(ic)?_ | async_ | clock_
+                | (read|write)_image | (native|half)_ ) | (_INTEL|_AMD|_NV|_ARM|_QCOM|_IMG|_KHR|_EXT)$"
+    );
+    reserved.is_match(name)
 }
