@@ -6,7 +6,7 @@ pub(crate) const WORK_FOLDER: &str = "POCL_CACHE_DIR";
 pub(crate) const ONE_THREAD: (&str, &str) = ("POCL_MAX_PTHREAD_COUNT", "1");
 
 pub(crate) struct KnownDriver {
-    /// A word in the platform's name.
+    /// A part of the platform's name.
     platform: &'static str,
     /// `None` if that makes no difference.
     is_gpu: Option<bool>,
@@ -23,8 +23,9 @@ pub(crate) struct KnownDriver {
     pub forks: Option<Forks>,
     /// Settings that change how it compiles: `KEY=VALUE` for the environment, or a build option, which starts with `-`.
     switches: &'static [&'static str],
-    /// Older targets, which any x86 CPU that the driver supports can run.
-    x86_switches: &'static [&'static str],
+    /// Older targets, which any x86 CPU that the driver supports can run. Each follows a word that the platform's version
+    /// must hold for the driver to read it.
+    x86_switches: &'static [(&'static str, &'static str)],
     /// Those that it has from this major version on.
     later_switches: &'static [(u32, &'static str)],
     /// How LLVM's `-opt-bisect-limit` reaches it.
@@ -104,8 +105,9 @@ const KNOWN: [KnownDriver; 6] = [
         header: Some(DriverHeader { guard: "_OPENCL_H_", text: HeaderText::File("share/pocl/include/opencl-c.h") }),
         forks: Some(Forks::OnItsThread),
         switches: &["POCL_WORK_GROUP_METHOD=loops"],
-        x86_switches: &["POCL_KERNELLIB_NAME=sse2"],
-        later_switches: &[(5, "POCL_WORK_GROUP_METHOD=cbs")],
+        // Any other build has one kernel library, for the CPU that it was built for.
+        x86_switches: &[("DISTRO", "POCL_KERNELLIB_NAME=sse2")],
+        later_switches: &[(4, "POCL_WORK_GROUP_METHOD=cbs")],
         llvm: Some(Route::Library("libpocl.so.2")),
         // A relative folder, since its path goes into the bitcode.
         dumps: &["POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES=1", "POCL_CACHE_DIR=compiled"],
@@ -123,7 +125,7 @@ const KNOWN: [KnownDriver; 6] = [
         obeys_opt_disable: true,
         forks: Some(Forks::Anywhere),
         switches: &["CL_CONFIG_USE_VECTORIZER=false"],
-        x86_switches: &["CL_CONFIG_CPU_TARGET_ARCH=corei7"],
+        x86_switches: &[("", "CL_CONFIG_CPU_TARGET_ARCH=corei7")],
         llvm: Some(Route::Variables(&["CL_CONFIG_LLVM_OPTIONS", "VOLCANO_LLVM_OPTIONS"])),
         dumps: &["CL_CONFIG_DUMP_ASM=True"],
         dumped: &[".s", ".asm"],
@@ -131,7 +133,8 @@ const KNOWN: [KnownDriver; 6] = [
         ..LITTLE
     },
     KnownDriver {
-        platform: "Intel",
+        // Intel's FPGA platforms, the emulator among them, are no CPUs either. They start with "Intel(R) FPGA".
+        platform: "Intel(R) OpenCL",
         no_cache: &[("NEO_CACHE_PERSISTENT", "0")],
         switches: &["-cl-intel-256-GRF-per-thread"],
         dumps: &["IGC_ShaderDumpEnable=1", "IGC_DumpToCurrentDir=1"],
@@ -159,8 +162,6 @@ const KNOWN: [KnownDriver; 6] = [
         platform: "rusticl",
         is_gpu: None,
         no_cache: &[("MESA_SHADER_CACHE_DISABLE", "true")],
-        dumps: &["CLC_DEBUG=dump_llvm"],
-        dumped: &["diagnostics"],
         tracker: "https://gitlab.freedesktop.org/mesa/mesa/-/issues",
         ..LITTLE
     },
@@ -184,11 +185,12 @@ impl KnownDriver {
         }
     }
 
-    pub fn switches(&self, driver_version: &str) -> Vec<&'static str> {
+    pub fn switches(&self, driver_version: &str, platform_version: &str) -> Vec<&'static str> {
         let major = driver_version.split('.').next().and_then(|major| major.parse().ok());
-        let later: Vec<&str> =
-            self.later_switches.iter().filter(|(since, _)| major >= Some(*since)).map(|(_, switch)| *switch).collect();
-        [&later[..], self.switches, if cfg!(target_arch = "x86_64") { self.x86_switches } else { &[] }].concat()
+        let later = self.later_switches.iter().filter(|(since, _)| major >= Some(*since)).map(|(_, switch)| *switch);
+        let is_read = |word: &str| cfg!(target_arch = "x86_64") && platform_version.contains(word);
+        let targets = self.x86_switches.iter().filter(|(word, _)| is_read(word)).map(|(_, switch)| *switch);
+        later.chain(self.switches.iter().copied()).chain(targets).collect()
     }
 }
 
@@ -196,12 +198,28 @@ impl KnownDriver {
 fn a_platform_s_cpu_and_gpu_are_different_drivers() {
     let pocl = KnownDriver::of("Portable Computing Language", false).unwrap();
     assert!(pocl.tells_stages("pthread-znver3") && !pocl.tells_stages("basic-znver3"));
-    assert!(pocl.switches("7.1")[0].ends_with("cbs") && !pocl.switches("3.1+debian")[0].ends_with("cbs"));
     assert!(KnownDriver::of("Portable Computing Language", true).is_none());
     assert_eq!(
-        KnownDriver::of("Intel(R) OpenCL", false).unwrap().switches("2026.2")[0],
+        KnownDriver::of("Intel(R) OpenCL", false).unwrap().switches("2026.2", "OpenCL 3.0 LINUX")[0],
         "CL_CONFIG_USE_VECTORIZER=false"
     );
     assert!(KnownDriver::of("Intel(R) OpenCL Graphics", true).unwrap().llvm.is_none());
     assert!(KnownDriver::of("rusticl", false).is_some() && no_caches().count() == 5);
+}
+
+#[test]
+fn intel_s_fpga_platforms_are_not_its_gpu_runtime() {
+    assert!(KnownDriver::of("Intel(R) OpenCL HD Graphics", true).is_some());
+    assert!(KnownDriver::of("Intel(R) FPGA Emulation Platform for OpenCL(TM)", true).is_none());
+    assert!(KnownDriver::of("Intel(R) FPGA SDK for OpenCL(TM)", true).is_none());
+}
+
+#[test]
+fn pocl_gets_only_the_switches_that_its_build_reads() {
+    let pocl = KnownDriver::of("Portable Computing Language", false).unwrap();
+    let has = |version, build, word| pocl.switches(version, build).iter().any(|switch| switch.contains(word));
+    assert!(!has("3.1+debian", "", "cbs"));
+    assert!(has("4.0", "", "cbs"));
+    assert!(!has("7.1", "LLVM 19.1.7, SLEEF", "KERNELLIB"));
+    assert_eq!(has("7.1", "LLVM 19.1.7, SLEEF, DISTRO", "KERNELLIB"), cfg!(target_arch = "x86_64"));
 }

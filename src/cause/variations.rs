@@ -176,7 +176,7 @@ impl CauseSearch<'_> {
         let switches = failing
             .device
             .known_driver()
-            .map(|known| known.switches(&failing.device.driver_version))
+            .map(|known| known.switches(&failing.device.driver_version, &failing.device.platform_version))
             .unwrap_or_default()
             .into_iter();
         let switches = switches.map(|switch| {
