@@ -192,7 +192,7 @@ impl BuildFlags {
         let options = Options {
             definitions: self.define.iter().map(|definition| format!("-D{definition}")).collect(),
             includes: self.include.iter().filter_map(|folder| std::path::absolute(folder).ok()).collect(),
-            for_compiler: Default::default(),
+            ..Options::default()
         };
         LaunchRequest { file: self.launch, trusts_options: self.trust_options, options, ..LaunchRequest::default() }
     }

@@ -7,6 +7,7 @@ mod options;
 mod pasted;
 mod preprocess;
 mod probe;
+mod snapshot;
 mod snippet;
 
 pub(crate) use file::{MappedText, SourceFile};
@@ -15,3 +16,4 @@ pub(crate) use map::{LineMap, Location};
 pub(crate) use options::Options;
 pub(crate) use preprocess::{Ask, preprocess};
 pub(crate) use probe::{Macros, Probe};
+pub(crate) use snapshot::HeaderSnapshot;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::snapshot::HeaderSnapshot;
 use crate::launch::BuildOptions;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -10,6 +11,8 @@ pub(crate) struct Options {
     pub definitions: Vec<String>,
     pub includes: Vec<PathBuf>,
     pub for_compiler: BuildOptions,
+    /// Empty, unless the source is that of a build in the past.
+    pub snapshot: HeaderSnapshot,
 }
 
 impl Options {

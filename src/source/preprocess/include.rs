@@ -11,6 +11,7 @@ use crate::os;
 use crate::source::file::read_file;
 use crate::source::limits::MAX_BYTES;
 use crate::source::map::Origin;
+use crate::source::snapshot::plain;
 
 /// As in clang.
 const MAX_DEPTH: usize = 200;
@@ -50,8 +51,14 @@ impl Preprocessor {
         let Some((path, next_folder)) = self.find(&header, &self.symbols[directive] == "include_next") else {
             return error(whole, format!("cannot find `{}`", header.name));
         };
-        // Opening a pipe or a device may never end.
-        let Some(identity) = path.canonicalize().ok().filter(|path| path.is_file()) else {
+        let snapshot = self.includes.snapshot.clone();
+        let earlier_text = snapshot.get(&path).flatten();
+        let identity = match earlier_text {
+            Some(_) => Some(path.canonicalize().unwrap_or_else(|_| plain(&path))),
+            // Opening a pipe or a device may never end.
+            None => path.canonicalize().ok().filter(|path| path.is_file()),
+        };
+        let Some(identity) = identity else {
             return error(whole, format!("{} is not a regular file", path.display()));
         };
         self.includes.count += 1;
@@ -68,7 +75,8 @@ impl Preprocessor {
         let file = match self.includes.read.get(&identity) {
             Some(file) => file.clone(),
             None => {
-                let text = read_file(&path).or_else(|problem| error(whole, format!("{problem:#}")))?;
+                let text = earlier_text.map_or_else(|| read_file(&path), |text| Ok(text.into()));
+                let text = text.or_else(|problem| error(whole, format!("{problem:#}")))?;
                 let file = self.load(&path.strip_prefix(".").unwrap_or(&path).display().to_string(), &text);
                 self.includes.read.insert(identity, file.clone());
                 file
@@ -104,6 +112,9 @@ impl Preprocessor {
         let mut candidates = (beside.map(|folder| (folder, frame.next_folder.max(1))).into_iter())
             .chain(searched.skip(if is_next { frame.next_folder } else { 0 }))
             .map(|(folder, next): (&Path, usize)| (folder.join(&header.name), next));
-        candidates.find(|(path, _)| path.metadata().is_ok_and(|found| !found.is_dir()))
+        candidates.find(|(path, _)| match self.includes.snapshot.get(path) {
+            Some(text) => text.is_some(),
+            None => path.metadata().is_ok_and(|found| !found.is_dir()),
+        })
     }
 }

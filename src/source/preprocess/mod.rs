@@ -50,7 +50,7 @@ pub(crate) fn preprocess(
     // What the driver defines decides which lines are read, and those may test more names.
     loop {
         let search_path = [file.folder().to_owned()].into_iter().chain(options.includes.iter().cloned());
-        let mut preprocessor = Preprocessor::new(search_path.collect());
+        let mut preprocessor = Preprocessor::new(search_path.collect(), options.snapshot.clone());
         let output = preprocessor.run(file, options, ask.map(|_| &macros));
         let is_new = |name: &String| Probe::can_ask(name) && asked.insert(name.clone());
         let new: BTreeSet<String> = std::mem::take(&mut preprocessor.tested).into_iter().filter(is_new).collect();

@@ -11,6 +11,7 @@ use super::error::{ExpansionWork, Result};
 use super::lexer::{Lexer, Spliced};
 use super::token::{PpToken, PpTokenKind, Spacing, SpellingId, Symbols};
 use crate::source::map::{Origin, Position, SourceFiles};
+use crate::source::snapshot::HeaderSnapshot;
 
 /// More would push the result off the screen.
 const MAX_WARNINGS: usize = 8;
@@ -56,6 +57,7 @@ pub(super) struct Conditional {
 #[derive(Default)]
 pub(super) struct Includes {
     pub search_path: Vec<PathBuf>,
+    pub snapshot: HeaderSnapshot,
     /// By canonical path, as is `once`.
     pub read: FxHashMap<PathBuf, Rc<Spliced>>,
     pub once: FxHashSet<PathBuf>,
@@ -90,11 +92,11 @@ pub(super) struct Preprocessor {
 }
 
 impl Preprocessor {
-    pub fn new(search_path: Vec<PathBuf>) -> Preprocessor {
+    pub fn new(search_path: Vec<PathBuf>, snapshot: HeaderSnapshot) -> Preprocessor {
         Preprocessor {
             symbols: Symbols::new(),
             files: SourceFiles::default(),
-            includes: Includes { search_path, ..Includes::default() },
+            includes: Includes { search_path, snapshot, ..Includes::default() },
             frames: Vec::new(),
             pending: Vec::new(),
             names: Vec::new(),
