@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 
-use super::Step;
-use super::program::{Joined, headers};
+use super::program::{Joined, headers, snapshot};
 use super::wire::{self, WireArgument, WireProgram};
+use super::{BuildHeaders, Step};
 use crate::case::Case;
 use crate::events::SilentReporter;
 use crate::input;
@@ -30,8 +30,9 @@ pub(crate) struct Parsed {
     /// With no call. If the source does not preprocess here, it is left as it is.
     pub case: Case,
     pub map: LineMap,
-    /// Of the source as the application gave it.
+    /// Of the source as the application gave it, and of its headers.
     pub digest: blake3::Hash,
+    pub headers: Arc<BuildHeaders>,
     program: Arc<WireProgram>,
     device: Option<String>,
     joined: Joined,
@@ -71,15 +72,30 @@ impl Parsed {
         let mut options = joined.options.clone();
         file.check_limits()?;
         options.includes.insert(0, header_folder.path().into());
+        options.snapshot =
+            snapshot(&program).context("its program's units were compiled with different versions of a header")?;
         let side = regex::regex!(r"#\s*(if|include)").is_match(&file.text).then(side).flatten();
-        let (text, options) = match input::expand(&file, &options, side.as_ref(), &mut Vec::new(), &SilentReporter) {
-            Ok(Some(text)) => (text, joined.options.for_compiler.clone()),
-            _ => (file.unexpanded(), joined.options.in_full()),
+        let mut included = Vec::new();
+        let expanded = input::expand(&file, &options, side.as_ref(), &mut included, &SilentReporter).ok().flatten();
+        // Those that the application gave by name are saved beside the kernel anyway.
+        let given = header_folder.path().canonicalize()?;
+        included.retain(|path| !path.starts_with(&given));
+        let build_headers = BuildHeaders::new(&file, options.snapshot.clone(), expanded.as_ref(), included);
+        let mut digest = blake3::Hasher::new();
+        digest.update(serde_json::json!([device, joined.options.in_full(), joined.source]).to_string().as_bytes());
+        let given_texts = program.units.iter().flat_map(|unit| &unit.headers).map(|(_, text)| text.as_slice());
+        for text in given_texts.chain(options.snapshot.files().flat_map(|(_, text)| text).map(String::as_bytes)) {
+            digest.update(blake3::hash(text).as_bytes());
+        }
+        let digest = digest.finalize();
+        let (text, options) = match expanded {
+            Some(text) => (text, joined.options.for_compiler.clone()),
+            // The driver then reads the headers itself.
+            None if options.snapshot.is_current() => (file.unexpanded(), joined.options.in_full()),
+            None => bail!("a header has changed since its build"),
         };
-        let digest =
-            blake3::hash(serde_json::json!([device, joined.options.in_full(), joined.source]).to_string().as_bytes());
         let case = Case::new(text.source, Language::OpenCl, Launch { options, call: None });
-        Ok(Parsed { case, map: text.map, digest, program, device, joined })
+        Ok(Parsed { case, map: text.map, digest, headers: build_headers, program, device, joined })
     }
 
     /// What a release that hashed `Debug` output called this step's folder, less its stem.
@@ -98,7 +114,9 @@ impl Parsed {
         let read = |name: &str| os::read_text(&folder.join(name)).unwrap_or_default();
         // The same launch may have had another number in an earlier run.
         let launch = regex::regex!(r"(?m)^number = \d+\n").replace(&read("kernel.toml"), "").into_owned();
-        read("kernel.cl") == self.joined.source && launch == self.written_launch(case, None).text
+        let source = read("kernel.cl");
+        let is_own_source = source == self.joined.source || Some(source.as_str()) == self.headers.inlined();
+        is_own_source && launch == self.written_launch(case, None).text
     }
 
     fn written_launch(&self, case: &Case, number: Option<u64>) -> WrittenLaunch {

@@ -89,7 +89,7 @@ impl Dumped<'_> {
         let options = BuildOptions::parse(&self.text("buildOptions.txt").unwrap_or_default()).to_string();
         let folder = std::env::current_dir()?.display().to_string();
         let program = WireProgram {
-            units: vec![WireUnit { source: source.into(), options, headers: Vec::new() }],
+            units: vec![WireUnit { source: source.into(), options, ..WireUnit::default() }],
             link_options: String::new(),
             folder,
         };

@@ -4,6 +4,7 @@ mod application;
 mod convert;
 mod ended;
 mod folders;
+mod headers;
 mod intercept;
 // It is built into a library of its own; this is only so that the formatter and the linter see it.
 #[cfg(test)]
@@ -18,6 +19,7 @@ mod wire;
 pub(crate) use application::Application;
 pub(crate) use convert::{Converter, Parsed, stem};
 pub(crate) use ended::{ApplicationExit, Ended};
+pub(crate) use headers::BuildHeaders;
 pub(crate) use intercept::import;
 pub(crate) use omissions::Omissions;
 pub(crate) use recorder::{Filter, capture};

@@ -6,7 +6,7 @@ use super::wire::{WireProgram, WireUnit};
 use crate::launch::BuildOptions;
 use crate::os;
 use crate::report::NamedFiles;
-use crate::source::Options;
+use crate::source::{HeaderSnapshot, Options};
 
 #[derive(Clone)]
 pub(super) struct Joined {
@@ -62,6 +62,21 @@ impl Joined {
     }
 }
 
+/// The disk as the builds of the units saw it. `None` if one source cannot stand for them, since they differ on a header.
+pub(super) fn snapshot(program: &WireProgram) -> Option<HeaderSnapshot> {
+    let given: Vec<&(String, Vec<u8>)> = program.units.iter().flat_map(|unit| &unit.headers).collect();
+    let clashes = |unit: &WireUnit| {
+        given
+            .iter()
+            .any(|(name, text)| unit.headers.iter().find(|own| own.0 == *name).is_some_and(|own| own.1 != *text))
+    };
+    if program.units.len() > 1 && program.units.iter().any(clashes) {
+        return None;
+    }
+    let files = program.units.iter().flat_map(|unit| &unit.files);
+    HeaderSnapshot::of(files.map(|(path, text)| (path.into(), text.clone())))
+}
+
 /// The headers that the application gave by name, but none that would lie outside a folder that they are put into.
 pub(super) fn headers(program: &WireProgram) -> NamedFiles {
     let stays_inside =
@@ -72,8 +87,11 @@ pub(super) fn headers(program: &WireProgram) -> NamedFiles {
 
 #[test]
 fn a_linked_program_has_every_unit_s_options_and_the_linker_s() {
-    let unit =
-        |source: &str, options: &str| WireUnit { source: source.into(), options: options.into(), headers: Vec::new() };
+    let unit = |source: &str, options: &str| WireUnit {
+        source: source.into(),
+        options: options.into(),
+        ..WireUnit::default()
+    };
     let units = vec![unit("a", "-DN=1 -w"), unit("b", "-w -cl-mad-enable")];
     let joined = Joined::of(&WireProgram {
         units,

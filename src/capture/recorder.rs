@@ -6,10 +6,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Context;
 
 use super::folders::Folders;
-use super::{Application, DataWanted, Observer, Omissions, Step, StepEnding, StepPosition};
+use super::{Application, BuildHeaders, DataWanted, Observer, Omissions, Step, StepEnding, StepPosition};
 use crate::case::Digest;
 use crate::events::Reporter;
 use crate::os;
@@ -59,6 +61,7 @@ struct Saved {
     digest: (blake3::Hash, Digest),
     bytes: u64,
     path: PathBuf,
+    headers: Arc<BuildHeaders>,
 }
 
 pub(crate) fn capture(
@@ -79,8 +82,15 @@ pub(crate) fn capture(
         }),
     };
     let ended = application.run(&recorder, &os::CtrlC::take_over(std::time::Duration::MAX), reporter)?;
-    let RecorderState { kept, omissions, notes, .. } = recorder.state.into_inner().unwrap();
-    let mut cases: Vec<PathBuf> = kept.into_values().flat_map(|kept| kept.cases).map(|saved| saved.path).collect();
+    let RecorderState { kept, omissions, mut notes, .. } = recorder.state.into_inner().unwrap();
+    let mut cases = Vec::new();
+    for Saved { path, headers, .. } in kept.into_values().flat_map(|kept| kept.cases) {
+        if headers.secure(&path).with_context(|| format!("cannot write {}", path.display()))? {
+            cases.push(path);
+        } else {
+            notes.insert(format!("left out {}: a header has changed since its build", path.display()));
+        }
+    }
     cases.sort();
     let notes = omissions.lines().map(|line| format!("left out {line}")).chain(notes).chain(ended.notes());
     Ok(Captured { exit_code: ended.exit.code(), cases, notes: notes.collect() })
@@ -123,7 +133,8 @@ impl Recorder<'_> {
             state.bytes -= old.bytes;
             fs::remove_dir_all(os::folder_of(&old.path))?;
         }
-        kept.cases.push(Saved { index, digest, bytes, path: state.folders.save(&parsed, &step, &case)? });
+        let path = state.folders.save(&parsed, &step, &case)?;
+        kept.cases.push(Saved { index, digest, bytes, path, headers: parsed.headers.clone() });
         kept.digests.insert(digest);
         state.bytes += bytes;
         state

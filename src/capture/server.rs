@@ -9,13 +9,25 @@ use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use super::wire::{Message, Wire, WireProgram, WireReply};
-use super::{Step, StepEnding, StepPosition};
+use super::{Step, StepEnding, StepPosition, headers};
+use crate::worker;
 
 /// How soon a blocked read notices that the server has closed.
 const TICK: Duration = Duration::from_millis(100);
 const TIME_FOR_PASSWORD: Duration = Duration::from_secs(30);
 /// Past this many, a connection forgets its programs and asks for them again.
 const MAX_PROGRAMS: usize = 64;
+/// A build that ends in one of these was refused for the way it was called, which no replay of its source shows.
+const REFUSALS: [&str; 8] = [
+    "CL_COMPILER_NOT_AVAILABLE",
+    "CL_INVALID_CONTEXT",
+    "CL_INVALID_DEVICE",
+    "CL_INVALID_LINKER_OPTIONS",
+    "CL_INVALID_OPERATION",
+    "CL_INVALID_PROGRAM",
+    "CL_INVALID_VALUE",
+    "CL_LINKER_NOT_AVAILABLE",
+];
 
 pub(crate) enum DataWanted {
     Nothing,
@@ -35,7 +47,7 @@ pub(crate) trait Observer: Sync {
     /// A launch that was wanted cannot be recorded.
     fn passed(&self, position: &StepPosition, why: &str);
 
-    /// Not for a build that succeeded.
+    /// Not for a build that succeeded, or that was refused.
     fn ended(&self, step: Step, ending: StepEnding);
 
     /// After this long, a step is slow.
@@ -162,12 +174,15 @@ impl<'a> Server<'a> {
     fn answer(&self, message: Message, connection: &mut Connection) -> Option<WireReply> {
         let open = |step| OpenStep { step, since: Instant::now(), is_slow: false };
         match message {
+            Message::ReadHeaders { program } => {
+                return Some(WireReply { files: headers::read_now(&program), ..WireReply::default() });
+            }
             Message::Building { id, device, program } => {
                 connection.open.insert(Some(id), open(Step::new(device, program, None)));
             }
             Message::Built { id, status } => {
                 let OpenStep { step, .. } = connection.open.remove(&Some(id))?;
-                if status != 0 {
+                if status != 0 && !REFUSALS.contains(&worker::error_name(status).as_str()) {
                     self.observer.ended(step, StepEnding::Returned { status, outputs: None });
                 }
             }
@@ -216,6 +231,7 @@ impl<'a> Server<'a> {
             wants_outputs,
             knows_program: connection.programs.contains_key(&program),
             max_bytes,
+            files: Vec::new(),
         }
     }
 }

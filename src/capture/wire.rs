@@ -66,6 +66,8 @@ records! {
         options: String,
         /// Given to `clCompileProgram`, by name.
         headers: Vec<(String, Vec<u8>)>,
+        /// What the disk held at the time of the build, by path, wherever a header might be looked for.
+        files: Vec<(String, Option<String>)>,
     }
 
     struct WireProgram {
@@ -113,6 +115,8 @@ records! {
         wants_outputs: bool,
         knows_program: bool,
         max_bytes: u64,
+        /// For `ReadHeaders`.
+        files: Vec<(String, Option<String>)>,
     }
 }
 
@@ -127,6 +131,8 @@ choices! {
     }
 
     enum Message {
+        /// Comes before a build of this program, and asks for its unit's `files`.
+        ReadHeaders { program: Arc<WireProgram> },
         Building { id: u64, device: WireDevice, program: Arc<WireProgram> },
         Built { id: u64, status: i32 },
         /// A launch is about to be made. `program` is a digest. With an `obstacle`, no more is said of it.
@@ -231,7 +237,12 @@ impl<A: Wire, B: Wire> Wire for (A, B) {
 
 #[test]
 fn a_message_arrives_whole_or_not_at_all() {
-    let unit = WireUnit { source: vec![0xff, 1], options: "-Dé".into(), headers: vec![("a.h".into(), vec![2])] };
+    let unit = WireUnit {
+        source: vec![0xff, 1],
+        options: "-Dé".into(),
+        headers: vec![("a.h".into(), vec![2])],
+        files: vec![("/b.h".into(), None)],
+    };
     let memory = WireMemory {
         content: vec![7; 9],
         flags: 4,

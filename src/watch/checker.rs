@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use anyhow::Context;
+
 use super::suspect::{Sign, Suspect};
-use crate::capture::{Converter, Omissions, Parsed, Step, StepEnding, stem};
+use crate::capture::{BuildHeaders, Converter, Omissions, Parsed, Step, StepEnding, stem};
 use crate::case::{Case, Digest};
 use crate::check::{Detection, Glance, Query, Thoroughness, Verdict, detect_in, glance};
 use crate::events::Reporter;
@@ -40,7 +42,9 @@ pub(super) struct Checker<'a> {
     remembered: HashSet<(blake3::Hash, Digest, Vec<blake3::Hash>)>,
     /// A step that does not end in a replay either. It is saved once the application has been stopped.
     hopeless: Option<Detection>,
-    pub checked: CheckedSteps,
+    /// For each suspect.
+    headers: Vec<Arc<BuildHeaders>>,
+    checked: CheckedSteps,
 }
 
 /// What has come of the steps so far.
@@ -137,6 +141,7 @@ impl<'a> Checker<'a> {
             kernels: HashMap::new(),
             remembered: HashSet::new(),
             hopeless: None,
+            headers: Vec::new(),
             checked: CheckedSteps::default(),
         }
     }
@@ -160,6 +165,23 @@ impl<'a> Checker<'a> {
             Some(kernel) => self.omissions.lock().unwrap().add(&kernel, &why),
             None => self.reporter.say(&format!("clreduce: a build that failed is not looked into: {why}")),
         }
+    }
+
+    /// For when the application has ended, and so changes no more headers.
+    pub fn finish(&mut self) -> CheckedSteps {
+        let mut checked = std::mem::take(&mut self.checked);
+        for (suspect, headers) in checked.suspects.iter_mut().zip(&self.headers) {
+            // Two suspects may share a folder, which the first may have removed.
+            let Some(path) = suspect.path.take().filter(|path| path.exists()) else { continue };
+            match headers.secure(&path).with_context(|| format!("cannot write {}", path.display())) {
+                Ok(true) => suspect.path = Some(path),
+                Ok(false) => self
+                    .reporter
+                    .say(&format!("clreduce: {} is not kept: a header has changed since its build", path.display())),
+                Err(error) => checked.problem = checked.problem.or(Some(error)),
+            }
+        }
+        checked
     }
 
     fn give_up(&mut self, error: anyhow::Error) {
@@ -282,6 +304,7 @@ impl<'a> Checker<'a> {
         let path = self.save(replay).map_err(|error| self.give_up(error)).ok();
         let detection = self.hopeless.take_if(|known| known.candidate.case.digest() == replay.case.digest());
         self.checked.detections.extend(path.clone().zip(detection));
+        self.headers.push(replay.parsed.headers.clone());
         self.checked.suspects.push(Suspect { position: replay.step.position().cloned(), path, sign, repeats: 0 });
         Ok(())
     }

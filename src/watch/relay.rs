@@ -41,7 +41,7 @@ pub(super) fn observe(
     let relay = Relay { steps, checker: &checker, omissions: &omissions, settings, max_bytes };
     let ctrl_c = &os::CtrlC::take_over(PATIENCE);
     let ((), ended) = os::side_by_side(check_all, move || application.run(&relay, ctrl_c, reporter));
-    let checked = std::mem::take(&mut checker.lock().unwrap().checked);
+    let checked = checker.lock().unwrap().finish();
     Ok(Watched { ended: ended?, checked, omissions: std::mem::take(&mut omissions.lock().unwrap()) })
 }
 

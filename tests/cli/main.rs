@@ -9,6 +9,7 @@ mod cause;
 mod compatibility;
 mod confinement;
 mod corpus;
+mod false_alarm;
 mod false_pass;
 mod guard;
 mod launch;

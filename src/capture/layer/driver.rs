@@ -30,6 +30,7 @@ pub(super) use {call as call_at, next};
 pub(super) enum About {
     Platform = 1,
     Device = 3,
+    Context = 8,
     Queue = 12,
     Memory = 20,
     Image = 21,
@@ -64,8 +65,22 @@ pub(super) unsafe fn device_of_queue(queue: Word) -> Word {
     About::Queue.get(queue, 0x1091)
 }
 
-pub(super) unsafe fn device_of_program(program: Word) -> Word {
-    About::Program.list(program, 0x1163).first().copied().unwrap_or(0)
+pub(super) unsafe fn context_of_queue(queue: Word) -> Word {
+    About::Queue.get(queue, 0x1090)
+}
+
+pub(super) unsafe fn devices_of_program(program: Word) -> Vec<Word> {
+    About::Program.list(program, 0x1163)
+}
+
+/// The first of them.
+pub(super) unsafe fn device_of_context(context: Word) -> Word {
+    About::Context.list(context, 0x1081).first().copied().unwrap_or(0)
+}
+
+/// The first of them.
+pub(super) unsafe fn device_of_kernel(kernel: Word) -> Word {
+    device_of_context(About::Kernel.get(kernel, 0x1193))
 }
 
 pub(super) unsafe fn program_of_kernel(kernel: Word) -> Word {

@@ -1,6 +1,6 @@
 //! Reading what an argument refers to: a buffer, an image, or a part of shared memory.
 
-use super::driver::{About, Word, call_at, device_of_queue, extension, next};
+use super::driver::{About, Word, call_at, context_of_queue, device_of_queue, extension, next};
 use super::launches::Obstacle;
 use super::objects::{Setting, known};
 use super::tables::entry;
@@ -15,7 +15,7 @@ pub(super) struct MemoryPlace {
     kind: MemoryKind,
     flags: u64,
     /// The object or the allocation that it is a part of.
-    root: Word,
+    pub root: Word,
     offset: usize,
     pub size: usize,
 }
@@ -32,16 +32,12 @@ impl MemoryPlace {
     /// `None` if the setting refers to no memory.
     pub unsafe fn of(setting: &Setting, queue: Word) -> Result<Option<MemoryPlace>, Obstacle> {
         match setting {
-            Setting::Bytes(bytes) => {
-                let handle = bytes.as_slice().try_into().ok().map(Word::from_ne_bytes);
-                Ok(handle
-                    .filter(|handle| known().memories.contains(handle))
-                    .map(|handle| MemoryPlace::of_object(handle)))
+            Setting::Bytes(_) => {
+                let object = setting.word().and_then(|handle| Some((handle, *known().memories.get(&handle)?)));
+                Ok(object.map(|(handle, root)| MemoryPlace::of_object(handle, root)))
             }
             Setting::Size(_) | Setting::Pointer(0) => Ok(None),
-            &Setting::Pointer(pointer) => match MemoryPlace::shared(pointer)
-                .or_else(|| MemoryPlace::unified(pointer, queue))
-            {
+            &Setting::Pointer(pointer) => match MemoryPlace::of_pointer(pointer, queue) {
                 Some(place) if place.flags & SVM_ATOMICS != 0 => Err("the host may change its memory while it runs"),
                 None => Err("an argument points into memory of unknown size"),
                 place => Ok(place),
@@ -49,10 +45,14 @@ impl MemoryPlace {
         }
     }
 
-    unsafe fn of_object(handle: Word) -> MemoryPlace {
-        let [size, parent, offset] = [0x1102, 0x1107, 0x1108].map(|name| About::Memory.get::<usize>(handle, name));
+    /// `None` if it points into no allocation of the driver's.
+    pub unsafe fn of_pointer(pointer: Word, queue: Word) -> Option<MemoryPlace> {
+        MemoryPlace::shared(pointer).or_else(|| MemoryPlace::unified(pointer, queue))
+    }
+
+    unsafe fn of_object(handle: Word, root: Word) -> MemoryPlace {
+        let [size, offset] = [0x1102, 0x1108].map(|name| About::Memory.get::<usize>(handle, name));
         let flags = About::Memory.get(handle, 0x1101);
-        let root = if parent == 0 { handle } else { parent };
         let Some(WireImage { shape, sizes, .. }) = image(handle) else {
             return MemoryPlace { kind: MemoryKind::Buffer(handle), flags, root, offset, size };
         };
@@ -77,11 +77,14 @@ impl MemoryPlace {
     }
 
     unsafe fn unified(pointer: Word, queue: Word) -> Option<MemoryPlace> {
+        if !known().has_unified_memory {
+            return None;
+        }
         let ask =
             Some(extension(device_of_queue(queue), c"clGetMemAllocInfoINTEL")).filter(|function| *function != 0)?;
+        let context = context_of_queue(queue);
         let [root, size] = [0x419B, 0x419C].map(|name| {
-let context = About::Queue.get(queue, 0x1090);
-let mut value = 0;
+            let mut value = 0;
             call_at!(ask, context => Word, pointer => Word, name => u32, size_of::<Word>() => usize, &raw mut value => *mut Word, 0 => Word; i32);
             value
         });
@@ -92,17 +95,22 @@ let mut value = 0;
         self.root == other.root && self.offset < other.offset + other.size && other.offset < self.offset + self.size
     }
 
+    fn is_shared(self) -> bool {
+        matches!(self.kind, MemoryKind::Shared | MemoryKind::Unified)
+    }
+
     pub fn is_inside_allocation(self) -> bool {
-        matches!(self.kind, MemoryKind::Shared | MemoryKind::Unified) && self.offset > 0
+        self.is_shared() && self.offset > 0
+    }
+
+    /// Whether `data` holds an address in this place's allocation. A replay would have the allocation elsewhere.
+    pub fn is_pointed_to_by(self, data: &[u8]) -> bool {
+        let allocation = self.root..self.root + self.offset + self.size;
+        self.is_shared() && data.as_chunks().0.iter().any(|word| allocation.contains(&Word::from_ne_bytes(*word)))
     }
 
     pub unsafe fn memory(self, queue: Word) -> Result<WireMemory, Obstacle> {
         let content = self.read(queue)?;
-        let own = self.root..self.root + self.offset + self.size;
-        let mut words = content.as_chunks().0.iter().map(|word| Word::from_ne_bytes(*word));
-        if matches!(self.kind, MemoryKind::Shared | MemoryKind::Unified) && words.any(|word| own.contains(&word)) {
-            return Err("its shared memory holds pointers");
-        }
         let image = if let MemoryKind::Image { handle, .. } = self.kind { image(handle) } else { None };
         Ok(WireMemory { content, flags: self.flags, image })
     }

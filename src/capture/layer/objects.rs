@@ -4,10 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::counted::Counted;
 use super::driver::{About, Word, call_at, next};
-use super::launches::{Obstacle, Pending};
-use super::programs::Source;
+use super::kernels::Kernel;
+use super::launches::Pending;
+use super::programs::{Program, Source};
 use super::tables::entry;
+use super::writes::Writers;
 
 /// What an argument was set to.
 #[derive(Clone, PartialEq)]
@@ -18,11 +21,12 @@ pub(super) enum Setting {
     Pointer(Word),
 }
 
-#[derive(Clone, Default)]
-pub(super) struct Kernel {
-    pub arguments: BTreeMap<u32, Setting>,
-    /// Whether it was given memory that no argument points to.
-    pub reaches_further: bool,
+impl Setting {
+    /// Its bytes, if they are as many as those of a handle or an address.
+    pub fn word(&self) -> Option<Word> {
+        let Setting::Bytes(bytes) = self else { return None };
+        bytes.as_slice().try_into().ok().map(Word::from_ne_bytes)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -37,14 +41,19 @@ pub(super) struct CommandBuffer {
 }
 
 pub(super) struct KnownObjects {
-    pub programs: BTreeMap<Word, Result<Source, Obstacle>>,
+    pub programs: Counted<Program>,
     /// By the digest of each binary that the application has asked for.
     pub binaries: BTreeMap<u64, Source>,
-    pub kernels: BTreeMap<Word, Kernel>,
-    pub memories: BTreeSet<Word>,
+    pub kernels: Counted<Kernel>,
+    /// Each with its root: the object that it is a view of, or else itself.
+    pub memories: BTreeMap<Word, Word>,
+    /// By root.
+    pub writers: BTreeMap<Word, Writers>,
     pub samplers: BTreeSet<Word>,
     /// Shared virtual memory, by its start.
     pub allocations: BTreeMap<Word, Allocation>,
+    /// Whether the application has asked for a function of Intel's unified memory.
+    pub has_unified_memory: bool,
     pub unset_user_events: BTreeSet<Word>,
     pub command_buffers: BTreeMap<Word, CommandBuffer>,
 }
@@ -52,12 +61,14 @@ pub(super) struct KnownObjects {
 /// No call into the driver is made while this is held: it may call back.
 pub(super) fn known() -> MutexGuard<'static, KnownObjects> {
     static KNOWN: Mutex<KnownObjects> = Mutex::new(KnownObjects {
-        programs: BTreeMap::new(),
+        programs: Counted::new(),
         binaries: BTreeMap::new(),
-        kernels: BTreeMap::new(),
-        memories: BTreeSet::new(),
+        kernels: Counted::new(),
+        memories: BTreeMap::new(),
+        writers: BTreeMap::new(),
         samplers: BTreeSet::new(),
         allocations: BTreeMap::new(),
+        has_unified_memory: false,
         unset_user_events: BTreeSet::new(),
         command_buffers: BTreeMap::new(),
     });
@@ -67,10 +78,13 @@ pub(super) fn known() -> MutexGuard<'static, KnownObjects> {
 pub(super) unsafe fn add_memory(memory: Word) -> Word {
     extern "system" fn forget(memory: Word, _: Word) {
         known().memories.remove(&memory);
+        known().writers.remove(&memory);
     }
     if memory != 0 {
+        let parent = About::Memory.get(memory, 0x1107);
+        let root = known().memories.get(&parent).copied().unwrap_or(memory);
         known().samplers.remove(&memory);
-        known().memories.insert(memory);
+        known().memories.insert(memory, root);
         // clSetMemObjectDestructorCallback
         next!(83, memory => Word, forget => extern "system" fn(Word, Word), 0 => Word; i32);
     }
@@ -101,6 +115,11 @@ pub(super) fn add_allocation(start: Word, size: usize, flags: u64) -> Word {
     start
 }
 
+pub(super) fn free_allocation(start: Word) {
+    known().allocations.remove(&start);
+    known().writers.remove(&start);
+}
+
 pub(super) fn add_user_event(event: Word) -> Word {
     known().unset_user_events.extend((event != 0).then_some(event));
     event
@@ -109,33 +128,5 @@ pub(super) fn add_user_event(event: Word) -> Word {
 pub(super) unsafe fn release_event(event: Word) {
     if known().unset_user_events.contains(&event) && About::Event.get::<u32>(event, 0x11D2) <= 1 {
         known().unset_user_events.remove(&event);
-    }
-}
-
-/// It starts with the arguments of `original`, unless that is 0.
-pub(super) fn add_kernel(kernel: Word, original: Word) -> Word {
-    let mut known = known();
-    let state = known.kernels.get(&original).cloned().unwrap_or_default();
-    known.kernels.extend((kernel != 0).then_some((kernel, state)));
-    kernel
-}
-
-pub(super) unsafe fn add_kernels(status: i32, program: Word, room: &[Word]) -> i32 {
-    let count = if status == 0 { About::Program.get(program, 0x1167) } else { 0 };
-    room.iter().take(count).for_each(|&kernel| _ = add_kernel(kernel, 0));
-    status
-}
-
-pub(super) fn set_argument(status: i32, kernel: Word, index: u32, setting: impl FnOnce() -> Setting) -> i32 {
-    if status == 0 {
-        known().kernels.entry(kernel).or_default().arguments.insert(index, setting());
-    }
-    status
-}
-
-pub(super) fn note_execution_info(kernel: Word, name: u32, size: usize) {
-    const LISTS_OF_POINTERS: [u32; 2] = [0x11B6, 0x4203];
-    if let Some(kernel) = known().kernels.get_mut(&kernel).filter(|_| LISTS_OF_POINTERS.contains(&name)) {
-        kernel.reaches_further = size > 0;
     }
 }

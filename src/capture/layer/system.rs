@@ -1,6 +1,6 @@
-//! What the layer asks of the system's dynamic linker.
+//! What the layer asks of the system: its dynamic linker, and its map of memory.
 
-pub(super) use platform::{library_at, other_drivers, overwrite, with_other_loader};
+pub(super) use platform::{is_mapped, library_at, other_drivers, overwrite, with_other_loader};
 
 #[cfg(unix)]
 mod platform {
@@ -17,6 +17,7 @@ mod platform {
         fn dladdr(address: Word, info: *mut [Word; 4]) -> c_int;
         fn getpagesize() -> c_int;
         fn mprotect(start: Word, length: usize, protection: c_int) -> c_int;
+        fn msync(start: Word, length: usize, flags: c_int) -> c_int;
     }
 
     const LAZY: c_int = 1;
@@ -54,6 +55,12 @@ mod platform {
         }
     }
 
+    pub unsafe fn is_mapped(address: Word) -> bool {
+        // With this flag the call does nothing but fail for a page that is not mapped.
+        const ASYNC: c_int = 1;
+        msync(address - address % getpagesize() as usize, 1, ASYNC) == 0
+    }
+
     pub unsafe fn library_at(address: Word) -> Option<String> {
         let mut info = [0; 4];
         (dladdr(address, &mut info) != 0).then(|| c_text(info[0] as *const c_char))
@@ -77,6 +84,21 @@ mod platform {
 #[cfg(windows)]
 mod platform {
     use super::super::driver::Word;
+
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn VirtualQuery(address: Word, info: *mut [u32; 12], size: usize) -> usize;
+    }
+
+    pub unsafe fn is_mapped(address: Word) -> bool {
+        /// Where `State` lies in a 64-bit `MEMORY_BASIC_INFORMATION`.
+        const STATE: usize = 8;
+        const COMMITTED: u32 = 0x1000;
+        #[repr(align(16))]
+        struct Info([u32; 12]);
+        let mut info = Info([0; 12]);
+        VirtualQuery(address, &mut info.0, size_of::<Info>()) != 0 && info.0[STATE] == COMMITTED
+    }
 
     /// Drivers are in the registry there, so clreduce sees all that an application does.
     pub unsafe fn library_at(_: Word) -> Option<String> {
