@@ -99,6 +99,7 @@ fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> V
     context! {
         summary => format!("{signature}").replace(|c: char| !c.is_ascii_alphanumeric() && !" :,.()_+-<=&!'".contains(c), " "),
         is_mismatch,
+        has_depth_image => case.launch.memories().flat_map(|(_, memory)| &memory.image).any(|image| image.order().name == "depth"),
         is_rejection => signature.is_rejection(),
         needs_context => signature.phase > Phase::Platform,
         needs_program => signature.phase > Phase::Context,

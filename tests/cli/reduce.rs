@@ -130,6 +130,23 @@ fn every_kind_of_argument_reaches_the_repro() {
 }
 
 #[test]
+fn the_repro_of_a_depth_image_compiles_with_old_and_new_headers() {
+    let sandbox = Sandbox::with(
+        "kernel void k(global float *o, read_only image2d_t depth) { *o = read_imagef(depth, (int2)(0, 0)).x; }",
+        "kernel = 'k'\nglobal = [1]\n[[arg]]\nbuffer = 'float'\ncount = 1\n\
+         [[arg]]\nimage = '2d'\nsize = [1, 1]\norder = 'depth'\nchannel = 'float'",
+    );
+    let flags = sandbox.faulty("FAULT=crash FAULT_AT=launch FAULT_SOURCE=read_imagef");
+    sandbox.clreduce(&format!("k.cl {flags} --time-limit 0.001")).exits(0);
+    sandbox.build_repro("k-reduced");
+    assert!(sandbox.read("unpacked/repro.c").contains("{CL_DEPTH, CL_FLOAT}"));
+    // As Khronos's newer headers are for OpenCL 1.2.
+    sandbox.write("newer/CL/cl.h", "#include_next <CL/cl.h>\n#undef CL_DEPTH\n");
+    sandbox.shell("cc -std=c99 -Wall -Werror -isystem newer unpacked/repro.c -lOpenCL -o repro").exits(0);
+    assert!(!matches!(sandbox.repro_on(OCLGRIND).code, Some(0 | 2)));
+}
+
+#[test]
 fn printed_text_is_compared() {
     let sandbox = Sandbox::with(
         "kernel void k(global uint *o, int n) { printf(\"%u\\n\", abs_diff(n, (int){0}) >> 31); }",

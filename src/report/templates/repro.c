@@ -27,6 +27,11 @@
 {% if llvm_library %}
 #include <dlfcn.h>
 {% endif %}
+{% if has_depth_image %}
+#ifndef CL_DEPTH /* Newer headers have it only from OpenCL 2.0 on. */
+#define CL_DEPTH 0x10BD
+#endif
+{% endif %}
 {% if env %}
 #ifdef _WIN32
 #define setenv(key, value, overwrite) _putenv_s(key, value)
