@@ -77,6 +77,8 @@ fn temporary_folders_are_private_and_go_even_after_a_kill() {
     child.wait().unwrap();
     wait_until(|| folders().count() == 0);
     sandbox.write("done", "");
+    // The shell would wait for ever in a folder that is gone.
+    wait_until(|| sandbox.processes().is_empty());
 }
 
 #[test]
