@@ -20,7 +20,7 @@ pub(crate) struct Thoroughness {
 
 pub(crate) enum Glance {
     Fine,
-    /// The sides differ where nothing sets a bound.
+    /// The sides differ where nothing sets a useful bound.
     Unbounded,
     Unchecked(String),
     Fault,
@@ -89,6 +89,7 @@ pub(crate) fn glance(
         _ if known.has(FindingKind::UnspecifiedOutput) => Glance::Fault,
         Classification::Allowed { .. } if known.has_gap() => Glance::Unchecked(BEYOND_INTERPRETER.into()),
         Classification::Allowed { is_unbounded: true, .. } => Glance::Unbounded,
+        Classification::Allowed { differences, .. } if differences.are_gross() => Glance::Unbounded,
         Classification::Allowed { .. } | Classification::Fine => Glance::Fine,
     };
     Ok((glance, prediction))

@@ -7,7 +7,9 @@ use crate::case::Case;
 use crate::engine::{BaselineWarning, Confirmed, Decision, Judge};
 use crate::interpreter::{Cause, FindingKind};
 use crate::launch::BuildOptions;
-use crate::oracle::{Blame, Classification, Failure, Oracle, Pair, Prediction, Reason, Which, classify, fits_sample};
+use crate::oracle::{
+    Blame, Classification, Failure, Oracle, Pair, Prediction, Reason, Signature, Which, classify, fits_sample,
+};
 use crate::problem::Problem;
 use crate::sides::fake::*;
 use crate::sides::{Side, Sides};
@@ -426,4 +428,34 @@ fn a_constant_that_garbage_could_pass_for_is_no_evidence_on_one_device() {
         }
     };
     assert_eq!(["hadd(2, 0)", "hadd(8, 0)", "hadd(n, -3)"].map(reason), [Some(Reason::MayBeChance), None, None]);
+}
+
+/// The errors of this wave grow without a useful bound.
+const WAVE: &str = "float now = exp(-0.3f * n), before = now;
+    for (int t = 0; t < 200; t++) { float next = 1.9f * now - before; before = now; now = next; }
+    f[g] = 1 * now;";
+
+#[test]
+fn a_gross_error_that_no_bound_rules_out_is_found_with_frozen_inputs() {
+    let Verdict::StrictFailure(level, strict) = misread("1 * now", "-1 * now", WAVE) else { panic!() };
+    assert_eq!(level, Strictness::Widened);
+    assert_eq!(strict.2.differences.sample[0].expected.map(|(_, error)| error), Some(0.0));
+}
+
+#[test]
+fn a_gross_error_that_no_variant_shows_is_neither_excused_nor_blamed() {
+    assert!(matches!(misread("exp (-", "-exp(-", WAVE), Verdict::BeyondRounding(_)));
+    assert!(matches!(misread("exp (-", "1.0000001f * exp(-", WAVE), Verdict::Allowed(..)));
+}
+
+#[test]
+fn a_stray_pointer_or_a_hazard_casts_doubt_on_the_failure_that_it_could_cause() {
+    let is_in_doubt = |body: &str| failure(misread("min (", "max (", body)).prediction.is_in_doubt();
+    assert!(is_in_doubt("global int *before = o - 1; before[g + 1] = min(g, 2);"));
+    let may_overrun =
+        "float a = 0.1f * n + 0.2f, aa = a * a; o[g] = min(g, 2); int unused = a * a - aa != 0 ? o[99] : 0;";
+    assert!(!is_in_doubt(may_overrun));
+    let prediction = sides_of(FakeSide::sound(), FakeSide::sound()).guard().predict(&case(may_overrun)).unwrap();
+    let signature = Signature::of(Which::Tested, &crash(Phase::Launch, "")).unwrap();
+    assert!(!prediction.is_in_doubt() && prediction.for_failure(&signature).is_in_doubt());
 }

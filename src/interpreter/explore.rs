@@ -4,6 +4,8 @@
 //! because a branch or an address that rested on a freedom led elsewhere. So each such freedom is taken in other ways.
 //! The outputs are widened to cover those runs, and what the runs leave open is a hazard.
 
+use std::collections::BTreeSet;
+
 use super::context::Choices;
 use super::finding::{Finding, FindingKind};
 use super::lower::{Style, lower};
@@ -76,10 +78,15 @@ fn other_group_sizes(first: &mut Execution, plan: &ExecutionPlan, target: &Targe
     }
 }
 
-fn other_sub_group_sizes(first: &mut Execution, plan: &ExecutionPlan) {
+fn other_sub_group_sizes(first: &mut Execution, plan: &ExecutionPlan, target: &Target) {
     let is_open = plan.grid.is_sub_group_open && plan.code.uses_sub_groups;
     let Some(mark) = first.steering.by_device.filter(|_| is_open) else { return };
-    for size in [64, 32, 8, 4, 1] {
+    // PoCL makes a sub-group of a whole row. Other sizes also stand in for other ways to deal items out.
+    let any = [plan.grid.local()[0], 128, 64, 32, 16, 8, 4, 1];
+    let is_listed = plan.grid.is_sub_group_size_open && !target.sub_group_sizes.is_empty();
+    let listed = target.sub_group_sizes.iter().copied().chain([any[0]]);
+    let sizes: BTreeSet<usize> = if is_listed { listed.collect() } else { any.into() };
+    for size in sizes.into_iter().rev().filter(|size| ![0, plan.grid.sub_group_size].contains(size)) {
         let fault = other_device(first, with_sizes(plan, OPEN_GROUP_ITEMS, size), mark);
         let hazard = fault.map(|fault| fault.possible(&format!("on a device whose sub-groups hold {size}")));
         first.hazards.of_stop = first.hazards.of_stop.take().or(hazard);
@@ -90,7 +97,9 @@ fn other_sub_group_sizes(first: &mut Execution, plan: &ExecutionPlan) {
 fn excuse_by_sub_group_size(first: &mut Execution, plan: &ExecutionPlan, target: &Target) {
     let is_open = plan.grid.is_sub_group_size_open && plan.code.uses_sub_groups;
     let Some(fault) = first.ending.as_mut().err().filter(|fault| is_open && !fault.kind.is_gap()) else { return };
-    let is_clean = |size: &usize| execute(&with_sizes(plan, OPEN_GROUP_ITEMS, *size)).ending.is_ok();
+    let is_clean = |size: &usize| {
+        *size != plan.grid.sub_group_size && execute(&with_sizes(plan, OPEN_GROUP_ITEMS, *size)).ending.is_ok()
+    };
     if let Some(size) = target.likely_sub_group_sizes().into_iter().find(is_clean) {
         let condition = format!("if sub-groups hold {}, though not if they hold {size}", plan.grid.sub_group_size);
         *fault = fault.clone().possible(&condition);
@@ -151,7 +160,7 @@ pub(super) fn check_legal_runs(first: &mut Execution, plan: &ExecutionPlan, targ
 }
 
 /// The further runs that an accusation needs.
-pub(super) fn widen(first: &mut Execution, plan: &ExecutionPlan, kernel: Node, style: Style) {
+pub(super) fn widen(first: &mut Execution, plan: &ExecutionPlan, target: &Target, kernel: Node, style: Style) {
     if first.ending.is_err() {
         return;
     }
@@ -162,7 +171,7 @@ pub(super) fn widen(first: &mut Execution, plan: &ExecutionPlan, kernel: Node, s
     if steering.branches > 0 {
         force_branches(first, plan);
     }
-    other_sub_group_sizes(first, plan);
+    other_sub_group_sizes(first, plan, target);
     if let Some(mark) = steering.by_evaluation_order {
         let code = &lower(kernel, Style { reverses_operands: true, ..style });
         let fault = other_device(first, ExecutionPlan { code, ..plan.clone() }, mark);

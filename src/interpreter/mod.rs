@@ -106,7 +106,7 @@ pub(crate) fn interpret(case: &Case, settings: &InterpreterSettings) -> Interpre
     // A lax driver runs code that breaks the language's rules, and so does the interpreter.
     let is_held_to_rules = program.errors() == 0 && program.language() == Language::OpenCl && !options.asks_for_cpp();
     let violations = if is_held_to_rules { program.violations(settings.target.dialect(&options)) } else { Vec::new() };
-    let violations = violations.iter().take(MAX_FLAWS).map(gap_for);
+    let violations = violations.iter().map(gap_for);
     // Code that is merely not understood matters only where the launch reaches it.
     let mut blocking =
         flaws.iter().filter(|flaw| flaw.is_invalid || case.launch.call.is_none()).take(MAX_FLAWS).map(gap_for);
@@ -225,7 +225,6 @@ fn launch(
         is_finite_only: given.grants(Licence::AssumeFinite),
         ignores_zero_sign: given.grants(Licence::IgnoreZeroSign),
         divides_exactly: given.has("-cl-fp32-correctly-rounded-divide-sqrt"),
-
         may_flush_double: given.grants(Licence::FlushDenormals),
     };
     let style = Style {
@@ -258,7 +257,7 @@ fn launch(
     }
     explore::check_legal_runs(&mut run, &plan, settings.target);
     if settings.covers_all {
-        explore::widen(&mut run, &plan, kernel, style);
+        explore::widen(&mut run, &plan, settings.target, kernel, style);
     }
     let parameters = kernel.parameters();
     let name = |arg: usize| {

@@ -45,8 +45,13 @@ impl<'a> Node<'a> {
         self.program.facts.decayed_type(self)
     }
 
+    /// Whether this declaration or type is of `size_t` or its like. Types do not tell those from `ulong` and `long`.
+    pub fn is_spelled_address_sized(self) -> bool {
+        self.type_spellings().any(|name| matches!(name.text(), "size_t" | "ptrdiff_t" | "intptr_t" | "uintptr_t"))
+    }
+
     /// The names of types that this declaration or type is spelled with, from its own through each typedef's.
-    pub fn type_spellings(self) -> impl Iterator<Item = Node<'a>> {
+    pub(super) fn type_spellings(self) -> impl Iterator<Item = Node<'a>> {
         let inner = |specifier: &Node<'a>| {
             let typedef = specifier.symbol().filter(|_| specifier.kind() == Kind::Name)?;
             typedef.declarations().next()?.declaration.child(Role::Type)

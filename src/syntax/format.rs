@@ -57,7 +57,8 @@ impl Program {
     fn gaps(&self) -> Vec<Separator> {
         let mut gaps = vec![Separator::Space; self.tokens.len() + 1];
         for (index, token) in self.root().tokens().enumerate() {
-            if matches!(token, "," | ";" | ")" | "]" | "[" | "." | "->") {
+            let follows_comma = index > 0 && &self.source[self.tokens[index - 1].clone()] == ",";
+            if matches!(token, "," | ";" | ")" | "]" | "[" | "." | "->") && !follows_comma {
                 gaps[index] = Separator::Nothing;
             }
             if matches!(token, "(" | "[" | "." | "->" | "__attribute__") {

@@ -1,5 +1,7 @@
 //! Which part of an object each value in an initialiser sets.
 
+use std::collections::BTreeSet;
+
 use super::facts::Facts;
 use super::flaws::{CheckError, Checked, invalid, unsupported};
 use super::{Kind, Node, Role, Type};
@@ -51,6 +53,8 @@ pub(super) struct Walk<'a, 'f, F> {
     cursors: Vec<Cursor>,
     /// The ranges whose values are still being read.
     repeats: Vec<Repeat>,
+    /// Of the leaves.
+    offsets: BTreeSet<usize>,
     pub leaves: Vec<Leaf<'a>>,
     /// Each designator of a member, with the record in which it stands.
     pub designators: Vec<(usize, Node<'a>)>,
@@ -65,6 +69,7 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
             find_field,
             cursors: Vec::new(),
             repeats: Vec::new(),
+            offsets: BTreeSet::new(),
             leaves: Vec::new(),
             designators: Vec::new(),
             length: 0,
@@ -88,7 +93,19 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
             };
             *next = item.next_sibling();
             let value = self.designate(item, depth).map_err(|problem| (item, problem))?;
-            match self.destination(value, depth).map_err(|problem| (item, problem))? {
+            let named = self.cursors.len();
+            let destination = self.destination(value, depth).map_err(|problem| (item, problem))?;
+            if self.cursors.len() > named && self.repeats.last().is_some_and(|range| range.depth == depth) {
+                return Err((item, CheckError::Unsupported("the value for a range needs braces of its own".into())));
+            }
+            match destination {
+                // Braces set all of a part, and so undo what earlier designators have put there.
+                Some((ty, offset)) if value.kind() == Kind::List && self.is_set(&ty, offset) => {
+                    return Err((
+                        item,
+                        CheckError::Unsupported("braces that go back over earlier values are not supported".into()),
+                    ));
+                }
                 Some((ty, offset)) if value.kind() == Kind::List => braces.push(self.open(value, ty, offset)),
                 Some((ty, offset)) => self.set(ty, offset, value),
                 None => {}
@@ -101,7 +118,7 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
     fn finish_ranges(&mut self, depth: usize) -> Checked<()> {
         while let Some(Repeat { first_leaf, stride, count, .. }) = self.repeats.pop_if(|range| range.depth == depth) {
             let last = first_leaf..self.leaves.len();
-            if last.len().saturating_mul(count).saturating_add(last.end) > MAX_LEAVES {
+            if last.len().max(1).saturating_mul(count).saturating_add(last.end) > MAX_LEAVES {
                 return unsupported(format!("ranges may set at most {MAX_LEAVES} values"));
             }
             let last: Vec<Leaf> = self.leaves.drain(last).collect();
@@ -111,16 +128,25 @@ impl<'a, 'f, F: Fn(usize, Node<'a>) -> Option<usize>> Walk<'a, 'f, F> {
                     ty: leaf.ty.clone(),
                     value: leaf.value,
                 };
+                self.offsets.extend(last.iter().map(|leaf| leaf.offset - back * stride));
                 self.leaves.extend(last.iter().map(copy));
             }
         }
         Ok(())
     }
 
+    /// Whether an earlier value lies in this part, or in one that a range will copy it to.
+    fn is_set(&self, ty: &Type, offset: usize) -> bool {
+        let copies: usize = self.repeats.iter().map(|range| range.count * range.stride).sum();
+        let part = offset.saturating_sub(copies)..offset.saturating_add(self.facts.size_of(ty).unwrap_or(0));
+        self.offsets.range(part).next().is_some()
+    }
+
     fn set(&mut self, ty: Type, offset: usize, value: Node<'a>) {
         if let (Type::Array(_, None), &Type::Array(_, Some(length))) = (&ty, self.facts.ty(value)) {
             self.length = self.length.max(length);
         }
+        self.offsets.insert(offset);
         self.leaves.push(Leaf { offset, ty, value });
     }
 

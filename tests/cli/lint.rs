@@ -12,11 +12,16 @@ const KINDS: &[(&str, &str)] = &[
     ("compare-and-swap-read", "bug_i_cas_idiom"),
     ("same-value-race", "race_ww_same"),
     ("unfinished", "infinite_loop"),
-    ("aliasing", "alias_"),
+    ("possible-fault", "path_open_group_size varies_wide_sub_group"),
+    ("unsupported", "align_value malloc_ overrun_after_asm pragma_assume unsequenced_stmt_jump ok_block_ ok_int128"),
+    ("unsupported", "varies_constant_p varies_long_long"),
+    ("stray-pointer", "null_member null_plus pointer_"),
+    ("race", "barrier_scope fence_ image_global_fence image_no_self_fence"),
+    ("aliasing", "alias_ may_alias"),
     ("builtin-misuse", "barrier_flags image_int_ image_none_ image_read_ image_repeat_ image_wrong_ printf_"),
-    ("dangling-pointer", "dangling_ generic_dangling"),
+    ("dangling-pointer", "dangling_ generic_dangling compound_literal returned_struct"),
     ("divergence", "barrier_ async_divergent subgroup_divergent"),
-    ("false-assumption", "assume_"),
+    ("false-assumption", "assume_ nonnull_"),
     ("impure", "pure_"),
     ("invalid-bool", "bool_"),
     ("misaligned", "misaligned private_misaligned"),
@@ -31,8 +36,10 @@ const KINDS: &[(&str, &str)] = &[
     ("unrelated-pointers", "ptr_compare"),
     ("unsequenced", "unsequenced"),
     ("unspecified-value", "float_arg_ max_nan uninit_branch uninit_builtin_arg uninit_hit_ uninit_volatile_"),
-    ("unspecified-output", "clamp_ convert_ div_ float_to_ mix_ mul24_ nan_to_ padding_ rem_ shuffle_ uninit_ vec3_pad"),
+    ("unspecified-output", "clamp_ convert_ div_ float_to_ mix_ nan_to_ padding_ rem_ shuffle_ uninit_ vec3_pad"),
 ];
+
+const GAPS: [&str; 3] = ["unfinished", "unsupported", "possible-fault"];
 
 /// These vary only between devices that differ from the assumed one, or in the order of their lines.
 const NEED_NO_NOTE: &[&str] = &["varies_as_type_lanes", "varies_printf_order"];
@@ -60,14 +67,19 @@ fn check_fixtures(folder: &str, count: usize) {
         let ran =
             bare(&sandbox, &format!("lint '{}' --launch '{}' --json {flags}", kernel.display(), launch.display()));
         let is_named = |starts: &str| starts.split(' ').any(|start| name.trim_start_matches("bad_").starts_with(start));
+        if is_named("invalid_") {
+            ran.exits(2).says("not valid OpenCL C");
+            continue;
+        }
         let kind = KINDS.iter().find(|(_, starts)| is_named(starts)).map(|(kind, _)| *kind);
         assert!(kind.is_some() || is_named("ok_ varies_ bug_"), "{name} has no kind");
-        let code = kind.map_or(0, |kind| if kind == "unfinished" { 4 } else { 1 });
+        let code = kind.map_or(0, |kind| if GAPS.contains(&kind) { 4 } else { 1 });
         assert_eq!(ran.code, Some(code), "{name}: {}{}", ran.err, ran.out);
         let answer = ran.json();
-        let kinds: Vec<_> = answer["findings"].as_array().unwrap().iter().map(|finding| &finding["kind"]).collect();
+        let mut kinds: Vec<_> = answer["findings"].as_array().unwrap().iter().map(|finding| &finding["kind"]).collect();
+        kinds.dedup();
         assert_eq!(kinds, Vec::from_iter(kind), "{name}");
-        if is_named("varies_") {
+        if is_named("varies_") && kind.is_none() {
             assert_eq!(answer["notes"] == json!([]), NEED_NO_NOTE.contains(&name), "{name}");
         }
     }
@@ -81,6 +93,11 @@ fn the_plain_fixtures_get_their_verdicts() {
 #[test]
 fn the_subtle_fixtures_get_their_verdicts() {
     check_fixtures("verdicts", 113);
+}
+
+#[test]
+fn the_fixtures_aimed_at_blind_spots_get_their_verdicts() {
+    check_fixtures("blind-spots", 55);
 }
 
 const FOUR_ITEMS: &str = "kernel = 'k'\nglobal = [4]\nlocal = [2]\n[[arg]]\nbuffer = 'int'\ncount = 4\n";

@@ -1,6 +1,7 @@
 //! The real executable on real drivers: Debian's PoCL 3.1 and Oclgrind. Without them these tests fail.
 #![cfg(unix)]
 
+mod accusations;
 mod application;
 mod bad_input;
 mod builtins;

@@ -208,7 +208,6 @@ impl Clock {
     /// `flags` are the barrier's. With a sub-group, it orders only that one's items.
     pub fn barrier(&mut self, flags: u64, sub_group: Option<u32>) -> Result<(), Exhausted> {
         self.advance()?;
-
         let fenced = sub_group.map_or(&mut self.fenced, |index| self.sub_groups.entry(index).or_default());
         (0..3).filter(|fence| flags >> fence & 1 == 1).for_each(|fence| fenced[fence] = self.tick);
         let size = sub_group.map_or(usize::MAX, |_| self.sub_group_size as usize);

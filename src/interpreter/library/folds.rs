@@ -30,6 +30,7 @@ pub(in crate::interpreter) fn running_totals(
     let mut inherited = 0.0;
     let mut are_whole = true;
     for (count, &value) in (0..).zip(values) {
+        let value = if scalar.is_float() { arithmetic::flushable(scalar, value, context) } else { value };
         let mut mark = total.mark.max(value.mark);
         total = match (fold, scalar.is_float()) {
             (_, false) => Slot::derived(integer_total(fold, scalar, total, value), mark),
@@ -52,7 +53,9 @@ pub(in crate::interpreter) fn running_totals(
                 inherited += value.error();
                 are_whole &= value.float(scalar).fract() == 0.0 && magnitude * epsilon <= 1.0 && value.mark.is_exact();
                 mark = mark.max(if are_whole { Mark::EXACT } else { context.mark(Cause::Rounding) });
-                if are_whole {
+                if are_whole && magnitude == 0.0 && value.float(scalar).is_sign_negative() {
+                    Slot::within(bits, 0.0, context.mark(Cause::ZeroSign))
+                } else if are_whole {
                     Slot::exact(bits)
                 } else {
                     Slot::within(bits, inherited + f64::from(count + 1) * epsilon * (magnitude + inherited), mark)
@@ -73,7 +76,7 @@ pub(in crate::interpreter) fn running_totals(
                 }
             }
         };
-        totals.push(total);
+        totals.push(if scalar.is_float() { arithmetic::flushable(scalar, total, context) } else { total });
     }
     totals
 }

@@ -332,7 +332,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Compilers assume that an unsigned offset never moves a pointer back.
+    /// Compilers assume that an unsigned offset never moves a pointer back. That decides comparisons, and so is not
+    /// checked for a subscript, whose pointer is only accessed.
     pub(super) fn check_offset(&mut self, offset: Node, value: &LoweredValue) {
         if let Some(value) = value.first().filter(|_| offset.ty().scalar() == Some(Scalar::Ulong)) {
             self.note_if_wider(

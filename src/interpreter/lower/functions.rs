@@ -115,7 +115,6 @@ impl<'a> Lowering<'a> {
         }
         let index = self.code.functions.len() as u32;
         let ty = function.result_type();
-
         let purities = [("const", Purity::Const), ("pure", Purity::Pure)];
         let purity = purities.iter().find(|(name, _)| function.has_attribute(name));
         self.code.functions.push(Function {

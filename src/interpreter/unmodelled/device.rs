@@ -3,8 +3,6 @@
 use crate::interpreter::{Finding, FindingKind, Target};
 use crate::syntax::{Kind, Node, Role, Scalar, Space, Type, VariableUse};
 
-const ADDRESS_SIZED: [&str; 4] = ["size_t", "ptrdiff_t", "intptr_t", "uintptr_t"];
-
 pub(super) fn unlike_the_assumed(functions: &[Node], target: &Target) -> Option<Finding> {
     let nodes = || functions.iter().flat_map(|function| function.subtree());
     if target.is_big_endian {
@@ -27,16 +25,12 @@ fn computes_float(node: Node) -> bool {
     is_operation && !is_copy && (node.ty().is_float() || node.children().any(|operand| operand.ty().is_float()))
 }
 
-fn is_spelled_address_sized(declaration: Node) -> bool {
-    declaration.type_spellings().any(|name| ADDRESS_SIZED.contains(&name.text()))
-}
-
 /// Whether this is the first expression in a chain whose type is `size_t` or its like.
 fn is_address_sized(node: Node) -> bool {
     let is_declared_so = |name: Node| {
         name.symbol()
             .and_then(|symbol| symbol.declarations().next())
-            .is_some_and(|one| is_spelled_address_sized(one.declaration))
+            .is_some_and(|one| one.declaration.is_spelled_address_sized())
     };
     node.ty().scalar().is_some_and(|scalar| scalar.size() == 8 && !scalar.is_float())
         && match node.kind() {
@@ -44,7 +38,7 @@ fn is_address_sized(node: Node) -> bool {
             Kind::Call => {
                 node.builtin().is_some_and(|name| name.starts_with("get_")) || node.callee().is_some_and(is_declared_so)
             }
-            Kind::Cast => node.child(Role::Type).is_some_and(is_spelled_address_sized),
+            Kind::Cast => node.child(Role::Type).is_some_and(Node::is_spelled_address_sized),
             Kind::Binary => node.children().all(|operand| operand.ty().element().is_some()),
             Kind::Name | Kind::Index | Kind::Unary => node.base().is_some_and(is_declared_so),
             Kind::Member => node.child(Role::Member).is_some_and(is_declared_so),
@@ -68,7 +62,7 @@ fn shows_address_width(node: Node) -> bool {
             if node.children().any(|subject| {
                 holds_address(subject.ty())
                     || matches!(subject.ty().innermost(), Type::Record(_))
-                    || is_spelled_address_sized(subject)
+                    || subject.is_spelled_address_sized()
                     || is_address_sized(subject)
             }) =>
         {
@@ -94,6 +88,8 @@ fn has_observer(mut node: Node) -> bool {
         let is_wide = |other: Node| other.ty().scalar() > Some(Scalar::Uint) && !other.subtree().any(is_address_sized);
         match outer.kind() {
             Kind::Parentheses => {}
+            Kind::Unary if outer.operator() != "!" => is_same = false,
+            Kind::Conditional if node.role() != Role::Condition => is_same = false,
             Kind::Index => return false,
             Kind::Binary | Kind::Assign if outer.ty().is_pointer() => return false,
             Kind::Binary if other.is_some_and(is_wide) => return !is_same || outer.ty().is_integer(),
@@ -104,11 +100,12 @@ fn has_observer(mut node: Node) -> bool {
                 "/" | "%" | ">>" if is_same && other.is_some_and(is_small) => {}
                 _ => return !is_same || !matches!(outer.precedence(), 4 | 5 | 9 | 10),
             },
-            Kind::Initialised if is_spelled_address_sized(outer.parent()) => return false,
+            Kind::Initialised if outer.parent().is_spelled_address_sized() => return false,
             Kind::Assign if other.is_some_and(is_address_sized) => {
                 return !matches!(outer.operator(), "=" | "+=" | "-=" | "*=");
             }
             Kind::Assign if is_narrow(outer.ty()) && matches!(outer.operator(), "=" | "+=" | "-=") => return false,
+            Kind::Assign if outer.operator() != "=" => return true,
             _ => return !is_same && !node.expected_type().is_some_and(is_narrow),
         }
         node = outer;

@@ -14,32 +14,32 @@ pub(in crate::interpreter) const LONG_LONG_GAP: &str =
     "this depends on the width of `long long`, which OpenCL C reserves; write the literal with one `L`";
 
 pub(super) fn overflowing(functions: &[Node]) -> Option<Finding> {
-    let literals = functions.iter().flat_map(|function| function.all(Kind::Literal));
-    let observer = literals.filter(|literal| has_suffix(*literal)).find_map(observer_of_high_bits)?;
-    Some(Finding::unsupported(observer, LONG_LONG_GAP))
+    let literals = relevant_nodes(functions).filter(|node| node.kind() == Kind::Literal && has_suffix(*node));
+    literals.filter_map(observer_of_high_bits).next().map(|observer| Finding::unsupported(observer, LONG_LONG_GAP))
 }
 
-/// A type that is spelled in one of the functions, or outside every function for something that is used.
 pub(super) fn reserved_type(functions: &[Node]) -> Option<Finding> {
     let is_reserved = |node: &Node| match node.kind() {
         Kind::Builtin => node.tokens().filter(|word| matches!(*word, "long" | "double")).count() > 1,
         Kind::Literal => node.ty().is_float() && node.text().ends_with(['l', 'L']),
         _ => false,
     };
-    let is_used = |item: &Node| match item.kind() {
-        Kind::Function => functions.contains(item),
-        _ => item
-            .subtree()
-            .filter(|name| name.role() == Role::Declarator)
-            .filter_map(Node::symbol)
-            .any(|symbol| symbol.uses().len() > 0),
-    };
-    let items = functions.first()?.program().root().children();
-    let node = items.filter_map(|item| item.subtree().find(is_reserved).filter(|_| is_used(&item))).next()?;
+    let node = relevant_nodes(functions).find(is_reserved)?;
     Some(Finding::unsupported(
         node,
         "OpenCL C reserves `long long` and `long double`, and compilers differ in their widths",
     ))
+}
+
+/// Those of the functions, and of each declaration outside a function that is used.
+fn relevant_nodes<'a>(functions: &[Node<'a>]) -> impl Iterator<Item = Node<'a>> {
+    let is_used = |item: &Node| {
+        let mut declared = item.subtree().filter(|name| name.role() == Role::Declarator).filter_map(Node::symbol);
+        declared.any(|symbol| symbol.uses().len() > 0)
+    };
+    let items = functions.iter().take(1).flat_map(|kernel| kernel.program().root().children());
+    let declarations = items.filter(|item| item.kind() != Kind::Function).filter(is_used);
+    functions.iter().copied().chain(declarations).flat_map(Node::subtree)
 }
 
 fn has_suffix(literal: Node) -> bool {
@@ -78,9 +78,15 @@ fn observer_of_high_bits(literal: Node) -> Option<Node> {
         let is_signed = |node: Node| node.ty().scalar().is_some_and(Scalar::is_signed_integer);
         let is_left = node.role() == Role::Left;
         match outer.kind() {
-            Kind::Sizeof => return Some(outer),
+            Kind::Sizeof | Kind::Typeof | Kind::Generic => return Some(outer),
             Kind::Parentheses => {}
-            Kind::Conditional if node.role() != Role::Condition => bits = bits.max(64),
+            Kind::Conditional if node.role() != Role::Condition => {
+                bits = outer
+                    .children()
+                    .filter(|arm| arm.role() != Role::Condition && *arm != node)
+                    .map(width)
+                    .fold(bits, u32::max);
+            }
             Kind::Unary if outer.operator() == "+" => {}
             Kind::Unary if outer.operator() != "!" => bits = ALL_BITS,
             Kind::Binary if outer.ty().is_float() || outer.ty().is_pointer() => {
@@ -117,13 +123,18 @@ fn observer_of_high_bits(literal: Node) -> Option<Node> {
                 return (!is_same && node.expected_type().is_some_and(Type::is_float)).then_some(node);
             }
             Kind::Evaluate | Kind::Comma => return None,
+            Kind::Initialised if outer.parent().tokens().next() == Some("__auto_type") => return Some(node),
             Kind::Initialised if outer.child(Role::Declarator).is_some_and(|name| name.ty().is_integer()) => {
                 return None;
             }
             _ => return (!is_same).then_some(node),
         }
         bits = bits.min(ALL_BITS);
-        is_same = bits <= 64 || (is_same && is_signed(outer));
+        // A shift may move bits into the sign, or past it, and is never a fault.
+        is_same = match is_signed(outer) {
+            true => bits < 64 || (is_same && !outer.is(Kind::Binary, "<<")),
+            false => bits <= 64,
+        };
         node = outer;
     }
 }

@@ -97,6 +97,14 @@ impl Differences {
         self.printed.is_none() && !self.has_unbounded
     }
 
+    /// Whether two floats differ by more than a hundredth of the largest, as they seldom do by rounding.
+    pub fn are_gross(&self) -> bool {
+        let floats =
+            self.sample.iter().filter(|one| one.component.scalar.is_float()).map(|one| one.values.map(Value::as_float));
+        let largest = floats.clone().flatten().map(f64::abs).fold(0.0, f64::max);
+        floats.into_iter().any(|[a, b]| (a - b).abs() > largest / 100.0)
+    }
+
     /// The largest error in ULPs, if all are of floats and so small that they look like rounding.
     pub fn small_ulps(&self) -> Option<usize> {
         const SMALL: f64 = 1024.0;

@@ -6,7 +6,7 @@ use crate::case::Case;
 use crate::oracle::Party;
 use crate::oracle::kind::{FailureKind, Symptom, Unwitnessed};
 use crate::oracle::message::steady;
-use crate::syntax::{self, Node, Program, Scalar, token};
+use crate::syntax::{self, Node, Program, Scalar};
 use crate::worker::{Fate, Outcome};
 
 pub(super) const KIND: FailureKind = FailureKind {
@@ -48,11 +48,7 @@ fn excuse(case: &Case, party: Party, outcome: &Outcome) -> Option<String> {
 
 /// Those that a program enables, and those that its types need.
 fn extensions(program: &Program) -> impl Iterator<Item = &str> {
-    let enabled = program.directives().iter().filter_map(|span| {
-        let words: Vec<&str> =
-            token::directive_tokens(&program.source()[span.clone()]).map(|token| token.text).collect();
-        if let ["pragma", "OPENCL", "EXTENSION", name, ":", "enable"] = words[..] { Some(name) } else { None }
-    });
+    let enabled = program.enabled_extensions();
     let is_of = |node: Node, scalar| node.ty().number().is_some_and(|number| number.scalar == scalar);
     let names_double = program.all(syntax::Kind::Builtin).any(|ty| is_of(ty, Scalar::Double));
     // A pointer to `half` needs no extension; a value does.

@@ -10,6 +10,8 @@ const OF_WORDS: &str = "uint xN: T(T,T,T)";
 const OF_THREE: &str = "int uint xN: T(T,T,T)";
 const OF_THREE_FLOATS: &str = "float xN: T(T,T,T)";
 const UNPACK: &str = "float xN: T(uintN)";
+/// Scalars go through the usual conversions.
+const ELEMENTWISE: &str = "integers x2,3,4,8,16: T(T,T); words: T(T,T)";
 const REDUCE: &str = "integers x2,3,4,8,16: S(T)";
 
 const EXTRACT_SIGNED: Integer = erratic(|a| signed_field(a.x, a.y, a.z)).defined_if(has_field);
@@ -57,12 +59,13 @@ pub(super) static ROWS: &[Row] = &[
     row("amd_unpack1", UNPACK, numeric::of(&real(|a| unpacked(a.x, 1)))),
     row("amd_unpack2", UNPACK, numeric::of(&real(|a| unpacked(a.x, 2)))),
     row("amd_unpack3", UNPACK, numeric::of(&real(|a| unpacked(a.x, 3)))),
-    row("__builtin_elementwise_min", "integers xN: T(T,T)", of(&monotonic(|a| a.x.min(a.y)))),
-    row("__builtin_elementwise_max", "integers xN: T(T,T)", of(&monotonic(|a| a.x.max(a.y)))),
-    row("__builtin_elementwise_abs", "signed xN: T(T)", of(&erratic(|a| a.x.abs()))),
+    row("__builtin_elementwise_min", ELEMENTWISE, of(&monotonic(|a| a.x.min(a.y)))),
+    row("__builtin_elementwise_max", ELEMENTWISE, of(&monotonic(|a| a.x.max(a.y)))),
+    row("__builtin_elementwise_abs", "signed x2,3,4,8,16: T(T); int long: T(T)", of(&erratic(|a| a.x.abs()))),
     row("__builtin_elementwise_min", "floats xN: T(T,T)", numeric::of(&real(|a| a.x.min(a.y)).selecting())),
     row("__builtin_elementwise_max", "floats xN: T(T,T)", numeric::of(&real(|a| a.x.max(a.y)).selecting())),
     row("__builtin_elementwise_abs", "floats xN: T(T)", numeric::of(&real(|a| a.x.abs()))),
+    row("__builtin_elementwise_min __builtin_elementwise_max", "uint(int,uint) uint(uint,int)", Semantics::Unsupported),
     row("__builtin_reduce_min", REDUCE, reduce(i128::min)),
     row("__builtin_reduce_max", REDUCE, reduce(i128::max)),
     row("__builtin_reduce_add", REDUCE, reduce(i128::wrapping_add)),

@@ -161,3 +161,12 @@ pub(crate) fn accuracy(name: &str) -> Option<Accuracy> {
         _ => None,
     }
 }
+
+/// Whether a vendor may declare this name, though it is not known here.
+pub(super) fn may_be_built_in(name: &str) -> bool {
+    let reserved = regex::regex!(
+        r"(?x) ^( _ | (cl|CL|CLK|FP|amd|arm|img|intel|nv|qcom|ext|khr)_ | (sub|work)_group_ | get_ | atom(ic)?_ | async_ | clock_
+                | (read|write)_image | (native|half)_ ) | (_INTEL|_AMD|_NV|_ARM|_QCOM|_IMG|_KHR|_EXT)$"
+    );
+    reserved.is_match(name)
+}

@@ -104,9 +104,12 @@ fn block_access(name: &str) -> Option<(String, Semantics)> {
         _ => "uint",
     };
     let writes = verb == "write";
-    let signatures = match writes {
-        true => format!("void(global.{scalar}*,{scalar}{lanes}) void(image2d_t,int2,{scalar}{lanes})"),
-        false => format!("{scalar}{lanes}(const.global.{scalar}*) {scalar}{lanes}(image2d_t,int2)"),
+    let form = |place: String| match writes {
+        true => format!("void({place},{scalar}{lanes}) "),
+        false => format!("{scalar}{lanes}({place}) "),
     };
+    let constness = if writes { "" } else { "const." };
+    let places = ["global", "local"].map(|space| format!("{constness}{space}.{scalar}*"));
+    let signatures = places.into_iter().chain(["image2d_t,int2".into()]).map(form).collect();
     Some((signatures, Semantics::BlockAccess { writes }))
 }

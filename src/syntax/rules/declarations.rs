@@ -1,10 +1,9 @@
 //! What may be declared, and where.
 
+use std::collections::HashSet;
+
 use super::{Rules, Violation, forbid};
 use crate::syntax::{Declared, Kind, Node, Role, Scalar, Space, Symbol, SymbolKind, Type};
-
-/// Their sizes differ between host and device.
-const DEVICE_SIZED: [&str; 5] = ["bool", "size_t", "ptrdiff_t", "intptr_t", "uintptr_t"];
 
 impl Rules {
     pub(super) fn declaration(self, node: Node) -> Violation {
@@ -123,14 +122,14 @@ impl Rules {
             .or_else(|| forbid(kernel.has_qualifier("static"), "a kernel cannot be `static`"))
             .or_else(|| {
                 kernel.parameters().into_iter().find_map(|parameter| {
-                    let problem = self.argument_problem(parameter, parameter.ty())?;
+                    let problem = self.argument_problem(parameter, parameter.ty(), &mut HashSet::new())?;
                     Some(format!("the kernel's parameter `{}` {problem}", parameter.text()))
                 })
             })
     }
 
     /// Why a host cannot pass a value of this type. `declaration` is a kernel's parameter, or a member of one.
-    fn argument_problem(self, declaration: Node, ty: &Type) -> Option<&'static str> {
+    fn argument_problem(self, declaration: Node, ty: &Type, seen: &mut HashSet<usize>) -> Option<&'static str> {
         let is_member = declaration.kind() == Kind::Field;
         match ty {
             Type::Pointer(..) if is_member => {
@@ -142,15 +141,15 @@ impl Rules {
             Type::Pointer(to, _) => {
                 (to.is_pointer() && self.is_before((2, 0))).then_some("points to a pointer, which needs OpenCL C 2.0")
             }
-            Type::Array(element, _) => self.argument_problem(declaration, element),
+            Type::Array(element, _) => self.argument_problem(declaration, element, seen),
             Type::Record(tag) => {
-                let mut fields = declaration.program().symbol(*tag).fields().filter(|field| field.ty() != ty);
-                declaration.program().record(*tag)?;
-                fields.find_map(|field| self.argument_problem(field.declared().declaration, field.ty()))
+                declaration.program().record(*tag).filter(|_| seen.insert(*tag))?;
+                let mut fields = declaration.program().symbol(*tag).fields();
+                fields.find_map(|field| self.argument_problem(field.declared().declaration, field.ty(), seen))
             }
             Type::Opaque(name) => (&**name == "event_t").then_some("is an event"),
             _ => {
-                let is_device_sized = declaration.type_spellings().any(|name| DEVICE_SIZED.contains(&name.text()));
+                let is_device_sized = *ty == Type::Bool || declaration.is_spelled_address_sized();
                 is_device_sized.then_some("has a type whose size the host does not know, such as `bool` or `size_t`")
             }
         }

@@ -1,7 +1,7 @@
 //! What may be computed, called and converted.
 
 use super::pointers::is_null;
-use super::{Rules, Violation, forbid, may_be_built_in};
+use super::{Rules, Violation, forbid};
 use crate::syntax::builtins::{self, CollectiveScope, Semantics, WorkItemQuery};
 use crate::syntax::{Callee, Kind, Node, Role, Scalar, Space, SymbolKind, Type};
 
@@ -30,6 +30,13 @@ impl Rules {
                 let then = node.child(Role::Then)?;
                 let otherwise = node.child(Role::Else)?;
                 forbid(condition.ty().is_float(), "the condition of `?:` cannot be a floating-point value")
+                    .or_else(|| {
+                        let (mask, result) = condition.ty().vector().zip(node.ty().vector())?;
+                        forbid(
+                            mask.scalar.size() != result.scalar.size(),
+                            "the components of a vector condition must be as wide as those of the result",
+                        )
+                    })
                     .or_else(|| self.pointer_pair(then, otherwise))
                     .or_else(|| self.scalar_beside_vector(then, otherwise))
             }
@@ -53,6 +60,12 @@ impl Rules {
             Kind::Name if node.symbol().is_none() && self.is_before((2, 0)) => {
                 let is_newer = node.is_expression() && node.text().starts_with("memory_order_");
                 is_newer.then(|| self.needs_newer(&format!("`{}`", node.text())))
+            }
+            Kind::List if !self.has_gnu_vectors => {
+                let vector = node.expected_type()?.vector()?;
+                let lanes: usize = node.children().map(|part| part.ty().vector().map_or(1, |own| own.lanes)).sum();
+                (lanes != 0 && lanes != vector.lanes)
+                    .then(|| format!("`{vector}` needs {} components in braces, not {lanes}", vector.lanes))
             }
             Kind::Return => match (node.child(Role::Value), result) {
                 (_, Type::Unknown) => None,
@@ -118,7 +131,11 @@ impl Rules {
                 let has_too_many = call.arguments().next().is_some() && call.callee_parameters()?.is_empty();
                 return has_too_many.then(|| format!("`{name}` takes no arguments"));
             }
-            (None, None) if builtins::overloads(name).is_empty() && !may_be_built_in(name) && !may_be_block(callee) => {
+            (None, None)
+                if builtins::overloads(name).is_empty()
+                    && !builtins::may_be_built_in(name)
+                    && !may_be_block(callee) =>
+            {
                 return Some(format!("the function `{name}` is not declared"));
             }
             _ => return None,

@@ -43,15 +43,20 @@ fn forbid(is_broken: bool, message: &str) -> Violation {
 }
 
 impl Program {
+    /// Those that a pragma enables.
+    pub fn enabled_extensions(&self) -> impl Iterator<Item = &str> {
+        self.directives.iter().filter_map(|span| {
+            let words: Vec<&str> =
+                token::directive_tokens(&self.source[span.clone()]).map(|token| token.text).collect();
+            if let ["pragma", "OPENCL", "EXTENSION", name, ":", "enable"] = words[..] { Some(name) } else { None }
+        })
+    }
+
     /// In source order.
     pub fn violations(&self, dialect: Dialect) -> Vec<Flaw<'_>> {
-        let enables_half = |span: &super::Span| {
-            let words: Vec<&str> = token::directive_tokens(&self.source[span.clone()]).map(|word| word.text).collect();
-            matches!(words[..], ["pragma", "OPENCL", "EXTENSION", "cl_khr_fp16", ":", "enable"])
-        };
         let rules = Rules {
             dialect,
-            has_half_values: dialect.version >= (3, 0) || self.directives.iter().any(enables_half),
+            has_half_values: dialect.version >= (3, 0) || self.enabled_extensions().any(|name| name == "cl_khr_fp16"),
             has_gnu_vectors: self.source.contains("vector_size"),
         };
         let mut found = Vec::new();
@@ -93,13 +98,4 @@ impl Rules {
             _ => format!("{what} is optional in OpenCL C 3.0, and the device does not offer it"),
         }
     }
-}
-
-/// Whether a vendor may declare this name, though it is not known here.
-fn may_be_built_in(name: &str) -> bool {
-    let reserved = regex::regex!(
-        r"(?x) ^( _ | (cl|amd|arm|img|intel|nv|qcom|ext|khr)_ | (sub|work)_group_ | get_ | atom(ic)?_ | async_ | clock_
-                | (read|write)_image | (native|half)_ ) | (_INTEL|_AMD|_NV|_ARM|_QCOM|_IMG|_KHR|_EXT)$"
-    );
-    reserved.is_match(name)
 }

@@ -1,6 +1,6 @@
 //! Which words a declaration may be spelled with. The grammar takes any run of them.
 
-use super::{Rules, Violation, forbid, may_be_built_in};
+use super::{Rules, Violation, forbid};
 use crate::syntax::{Kind, Node, Role, Space, Type, builtins};
 
 impl Rules {
@@ -10,6 +10,10 @@ impl Rules {
             Kind::Name if node.role() == Role::Declarator => keyword_as_name(node),
             Kind::Builtin => self.type_name(node).or_else(|| combination(node)),
             Kind::Qualifier => self.qualifier(node),
+            Kind::Declaration if node.declares_labels() => {
+                let mut earlier = node.parent().children().take_while(|sibling| *sibling != node);
+                forbid(!earlier.all(Node::declares_labels), "`__label__` must stand at the start of its block")
+            }
             Kind::PointerTo if node.operator() == "^" => {
                 let is_block = node
                     .ancestors()
@@ -32,7 +36,7 @@ impl Rules {
             Some(_) => None,
             None if !builtins::overloads(word).is_empty() => Some(format!("`{word}` is a function, not a type")),
             None if is_newer && self.is_before((2, 0)) => Some(self.needs_newer(&format!("`{word}`"))),
-            None if *name.ty() != Type::Unknown || name.is_type_keyword() || may_be_built_in(word) => None,
+            None if *name.ty() != Type::Unknown || name.is_type_keyword() || builtins::may_be_built_in(word) => None,
             None => (name.kind() == Kind::Name).then(|| format!("the type `{word}` is not declared")),
         }
     }

@@ -48,12 +48,21 @@ impl<'a> Resolver<'a> {
         let (&control, associations) = parts.split_first().ok_or(CheckError::Consequence)?;
         self.known_type(control)?;
         let ty = self.facts.decayed_type(control);
-        // Types here do not tell `signed char` from `char`, or an unstated address space from `private`.
-        let is_ambiguous = match &ty {
+        // Types here do not tell `signed char` from `char`, an enum from its integer, or a plain `*` from a `private` one.
+        let has_token = |word: &str| node.program().root().tokens().any(|token| token == word);
+        let is_blurred = match &ty {
             Type::Pointer(_, pointee) => matches!(pointee.space, Space::Private | Space::Generic),
             _ => false,
-        } || ty.innermost().scalar() == Some(Scalar::Char)
-            && node.program().root().tokens().any(|token| token == "signed");
+        } || (ty.innermost().scalar() == Some(Scalar::Char) && has_token("signed"))
+            || (matches!(ty.innermost().scalar(), Some(Scalar::Int | Scalar::Uint))
+                && associations.iter().any(|part| self.names_enum(*part)));
+        let is_qualified = |named: Node| {
+            self.facts.qualifiers[named.id()]
+                .is_some_and(|own| own.is_const || own.is_volatile || own.space != Space::Generic)
+        };
+        let is_array = |value: Node| matches!(self.facts.ty(value), Type::Array(..));
+        let is_ambiguous =
+            is_blurred || associations.chunks_exact(2).any(|pair| is_qualified(pair[0]) || is_array(pair[1]));
         let mut matching = associations.chunks_exact(2).filter(|pair| *self.facts.ty(pair[0]) == ty);
         let default = associations.chunks_exact(2).find(|pair| pair[0].text() == "default");
         let (Some(pair), None, false) = (matching.next().or(default), matching.next(), is_ambiguous) else {
@@ -61,6 +70,14 @@ impl<'a> Resolver<'a> {
         };
         self.facts.selections.insert(node.id(), pair[1].id());
         Ok(self.facts.decayed_type(pair[1]).into())
+    }
+
+    /// Whether this is a type that is, or may be a typedef of, an enum.
+    fn names_enum(&self, part: Node) -> bool {
+        let specifier = part.child(Role::Type).filter(|_| part.kind() == Kind::TypeName);
+        let is_typedef =
+            |name: Node| self.facts.symbol_at(name).is_some() && part.program().all(Kind::Enum).next().is_some();
+        specifier.is_some_and(|one| self.facts.ty(one).is_integer() && (one.kind() == Kind::Enum || is_typedef(one)))
     }
 
     fn name(&self, node: Node<'a>) -> Checked<Typed> {
@@ -87,9 +104,7 @@ impl<'a> Resolver<'a> {
         if let Some(ty) = Type::predefined(name) {
             return Ok(ty.into());
         }
-        let is_reserved = ["_", "CL_", "CLK_", "cl_", "FP_"].iter().any(|prefix| name.starts_with(prefix))
-            || ["_INTEL", "_AMD", "_NV", "_ARM", "_QCOM", "_IMG", "_KHR", "_EXT"].iter().any(|end| name.ends_with(end));
-        if is_reserved || !builtins::overloads(name).is_empty() {
+        if builtins::may_be_built_in(name) || !builtins::overloads(name).is_empty() {
             unsupported(format!("`{name}` is not known"))
         } else {
             invalid(format!("`{name}` is not declared"))
