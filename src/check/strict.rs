@@ -46,12 +46,14 @@ impl Strictness {
     }
 }
 
+/// A pragma that lets sums be reordered stays: the source asks for that at one place, and with intent.
+fn is_on_contraction(directive: &str) -> bool {
+    regex::regex!(r"FP_CONTRACT|clang\s+fp\s+contract\s*\(\s*\w+\s*\)\s*$").is_match(directive)
+}
+
 fn precise(case: &Case) -> Case {
     let program = case.program();
-    let pragmas = program
-        .directives()
-        .iter()
-        .filter(|span| regex::regex!(r"FP_CONTRACT|clang\s+fp").is_match(&case.source()[(*span).clone()]));
+    let pragmas = program.directives().iter().filter(|span| is_on_contraction(&case.source()[(*span).clone()]));
     let edit: Edit = pragmas
         .map(|span| Edit::new().delete(span.clone()))
         .chain(program.all(Kind::Call).filter_map(precise_call))

@@ -444,8 +444,8 @@ fn a_gross_error_that_no_bound_rules_out_is_found_with_frozen_inputs() {
 
 #[test]
 fn a_gross_error_that_no_variant_shows_is_neither_excused_nor_blamed() {
-    assert!(matches!(misread("exp (-", "-exp(-", WAVE), Verdict::BeyondRounding(_)));
-    assert!(matches!(misread("exp (-", "1.0000001f * exp(-", WAVE), Verdict::Allowed(..)));
+    assert!(matches!(misread("exp ( -", "-exp(-", WAVE), Verdict::BeyondRounding(_)));
+    assert!(matches!(misread("exp ( -", "1.0000001f * exp(-", WAVE), Verdict::Allowed(..)));
 }
 
 #[test]

@@ -240,7 +240,10 @@ impl<'a> Lowering<'a> {
         for leaf in &leaves {
             if let Some(replaced) = earlier.insert(leaf.offset, leaf.value) {
                 let braces = [replaced, leaf.value].map(|value| value.enclosing(Kind::List));
-                (braces[0] == braces[1] && self.effects_of(replaced).writes == 0).then_some(())?;
+                if braces[0] != braces[1] || self.effects_of(replaced).writes != 0 {
+                    self.stop(FindingKind::Unsupported, "a later part of this initialiser replaces an earlier one");
+                    return None;
+                }
             }
         }
         let mut is_in_order = true;

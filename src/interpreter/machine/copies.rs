@@ -46,6 +46,9 @@ impl Machine<'_> {
 
     pub(super) fn copy(&mut self, to: AccessTarget, from: AccessTarget, manner: Manner) -> Result<()> {
         if to.size == 0 {
+            if !to.mark.is_exact() {
+                self.scatter(to);
+            }
             return Ok(());
         }
         let record = |record: AccessRecord| if manner.is_async { record.by_copy() } else { record };
@@ -134,12 +137,20 @@ impl Machine<'_> {
         let stamp = self.clock.begin_copy()?;
         let is_gather =
             self.space_of(pointer_in(registers, call.argument(0).unwrap_or_default())) == Some(Space::Local);
-        let (pieces, piece) = if stride == 1 { (count.min(1), count.saturating_mul(size)) } else { (count, size) };
+        // With another count or stride, other elements are written.
+        let extent = (2..call.arguments.len() - 1).filter_map(|index| call.argument(index));
+        let mark = extent.map(|register| registers[register as usize].mark).max().unwrap_or_default();
+        let (pieces, piece) = match (count, stride) {
+            (0, _) => (u64::from(!mark.is_exact()), 0),
+            (_, 1) => (1, count.saturating_mul(size)),
+            _ => (count, size),
+        };
         for index in 0..pieces {
             let packed = index * size;
             let strided = (index * size).saturating_mul(stride);
             let to = self.bytes_at(registers, call, 0, if is_gather { packed } else { strided }, piece, site)?;
             let from = self.bytes_at(registers, call, 1, if is_gather { strided } else { packed }, piece, site)?;
+            let to = AccessTarget { mark: to.mark.max(mark), ..to };
             self.copy(to, from, Manner { is_async: true, ..Manner::default() })?;
         }
         let event = if event == 0 { stamp.into() } else { event };

@@ -179,7 +179,7 @@ impl Machine<'_> {
                 .into());
             }
             Op::CheckBool(_) => {}
-            Op::CheckRecord { at, record, writes } => self.check_record(registers, at, record, writes)?,
+            Op::CheckRecord { at, record, writes } => self.check_record(registers, at, record, writes, site)?,
             Op::Copy(copy) => self.copy_record(registers, &code.copies[copy as usize], site)?,
             Op::Declare { object, image } => self.declare(object, image)?,
             Op::Kill { from, until } => self.kill(from, until)?,

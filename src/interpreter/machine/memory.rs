@@ -1,8 +1,7 @@
 //! The objects of a launch, and the blocks of memory that work-items share.
 
 use std::borrow::Cow;
-
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 use super::{Halt, Machine, Result};
 use crate::interpreter::checks::clock::Fence;
@@ -68,7 +67,7 @@ pub(super) struct Memory<'a> {
     pub objects: Vec<PlacedObject>,
     pub blocks: Vec<Block<'a>>,
     /// The struct that was last written at a place in a buffer, where structs may be punned.
-    pub records: FxHashMap<(ObjectId, usize), u32>,
+    pub records: BTreeMap<(ObjectId, usize), u32>,
     /// The object of each argument that has one.
     pub(super) arguments: Vec<Option<ObjectId>>,
 }

@@ -117,7 +117,7 @@ impl Machine<'_> {
             return address;
         }
         let is_open = pointers[0].object() == pointers[1].object()
-            || pointers.iter().any(|pointer| !pointer.bounds().contains(&pointer.offset()))
+            || pointers.iter().any(|pointer| !pointer.bounds().contains(&pointer.offset()) || !self.is_alive(*pointer))
             || pointers.iter().all(|pointer| self.is_in_string_literal(*pointer));
         if is_open { marked(address, Mark::new(Cause::Address, site)) } else { address }
     }
@@ -216,6 +216,7 @@ impl Machine<'_> {
         at: AddressExpression,
         record: u32,
         writes: bool,
+        site: Site,
     ) -> Result<()> {
         let pointer = pointer_in(registers, at.pointer);
         let index = registers[at.index as usize];
@@ -226,8 +227,14 @@ impl Machine<'_> {
         if !is_inside || !self.is_alive(pointer) || !pointer.address.mark.max(index.mark).is_exact() {
             return Ok(());
         }
+        self.note_overlap(id, offset as usize, record, site);
         let is_there = match self.code.objects.get(id as usize) {
-            Some(object) => self.may_hold(&object.ty, offset as usize, record as usize),
+            Some(object) => {
+                if writes && !matches!(object.ty.innermost(), Type::Record(_)) {
+                    self.memory.records.insert((id, offset as usize), record);
+                }
+                self.may_hold(&object.ty, offset as usize, record as usize)
+            }
             None if writes => {
                 self.memory.records.insert((id, offset as usize), record);
                 true
@@ -247,6 +254,26 @@ impl Machine<'_> {
         Err(Finding::new(FindingKind::Aliasing, message)
             .with(self.memory.objects[id as usize].site, "declared here")
             .into())
+    }
+
+    /// Compilers assume that two structs are the same, nested or apart. A run does not know whether both are still in
+    /// use, so an overlap is a gap.
+    fn note_overlap(&mut self, id: ObjectId, offset: usize, record: u32, site: Site) {
+        let size = |record: u32| self.plan.program.size_of(&Type::Record(record as usize)).unwrap_or(0);
+        let nests = |outer: u32, at: usize, inner: u32| {
+            at >= size(outer) || self.may_hold(&Type::Record(outer as usize), at, inner as usize)
+        };
+        let before = self.memory.records.range((id, 0)..(id, offset)).next_back();
+        let after = self.memory.records.range((id, offset + 1)..(id, usize::MAX)).next();
+        if before.is_some_and(|(&(_, start), &held)| !nests(held, offset - start, record))
+            || after.is_some_and(|(&(_, start), &held)| !nests(record, start - offset, held))
+        {
+            self.note(FindingKind::PossibleFault, site, |this| {
+                let message =
+                    format!("this struct overlaps a part of another that was written to {}", this.name_of(id));
+                Finding::new(FindingKind::PossibleFault, message)
+            });
+        }
     }
 
     /// Whether an object of type `ty` may have a `record` at `offset`. As C99 6.5p7 has it, anything that is not in a

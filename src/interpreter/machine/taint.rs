@@ -109,7 +109,7 @@ impl Machine<'_> {
 
     /// A store whose address is tainted may have gone anywhere in its object.
     #[cold]
-    fn scatter(&mut self, target: AccessTarget) {
+    pub(super) fn scatter(&mut self, target: AccessTarget) {
         let source = self.plan.program.node(target.mark.site().0 as usize);
         let is_open = self.plan.grid.is_local_open || (self.plan.grid.is_sub_group_open && self.code.uses_sub_groups);
         let is_of_groups =
@@ -125,7 +125,7 @@ impl Machine<'_> {
         let whole = start as usize..(start + size) as usize;
         let storage = self.storage_mut(target.block);
         // Looking at every byte would cost each such store the size of the object.
-        if ![whole.start, target.at, whole.end - 1].into_iter().all(|at| storage.is_tainted(at)) {
+        if ![whole.start, target.at.min(whole.end - 1), whole.end - 1].into_iter().all(|at| storage.is_tainted(at)) {
             storage.taint(whole, target.mark);
             self.steps += u64::from(size);
         }

@@ -4,6 +4,7 @@
 //! agree on the low 64 bits of a sum, a product or a left shift. They differ once the higher bits are looked at, as in
 //! `x * 0xF123456789ABCDEFULL >> 32`. So each such literal is followed outward, with a bound on the value's width.
 
+use super::relevant_nodes;
 use crate::interpreter::Finding;
 use crate::syntax::{Kind, Node, Role, Scalar, Type};
 
@@ -29,17 +30,6 @@ pub(super) fn reserved_type(functions: &[Node]) -> Option<Finding> {
         node,
         "OpenCL C reserves `long long` and `long double`, and compilers differ in their widths",
     ))
-}
-
-/// Those of the functions, and of each declaration outside a function that is used.
-fn relevant_nodes<'a>(functions: &[Node<'a>]) -> impl Iterator<Item = Node<'a>> {
-    let is_used = |item: &Node| {
-        let mut declared = item.subtree().filter(|name| name.role() == Role::Declarator).filter_map(Node::symbol);
-        declared.any(|symbol| symbol.uses().len() > 0)
-    };
-    let items = functions.iter().take(1).flat_map(|kernel| kernel.program().root().children());
-    let declarations = items.filter(|item| item.kind() != Kind::Function).filter(is_used);
-    functions.iter().copied().chain(declarations).flat_map(Node::subtree)
 }
 
 fn has_suffix(literal: Node) -> bool {

@@ -4,6 +4,7 @@
 //! on and still finds faults, but no driver is accused on its word.
 
 mod device;
+mod disputed;
 mod long_long;
 mod pragmas;
 mod promises;
@@ -14,7 +15,7 @@ pub(super) use pragmas::allows as pragma_allows;
 
 use super::{Finding, FindingKind, Target};
 use crate::launch::{BuildOptions, Call};
-use crate::syntax::Node;
+use crate::syntax::{Kind, Node, Role};
 
 /// At most one of each sort, in the functions that the kernel can reach.
 pub(super) fn gaps(kernel: Node, call: &Call, options: &BuildOptions, target: &Target) -> Vec<Finding> {
@@ -29,6 +30,7 @@ pub(super) fn gaps(kernel: Node, call: &Call, options: &BuildOptions, target: &T
         pragmas::unknown(&functions),
         long_long::overflowing(&functions),
         long_long::reserved_type(&functions),
+        disputed::first(&functions, target.dialect(options).has_double_literals),
         promises::unchecked_words(&functions),
         promises::on_group_size(kernel, call),
         promises::untracked_restrict(&functions),
@@ -37,4 +39,15 @@ pub(super) fn gaps(kernel: Node, call: &Call, options: &BuildOptions, target: &T
         device::unlike_the_assumed(&functions, target),
     ];
     gaps.into_iter().flatten().collect()
+}
+
+/// Those of the functions, and of each declaration outside a function that is used.
+fn relevant_nodes<'a>(functions: &[Node<'a>]) -> impl Iterator<Item = Node<'a>> {
+    let is_used = |item: &Node| {
+        let mut declared = item.subtree().filter(|name| name.role() == Role::Declarator).filter_map(Node::symbol);
+        declared.any(|symbol| symbol.uses().len() > 0)
+    };
+    let items = functions.iter().take(1).flat_map(|kernel| kernel.program().root().children());
+    let declarations = items.filter(|item| item.kind() != Kind::Function).filter(is_used);
+    functions.iter().copied().chain(declarations).flat_map(Node::subtree)
 }
