@@ -1,9 +1,11 @@
 //! Finds the candidate that shows the failure.
 
 use super::examine::examine;
+use super::sampled::{Examined, examine_any_size};
 use super::{Query, Strictness, Verdict};
 use crate::events::Reporter;
 use crate::input::{Candidate, Input, UNREAD_HEADER};
+use crate::interpreter::Groups;
 use crate::problem::Problem;
 use crate::sides::{Purpose, Sides};
 use crate::source::LineMap;
@@ -16,6 +18,10 @@ pub(crate) struct Detection {
     pub verdict: Verdict,
     /// The freedoms that had to be taken away before the failure showed.
     pub strictness: Option<Strictness>,
+    /// How many work-groups the interpreter ran, if it had a say.
+    pub groups: Option<Groups>,
+    /// The id of the work-group that a large launch was cut to. The candidate is then that cut.
+    pub cut_to: Option<Vec<usize>>,
 }
 
 impl Detection {
@@ -68,7 +74,7 @@ pub(crate) fn detect(
             )
         };
         // CLSmith's macros are the same on every driver, and its kernels are slow to build.
-        let is_spared = query.may_sample && input.recorded.is_some();
+        let is_spared = query.is_hurried && input.recorded.is_some();
         if is_second_look && (has_answer || is_spared || is_uneventful()) {
             continue;
         }
@@ -106,21 +112,20 @@ pub(crate) fn detect(
 }
 
 pub(crate) fn detect_in(sides: &Sides, candidate: &Candidate, query: &Query) -> anyhow::Result<Detection> {
-    let found = |verdict| Detection { sides: sides.clone(), candidate: candidate.clone(), verdict, strictness: None };
-    let mut found = match examine(sides, &candidate.case, query, &candidate.map)? {
-        Verdict::StrictFailure(level, strict) => {
-            let (sides, case, failure) = *strict;
-            let map = LineMap::of_text("the kernel made strict", case.source());
-            Detection {
-                sides,
-                candidate: Candidate { case, map, ..candidate.clone() },
-                verdict: Verdict::Failure(failure.into()),
-                strictness: Some(level),
-            }
-        }
-        verdict => found(verdict),
-    };
-    if let (Verdict::Failure(failure), Some(why)) = (&found.verdict, candidate.left_open)
+    let Examined { verdict, groups, cut } =
+        examine_any_size(sides, &candidate.case, query, &candidate.map, candidate.guess.is_none())?;
+    let (cut_to, cut) = cut.unzip();
+    let candidate = Candidate { case: cut.unwrap_or_else(|| candidate.case.clone()), ..candidate.clone() };
+    let mut found = Detection { sides: sides.clone(), candidate, verdict, strictness: None, groups, cut_to };
+    if let Verdict::StrictFailure(level, strict) = found.verdict {
+        let (sides, case, failure) = *strict;
+        found.candidate.map = LineMap::of_text("the kernel made strict", case.source());
+        found.candidate.case = case;
+        found.sides = sides;
+        found.verdict = Verdict::Failure(failure.into());
+        found.strictness = Some(level);
+    }
+    if let (Verdict::Failure(failure), Some(why)) = (&found.verdict, found.candidate.left_open)
         && failure.signature.needs_witness()
     {
         found.verdict = match failure.pair.of(failure.signature.side).build_log.contains(UNREAD_HEADER) {

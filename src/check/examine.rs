@@ -1,7 +1,6 @@
 //! The first look at a case: does it fail, how, and whose fault is that?
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
 use anyhow::bail;
 
@@ -11,28 +10,25 @@ use crate::interpreter::{Cause, FindingKind, Mark};
 use crate::launch::is_fast_math;
 use crate::oracle::{
     Blame, Classification, Differences, Distance, Failure, Oracle, Pair, Prediction, Rate, Round, Signature, Stop,
-    Timeouts, Unwitnessed, Which, classify, distance_from_rounding, fits_sample, unexpected,
+    Unwitnessed, Which, classify, distance_from_rounding, unexpected,
 };
 use crate::os;
 use crate::problem::Problem;
-use crate::sides::{Purpose, Sides};
+use crate::sides::{Purpose, Sampling, Sides};
 use crate::source::LineMap;
 use crate::worker::{Fate, Outcome, Phase};
 
 /// Errors are bad input, such as a kernel that does not build; or a `Problem`.
 pub(super) fn examine(sides: &Sides, case: &Case, query: &Query, map: &LineMap) -> anyhow::Result<Verdict> {
-    Which::BOTH.into_iter().try_for_each(|which| sides.side(which).check_limits(case))?;
-    let examination = Examination { sides, query, map };
-    match examination.begin(case)? {
-        Some((prediction, first)) => examination.repeat(case, prediction, first),
-        None => Ok(Verdict::NoFailure { runs: 1, other: None, gap: None }),
-    }
+    let examination = Examination::new(sides, case, query, map)?;
+    let (prediction, first) = examination.begin(case, None)?;
+    examination.repeat(case, prediction, first)
 }
 
-struct Examination<'a> {
-    sides: &'a Sides,
-    query: &'a Query,
-    map: &'a LineMap,
+pub(super) struct Examination<'a> {
+    pub sides: &'a Sides,
+    pub query: &'a Query,
+    pub map: &'a LineMap,
 }
 
 /// What one round means for the examination.
@@ -43,28 +39,20 @@ enum Look {
     Settled(Verdict),
 }
 
-impl Examination<'_> {
-    /// The prediction, and the first round where that need not wait for it. `None` if a sample shows all to be well.
-    fn begin(&self, case: &Case) -> Result<Option<(Prediction, Option<Pair>)>, Problem> {
-        let guard = self.sides.guard();
+impl<'a> Examination<'a> {
+    pub fn new(sides: &'a Sides, case: &Case, query: &'a Query, map: &'a LineMap) -> anyhow::Result<Examination<'a>> {
+        Which::BOTH.into_iter().try_for_each(|which| sides.side(which).check_limits(case))?;
+        Ok(Examination { sides, query, map })
+    }
+
+    /// The prediction, and the first round where that need not wait for it.
+    pub fn begin(&self, case: &Case, sampling: Option<Sampling>) -> Result<(Prediction, Option<Pair>), Problem> {
+        let predict = || self.sides.guard().predict_or_sample(case, sampling);
         if self.sides.has_gpu() {
-            return Ok(Some((guard.predict(case)?, None)));
+            return Ok((predict()?, None));
         }
-        let started = Instant::now();
-        let agree = AtomicBool::new(false);
-        let is_enough = || agree.load(Ordering::Relaxed) && started.elapsed() > Timeouts::SHORTEST_SAMPLE;
-        let note = |pair: &Pair| agree.store(self.query.may_sample && pair.agreed().is_some(), Ordering::Relaxed);
-        let (prediction, pair) = os::side_by_side(
-            || guard.predict_until(case, self.sides.timeouts.prediction(), &is_enough),
-            || self.run(case).inspect(note),
-        );
-        let prediction = prediction?;
-        let pair = pair?;
-        Ok(match pair.agreed().filter(|_| prediction.is_sample()) {
-            Some(outputs) if fits_sample(case, outputs, &prediction) => None,
-            Some(_) => Some((guard.predict(case)?, Some(pair))),
-            None => Some((prediction, Some(pair))),
-        })
+        let (prediction, pair) = os::side_by_side(predict, || self.run(case));
+        Ok((prediction?, Some(pair?)))
     }
 
     /// A failure that needs no witness needs no second side, which may take long over what the first has died of.
@@ -85,7 +73,7 @@ impl Examination<'_> {
     }
 
     /// Makes rounds until one settles it, or the query has had all of its runs.
-    fn repeat(&self, case: &Case, prediction: Prediction, mut first: Option<Pair>) -> anyhow::Result<Verdict> {
+    pub fn repeat(&self, case: &Case, prediction: Prediction, mut first: Option<Pair>) -> anyhow::Result<Verdict> {
         let Examination { sides, query, .. } = self;
         let is_faulty = prediction.fault().is_some() && !query.allows_faults;
         let is_unspecified = prediction.has(FindingKind::UnspecifiedOutput) && !query.allows_faults;

@@ -1,12 +1,14 @@
 //! A quick look at a launch that an application has just made. It accuses nobody: it only picks what to examine.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::case::Case;
 use crate::interpreter::FindingKind;
-use crate::oracle::{Blame, Classification, Differences, Pair, Prediction, Signature, Which, classify, fits_sample};
+use crate::oracle::{
+    Blame, Classification, Differences, Pair, Prediction, Signature, Which, classify, wrong_in_sample,
+};
 use crate::problem::Problem;
-use crate::sides::{Purpose, Sides};
+use crate::sides::{Purpose, Sampling, Sides};
 use crate::worker::{DriverOutputs, Fate, Outcome, Phase};
 
 /// How much of the interpreter a launch gets.
@@ -20,7 +22,7 @@ pub(crate) struct Thoroughness {
 
 pub(crate) enum Glance {
     Fine,
-    /// The sides differ where nothing sets a useful bound.
+    /// The sides differ where nothing sets a useful bound, or in a launch that is too large to judge at a glance.
     Unbounded,
     Unchecked(String),
     Fault,
@@ -55,20 +57,24 @@ pub(crate) fn glance(
     let tested = seen.map_or_else(|| run(Which::Tested), |seen| Ok(Outcome::new(Fate::Finished(seen), Phase::Exit)))?;
     let pair = Pair { tested, reference };
 
-    if let Some(agreed) = pair.agreed().filter(|_| prediction.is_none()) {
-        let Some(time) = thoroughness.sample else { return Ok((Glance::Fine, None)) };
-        let started = Instant::now();
-        let sample = guard.predict_until(case, sides.timeouts.sample(), &|| started.elapsed() > time)?;
-        if sample.is_sample() && fits_sample(case, agreed, &sample) {
-            return Ok((Glance::Fine, Some(sample)));
-        }
-        prediction = Some(sample).filter(|sample| !sample.is_sample());
-    }
     if prediction.is_none() && pair.outputs().is_some() {
-        if !thoroughness.may_interpret {
-            return Ok((Glance::Unchecked(BEYOND_INTERPRETER.into()), None));
+        let time = match (thoroughness.sample, pair.agreed()) {
+            (None, Some(_)) => return Ok((Glance::Fine, None)),
+            (_, None) if !thoroughness.may_interpret => {
+                return Ok((Glance::Unchecked(BEYOND_INTERPRETER.into()), None));
+            }
+            (time, _) => time.unwrap_or_default(),
+        };
+        let sampling = match pair.agreed() {
+            Some(_) => Sampling { time, whole_within: time, limit: Some(sides.timeouts.sample()) },
+            None => Sampling { time, ..Sampling::HURRIED },
+        };
+        let answer = guard.predict_or_sample(case, Some(sampling))?;
+        if answer.is_sample() {
+            let is_fine = pair.agreed().is_some_and(|agreed| wrong_in_sample(case, agreed, &answer).is_none());
+            return Ok((if is_fine { Glance::Fine } else { Glance::Unbounded }, Some(answer)));
         }
-        prediction = Some(guard.predict(case)?);
+        prediction = Some(answer);
     }
 
     let known = prediction.clone().unwrap_or_default();

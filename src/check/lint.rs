@@ -42,7 +42,7 @@ pub(crate) fn lint<'a>(
     reporter: &dyn Reporter,
 ) -> Result<Linted<'a>, Problem> {
     let lint = |candidate: &'a Candidate| {
-        let answer = interpret(&candidate.case, &Default::default(), target, false, timeout)?;
+        let answer = interpret(&candidate.case, &Default::default(), target, false, timeout, reporter)?;
         let (gaps, faults): (Vec<_>, Vec<_>) = answer.all_findings().partition(|finding| finding.kind.is_gap());
         let is_unlaunched = candidate.case.launch.call.is_none();
         let left_out = is_unlaunched.then(|| "the launch file names no kernel, so nothing was run".into());

@@ -19,8 +19,8 @@ pub(crate) struct Query {
     pub allows_faults: bool,
     /// Whether the output that the launch file expects has a say.
     pub uses_expected: bool,
-    /// Whether the interpreter may stop at a sample of the groups, where the sides agree.
-    pub may_sample: bool,
+    /// Whether this is one of many kernels, so that each gets less of the interpreter.
+    pub is_hurried: bool,
     /// Whether a difference that no bound decides may be tried again in a stricter variant.
     pub may_make_strict: bool,
 }
@@ -35,7 +35,7 @@ impl Default for Query {
             purpose: Purpose::Proof,
             allows_faults: false,
             uses_expected: true,
-            may_sample: false,
+            is_hurried: false,
             may_make_strict: true,
         }
     }

@@ -8,11 +8,11 @@ use crate::engine::{BaselineWarning, Confirmed, Decision, Judge};
 use crate::interpreter::{Cause, FindingKind};
 use crate::launch::BuildOptions;
 use crate::oracle::{
-    Blame, Classification, Failure, Oracle, Pair, Prediction, Reason, Signature, Which, classify, fits_sample,
+    Blame, Classification, Failure, Oracle, Pair, Prediction, Reason, Signature, Which, classify, wrong_in_sample,
 };
 use crate::problem::Problem;
 use crate::sides::fake::*;
-use crate::sides::{Side, Sides};
+use crate::sides::{Sampling, Side, Sides};
 use crate::source::LineMap;
 use crate::syntax::{Kind, Node};
 use crate::worker::{DriverOutputs, Fate, HostProblem, Outcome, Phase};
@@ -402,12 +402,15 @@ fn padding_nan_payloads_and_stated_ulps_are_no_difference() {
 fn a_sample_of_the_groups_speaks_only_for_what_those_have_changed() {
     let sides = sides_of(FakeSide::sound(), FakeSide::sound());
     let case = case("o[g] = g + 1;");
-    let sample = sides.guard().predict_until(&case, Duration::MAX, &|| true).unwrap();
+    let sample = sides
+        .guard()
+        .predict_or_sample(&case, Some(Sampling { time: Duration::ZERO, whole_within: Duration::ZERO, limit: None }))
+        .unwrap();
     assert!(sample.is_sample() && !sample.ends());
     let fits = |first: [i32; 4]| {
         let values: Vec<u8> = first.into_iter().chain([0; 4]).flat_map(i32::to_le_bytes).collect();
         let memories = vec![Some(values.into()), Some(case.launch.args()[1].data().unwrap().bytes.clone()), None];
-        fits_sample(&case, &DriverOutputs { memories, printed: String::new() }, &sample)
+        wrong_in_sample(&case, &DriverOutputs { memories, printed: String::new() }, &sample).is_none()
     };
     assert_eq!([[1, 2, 3, 4], [1, 2, 9, 9], [1, 9, 3, 4]].map(fits), [true, true, false]);
 }

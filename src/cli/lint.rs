@@ -14,7 +14,7 @@ use crate::source::{Options, SourceFile};
 
 pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
     let file = SourceFile::read(&arguments.path)?;
-    let progress = Progress::plain();
+    let progress = Progress::live();
     // The driver only describes itself: it gets nothing of the user's files.
     let spec = arguments.tested.spec();
     let is_named = spec.driver.is_some() || spec.device.is_some();
@@ -29,6 +29,7 @@ pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
     let target = target_of(named.as_ref().map(|side| &side.device).as_slice());
     let Linted { candidate, answer: found, validity, left_out } =
         check::lint(&input, &target, arguments.timeout, &progress)?;
+    progress.finish();
     let listing = Listing { case: &candidate.case, map: &candidate.map };
     if let Some(invalid) = found.all_findings().find(|finding| finding.kind == FindingKind::Invalid) {
         bail!(
@@ -38,6 +39,9 @@ pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
     }
     let mut notes = listing.freedoms(&found.ending.iter().flat_map(Outputs::variations).collect::<Vec<_>>());
     notes.extend(left_out);
+    notes.extend(
+        (validity == Validity::Gap && !found.groups.is_whole()).then(|| format!("{} were interpreted", found.groups)),
+    );
     notes.extend((validity == Validity::FaultUnderGuess).then(|| {
         "the launch was guessed, so this may come from the guess and not from the kernel: see `clreduce init`".into()
     }));
@@ -48,7 +52,13 @@ pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
     };
     if arguments.json {
         let findings: Vec<_> = found.all_findings().map(|finding| listing.finding_json(finding)).collect();
-        let json = serde_json::json!({ "verdict": validity, "findings": findings, "notes": notes, "guessed": candidate.guess.is_some() });
+        let json = serde_json::json!({
+            "verdict": validity,
+            "findings": findings,
+            "notes": notes,
+            "guessed": candidate.guess.is_some(),
+            "groups": found.groups,
+        });
         return Ok(answer(&serde_json::to_string_pretty(&json)?, exit));
     }
     let findings = found.all_findings().map(|finding| listing.diagnostic(finding) + "\n");

@@ -70,7 +70,14 @@ fn interpret(arguments: LintCommand) -> anyhow::Result<Exit> {
     let candidate = best_guess(input, &progress)?;
     candidate.announce_guess(&progress);
     let case = &candidate.case;
-    let found = sides::interpret(&candidate.case, &Default::default(), &Default::default(), true, arguments.timeout)?;
+    let found = sides::interpret(
+        &candidate.case,
+        &Default::default(),
+        &Default::default(),
+        true,
+        arguments.timeout,
+        &Progress::plain(),
+    )?;
     let listing = Listing { case, map: &candidate.map };
     found.all_findings().for_each(|finding| progress.say(&listing.diagnostic(finding)));
     let outputs = match &found.ending {

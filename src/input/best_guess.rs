@@ -11,8 +11,14 @@ use crate::sides::interpret;
 pub(crate) fn best_guess(mut input: Input, reporter: &dyn Reporter) -> Result<Candidate, Problem> {
     let mut flaws = Vec::new();
     for candidate in input.guesses() {
-        let answer =
-            interpret(&candidate.case, &Default::default(), &Default::default(), false, Some(Timeouts::GUESS))?;
+        let answer = interpret(
+            &candidate.case,
+            &Default::default(),
+            &Default::default(),
+            false,
+            Some(Timeouts::GUESS),
+            &crate::events::SilentReporter,
+        )?;
         let is_idle = |outputs: &Outputs| {
             outputs.printed.is_empty() && !outputs.memories.iter().flatten().any(OutputMemory::is_changed)
         };

@@ -329,6 +329,7 @@ pub(super) struct Code {
     pub private_bytes: u32,
     /// Whether anything but a work-group barrier can order two work-items' accesses.
     pub synchronises_finely: bool,
+    pub may_wait_for_other_groups: bool,
     pub has_barriers: bool,
     pub uses_sub_groups: bool,
     /// Whether a pointer to characters may reach into a wider object.

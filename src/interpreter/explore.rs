@@ -32,7 +32,7 @@ const SMALLEST_STACK: usize = 2 << 20;
 /// Another run may take a longer path, but a forced branch can also make a loop endless.
 fn rerun(first: &Execution, plan: ExecutionPlan) -> Execution {
     let steps = plan.budget.steps.min(first.steps.saturating_mul(8).saturating_add(1 << 16));
-    execute(&ExecutionPlan { budget: StepBudget { steps, is_enough: &|| false, ..plan.budget }, ..plan })
+    execute(&ExecutionPlan { budget: StepBudget { steps, is_enough: &|_| false, ..plan.budget }, ..plan })
 }
 
 fn with_sizes<'a>(plan: &ExecutionPlan<'a>, group_items: usize, sub_group_size: usize) -> ExecutionPlan<'a> {

@@ -81,7 +81,7 @@ impl Grid {
         self.local.iter().fold(1, |items, size| items.saturating_mul(*size))
     }
 
-    fn group_counts(&self) -> [usize; 3] {
+    pub fn group_counts(&self) -> [usize; 3] {
         std::array::from_fn(|axis| self.global[axis].div_ceil(self.local[axis]))
     }
 

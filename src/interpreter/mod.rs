@@ -39,6 +39,7 @@ pub(crate) use value::{Cause, Mark, Site};
 use crate::case::{Case, Observations, ValueTrace};
 use crate::launch::Licence;
 use crate::launch::{Arg, BuildOptions, Call, Component};
+use crate::plural::grouped;
 use crate::syntax::{Flaw, Kind, Language, Node, Program};
 
 #[derive(Clone, Copy)]
@@ -50,7 +51,26 @@ pub(crate) struct StepBudget<'a> {
     /// Asked every few microseconds.
     pub is_over: &'a dyn Fn() -> bool,
     /// Asked between work-groups: whether those that have run will do as a sample.
-    pub is_enough: &'a dyn Fn() -> bool,
+    pub is_enough: &'a dyn Fn(Groups) -> bool,
+}
+
+/// How many of a launch's work-groups have run to their end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Groups {
+    pub interpreted: usize,
+    pub total: usize,
+}
+
+impl Groups {
+    pub fn is_whole(self) -> bool {
+        self.interpreted == self.total
+    }
+}
+
+impl std::fmt::Display for Groups {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} of {} work-groups", grouped(self.interpreted as u64), grouped(self.total as u64))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -74,11 +94,15 @@ pub(crate) struct Interpretation {
     /// and what loads or computes an unspecified scalar.
     pub warnings: usize,
     pub hazards: Hazards,
-    /// Whether only the first groups have run. Then only what they have changed is known.
-    pub is_sample: bool,
+    pub groups: Groups,
 }
 
 impl Interpretation {
+    /// Whether the run was stopped after some groups. Then only what those have changed is known.
+    pub fn is_sample(&self) -> bool {
+        self.ending.is_ok() && !self.groups.is_whole()
+    }
+
     pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
         self.ending.as_ref().err().into_iter().chain(&self.findings)
     }
@@ -99,7 +123,7 @@ pub(crate) fn interpret(case: &Case, settings: &InterpreterSettings) -> Interpre
         steps: 0,
         warnings,
         hazards: Hazards::default(),
-        is_sample: false,
+        groups: Groups::default(),
     };
     let flaws: Vec<Flaw> = program.flaws().collect();
     let options = case.launch.options.with(settings.options);
@@ -123,7 +147,7 @@ pub(crate) fn interpret(case: &Case, settings: &InterpreterSettings) -> Interpre
             ending: run.ending,
             findings: run.findings,
             steps: run.steps,
-            is_sample: run.is_sample,
+            groups: run.groups,
             hazards: run.hazards,
             warnings: warnings + run.warnings.len(),
         },
@@ -252,7 +276,7 @@ fn launch(
         budget: settings.budget,
     };
     let mut run = machine::execute(&plan);
-    if !matches!(purpose, RunMode::Check) || run.is_sample {
+    if !matches!(purpose, RunMode::Check) || (run.ending.is_ok() && !run.groups.is_whole()) {
         return Ok(run);
     }
     explore::check_legal_runs(&mut run, &plan, settings.target);

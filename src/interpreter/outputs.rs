@@ -30,6 +30,7 @@ pub(crate) struct OutputMemory {
     pub(super) site: Site,
     /// Whether the order of atomics only permutes the values that it affects.
     pub(super) is_permuted: bool,
+    pub has_atomics: bool,
 }
 
 /// Where unspecified values were last stored to a piece of memory.

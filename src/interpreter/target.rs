@@ -13,6 +13,8 @@ pub(crate) struct Target {
     /// These two are optional in OpenCL C 3.0.
     pub has_generic_space: bool,
     pub has_global_variables: bool,
+    /// Whether it says that it lacks a part of OpenCL C 2.0. Its compiler may accept that version all the same.
+    pub disclaims_version_two: bool,
     /// The largest group that a driver may choose.
     pub max_group_items: usize,
     /// The sizes that a sub-group may have. It is empty if the device does not say.
@@ -33,6 +35,7 @@ impl Default for Target {
             is_big_endian: false,
             has_generic_space: true,
             has_global_variables: true,
+            disclaims_version_two: false,
             max_group_items: 1024,
             sub_group_sizes: Vec::new(),
             obeys_required_sub_group_size: true,

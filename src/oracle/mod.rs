@@ -18,8 +18,8 @@ mod timeouts;
 
 pub(crate) use classify::{Classification, Round, Stop, classify};
 pub(crate) use compare::{
-    Blame, Difference, Differences, Distance, distance_from_rounding, fits_prediction, fits_sample, unexpected,
-    wrong_values,
+    Blame, Difference, Differences, Distance, distance_from_rounding, fits_prediction, largest_differences, unexpected,
+    wrong_in_sample, wrong_values,
 };
 pub(crate) use failure::Failure;
 pub(crate) use kind::{Headline, Unwitnessed, Wait};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Signature;
 use crate::case::Case;
-use crate::interpreter::{Finding, FindingKind, Interpretation, Outputs};
+use crate::interpreter::{Finding, FindingKind, Groups, Interpretation, Outputs};
 use crate::syntax::Kind;
 
 /// The `guard` of a verdict or a result.
@@ -40,7 +40,7 @@ pub(crate) struct Prediction {
 impl Prediction {
     /// An answer that is not `is_guarding` only says whether a GPU may have the launch.
     pub fn new(case: &Case, answer: Interpretation, is_guarding: bool, time: Duration) -> Prediction {
-        let ends = case.launch.call.is_none() || (answer.ending.is_ok() && !answer.is_sample);
+        let ends = case.launch.call.is_none() || (answer.ending.is_ok() && !answer.is_sample());
         Prediction { answer: is_guarding.then(|| Arc::new(answer)), ends, hazard: None, time }
     }
 
@@ -56,9 +56,19 @@ impl Prediction {
         self.ends
     }
 
-    /// Whether only some groups were run. Such a prediction is for `fits_sample` alone.
+    /// Whether only some groups were run. Such a prediction accuses nobody.
     pub fn is_sample(&self) -> bool {
-        self.answer.as_ref().is_some_and(|answer| answer.is_sample)
+        self.answer.as_ref().is_some_and(|answer| answer.is_sample())
+    }
+
+    pub fn groups(&self) -> Option<Groups> {
+        self.answer.as_ref().map(|answer| answer.groups)
+    }
+
+    /// How long all the groups would take, at the pace of those that ran.
+    pub fn time_for_whole(&self) -> Duration {
+        let Groups { interpreted, total } = self.groups().unwrap_or_default();
+        self.time.mul_f64(total as f64 / interpreted.max(1) as f64)
     }
 
     pub fn outputs(&self) -> Option<&Outputs> {

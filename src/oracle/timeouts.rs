@@ -11,6 +11,8 @@ const HANG: Duration = Duration::from_secs(30);
 const SURE_HANG: Duration = Duration::from_secs(5);
 /// For a build that nothing is known of.
 const LONGEST_BUILD: Duration = Duration::from_secs(600);
+const LONGEST_LAUNCH: Duration = Duration::from_secs(600);
+const WHOLE_LAUNCH: Duration = Duration::from_secs(6);
 /// A side is at fault only if it takes this many times as long as its witness.
 const SLOWER: u32 = 20;
 /// The same for compiling, which is measured in CPU time and so varies less.
@@ -67,7 +69,7 @@ impl Timeouts {
     pub const INTERPRETER_ALONE: Duration = Duration::from_secs(600);
     /// For the interpreter on each guessed launch, where one is to be chosen.
     pub const GUESS: Duration = Duration::from_secs(3);
-    /// Where the sides agree, the interpreter may stop at a sample of the groups after this long.
+    /// Among many launches, the interpreter may stop at a sample of the groups after this long.
     pub const SHORTEST_SAMPLE: Duration = Duration::from_secs(1);
     /// Under `watch`, each launch earns its kernel this much more of the interpreter.
     pub const SAMPLE_A_LAUNCH: Duration = Duration::from_millis(2);
@@ -113,6 +115,17 @@ impl Timeouts {
     /// For the interpreter's run of an original.
     pub fn prediction(self) -> Duration {
         self.given.map_or(2 * HANG, |given| given.max(HANG / 3))
+    }
+
+    /// A launch that would take the interpreter longer than this is sampled.
+    pub fn whole_launch(self) -> Duration {
+        self.given.map_or(WHOLE_LAUNCH, |given| given.max(WHOLE_LAUNCH))
+    }
+
+    /// For a launch that was sampled. No driver is slower than the interpreter.
+    pub fn for_large(self, sample: &Prediction) -> Limits {
+        let launch = self.given.unwrap_or(sample.time_for_whole().clamp(HANG, LONGEST_LAUNCH));
+        Limits { launch, ..self.patient() }
     }
 
     /// For a sample of a launch's groups, and for an application's own step before it is looked into.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::sentences::{difference_lines, strictness_sentence, witnesses};
 use super::{Disclosure, Listing, SidesFacts};
 use crate::check::{Detection, Verdict};
-use crate::interpreter::{Cause, FindingKind};
+use crate::interpreter::{Cause, FindingKind, Groups};
 use crate::oracle::{Failure, Oracle, Prediction, Rate, Signature, Status, Which, unexpected};
 use crate::plural::counted;
 use crate::sides;
@@ -40,6 +40,7 @@ pub(crate) struct Conclusion {
     pub guessed: Option<String>,
     /// For a kernel that is at fault: whether the sides differ too, if they were run.
     pub sides_differ: Option<bool>,
+    pub groups: Option<Groups>,
 }
 
 const SHOWN_FINDINGS: usize = 5;
@@ -56,6 +57,7 @@ impl Conclusion {
             reproduced: None,
             guessed: None,
             sides_differ: None,
+            groups: None,
         }
     }
 }
@@ -64,7 +66,7 @@ impl Detection {
     pub fn conclusion(&self) -> Conclusion {
         let case = &self.candidate.case;
         let listing = self.listing();
-        let conclusion = match &self.verdict {
+        let mut conclusion = match &self.verdict {
             Verdict::Failure(failure) => self.of_failure(failure),
             Verdict::StrictFailure(_, strict) => self.of_failure(&strict.2),
             Verdict::KernelFault { prediction, seen } => self.of_fault(prediction, seen.as_ref()),
@@ -156,7 +158,15 @@ impl Detection {
             }
             Verdict::Unsure(why) => Conclusion::new(VerdictName::Unsure, why, Vec::new()),
         };
-        Conclusion { guessed: self.candidate.guess.as_ref().map(|guess| guess.summary.clone()), ..conclusion }
+        let is_sampled = matches!(self.verdict, Verdict::NoFailure { .. } | Verdict::Allowed(..));
+        if let Some(groups) = self.groups.filter(|groups| is_sampled && !groups.is_whole()) {
+            conclusion.reason += &format!("; the interpreter ran {groups}");
+        }
+        conclusion.details.extend(self.cut_to.as_ref().map(|group| {
+            format!("The launch is large, so work-group {group:?} was examined alone, with its ids as they were.")
+        }));
+        let guessed = self.candidate.guess.as_ref().map(|guess| guess.summary.clone());
+        Conclusion { guessed, groups: self.groups, ..conclusion }
     }
 
     fn listing(&self) -> Listing<'_> {

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use crate::case::{Case, Observations, ValueTrace};
-use crate::interpreter::{self, Interpretation, InterpreterSettings, Outputs, StepBudget, Target};
+use crate::events::Reporter;
+use crate::interpreter::{self, Groups, Interpretation, InterpreterSettings, Outputs, StepBudget, Target};
 use crate::launch::BuildOptions;
 use crate::oracle::{Allowance, Difference, Prediction, Signature, Timeouts};
 use crate::os;
@@ -21,14 +22,19 @@ pub(crate) fn interpret(
     target: &Target,
     covers_all: bool,
     timeout: Option<Duration>,
+    reporter: &dyn Reporter,
 ) -> Result<Interpretation, Problem> {
+    let show = |groups: Groups| {
+        reporter.status(&|| format!("interpreted {groups}"));
+        false
+    };
     let group_steps = timeout.map_or(GROUP_STEPS, |_| u64::MAX);
     within(
         GuardLimits {
             steps: u64::MAX,
             group_steps,
             time: timeout.unwrap_or(Timeouts::INTERPRETER_ALONE),
-            is_enough: &|| false,
+            is_enough: &show,
         },
         options,
         target,
@@ -42,7 +48,7 @@ struct GuardLimits<'a> {
     steps: u64,
     group_steps: u64,
     time: Duration,
-    is_enough: &'a dyn Fn() -> bool,
+    is_enough: &'a dyn Fn(Groups) -> bool,
 }
 
 fn within<T>(
@@ -64,6 +70,32 @@ fn within<T>(
     if os::interrupted() { Err(Problem::Interrupted) } else { Ok(result) }
 }
 
+/// When the interpreter stops at a sample of a launch's groups.
+#[derive(Clone, Copy)]
+pub(crate) struct Sampling {
+    /// How long it runs groups for.
+    pub time: Duration,
+    /// It goes on to the end, if that will come within this.
+    pub whole_within: Duration,
+    /// When it gives up, if that is not as for a whole launch.
+    pub limit: Option<Duration>,
+}
+
+impl Sampling {
+    /// For one of many kernels.
+    pub const HURRIED: Sampling =
+        Sampling { time: Timeouts::SHORTEST_SAMPLE, whole_within: Duration::from_secs(2), limit: None };
+
+    pub fn thorough(timeouts: Timeouts) -> Sampling {
+        Sampling { time: Duration::from_secs(2), whole_within: timeouts.whole_launch(), limit: None }
+    }
+
+    fn is_enough(self, Groups { interpreted, total }: Groups, elapsed: Duration) -> bool {
+        elapsed >= self.time
+            && elapsed.as_secs_f64() * total as f64 >= self.whole_within.as_secs_f64() * interpreted as f64
+    }
+}
+
 /// The interpreter, on the terms of one pair of sides.
 pub(crate) struct Guard {
     /// Whether it has a say in verdicts.
@@ -79,18 +111,17 @@ pub(crate) struct Guard {
 impl Guard {
     /// For a case of which nothing is known.
     pub fn predict(&self, case: &Case) -> Result<Prediction, Problem> {
-        self.predict_until(case, self.timeouts.prediction(), &|| false)
+        self.predict_or_sample(case, None)
     }
 
-    /// It stops at a sample of the groups once that `is_enough`.
-    pub fn predict_until(
-        &self,
-        case: &Case,
-        time: Duration,
-        is_enough: &dyn Fn() -> bool,
-    ) -> Result<Prediction, Problem> {
+    /// The same, but a launch that would take long is only sampled.
+    pub fn predict_or_sample(&self, case: &Case, sampling: Option<Sampling>) -> Result<Prediction, Problem> {
+        let started = Instant::now();
+        let is_enough =
+            |groups| sampling.is_some_and(|sampling| self.is_on && sampling.is_enough(groups, started.elapsed()));
         let group_steps = self.timeouts.given.map_or(GROUP_STEPS, |_| u64::MAX);
-        self.predict_within(case, GuardLimits { steps: u64::MAX, group_steps, time, is_enough }, true)
+        let time = sampling.and_then(|sampling| sampling.limit).unwrap_or(self.timeouts.prediction());
+        self.predict_within(case, GuardLimits { steps: u64::MAX, group_steps, time, is_enough: &is_enough }, true)
     }
 
     /// For a case that is to show this failure. One inside the compiler does not rest on what the kernel may compute.
@@ -128,7 +159,7 @@ impl Guard {
             steps,
             group_steps: steps,
             time: self.timeouts.prediction().max(allowance.time * 8),
-            is_enough: &|| false,
+            is_enough: &|_| false,
         }
     }
 
@@ -155,7 +186,7 @@ impl Guard {
             steps: UNFINISHED_STEPS,
             group_steps: UNFINISHED_STEPS,
             time: self.timeouts.sample(),
-            is_enough: &|| false,
+            is_enough: &|_| false,
         };
         within(effort, &self.options, &self.target, false, |settings| {
             interpreter::value_trace(case, settings, *arg, *component)

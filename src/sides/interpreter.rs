@@ -53,7 +53,15 @@ impl Side for InterpreterSide {
     /// A fault or a gap is no failure of a side.
     fn run(&self, case: &Case, _: Purpose, limits: Limits) -> Result<Outcome, Problem> {
         let started = Instant::now();
-        let Ok(outputs) = interpret(case, &self.spec.options, &Default::default(), false, Some(limits.launch))?.ending
+        let Ok(outputs) = interpret(
+            case,
+            &self.spec.options,
+            &Default::default(),
+            false,
+            Some(limits.launch),
+            &crate::events::SilentReporter,
+        )?
+        .ending
         else {
             return Ok(Outcome::new(Fate::Uninterpreted, Phase::Platform));
         };

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Kind, Node, Program, Role, Symbol, SymbolKind, Type, builtins};
+use super::{Kind, Node, Program, Role, Space, Symbol, SymbolKind, Type, builtins};
 
 /// What happens to a variable where its name is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +82,17 @@ impl<'a> Node<'a> {
             next += 1;
         }
         functions
+    }
+
+    /// Whether this kernel has a loop with no step in which it uses an atomic or `volatile` global memory.
+    pub fn may_wait_for_other_groups(self) -> bool {
+        let polls = |node: Node| {
+            node.builtin().is_some_and(builtins::is_atomic)
+                || (node.is_expression() && node.qualifiers().is_volatile && node.qualifiers().space == Space::Global)
+        };
+        let is_open_loop = |node: Node| node.is_loop() && node.child(Role::Update).is_none();
+        let mut nodes = self.reachable_functions().into_iter().flat_map(Node::subtree);
+        nodes.any(|node| polls(node) && node.ancestors().any(is_open_loop))
     }
 
     /// Whether evaluating this changes nothing.

@@ -131,6 +131,8 @@ impl KernelRecord {
             let place = place(&found.candidate.case, failure.differences.blame);
             if is_telling { signature.to_string() } else { format!("{signature} in {place}") }
         });
+        let is_whole =
+            found.candidate.case.launch.call.is_some() && found.groups.is_none_or(|groups| groups.is_whole());
         KernelRecord {
             finding: if matches!(found.verdict, Verdict::Endless(_)) {
                 TriageVerdict::Endless
@@ -143,7 +145,7 @@ impl KernelRecord {
             signature: failure.map(|failure| failure.signature.to_string()),
             group,
             sides_differ: conclusion.sides_differ,
-            is_partly_checked: matches!(&found.verdict, Verdict::NoFailure { gap, .. } if gap.is_some() || found.candidate.case.launch.call.is_none()),
+            is_partly_checked: matches!(&found.verdict, Verdict::NoFailure { gap, .. } if gap.is_some() || !is_whole),
             ..self
         }
     }

@@ -198,7 +198,7 @@ impl Triage<'_> {
         }
         // Most kernels pass, and a trial says so several times faster. Only a proof may accuse.
         let query = &self.settings.query;
-        let glance = Query { purpose: Purpose::Replay, may_sample: true, ..query.clone() };
+        let glance = Query { purpose: Purpose::Replay, is_hurried: true, ..query.clone() };
         let may_pass = query.runs == 1 && !self.batch.failing.contains(path);
         let tried = may_pass.then(|| detect(sides, input, &glance, &SilentReporter)).transpose()?;
         match tried.filter(|found| !matches!(found.verdict, Verdict::Failure(_))) {

@@ -12,7 +12,9 @@ LONGEST_SOURCE = 6000
 VERSIONS = ["CL1.2", "CL2.0"]
 CLANG = ["clang-15", "-x", "cl", "-target", "spir64", "-w"]
 
-TOKEN = re.compile(r"""#[^\n]*|"(?:\\.|[^"\\])*"|\.?\d(?:[eEpP][-+]|[\w.])*|\w+|<<=?|>>=?|[-+*/%&|^<>=!]=|&&|\|\||\+\+|--|->|\S""")
+TOKEN = re.compile(
+    r"""#[^\n]*|"(?:\\.|[^"\\])*"|\.?\d(?:[eEpP][-+]|[\w.])*|\w+|<<=?|>>=?|[-+*/%&|^<>=!]=|&&|\|\||\+\+|--|->|\S"""
+)
 
 # A token may become another of its family.
 FAMILIES = [
@@ -60,7 +62,9 @@ def mutated(tokens: list[str], chance: random.Random) -> tuple[str, str]:
         "delete": "",
     }[kind]
     changed = [*tokens[:at], new, *tokens[at + 1 :]]
-    text = "".join(f"\n{token}\n" if token.startswith("#") else token + (" ", "\n")[token in ";{}"] for token in changed)
+    text = "".join(
+        f"\n{token}\n" if token.startswith("#") else token + (" ", "\n")[token in ";{}"] for token in changed
+    )
     return text, f"`{old}` to `{new}`"
 
 

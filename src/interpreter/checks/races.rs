@@ -125,6 +125,10 @@ impl Races {
         (range.start | range.end) & ((1 << self.shift) - 1) == 0 && !self.cells[0].is_empty()
     }
 
+    pub fn has_atomics(&self) -> bool {
+        !self.cells[1].is_empty()
+    }
+
     /// The memory that the cells would take after `split_for`.
     pub fn bytes_for(&self, range: &Range<usize>) -> usize {
         16 * (self.size >> self.shift.min((range.start | range.end).trailing_zeros()))

@@ -71,6 +71,7 @@ pub(super) fn lower(kernel: Node, style: Style) -> Code {
         open_sizes: program.all(Kind::Sizeof).filter(|query| query.is_left_to_device()).map(Node::id).collect(),
         work: 0,
     };
+    lowering.code.may_wait_for_other_groups = kernel.may_wait_for_other_groups();
     lowering.program(kernel);
     lowering.finish()
 }

@@ -11,6 +11,7 @@
 
 use super::execute::Pause;
 use super::memory::{MAX_STATE_BYTES, too_large};
+use super::order::GroupOrder;
 use super::{Halt, Machine, Result, WorkItem};
 use crate::interpreter::context::Misuse;
 use crate::interpreter::finding::Finding;
@@ -59,8 +60,7 @@ pub(super) enum Seat<'a> {
 }
 
 impl<'a> Machine<'a> {
-    /// Says how many groups have run.
-    pub(super) fn run(&mut self) -> Result<usize> {
+    pub(super) fn run(&mut self) -> Result<()> {
         self.item = self.new_item(0, 0)?;
         self.item.pc = self.code.startup as usize;
         self.resume().map_err(|mut halt| {
@@ -71,13 +71,14 @@ impl<'a> Machine<'a> {
         })?;
         self.memory.blocks.iter_mut().for_each(|block| block.was_read = false);
         self.spare.push(std::mem::take(&mut self.item));
-        let groups = self.plan.grid.groups();
+        let order = GroupOrder::new(&self.plan.grid, self.plan.schedule, self.code.may_wait_for_other_groups);
         let mut seats = Vec::new();
-        for turn in 0..groups {
-            if turn > 0 && (self.plan.budget.is_enough)() {
-                return Ok(turn);
+        for index in order.indices() {
+            if self.groups.interpreted >= order.least && (self.plan.budget.is_enough)(self.groups) {
+                return Ok(());
             }
-            self.group = self.plan.grid.group(self.plan.schedule.nth(turn, groups));
+            self.group = self.plan.grid.group(index);
+            self.begun.push(index as u32);
             self.group_began = self.steps;
             self.clock.begin_group(self.group.items())?;
             self.clear_local_memory()?;
@@ -90,9 +91,9 @@ impl<'a> Machine<'a> {
                     .at(site)
                     .into());
             }
+            self.groups.interpreted += 1;
         }
-        self.end_launch_restricts()?;
-        Ok(groups)
+        self.end_launch_restricts()
     }
 
     /// `paused` is how many others hold state.

@@ -256,6 +256,7 @@ impl<'a> Machine<'a> {
                 stores,
                 site: placed.site,
                 is_permuted: !block.is_entangled,
+                has_atomics: block.races.has_atomics(),
             })
         };
         let memories = self.plan.call.args.iter().zip(&self.memory.arguments).map(&mut output).collect();

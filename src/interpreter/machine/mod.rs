@@ -11,6 +11,7 @@ mod group_functions;
 mod interleaving;
 mod memory;
 mod noise;
+mod order;
 mod pointers;
 mod sharing;
 mod shortcuts;
@@ -36,7 +37,7 @@ use super::probes::Probes;
 use super::storage::{Excerpt, Storage};
 use super::trace::Trace;
 use super::value::{Mark, Site, Slot};
-use super::{Hazards, StepBudget};
+use super::{Groups, Hazards, StepBudget};
 use crate::launch::{Call, Component};
 use crate::syntax::Program;
 pub(super) use interleaving::Interleaving;
@@ -74,7 +75,7 @@ pub(super) struct Execution {
     pub steps: u64,
     pub steering: Steering,
     pub relied_on_atomics: bool,
-    pub is_sample: bool,
+    pub groups: Groups,
     pub probes: Probes,
     pub trace: Option<Trace>,
     /// The sites that loaded a scalar that was never set, or computed an unspecified value, and from what.
@@ -89,14 +90,10 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
     let mut tracks_all = false;
     loop {
         let mut machine = Machine::new(plan);
-        let mut is_sample = false;
         let mut cut_short_by = None;
         let ending = match machine.set_up(&|block| tracks_all || tracked.contains(&block)).and_then(|()| machine.run())
         {
-            Ok(groups) => {
-                is_sample = groups < plan.grid.groups();
-                Ok(machine.outputs())
-            }
+            Ok(()) => Ok(machine.outputs()),
             Err(halt) => match *halt {
                 Halt::Found(finding) if plan.choices.takes_other() || plan.detours.is_some() => {
                     cut_short_by = Some(finding);
@@ -110,7 +107,7 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
                 }
             },
         };
-        let Machine { findings, steps, steering, clock, probes, trace, warnings, .. } = machine;
+        let Machine { groups, findings, steps, steering, clock, probes, trace, warnings, .. } = machine;
         let relied_on_atomics = clock.relied_on_atomics;
         let warnings = warnings.into_inner();
         return Execution {
@@ -121,7 +118,7 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
             steps,
             steering,
             relied_on_atomics,
-            is_sample,
+            groups,
             probes,
             trace,
             warnings,
@@ -172,6 +169,9 @@ struct Machine<'a> {
     memory: Memory<'a>,
     clock: Clock,
     group: WorkGroup,
+    groups: Groups,
+    /// The index of each group that has begun, in that order.
+    begun: Vec<u32>,
     /// The work-item that is running. Its registers are lent to the loop in `execute`.
     item: Box<WorkItem<'a>>,
     /// What every item's registers start as, with the arguments in them.
@@ -242,6 +242,8 @@ impl<'a> Machine<'a> {
             memory: Memory::default(),
             clock: Clock::new(plan.grid.group_items(), plan.grid.sub_group_size, plan.code.synchronises_finely),
             group: plan.grid.group(0),
+            groups: Groups { interpreted: 0, total: plan.grid.groups() },
+            begun: Vec::new(),
             item: Box::default(),
             registers: plan.code.registers.clone(),
             spare: SmallVec::new(),

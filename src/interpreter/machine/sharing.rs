@@ -150,7 +150,7 @@ impl Machine<'_> {
             let id = this
                 .plan
                 .grid
-                .global_id(&this.plan.grid.group(this.plan.schedule.nth(group, this.plan.grid.groups())), index);
+                .global_id(&this.plan.grid.group(this.begun.get(group).map_or(0, |&index| index as usize)), index);
             let who = if other.record.is_by_copy() {
                 "an async copy that has not been waited for".into()
             } else if this.clock.is_own(other.record.stamp()) {

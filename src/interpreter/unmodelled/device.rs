@@ -1,6 +1,7 @@
 //! Devices that are unlike the one that a run assumes: 64-bit, little-endian, and of the full profile.
 
 use crate::interpreter::{Finding, FindingKind, Target};
+use crate::launch::BuildOptions;
 use crate::syntax::{Kind, Node, Role, Scalar, Space, Type, VariableUse};
 
 pub(super) fn unlike_the_assumed(functions: &[Node], target: &Target) -> Option<Finding> {
@@ -16,6 +17,16 @@ pub(super) fn unlike_the_assumed(functions: &[Node], target: &Target) -> Option<
         node,
         "this may depend on the width of `size_t` or of a pointer, and the device's is 32 bits",
     ))
+}
+
+/// A driver that builds what its device does not claim has promised nothing of the result.
+pub(super) fn unclaimed_feature(kernel: Node, options: &BuildOptions, target: &Target) -> Option<Finding> {
+    if !target.disclaims_version_two || options.language_version() != Some((2, 0)) {
+        return None;
+    }
+    let claimed = target.dialect(&options.with(&BuildOptions::parse("-cl-std=CL3.0")));
+    let place = kernel.program().violations(claimed).first()?.node;
+    Some(Finding::unsupported(place, "this needs a part of OpenCL C 2.0 that the device does not claim"))
 }
 
 fn computes_float(node: Node) -> bool {

@@ -1,13 +1,13 @@
 //! Code that compilers accept, and give different meanings.
 
 use crate::interpreter::Finding;
-use crate::syntax::{Callee, Kind, Node, Role, Scalar, Type, builtins};
+use crate::syntax::{Callee, Kind, Node, Role, Scalar, Symbol, Type, builtins};
 
 pub(super) fn first(functions: &[Node], has_double_literals: bool) -> Option<Finding> {
     super::relevant_nodes(functions).find_map(|node| {
         let message = match node.kind() {
             Kind::Literal if is_decimal_past_long(node) => "this literal fits no signed type; write it with `UL`",
-            Kind::Enumerator if is_past_int(node) => {
+            Kind::Enumerator if changes_other_enumerators(node) => {
                 "this value does not fit `int`, so compilers differ in its `enum`'s types"
             }
             Kind::Call if calls_own_builtin(node) => "the program defines this function, and a built-in has its name",
@@ -30,9 +30,35 @@ fn is_decimal_past_long(literal: Node) -> bool {
 }
 
 /// C99 forbids such a value. C23 changes the type of every enumerator of the list, and older compilers only of that one.
-fn is_past_int(enumerator: Node) -> bool {
-    let symbol = enumerator.child(Role::Declarator).and_then(Node::symbol);
-    symbol.and_then(|symbol| symbol.ty().scalar()).is_some_and(|scalar| scalar != Scalar::Int)
+fn changes_other_enumerators(enumerator: Node) -> bool {
+    fn symbol_of(enumerator: Node<'_>) -> Option<Symbol<'_>> {
+        enumerator.child(Role::Declarator)?.symbol()
+    }
+    let is_wide = |symbol: &Symbol| symbol.ty().scalar().is_some_and(|scalar| scalar != Scalar::Int);
+    let others = enumerator.parent().children().filter_map(symbol_of).filter(|symbol| !is_wide(symbol));
+    symbol_of(enumerator).is_some_and(|symbol| is_wide(&symbol))
+        && others.flat_map(|symbol| symbol.uses()).any(shows_type)
+}
+
+/// Whether it may matter that this `int` is signed, or how wide it is.
+fn shows_type(mut value: Node) -> bool {
+    loop {
+        let outer = value.parent();
+        let passes_on = match outer.kind() {
+            Kind::Parentheses => true,
+            Kind::Conditional => value.role() != Role::Condition,
+            Kind::Binary if matches!(outer.operator(), "&" | "|" | "^") => *outer.ty() == Scalar::Int.into(),
+            Kind::Binary => return !matches!(outer.operator(), "==" | "!=" | "&&" | "||"),
+            Kind::Unary => return outer.operator() != "!",
+            Kind::Assign => return matches!(outer.operator(), "/=" | "%="),
+            Kind::Call => return outer.builtin().is_some(),
+            kind => return matches!(kind, Kind::Sizeof | Kind::Typeof | Kind::Generic),
+        };
+        if !passes_on {
+            return false;
+        }
+        value = outer;
+    }
 }
 
 /// A driver may link its own function of that signature in place of the program's.

@@ -36,6 +36,7 @@ pub(super) fn gaps(kernel: Node, call: &Call, options: &BuildOptions, target: &T
         promises::untracked_restrict(&functions),
         promises::restrict_across_barrier(&functions),
         promises::lost_in_conversion(&functions),
+        device::unclaimed_feature(kernel, options, target),
         device::unlike_the_assumed(&functions, target),
     ];
     gaps.into_iter().flatten().collect()

@@ -104,7 +104,7 @@ pub(super) fn lost_in_conversion(functions: &[Node]) -> Option<Finding> {
         let (Type::Pointer(given, has), Type::Pointer(wanted, keeps)) = (&value.value_type(), to) else { return };
         let inner = given.element().zip(wanted.element()).filter(|_| given.is_pointer() && wanted.is_pointer());
         let is_compound = |ty: &Type| ty.number().is_none() && *ty != Type::Void;
-        let message = if has_volatile && has.is_volatile && !keeps.is_volatile {
+        let message = if has_volatile && has.is_volatile && !keeps.is_volatile && !goes_to_builtin(value) {
             "it is not checked whether a `volatile` object is accessed through this pointer, which drops `volatile`"
         } else if inner.is_some_and(|(one, other)| is_compound(one) && is_compound(other) && !one.is_like(other)) {
             "aliasing is not checked between pointers to different structs, arrays or pointers"
@@ -122,4 +122,12 @@ pub(super) fn lost_in_conversion(functions: &[Node]) -> Option<Finding> {
         }
     }
     found
+}
+
+/// The vector loads and stores take no `volatile` pointer, and are defined by the bytes that they move.
+fn goes_to_builtin(pointer: Node) -> bool {
+    let passes_on =
+        |outer: &Node| matches!(outer.kind(), Kind::Cast | Kind::Parentheses | Kind::Binary) && outer.ty().is_pointer();
+    let user = pointer.ancestors().filter(|outer| *outer != pointer).find(|outer| !passes_on(outer));
+    user.and_then(Node::builtin).is_some_and(|name| name.starts_with("vload") || name.starts_with("vstore"))
 }

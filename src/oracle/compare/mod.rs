@@ -2,18 +2,20 @@
 
 mod differences;
 mod printed;
+mod sample;
 mod spread;
 
 use std::collections::{HashMap, HashSet};
 
 pub(crate) use differences::{Blame, Difference, Differences};
 use differences::{Sorted, is_within, ulps_apart};
+pub(crate) use sample::{largest_differences, wrong_in_sample};
 pub(crate) use spread::{Distance, distance_from_rounding};
 
 use super::{Prediction, Status, Which};
 use crate::case::Case;
 use crate::interpreter::{Cause, Certainty, Mark, OutputMemory};
-use crate::launch::{Arg, Bytes, Component, Expected, Launch, MemoryObject, Value};
+use crate::launch::{Component, Expected, Launch, MemoryObject, Value};
 use crate::syntax::Scalar;
 use crate::worker::DriverOutputs;
 
@@ -176,23 +178,6 @@ pub(crate) fn wrong_values(case: &Case, outputs: &DriverOutputs, prediction: &Pr
         .into_iter()
         .flat_map(|differences| differences.sample)
         .collect()
-}
-
-/// Whether they fit a prediction of some groups, which knows only the components that those have changed.
-pub(crate) fn fits_sample(case: &Case, outputs: &DriverOutputs, sample: &Prediction) -> bool {
-    let Some(model) = sample.outputs() else { return false };
-    let known_part = |((arg, model), actual): ((&Arg, &Option<OutputMemory>), &Option<Bytes>)| {
-        let input = arg.data()?;
-        let mut bytes = model.as_ref()?.bytes().to_vec();
-        for range in input.components().map(Component::range) {
-            if bytes[range.clone()] != input.bytes[range.clone()] {
-                bytes[range.clone()].copy_from_slice(&actual.as_ref()?[range]);
-            }
-        }
-        Some(bytes.into())
-    };
-    let memories = case.launch.args().iter().zip(&model.memories).zip(&outputs.memories).map(known_part).collect();
-    fits_prediction(case, &DriverOutputs { memories, printed: model.text() }, sample)
 }
 
 /// Where a run differs from the output that its launch file expects. The run's values come first.

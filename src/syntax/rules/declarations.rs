@@ -88,7 +88,7 @@ impl Rules {
             Space::Global if !self.dialect.has_global_variables => {
                 Some(self.needs_newer("a variable outside a function that is not `constant`"))
             }
-            Space::Local | Space::Constant if !lasts && !(is_in_kernel && is_outermost) => {
+            Space::Local | Space::Constant if !(lasts || (is_in_kernel && is_outermost)) => {
                 Some(format!("a `{name}` variable must be declared in the outermost block of a kernel"))
             }
             Space::Local if declared.value().is_some() => {
@@ -176,7 +176,7 @@ fn is_computed_at_run_time(node: Node) -> bool {
     let is_computed = match node.kind() {
         Kind::Call => !node.builtin().is_some_and(|name| name.starts_with("__builtin") || name == "ATOMIC_VAR_INIT"),
         Kind::Name => node.symbol().is_some_and(|symbol| {
-            symbol.is_variable() && !is_constant(symbol) && !(symbol.is_static() && !node.is_read_expression())
+            symbol.is_variable() && !is_constant(symbol) && (!symbol.is_static() || node.is_read_expression())
         }),
         _ => node.target().is_some(),
     };

@@ -1,0 +1,199 @@
+//! A launch that is too large to interpret whole. The drivers run all of it, and the interpreter the groups that matter.
+//!
+//! A sample accuses nobody. It and the sides only point to a suspect: a value, or a side that stopped. The group behind
+//! that is found on the driver, and is then examined whole, as a case of its own.
+
+use super::examine::{Examination, examine};
+use super::part::{Cutter, Part};
+use super::{Query, Verdict};
+use crate::case::Case;
+use crate::interpreter::Groups;
+use crate::launch::Component;
+use crate::oracle::{Pair, Prediction, Signature, Which, largest_differences, wrong_in_sample};
+use crate::os;
+use crate::problem::Problem;
+use crate::sides::{Purpose, Sampling, Sides};
+use crate::source::LineMap;
+use crate::worker::{Fate, Limits, Outcome};
+
+/// Each costs a search and an examination.
+const MAX_SUSPECTS: usize = 4;
+
+pub(super) struct Examined {
+    pub verdict: Verdict,
+    /// How many groups the verdict rests on, if the interpreter had a say.
+    pub groups: Option<Groups>,
+    /// The id of the group that the launch was cut to, and that case.
+    pub cut: Option<(Vec<usize>, Case)>,
+}
+
+/// A GPU gets a launch that was only sampled if it `is_users_own`: they run that anyway.
+pub(super) fn examine_any_size(
+    sides: &Sides,
+    case: &Case,
+    query: &Query,
+    map: &LineMap,
+    is_users_own: bool,
+) -> anyhow::Result<Examined> {
+    let examination = Examination::new(sides, case, query, map)?;
+    let sampling = if query.is_hurried { Sampling::HURRIED } else { Sampling::thorough(sides.timeouts) };
+    let (prediction, first) = examination.begin(case, (is_users_own || !sides.has_gpu()).then_some(sampling))?;
+    if !prediction.is_sample() {
+        return Ok(Examined {
+            groups: prediction.groups(),
+            verdict: examination.repeat(case, prediction, first)?,
+            cut: None,
+        });
+    }
+    let limits = sides.timeouts.for_large(&prediction);
+    SampledLaunch { examination, case, cutter: Cutter::new(case), sample: prediction, limits }.examine(first)
+}
+
+struct SampledLaunch<'a> {
+    examination: Examination<'a>,
+    case: &'a Case,
+    cutter: Option<Cutter>,
+    sample: Prediction,
+    limits: Limits,
+}
+
+#[derive(Clone, Copy)]
+enum Suspect {
+    Value {
+        arg: usize,
+        component: Component,
+    },
+    /// This side gave no outputs.
+    Stop(Which),
+}
+
+impl SampledLaunch<'_> {
+    fn examine(self, mut first: Option<Pair>) -> anyhow::Result<Examined> {
+        let runs = self.examination.query.runs;
+        for _ in 0..runs {
+            let pair = self.run(first.take())?;
+            let suspects = self.suspects(&pair);
+            if !suspects.is_empty() {
+                return self.look_into(pair, &suspects);
+            }
+        }
+        let gap = self.sample.has_gap().then(|| self.sample.clone());
+        Ok(self.concluded(Verdict::NoFailure { runs, other: None, gap }))
+    }
+
+    fn concluded(&self, verdict: Verdict) -> Examined {
+        Examined { verdict, groups: self.sample.groups(), cut: None }
+    }
+
+    /// The `first` round had the limits of a small launch, so a side that ran out of those gets another run.
+    fn run(&self, first: Option<Pair>) -> Result<Pair, Problem> {
+        let Examination { sides, query, .. } = self.examination;
+        let run = |which| match first.as_ref().map(|pair| pair.of(which)) {
+            Some(outcome) if outcome.fate != Fate::TimedOut || sides.timeouts.given.is_some() => Ok(outcome.clone()),
+            _ => sides.run(which, self.case, query.purpose, self.limits),
+        };
+        let (tested, reference) = os::side_by_side(|| run(Which::Tested), || run(Which::Reference));
+        Ok(Pair { tested: tested?, reference: reference? })
+    }
+
+    /// The surest first.
+    fn suspects(&self, pair: &Pair) -> Vec<Suspect> {
+        let Some(outputs) = pair.outputs() else {
+            return Which::BOTH
+                .into_iter()
+                .filter(|which| pair.of(*which).outputs().is_none())
+                .map(Suspect::Stop)
+                .take(1)
+                .collect();
+        };
+        let judged = if pair.agreed().is_some() { &outputs[..1] } else { &outputs };
+        let wrong = judged.iter().filter_map(|outputs| wrong_in_sample(self.case, outputs, &self.sample));
+        let places = wrong.chain(largest_differences(self.case, outputs));
+        places.map(|(arg, component)| Suspect::Value { arg, component }).take(MAX_SUSPECTS).collect()
+    }
+
+    fn look_into(self, pair: Pair, suspects: &[Suspect]) -> anyhow::Result<Examined> {
+        let Examination { sides, query, map } = self.examination;
+        let mut allowed = None;
+        let mut is_explained = true;
+        for &suspect in suspects {
+            let Some((cutter, part)) = self.cutter.as_ref().zip(self.locate(&pair, suspect)?) else {
+                is_explained = false;
+                continue;
+            };
+            let case = cutter.case_of(&part);
+            match examine(sides, &case, query, map)? {
+                Verdict::NoFailure { .. } | Verdict::Endless(_) => is_explained = false,
+                verdict @ Verdict::Allowed(..) => allowed = allowed.or(Some((verdict, part.first(), case))),
+                verdict => {
+                    let groups = Some(Groups { interpreted: 1, total: 1 });
+                    return Ok(Examined { verdict, groups, cut: Some((part.first(), case)) });
+                }
+            }
+        }
+        match allowed.filter(|_| is_explained) {
+            Some((verdict, group, case)) => Ok(Examined { cut: Some((group, case)), ..self.concluded(verdict) }),
+            None => self.examine_whole(pair),
+        }
+    }
+
+    /// For what no single group shows.
+    fn examine_whole(self, pair: Pair) -> anyhow::Result<Examined> {
+        let sides = self.examination.sides;
+        let needed = self.sample.time_for_whole();
+        if needed > sides.timeouts.prediction() {
+            let stop = Which::BOTH.into_iter().find_map(|which| Signature::of(which, pair.of(which)));
+            let seen = match stop {
+                Some(signature) => format!("there is a {signature}"),
+                None if pair.agreed().is_some() => "the sides differ from the interpreter's sample".into(),
+                None => "the sides differ".into(),
+            };
+            let seconds = needed.as_secs() * 2;
+            return Ok(self.concluded(Verdict::Unsure(format!(
+                "{seen}, but no work-group was found that shows it alone; --timeout {seconds} gives the interpreter time for all of them"))));
+        }
+        let prediction = sides.guard().predict(self.case)?;
+        let groups = prediction.groups();
+        Ok(Examined { verdict: self.examination.repeat(self.case, prediction, Some(pair))?, groups, cut: None })
+    }
+
+    /// The group that stores a value, or that stops a side.
+    fn locate(&self, pair: &Pair, suspect: Suspect) -> Result<Option<Part>, Problem> {
+        let Some(cutter) = &self.cutter else { return Ok(None) };
+        let sides = self.examination.sides;
+        let shows_in = |outcome: &Outcome| match suspect {
+            Suspect::Stop(_) => outcome.outputs().is_none(),
+            Suspect::Value { arg, component } => {
+                let before = self.case.launch.args()[arg].data().map(|data| component.bits(&data.bytes));
+                let after = outcome.outputs().and_then(|outputs| Some(component.bits(outputs.memories[arg].as_ref()?)));
+                after.is_some() && after != before
+            }
+        };
+        let (which, share) = match suspect {
+            // Each try would be waited out, or could freeze the screen.
+            Suspect::Stop(which) if pair.of(which).fate == Fate::TimedOut || sides.has_gpu() => {
+                return Ok(Some(cutter.group_at(0.0)));
+            }
+            Suspect::Stop(which) => (Some(which), 0.0),
+            Suspect::Value { arg, component } => {
+                let bytes = self.case.launch.args()[arg].data().map_or(1, |data| data.bytes.len());
+                let which = Which::BOTH.into_iter().find(|which| shows_in(pair.of(*which)));
+                (which, (component.offset as f64 + 0.5) / bytes as f64)
+            }
+        };
+        // Most kernels store their values in the order of their items.
+        let likely = cutter.group_at(share);
+        let Some(which) = which else { return Ok(Some(likely)) };
+        let shows = |part: &Part| {
+            Ok::<_, Problem>(shows_in(&sides.run(which, &cutter.case_of(part), Purpose::Replay, self.limits)?))
+        };
+        if shows(&likely)? {
+            return Ok(Some(likely));
+        }
+        let mut part = cutter.whole();
+        while let Some([first, second]) = part.halves() {
+            part = if shows(&first)? { first } else { second };
+        }
+        Ok(Some(part))
+    }
+}
