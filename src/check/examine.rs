@@ -87,6 +87,7 @@ impl<'a> Examination<'a> {
         let mut rate = Rate::default();
         // A failure that was seen, but that is not asked about, or that the kernel's own fault excuses.
         let mut other = None;
+        let mut has_timed_out = false;
         while rate.runs < if is_faulty { 1 } else { query.runs } {
             let mut pair = first.take().map_or_else(|| self.run(case), Ok)?;
             let mut limits = sides.timeouts.first();
@@ -94,6 +95,7 @@ impl<'a> Examination<'a> {
                 pair = sides.run_both(case, query.purpose, fairer)?;
                 limits = fairer;
             }
+            has_timed_out |= Which::BOTH.into_iter().any(|which| pair.of(which).fate == Fate::TimedOut);
             let look = self.read(sides.round(case, &prediction, &pair, limits))?;
             let is_hit =
                 |signature: &Signature| query.wants(signature, pair.of(signature.side)) && !is_excused(signature);
@@ -123,7 +125,10 @@ impl<'a> Examination<'a> {
             }
         }
         Ok(if is_faulty || is_unspecified {
-            Verdict::KernelFault { prediction, seen: is_launched.then_some(other) }
+            // A side may need all of its time for a large launch, and a faulty kernel is given no more.
+let may_be_slow = prediction.time_for_whole() > sides.timeouts.first().launch;
+let is_known = is_launched && !(may_be_slow && has_timed_out);
+Verdict::KernelFault { prediction, seen: is_known.then_some(other) }
         } else if is_launched {
             Verdict::NoFailure { runs: rate.runs, other, gap: prediction.has_gap().then_some(prediction) }
         } else {

@@ -103,13 +103,14 @@ pub(super) fn triage(TriageCommand { paths, out, shard, search, judging }: Triag
 }
 
 pub(super) fn watch(
-    WatchCommand { out, json, max_mb, search, judging, application }: WatchCommand,
+    WatchCommand { out, json, max_mb, budget, search, judging, application }: WatchCommand,
 ) -> anyhow::Result<Exit> {
     let progress = Progress::plain().logging(&judging.logging)?;
     let request = WatchRequest {
         words: &application,
         destination: Destination::new(out, "triaged"),
         max_bytes: max_mb.saturating_mul(1 << 20),
+        budget,
         is_diverted: json,
     };
     let WatchResult { summary, json: index, outcome, problem } =

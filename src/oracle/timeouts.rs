@@ -71,8 +71,7 @@ impl Timeouts {
     pub const GUESS: Duration = Duration::from_secs(3);
     /// Among many launches, the interpreter may stop at a sample of the groups after this long.
     pub const SHORTEST_SAMPLE: Duration = Duration::from_secs(1);
-    /// Under `watch`, each launch earns its kernel this much more of the interpreter.
-    pub const SAMPLE_A_LAUNCH: Duration = Duration::from_millis(2);
+
     /// The end of `--time-limit` that the search leaves to the later stages.
     pub const AFTER_SEARCH: Duration = Duration::from_secs(8);
     /// The search for a cause does not begin with less, and tries the original for at least this long.

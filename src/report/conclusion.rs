@@ -195,7 +195,8 @@ impl Detection {
         details.push(match seen {
             Some(Some(signature)) => format!("The sides differ too ({signature}). If the fault has nothing to do with that, --allow-existing-faults tries to cut it away."),
             Some(None) => "The sides do not differ.".into(),
-            None => "It was not sent to the GPU, so it is not known whether the sides differ.".into(),
+            None if self.sides.has_gpu() => "It was not sent to the GPU, so it is not known whether the sides differ.".into(),
+None => "The sides were not run to their end, so it is not known whether they differ.".into(),
         });
         details.push("`clreduce lint` shows the fault in full.".into());
         let reason = "the kernel itself is at fault, so a driver may do anything with it";

@@ -1,6 +1,6 @@
 //! Checks one step after another, in bounded memory.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::discriminant;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
+use super::budget::Budget;
 use super::suspect::{Sign, Suspect};
 use crate::capture::{BuildHeaders, Converter, Omissions, Parsed, Step, StepEnding, stem};
 use crate::case::{Case, Digest};
@@ -15,7 +16,7 @@ use crate::check::{Detection, Glance, Query, Thoroughness, Verdict, detect_in, g
 use crate::events::Reporter;
 use crate::input::Candidate;
 use crate::launch::Bytes;
-use crate::oracle::{Prediction, Timeouts, Which};
+use crate::oracle::Which;
 use crate::os::{self, OutputFolder};
 use crate::problem::Problem;
 use crate::report::{Listing, difference_lines};
@@ -26,6 +27,8 @@ use crate::worker::{self, DriverOutputs};
 const MAX_SUSPECTS: usize = 64;
 /// A few megabytes. An application that repeats launches does so within far fewer.
 const MAX_REMEMBERED: usize = 1 << 14;
+/// For the data of the last launches, which are kept until the application ends.
+const MAX_KEPT_BYTES: u64 = 512 << 20;
 /// A step that had run for this long when a signal came may be the reason for the signal.
 const LONG_STEP: Duration = Duration::from_secs(1);
 
@@ -35,6 +38,7 @@ pub(super) struct Checker<'a> {
     query: &'a Query,
     omissions: &'a Mutex<Omissions>,
     reporter: &'a dyn Reporter,
+    budget: Budget,
     converter: Converter,
     /// By program and name. Builds have the empty name.
     kernels: HashMap<(blake3::Hash, String), KernelHistory>,
@@ -55,42 +59,43 @@ pub(super) struct CheckedSteps {
     pub detections: HashMap<PathBuf, Detection>,
     /// Suspects that there was no room for.
     pub dropped: u64,
+    /// By the kernel's name.
+    pub coverage: BTreeMap<String, Coverage>,
+    /// What has kept a step from being checked or saved, and is no fault of the step's.
+    pub problem: Option<anyhow::Error>,
+}
+
+/// How far launches were checked.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Coverage {
     pub compared: u64,
     /// Of those that were compared.
     pub interpreted_whole: u64,
     pub interpreted_in_part: u64,
-    /// What has kept a step from being checked or saved, and is no fault of the step's.
-    pub problem: Option<anyhow::Error>,
+}
+
+impl CheckedSteps {
+    pub fn total(&self) -> Coverage {
+        let sum = |count: fn(&Coverage) -> u64| self.coverage.values().map(count).sum();
+        Coverage {
+            compared: sum(|one| one.compared),
+            interpreted_whole: sum(|one| one.interpreted_whole),
+            interpreted_in_part: sum(|one| one.interpreted_in_part),
+        }
+    }
 }
 
 /// What a kernel's launches have shown so far.
 #[derive(Default)]
 struct KernelHistory {
-    /// The interpreter's time that it has earned, and what the last run took.
-    credit: Duration,
-    cost: Option<Duration>,
+    launches: u64,
+    /// Its latest launch and what the application got, if the interpreter has not seen that one.
+    last: Option<(Replay, Option<DriverOutputs>)>,
     is_beyond_interpreter: bool,
     /// Why its later launches are left alone.
     closed: Option<&'static str>,
     /// Indices into the suspects.
     suspects: Vec<usize>,
-}
-
-impl KernelHistory {
-    fn thoroughness(&mut self) -> Thoroughness {
-        self.credit += Timeouts::SAMPLE_A_LAUNCH;
-        let sample = match self.cost {
-            None => Some(Timeouts::SHORTEST_SAMPLE),
-            Some(cost) => Some(self.credit).filter(|credit| *credit >= cost && !self.is_beyond_interpreter),
-        };
-        Thoroughness { sample, may_interpret: !self.is_beyond_interpreter }
-    }
-
-    fn charge(&mut self, prediction: &Prediction) {
-        self.credit = self.credit.saturating_sub(prediction.time);
-        self.cost = Some(prediction.time);
-        self.is_beyond_interpreter |= prediction.has_gap() && prediction.outputs().is_none();
-    }
 }
 
 /// A step, ready to be run.
@@ -129,6 +134,7 @@ impl<'a> Checker<'a> {
         connections: &'a Connections<'a>,
         query: &'a Query,
         omissions: &'a Mutex<Omissions>,
+        budget: Budget,
         reporter: &'a dyn Reporter,
     ) -> Checker<'a> {
         Checker {
@@ -137,6 +143,7 @@ impl<'a> Checker<'a> {
             query,
             omissions,
             reporter,
+            budget,
             converter: Converter::default(),
             kernels: HashMap::new(),
             remembered: HashSet::new(),
@@ -150,8 +157,32 @@ impl<'a> Checker<'a> {
         let kernel = step.position().map(|position| position.kernel.clone());
         let checked = match self.checked.problem {
             Some(_) => Err(anyhow::anyhow!("checking had been given up")),
-            None => self.replay(step).and_then(|replay| self.look_at(&replay, ending)),
+            None => self.replay(step).and_then(|replay| self.look_at(replay, ending)),
         };
+        self.note(kernel, checked);
+    }
+
+    /// Faults gather at the end of a run as they do at the edges of a launch.
+    pub fn check_last_launches(&mut self) {
+        let mut kept: Vec<_> = self.kernels.values_mut().filter_map(|history| history.last.take()).collect();
+        kept.sort_by_key(|(replay, _)| replay.key().1);
+        for (replay, seen) in kept {
+            if os::CtrlC::was_pressed() || os::interrupted() || self.checked.problem.is_some() {
+                return;
+            }
+            // It was counted when the sides were compared.
+            self.coverage(&replay).compared -= 1;
+            let sample = Some(self.budget.share());
+            let checked = self.compare(&replay, seen, sample);
+            self.note(Some(replay.key().1), checked.map(drop));
+        }
+    }
+
+    fn coverage(&mut self, replay: &Replay) -> &mut Coverage {
+        self.checked.coverage.entry(replay.key().1).or_default()
+    }
+
+    fn note(&mut self, kernel: Option<String>, checked: anyhow::Result<()>) {
         let why = match checked {
             Ok(()) => return,
             Err(error) if matches!(error.downcast_ref(), Some(Problem::Interrupted)) => "the run was stopped".into(),
@@ -208,20 +239,22 @@ impl<'a> Checker<'a> {
     }
 
     /// An error says why the step was not checked.
-    fn look_at(&mut self, replay: &Replay, ending: StepEnding) -> anyhow::Result<()> {
+    fn look_at(&mut self, replay: Replay, ending: StepEnding) -> anyhow::Result<()> {
         let is_stopped = os::CtrlC::was_pressed() || os::interrupted();
         let changed = match ending {
             StepEnding::Lost { waited, .. } if is_stopped && waited > LONG_STEP => {
-                return self.keep(replay, Sign::Unfinished);
+                return self.keep(&replay, Sign::Unfinished);
             }
             StepEnding::Lost { .. } if is_stopped => anyhow::bail!("the application was stopped in it"),
-            StepEnding::Lost { was_slow: true, .. } => return self.keep(replay, Sign::Hang),
-            StepEnding::Lost { .. } => return self.keep(replay, Sign::Crash),
+            StepEnding::Lost { was_slow: true, .. } => return self.keep(&replay, Sign::Hang),
+            StepEnding::Lost { .. } => return self.keep(&replay, Sign::Crash),
             StepEnding::Returned { status: 0, outputs } => outputs,
             StepEnding::Returned { status, .. } if worker::is_misuse(status) => {
                 anyhow::bail!("the driver refused it with {}", worker::error_name(status))
             }
-            StepEnding::Returned { status, .. } => return self.keep(replay, Sign::Failure(worker::error_name(status))),
+            StepEnding::Returned { status, .. } => {
+                return self.keep(&replay, Sign::Failure(worker::error_name(status)));
+            }
         };
         let sides = self.sides(&replay.step)?;
         let history = self.kernels.entry(replay.key()).or_default();
@@ -233,30 +266,56 @@ impl<'a> Checker<'a> {
         let outputs = seen.iter().flat_map(|seen| seen.memories.iter().flatten()).map(Bytes::digest).collect();
         let digest = (replay.parsed.digest, replay.case.launch_digest(), outputs);
         if self.remembered.contains(&digest) {
-            self.checked.compared += 1;
+            self.coverage(&replay).compared += 1;
             return Ok(());
         }
-        let (glance, prediction) = glance(&sides, &replay.case, seen, history.thoroughness())?;
-        prediction.iter().for_each(|prediction| history.charge(prediction));
+        history.launches += 1;
+        history.last = None;
+        let is_wanted = !history.is_beyond_interpreter;
+        let sample = self.budget.for_launch(history.launches).filter(|_| is_wanted);
+        if !self.compare(&replay, seen.clone(), sample)? {
+            return Ok(());
+        }
+        if self.remembered.len() == MAX_REMEMBERED {
+            self.remembered.clear();
+        }
+        self.remembered.insert(digest);
+        let kept = self.kernels.values().filter_map(|history| history.last.as_ref()).map(|(kept, _)| kept);
+        let bytes: u64 = kept.chain([&replay]).map(|kept| 2 * kept.case.launch.data_bytes()).sum();
+        if is_wanted && sample.is_none() && bytes <= MAX_KEPT_BYTES {
+            let history = self.kernels.entry(replay.key()).or_default();
+            history.last = Some((replay, seen));
+        }
+        Ok(())
+    }
+
+    /// Says whether the launch is fine. `sample` is the interpreter's time where the sides agree.
+    fn compare(
+        &mut self,
+        replay: &Replay,
+        seen: Option<DriverOutputs>,
+        sample: Option<Duration>,
+    ) -> anyhow::Result<bool> {
+        let sides = self.sides(&replay.step)?;
+        let history = self.kernels.entry(replay.key()).or_default();
+        let thoroughness = Thoroughness { sample, may_interpret: !history.is_beyond_interpreter };
+        let (glance, prediction) = glance(&sides, &replay.case, seen, thoroughness)?;
+        if let Some(prediction) = &prediction {
+            self.budget.charge(prediction.time);
+            history.is_beyond_interpreter |= prediction.has_gap() && prediction.outputs().is_none();
+        }
         let is_excused = matches!(glance, Glance::Fault) && replay.step.caveat().is_some();
         if !matches!(glance, Glance::Unchecked(_)) && !is_excused {
-            self.checked.compared += 1;
+            let coverage = self.checked.coverage.entry(replay.key().1).or_default();
+            coverage.compared += 1;
             match prediction.as_ref().filter(|prediction| prediction.outputs().is_some()) {
-                Some(prediction) if prediction.is_sample() || prediction.has_gap() => {
-                    self.checked.interpreted_in_part += 1
-                }
-                Some(_) => self.checked.interpreted_whole += 1,
+                Some(prediction) if prediction.is_sample() || prediction.has_gap() => coverage.interpreted_in_part += 1,
+                Some(_) => coverage.interpreted_whole += 1,
                 None => {}
             }
         }
         let sign = match glance {
-            Glance::Fine => {
-                if self.remembered.len() == MAX_REMEMBERED {
-                    self.remembered.clear();
-                }
-                self.remembered.insert(digest);
-                return Ok(());
-            }
+            Glance::Fine => return Ok(true),
             Glance::Unchecked(why) => anyhow::bail!(why),
             Glance::Unbounded => Sign::Unbounded,
             Glance::Fault => {
@@ -278,7 +337,7 @@ impl<'a> Checker<'a> {
                 Sign::OnlyInApplication(difference_lines(&replay.case, &differences, ["application", "replay"]))
             }
         };
-        self.keep(replay, sign)
+        self.keep(replay, sign).map(|()| false)
     }
 
     /// Saves the first step of each kernel with each kind of sign.

@@ -1,11 +1,13 @@
 //! `watch`: checks every launch of an application as it runs, and triages those that deserve a closer look.
 
+mod budget;
 mod checker;
 mod relay;
 mod summary;
 mod suspect;
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use crate::capture::Application;
 use crate::events::Reporter;
@@ -22,6 +24,8 @@ pub(crate) struct WatchRequest<'a> {
     pub destination: Destination,
     /// For one launch's data.
     pub max_bytes: u64,
+    /// The interpreter's time, for all launches together.
+    pub budget: Duration,
     /// Whether the application's standard output goes to standard error.
     pub is_diverted: bool,
 }
@@ -63,7 +67,9 @@ pub(crate) fn watch(
         Application { words: request.words, side: &side, ends_on_interrupt: true, is_diverted: request.is_diverted };
     let connections = Connections::new(&settings.sides, reporter);
     let _tidying = os::Tidying::begin();
-    let mut watched = relay::observe(&application, &launches, request.max_bytes, &connections, &settings, reporter)?;
+    let budget = budget::Budget::new(request.budget);
+    let mut watched =
+        relay::observe(&application, &launches, request.max_bytes, budget, &connections, &settings, reporter)?;
 
     let batch = watched.take_batch(are_kept);
     let problem = watched.checked.problem.take().or(os::interrupted().then(|| Problem::Interrupted.into()));

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 
+use super::budget::Budget;
 use super::checker::Checker;
 use super::summary::Watched;
 use crate::capture::{Application, DataWanted, Observer, Omissions, Step, StepEnding, StepPosition};
@@ -29,18 +30,20 @@ pub(super) fn observe(
     application: &Application,
     folder: &os::OutputFolder,
     max_bytes: u64,
+    budget: Budget,
     connections: &Connections,
     settings: &Settings,
     reporter: &dyn Reporter,
 ) -> anyhow::Result<Watched> {
     let omissions = Mutex::default();
-    let checker = Mutex::new(Checker::new(folder, connections, &settings.query, &omissions, reporter));
+    let checker = Mutex::new(Checker::new(folder, connections, &settings.query, &omissions, budget, reporter));
     // One launch is being checked, one waits, and the application is held back with a third.
     let (steps, arrivals) = mpsc::sync_channel(1);
     let check_all = || arrivals.into_iter().for_each(|(step, ending)| checker.lock().unwrap().check(step, ending));
     let relay = Relay { steps, checker: &checker, omissions: &omissions, settings, max_bytes };
     let ctrl_c = &os::CtrlC::take_over(PATIENCE);
     let ((), ended) = os::side_by_side(check_all, move || application.run(&relay, ctrl_c, reporter));
+    checker.lock().unwrap().check_last_launches();
     let checked = checker.lock().unwrap().finish();
     Ok(Watched { ended: ended?, checked, omissions: std::mem::take(&mut omissions.lock().unwrap()) })
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::checker::CheckedSteps;
+use super::checker::{CheckedSteps, Coverage};
 use super::suspect::{Sign, Suspect};
 use crate::capture::{ApplicationExit, Ended, Omissions};
 use crate::plural::{counted, grouped};
@@ -38,7 +38,7 @@ impl Watched {
             };
         let is_whole = self.checked.dropped == 0 && self.checked.suspects.iter().all(has_verdict);
         let has_fault = index.records().iter().any(|record| record.finding == TriageVerdict::KernelFault);
-        let has_passed = self.checked.compared > 0 && !matches!(self.ended.exit, ApplicationExit::Died { .. });
+        let has_passed = self.checked.total().compared > 0 && !matches!(self.ended.exit, ApplicationExit::Died { .. });
         if index.reports().next().is_some() {
             BatchResult::Failures
         } else if is_whole && index.is_complete() && (has_passed || has_fault) {
@@ -53,18 +53,20 @@ impl Watched {
         let mut json = serde_json::to_value(index)?;
         json["application"] = serde_json::to_value(&self.ended.exit)?;
         json["application"]["left_running"] = self.ended.left_running.len().into();
+        let total = self.checked.total();
         json["launches"] = json!({
             "seen": self.ended.launches,
-            "compared": self.checked.compared,
-            "interpreted_whole": self.checked.interpreted_whole,
-            "interpreted_in_part": self.checked.interpreted_in_part,
+            "compared": total.compared,
+            "interpreted_whole": total.interpreted_whole,
+            "interpreted_in_part": total.interpreted_in_part,
         });
         Ok(serde_json::to_string_pretty(&json)?)
     }
 
     /// The sentences that hold no name of the user's, and so may go into the index.
     pub fn overview(&self) -> Vec<String> {
-        let CheckedSteps { compared, interpreted_whole, interpreted_in_part, dropped, suspects, .. } = &self.checked;
+        let CheckedSteps { dropped, suspects, .. } = &self.checked;
+        let Coverage { compared, interpreted_whole, interpreted_in_part } = &self.checked.total();
         let in_part =
             (*interpreted_in_part > 0).then(|| format!(", which ran {} more in part", grouped(*interpreted_in_part)));
         let mut lines = vec![format!(
@@ -89,6 +91,12 @@ impl Watched {
     /// The reports of `index` are in `out`. `are_kept` says whether the suspects' own files stay.
     pub fn describe(&self, index: &Index, out: &Path, are_kept: bool) -> String {
         let mut lines = self.overview();
+        let line = |(kernel, Coverage { compared, interpreted_whole, interpreted_in_part }): (&String, &Coverage)| {
+            let [compared, whole, in_part] =
+                [compared, interpreted_whole, interpreted_in_part].map(|count| grouped(*count));
+            format!("  {kernel}: {compared} compared, {whole} interpreted whole, {in_part} in part")
+        };
+        lines.splice(1..1, self.checked.coverage.iter().map(line));
         lines.extend(self.ended.notes().map(|note| format!("note: {note}")));
         lines.extend((self.omissions.count() > 0).then(|| "Not checked:".into()));
         lines.extend(self.omissions.lines().map(|line| format!("  {line}")));
