@@ -1,13 +1,18 @@
 //! Finds the candidate that shows the failure.
 
+use std::time::Instant;
+
 use super::examine::examine;
+use super::mend::with_flaws_cut;
 use super::sampled::{Examined, examine_any_size};
 use super::{Query, Strictness, Verdict};
+use crate::case::Case;
 use crate::events::Reporter;
 use crate::input::{Candidate, Input, UNREAD_HEADER};
 use crate::interpreter::Groups;
+use crate::oracle::Timeouts;
 use crate::problem::Problem;
-use crate::sides::{Purpose, Sides};
+use crate::sides::{Purpose, Sampling, Sides};
 use crate::source::LineMap;
 
 #[derive(Clone)]
@@ -22,6 +27,8 @@ pub(crate) struct Detection {
     pub groups: Option<Groups>,
     /// The id of the work-group that a large launch was cut to. The candidate is then that cut.
     pub cut_to: Option<Vec<usize>>,
+    /// What was found of the kernel as it was given, if its faults had to be cut away.
+    pub faulty: Option<Box<Detection>>,
 }
 
 impl Detection {
@@ -57,6 +64,41 @@ pub(crate) fn detect(
     query: &Query,
     reporter: &dyn Reporter,
 ) -> anyhow::Result<Detection> {
+    let found = best_candidate(sides, input, query, reporter)?;
+    let may_differ = matches!(found.verdict, Verdict::KernelFault { seen: None | Some(Some(_)), .. });
+    if !query.cuts_faults || !may_differ || found.blames_guess() {
+        return Ok(found);
+    }
+    reporter.say("the kernel has a fault of its own; cutting that away, to see whether a failure remains");
+    Ok(match failure_beside_faults(&found, query)? {
+        Some(clean) => Detection { faulty: Some(found.into()), ..clean },
+        None => found,
+    })
+}
+
+/// A clean kernel that still fails is a driver's bug, whatever the original had.
+fn failure_beside_faults(
+    Detection { sides, candidate, .. }: &Detection,
+    query: &Query,
+) -> anyhow::Result<Option<Detection>> {
+    let started = Instant::now();
+    let predict = |case: &Case| {
+        let has_time = started.elapsed() < Timeouts::CUTTING_FAULTS;
+        Ok(has_time.then(|| sides.guard().predict_or_sample(case, Some(Sampling::HURRIED))).transpose()?)
+    };
+    let once = Query { runs: 1, uses_expected: false, ..query.clone() };
+    with_flaws_cut(&candidate.case, predict, |case, _| {
+        let map = LineMap::of_text("the kernel with its faults cut away", case.source());
+        match detect_case(sides, &Candidate { case, map, ..candidate.clone() }, &once, false) {
+            Ok(found) => Ok(matches!(found.verdict, Verdict::Failure(_)).then_some(found)),
+            Err(error) if error.is::<Problem>() => Err(error),
+            // A cut may leave code that does not build.
+            Err(_) => Ok(None),
+        }
+    })
+}
+
+fn best_candidate(sides: &Sides, input: &Input, query: &Query, reporter: &dyn Reporter) -> anyhow::Result<Detection> {
     let mut best: Option<Detection> = None;
     let mut endless = 0;
     for candidate in &input.candidates {
@@ -112,11 +154,28 @@ pub(crate) fn detect(
 }
 
 pub(crate) fn detect_in(sides: &Sides, candidate: &Candidate, query: &Query) -> anyhow::Result<Detection> {
+    let mut found = detect_case(sides, candidate, query, candidate.guess.is_none())?;
+    if let Verdict::KernelFault { prediction, .. } | Verdict::NoFailure { gap: Some(prediction), .. } =
+        &mut found.verdict
+        && prediction.fault().is_some()
+        && candidate.guess.is_none()
+        && !query.is_hurried
+    {
+        let listed = sides.guard().all_faults(&found.candidate.case)?;
+        if listed.fault().is_some() {
+            *prediction = listed;
+        }
+    }
+    Ok(found)
+}
+
+fn detect_case(sides: &Sides, candidate: &Candidate, query: &Query, is_users_own: bool) -> anyhow::Result<Detection> {
     let Examined { verdict, groups, cut } =
-        examine_any_size(sides, &candidate.case, query, &candidate.map, candidate.guess.is_none())?;
+        examine_any_size(sides, &candidate.case, query, &candidate.map, is_users_own)?;
     let (cut_to, cut) = cut.unzip();
     let candidate = Candidate { case: cut.unwrap_or_else(|| candidate.case.clone()), ..candidate.clone() };
-    let mut found = Detection { sides: sides.clone(), candidate, verdict, strictness: None, groups, cut_to };
+    let mut found =
+        Detection { sides: sides.clone(), candidate, verdict, strictness: None, groups, cut_to, faulty: None };
     if let Verdict::StrictFailure(level, strict) = found.verdict {
         let (sides, case, failure) = *strict;
         found.candidate.map = LineMap::of_text("the kernel made strict", case.source());

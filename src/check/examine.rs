@@ -126,11 +126,15 @@ impl<'a> Examination<'a> {
         }
         Ok(if is_faulty || is_unspecified {
             // A side may need all of its time for a large launch, and a faulty kernel is given no more.
-let may_be_slow = prediction.time_for_whole() > sides.timeouts.first().launch;
-let is_known = is_launched && !(may_be_slow && has_timed_out);
-Verdict::KernelFault { prediction, seen: is_known.then_some(other) }
+            let may_be_slow = prediction.time_for_whole() > sides.timeouts.first().launch;
+            let is_known = is_launched && !(may_be_slow && has_timed_out);
+            Verdict::KernelFault { prediction, seen: is_known.then_some(other) }
         } else if is_launched {
-            Verdict::NoFailure { runs: rate.runs, other, gap: prediction.has_gap().then_some(prediction) }
+            Verdict::NoFailure {
+                runs: rate.runs,
+                other,
+                gap: (prediction.has_gap() || prediction.fault().is_some()).then_some(prediction),
+            }
         } else {
             Verdict::Endless(prediction)
         })

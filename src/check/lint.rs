@@ -7,7 +7,7 @@ use crate::events::Reporter;
 use crate::input::{Candidate, Input};
 use crate::interpreter::{FindingKind, Interpretation, Target};
 use crate::problem::Problem;
-use crate::sides::interpret;
+use crate::sides::{Wanted, interpret};
 use crate::syntax::Node;
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
@@ -42,7 +42,9 @@ pub(crate) fn lint<'a>(
     reporter: &dyn Reporter,
 ) -> Result<Linted<'a>, Problem> {
     let lint = |candidate: &'a Candidate| {
-        let answer = interpret(&candidate.case, &Default::default(), target, false, timeout, reporter)?;
+        // What follows a fault of the guess says nothing of the kernel.
+        let wanted = if candidate.guess.is_some() { Wanted::OneRun } else { Wanted::AllFaults };
+        let answer = interpret(&candidate.case, &Default::default(), target, wanted, timeout, reporter)?;
         let (gaps, faults): (Vec<_>, Vec<_>) = answer.all_findings().partition(|finding| finding.kind.is_gap());
         let is_unlaunched = candidate.case.launch.call.is_none();
         let left_out = is_unlaunched.then(|| "the launch file names no kernel, so nothing was run".into());

@@ -17,6 +17,8 @@ pub(crate) struct Query {
     pub runs: u32,
     pub purpose: Purpose,
     pub allows_faults: bool,
+    /// Whether a faulty kernel is tried again with its faults cut away.
+    pub cuts_faults: bool,
     /// Whether the output that the launch file expects has a say.
     pub uses_expected: bool,
     /// Whether this is one of many kernels, so that each gets less of the interpreter.
@@ -34,6 +36,7 @@ impl Default for Query {
             runs: 1,
             purpose: Purpose::Proof,
             allows_faults: false,
+            cuts_faults: false,
             uses_expected: true,
             is_hurried: false,
             may_make_strict: true,
@@ -44,7 +47,7 @@ impl Default for Query {
 impl Query {
     /// The same, before a reduction. An expected output cannot drive one, since an empty kernel differs from it too.
     pub fn for_reduction(&self, runs: Option<u32>) -> Query {
-        Query { runs: runs.unwrap_or(RUNS_BEFORE_GIVING_UP), uses_expected: false, ..self.clone() }
+        Query { runs: runs.unwrap_or(RUNS_BEFORE_GIVING_UP), uses_expected: false, cuts_faults: true, ..self.clone() }
     }
 
     pub(super) fn admits(&self, oracle: Oracle) -> bool {

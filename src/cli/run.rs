@@ -74,7 +74,7 @@ fn interpret(arguments: LintCommand) -> anyhow::Result<Exit> {
         &candidate.case,
         &Default::default(),
         &Default::default(),
-        true,
+        sides::Wanted::AllOutputs,
         arguments.timeout,
         &Progress::plain(),
     )?;

@@ -1,11 +1,11 @@
 //! Chooses among guessed launches, for the commands that take only one.
 
 use super::{Candidate, Input};
-use crate::events::Reporter;
+use crate::events::{Reporter, SilentReporter};
 use crate::interpreter::{FindingKind, OutputMemory, Outputs};
 use crate::oracle::Timeouts;
 use crate::problem::Problem;
-use crate::sides::interpret;
+use crate::sides::{Wanted, interpret};
 
 /// The first guess with which the kernel has no fault and writes something; else the one that comes closest.
 pub(crate) fn best_guess(mut input: Input, reporter: &dyn Reporter) -> Result<Candidate, Problem> {
@@ -15,9 +15,9 @@ pub(crate) fn best_guess(mut input: Input, reporter: &dyn Reporter) -> Result<Ca
             &candidate.case,
             &Default::default(),
             &Default::default(),
-            false,
+            Wanted::OneRun,
             Some(Timeouts::GUESS),
-            &crate::events::SilentReporter,
+            &SilentReporter,
         )?;
         let is_idle = |outputs: &Outputs| {
             outputs.printed.is_empty() && !outputs.memories.iter().flatten().any(OutputMemory::is_changed)

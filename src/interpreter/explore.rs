@@ -159,6 +159,15 @@ pub(super) fn check_legal_runs(first: &mut Execution, plan: &ExecutionPlan, targ
     }
 }
 
+/// The first fault is the answer, so the others get little time: about two seconds more than it took.
+pub(super) fn add_other_faults(first: &mut Execution, plan: &ExecutionPlan) {
+    const EXTRA_STEPS: u64 = 1 << 27;
+    let Some(fault) = first.ending.as_ref().err().filter(|fault| !fault.kind.is_gap()) else { return };
+    let budget = StepBudget { steps: first.steps + EXTRA_STEPS, is_enough: &|_| false, ..plan.budget };
+    let others = execute(&ExecutionPlan { budget, lists_faults: true, ..plan.clone() }).faults;
+    first.findings.splice(..0, others.into_iter().filter(|other| !other.is_same_fault(fault)));
+}
+
 /// The further runs that an accusation needs.
 pub(super) fn widen(first: &mut Execution, plan: &ExecutionPlan, target: &Target, kernel: Node, style: Style) {
     if first.ending.is_err() {

@@ -81,6 +81,8 @@ pub(crate) struct InterpreterSettings<'a> {
     pub budget: StepBudget<'a>,
     /// Whether the outputs must cover every legal execution, which may take more runs. Faults need only one.
     pub covers_all: bool,
+    /// Whether a fault is followed by a search for others.
+    pub lists_faults: bool,
 }
 
 #[derive(Clone)]
@@ -274,12 +276,16 @@ fn launch(
         detours: None,
         traced: if let RunMode::Trace(arg, component) = purpose { Some((arg, component)) } else { None },
         budget: settings.budget,
+        lists_faults: false,
     };
     let mut run = machine::execute(&plan);
     if !matches!(purpose, RunMode::Check) || (run.ending.is_ok() && !run.groups.is_whole()) {
         return Ok(run);
     }
     explore::check_legal_runs(&mut run, &plan, settings.target);
+    if settings.lists_faults {
+        explore::add_other_faults(&mut run, &plan);
+    }
     if settings.covers_all {
         explore::widen(&mut run, &plan, settings.target, kernel, style);
     }

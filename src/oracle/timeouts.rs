@@ -72,6 +72,8 @@ impl Timeouts {
     /// Among many launches, the interpreter may stop at a sample of the groups after this long.
     pub const SHORTEST_SAMPLE: Duration = Duration::from_secs(1);
 
+    /// For finding a version of a faulty kernel that is clean.
+    pub const CUTTING_FAULTS: Duration = Duration::from_secs(30);
     /// The end of `--time-limit` that the search leaves to the later stages.
     pub const AFTER_SEARCH: Duration = Duration::from_secs(8);
     /// The search for a cause does not begin with less, and tries the original for at least this long.

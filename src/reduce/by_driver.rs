@@ -8,11 +8,12 @@ use anyhow::{Context, bail};
 use super::job::Job;
 use super::tester::{Notes, Outline, Tester, Verified};
 use super::verify::{FinalFacts, Verifier};
-use super::{ReductionEnding, Settings, cut, stages};
+use super::{ReductionEnding, Settings, stages};
 use crate::case::{Case, ObservationLevel, Observations};
 use crate::cause::{self, CauseSearch, Failing, Findings};
 use crate::check::{
     Baseline, Detection, DriverJudge, LastRuns, Query, Strictness, Verdict, detect, detect_in, empty_case,
+    with_flaws_cut,
 };
 use crate::engine::{BaselineWarning, Confirmed, Decision, Judge, Ruling};
 use crate::events::{Reporter, timed};
@@ -81,7 +82,8 @@ pub(crate) fn reduce(
 
     let judge = DriverJudge { sides, pattern: settings.query.pattern.as_ref() };
     let start = first_confirmed(&judge, &candidate.case, failure, reporter)?;
-    let original = resumed.is_none().then_some(Failing { case: &candidate.case, failure });
+    let is_as_given = resumed.is_none() && found.faulty.is_none();
+    let original = is_as_given.then_some(Failing { case: &candidate.case, failure });
     let mut state = resumed.map_or_else(|| State::new(&question, &candidate.case), |(state, _)| state);
     state.strictness = state.strictness.or(found.strictness);
     let jobs = usable_jobs(sides, &start.case, settings.sides.jobs, reporter);
@@ -95,7 +97,11 @@ pub(crate) fn reduce(
         needs_no_kernel,
         jobs,
     };
-    stages::run(&job, &tester, start, state, if needs_no_kernel { 0 } else { jobs })
+    let mut ending = stages::run(&job, &tester, start, state, if needs_no_kernel { 0 } else { jobs })?;
+    if let ReductionEnding::Finished(finished) = &mut ending {
+        finished.text.extend(found.own_faults().into_iter().map(|line| format!("\n{line}")));
+    }
+    Ok(ending)
 }
 
 fn first_confirmed(
@@ -162,7 +168,7 @@ fn usable_jobs(sides: &Sides, case: &Case, wanted: usize, reporter: &dyn Reporte
 struct DriverTester<'a> {
     job: &'a Job<'a>,
     judge: DriverJudge<'a>,
-    /// Not at hand after a resume.
+    /// Not at hand after a resume, or once its faults are cut away.
     original: Option<Failing<'a>>,
     /// The size of the original.
     extent: Extent,
@@ -298,7 +304,15 @@ impl Tester for DriverTester<'_> {
         if matches!(confirmed.baseline.status, Status::Clean | Status::Off) {
             return Ok(None);
         }
-        let clean = cut::without_flaws(&self.judge, confirmed)?;
+        let Confirmed { case, baseline } = confirmed;
+        let predict = |case: &Case| match self.job.is_late() {
+            true => Ok(None),
+            false => self.judge.predict(baseline, case).map(Some),
+        };
+        let clean = with_flaws_cut(case, predict, |case, prediction| {
+            let confirmed = self.judge.confirm(&baseline.allowing(&case, prediction), &case)?.accepted();
+            Ok(confirmed.map(|baseline| Confirmed { case, baseline }))
+        })?;
         if clean.is_some() {
             self.job.reporter.say("the failure still shows with the kernel's faults and gaps cut away, so all from here on is checked in full");
         }

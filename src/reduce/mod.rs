@@ -3,7 +3,6 @@
 mod anonymize;
 mod by_driver;
 mod by_script;
-mod cut;
 mod job;
 mod private_files;
 mod publish;

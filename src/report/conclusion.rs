@@ -165,8 +165,19 @@ impl Detection {
         conclusion.details.extend(self.cut_to.as_ref().map(|group| {
             format!("The launch is large, so work-group {group:?} was examined alone, with its ids as they were.")
         }));
+        conclusion.details.extend(self.own_faults());
         let guessed = self.candidate.guess.as_ref().map(|guess| guess.summary.clone());
         Conclusion { guessed, groups: self.groups, ..conclusion }
+    }
+
+    /// The faults that were cut away before the failure was found. They are for the user, and for no report.
+    pub fn own_faults(&self) -> Vec<String> {
+        let Some(faulty @ Detection { verdict: Verdict::KernelFault { prediction, .. }, .. }) = self.faulty.as_deref()
+        else {
+            return Vec::new();
+        };
+        let line = |fault| format!("Your kernel also has a fault of its own, which was cut away: {fault}");
+        faulty.findings(prediction).into_iter().map(line).collect()
     }
 
     fn listing(&self) -> Listing<'_> {
@@ -193,7 +204,7 @@ impl Detection {
                 .push("This is with the launch file's sizes and data: check that they are your application's.".into());
         }
         details.push(match seen {
-            Some(Some(signature)) => format!("The sides differ too ({signature}). If the fault has nothing to do with that, --allow-existing-faults tries to cut it away."),
+            Some(Some(signature)) => format!("The sides differ too ({signature}). A reduction tries the kernel with the fault cut away, and --allow-existing-faults goes on even with it."),
             Some(None) => "The sides do not differ.".into(),
             None if self.sides.has_gpu() => "It was not sent to the GPU, so it is not known whether the sides differ.".into(),
 None => "The sides were not run to their end, so it is not known whether they differ.".into(),

@@ -15,12 +15,21 @@ const GROUP_STEPS: u64 = 1 << 31;
 /// For a variant of a case that did not finish: about a second's work.
 const UNFINISHED_STEPS: u64 = 1 << 28;
 
+/// What a run is to find out, besides the first fault.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Wanted {
+    OneRun,
+    /// Outputs that cover every legal execution.
+    AllOutputs,
+    AllFaults,
+}
+
 /// Interprets a case of which nothing is known yet. A `timeout` takes the place of the limits above.
 pub(crate) fn interpret(
     case: &Case,
     options: &BuildOptions,
     target: &Target,
-    covers_all: bool,
+    wanted: Wanted,
     timeout: Option<Duration>,
     reporter: &dyn Reporter,
 ) -> Result<Interpretation, Problem> {
@@ -38,7 +47,7 @@ pub(crate) fn interpret(
         },
         options,
         target,
-        covers_all,
+        wanted,
         |settings| interpreter::interpret(case, settings),
     )
 }
@@ -55,7 +64,7 @@ fn within<T>(
     effort: GuardLimits,
     options: &BuildOptions,
     target: &Target,
-    covers_all: bool,
+    wanted: Wanted,
     work: impl FnOnce(&InterpreterSettings) -> T,
 ) -> Result<T, Problem> {
     let started = Instant::now();
@@ -66,7 +75,13 @@ fn within<T>(
         is_over: &is_over,
         is_enough: effort.is_enough,
     };
-    let result = work(&InterpreterSettings { options, target, budget, covers_all });
+    let result = work(&InterpreterSettings {
+        options,
+        target,
+        budget,
+        covers_all: wanted == Wanted::AllOutputs,
+        lists_faults: wanted == Wanted::AllFaults,
+    });
     if os::interrupted() { Err(Problem::Interrupted) } else { Ok(result) }
 }
 
@@ -121,7 +136,18 @@ impl Guard {
             |groups| sampling.is_some_and(|sampling| self.is_on && sampling.is_enough(groups, started.elapsed()));
         let group_steps = self.timeouts.given.map_or(GROUP_STEPS, |_| u64::MAX);
         let time = sampling.and_then(|sampling| sampling.limit).unwrap_or(self.timeouts.prediction());
-        self.predict_within(case, GuardLimits { steps: u64::MAX, group_steps, time, is_enough: &is_enough }, true)
+        self.predict_within(
+            case,
+            GuardLimits { steps: u64::MAX, group_steps, time, is_enough: &is_enough },
+            Wanted::AllOutputs,
+        )
+    }
+
+    /// For a case that is known to have a fault.
+    pub fn all_faults(&self, case: &Case) -> Result<Prediction, Problem> {
+        let time = self.timeouts.prediction();
+        let effort = GuardLimits { steps: u64::MAX, group_steps: GROUP_STEPS, time, is_enough: &|_| false };
+        self.predict_within(case, effort, Wanted::AllFaults)
     }
 
     /// For a case that is to show this failure. One inside the compiler does not rest on what the kernel may compute.
@@ -131,7 +157,8 @@ impl Guard {
         parent: &Allowance,
         signature: &Signature,
     ) -> Result<Prediction, Problem> {
-        Ok(self.predict_within(case, self.effort_like(parent, 1), !signature.is_in_compiler)?.for_failure(signature))
+        let wanted = if signature.is_in_compiler { Wanted::OneRun } else { Wanted::AllOutputs };
+        Ok(self.predict_within(case, self.effort_like(parent, 1), wanted)?.for_failure(signature))
     }
 
     /// The outputs of some runs with random errors, as many as there is time for.
@@ -144,7 +171,7 @@ impl Guard {
             GuardLimits { time: self.timeouts.sample(), ..self.effort_like(own, 1) },
             &self.options,
             &self.target,
-            false,
+            Wanted::OneRun,
             runs,
         )
     }
@@ -163,14 +190,18 @@ impl Guard {
         }
     }
 
-    fn predict_within(&self, case: &Case, effort: GuardLimits, covers_all: bool) -> Result<Prediction, Problem> {
+    fn predict_within(&self, case: &Case, effort: GuardLimits, wanted: Wanted) -> Result<Prediction, Problem> {
         if !self.is_on && !self.protects_gpu {
             return Ok(Prediction::default());
         }
         let started = Instant::now();
-        let answer = within(effort, &self.options, &self.target, covers_all && self.is_on, |settings| {
-            interpreter::interpret(case, settings)
-        })?;
+        let answer = within(
+            effort,
+            &self.options,
+            &self.target,
+            if self.is_on { wanted } else { Wanted::OneRun },
+            |settings| interpreter::interpret(case, settings),
+        )?;
         Ok(Prediction::new(case, answer, self.is_on, started.elapsed()))
     }
 
@@ -188,7 +219,7 @@ impl Guard {
             time: self.timeouts.sample(),
             is_enough: &|_| false,
         };
-        within(effort, &self.options, &self.target, false, |settings| {
+        within(effort, &self.options, &self.target, Wanted::OneRun, |settings| {
             interpreter::value_trace(case, settings, *arg, *component)
         })
         .ok()?
@@ -197,7 +228,7 @@ impl Guard {
     pub fn observe(&self, case: &Case, own: &Allowance) -> Observations {
         // Watching takes steps of its own.
         let effort = self.effort_like(own, 4);
-        within(effort, &self.options, &self.target, false, |settings| interpreter::observe(case, settings))
+        within(effort, &self.options, &self.target, Wanted::OneRun, |settings| interpreter::observe(case, settings))
             .unwrap_or_default()
     }
 }

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::guard::Wanted;
 use super::{Purpose, Side, SideSpec, interpret};
 use crate::case::Case;
+use crate::events::SilentReporter;
 use crate::interpreter::{self, OutputMemory};
 use crate::launch::BuildOptions;
 use crate::problem::Problem;
@@ -57,9 +59,9 @@ impl Side for InterpreterSide {
             case,
             &self.spec.options,
             &Default::default(),
-            false,
+            Wanted::OneRun,
             Some(limits.launch),
-            &crate::events::SilentReporter,
+            &SilentReporter,
         )?
         .ending
         else {

@@ -51,6 +51,7 @@ pub(crate) fn watch(
     );
     // The application has given the driver these very options.
     settings.launch.trusts_options = true;
+    settings.query.cuts_faults = true;
     // Its kernels have no folder of their own but the one that it runs in.
     settings.launch.published.push(".".into());
     let folder = TriageFolder::open(&request.destination, None, reporter)?;

@@ -118,6 +118,13 @@ impl Watched {
     fn paragraph(&self, suspect: &Suspect, index: &Index, out: &Path, are_kept: bool) -> Option<String> {
         let record = record_of(suspect, index);
         let mut said = match (record, &suspect.sign) {
+            (Some(record), sign @ Sign::Fault(diagnostic)) if index.reduced_for(record).is_some() => {
+                let also = finding(sign, record, index, out)?;
+                format!(
+                    "the kernel itself is at fault\n{}\nWith its faults cut away, it still fails: {also}",
+                    diagnostic.trim_end()
+                )
+            }
             (Some(record), sign) => finding(sign, record, index, out)?,
             (None, Sign::Fault(diagnostic)) => format!("the kernel itself is at fault\n{}", diagnostic.trim_end()),
             (None, sign) => format!("{}\nIt has not been looked into.", sign.news().unwrap_or("the sides differ")),

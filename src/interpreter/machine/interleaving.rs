@@ -84,16 +84,19 @@ impl<'a> Machine<'a> {
             self.clear_local_memory()?;
             seats.clear();
             seats.resize_with(self.group.items(), || Seat::Unstarted);
-            self.run_group(&mut seats)?;
-            if let Some(&(.., site)) = self.copies.first() {
-                let rule = "a kernel must call wait_group_events for every async copy before it ends";
-                return Err(Finding::from(Misuse { message: "this async copy is never waited for".into(), rule })
-                    .at(site)
-                    .into());
+            let ran = self.run_group(&mut seats).and_then(|()| self.check_copies_are_over());
+            if !self.go_past(ran)? {
+                self.copies.clear();
             }
             self.groups.interpreted += 1;
         }
         self.end_launch_restricts()
+    }
+
+    fn check_copies_are_over(&self) -> Result<()> {
+        let Some(&(.., site)) = self.copies.first() else { return Ok(()) };
+        let rule = "a kernel must call wait_group_events for every async copy before it ends";
+        Err(Finding::from(Misuse { message: "this async copy is never waited for".into(), rule }).at(site).into())
     }
 
     /// `paused` is how many others hold state.
@@ -145,7 +148,16 @@ impl<'a> Machine<'a> {
                         continue;
                     }
                 };
-                let pause = self.as_item(&mut item, Self::resume)?;
+                let pause = match self.as_item(&mut item, Self::resume) {
+                    Ok(pause) => pause,
+                    // The others would wait for this item.
+                    Err(halt) if self.code.has_barriers || self.code.uses_sub_groups => return Err(halt),
+                    Err(halt) => {
+                        self.go_past(Err(halt))?;
+                        paused -= 1;
+                        continue;
+                    }
+                };
                 match pause {
                     Pause::Finished => {
                         paused -= 1;

@@ -7,6 +7,7 @@ mod builtins;
 mod collective;
 mod copies;
 mod execute;
+mod faults;
 mod group_functions;
 mod interleaving;
 mod memory;
@@ -62,6 +63,7 @@ pub(super) struct ExecutionPlan<'a> {
     /// The component of an argument whose value trace is wanted.
     pub traced: Option<(usize, Component)>,
     pub budget: StepBudget<'a>,
+    pub lists_faults: bool,
 }
 
 pub(super) struct Execution {
@@ -72,6 +74,8 @@ pub(super) struct Execution {
     pub hazards: Hazards,
     /// Harmless faults, and gaps that it went past.
     pub findings: Vec<Finding>,
+    /// Those that it went past, if it was to list them.
+    pub faults: Vec<Finding>,
     pub steps: u64,
     pub steering: Steering,
     pub relied_on_atomics: bool,
@@ -107,7 +111,7 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
                 }
             },
         };
-        let Machine { groups, findings, steps, steering, clock, probes, trace, warnings, .. } = machine;
+        let Machine { groups, faults, findings, steps, steering, clock, probes, trace, warnings, .. } = machine;
         let relied_on_atomics = clock.relied_on_atomics;
         let warnings = warnings.into_inner();
         return Execution {
@@ -115,6 +119,7 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
             cut_short_by,
             hazards: Hazards::default(),
             findings,
+            faults,
             steps,
             steering,
             relied_on_atomics,
@@ -183,6 +188,7 @@ struct Machine<'a> {
     printed: Vec<Printed>,
     printed_bytes: usize,
     findings: Vec<Finding>,
+    faults: Vec<Finding>,
     reported: FxHashSet<(FindingKind, Option<Site>)>,
     /// For each racing read so far, whether it starts a compare-and-swap loop.
     swap_reads: FxHashMap<usize, bool>,
@@ -251,6 +257,7 @@ impl<'a> Machine<'a> {
             printed: Vec::new(),
             printed_bytes: 0,
             findings: Vec::new(),
+            faults: Vec::new(),
             reported: FxHashSet::default(),
             swap_reads: FxHashMap::default(),
             steering: Steering::default(),

@@ -172,7 +172,11 @@ impl Machine<'_> {
             Finding::new(kind, message).with(other.record.site(), format!("{} by {who}", verb(other.mode)))
         };
         if kind == FindingKind::Race {
-            return Err(describe(self).into());
+            if self.plan.lists_faults && !self.reported.insert((kind, Some(target.site))) {
+                return Ok(());
+            }
+            let fault = self.placed(describe(self), &self.item, target.site);
+            return self.go_past(Err(fault.into())).map(drop);
         }
         let place = if mode == Mode::AtomicWrite { other.record.site() } else { target.site };
         self.note(kind, place, describe);

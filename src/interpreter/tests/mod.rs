@@ -45,7 +45,7 @@ fn settings() -> InterpreterSettings<'static> {
     static OPTIONS: LazyLock<BuildOptions> = LazyLock::new(BuildOptions::default);
     static TARGET: LazyLock<Target> = LazyLock::new(Target::default);
     let budget = StepBudget { steps: 1 << 20, group_steps: 1 << 20, is_over: &|| false, is_enough: &|_| false };
-    InterpreterSettings { options: &OPTIONS, target: &TARGET, budget, covers_all: true }
+    InterpreterSettings { options: &OPTIONS, target: &TARGET, budget, covers_all: true, lists_faults: false }
 }
 
 fn case(text: &str) -> Case {

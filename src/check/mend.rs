@@ -1,15 +1,12 @@
-//! Cutting a case's faults and gaps away before the search, so that every variant is checked in full.
+//! Cutting a case's faults and gaps away, so that what is left can be checked in full.
 //!
-//! The interpreter stops at the first fault, and so the search cannot tell one that it uncovers from one that it adds.
+//! The interpreter stops at the first fault, and so a search cannot tell one that it uncovers from one that it adds.
 //! Here they are cut one by one with no driver involved, and only a case that ends up clean is tried.
 
 use crate::case::{Case, Change, Edit, Patch};
-use crate::check::{Baseline, DriverJudge};
-use crate::engine::{Confirmed, Judge};
 use crate::interpreter::{Finding, FindingKind};
 use crate::launch::Range;
-use crate::oracle::Status;
-use crate::problem::Problem;
+use crate::oracle::{Prediction, Status};
 use crate::syntax::{Kind, Node, Role, Space, Type};
 
 /// Each cut costs a run of the interpreter and a build, before the search has won anything.
@@ -23,26 +20,30 @@ enum Depth {
     Statement,
 }
 
-pub(super) fn without_flaws(
-    judge: &DriverJudge,
-    Confirmed { case, baseline }: &Confirmed<Baseline>,
-) -> Result<Option<Confirmed<Baseline>>, Problem> {
+/// What `attempt` first makes of a clean version of the case. `predict` gives `None` once it has no more time.
+pub(crate) fn with_flaws_cut<T, E>(
+    case: &Case,
+    predict: impl Fn(&Case) -> Result<Option<Prediction>, E>,
+    mut attempt: impl FnMut(Case, &Prediction) -> Result<Option<T>, E>,
+) -> Result<Option<T>, E> {
+    let Some(first) = predict(case)? else { return Ok(None) };
     let mut tried = Vec::new();
     for depth in [Depth::Value(1), Depth::Value(0), Depth::Statement] {
         let mut cut = case.clone();
-        let mut prediction = judge.predict(baseline, case)?;
+        let mut prediction = first.clone();
         for _ in 0..MAX_CUTS {
             let edit: Edit = prediction.findings().filter_map(|finding| edit_for(&cut, finding, depth)).collect();
             if edit.is_empty() {
                 break;
             }
             cut = Patch::of([&edit]).apply(&cut);
-            prediction = judge.predict(baseline, &cut)?;
+            let Some(next) = predict(&cut)? else { return Ok(None) };
+            prediction = next;
         }
         if prediction.status() == Status::Clean && !tried.contains(&cut.digest()) {
             tried.push(cut.digest());
-            if let Some(baseline) = judge.confirm(&baseline.allowing(&cut, &prediction), &cut)?.accepted() {
-                return Ok(Some(Confirmed { case: cut, baseline }));
+            if let Some(found) = attempt(cut, &prediction)? {
+                return Ok(Some(found));
             }
         }
     }
