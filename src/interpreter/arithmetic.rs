@@ -118,6 +118,13 @@ pub(super) fn integer(operator: Operator, scalar: Scalar, a: Slot, b: Slot, cont
         None => return None,
     };
     let is_address = |slot: Slot| slot.mark.cause() == Some(Cause::Address);
+    let moves_address = match operator {
+        Operator::Add => a.mark.is_exact() || b.mark.is_exact(),
+        Operator::Subtract => b.mark.is_exact(),
+        _ => false,
+    };
+    let is_changed = mark.cause() == Some(Cause::Address) && !moves_address;
+    let mark = if is_changed { Mark::new(Cause::AddressBits, mark.site()) } else { mark };
     Some(match operator {
         Operator::And if masks_all_unspecified(a, b, scalar) || masks_all_unspecified(b, a, scalar) => {
             Slot::exact(bits)

@@ -178,7 +178,7 @@ impl Cause {
             Cause::Rounding => "rounding in an inexact operation",
             Cause::Unstated => "a function with no stated accuracy",
             Cause::FastMath => "fast-math options",
-            Cause::Address => "addresses",
+            Cause::Address | Cause::AddressBits => "addresses",
             Cause::Device => "a choice that is left to the device",
             Cause::EvaluationOrder => "the order of evaluation",
             Cause::AtomicOrder => "the order of atomic operations",

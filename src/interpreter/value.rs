@@ -25,7 +25,10 @@ pub(crate) enum Cause {
     /// A function whose accuracy is left to the driver, such as `native_sin` or a linear filter.
     Unstated,
     FastMath,
+    /// An address, or one at a known distance from it.
     Address,
+    /// Anything else that is made of an address, such as one that was rounded up.
+    AddressBits,
     Device,
     EvaluationOrder,
     AtomicOrder,
@@ -42,7 +45,7 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
-    const ALL: [Cause; 17] = {
+    const ALL: [Cause; 18] = {
         use Cause::*;
         [
             NanBits,
@@ -53,6 +56,7 @@ impl Cause {
             Unstated,
             FastMath,
             Address,
+            AddressBits,
             Device,
             EvaluationOrder,
             AtomicOrder,

@@ -198,7 +198,8 @@ impl Machine<'_> {
                 || matches!(family(operation), Exchange | CompareExchange)
         }) || operation == CompareExchangeWeak;
         // A compare-and-swap that fails here might have succeeded before its rival.
-        if operation != Load && (succeeds || order_matters) {
+        let tested = if is_swap { old.mark.max(expected.mark) } else { Mark::EXACT };
+        if operation != Load && (succeeds || order_matters || !tested.is_exact()) {
             let inputs = if family(operation) == Exchange {
                 operand.mark
             } else {
@@ -228,7 +229,7 @@ impl Machine<'_> {
             }
         }
         registers[call.to as usize] = match operation {
-            _ if holder.is_some() => Slot::derived(succeeds.into(), mark),
+            _ if holder.is_some() => Slot::derived(succeeds.into(), mark.max(tested)),
             TestAndSet => Slot::derived((old.bits != 0).into(), mark),
             _ => Slot::derived(old.bits, mark),
         };

@@ -50,7 +50,7 @@ impl Machine<'_> {
             Some(_) if mark.is_meaningless() => return Err(meaningless(mark, what).into()),
             Some(Cause::AtomicOrder) => &mut self.steering.by_atomics,
             Some(Cause::EvaluationOrder) => &mut self.steering.by_evaluation_order,
-            Some(Cause::Device | Cause::Address) => &mut self.steering.by_device,
+            Some(Cause::Device | Cause::Address | Cause::AddressBits) => &mut self.steering.by_device,
             Some(_) => &mut self.steering.by_floats,
         };
         *first = Some(first.filter(|first| first.cause() >= mark.cause()).unwrap_or(mark));
@@ -118,7 +118,7 @@ impl Machine<'_> {
         match target.mark.cause() {
             Some(Cause::AtomicOrder) if target.block != PRIVATE => return,
             Some(Cause::Device) if is_of_groups => return,
-            Some(Cause::EvaluationOrder) => return,
+
             _ => {}
         }
         let PlacedObject { start, size, .. } = self.memory.objects[target.object as usize];

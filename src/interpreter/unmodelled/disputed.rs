@@ -1,7 +1,7 @@
 //! Code that compilers accept, and give different meanings.
 
 use crate::interpreter::Finding;
-use crate::syntax::{Callee, Kind, Node, Role, Scalar, Symbol, Type, builtins};
+use crate::syntax::{Callee, Kind, Node, Role, Scalar, Symbol, Type, VariableUse, builtins};
 
 pub(super) fn first(functions: &[Node], has_double_literals: bool) -> Option<Finding> {
     super::relevant_nodes(functions).find_map(|node| {
@@ -11,6 +11,13 @@ pub(super) fn first(functions: &[Node], has_double_literals: bool) -> Option<Fin
                 "this value does not fit `int`, so compilers differ in its `enum`'s types"
             }
             Kind::Call if calls_own_builtin(node) => "the program defines this function, and a built-in has its name",
+            Kind::Call if node.builtin() == Some("__builtin_assume") && !node.arguments().all(Node::is_pure) => {
+                "compilers do not evaluate this argument, which has an effect"
+            }
+            Kind::Sizeof if asks_alignment_of_part(node) => "compilers differ in the alignment of a part of an object",
+            Kind::Name if is_used_in_own_initialiser(node) => {
+                "this is used while it is initialised, in an order that is not specified"
+            }
             Kind::Literal | Kind::Name if !has_double_literals && shows_double_type(node) => {
                 "the type of this constant matters, and it is `float` here, which is not modelled"
             }
@@ -93,4 +100,22 @@ fn widens_bool_to_floats(node: Node) -> bool {
         && node.role() != Role::Condition
         && outer.kind() != Kind::Call
         && (is_floats(outer.ty()) || node.expected_type().is_some_and(is_floats))
+}
+
+fn asks_alignment_of_part(query: Node) -> bool {
+    let is_part =
+        |subject: Node| matches!(subject.without_parentheses().kind(), Kind::Member | Kind::Index | Kind::Unary);
+    query.operator().to_lowercase().contains("alignof") && query.children().any(is_part)
+}
+
+/// A compiler fills a struct or an array in any order, and may let a function that returns one build it in place.
+fn is_used_in_own_initialiser(name: Node) -> bool {
+    if !matches!(name.ty(), Type::Record(_) | Type::Array(..)) || name.role() == Role::Declarator {
+        return false;
+    }
+    let value = name.symbol().filter(|symbol| symbol.is_variable()).and_then(|symbol| symbol.declared().value());
+    value.is_some_and(|value| {
+        let is_passed = || name.enclosing(Kind::Call).is_some_and(|call| value.contains(call));
+        value.contains(name) && name.is_evaluated() && (name.access() == VariableUse::Read || is_passed())
+    })
 }
