@@ -100,6 +100,8 @@ fn failure_beside_faults(
 
 fn best_candidate(sides: &Sides, input: &Input, query: &Query, reporter: &dyn Reporter) -> anyhow::Result<Detection> {
     let mut best: Option<Detection> = None;
+    // Its candidate as it was before any cut.
+    let mut chosen = &input.candidates[0];
     let mut endless = 0;
     for candidate in &input.candidates {
         // What is left open can only add a failure where there was none. The interpreter has seen this kernel already.
@@ -133,7 +135,9 @@ fn best_candidate(sides: &Sides, input: &Input, query: &Query, reporter: &dyn Re
             Err(_) => continue,
         };
         endless += usize::from(matches!(found.verdict, Verdict::Endless(_)));
-        let found = best.take().filter(|best| best.weight() >= found.weight()).unwrap_or(found);
+        let earlier = best.take().filter(|best| best.weight() >= found.weight());
+        chosen = if earlier.is_some() { chosen } else { candidate };
+        let found = earlier.unwrap_or(found);
         if found.weight() >= FINAL || endless == MAX_ENDLESS {
             return Ok(found);
         }
@@ -144,7 +148,7 @@ fn best_candidate(sides: &Sides, input: &Input, query: &Query, reporter: &dyn Re
         return Ok(best);
     }
     reporter.say(&format!("no failure in the first run; trying up to {} in all", query.runs));
-    let mut again = detect_in(sides, &best.candidate, &Query { runs: query.runs - 1, ..query.clone() })?;
+    let mut again = detect_in(sides, chosen, &Query { runs: query.runs - 1, ..query.clone() })?;
     match &mut again.verdict {
         Verdict::Failure(failure) => failure.rate.count(false),
         Verdict::NoFailure { runs, .. } => *runs += 1,
@@ -169,10 +173,14 @@ pub(crate) fn detect_in(sides: &Sides, candidate: &Candidate, query: &Query) -> 
     Ok(found)
 }
 
+/// A case that a reduction has saved is no launch of the user's.
+pub(crate) fn detect_saved(sides: &Sides, case: &Case, query: &Query) -> anyhow::Result<Detection> {
+    detect_case(sides, &Candidate::of_saved(case), query, false)
+}
+
 fn detect_case(sides: &Sides, candidate: &Candidate, query: &Query, is_users_own: bool) -> anyhow::Result<Detection> {
-    let Examined { verdict, groups, cut } =
+    let Examined { verdict, groups, cut, cut_to } =
         examine_any_size(sides, &candidate.case, query, &candidate.map, is_users_own)?;
-    let (cut_to, cut) = cut.unzip();
     let candidate = Candidate { case: cut.unwrap_or_else(|| candidate.case.clone()), ..candidate.clone() };
     let mut found =
         Detection { sides: sides.clone(), candidate, verdict, strictness: None, groups, cut_to, faulty: None };

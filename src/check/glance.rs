@@ -71,8 +71,13 @@ pub(crate) fn glance(
         };
         let answer = guard.predict_or_sample(case, Some(sampling))?;
         if answer.is_sample() {
-            let is_fine = pair.agreed().is_some_and(|agreed| wrong_in_sample(case, agreed, &answer).is_none());
-            return Ok((if is_fine { Glance::Fine } else { Glance::Unbounded }, Some(answer)));
+            let is_wrong = |outputs| wrong_in_sample(case, outputs, &answer).is_some();
+            let glance = match pair.agreed() {
+                Some(agreed) if !is_wrong(agreed) => Glance::Fine,
+                None if !pair.outputs().into_iter().flatten().any(is_wrong) => Glance::Unbounded,
+                _ => Glance::Suspect(Signature::mismatch()),
+            };
+            return Ok((glance, Some(answer)));
         }
         prediction = Some(answer);
     }

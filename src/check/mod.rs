@@ -21,7 +21,7 @@ mod verdict;
 mod tests;
 
 pub(crate) use baseline::{Baseline, Runs, Sighting};
-pub(crate) use detect::{Detection, detect, detect_in};
+pub(crate) use detect::{Detection, detect, detect_in, detect_saved};
 pub(crate) use glance::{Glance, Thoroughness, glance};
 pub(crate) use judge::{DriverJudge, LastRuns};
 pub(crate) use lint::{Linted, Validity, lint};

@@ -9,12 +9,12 @@ use super::{Query, Verdict};
 use crate::case::Case;
 use crate::interpreter::Groups;
 use crate::launch::Component;
-use crate::oracle::{Pair, Prediction, Signature, Which, largest_differences, wrong_in_sample};
+use crate::oracle::{Difference, Pair, Prediction, Signature, Which, largest_differences, unexpected, wrong_in_sample};
 use crate::os;
 use crate::problem::Problem;
 use crate::sides::{Purpose, Sampling, Sides};
 use crate::source::LineMap;
-use crate::worker::{Fate, Limits, Outcome};
+use crate::worker::{Fate, Limits, Outcome, Phase};
 
 /// Each costs a search and an examination.
 const MAX_SUSPECTS: usize = 4;
@@ -23,8 +23,22 @@ pub(super) struct Examined {
     pub verdict: Verdict,
     /// How many groups the verdict rests on, if the interpreter had a say.
     pub groups: Option<Groups>,
-    /// The id of the group that the launch was cut to, and that case.
-    pub cut: Option<(Vec<usize>, Case)>,
+    /// The case that the verdict is on, if that is not the one given.
+    pub cut: Option<Case>,
+    /// The id of the group that it holds.
+    pub cut_to: Option<Vec<usize>>,
+}
+
+impl Examined {
+    fn whole(
+        examination: &Examination,
+        case: &Case,
+        prediction: Prediction,
+        first: Option<Pair>,
+    ) -> anyhow::Result<Examined> {
+        let groups = prediction.groups();
+        Ok(Examined { verdict: examination.repeat(case, prediction, first)?, groups, cut: None, cut_to: None })
+    }
 }
 
 /// A GPU gets a launch that was only sampled if it `is_users_own`: they run that anyway.
@@ -39,11 +53,7 @@ pub(super) fn examine_any_size(
     let sampling = if query.is_hurried { Sampling::HURRIED } else { Sampling::thorough(sides.timeouts) };
     let (prediction, first) = examination.begin(case, (is_users_own || !sides.has_gpu()).then_some(sampling))?;
     if !prediction.is_sample() {
-        return Ok(Examined {
-            groups: prediction.groups(),
-            verdict: examination.repeat(case, prediction, first)?,
-            cut: None,
-        });
+        return Examined::whole(&examination, case, prediction, first);
     }
     let limits = sides.timeouts.for_large(&prediction);
     SampledLaunch { examination, case, cutter: Cutter::new(case), sample: prediction, limits }.examine(first)
@@ -69,12 +79,21 @@ enum Suspect {
 
 impl SampledLaunch<'_> {
     fn examine(self, mut first: Option<Pair>) -> anyhow::Result<Examined> {
-        let runs = self.examination.query.runs;
+        let Query { runs, uses_expected, .. } = *self.examination.query;
         for _ in 0..runs {
             let pair = self.run(first.take())?;
             let suspects = self.suspects(&pair);
             if !suspects.is_empty() {
                 return self.look_into(pair, &suspects);
+            }
+            // A driver may print things of its own.
+            if self.case.source().contains("printf") && prints_differently(&pair) {
+                return self.examine_whole(pair);
+            }
+            let outputs = pair.tested.outputs().filter(|_| uses_expected);
+            let missed = outputs.map(|outputs| unexpected(&self.case.launch, outputs));
+            if let Some(missed) = missed.filter(|missed| !missed.is_empty()) {
+                return Ok(self.concluded(Verdict::Unexpected(missed, Prediction::default())));
             }
         }
         let gap = self.sample.has_gap().then(|| self.sample.clone());
@@ -82,7 +101,7 @@ impl SampledLaunch<'_> {
     }
 
     fn concluded(&self, verdict: Verdict) -> Examined {
-        Examined { verdict, groups: self.sample.groups(), cut: None }
+        Examined { verdict, groups: self.sample.groups(), cut: None, cut_to: None }
     }
 
     /// The `first` round had the limits of a small launch, so a side that ran out of those gets another run.
@@ -109,32 +128,50 @@ impl SampledLaunch<'_> {
         let judged = if pair.agreed().is_some() { &outputs[..1] } else { &outputs };
         let wrong = judged.iter().filter_map(|outputs| wrong_in_sample(self.case, outputs, &self.sample));
         let places = wrong.chain(largest_differences(self.case, outputs));
-        places.map(|(arg, component)| Suspect::Value { arg, component }).take(MAX_SUSPECTS).collect()
+        places.map(|(arg, component)| Suspect::Value { arg, component }).collect()
     }
 
     fn look_into(self, pair: Pair, suspects: &[Suspect]) -> anyhow::Result<Examined> {
         let Examination { sides, query, map } = self.examination;
+        if matches!(suspects, [Suspect::Stop(which)] if pair.of(*which).phase <= Phase::Build) {
+            let case = self.case.without_call();
+            let verdict = examine(sides, &case, query, map)?;
+            if !matches!(verdict, Verdict::NoFailure { .. }) {
+                return Ok(Examined { verdict, groups: None, cut: Some(case), cut_to: None });
+            }
+        }
         let mut allowed = None;
-        let mut is_explained = true;
-        for &suspect in suspects {
+        let mut is_explained = suspects.len() <= MAX_SUSPECTS;
+        for &suspect in suspects.iter().take(MAX_SUSPECTS) {
             let Some((cutter, part)) = self.cutter.as_ref().zip(self.locate(&pair, suspect)?) else {
                 is_explained = false;
                 continue;
             };
             let case = cutter.case_of(&part);
-            match examine(sides, &case, query, map)? {
-                Verdict::NoFailure { .. } | Verdict::Endless(_) => is_explained = false,
-                verdict @ Verdict::Allowed(..) => allowed = allowed.or(Some((verdict, part.first(), case))),
-                verdict => {
-                    let groups = Some(Groups { interpreted: 1, total: 1 });
-                    return Ok(Examined { verdict, groups, cut: Some((part.first(), case)) });
-                }
+            let verdict = examine(sides, &case, query, map)?;
+            let cut = Examined { cut: Some(case.clone()), cut_to: Some(part.first()), ..self.concluded(verdict) };
+            match cut.verdict {
+                Verdict::Allowed(..) if self.is_repeated_by(&case, &pair, suspect)? => allowed = allowed.or(Some(cut)),
+                Verdict::Allowed(..) | Verdict::NoFailure { .. } | Verdict::Endless(_) => is_explained = false,
+                _ => return Ok(Examined { groups: Some(Groups { interpreted: 1, total: 1 }), ..cut }),
             }
         }
-        match allowed.filter(|_| is_explained) {
-            Some((verdict, group, case)) => Ok(Examined { cut: Some((group, case)), ..self.concluded(verdict) }),
-            None => self.examine_whole(pair),
-        }
+        allowed.filter(|_| is_explained).map_or_else(|| self.examine_whole(pair), Ok)
+    }
+
+    /// Whether a cut gives the suspect's values again. Otherwise its verdict is on other values.
+    fn is_repeated_by(&self, cut: &Case, whole: &Pair, suspect: Suspect) -> Result<bool, Problem> {
+        let Suspect::Value { arg, component } = suspect else { return Ok(false) };
+        let values = |pair: &Pair| {
+            let [tested, reference] =
+                pair.outputs()?.map(|outputs| Some(component.read(outputs.memories[arg].as_ref()?)));
+            Some([tested?, reference?])
+        };
+        let again = self.examination.sides.run_both(cut, Purpose::Replay, self.limits)?;
+        Ok(values(whole).zip(values(&again)).is_some_and(|(values, again)| {
+            let seen = Difference { arg, component, values, expected: None };
+            Which::BOTH.into_iter().all(|which| seen.is_close(again[which as usize], which))
+        }))
     }
 
     /// For what no single group shows.
@@ -152,9 +189,7 @@ impl SampledLaunch<'_> {
             return Ok(self.concluded(Verdict::Unsure(format!(
                 "{seen}, but no work-group was found that shows it alone; --timeout {seconds} gives the interpreter time for all of them"))));
         }
-        let prediction = sides.guard().predict(self.case)?;
-        let groups = prediction.groups();
-        Ok(Examined { verdict: self.examination.repeat(self.case, prediction, Some(pair))?, groups, cut: None })
+        Examined::whole(&self.examination, self.case, sides.guard().predict(self.case)?, Some(pair))
     }
 
     /// The group that stores a value, or that stops a side.
@@ -183,7 +218,9 @@ impl SampledLaunch<'_> {
         };
         // Most kernels store their values in the order of their items.
         let likely = cutter.group_at(share);
-        let Some(which) = which else { return Ok(Some(likely)) };
+        // Groups that cannot hear of each other do in a part just what they did in the whole, which has ended.
+        let is_safe = !sides.has_gpu() || self.case.kernel().is_some_and(|kernel| !kernel.may_hear_other_groups());
+        let Some(which) = which.filter(|_| is_safe) else { return Ok(Some(likely)) };
         let shows = |part: &Part| {
             Ok::<_, Problem>(shows_in(&sides.run(which, &cutter.case_of(part), Purpose::Replay, self.limits)?))
         };
@@ -196,4 +233,16 @@ impl SampledLaunch<'_> {
         }
         Ok(Some(part))
     }
+}
+
+/// Work-items may print in any order.
+fn prints_differently(pair: &Pair) -> bool {
+    pair.outputs().is_some_and(|outputs| {
+        let [tested, reference] = outputs.map(|outputs| {
+            let mut lines: Vec<&str> = outputs.printed.lines().collect();
+            lines.sort_unstable();
+            lines
+        });
+        tested != reference
+    })
 }

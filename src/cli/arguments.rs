@@ -197,7 +197,7 @@ pub(super) struct WatchCommand {
     /// Pass over a launch with more than this many megabytes of data
     #[arg(long, value_name = "MB", default_value_t = 256)]
     pub max_mb: u64,
-    /// The interpreter's time, for all launches together
+    /// The interpreter's time for all the launches on which the sides agree
     #[arg(long, value_name = "SECONDS", default_value = "12", value_parser = seconds)]
     pub budget: Duration,
     /// The application and its arguments

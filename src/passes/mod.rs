@@ -38,6 +38,8 @@ mod expression {
 mod function {
     pub(super) mod functions;
     pub(super) mod inline_function;
+    pub(super) mod pin_and_halve;
+    pub(super) mod pin_calls;
     pub(super) mod return_void;
     pub(super) mod unused_parameters;
 }
@@ -156,6 +158,7 @@ passes! {
     statement::slice: Enabling after Verdict,
     text::tidy: Enabling,
     declaration::unreachable: Tidying,
+    function::pin_calls: Enabling,
     text::comments: AllAtOnce,
     text::macros: AllAtOnce,
     declaration::dead_variables: Tidying,
@@ -165,6 +168,7 @@ passes! {
     expression::one_operation: OneByOne after Execution,
     function::functions: AllAtOnce,
     statement::statements: AllAtOnce,
+    function::pin_and_halve: OneByOne,
     statement::never_ran: AllAtOnce after Execution,
     declaration::variables: AllAtOnce,
     text::lines: AllAtOnce,

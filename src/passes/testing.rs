@@ -36,6 +36,11 @@ pub(super) fn offers(propose: Propose, before: &str, after: &str) {
     find(results(propose, &case(before, ""), &Observations::default()), after);
 }
 
+/// The results for a source whose kernel is `k`.
+pub(super) fn launched_results(propose: Propose, source: &str) -> Vec<Case> {
+    results(propose, &case(source, "kernel = 'k'\nglobal = [1]"), &Observations::default())
+}
+
 /// As [`offers`], for the body of a kernel with the parameters `o` and `n`.
 #[track_caller]
 pub(super) fn offers_in_kernel(propose: Propose, before: &str, after: &str) {

@@ -12,12 +12,12 @@ use super::{ReductionEnding, Settings, stages};
 use crate::case::{Case, ObservationLevel, Observations};
 use crate::cause::{self, CauseSearch, Failing, Findings};
 use crate::check::{
-    Baseline, Detection, DriverJudge, LastRuns, Query, Strictness, Verdict, detect, detect_in, empty_case,
+    Baseline, Detection, DriverJudge, LastRuns, Query, Strictness, Verdict, detect, detect_saved, empty_case,
     with_flaws_cut,
 };
 use crate::engine::{BaselineWarning, Confirmed, Decision, Judge, Ruling};
 use crate::events::{Reporter, timed};
-use crate::input::{Candidate, Input};
+use crate::input::Input;
 use crate::oracle::{Failure, Rate, Reason, Signature, Status, Timeouts};
 use crate::os;
 use crate::output::{Destination, Question, State};
@@ -82,7 +82,7 @@ pub(crate) fn reduce(
 
     let judge = DriverJudge { sides, pattern: settings.query.pattern.as_ref() };
     let start = first_confirmed(&judge, &candidate.case, failure, reporter)?;
-    let is_as_given = resumed.is_none() && found.faulty.is_none();
+    let is_as_given = resumed.is_none() && found.faulty.is_none() && found.cut_to.is_none();
     let original = is_as_given.then_some(Failing { case: &candidate.case, failure });
     let mut state = resumed.map_or_else(|| State::new(&question, &candidate.case), |(state, _)| state);
     state.strictness = state.strictness.or(found.strictness);
@@ -142,7 +142,7 @@ fn detect_again(
     let runs = settings.query.runs.max(if state.rate.is_flaky() { RUNS_TO_RESUME } else { 1 });
     // The run that saved it may have been told to allow a fault. The search then tries to cut it.
     let query = Query { oracle: Some(signature.oracle), runs, allows_faults: true, ..settings.query.clone() };
-    let mut found = detect_in(sides, &Candidate::of_saved(case), &query)?;
+    let mut found = detect_saved(sides, case, &query)?;
     match &mut found.verdict {
         Verdict::Failure(failure)
             if !failure.signature.oracle.has_lasting_signature
@@ -168,7 +168,7 @@ fn usable_jobs(sides: &Sides, case: &Case, wanted: usize, reporter: &dyn Reporte
 struct DriverTester<'a> {
     job: &'a Job<'a>,
     judge: DriverJudge<'a>,
-    /// Not at hand after a resume, or once its faults are cut away.
+    /// Not at hand after a resume, or once its faults or most of its launch are cut away.
     original: Option<Failing<'a>>,
     /// The size of the original.
     extent: Extent,

@@ -84,15 +84,22 @@ impl<'a> Node<'a> {
         functions
     }
 
-    /// Whether this kernel has a loop with no step in which it uses an atomic or `volatile` global memory.
-    pub fn may_wait_for_other_groups(self) -> bool {
-        let polls = |node: Node| {
+    /// Whether this kernel has an atomic or a `volatile` global access, by which groups can hear of each other.
+    pub fn may_hear_other_groups(self) -> bool {
+        let hears = |node: Node| {
             node.builtin().is_some_and(builtins::is_atomic)
                 || (node.is_expression() && node.qualifiers().is_volatile && node.qualifiers().space == Space::Global)
         };
-        let is_open_loop = |node: Node| node.is_loop() && node.child(Role::Update).is_none();
-        let mut nodes = self.reachable_functions().into_iter().flat_map(Node::subtree);
-        nodes.any(|node| polls(node) && node.ancestors().any(is_open_loop))
+        self.reachable_functions().into_iter().flat_map(Node::subtree).any(hears)
+    }
+
+    /// Whether it also has a `goto`, or a loop that does more than count.
+    pub fn may_wait_for_other_groups(self) -> bool {
+        let counts = |round: Node| {
+            round.child(Role::Update).is_some() && round.child(Role::Condition).is_some_and(Node::is_inert)
+        };
+        let may_spin = |node: Node| node.kind() == Kind::Goto || (node.is_loop() && !counts(node));
+        self.may_hear_other_groups() && self.reachable_functions().into_iter().flat_map(Node::subtree).any(may_spin)
     }
 
     /// Whether evaluating this changes nothing.

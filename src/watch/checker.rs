@@ -16,7 +16,7 @@ use crate::check::{Detection, Glance, Query, Thoroughness, Verdict, detect_in, g
 use crate::events::Reporter;
 use crate::input::Candidate;
 use crate::launch::Bytes;
-use crate::oracle::Which;
+use crate::oracle::{Prediction, Which};
 use crate::os::{self, OutputFolder};
 use crate::problem::Problem;
 use crate::report::{Listing, difference_lines};
@@ -96,6 +96,11 @@ struct KernelHistory {
     closed: Option<&'static str>,
     /// Indices into the suspects.
     suspects: Vec<usize>,
+}
+
+enum Compared {
+    Fine { was_interpreted: bool },
+    Suspect,
 }
 
 /// A step, ready to be run.
@@ -273,29 +278,27 @@ impl<'a> Checker<'a> {
         history.last = None;
         let is_wanted = !history.is_beyond_interpreter;
         let sample = self.budget.for_launch(history.launches).filter(|_| is_wanted);
-        if !self.compare(&replay, seen.clone(), sample)? {
-            return Ok(());
-        }
+        let Compared::Fine { was_interpreted } = self.compare(&replay, seen.clone(), sample)? else { return Ok(()) };
         if self.remembered.len() == MAX_REMEMBERED {
             self.remembered.clear();
         }
         self.remembered.insert(digest);
         let kept = self.kernels.values().filter_map(|history| history.last.as_ref()).map(|(kept, _)| kept);
         let bytes: u64 = kept.chain([&replay]).map(|kept| 2 * kept.case.launch.data_bytes()).sum();
-        if is_wanted && sample.is_none() && bytes <= MAX_KEPT_BYTES {
+        if is_wanted && !was_interpreted && bytes <= MAX_KEPT_BYTES {
             let history = self.kernels.entry(replay.key()).or_default();
             history.last = Some((replay, seen));
         }
         Ok(())
     }
 
-    /// Says whether the launch is fine. `sample` is the interpreter's time where the sides agree.
+    /// `sample` is the interpreter's time where the sides agree.
     fn compare(
         &mut self,
         replay: &Replay,
         seen: Option<DriverOutputs>,
         sample: Option<Duration>,
-    ) -> anyhow::Result<bool> {
+    ) -> anyhow::Result<Compared> {
         let sides = self.sides(&replay.step)?;
         let history = self.kernels.entry(replay.key()).or_default();
         let thoroughness = Thoroughness { sample, may_interpret: !history.is_beyond_interpreter };
@@ -304,6 +307,12 @@ impl<'a> Checker<'a> {
             self.budget.charge(prediction.time);
             history.is_beyond_interpreter |= prediction.has_gap() && prediction.outputs().is_none();
         }
+        let has_unbounded = history.suspects.iter().any(|&index| self.checked.suspects[index].sign == Sign::Unbounded);
+        let is_large = prediction.as_ref().is_some_and(Prediction::is_sample);
+        anyhow::ensure!(
+            !(is_large && has_unbounded && matches!(glance, Glance::Unbounded)),
+            "the sides differ, and only the first such large launch of a kernel is looked into"
+        );
         let is_excused = matches!(glance, Glance::Fault) && replay.step.caveat().is_some();
         if !matches!(glance, Glance::Unchecked(_)) && !is_excused {
             let coverage = self.checked.coverage.entry(replay.key().1).or_default();
@@ -315,7 +324,7 @@ impl<'a> Checker<'a> {
             }
         }
         let sign = match glance {
-            Glance::Fine => return Ok(true),
+            Glance::Fine => return Ok(Compared::Fine { was_interpreted: prediction.is_some() }),
             Glance::Unchecked(why) => anyhow::bail!(why),
             Glance::Unbounded => Sign::Unbounded,
             Glance::Fault => {
@@ -337,7 +346,7 @@ impl<'a> Checker<'a> {
                 Sign::OnlyInApplication(difference_lines(&replay.case, &differences, ["application", "replay"]))
             }
         };
-        self.keep(replay, sign).map(|()| false)
+        self.keep(replay, sign).map(|()| Compared::Suspect)
     }
 
     /// Saves the first step of each kernel with each kind of sign.

@@ -25,19 +25,33 @@ fn init_takes_the_first_guess_that_works() {
 }
 
 #[test]
-fn a_faulty_original_is_the_answer_unless_allowed() {
+fn a_faulty_original_is_the_verdict_and_a_reduction_goes_past_it() {
     let sandbox = in_kernel("o[0] = n - 1;\no[1] = abs_diff(n, (int){0}) >> 31;");
-    sandbox
-        .clreduce("k.cl")
-        .exits(1)
-        .says("kernel-fault")
-        .says("k.cl:2: signed integer overflow")
-        .says("The sides differ too");
-    assert!(!sandbox.path("k-reduced").exists());
+    let fault = "k.cl:2: signed integer overflow";
+    sandbox.clreduce("check k.cl").exits(1).says("kernel-fault").says(fault).says("The sides differ too");
     sandbox.clreduce("triage k.cl").exits(1);
     assert_eq!(sandbox.json("triaged/index.json")["kernels"][0]["sides_differ"], true);
-    sandbox.clreduce("k.cl --allow-existing-faults -j 2").exits(0).says("cut away");
+    sandbox.clreduce("k.cl -j 2 --no-cause").exits(0).says(&format!("a fault of its own, which was cut away: {fault}"));
     assert_eq!(sandbox.json("k-reduced/result.json")["guard"], "clean");
+    sandbox.clreduce("k.cl --allow-existing-faults -j 2 --no-cause --out allowed").exits(0).says("cut away");
+    assert_eq!(sandbox.json("allowed/result.json")["guard"], "clean");
+}
+
+#[test]
+fn a_difference_that_goes_away_with_the_fault_is_the_kernel_s() {
+    let sandbox = in_kernel("o[0] = n - 1 < n;");
+    sandbox.clreduce("k.cl").exits(1).says("kernel-fault").says("The sides differ too");
+    assert!(!sandbox.path("k-reduced").exists());
+}
+
+#[test]
+fn every_fault_is_listed_once() {
+    let kernel = "kernel void k(global uint *o, int n) {\no[0] += get_global_id(0);\nif (get_global_id(0) == 2) o[1] = o[9];\nif (get_global_id(0) == 3) n--;\n}";
+    let sandbox = Sandbox::with(kernel, &LAUNCH.replace("global = [1]", "global = [4]"));
+    let linted = sandbox.clreduce("lint k.cl --json").exits(1).json();
+    let kinds: Vec<_> = linted["findings"].as_array().unwrap().iter().map(|finding| &finding["kind"]).collect();
+    assert_eq!(kinds, ["race", "out-of-bounds", "overflow"]);
+    sandbox.clreduce("check k.cl --allow-existing-faults --oracle crash").says("data race").says("out of bounds");
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod corpus;
 mod false_alarm;
 mod false_pass;
 mod guard;
+mod large;
 mod launch;
 mod lint;
 mod manual;
