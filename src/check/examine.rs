@@ -209,7 +209,7 @@ impl<'a> Examination<'a> {
         if distance == Distance::Far && !differences.are_bounded() && freedom.cause() != Some(Cause::Unstated) {
             return Ok(Verdict::BeyondRounding(differences));
         }
-        Ok(Verdict::Allowed(differences, freedom))
+        Ok(Verdict::Allowed(differences, freedom, prediction.has_gap().then(|| prediction.clone())))
     }
 
     /// A wrong result in the first of these variants of the case that shows one.

@@ -74,7 +74,7 @@ fn two_vendors_outvote_the_interpreter() {
 
 #[test]
 fn a_freedom_excuses_only_its_own_components_and_only_so_far() {
-    let Verdict::Allowed(differences, mark) =
+    let Verdict::Allowed(differences, mark, _) =
         misread("sin ( f [ g ] )", "nextafter(sin(f[g] ), 2.0f) * (g > 0)", "f[g] = sin(f[g]);")
     else {
         panic!()
@@ -92,7 +92,7 @@ fn a_native_function_hides_nothing_that_shows_without_it() {
     assert!(calls.contains(&"exp") && !calls.contains(&"native_exp"), "{calls:?}");
     assert_eq!(strict.2.differences.count, 4);
     assert!(
-        matches!(misread("native_exp (", "1.5f * native_exp(", body), Verdict::Allowed(_, mark) if mark.cause() == Some(Cause::Unstated))
+        matches!(misread("native_exp (", "1.5f * native_exp(", body), Verdict::Allowed(_, mark, _) if mark.cause() == Some(Cause::Unstated))
     );
 }
 
@@ -100,7 +100,7 @@ fn a_native_function_hides_nothing_that_shows_without_it() {
 fn an_atomic_counter_excuses_only_a_permutation() {
     let body = "o[1 + atomic_inc(o)] = 10 + g;";
     assert!(
-        matches!(misread("10 + g", "13 - g", body), Verdict::Allowed(_, mark) if mark.cause() == Some(Cause::AtomicOrder))
+        matches!(misread("10 + g", "13 - g", body), Verdict::Allowed(_, mark, _) if mark.cause() == Some(Cause::AtomicOrder))
     );
     assert_eq!(failure(misread("10 + g", "10 + g / 2", body)).differences.count, 2);
 }

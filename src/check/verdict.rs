@@ -25,7 +25,8 @@ pub(crate) enum Verdict {
         prediction: Prediction,
         seen: Option<Option<Signature>>,
     },
-    Allowed(Differences, Mark),
+    /// With the freedom that allows it, and the prediction if that has a gap.
+    Allowed(Differences, Mark, Option<Prediction>),
     /// The sides differ far more than rounding explains, but no bound rules that out.
     BeyondRounding(Differences),
     /// It was not seen to end, in the interpreter or on a side.

@@ -80,7 +80,13 @@ impl<'a> Round<'a> {
         let own_excuse = || (signature.oracle.excuse)(self.case, self.parties[which as usize], outcome);
         Some(Stop {
             is_witnessed: witness.is_none_or(|is_witnessed| is_witnessed(&witnesses)),
-            excuse: support::excuse(self.case, self.parties[which as usize], outcome, &signature).or_else(own_excuse),
+            excuse: support::excuse(
+                self.case,
+                self.parties[which as usize],
+                outcome,
+                signature.needs_no_valid_kernel(),
+            )
+            .or_else(own_excuse),
             signature,
         })
     }

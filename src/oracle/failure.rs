@@ -58,3 +58,14 @@ impl Failure {
         })
     }
 }
+
+impl Prediction {
+    /// As it bears on this failure: a hazard that could cause it becomes a gap.
+    pub fn for_failure(self, signature: &Signature) -> Prediction {
+        self.with_hazard(|hazards| match signature {
+            _ if signature.is_in_compiler => None,
+            _ if signature.is_mismatch() => hazards.of_values.clone(),
+            _ => hazards.of_stop.clone(),
+        })
+    }
+}

@@ -12,14 +12,14 @@ mod pair;
 mod prediction;
 mod rate;
 mod reason;
+mod sample;
 mod signature;
 mod support;
 mod timeouts;
 
 pub(crate) use classify::{Classification, Round, Stop, classify};
 pub(crate) use compare::{
-    Blame, Difference, Differences, Distance, distance_from_rounding, fits_prediction, largest_differences, unexpected,
-    wrong_in_sample, wrong_values,
+    Blame, Difference, Differences, Distance, distance_from_rounding, fits_prediction, unexpected, wrong_values,
 };
 pub(crate) use failure::Failure;
 pub(crate) use kind::{Headline, Unwitnessed, Wait};
@@ -29,6 +29,7 @@ pub(crate) use pair::{Pair, Which};
 pub(crate) use prediction::{Allowance, Prediction, Status};
 pub(crate) use rate::{MEASURING_RUNS, Rate};
 pub(crate) use reason::Reason;
+pub(crate) use sample::{largest_differences, wrong_in_sample};
 pub(crate) use signature::Signature;
 pub(crate) use support::{Party, beyond_limits};
 pub(crate) use timeouts::{Pace, Patience, Timeouts};

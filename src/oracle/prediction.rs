@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Signature;
 use crate::case::Case;
-use crate::interpreter::{Finding, FindingKind, Groups, Interpretation, Outputs};
+use crate::interpreter::{Finding, FindingKind, Groups, Hazards, Interpretation, Outputs};
 use crate::syntax::Kind;
 
 /// The `guard` of a verdict or a result.
@@ -44,11 +43,9 @@ impl Prediction {
         Prediction { answer: is_guarding.then(|| Arc::new(answer)), ends, hazard: None, time }
     }
 
-    /// As it bears on this failure: a hazard that could cause it becomes a gap.
-    pub fn for_failure(self, signature: &Signature) -> Prediction {
-        let hazards = self.answer.as_ref().map(|answer| &answer.hazards).filter(|_| !signature.is_in_compiler);
-        let hazard = hazards
-            .and_then(|hazards| if signature.is_mismatch() { &hazards.of_values } else { &hazards.of_stop }.clone());
+    /// With one of its hazards as a gap.
+    pub(super) fn with_hazard(self, choose: impl FnOnce(&Hazards) -> Option<Finding>) -> Prediction {
+        let hazard = self.answer.as_ref().and_then(|answer| choose(&answer.hazards));
         Prediction { hazard, ..self }
     }
 

@@ -1,6 +1,5 @@
 //! Requests that a device never claimed to meet. Failing one of them is bad input, not a bug.
 
-use super::Signature;
 use crate::case::Case;
 use crate::launch::{Arg, BuildOptions, infer};
 use crate::syntax::{Declared, Kind, Node, Program, Space, Symbol, SymbolKind, Type};
@@ -74,10 +73,10 @@ fn declared_bytes(case: &Case, space: Space) -> u128 {
     variables.filter_map(|variable| case.program().size_of(variable.ty())).map(|bytes| bytes as u128).sum()
 }
 
-/// Why a sound driver may fail on the case in any way. These limits are not held against a launch that works.
-pub(super) fn excuse(case: &Case, party: Party, outcome: &Outcome, signature: &Signature) -> Option<String> {
-    excuse_inline(case, outcome)
-        .or_else(|| excuse_size(case, party.device).filter(|_| !signature.needs_no_valid_kernel()))
+/// Why a sound driver may fail on the case in any way. These limits are not held against a launch that works,
+/// and do not excuse a failure that `is_compilers_own`, whatever the kernel holds.
+pub(super) fn excuse(case: &Case, party: Party, outcome: &Outcome, is_compilers_own: bool) -> Option<String> {
+    excuse_inline(case, outcome).or_else(|| excuse_size(case, party.device).filter(|_| !is_compilers_own))
 }
 
 fn excuse_size(case: &Case, device: &Device) -> Option<String> {

@@ -108,7 +108,7 @@ impl Detection {
                     details,
                 )
             }
-            Verdict::Allowed(differences, mark) => {
+            Verdict::Allowed(differences, mark, gap) => {
                 let freedom = mark.cause().map_or("the order of printed text".into(), |cause| {
                     format!("{}, at {}", Cause::describe(cause), listing.line(mark.site()))
                 });
@@ -118,11 +118,9 @@ impl Detection {
                         format!("the results differ where no bound is known, so neither can be called wrong: {freedom}")
                     }
                 };
-                Conclusion::new(
-                    VerdictName::AllowedDifference,
-                    reason,
-                    difference_lines(case, differences, ["tested", "reference"]),
-                )
+                let mut details = difference_lines(case, differences, ["tested", "reference"]);
+                details.extend(gap.iter().flat_map(|prediction| self.findings(prediction)));
+                Conclusion::new(VerdictName::AllowedDifference, reason, details)
             }
             Verdict::BeyondRounding(differences) => Conclusion::new(
                 VerdictName::Unsure,

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::guard::Wanted;
-use super::{Purpose, Side, SideSpec, interpret};
+use super::{Purpose, Side, SideSpec, Wanted, interpret};
 use crate::case::Case;
 use crate::events::SilentReporter;
 use crate::interpreter::{self, OutputMemory};

@@ -37,11 +37,9 @@ fn a_fault_under_another_group_size_is_a_gap_for_lint_and_check_alike() {
 
 #[test]
 fn the_report_tells_the_size_of_the_error_and_how_the_kernel_was_changed() {
-    let kernel = "kernel void k(global float *o) { size_t i = get_global_id(0); o[i] = native_exp(o[i]) + 3; }";
-    let sandbox = Sandbox::with(kernel, FLOATS);
-    sandbox.build_layer();
-    let sides = sandbox.faulty("FAULT=skip");
-    sandbox.clreduce(&format!("k.cl --out out --no-cause {sides} --ref-env FAULT=none")).exits(0);
+    let kernel = "kernel void k(global float *o, int n) { o[0] = native_exp(o[0]) + (abs_diff(n, (int){0}) >> 31); }";
+    let sandbox = Sandbox::with(kernel, &LAUNCH.replace("'uint'", "'float'"));
+    sandbox.clreduce("k.cl --out out --no-cause -j 2").exits(0);
     let report = sandbox.read("out/report.md");
     assert!(report.contains("the kernel was changed: contraction is off"), "{report}");
     assert!(report.contains("The largest error is"), "{report}");

@@ -60,7 +60,7 @@ impl Calls {
         }
         let sandbox = Sandbox::new();
         let mut parameters = Vec::new();
-        let mut launch = format!("kernel = 'k'\nglobal = [{ITEMS}]\nlocal = [1]\n");
+        let mut launch = format!("kernel = 'k'\noptions = '-cl-std=CL3.0'\nglobal = [{ITEMS}]\nlocal = [1]\n");
         for (ty, count) in INTEGERS.iter().chain(&FLOATS).zip(counts) {
             sandbox.write(ty, arguments(ty));
             parameters.push(format!("global {ty} *in_{ty}, global {ty} *out_{ty}"));
@@ -88,7 +88,9 @@ impl Calls {
             let [expected, actual] = [&ours, &theirs].map(|run| &run["buffers"][named(run, format!("out_{result}"))]);
             let bound = |at: usize| expected.get("error").map_or(Some(0.0), |errors| errors[at].as_f64());
             let bounded: Vec<_> = (start..start + ITEMS * lanes).filter_map(|at| Some((at, bound(at)?))).collect();
-            if bounded.len() < ITEMS / 16 {
+            // The specification allows it any value.
+            let is_free = text.starts_with("mad(") && *argument == "double";
+            if bounded.len() < ITEMS / 16 && !is_free {
                 problems.push(format!("{text} of {argument}: only {} results have a bound", bounded.len()));
             }
             if let Some((at, error)) =

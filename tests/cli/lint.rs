@@ -41,8 +41,10 @@ const KINDS: &[(&str, &str)] = &[
 
 const GAPS: [&str; 3] = ["unfinished", "unsupported", "possible-fault"];
 
-/// These vary only between devices that differ from the assumed one, or in the order of their lines.
-const NEED_NO_NOTE: &[&str] = &["varies_as_type_lanes", "varies_printf_order"];
+/// These vary only between devices that differ from the assumed one, in the order of their lines, or by a
+/// store that the one run of `lint` does not make.
+const NEED_NO_NOTE: &[&str] =
+    &["varies_as_type_lanes", "varies_printf_order", "varies_doubtful_mixed_pattern", "varies_three_doubtful_tests"];
 
 fn bare(sandbox: &Sandbox, arguments: &str) -> Ran {
     sandbox.write("no-drivers/.keep", "");
@@ -182,15 +184,17 @@ error: an unspecified value is left in `o[0]` and 1 other component: it comes fr
 #[test]
 fn a_gap_is_neither_clean_nor_a_fault() {
     prints(
-        "kernel void k(global int *o) {\n  vendor_sync(o);\n}",
+        "kernel void k(global int *o) {\n  intel_await(o);\n}",
         4,
         "
 could not check in full
-gap: the function `vendor_sync` is not known
+gap: the function `intel_await` is not known
  --> k.cl:2:3
   |
-2 |   vendor_sync(o);
-  |   ^^^^^^^^^^^^^^ in work-item (0, 0, 0)",
+2 |   intel_await(o);
+  |   ^^^^^^^^^^^^^^ in work-item (0, 0, 0)
+
+note: 0 of 2 work-groups were interpreted",
     );
 }
 
@@ -206,7 +210,10 @@ fn json_has_every_part_of_a_finding() {
         "calls": [{ "file": "k.cl", "line": 6, "column": 3 }],
         "rule": "a pointer reaches only the array or object that it was taken from (C99 6.5.6)",
     });
-    assert_eq!(answer, json!({ "verdict": "kernel-fault", "findings": [finding], "notes": [], "guessed": false }));
+    let groups = json!({ "interpreted": 1, "total": 2 });
+    let whole =
+        json!({ "verdict": "kernel-fault", "findings": [finding], "notes": [], "guessed": false, "groups": groups });
+    assert_eq!(answer, whole);
 }
 
 #[test]

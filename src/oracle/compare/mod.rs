@@ -2,14 +2,12 @@
 
 mod differences;
 mod printed;
-mod sample;
 mod spread;
 
 use std::collections::{HashMap, HashSet};
 
 pub(crate) use differences::{Blame, Difference, Differences};
 use differences::{Sorted, is_within, ulps_apart};
-pub(crate) use sample::{largest_differences, wrong_in_sample};
 pub(crate) use spread::{Distance, distance_from_rounding};
 
 use super::{Prediction, Status, Which};
@@ -147,7 +145,7 @@ fn surplus(model: &OutputMemory, bytes: &[u8]) -> HashSet<usize> {
 }
 
 /// A NaN's bits, the sign of a zero, a denormal and the last step of a normalised channel never make a failure.
-fn is_same(memory: &MemoryObject, scalar: Scalar, bits: [u64; 2]) -> bool {
+pub(super) fn is_same(memory: &MemoryObject, scalar: Scalar, bits: [u64; 2]) -> bool {
     let min_normal = match scalar {
         Scalar::Half => half::f16::MIN_POSITIVE.into(),
         Scalar::Float => f32::MIN_POSITIVE.into(),

@@ -1,10 +1,10 @@
 //! Where to look in a launch of which the interpreter has run only some groups. Nothing here is evidence.
 
-use super::{is_same, wrong_values};
+use super::Prediction;
+use super::compare::{is_same, wrong_values};
 use crate::case::Case;
 use crate::interpreter::OutputMemory;
 use crate::launch::{Arg, Bytes, Component};
-use crate::oracle::Prediction;
 use crate::worker::DriverOutputs;
 
 /// An argument's index, and a component of it.
