@@ -58,21 +58,22 @@ pub(crate) fn glance(
     let pair = Pair { tested, reference };
 
     if prediction.is_none() && pair.outputs().is_some() {
-        let time = match (thoroughness.sample, pair.agreed()) {
+        let agreed = pair.agreed();
+        let time = match (thoroughness.sample, agreed) {
             (None, Some(_)) => return Ok((Glance::Fine, None)),
             (_, None) if !thoroughness.may_interpret => {
                 return Ok((Glance::Unchecked(BEYOND_INTERPRETER.into()), None));
             }
             (time, _) => time.unwrap_or_default(),
         };
-        let sampling = match pair.agreed() {
+        let sampling = match agreed {
             Some(_) => Sampling { time, whole_within: time, limit: Some(sides.timeouts.sample()) },
             None => Sampling { time, ..Sampling::HURRIED },
         };
         let answer = guard.predict_or_sample(case, Some(sampling))?;
         if answer.is_sample() {
             let is_wrong = |outputs| wrong_in_sample(case, outputs, &answer).is_some();
-            let glance = match pair.agreed() {
+            let glance = match agreed {
                 Some(agreed) if !is_wrong(agreed) => Glance::Fine,
                 None if !pair.outputs().into_iter().flatten().any(is_wrong) => Glance::Unbounded,
                 _ => Glance::Suspect(Signature::mismatch()),

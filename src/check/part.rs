@@ -1,11 +1,9 @@
 //! Some of a launch's work-groups, as a case of their own in which each work-item has the ids that it had.
 
 use crate::case::{Case, Change, Edit, Patch};
+use crate::interpreter::OPEN_GROUP_ITEMS;
 use crate::launch::{Arg, Range, infer};
 use crate::syntax::{Kind, Node};
-
-/// Where the launch leaves the size open, a stretch of this many items stands for a group.
-const OPEN_GROUP_ITEMS: usize = 64;
 
 /// A box of groups: those along each axis.
 #[derive(Clone, Debug, PartialEq)]

@@ -118,12 +118,8 @@ impl SampledLaunch<'_> {
     /// The surest first.
     fn suspects(&self, pair: &Pair) -> Vec<Suspect> {
         let Some(outputs) = pair.outputs() else {
-            return Which::BOTH
-                .into_iter()
-                .filter(|which| pair.of(*which).outputs().is_none())
-                .map(Suspect::Stop)
-                .take(1)
-                .collect();
+            let stopped = Which::BOTH.into_iter().find(|which| pair.of(*which).outputs().is_none());
+            return Vec::from_iter(stopped.map(Suspect::Stop));
         };
         let judged = if pair.agreed().is_some() { &outputs[..1] } else { &outputs };
         let wrong = judged.iter().filter_map(|outputs| wrong_in_sample(self.case, outputs, &self.sample));

@@ -111,7 +111,7 @@ impl Interpretation {
 }
 
 /// Where a launch leaves the size of a group open.
-const OPEN_GROUP_ITEMS: usize = 64;
+pub(crate) const OPEN_GROUP_ITEMS: usize = 64;
 const MAX_ITEMS: usize = 1 << 30;
 const MAX_GROUP_ITEMS: usize = 1 << 16;
 const MAX_FLAWS: usize = 10;
