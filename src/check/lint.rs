@@ -5,9 +5,9 @@ use std::time::Duration;
 use crate::case::Case;
 use crate::events::Reporter;
 use crate::input::{Candidate, Input};
-use crate::interpreter::{FindingKind, Interpretation, Target};
+use crate::interpreter::{FindingKind, Interpretation, Target, Wanted};
 use crate::problem::Problem;
-use crate::sides::{Wanted, interpret};
+use crate::sides::interpret;
 use crate::syntax::Node;
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]

@@ -74,7 +74,7 @@ fn interpret(arguments: LintCommand) -> anyhow::Result<Exit> {
         &candidate.case,
         &Default::default(),
         &Default::default(),
-        sides::Wanted::AllOutputs,
+        crate::interpreter::Wanted::AllOutputs,
         arguments.timeout,
         &Progress::plain(),
     )?;

@@ -2,10 +2,11 @@
 
 use super::{Candidate, Input};
 use crate::events::{Reporter, SilentReporter};
+use crate::interpreter::Wanted;
 use crate::interpreter::{FindingKind, OutputMemory, Outputs};
 use crate::oracle::Timeouts;
 use crate::problem::Problem;
-use crate::sides::{Wanted, interpret};
+use crate::sides::interpret;
 
 /// The first guess with which the kernel has no fault and writes something; else the one that comes closest.
 pub(crate) fn best_guess(mut input: Input, reporter: &dyn Reporter) -> Result<Candidate, Problem> {

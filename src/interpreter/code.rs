@@ -331,6 +331,7 @@ pub(super) struct Code {
     pub synchronises_finely: bool,
     pub may_wait_for_other_groups: bool,
     pub has_barriers: bool,
+    pub has_probes: bool,
     pub uses_sub_groups: bool,
     /// Whether a pointer to characters may reach into a wider object.
     pub puns_bytes: bool,

@@ -49,9 +49,9 @@ pub(crate) struct StepBudget<'a> {
     /// For each work-group, so that an endless loop is soon met in a launch of any size.
     pub group_steps: u64,
     /// Asked every few microseconds.
-    pub is_over: &'a dyn Fn() -> bool,
+    pub is_over: &'a (dyn Fn() -> bool + Sync),
     /// Asked between work-groups: whether those that have run will do as a sample.
-    pub is_enough: &'a dyn Fn(Groups) -> bool,
+    pub is_enough: &'a (dyn Fn(Groups) -> bool + Sync),
 }
 
 /// How many of a launch's work-groups have run to their end.
@@ -79,10 +79,32 @@ pub(crate) struct InterpreterSettings<'a> {
     pub options: &'a BuildOptions,
     pub target: &'a Target,
     pub budget: StepBudget<'a>,
-    /// Whether the outputs must cover every legal execution, which may take more runs. Faults need only one.
-    pub covers_all: bool,
-    /// Whether a fault is followed by a search for others.
-    pub lists_faults: bool,
+    pub wanted: Wanted,
+    pub speedups: Speedups,
+}
+
+/// What a run is to find out, besides the first fault.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Wanted {
+    OneRun,
+    /// Outputs that cover every legal execution, which may take more runs.
+    AllOutputs,
+    AllFaults,
+}
+
+/// None of these changes an answer.
+#[derive(Clone, Copy)]
+pub(crate) struct Speedups {
+    threads: usize,
+    /// About how much work a thread takes on at a time. A launch of less has only one thread.
+    draft_steps: u64,
+    takes_shortcuts: bool,
+}
+
+impl Speedups {
+    pub fn with_threads(threads: usize) -> Speedups {
+        Speedups { threads, draft_steps: 1 << 21, takes_shortcuts: true }
+    }
 }
 
 #[derive(Clone)]
@@ -277,16 +299,17 @@ fn launch(
         traced: if let RunMode::Trace(arg, component) = purpose { Some((arg, component)) } else { None },
         budget: settings.budget,
         lists_faults: false,
+        speedups: settings.speedups,
     };
     let mut run = machine::execute(&plan);
     if !matches!(purpose, RunMode::Check) || (run.ending.is_ok() && !run.groups.is_whole()) {
         return Ok(run);
     }
     explore::check_legal_runs(&mut run, &plan, settings.target);
-    if settings.lists_faults {
+    if settings.wanted == Wanted::AllFaults {
         explore::add_other_faults(&mut run, &plan);
     }
-    if settings.covers_all {
+    if settings.wanted == Wanted::AllOutputs {
         explore::widen(&mut run, &plan, settings.target, kernel, style);
     }
     let parameters = kernel.parameters();

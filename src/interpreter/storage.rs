@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use super::state::{AliasClass, CLASS, CONST, FIXED, IN_UNION, NOTED, PADDING, UNSET};
 use super::value::{Cause, Mark, Site, Slot, extend, pack};
@@ -181,7 +182,7 @@ impl<'a> Storage<'a> {
     }
 
     /// Takes away all trust in these bytes.
-    pub fn taint(&mut self, range: std::ops::Range<usize>, mark: Mark) {
+    pub fn taint(&mut self, range: Range<usize>, mark: Mark) {
         range.for_each(|at| self.annotate(at, Slot::derived(0, mark), 0));
     }
 
@@ -189,7 +190,7 @@ impl<'a> Storage<'a> {
         self.states[at] & NOTED != 0 && with_note(0, self.notes[at / 4]).error().is_infinite()
     }
 
-    pub fn pad(&mut self, range: std::ops::Range<usize>) {
+    pub fn pad(&mut self, range: Range<usize>) {
         for state in &mut self.states[range] {
             *state = if *state & FIXED == 0 { *state & CONST | PADDING } else { *state & !NOTED | UNSET };
         }
@@ -212,6 +213,46 @@ impl<'a> Storage<'a> {
         if address.mark.is_exact() && at.is_multiple_of(4) {
             self.notes()[at / 4..at / 4 + 2].copy_from_slice(&[note_of(address), bounds.bits]);
             self.states[at..at + 4].iter_mut().for_each(|state| *state |= NOTED);
+        }
+    }
+
+    /// Grows by `size` bytes of `other`, from `start`. Both are whole words. What lies past its end is zero.
+    pub fn append(&mut self, other: &Storage, start: usize, size: usize) {
+        let at = self.states.len();
+        let range = start.min(other.states.len())..other.states.len().min(start + size);
+        self.bytes.to_mut().resize(at + size, 0);
+        self.states.resize(at + size, 0);
+        if !self.notes.is_empty() {
+            self.notes.resize((at + size) / 4, 0);
+        }
+        self.take(at, other, range);
+    }
+
+    /// Whether `take` is exact: bytes that share a word share a note, and two notes cannot both be kept.
+    pub fn can_take(&self, at: usize, other: &Storage, range: Range<usize>) -> bool {
+        let is_noted = |states: &[u8], at: usize| states[at & !3..].iter().take(4).any(|state| state & NOTED != 0);
+        let is_clear = |edge: usize| {
+            edge.is_multiple_of(4)
+                || !(is_noted(&other.states, edge) && is_noted(&self.states, at + edge - range.start))
+        };
+        is_clear(range.start) && is_clear(range.end)
+    }
+
+    /// Makes the bytes at `at` the very same as a `range` of `other`, which starts as far into a word.
+    pub fn take(&mut self, at: usize, other: &Storage, range: Range<usize>) {
+        let end = at + range.len();
+        let states = &other.states[range.clone()];
+        self.bytes.to_mut()[at..end].copy_from_slice(&other.bytes[range.clone()]);
+        self.states[at..end].copy_from_slice(states);
+        if states.iter().fold(0, |all, state| all | state) & NOTED != 0 {
+            let is_noted = |word: usize| other.states[4 * word..].iter().take(4).any(|state| state & NOTED != 0);
+            let words = range.start / 4..range.end.div_ceil(4);
+            for (note, word) in self.notes()[at / 4..].iter_mut().zip(words) {
+                // A whole word may hold a pointer's bounds, with no flag of its own.
+                if (range.start <= 4 * word && 4 * word + 4 <= range.end) || is_noted(word) {
+                    *note = other.notes[word];
+                }
+            }
         }
     }
 

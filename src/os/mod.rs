@@ -141,3 +141,9 @@ pub(crate) fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second:
         (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
     })
 }
+
+/// How many threads can run at once.
+pub(crate) fn cores() -> usize {
+    static CORES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
+}

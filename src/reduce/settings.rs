@@ -22,5 +22,5 @@ pub(crate) struct Settings {
 }
 
 pub(crate) fn default_jobs() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from).min(MAX_DEFAULT_JOBS)
+    crate::os::cores().min(MAX_DEFAULT_JOBS)
 }

@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use crate::case::{Case, Observations, ValueTrace};
 use crate::events::Reporter;
-use crate::interpreter::{self, Groups, Interpretation, InterpreterSettings, Outputs, StepBudget, Target};
+use crate::interpreter::{
+    self, Groups, Interpretation, InterpreterSettings, Outputs, Speedups, StepBudget, Target, Wanted,
+};
 use crate::launch::BuildOptions;
 use crate::oracle::{Allowance, Difference, Prediction, Signature, Timeouts};
 use crate::os;
@@ -14,15 +16,6 @@ use crate::problem::Problem;
 const GROUP_STEPS: u64 = 1 << 31;
 /// For a variant of a case that did not finish: about a second's work.
 const UNFINISHED_STEPS: u64 = 1 << 28;
-
-/// What a run is to find out, besides the first fault.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Wanted {
-    OneRun,
-    /// Outputs that cover every legal execution.
-    AllOutputs,
-    AllFaults,
-}
 
 /// Interprets a case of which nothing is known yet. A `timeout` takes the place of the limits above.
 pub(crate) fn interpret(
@@ -57,7 +50,7 @@ struct GuardLimits<'a> {
     steps: u64,
     group_steps: u64,
     time: Duration,
-    is_enough: &'a dyn Fn(Groups) -> bool,
+    is_enough: &'a (dyn Fn(Groups) -> bool + Sync),
 }
 
 fn within<T>(
@@ -75,13 +68,8 @@ fn within<T>(
         is_over: &is_over,
         is_enough: effort.is_enough,
     };
-    let result = work(&InterpreterSettings {
-        options,
-        target,
-        budget,
-        covers_all: wanted == Wanted::AllOutputs,
-        lists_faults: wanted == Wanted::AllFaults,
-    });
+    let result =
+        work(&InterpreterSettings { options, target, budget, wanted, speedups: Speedups::with_threads(os::cores()) });
     if os::interrupted() { Err(Problem::Interrupted) } else { Ok(result) }
 }
 

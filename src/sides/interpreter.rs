@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Purpose, Side, SideSpec, Wanted, interpret};
+use super::{Purpose, Side, SideSpec, interpret};
 use crate::case::Case;
 use crate::events::SilentReporter;
-use crate::interpreter::{self, OutputMemory};
+use crate::interpreter::{self, OutputMemory, Wanted};
 use crate::launch::BuildOptions;
 use crate::problem::Problem;
 use crate::worker::{Device, DeviceKind, DriverOutputs, Fate, Limits, Outcome, Phase};

@@ -19,7 +19,7 @@ mod target;
 pub(crate) use both::{Builds, Sides};
 pub(crate) use connect::{Connections, RecordedDevice, SideSettings, connect, connect_optional, connect_tested};
 pub(crate) use driver::{DriverSide, list_devices};
-pub(crate) use guard::{Sampling, Wanted, interpret};
+pub(crate) use guard::{Sampling, interpret};
 pub(crate) use interpreter::as_outputs;
 pub(crate) use purpose::Purpose;
 pub(crate) use script::{ScriptSide, run_reproducer};

@@ -143,6 +143,16 @@ impl Clock {
         Ok(())
     }
 
+    /// Takes on the groups of a clock that began at 0. Gives how much later their stamps now are.
+    pub fn append(&mut self, other: &Clock) -> Result<Stamp, Exhausted> {
+        let delay = self.tick;
+        self.tick = delay.checked_add(other.tick).ok_or(Exhausted)?;
+        self.group_starts.extend(other.group_starts.iter().map(|start| start + delay));
+        self.work += other.work;
+        self.relied_on_atomics |= other.relied_on_atomics;
+        Ok(delay)
+    }
+
     #[inline]
     pub fn resume(&mut self, index: u32) {
         self.owner = index;

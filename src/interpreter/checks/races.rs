@@ -322,3 +322,52 @@ impl Races {
         (conflict, rival)
     }
 }
+
+/// For drafts, whose memory is a copy of some parts of this. The ranges are theirs, and `at` is where they start here.
+impl Races {
+    /// One of `size` bytes that has seen no access, with the same cells.
+    pub fn blank(&self, size: usize) -> Races {
+        Races { shift: self.shift, ..Races::new(size, self.fence) }
+    }
+
+    pub fn grow(&mut self, size: usize) {
+        self.size = size;
+        for cells in self.cells.iter_mut().filter(|cells| !cells.is_empty()) {
+            cells.resize(size >> self.shift, [0; 2]);
+        }
+    }
+
+    fn plain_cells(&self, range: Range<usize>) -> &[[u64; 2]] {
+        self.cells[0].get(self.cells_of(range)).unwrap_or_default()
+    }
+
+    /// Whether none of the accesses of `other`, which other groups made, conflicts with one here.
+    pub fn is_apart_from(&self, at: usize, other: &Races, range: Range<usize>) -> bool {
+        if other.shift != self.shift || other.has_atomics() || self.cells[0].is_empty() {
+            return false;
+        }
+        let conflicts = |(&[read, write], &[their_read, their_write]): (&[u64; 2], &[u64; 2])| {
+            (write != 0) & (their_read | their_write != 0) | (read != 0) & (their_write != 0)
+        };
+        let theirs = other.plain_cells(range);
+        !self.cells.iter().any(|cells| cells.iter().skip(at >> self.shift).zip(theirs).any(conflicts))
+    }
+
+    /// The stretches of `range` that were written.
+    pub fn written(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let mut at = range.start;
+        self.plain_cells(range).chunk_by(|one, next| (one[1] == 0) == (next[1] == 0)).filter_map(move |run| {
+            let start = at;
+            at += run.len() << self.shift;
+            (run[0][1] != 0).then_some(start..at)
+        })
+    }
+
+    /// Records the accesses of `other`, which are apart from those here, as made `delay` later.
+    pub fn take(&mut self, at: usize, other: &Races, range: Range<usize>, delay: Stamp) {
+        let cells = self.cells[0].iter_mut().skip(at >> self.shift);
+        for (kept, &new) in cells.flatten().zip(other.plain_cells(range).as_flattened()).filter(|(_, new)| **new != 0) {
+            *kept = if *kept == 0 { new + (u64::from(delay) << 32) } else { *kept | SHARED };
+        }
+    }
+}

@@ -72,6 +72,7 @@ pub(super) fn lower(kernel: Node, style: Style) -> Code {
         work: 0,
     };
     lowering.code.may_wait_for_other_groups = kernel.may_wait_for_other_groups();
+    lowering.code.has_probes = style.probes;
     lowering.program(kernel);
     lowering.finish()
 }

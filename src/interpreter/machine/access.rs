@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::memory::{PRIVATE, PlacedObject};
+use super::memory::PRIVATE;
 use super::{Machine, Result};
 use crate::interpreter::checks::restrict::UNTRACED;
 use crate::interpreter::code::{Access, AddressExpression, ObjectId, Reg};
@@ -79,8 +79,8 @@ impl Machine<'_> {
             self.steer(mark, "an address")?;
         }
         match self.memory.objects.get(object as usize) {
-            Some(placed) if placed.admits(pointer, offset, size, alignment) && self.is_alive(pointer) => {
-                Ok(AccessTarget {
+            Some(placed) if placed.admits(pointer, offset, size, alignment) && self.is_alive(pointer) => self
+                .in_storage(AccessTarget {
                     object,
                     block: placed.block,
                     at: placed.start as usize + offset as usize,
@@ -88,8 +88,7 @@ impl Machine<'_> {
                     mark,
                     based_on,
                     site,
-                })
-            }
+                }),
             _ => Err(self.unreachable(pointer, offset, size, 1 << alignment).into()),
         }
     }
@@ -180,7 +179,7 @@ impl Machine<'_> {
         Ok(())
     }
 
-    pub(super) fn load_lane(&self, target: AccessTarget, at: usize, access: Access) -> Result<Slot> {
+    pub(super) fn load_lane(&mut self, target: AccessTarget, at: usize, access: Access) -> Result<Slot> {
         let storage = self.storage(target.block);
         let plain = match access.scalar.size() {
             4 => storage.load_plain::<4>(at, access.class),
@@ -195,7 +194,7 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn load_any(&self, target: AccessTarget, at: usize, access: Access) -> Result<Slot> {
+    pub(super) fn load_any(&mut self, target: AccessTarget, at: usize, access: Access) -> Result<Slot> {
         let storage = self.storage(target.block);
         let declaration = self.memory.objects[target.object as usize].site;
         let mut classes =
@@ -205,7 +204,7 @@ impl Machine<'_> {
         }
         let slot = storage.load(at, access.scalar, DefaultSite { declaration, access: target.site });
         if access.lanes == 1 && slot.mark.cause() == Some(Cause::Unset) {
-            self.warn(target.site, || None);
+            self.warn(target.site, |_| None);
         }
         Ok(if target.mark.is_exact() { slot } else { Slot::derived(slot.bits, slot.mark.max(target.mark)) })
     }
@@ -261,10 +260,11 @@ impl Machine<'_> {
 
     /// A packed vector is not aligned, and stands for itself.
     fn whole_vector(&self, target: AccessTarget, size: usize) -> Range<usize> {
-        let PlacedObject { start, size: room, .. } = self.memory.objects[target.object as usize];
-        let first = (target.at - start as usize) / size * size;
-        let whole = start as usize + first..start as usize + first + size;
-        if first + size <= room as usize && target.range().end <= whole.end { whole } else { target.range() }
+        let room = self.memory.objects[target.object as usize].size as usize;
+        let offset = self.offset_of(target);
+        let within = offset % size;
+        let is_whole = offset - within + size <= room && within + target.size <= size;
+        if is_whole { target.at - within..target.at - within + size } else { target.range() }
     }
 
     pub(super) fn store_lane(

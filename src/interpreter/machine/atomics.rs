@@ -206,7 +206,7 @@ impl Machine<'_> {
                 old.mark.max(operand.mark).max(expected.mark)
             };
             let mark = if order_matters { inputs.max(order_mark) } else { inputs };
-            self.memory.blocks[target.block as usize].is_entangled |=
+            self.memory.blocks[target.block as usize].usage.is_entangled |=
                 !mark.max(target.mark).max(self.item.taint).is_exact();
             // Atomics on a float's bits are an idiom, so the object keeps its type.
             let class = AliasClass::in_state(self.storage(target.block).states[target.at]);
@@ -256,6 +256,8 @@ impl Machine<'_> {
         }
         // Local memory is new in each group, so no scope is too narrow for it, and none reaches further.
         let is_local = self.memory.objects[target.object as usize].space == Space::Local;
+        // Groups can then order each other's accesses.
+        self.needs_sequence |= !is_local && self.clock.is_fine;
         // An atomic orders only the kind of memory that it lies in.
         let memory = if is_local { Fence::Local } else { Fence::Global };
         if !matches!(operation, Store | Clear) {
@@ -267,7 +269,7 @@ impl Machine<'_> {
         } else if block.is_tracked {
             self.fit_cells(target.block, target.range())?;
         } else {
-            block.was_read = true;
+            block.usage.was_read = true;
             return Ok(None);
         }
         let record =

@@ -22,7 +22,7 @@ use crate::syntax::builtins::numeric::{Allowed, Numeric, Real};
 use crate::syntax::{Scalar, Space, Type};
 
 /// Keeps a loop that prints from filling the memory. It is far above a device's usual buffer.
-const MAX_PRINTED_BYTES: usize = 64 << 20;
+pub(super) const MAX_PRINTED_BYTES: usize = 64 << 20;
 
 pub(super) fn slots(registers: &[Slot], call: &BuiltinCall, argument: usize) -> SmallVec<[Slot; 4]> {
     call.arguments
@@ -53,7 +53,7 @@ impl<'a> Machine<'a> {
             results[..number.lanes].iter_mut().for_each(|result| self.perturb(result, number.scalar, ulps));
         }
         if let Some(lane) = results.iter().position(|result| result.mark == Mark::new(Cause::Domain, site)) {
-            self.warn(site, || Some(self.show_arguments(call, lane)));
+            self.warn(site, |this| Some(this.show_arguments(call, lane)));
         }
         if context.math.is_finite_only || self.operands.iter().any(|operand| operand.mark.is_meaningless()) {
             self.check_numeric(call, results)?;
@@ -190,8 +190,8 @@ impl<'a> Machine<'a> {
             return Err(Finding::new(FindingKind::Invalid, "this is no image").into());
         };
         if let Some(writes) = writes {
-            block.image_uses[usize::from(writes)] = Some(argument);
-            if block.image_uses[usize::from(!writes)].is_some_and(|other| other != argument) {
+            block.usage.image_uses[usize::from(writes)] = Some(argument);
+            if block.usage.image_uses[usize::from(!writes)].is_some_and(|other| other != argument) {
                 let message = "one image is read through one argument and written through another".into();
                 return Err(Misuse {
                     message,
@@ -229,9 +229,9 @@ impl<'a> Machine<'a> {
         let access = Access::untyped(image.channel().fact);
         let mut halt = None;
         let mut fetch = |pixel: usize| {
-            let target = AccessTarget { at: pixel * first.size, site, ..first };
             let mut channels = [Slot::default(); 4];
-            let read = self.admit_pixel(target).and_then(|()| {
+            let read = self.in_storage(AccessTarget { at: pixel * first.size, site, ..first }).and_then(|target| {
+                self.admit_pixel(target)?;
                 let mut places = channels.iter_mut().zip(target.range().step_by(access.scalar.size()));
                 places.try_for_each(|(channel, at)| self.load_lane(target, at, access).map(|slot| *channel = slot))
             });
@@ -256,7 +256,7 @@ impl<'a> Machine<'a> {
     /// Some devices keep it with the image whether its coordinates are normalised.
     fn note_sampler(&mut self, image: AccessTarget, sampler: u32, site: Site) {
         let is_normalised = library::is_normalised(sampler);
-        if *self.memory.blocks[image.block as usize].is_normalised.get_or_insert(is_normalised) != is_normalised {
+        if *self.memory.blocks[image.block as usize].usage.is_normalised.get_or_insert(is_normalised) != is_normalised {
             let predicate = "is read with both normalised and other coordinates, which not every device allows";
             self.note(FindingKind::PossibleFault, site, |this| {
                 this.about(image, FindingKind::PossibleFault, predicate)
@@ -271,7 +271,8 @@ impl<'a> Machine<'a> {
         let mark = coordinates.iter().take(image.size.len()).map(|slot| slot.mark).max().unwrap_or_default();
         self.steer(mark, "an image coordinate")?;
         let (pixel, channels) = library::write_image(image, &call.overload, &coordinates, &colour, self.context(site))?;
-        let target = AccessTarget { at: pixel * first.size, mark: mark.max(first.mark), site, ..first };
+        let target =
+            self.in_storage(AccessTarget { at: pixel * first.size, mark: mark.max(first.mark), site, ..first })?;
         self.item.unfenced_pixels.insert((target.object, target.at));
         self.store_at(target, &channels[..image.order().fact], Access::untyped(image.channel().fact))
     }

@@ -78,7 +78,7 @@ impl Machine<'_> {
         }
         if to.block != PRIVATE {
             self.memory.blocks[to.block as usize].stores.last_copy = Some(to.site);
-            self.memory.records.remove(&(to.object, to.at));
+            self.memory.records.remove(&(to.object, self.offset_of(to)));
         }
         self.excerpt = excerpt;
         self.charge(to.size as u64 / 4)

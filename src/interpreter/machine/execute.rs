@@ -31,8 +31,9 @@ impl Machine<'_> {
         let mut registers = std::mem::take(&mut self.item.registers);
         let instructions = &self.code.instructions[..];
         let mut pc = self.item.pc;
+        let most = if self.plan.speedups.takes_shortcuts { SLICE } else { 0 };
         let result = loop {
-            let (next, steps) = self.take_shortcuts(&mut registers, pc, SLICE);
+            let (next, steps) = self.take_shortcuts(&mut registers, pc, most);
             let instruction = &instructions[next];
             pc = next + 1;
             match self.charge(steps + 1).and_then(|()| self.step(&mut registers, instruction, &mut pc)) {
@@ -121,7 +122,7 @@ impl Machine<'_> {
             Op::Convert { to, from, source, target, rounding, saturates } => {
                 let value = library::convert(source, target, rounding, saturates, register!(from), self.context(site));
                 if value.mark == Mark::new(Cause::Conversion, site) {
-                    self.warn(site, || {
+                    self.warn(site, |_| {
                         Some(format!("{} does not fit `{}`", show(register!(from), source), target.name()))
                     });
                 }
@@ -232,7 +233,7 @@ impl Machine<'_> {
                 let case = table.cases[..table.cases.partition_point(|case| case.0 <= value)].last();
                 *pc = case.filter(|case| value <= case.1).map_or(table.default, |case| case.2) as usize;
                 if is_forced {
-                    *pc = table.other_than(*pc as u32, self.steps as usize) as usize;
+                    *pc = table.other_than(*pc as u32, self.coin() as u16 as usize) as usize;
                 }
             }
             Op::Join(_) if self.item.taint.is_exact() => {}
@@ -310,11 +311,11 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn any_integer(&self, operator: Operator, scalar: Scalar, a: Slot, b: Slot, site: Site) -> Result<Slot> {
+    fn any_integer(&mut self, operator: Operator, scalar: Scalar, a: Slot, b: Slot, site: Site) -> Result<Slot> {
         let result = arithmetic::integer(operator, scalar, a, b, self.context(site));
         let spelled = || format!("{} {} {}", show(a, scalar), operator.spelling(), show(b, scalar));
         if result.is_some_and(|value| value.mark == Mark::new(Cause::Division, site)) {
-            self.warn(site, || Some(format!("this is {}", spelled())));
+            self.warn(site, |_| Some(format!("this is {}", spelled())));
         }
         result.ok_or_else(|| {
             let sum = match self.plan.program.node(site.0 as usize).kind() {

@@ -2,13 +2,16 @@
 //!
 //! # Algorithm
 //!
-//! Groups run one after another. Within a group, each work-item runs until it finishes, reaches a barrier or another
+//! Groups run one after another, or in `drafts` to the same effect. Within a group, each work-item runs until it finishes, reaches a barrier or another
 //! collective call, or gives way after some atomics. When no item is ready, the items that wait make their call
 //! together and become ready again. Items that wait at different calls, or for one that has finished, have diverged.
 //!
 //! One order is enough to find the races that barriers leave. `explore` asks for the other orders only where atomics
 //! have ordered an access, or a freedom has decided a branch or an address.
 
+use std::collections::VecDeque;
+
+use super::drafts::Wave;
 use super::execute::Pause;
 use super::memory::{MAX_STATE_BYTES, too_large};
 use super::order::GroupOrder;
@@ -69,28 +72,41 @@ impl<'a> Machine<'a> {
             }
             halt
         })?;
-        self.memory.blocks.iter_mut().for_each(|block| block.was_read = false);
+        self.memory.blocks.iter_mut().for_each(|block| block.usage.was_read = false);
         self.spare.push(std::mem::take(&mut self.item));
         let order = GroupOrder::new(&self.plan.grid, self.plan.schedule, self.code.may_wait_for_other_groups);
-        let mut seats = Vec::new();
-        for index in order.indices() {
+        let mut indices = order.indices();
+        let mut upcoming = VecDeque::new();
+        while !self.groups.is_whole() {
             if self.groups.interpreted >= order.least && (self.plan.budget.is_enough)(self.groups) {
                 return Ok(());
             }
-            self.group = self.plan.grid.group(index);
-            self.begun.push(index as u32);
-            self.group_began = self.steps;
-            self.clock.begin_group(self.group.items())?;
-            self.clear_local_memory()?;
-            seats.clear();
-            seats.resize_with(self.group.items(), || Seat::Unstarted);
-            let ran = self.run_group(&mut seats).and_then(|()| self.check_copies_are_over());
-            if !self.go_past(ran)? {
-                self.copies.clear();
-            }
-            self.groups.interpreted += 1;
+            let wave = self.next_wave();
+            let missing = wave.map_or(1, Wave::groups).saturating_sub(upcoming.len());
+            upcoming.extend(indices.by_ref().take(missing));
+            let done = match wave {
+                Some(wave) => self.run_wave(wave, upcoming.make_contiguous())?,
+                None => self.run_group(upcoming[0]).map(|()| 1)?,
+            };
+            upcoming.drain(..done);
         }
         self.end_launch_restricts()
+    }
+
+    pub(super) fn run_group(&mut self, index: usize) -> Result<()> {
+        self.group = self.plan.grid.group(index);
+        self.begun.push(index as u32);
+        self.group_began = self.steps;
+        self.clock.begin_group(self.group.items())?;
+        self.clear_local_memory()?;
+        let mut seats: Vec<Seat> = (0..self.group.items()).map(|_| Seat::Unstarted).collect();
+        let ran = self.run_items(&mut seats).and_then(|()| self.check_copies_are_over());
+        if !self.go_past(ran)? {
+            self.copies.clear();
+        }
+        self.groups.interpreted += 1;
+        self.longest_group = self.longest_group.max(self.steps - self.group_began);
+        Ok(())
     }
 
     fn check_copies_are_over(&self) -> Result<()> {
@@ -108,7 +124,8 @@ impl<'a> Machine<'a> {
                 if bytes.saturating_mul(paused + 1) > MAX_STATE_BYTES {
                     return Err(too_large("the private memory of a work-group", MAX_STATE_BYTES).into());
                 }
-                self.steps += bytes as u64 / 256;
+                // The launch's own machine has paid for the items that a draft makes again.
+                self.steps += if self.is_draft { 0 } else { bytes as u64 / 256 };
                 // Lives differ between items, so that one's pointer is not taken for another's.
                 let life = (paused % usize::from(LAST_LIFE) * 61 % usize::from(LAST_LIFE)) as u16 + 1;
                 let registers = self.registers.clone();
@@ -126,12 +143,13 @@ impl<'a> Machine<'a> {
         item.taint = Mark::EXACT;
         item.atomics = 0;
         item.draws = 0;
+        item.tainted_branches = 0;
         item.taints.clear();
         item.unfenced_pixels.clear();
         Ok(item)
     }
 
-    fn run_group(&mut self, seats: &mut [Seat<'a>]) -> Result<()> {
+    fn run_items(&mut self, seats: &mut [Seat<'a>]) -> Result<()> {
         let mut paused = 0;
         loop {
             let mut is_anyone_ready = false;

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::access::AccessTarget;
+use super::overlay::Overlay;
 use super::{Halt, Machine, Result};
 use crate::interpreter::checks::clock::Fence;
 use crate::interpreter::checks::races::Races;
@@ -46,16 +48,25 @@ impl PlacedObject {
 }
 
 pub(super) struct Block<'a> {
-    pub storage: Storage<'a>,
+    /// Only a draft borrows it.
+    pub storage: Cow<'a, Storage<'a>>,
+    /// In a draft, which parts of the buffer `storage` holds.
+    pub overlay: Option<Overlay<'a>>,
     pub races: Races,
     pub object: ObjectId,
     pub access: AccessFlag,
     pub is_tracked: bool,
+    pub usage: BlockUse,
+    pub stores: Stores,
+    pub image: Option<&'a Image>,
+}
+
+/// What a kernel does with a block. Its first groups usually show all of this.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct BlockUse {
     pub was_read: bool,
     /// The order of atomics may have done more to its values than to permute them.
     pub is_entangled: bool,
-    pub stores: Stores,
-    pub image: Option<&'a Image>,
     /// The arguments through which an image was read and written.
     pub image_uses: [Option<u32>; 2],
     /// Of the first sampler that it was read with.
@@ -91,17 +102,15 @@ impl<'a> Memory<'a> {
         };
         self.objects.push(PlacedObject { block: self.blocks.len() as u32, ..placed });
         self.blocks.push(Block {
-            storage,
+            storage: Cow::Owned(storage),
+            overlay: None,
             races: Races::new(placed.size as usize, fence),
             object,
             access,
             is_tracked: fence == Fence::Local,
-            was_read: false,
-            is_entangled: false,
+            usage: BlockUse::default(),
             stores: Stores::default(),
             image,
-            image_uses: [None; 2],
-            is_normalised: None,
         });
         object
     }
@@ -214,8 +223,8 @@ impl<'a> Machine<'a> {
             .filter(|block| self.memory.objects[block.object as usize].space == Space::Local)
         {
             match self.code.objects.get(block.object as usize) {
-                Some(object) => block.storage.states.copy_from_slice(&object.states),
-                None => block.storage.states.fill(UNSET),
+                Some(object) => block.storage.to_mut().states.copy_from_slice(&object.states),
+                None => block.storage.to_mut().states.fill(UNSET),
             }
             bytes += block.storage.states.len() as u64;
         }
@@ -229,7 +238,23 @@ impl<'a> Machine<'a> {
 
     #[inline(always)]
     pub(super) fn storage_mut(&mut self, block: u32) -> &mut Storage<'a> {
-        if block == PRIVATE { &mut self.item.private } else { &mut self.memory.blocks[block as usize].storage }
+        if block == PRIVATE { &mut self.item.private } else { self.memory.blocks[block as usize].storage.to_mut() }
+    }
+
+    /// The place of a target in its object.
+    pub(super) fn offset_of(&self, target: AccessTarget) -> usize {
+        match self.memory.blocks.get(target.block as usize) {
+            Some(block) => block.offset_at(target.at),
+            None => target.at - self.memory.objects[target.object as usize].start as usize,
+        }
+    }
+
+    /// The target that was given by its place in a buffer, by its place in storage.
+    #[inline(always)]
+    pub(super) fn in_storage(&mut self, target: AccessTarget) -> Result<AccessTarget> {
+        let Some(block) = self.memory.blocks.get_mut(target.block as usize) else { return Ok(target) };
+        let at = block.place(target.range()).ok_or_else(|| Box::new(Halt::NotInDraft))?;
+        Ok(AccessTarget { at, ..target })
     }
 
     /// How messages call an object.
@@ -247,15 +272,15 @@ impl<'a> Machine<'a> {
             let input = &arg.memory()?.data;
             let placed = self.memory.objects[(*object)? as usize];
             let block = &mut self.memory.blocks[placed.block as usize];
-            let written =
-                matches!(block.storage.bytes, Cow::Owned(_)).then(|| std::mem::take(&mut block.storage).into_owned());
+            let written = matches!(block.storage.bytes, Cow::Owned(_))
+                .then(|| std::mem::take(block.storage.to_mut()).into_owned());
             let stores = std::mem::take(&mut block.stores);
             Some(OutputMemory {
                 input: input.clone(),
                 written,
                 stores,
                 site: placed.site,
-                is_permuted: !block.is_entangled,
+                is_permuted: !block.usage.is_entangled,
                 has_atomics: block.races.has_atomics(),
             })
         };

@@ -6,6 +6,7 @@ mod ballots;
 mod builtins;
 mod collective;
 mod copies;
+mod drafts;
 mod execute;
 mod faults;
 mod group_functions;
@@ -13,13 +14,12 @@ mod interleaving;
 mod memory;
 mod noise;
 mod order;
+mod overlay;
 mod pointers;
 mod sharing;
 mod shortcuts;
 mod taint;
 mod watch;
-
-use std::cell::RefCell;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
@@ -38,9 +38,10 @@ use super::probes::Probes;
 use super::storage::{Excerpt, Storage};
 use super::trace::Trace;
 use super::value::{Mark, Site, Slot};
-use super::{Groups, Hazards, StepBudget};
+use super::{Groups, Hazards, Speedups, StepBudget};
 use crate::launch::{Call, Component};
 use crate::syntax::Program;
+use drafts::Backoff;
 pub(super) use interleaving::Interleaving;
 use memory::Memory;
 pub(super) use taint::{Detours, Steering};
@@ -64,6 +65,7 @@ pub(super) struct ExecutionPlan<'a> {
     pub traced: Option<(usize, Component)>,
     pub budget: StepBudget<'a>,
     pub lists_faults: bool,
+    pub speedups: Speedups,
 }
 
 pub(super) struct Execution {
@@ -104,6 +106,7 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
                     Ok(machine.outputs())
                 }
                 Halt::Found(finding) => Err(finding),
+                Halt::NotInDraft => unreachable!("this is the launch's own machine"),
                 Halt::Untracked(block) => {
                     tracked.push(block);
                     tracks_all = machine.steps > LATE || tracked.len() > 16;
@@ -113,7 +116,7 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
         };
         let Machine { groups, faults, findings, steps, steering, clock, probes, trace, warnings, .. } = machine;
         let relied_on_atomics = clock.relied_on_atomics;
-        let warnings = warnings.into_inner();
+
         return Execution {
             ending,
             cut_short_by,
@@ -135,6 +138,8 @@ enum Halt {
     Found(Finding),
     /// This block was written after reads that were not recorded.
     Untracked(u32),
+    /// A draft cannot do this.
+    NotInDraft,
 }
 
 type Result<T, E = Box<Halt>> = std::result::Result<T, E>;
@@ -198,11 +203,17 @@ struct Machine<'a> {
     noise: Option<ChaCha8Rng>,
     probes: Probes,
     trace: Option<Trace>,
-    warnings: RefCell<FxHashMap<Site, Option<String>>>,
+    warnings: FxHashMap<Site, Option<String>>,
     steps: u64,
     /// The count of steps at which the budget is next looked at, and at which this group began.
     next_poll: u64,
     group_began: u64,
+    /// The most steps that a group has taken.
+    longest_group: u64,
+    is_draft: bool,
+    /// Whether groups have affected each other in a way that drafts do not follow.
+    needs_sequence: bool,
+    backoff: Backoff,
     /// Buffers that are kept so that no op allocates.
     excerpt: Excerpt,
     operands: Vec<Slot>,
@@ -225,6 +236,7 @@ struct WorkItem<'a> {
     taint: Mark,
     /// How many tainted branches it has met since it was last free of taint.
     taint_depth: u32,
+    tainted_branches: u64,
     /// The pixels that it has written since its last image fence.
     unfenced_pixels: FxHashSet<(ObjectId, usize)>,
     /// Whether any of the next three needs to see accesses.
@@ -265,10 +277,14 @@ impl<'a> Machine<'a> {
             noise: plan.noise.map(ChaCha8Rng::seed_from_u64),
             probes: Probes::default(),
             trace: plan.traced.map(|(arg, component)| Trace::new(arg, component)),
-            warnings: RefCell::default(),
+            warnings: FxHashMap::default(),
             steps: 0,
             next_poll: 0,
             group_began: 0,
+            longest_group: 0,
+            is_draft: false,
+            needs_sequence: false,
+            backoff: Backoff::default(),
             excerpt: Excerpt::default(),
             operands: Vec::new(),
         }
@@ -281,8 +297,10 @@ impl<'a> Machine<'a> {
 
     /// Counts a warning, and keeps the `operation` with its values for a message.
     #[cold]
-    fn warn(&self, site: Site, operation: impl FnOnce() -> Option<String>) {
-        self.warnings.borrow_mut().entry(site).or_insert_with(operation);
+    fn warn(&mut self, site: Site, operation: impl FnOnce(&Self) -> Option<String>) {
+        if !self.warnings.contains_key(&site) {
+            self.warnings.insert(site, operation(self));
+        }
     }
 
     /// Counts work, and now and then asks whether to go on.

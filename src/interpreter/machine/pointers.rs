@@ -154,7 +154,10 @@ impl Machine<'_> {
         self.admit_read(target, 8, |record| record)?;
         let mut pointer = match self.storage(target.block).load_pointer(target.at, access.class) {
             Some(slots) => Pointer::from_slots(slots),
-            None => self.decoded(self.load_any(target, target.at, access)?),
+            None => {
+                let bits = self.load_any(target, target.at, access)?;
+                self.decoded(bits)
+            }
         };
         pointer.address = marked(pointer.address, target.mark);
         Ok(pointer)
@@ -227,6 +230,7 @@ impl Machine<'_> {
         if !is_inside || !self.is_alive(pointer) || !pointer.address.mark.max(index.mark).is_exact() {
             return Ok(());
         }
+        self.needs_sequence |= self.is_recast(id, offset as usize, record, writes);
         self.note_overlap(id, offset as usize, record, site);
         let is_there = match self.code.objects.get(id as usize) {
             Some(object) => {
@@ -254,6 +258,21 @@ impl Machine<'_> {
         Err(Finding::new(FindingKind::Aliasing, message)
             .with(self.memory.objects[id as usize].site, "declared here")
             .into())
+    }
+
+    /// Whether this use of a struct may conflict with another group's: the memory changes, and is not an array of those.
+    fn is_recast(&self, id: ObjectId, offset: usize, record: u32, writes: bool) -> bool {
+        let placed = self.memory.objects[id as usize];
+        let changes = writes || self.memory.blocks.get(placed.block as usize).is_some_and(|block| block.is_tracked);
+        let ty = Type::Record(record as usize);
+        let is_declared = match self.code.objects.get(id as usize) {
+            Some(object) => matches!(object.ty.innermost(), Type::Record(_)),
+            None => {
+                self.plan.program.node(placed.site.0 as usize).ty().element() == Some(&ty)
+                    && self.plan.program.size_of(&ty).is_some_and(|size| offset.is_multiple_of(size))
+            }
+        };
+        changes && !is_declared
     }
 
     /// Compilers assume that two structs are the same, nested or apart. A run does not know whether both are still in

@@ -32,7 +32,7 @@ impl Machine<'_> {
             return Err(self.about(target, FindingKind::WriteOnly, "is read, but its buffer is write-only").into());
         }
         if !block.is_tracked {
-            block.was_read = true;
+            block.usage.was_read = true;
             return Ok(());
         }
         self.fit_cells(target.block, target.range())?;
@@ -79,7 +79,10 @@ impl Machine<'_> {
                 let finding = self.about(target, FindingKind::ReadOnly, "is written, but its buffer is read-only");
                 return Err(Finding { rule, may_come_from_launch: true, ..finding }.into());
             }
-            if block.was_read {
+            if self.is_draft {
+                return Err(Box::new(Halt::NotInDraft));
+            }
+            if block.usage.was_read {
                 return Err(Box::new(Halt::Untracked(target.block)));
             }
             block.is_tracked = true;

@@ -287,7 +287,7 @@ impl Machine<'_> {
         let placed = self.memory.objects.get(pointer.object() as usize)?;
         require(placed.admits(pointer, offset, size, access.alignment) && self.is_alive(pointer))?;
         let index = placed.block;
-        let at = placed.start as usize + offset as usize;
+        let mut at = placed.start as usize + offset as usize;
         if writes && access.initialises {
             return Some((index, at));
         }
@@ -305,10 +305,11 @@ impl Machine<'_> {
             let record = AccessRecord::new(&self.clock, site);
             require(block.access != if writes { launch::AccessFlag::ReadOnly } else { launch::AccessFlag::WriteOnly })?;
             if block.is_tracked {
+                at = block.place(at..at + size)?;
                 block.races.access_plainly(at..at + size, writes, record, &self.clock)?;
             } else {
                 require(!writes)?;
-                block.was_read = true;
+                block.usage.was_read = true;
             }
         }
         Some((index, at))

@@ -1,11 +1,16 @@
 //! Branches and addresses that rest on a marked value, and what that does to all that follows.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::access::AccessTarget;
 use super::memory::{PRIVATE, PlacedObject};
 use super::{Machine, Result};
 use crate::interpreter::code::{Op, RegionId};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::value::{Cause, Mark, Site, Slot};
+use crate::syntax::Space;
 
 /// The widest freedom of each family that decided a branch or an address. Marks cannot show what the other path would
 /// have stored, so each family calls for runs of its own.
@@ -21,6 +26,24 @@ pub(in crate::interpreter) struct Steering {
     pub depth: u32,
     /// A branch that rounding may decide, and that may lead to a store.
     pub before_store: Option<Site>,
+}
+
+fn keep_widest(kept: &mut Option<Mark>, new: Option<Mark>) {
+    if new.map(Mark::cause) > kept.map(Mark::cause) {
+        *kept = new;
+    }
+}
+
+impl Steering {
+    pub(super) fn append(&mut self, later: Steering) {
+        keep_widest(&mut self.by_floats, later.by_floats);
+        keep_widest(&mut self.by_device, later.by_device);
+        keep_widest(&mut self.by_evaluation_order, later.by_evaluation_order);
+        keep_widest(&mut self.by_atomics, later.by_atomics);
+        self.branches += later.branches;
+        self.depth = self.depth.max(later.depth);
+        self.before_store = self.before_store.or(later.before_store);
+    }
 }
 
 /// Which of the branches that are tainted a run forces the other way. None makes a loop endless by itself.
@@ -53,7 +76,7 @@ impl Machine<'_> {
             Some(Cause::Device | Cause::Address | Cause::AddressBits) => &mut self.steering.by_device,
             Some(_) => &mut self.steering.by_floats,
         };
-        *first = Some(first.filter(|first| first.cause() >= mark.cause()).unwrap_or(mark));
+        keep_widest(first, Some(mark));
         Ok(())
     }
 
@@ -76,12 +99,19 @@ impl Machine<'_> {
         }
         self.taint_until(region, mark);
         self.steering.branches += 1;
+        self.item.tainted_branches += 1;
         let closes_loop = matches!(self.code.instructions[pc].op, Op::Branch { target, .. } if target as usize <= pc);
         Ok(self.plan.detours.is_some_and(|detours| match detours {
             Detours::Pattern(bits) => bits.unbounded_shr(depth) & 1 == 1,
             Detours::All => !closes_loop,
-            Detours::Half => !closes_loop && self.steering.branches.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 63 == 1,
+            Detours::Half => !closes_loop && self.coin() & 1 == 1,
         }))
+    }
+
+    /// Bits that look random, and differ for each tainted branch of each work-item, whichever thread runs it.
+    pub(super) fn coin(&self) -> u64 {
+        let id = self.plan.grid.global_id(&self.group, self.item.index as usize);
+        FxBuildHasher.hash_one((id, self.item.tainted_branches))
     }
 
     /// Region 0 lasts as long as the work-item.
@@ -121,7 +151,11 @@ impl Machine<'_> {
 
             _ => {}
         }
-        let PlacedObject { start, size, .. } = self.memory.objects[target.object as usize];
+        let PlacedObject { start, size, space, .. } = self.memory.objects[target.object as usize];
+        self.needs_sequence |= !matches!(space, Space::Private | Space::Local);
+        if self.is_draft && self.needs_sequence {
+            return;
+        }
         let whole = start as usize..(start + size) as usize;
         let storage = self.storage_mut(target.block);
         // Looking at every byte would cost each such store the size of the object.
@@ -146,7 +180,7 @@ impl Machine<'_> {
                     && self.item.draws == 1
                     && value.bits as u32 == self.item.drawn as u32);
             let is_only_taint = self.item.taints.iter().all(|(_, mark)| by_atomics(*mark));
-            self.memory.blocks[target.block as usize].is_entangled |= !(is_placed && is_only_taint);
+            self.memory.blocks[target.block as usize].usage.is_entangled |= !(is_placed && is_only_taint);
         }
         if taint.is_exact() { value } else { Slot::derived(value.bits, value.mark.max(taint)) }
     }

@@ -68,7 +68,7 @@ impl Machine<'_> {
                     .blocks
                     .get_mut(placed.block as usize)
                     .into_iter()
-                    .for_each(|block| block.storage.taint(at..at + 1, mark));
+                    .for_each(|block| block.storage.to_mut().taint(at..at + 1, mark));
             }
         }
         self.taint_until(0, mark);
@@ -134,6 +134,7 @@ impl Machine<'_> {
             }
             if promise.is_for_launch {
                 self.launch_restricts.gather(promise);
+                self.needs_sequence = true;
             }
         }
         self.update_watch();

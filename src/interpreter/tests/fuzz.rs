@@ -26,7 +26,7 @@ const FAMILIES: &[&str] = &[
     "CLK_LOCAL_MEM_FENCE CLK_GLOBAL_MEM_FENCE CLK_IMAGE_MEM_FENCE",
 ];
 
-fn seeds() -> Vec<Case> {
+pub(super) fn seeds() -> Vec<Case> {
     let mut seeds: Vec<Case> = TOPICS.iter().flat_map(|topic| examples(topic)).map(|(text, _)| case(&text)).collect();
     for folder in ["tests/fixtures/undefined", "tests/fixtures/verdicts", "corpus"]
         .map(|folder| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))
@@ -85,7 +85,7 @@ fn replacement(case: &Case, donor: &Case, random: &mut ChaCha8Rng) -> Option<(Sp
     })
 }
 
-fn mutant(seeds: &[Case], random: &mut ChaCha8Rng) -> Case {
+pub(super) fn mutant(seeds: &[Case], random: &mut ChaCha8Rng) -> Case {
     let mut case = seeds.choose(random).unwrap().clone();
     for _ in 0..random.random_range(1..3) {
         if let Some((span, text)) = replacement(&case, seeds.choose(random).unwrap(), random) {
@@ -110,9 +110,13 @@ fn mutant(seeds: &[Case], random: &mut ChaCha8Rng) -> Case {
     case
 }
 
+pub(super) fn rounds() -> u64 {
+    std::env::var("CLREDUCE_FUZZ_ROUNDS").map_or(400, |rounds| rounds.parse().unwrap())
+}
+
 #[test]
 fn every_mutant_gets_an_answer() {
-    let rounds: u64 = std::env::var("CLREDUCE_FUZZ_ROUNDS").map_or(400, |rounds| rounds.parse().unwrap());
+    let rounds = rounds();
     let settings = InterpreterSettings { budget: StepBudget { steps: 1 << 14, ..settings().budget }, ..settings() };
     let seeds = seeds();
     let mut ran = 0;

@@ -12,6 +12,7 @@
 mod fuzz;
 mod limits;
 mod speed;
+mod speedups;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -45,7 +46,13 @@ fn settings() -> InterpreterSettings<'static> {
     static OPTIONS: LazyLock<BuildOptions> = LazyLock::new(BuildOptions::default);
     static TARGET: LazyLock<Target> = LazyLock::new(Target::default);
     let budget = StepBudget { steps: 1 << 20, group_steps: 1 << 20, is_over: &|| false, is_enough: &|_| false };
-    InterpreterSettings { options: &OPTIONS, target: &TARGET, budget, covers_all: true, lists_faults: false }
+    InterpreterSettings {
+        options: &OPTIONS,
+        target: &TARGET,
+        budget,
+        wanted: Wanted::AllOutputs,
+        speedups: Speedups::with_threads(1),
+    }
 }
 
 fn case(text: &str) -> Case {
