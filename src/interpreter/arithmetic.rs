@@ -255,7 +255,7 @@ pub(super) fn float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot,
         .unwrap_or_else(|| any_float(operator, may_fuse, scalar, a, b, context))
 }
 
-/// The same, where the type, the values and the build options are all ordinary.
+/// The same, where the type and the values are ordinary.
 #[inline(always)]
 pub(super) fn plain_float(
     operator: Operator,
@@ -266,7 +266,6 @@ pub(super) fn plain_float(
     context: Context,
 ) -> Option<Slot> {
     match scalar {
-        _ if context.math.is_unsafe | context.math.ignores_zero_sign => None,
         Scalar::Float => ordinary_float(operator, may_fuse, Scalar::Float, a, b, context),
         Scalar::Double => ordinary_float(operator, may_fuse, Scalar::Double, a, b, context),
         _ => None,
@@ -298,10 +297,12 @@ fn ordinary_float(
         Scalar::Float => (bits as u32) << 1 == 0 || f32::from_bits(bits as u32).is_normal(),
         _ => bits << 1 == 0 || f64::from_bits(bits).is_normal(),
     };
-    if is_ordinary(a.bits) && is_ordinary(b.bits) && is_ordinary(bits) {
-        Some(bounded_float(operator, may_fuse, scalar, [a, b], bits, context))
-    } else {
+    if !(is_ordinary(a.bits) && is_ordinary(b.bits) && is_ordinary(bits)) {
         None
+    } else if context.math.is_unsafe | context.math.ignores_zero_sign {
+        context.math.is_unsafe.then(|| Slot::derived(bits, a.mark.max(b.mark).max(context.mark(Cause::FastMath))))
+    } else {
+        Some(bounded_float(operator, may_fuse, scalar, [a, b], bits, context))
     }
 }
 

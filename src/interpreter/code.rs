@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::finding::Finding;
+use super::library::PlainInteger;
 use super::state::AliasClass;
 use super::value::{Site, Slot};
 use crate::syntax::builtins::{CollectiveScope, Overload, Rounding, WorkItemQuery};
@@ -179,7 +180,9 @@ pub(super) enum Op {
     Return,
     Finish,
 
-    /// Indices into `Code::builtins`.
+    /// An integer function of scalars. `call` indexes `Code::builtins`, and `plain` indexes `Code::plain_integers`.
+IntegerCall { to: Reg, arguments: [Reg; 3], call: u32, plain: u32 },
+/// Indices into `Code::builtins`.
     Numeric(u32),
     Builtin(u32),
     /// A built-in that work-items must reach together.
@@ -341,6 +344,7 @@ pub(super) struct Code {
     pub copies: Vec<RecordCopy>,
     pub switches: Vec<SwitchTable>,
     pub builtins: Vec<BuiltinCall>,
+    pub plain_integers: Vec<PlainInteger>,
     pub regions: Vec<Region>,
     pub assigned: Vec<Reg>,
     pub functions: Vec<Function>,

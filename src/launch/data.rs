@@ -141,7 +141,12 @@ impl Element {
 impl Component {
     pub fn bits(self, bytes: &[u8]) -> u64 {
         let mut word = [0; 8];
-        word[..self.scalar.size()].copy_from_slice(&bytes[self.range()]);
+        // With a constant length, the copy is one instruction.
+        match &bytes[self.range()] {
+            &[byte] => word[0] = byte,
+            four @ [_, _, _, _] => word[..4].copy_from_slice(four),
+            other => word[..other.len()].copy_from_slice(other),
+        }
         u64::from_le_bytes(word)
     }
 
@@ -150,7 +155,12 @@ impl Component {
     }
 
     pub fn write(self, bytes: &mut [u8], value: Value) {
-        bytes[self.range()].copy_from_slice(&value.bits(self.scalar).to_le_bytes()[..self.scalar.size()]);
+        let word = value.bits(self.scalar).to_le_bytes();
+        match &mut bytes[self.range()] {
+            [byte] => *byte = word[0],
+            four @ [_, _, _, _] => four.copy_from_slice(&word[..4]),
+            other => other.copy_from_slice(&word[..other.len()]),
+        }
     }
 
     pub fn range(self) -> std::ops::Range<usize> {

@@ -12,6 +12,11 @@ pub(crate) enum Value {
     Float(f64),
 }
 
+#[inline(never)]
+fn wide_to_float(value: i128) -> f64 {
+    value as f64
+}
+
 impl Value {
     pub fn from_bits(scalar: Scalar, bits: u64) -> Value {
         match scalar {
@@ -35,7 +40,8 @@ impl Value {
 
     pub fn as_float(self) -> f64 {
         match self {
-            Value::Integer(value) => value as f64,
+            // From 128 bits the conversion is a slow call, which a compiler would make for floats too.
+            Value::Integer(value) => i64::try_from(value).map_or_else(|_| wide_to_float(value), |value| value as f64),
             Value::Float(value) => value,
         }
     }

@@ -115,6 +115,20 @@ pub(in crate::interpreter) struct Races {
 /// The largest cell holds a `long16`.
 const COARSEST: u32 = 7;
 
+#[inline(always)]
+fn access_cell(cell: &mut [u64; 2], writes: bool, new: AccessRecord, clock: &Clock, fence: Fence) -> Option<()> {
+    if !AccessRecord(cell[1]).is_settled(clock, fence) {
+        return None;
+    }
+    match (AccessRecord(cell[0]).is_settled(clock, fence), writes) {
+        (true, true) => *cell = [0, new.0],
+        (true, false) => cell[0] = new.0,
+        (false, false) if !clock.is_fine => cell[0] |= SHARED,
+        _ => return None,
+    }
+    Some(())
+}
+
 impl Races {
     pub fn new(size: usize, fence: Fence) -> Races {
         Races { fence, size, shift: COARSEST, cells: Default::default(), others: FxHashMap::default() }
@@ -237,18 +251,10 @@ impl Races {
             return None;
         }
         let cells = self.cells_of(range);
-        let fence = self.fence;
-        for cell in self.cells[0].get_mut(cells)? {
-            let read = AccessRecord(cell[0]);
-            let write = AccessRecord(cell[1]);
-            match (write.is_settled(clock, fence), read.is_settled(clock, fence)) {
-                (true, true) if writes => *cell = [0, new.0],
-                (true, true) => cell[0] = new.0,
-                (true, false) if !writes && !clock.is_fine => cell[0] |= SHARED,
-                _ => return None,
-            }
+        match self.cells[0].get_mut(cells)? {
+            [only] => access_cell(only, writes, new, clock, self.fence),
+            several => several.iter_mut().try_for_each(|cell| access_cell(cell, writes, new, clock, self.fence)),
         }
-        Some(())
     }
 
     /// The range must fit, here and in the two below.

@@ -4,34 +4,47 @@ use super::Lane;
 use super::interval::{Interval, each_corner};
 use crate::interpreter::context::Context;
 use crate::interpreter::value::{Cause, Mark, Slot, extend};
-use crate::syntax::Scalar;
 use crate::syntax::builtins::numeric::{Integer, Integers, Numeric, Outside, WideOperation};
 use crate::syntax::builtins::{Overload, Semantics};
+use crate::syntax::{Scalar, Type};
 
-/// A call with exact, scalar arguments inside the function's domain. `argument` gives the bits of each, if it is exact.
-#[inline(always)]
-pub(in crate::interpreter) fn plain_integer(
-    overload: &Overload,
-    argument: impl Fn(usize) -> Option<u64>,
-) -> Option<u64> {
-    let Semantics::Numeric(Numeric::Integer(function)) = overload.semantics else { return None };
-    let result = overload.result.scalar()?;
-    let scalar = overload.parameters.first()?.scalar()?;
-    let value = |index: usize| match overload.parameters.get(index) {
-        Some(parameter) => Some(Slot::exact(argument(index)?).integer(parameter.scalar()?)),
-        None => Some(1),
-    };
-    let at = Integers { x: value(0)?, y: value(1)?, z: value(2)?, scalar };
-    (function.domain)(at).then(|| extend(result, (function.value)(at) as u64))
+/// A function of scalars, laid out so that a call with exact arguments is quick.
+pub(in crate::interpreter) struct PlainInteger {
+    function: &'static Integer,
+    scalar: Scalar,
+    result: Scalar,
+}
+
+impl PlainInteger {
+    pub fn of(overload: &Overload) -> Option<PlainInteger> {
+        let Semantics::Numeric(Numeric::Integer(function)) = overload.semantics else { return None };
+        let scalar = overload.parameters.first()?.scalar()?;
+        // Only a `ulong` lies in a slot otherwise than an `i64` does.
+        let is_like_first =
+            |ty: &Type| ty.scalar().is_some_and(|other| (other == Scalar::Ulong) == (scalar == Scalar::Ulong));
+        overload.parameters.iter().all(is_like_first).then_some(PlainInteger {
+            function,
+            scalar,
+            result: overload.result.scalar()?,
+        })
+    }
+
+    /// `None` outside the function's domain.
+    #[inline(always)]
+    pub fn call(&self, x: u64, y: u64, z: u64) -> Option<u64> {
+        let value = |bits: u64| Slot::exact(bits).integer(self.scalar);
+        let at = Integers { x: value(x), y: value(y), z: value(z), scalar: self.scalar };
+        self.function.is_defined_at(&at).then(|| extend(self.result, (self.function.value)(&at) as u64))
+    }
 }
 
 #[inline]
 pub(super) fn evaluate(function: &Integer, lane: &Lane, result: Scalar, context: Context) -> Slot {
     let at = arguments(lane, [0, 1, 2].map(|index| lane.slots[index].integer(lane.types[index])));
-    let value = (function.value)(at);
+    let value = (function.value)(&at);
     let bits = extend(result, value as u64);
     let mark = lane.slots.iter().fold(Mark::EXACT, |mark, slot| mark.max(slot.mark));
-    if !(function.domain)(at) {
+    if !function.is_defined_at(&at) {
         // An argument that means nothing is the cause, whatever its bits happen to be.
         let cause = if function.outside == Outside::Undefined { Cause::Domain } else { Cause::Device };
         Slot::derived(bits, if mark.is_meaningless() { mark } else { mark.max(context.mark(cause)) })
@@ -55,7 +68,7 @@ fn results(function: &Integer, lane: &Lane, mut all: Interval<i128>) -> Option<I
     }
     each_corner(intervals.map(Interval::<i128>::extremes), |corner| {
         let at = arguments(lane, corner);
-        let value = (function.domain)(at).then(|| (function.value)(at))?;
+        let value = function.is_defined_at(&at).then(|| (function.value)(&at))?;
         all.low = all.low.min(value);
         all.high = all.high.max(value);
         Some(())

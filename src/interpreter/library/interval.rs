@@ -16,7 +16,7 @@ pub(super) struct Interval<T> {
 }
 
 impl<T: Copy> Interval<T> {
-    #[inline]
+    #[inline(always)]
     pub fn point(value: T, mark: Mark) -> Self {
         Interval { value, low: value, high: value, mark }
     }
@@ -67,7 +67,7 @@ impl Interval<i128> {
 
 impl Interval<f64> {
     /// A floating-point operand as it is held.
-    #[inline]
+    #[inline(always)]
     pub fn of_float(scalar: Scalar, slot: Slot) -> Self {
         let value = slot.float(scalar);
         let error = slot.error();
@@ -83,7 +83,7 @@ impl Interval<f64> {
     }
 
     /// An operand as arithmetic may see it, under the build options.
-    #[inline]
+    #[inline(always)]
     pub fn of_operand(scalar: Scalar, slot: Slot, context: Context) -> Self {
         if !scalar.is_float() {
             let value = slot.integer(scalar) as f64;
@@ -110,12 +110,12 @@ impl Interval<f64> {
         Interval { value, low: f64::NEG_INFINITY, high: f64::INFINITY, mark }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_unbounded(self) -> bool {
         self.low == f64::NEG_INFINITY && self.high == f64::INFINITY
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn error(self) -> f64 {
         match self.low < self.high {
             true if self.is_unbounded() => f64::INFINITY,
@@ -125,7 +125,7 @@ impl Interval<f64> {
     }
 
     /// With zero among its values, if a denormal is.
-    #[inline]
+    #[inline(always)]
     pub fn flushed(self, scalar: Scalar, context: Context) -> Self {
         let least = min_normal(scalar);
         if self.low < least && self.high > -least && (self.low != 0.0 || self.high != 0.0) {
@@ -137,7 +137,7 @@ impl Interval<f64> {
     }
 
     /// Where a function that is monotonic on either side of zero has its extremes.
-    #[inline]
+    #[inline(always)]
     pub fn extremes(self) -> Points<f64> {
         let (values, count) = match self {
             _ if self.mark.is_exact() => ([self.value; 4], 1),
@@ -163,19 +163,19 @@ pub(super) fn nan(scalar: Scalar, context: Context) -> Slot {
     Slot::within(float_bits(scalar, f64::NAN), 0.0, context.mark(Cause::NanBits))
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn may_flush(scalar: Scalar, context: Context) -> bool {
     scalar != Scalar::Double || context.math.may_flush_double
 }
 
 /// Whether no build option loosens arithmetic on normal numbers and zeros.
-#[inline]
+#[inline(always)]
 pub(super) fn is_strict(context: Context) -> bool {
     !(context.math.is_unsafe | context.math.ignores_zero_sign)
 }
 
 /// The nearest value to `value`, where other executions come within `error` of that before they overflow or flush.
-#[inline]
+#[inline(always)]
 pub(super) fn approximately(scalar: Scalar, value: f64, error: f64, mark: Mark, may_flush: bool) -> Slot {
     let bits = float_bits(scalar, value);
     let size = nearest(scalar, value).abs();
@@ -198,7 +198,7 @@ pub(super) struct Points<T> {
 }
 
 /// Visits every way to take one point on each axis, until `visit` gives `None`.
-#[inline]
+#[inline(always)]
 pub(super) fn each_corner<T: Copy>(
     [x, y, z]: [Points<T>; 3],
     mut visit: impl FnMut([T; 3]) -> Option<()>,

@@ -22,7 +22,7 @@ mod tests;
 pub(in crate::interpreter) use convert::convert;
 pub(in crate::interpreter) use folds::running_totals;
 pub(in crate::interpreter) use image::{is_normalised, query_image, read_image, sampler_bits, write_image};
-pub(in crate::interpreter) use integer::plain_integer;
+pub(in crate::interpreter) use integer::PlainInteger;
 pub(crate) use printf::Piece;
 pub(in crate::interpreter) use printf::{PrintArgument, printf};
 

@@ -33,7 +33,7 @@ fn ordinary(fused: &Real, may_split: bool, scalar: Scalar, [a, b, c]: [Slot; 3],
     let x = a.float(scalar);
     let y = b.float(scalar);
     let z = c.float(scalar);
-    let value = (fused.value)(Reals { x, y, z, scalar });
+    let value = (fused.value)(&Reals { x, y, z, scalar });
     if ![x, y, z, x * y, value].iter().all(|value| is_ordinary(scalar, *value)) {
         return None;
     }

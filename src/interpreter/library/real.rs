@@ -19,12 +19,19 @@ pub(super) fn evaluate(function: &Real, lane: &Lane, result: Scalar, context: Co
         Scalar::Double => ordinary(function, lane, Scalar::Double, context),
         _ => None,
     };
-    quick.unwrap_or_else(|| general(function, lane, result, context))
+    quick.unwrap_or_else(|| match (lane.types, result) {
+        // The usual shape gets a copy of its own, in which all that depends on the types is folded.
+        ([Scalar::Float, Scalar::Int, Scalar::Int], Scalar::Float) if lane.slots[1..] == [Slot::exact(1); 2] => {
+            let slots = [lane.slots[0], Slot::exact(1), Slot::exact(1)];
+            general(function, &Lane { types: [Scalar::Float, Scalar::Int, Scalar::Int], slots }, Scalar::Float, context)
+        }
+        _ => general(function, lane, result, context),
+    })
 }
 
 pub(super) fn test(function: &Real, lane: &Lane, result: Number, context: Context) -> Slot {
     let arguments = IntervalArguments::new(function, lane, context);
-    let value = (function.value)(arguments.computed());
+    let value = (function.value)(&arguments.computed());
     let is_settled = arguments.spread(function, value, Scalar::Int, context).is_some_and(|all| all.low == all.high);
     let slot = truth(value != 0.0, if is_settled { Mark::EXACT } else { arguments.mark }, context);
     Slot { bits: if result.is_vector() { slot.bits.wrapping_neg() } else { slot.bits }, ..slot }
@@ -41,15 +48,15 @@ fn ordinary(function: &Real, lane: &Lane, scalar: Scalar, context: Context) -> O
     let y = argument(1);
     let z = argument(2);
     let at = Reals { x, y, z, scalar };
-    if !(is_ordinary(scalar, x) && is_ordinary(scalar, y) && is_ordinary(scalar, z) && (function.domain)(at)) {
+    if !(is_ordinary(scalar, x) && is_ordinary(scalar, y) && is_ordinary(scalar, z) && (function.domain)(&at)) {
         return None;
     }
-    let value = (function.value)(at);
+    let value = (function.value)(&at);
     if !is_ordinary(scalar, value) || (value == 0.0 && function.selects && has_both_zeros(at)) {
         return None;
     }
     let allowed = allowed_error(function, at, value, context);
-    if allowed == 0.0 || (function.is_prescribed)(at, value) {
+    if allowed == 0.0 || (function.is_prescribed)(&at, value) {
         return Some(Slot::exact(float_bits(scalar, value)));
     }
     let error = allowed + (value - nearest(scalar, value)).abs();
@@ -57,16 +64,17 @@ fn ordinary(function: &Real, lane: &Lane, scalar: Scalar, context: Context) -> O
     allowed.is_finite().then(|| approximately(scalar, value, error, context.mark(Cause::Rounding), may_flush))
 }
 
+#[inline(always)]
 fn general(function: &Real, lane: &Lane, result: Scalar, context: Context) -> Slot {
     let arguments = IntervalArguments::new(function, lane, context);
     let at = arguments.computed();
-    let value = (function.value)(at);
+    let value = (function.value)(&at);
     let bits = if result.is_float() { float_bits(result, value) } else { extend(result, value as i64 as u64) };
     let unbounded = |cause| Slot::derived(bits, arguments.mark.max(context.mark(cause)));
     if arguments.mark.is_meaningless() {
         return Slot::derived(bits, arguments.mark);
     }
-    if !(function.domain)(at) {
+    if !(function.domain)(&at) {
         return unbounded(if function.outside == Outside::Undefined { Cause::Domain } else { Cause::Device });
     }
     if context.math.is_finite_only && !nearest(result, value).is_finite() {
@@ -100,7 +108,7 @@ fn allowed_error(function: &Real, at: Reals, value: f64, context: Context) -> f6
     let ulps = match function.allowed {
         Allowed::Exact => return 0.0,
         Allowed::Unstated => return f64::INFINITY,
-        Allowed::Absolute(error) => return error(at),
+        Allowed::Absolute(error) => return error(&at),
         Allowed::Ulps(_)
             if function.can_be_made_exact && context.math.divides_exactly && at.scalar == Scalar::Float =>
         {
@@ -150,18 +158,25 @@ struct Spread {
     has_open_sign: bool,
 }
 
+#[inline(always)]
+fn interval_of(function: &Real, lane: &Lane, index: usize, context: Context) -> Interval<f64> {
+    let scalar = lane.types[index];
+    let slot = lane.slots[index];
+    if scalar == Scalar::Int && slot.mark.is_exact() && !function.may_flush {
+        return Interval::point(slot.bits as i64 as f64, Mark::EXACT);
+    }
+    let interval = Interval::of_operand(scalar, slot, context);
+    if function.may_flush { interval.flushed(lane.types[0], context) } else { interval }
+}
+
 impl IntervalArguments {
+    #[inline(always)]
     fn new(function: &Real, lane: &Lane, context: Context) -> IntervalArguments {
-        let interval = |index: usize| {
-            let scalar = lane.types[index];
-            let slot = lane.slots[index];
-            if scalar == Scalar::Int && slot.mark.is_exact() && !function.may_flush {
-                return Interval::point(slot.bits as i64 as f64, Mark::EXACT);
-            }
-            let interval = Interval::of_operand(scalar, slot, context);
-            if function.may_flush { interval.flushed(lane.types[0], context) } else { interval }
-        };
-        let intervals = [interval(0), interval(1), interval(2)];
+        let intervals = [
+            interval_of(function, lane, 0, context),
+            interval_of(function, lane, 1, context),
+            interval_of(function, lane, 2, context),
+        ];
         let mark = intervals.iter().fold(Mark::EXACT, |mark, interval| mark.max(interval.mark));
         IntervalArguments { intervals, scalar: lane.types[0], mark }
     }
@@ -175,6 +190,7 @@ impl IntervalArguments {
     }
 
     /// `None` if there is no sound bound. `value` is the result of the computed arguments.
+    #[inline(always)]
     fn spread(&self, function: &Real, value: f64, result: Scalar, context: Context) -> Option<Spread> {
         let width: f64 = self.intervals.iter().map(|interval| interval.error()).sum();
         let mut spread = Spread { low: value, high: value, allowed: 0.0, is_prescribed: true, has_open_sign: false };
@@ -187,36 +203,40 @@ impl IntervalArguments {
             Shape::MonotonicIf(holds) => {
                 let low = self.intervals.map(|all| all.low);
                 let high = self.intervals.map(|all| all.high);
-                holds(self.at(low), self.at(high)).then_some(())?;
+                holds(&self.at(low), &self.at(high)).then_some(())?;
             }
-            Shape::Piecewise(number) => piece = Some((number, number(self.computed()))),
+            Shape::Piecewise(number) => piece = Some((number, number(&self.computed()))),
             Shape::Lipschitz(slope) => {
                 spread.low = value - slope * width;
                 spread.high = value + slope * width;
                 spread.allowed = allowed_error(function, self.computed(), value.abs() + slope * width, context);
                 spread.is_prescribed = false;
-                each_corner(extremes, |corner| (function.domain)(self.at(corner)).then_some(()))?;
+                each_corner(extremes, |corner| (function.domain)(&self.at(corner)).then_some(()))?;
                 return Some(spread);
             }
             Shape::Erratic => return None,
         }
-        each_corner(extremes, |corner| {
-            let at = self.at(corner);
-            let there = if self.mark.is_exact() { value } else { (function.value)(at) };
-            let is_in_piece = piece.is_none_or(|(number, own)| number(at) == own);
-            if !(is_in_piece && (function.domain)(at) && there.is_nan() == value.is_nan()) {
-                return None;
-            }
-            spread.low = spread.low.min(there);
-            spread.high = spread.high.max(there);
-            spread.allowed = spread.allowed.max(allowed_error(function, at, there, context));
-            spread.is_prescribed = spread.is_prescribed
-                && (there == value || value.is_nan())
-                && is_prescribed(function, at, there, result);
-            spread.has_open_sign |= there.is_sign_negative() != value.is_sign_negative()
-                || (there == 0.0 && function.selects && has_both_zeros(at));
-            Some(())
-        })?;
+        each_corner(
+            extremes,
+            #[inline(always)]
+            |corner| {
+                let at = self.at(corner);
+                let there = if self.mark.is_exact() { value } else { (function.value)(&at) };
+                let is_in_piece = piece.is_none_or(|(number, own)| number(&at) == own);
+                if !(is_in_piece && (function.domain)(&at) && there.is_nan() == value.is_nan()) {
+                    return None;
+                }
+                spread.low = spread.low.min(there);
+                spread.high = spread.high.max(there);
+                spread.allowed = spread.allowed.max(allowed_error(function, at, there, context));
+                spread.is_prescribed = spread.is_prescribed
+                    && (there == value || value.is_nan())
+                    && is_prescribed(function, at, there, result);
+                spread.has_open_sign |= there.is_sign_negative() != value.is_sign_negative()
+                    || (there == 0.0 && function.selects && has_both_zeros(at));
+                Some(())
+            },
+        )?;
         Some(spread)
     }
 }
@@ -225,10 +245,11 @@ impl IntervalArguments {
 fn is_prescribed(function: &Real, at: Reals, value: f64, result: Scalar) -> bool {
     let follows_the_rules = matches!(function.allowed, Allowed::Exact | Allowed::Ulps(_));
     let must_overflow = result != Scalar::Double && value.abs() > 2.0 * greatest(result);
-    (function.is_prescribed)(at, value) || (follows_the_rules && (value.is_nan() || must_overflow))
+    (function.is_prescribed)(&at, value) || (follows_the_rules && (value.is_nan() || must_overflow))
 }
 
 impl Spread {
+    #[inline(always)]
     fn slot(&self, scalar: Scalar, value: f64, mut mark: Mark, may_flush: bool, context: Context) -> Slot {
         let ours = nearest(scalar, value);
         let bits = float_bits(scalar, value);

@@ -5,6 +5,7 @@ use super::{Address, Lanes, LoweredValue, Lowering, register_shape, value_in};
 use crate::interpreter::arithmetic::Operator;
 use crate::interpreter::code::{Access, AddressExpression, BuiltinCall, Op, Reg, ZERO};
 use crate::interpreter::finding::FindingKind;
+use crate::interpreter::library::PlainInteger;
 use crate::interpreter::value::{Cause, Mark};
 use crate::syntax::builtins::{Overload, Rounding, Semantics, WorkItemQuery};
 use crate::syntax::{Callee, Kind, Node, Role, Scalar, Type};
@@ -159,13 +160,9 @@ impl<'a> Lowering<'a> {
                     .map(|(index, value)| (value.registers().to_vec(), type_of(index)))
                     .collect();
                 let results = register_shape(call.ty()).map_or(0, |(_, width)| width);
-                let to = self.builtin(
-                    call,
-                    overload,
-                    arguments,
-                    results,
-                    if semantics.collective_scope().is_some() { Op::Meet } else { Op::Builtin },
-                );
+                let to = self.builtin(call, overload, arguments, results, |call, _| {
+                    if semantics.collective_scope().is_some() { Op::Meet(call) } else { Op::Builtin(call) }
+                });
                 Some(value_in(to, call.ty()).unwrap_or(LoweredValue::Void))
             }
         }
@@ -177,7 +174,7 @@ impl<'a> Lowering<'a> {
         overload: Overload,
         arguments: Vec<(Vec<Reg>, Type)>,
         results: usize,
-        op: fn(u32) -> Op,
+        op: impl FnOnce(u32, Reg) -> Op,
     ) -> Reg {
         let to = self.temporary(results.max(1));
         let is_used = self.is_used(call);
@@ -191,7 +188,7 @@ impl<'a> Lowering<'a> {
             is_used,
             is_only_tested,
         });
-        self.as_call(|this| this.emit(op(this.code.builtins.len() as u32 - 1)));
+        self.as_call(|this| this.emit(op(this.code.builtins.len() as u32 - 1, to)));
         to
     }
 
@@ -199,10 +196,18 @@ impl<'a> Lowering<'a> {
     fn numeric(&mut self, call: Node<'a>, overload: Overload, values: Vec<LoweredValue>) -> Option<LoweredValue> {
         let second =
             overload.parameters.iter().zip(&values).find_map(|(ty, value)| ty.element()?.number().zip(value.first()));
-        let inputs = values.into_iter().filter_map(LoweredValue::lanes).flatten().collect();
+        let inputs: Vec<Reg> = values.into_iter().filter_map(LoweredValue::lanes).flatten().collect();
         let lanes = call.ty().number()?.lanes;
         let results = lanes + second.map_or(0, |(number, _)| number.lanes);
-        let to = self.builtin(call, overload, vec![(inputs, Type::Void)], results, Op::Numeric);
+        let plain = PlainInteger::of(&overload).map(|plain| {
+            self.code.plain_integers.push(plain);
+            let arguments = std::array::from_fn(|index| inputs.get(index).copied().unwrap_or_else(|| self.constant(1)));
+            (self.code.plain_integers.len() as u32 - 1, arguments)
+        });
+        let op = |call, to| {
+            plain.map_or(Op::Numeric(call), |(plain, arguments)| Op::IntegerCall { to, arguments, call, plain })
+        };
+        let to = self.builtin(call, overload, vec![(inputs, Type::Void)], results, op);
         if let Some((number, pointer)) = second {
             let ty = Type::Number(number);
             let alignment = number.size().ilog2() as u8;
@@ -232,7 +237,7 @@ impl<'a> Lowering<'a> {
         };
         let vector = if writes { overload.parameters.get(1)? } else { &overload.result }.number()?;
         let arguments = vec![(vec![pointer, pointer + 1], overload.parameters[0].clone())];
-        self.builtin(call, overload, arguments, 0, Op::Meet);
+        self.builtin(call, overload, arguments, 0, |call, _| Op::Meet(call));
         let [mut index, width] = [WorkItemQuery::SubGroupLocalId, WorkItemQuery::MaxSubGroupSize]
             .map(|query| self.compute(|to| Op::Query { to, query, dimension: ZERO }));
         let alignment = if writes { 16 } else { vector.scalar.size().max(4) }.ilog2() as u8;

@@ -30,12 +30,13 @@ impl RegisterAllocator {
 }
 
 impl Op {
-    /// The one register that it writes, and two that cover what it reads.
-    fn registers_mut(&mut self) -> Option<(&mut Reg, [Reg; 2])> {
+    /// The one register that it writes, and three that cover what it reads.
+    fn registers_mut(&mut self) -> Option<(&mut Reg, [Reg; 3])> {
         use Op::*;
         match self {
-            Wrap { to, from, .. } | Convert { to, from, .. } | FloatNegate { to, from, .. } => Some((to, [*from; 2])),
-            Load { to, at, access } if access.lanes == 1 => Some((to, [at.pointer, at.index])),
+            Wrap { to, from, .. } | Convert { to, from, .. } | FloatNegate { to, from, .. } => Some((to, [*from; 3])),
+            IntegerCall { to, arguments, .. } => Some((to, *arguments)),
+            Load { to, at, access } if access.lanes == 1 => Some((to, [at.pointer, at.index, at.index])),
             Add(operands)
             | Subtract(operands)
             | Multiply(operands)
@@ -51,7 +52,9 @@ impl Op {
             | FloatDivide(operands)
             | FloatMultiply { operands, .. }
             | Compare { operands, .. }
-            | FloatCompare { operands, .. } => Some((&mut operands.to, [operands.left, operands.right])),
+            | FloatCompare { operands, .. } => {
+                Some((&mut operands.to, [operands.left, operands.right, operands.right]))
+            }
             _ => None,
         }
     }

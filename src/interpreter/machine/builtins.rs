@@ -35,11 +35,11 @@ pub(super) fn slots(registers: &[Slot], call: &BuiltinCall, argument: usize) -> 
 
 impl<'a> Machine<'a> {
     #[inline(always)]
-    pub(super) fn numeric(&mut self, registers: &mut [Slot], call: &BuiltinCall, site: Site) -> Result<()> {
+    pub(super) fn numeric(&mut self, registers: &mut [Slot], call: &BuiltinCall, to: Reg, site: Site) -> Result<()> {
         let context = self.context(site);
         self.operands.clear();
         self.operands.extend(call.arguments[0].0.iter().map(|&lane| registers[lane as usize]));
-        let results = &mut registers[call.to as usize..][..call.results as usize];
+        let results = &mut registers[to as usize..][..call.results as usize];
         library::numeric(&call.overload, &self.operands, results, context);
         if let Some(number) = call.overload.result.number().filter(|_| self.noise.is_some()) {
             let ulps = match call.overload.semantics {

@@ -256,7 +256,11 @@ impl Machine<'_> {
             }
             Op::Finish => return Ok(Some(Pause::Finished)),
 
-            Op::Numeric(call) => self.numeric(registers, &code.builtins[call as usize], site)?,
+            Op::IntegerCall { to, call, .. } => self.numeric(registers, &code.builtins[call as usize], to, site)?,
+            Op::Numeric(call) => {
+                let call = &code.builtins[call as usize];
+                self.numeric(registers, call, call.to, site)?
+            }
             Op::Builtin(call) => {
                 let call = &code.builtins[call as usize];
                 self.builtin(registers, call, site)?;

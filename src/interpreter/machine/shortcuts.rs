@@ -9,7 +9,7 @@ use super::memory::PRIVATE;
 use crate::interpreter::arithmetic::{self, Operator};
 use crate::interpreter::checks::races::AccessRecord;
 use crate::interpreter::code::{Access, AddressExpression, Binary, Instruction, Op, Purity, Reg};
-use crate::interpreter::library;
+
 use crate::interpreter::pointer::Pointer;
 use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
 use crate::launch;
@@ -75,6 +75,11 @@ impl RegisterFile<'_> {
     }
 }
 
+enum Flow {
+    Next,
+    Jump(u32),
+}
+
 #[inline(always)]
 fn require(condition: bool) -> Option<()> {
     condition.then_some(())
@@ -97,20 +102,27 @@ impl Machine<'_> {
     #[inline(never)]
     pub(super) fn take_shortcuts(&mut self, registers: &mut [Slot], mut pc: usize, most: u64) -> (usize, u64) {
         let instructions = &self.code.instructions[..];
-        let mut left = most;
-        while left > 0
-            && let Some(instruction) = instructions.get(pc)
-            && let Some(next) = self.shortcut(RegisterFile(registers), instruction, pc + 1)
-        {
-            pc = next;
-            left -= 1;
+        let mut steps = 0;
+        while steps < most {
+            // Steps are counted a straight run at a time.
+            let mut ahead = instructions.get(pc..).unwrap_or_default().iter();
+            let next = |ahead: &std::slice::Iter<Instruction>| instructions.len() - ahead.len();
+            let target = loop {
+                let Some(instruction) = ahead.next() else { unreachable!("the code ends in a `Stop`") };
+                match self.shortcut(RegisterFile(registers), instruction, next(&ahead)) {
+                    Some(Flow::Next) => {}
+                    Some(Flow::Jump(target)) => break target,
+                    None => return (next(&ahead) - 1, steps + (next(&ahead) - 1 - pc) as u64),
+                }
+            };
+            steps += (next(&ahead) - pc) as u64;
+            pc = target as usize;
         }
-        (pc, most - left)
+        (pc, steps)
     }
 
-    /// Gives the op to run next.
     #[inline(always)]
-    fn shortcut(&mut self, mut registers: RegisterFile, instruction: &Instruction, next: usize) -> Option<usize> {
+    fn shortcut(&mut self, mut registers: RegisterFile, instruction: &Instruction, next: usize) -> Option<Flow> {
         let site = instruction.site;
         match instruction.op {
             Op::Move { to, from } => registers.set(to, registers.get(from)?),
@@ -143,12 +155,18 @@ impl Machine<'_> {
                     arithmetic::compare_apart(relation, Scalar::Float, registers.get(left)?, registers.get(right)?)?;
                 registers.set(to, Slot::exact(if holds { truth as u64 } else { 0 }))
             }
+            Op::Convert { to, from, source: Scalar::Int, target: Scalar::Float, rounding: None, .. } => {
+                registers.set(to, Slot::exact((registers.exact(from)? as i64 as f32).to_bits().into()))
+            }
             Op::Wrap { to, from, target } => registers.set(to, Slot::exact(extend(target, registers.exact(from)?))),
 
             Op::Index { to, index, length, scale, outer, outer_scale } => {
                 let index = registers.exact(index).filter(|&index| index < length.into())? as i64;
                 let outer = (registers.exact(outer)? as i64).checked_mul(outer_scale.into())?;
                 registers.set(to, Slot::exact(outer.checked_add(index * i64::from(scale))? as u64))
+            }
+            Op::Load { to, ref at, ref access } if access.lanes == 1 => {
+                by_size!(access.scalar, self.plain_scalar_load(registers, to, at, access, site))
             }
             Op::Load { to, ref at, ref access } => {
                 by_size!(access.scalar, self.plain_load(registers, to, at, access, site))
@@ -185,18 +203,16 @@ impl Machine<'_> {
             }
             Op::Narrow { to, from, size } => registers.set_pointer(to, registers.pointer(from)?.narrowed(size)),
 
-            Op::Numeric(call) => {
-                let call = self.code.builtins.get(call as usize)?;
-                let lanes = &call.arguments.first()?.0;
-                let bits = library::plain_integer(&call.overload, |index| registers.exact(*lanes.get(index)?))?;
-                registers.set(call.to, Slot::exact(bits))
+            Op::IntegerCall { to, arguments: [x, y, z], plain, .. } => {
+                let function = self.code.plain_integers.get(plain as usize)?;
+                let bits = function.call(registers.exact(x)?, registers.exact(y)?, registers.exact(z)?)?;
+                registers.set(to, Slot::exact(bits))
             }
 
-            Op::Jump { target } => return Some(target as usize),
+            Op::Jump { target } => return Some(Flow::Jump(target)),
             Op::Branch { left, right, relation, is_ulong, target } => {
                 if relation.holds(arithmetic::order(is_ulong, registers.exact(left)?, registers.exact(right)?)) {
-                    // As a conditional move, the jump would keep the processor from running ahead.
-                    return Some(std::hint::black_box(target) as usize);
+                    return Some(Flow::Jump(target));
                 }
                 Some(())
             }
@@ -208,12 +224,12 @@ impl Machine<'_> {
             Op::Call { target, function, .. } => {
                 require(self.code.functions.get(function as usize)?.purity == Purity::Impure)?;
                 self.item.returns.push(next as u32);
-                return Some(target as usize);
+                return Some(Flow::Jump(target));
             }
-            Op::Return if self.item.pure_from.is_none() => return Some(self.item.returns.pop()? as usize),
+            Op::Return if self.item.pure_from.is_none() => return self.item.returns.pop().map(Flow::Jump),
             _ => None,
         }?;
-        Some(next)
+        Some(Flow::Next)
     }
 
     #[inline(always)]
@@ -233,7 +249,31 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
+    fn plain_scalar_load<const SIZE: usize>(
+        &mut self,
+        registers: RegisterFile,
+        to: Reg,
+        at: &AddressExpression,
+        access: &Access,
+        site: Site,
+    ) -> Option<()> {
+        self.load_lanes::<SIZE>(registers, to, at, &Access { lanes: 1, ..*access }, site)
+    }
+
+    #[inline(never)]
     fn plain_load<const SIZE: usize>(
+        &mut self,
+        registers: RegisterFile,
+        to: Reg,
+        at: &AddressExpression,
+        access: &Access,
+        site: Site,
+    ) -> Option<()> {
+        self.load_lanes::<SIZE>(registers, to, at, access, site)
+    }
+
+    #[inline(always)]
+    fn load_lanes<const SIZE: usize>(
         &mut self,
         mut registers: RegisterFile,
         to: Reg,
@@ -251,7 +291,7 @@ impl Machine<'_> {
         Some(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn plain_store<const SIZE: usize>(
         &mut self,
         registers: RegisterFile,

@@ -68,11 +68,11 @@ const fn fast(operation: Geometric) -> Semantics {
     Semantics::Numeric(Numeric::Geometric { operation, is_fast: true })
 }
 
-fn are_finite(a: Reals) -> bool {
+fn are_finite(a: &Reals) -> bool {
     a.x.is_finite() && a.y.is_finite()
 }
 
-fn sign(a: Reals) -> f64 {
+fn sign(a: &Reals) -> f64 {
     match a.x {
         x if x.is_nan() => 0.0,
         x if x == 0.0 => x,
@@ -80,20 +80,20 @@ fn sign(a: Reals) -> f64 {
     }
 }
 
-fn smoothstep(a: Reals) -> f64 {
+fn smoothstep(a: &Reals) -> f64 {
     let t = ((a.z - a.x) / (a.y - a.x)).clamp(0.0, 1.0);
     t * t * (3.0 - 2.0 * t)
 }
 
 /// The stated 1e-3 cannot be met with large arguments, so the defining formula's own roundings are allowed too.
-fn error_of_mix(a: Reals) -> f64 {
+fn error_of_mix(a: &Reals) -> f64 {
     let size = a.x.abs() + a.y.abs();
     let has_bound = a.scalar == Scalar::Float && size < greatest(a.scalar);
     if has_bound { (2.0 * epsilon(a.scalar) * size).max(1e-3) } else { f64::INFINITY }
 }
 
 /// The defining formula divides by the edges' distance, which may overflow or be flushed.
-fn error_of_smoothstep(a: Reals) -> f64 {
+fn error_of_smoothstep(a: &Reals) -> f64 {
     let is_tame = a.y - a.x > min_normal(a.scalar) / epsilon(a.scalar) && a.y - a.x < greatest(a.scalar) / 4.0;
     if a.scalar == Scalar::Float && is_tame { 1e-5 } else { f64::INFINITY }
 }

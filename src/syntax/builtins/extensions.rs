@@ -109,7 +109,7 @@ const fn reduce(operation: WideOperation) -> Semantics {
 }
 
 /// One of three floats. AMD does not say which, if one is a NaN.
-const fn choice(value: fn(numeric::Reals) -> f64) -> numeric::Real {
+const fn choice(value: fn(&numeric::Reals) -> f64) -> numeric::Real {
     real(value).selecting().portable_if(|a| !(a.x.is_nan() || a.y.is_nan() || a.z.is_nan()))
 }
 
@@ -124,7 +124,7 @@ fn signed_field(value: i128, offset: i128, count: i128) -> i128 {
     (bits ^ sign) - sign
 }
 
-fn has_field(a: Integers) -> bool {
+fn has_field(a: &Integers) -> bool {
     a.y + a.z <= a.scalar.bits().into()
 }
 
@@ -136,22 +136,22 @@ fn unpacked(word: f64, index: i128) -> f64 {
     byte(word as i128, index) as f64
 }
 
-fn packed_dot(a: Integers, left: Scalar, right: Scalar) -> i128 {
+fn packed_dot(a: &Integers, left: Scalar, right: Scalar) -> i128 {
     (0..4).map(|index| left.wrap(byte(a.x, index)) * right.wrap(byte(a.y, index))).sum()
 }
 
-fn saturated_dot(a: Integers, left: Scalar, right: Scalar) -> i128 {
+fn saturated_dot(a: &Integers, left: Scalar, right: Scalar) -> i128 {
     let scalar = if (left, right) == (Uchar, Uchar) { Uint } else { Int };
-    saturate(Integers { scalar, ..a }, packed_dot(a, left, right) + a.z)
+    saturate(&Integers { scalar, ..*a }, packed_dot(a, left, right) + a.z)
 }
 
 /// The mean of each pair of bytes, rounded up where the third word's byte is odd.
-fn lerp(a: Integers) -> i128 {
+fn lerp(a: &Integers) -> i128 {
     let mean = |index| (byte(a.x, index) + byte(a.y, index) + byte(a.z, index) % 2) / 2;
     (0..4).map(|index| mean(index) << (8 * index)).sum()
 }
 
 /// The sum of the absolute differences of two words' parts, which have `bits` bits each.
-fn distance(a: Integers, bits: i128) -> i128 {
+fn distance(a: &Integers, bits: i128) -> i128 {
     (0..32 / bits).map(|part| (field(a.x, part * bits, bits) - field(a.y, part * bits, bits)).abs()).sum()
 }

@@ -77,48 +77,48 @@ pub(super) const fn of(function: &'static Integer) -> Semantics {
     Semantics::Numeric(Numeric::Integer(function))
 }
 
-pub(super) const fn monotonic(value: fn(Integers) -> i128) -> Integer {
-    Integer { value, domain: |_| true, outside: Outside::Undefined, is_monotonic: true }
+pub(super) const fn monotonic(value: fn(&Integers) -> i128) -> Integer {
+    Integer { value, domain: None, outside: Outside::Undefined, is_monotonic: true }
 }
 
-pub(super) const fn erratic(value: fn(Integers) -> i128) -> Integer {
+pub(super) const fn erratic(value: fn(&Integers) -> i128) -> Integer {
     Integer { is_monotonic: false, ..monotonic(value) }
 }
 
 impl Integer {
-    pub(super) const fn defined_if(self, domain: fn(Integers) -> bool) -> Integer {
-        Integer { domain, ..self }
+    pub(super) const fn defined_if(self, domain: fn(&Integers) -> bool) -> Integer {
+        Integer { domain: Some(domain), ..self }
     }
 
-    const fn portable_if(self, domain: fn(Integers) -> bool) -> Integer {
-        Integer { domain, outside: Outside::DeviceChoice, ..self }
+    const fn portable_if(self, domain: fn(&Integers) -> bool) -> Integer {
+        Integer { domain: Some(domain), outside: Outside::DeviceChoice, ..self }
     }
 }
 
 /// The first argument without its sign's extension.
-fn bits(a: Integers) -> u64 {
+fn bits(a: &Integers) -> u64 {
     a.x as u64 & u64::MAX >> (64 - a.scalar.bits())
 }
 
-pub(super) fn saturate(a: Integers, value: i128) -> i128 {
+pub(super) fn saturate(a: &Integers, value: i128) -> i128 {
     let (least, greatest) = a.scalar.range();
     value.clamp(least, greatest)
 }
 
-fn rotate(a: Integers, left: i128) -> i128 {
-    let value = i128::from(bits(a));
-    let left = left as u32 % a.scalar.bits();
-    value << left | value >> (a.scalar.bits() - left)
+fn rotate(a: &Integers, left: i128) -> i128 {
+    let mask = a.scalar.bits() - 1;
+    let left = left as u32 & mask;
+    (bits(a) << left | bits(a) >> (left.wrapping_neg() & mask)).into()
 }
 
-fn mul_hi(a: Integers) -> i128 {
+fn mul_hi(a: &Integers) -> i128 {
     match a.scalar {
         Scalar::Ulong => ((a.x as u128 * a.y as u128) >> 64) as i128,
         _ => (a.x * a.y) >> a.scalar.bits(),
     }
 }
 
-fn has_short_factors(a: Integers) -> bool {
+fn has_short_factors(a: &Integers) -> bool {
     let range = if a.scalar.is_signed_integer() { -(1 << 23)..1 << 23 } else { 0..1 << 24 };
     range.contains(&a.x) && range.contains(&a.y)
 }

@@ -194,51 +194,51 @@ const fn native(function: Real) -> Real {
     function.allowing(Allowed::Unstated).shaped(Erratic).prescribed_if(|_, _| false)
 }
 
-const fn periodic(value: fn(Reals) -> f64) -> Real {
+const fn periodic(value: fn(&Reals) -> f64) -> Real {
     real(value).ulps(2.0, 4.0).shaped(Lipschitz(PI.next_up()))
 }
 
-fn is_edge_case_or_one(a: Reals, result: f64) -> bool {
+fn is_edge_case_or_one(a: &Reals, result: f64) -> bool {
     a.x == 1.0 || is_edge_case(a, result)
 }
 
-fn is_zero_or_pole(a: Reals, result: f64) -> bool {
+fn is_zero_or_pole(a: &Reals, result: f64) -> bool {
     a.x == 0.0 || result.is_infinite()
 }
 
-fn has_extreme(a: Reals, _: f64) -> bool {
+fn has_extreme(a: &Reals, _: f64) -> bool {
     [a.x, a.y].iter().any(|value| *value == 0.0 || value.is_infinite())
 }
 
-fn is_small_angle(a: Reals) -> bool {
+fn is_small_angle(a: &Reals) -> bool {
     a.x.abs() <= 65536.0 || !a.x.is_finite()
 }
 
 /// -1, 0 or 1 as `x` is below, at or above `y`; 2 if they are unordered.
-pub(super) fn order(a: Reals) -> f64 {
+pub(super) fn order(a: &Reals) -> f64 {
     a.x.partial_cmp(&a.y).map_or(2.0, |order| f64::from(order as i8))
 }
 
-fn order_of_magnitudes(a: Reals) -> f64 {
-    order(Reals { x: a.x.abs(), y: a.y.abs(), ..a })
+fn order_of_magnitudes(a: &Reals) -> f64 {
+    order(&Reals { x: a.x.abs(), y: a.y.abs(), ..*a })
 }
 
 /// Counts the multiples of `y` that were taken from `x`, as long as a `double` can.
-fn quotient(a: Reals, remainder: f64) -> f64 {
+fn quotient(a: &Reals, remainder: f64) -> f64 {
     let quotient = ((a.x - remainder) / a.y).round();
     if quotient.abs() < 1e12 { quotient } else { f64::NAN }
 }
 
-fn branch_of_tan(a: Reals) -> f64 {
-    quotient(Reals { y: PI, ..a }, libm::atan(libm::tan(a.x)))
+fn branch_of_tan(a: &Reals) -> f64 {
+    quotient(&Reals { y: PI, ..*a }, libm::atan(libm::tan(a.x)))
 }
 
 /// Gamma turns at 1.4616 and again between any two of its poles.
-fn branch_of_gamma(a: Reals) -> f64 {
+fn branch_of_gamma(a: &Reals) -> f64 {
     if a.x > 0.0 && (a.x - 1.4616).abs() > 1e-3 { f64::from(a.x > 1.4616) } else { f64::NAN }
 }
 
-fn acosh(a: Reals) -> f64 {
+fn acosh(a: &Reals) -> f64 {
     if a.x < 1.0 { f64::NAN } else { libm::acosh(a.x) }
 }
 
@@ -261,14 +261,14 @@ fn cospi(x: f64) -> f64 {
 }
 
 /// Fusing in `double` and then narrowing would round a `float` twice. A `half` is too short for that to show.
-fn fma(a: Reals) -> f64 {
+fn fma(a: &Reals) -> f64 {
     match a.scalar {
         Scalar::Float => libm::fmaf(a.x as f32, a.y as f32, a.z as f32).into(),
         _ => libm::fma(a.x, a.y, a.z),
     }
 }
 
-fn fract(a: Reals) -> f64 {
+fn fract(a: &Reals) -> f64 {
     match a.x {
         x if x == 0.0 || x.is_nan() => x,
         x if x.is_infinite() => 0f64.copysign(x),
@@ -284,19 +284,19 @@ fn logb(x: f64) -> f64 {
     }
 }
 
-fn ilogb(a: Reals) -> f64 {
+fn ilogb(a: &Reals) -> f64 {
     logb(a.x).min(i32::MAX.into()).max(i32::MIN.into())
 }
 
-fn exponent(a: Reals) -> f64 {
+fn exponent(a: &Reals) -> f64 {
     if a.x.is_finite() { libm::frexp(a.x).1.into() } else { 0.0 }
 }
 
-fn sign_of_gamma(a: Reals) -> f64 {
+fn sign_of_gamma(a: &Reals) -> f64 {
     if a.x <= 0.0 && a.x.fract() == 0.0 { 0.0 } else { libm::lgamma_r(a.x).1.into() }
 }
 
-fn maxmag(a: Reals) -> f64 {
+fn maxmag(a: &Reals) -> f64 {
     match order_of_magnitudes(a) {
         1.0 => a.x,
         -1.0 => a.y,
@@ -304,7 +304,7 @@ fn maxmag(a: Reals) -> f64 {
     }
 }
 
-fn minmag(a: Reals) -> f64 {
+fn minmag(a: &Reals) -> f64 {
     match order_of_magnitudes(a) {
         -1.0 => a.x,
         1.0 => a.y,
@@ -312,7 +312,7 @@ fn minmag(a: Reals) -> f64 {
     }
 }
 
-fn nextafter(a: Reals) -> f64 {
+fn nextafter(a: &Reals) -> f64 {
     match (a.scalar, order(a)) {
         (Scalar::Half, 0.0) => a.y,
         (Scalar::Half, -1.0 | 1.0) => {
@@ -326,11 +326,11 @@ fn nextafter(a: Reals) -> f64 {
 }
 
 /// `exp(y * log(x))`, with that formula's NaNs.
-fn powr(a: Reals) -> f64 {
+fn powr(a: &Reals) -> f64 {
     if (a.y * libm::log(a.x)).is_nan() { f64::NAN } else { libm::pow(a.x.abs(), a.y) }
 }
 
-fn rootn(a: Reals) -> f64 {
+fn rootn(a: &Reals) -> f64 {
     let is_even = a.y % 2.0 == 0.0;
     if a.y == 0.0 || (is_even && a.x < 0.0) {
         return f64::NAN;
@@ -344,11 +344,11 @@ fn rootn(a: Reals) -> f64 {
     if is_even { root } else { root.copysign(a.x) }
 }
 
-fn low_quotient(a: Reals) -> f64 {
+fn low_quotient(a: &Reals) -> f64 {
     (libm::remquo(a.x, a.y).1 % 128).into()
 }
 
 /// Only seven bits of `remquo`'s quotient are promised.
-fn has_short_quotient(a: Reals) -> bool {
+fn has_short_quotient(a: &Reals) -> bool {
     (a.x / a.y).abs() < 127.5 || (a.x % a.y).is_nan()
 }

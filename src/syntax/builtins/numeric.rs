@@ -67,7 +67,7 @@ pub(crate) enum Allowed {
     Exact,
     Ulps(Ulps),
     /// Infinite for a type that has no stated bound.
-    Absolute(fn(Reals) -> f64),
+    Absolute(fn(&Reals) -> f64),
     Unstated,
 }
 
@@ -91,9 +91,9 @@ pub(crate) enum Shape {
     /// Monotonic in each argument on either side of zero: extremes lie at the ends of intervals, or at zero.
     Monotonic,
     /// Monotonic between these least and greatest arguments, if this function says so.
-    MonotonicIf(fn(Reals, Reals) -> bool),
+    MonotonicIf(fn(&Reals, &Reals) -> bool),
     /// Monotonic within convex pieces, which this function numbers. NaN is in no piece.
-    Piecewise(fn(Reals) -> f64),
+    Piecewise(fn(&Reals) -> f64),
     /// Changes by at most this many times the sum of the arguments' changes.
     Lipschitz(f64),
     Erratic,
@@ -109,13 +109,13 @@ pub(crate) enum Outside {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Real {
     /// The true result, as nearly as a `double` can be computed.
-    pub value: fn(Reals) -> f64,
+    pub value: fn(&Reals) -> f64,
     pub allowed: Allowed,
     pub shape: Shape,
-    pub domain: fn(Reals) -> bool,
+    pub domain: fn(&Reals) -> bool,
     pub outside: Outside,
     /// Whether this result of these arguments is an edge case that the specification fixes to the bit.
-    pub is_prescribed: fn(Reals, f64) -> bool,
+    pub is_prescribed: fn(&Reals, f64) -> bool,
     /// It gives one of its arguments, and either of two zeros.
     pub selects: bool,
     /// `-cl-fp32-correctly-rounded-divide-sqrt` applies.
@@ -125,13 +125,13 @@ pub(crate) struct Real {
 }
 
 /// The edge cases that most functions share: a zero or an infinity that gives a zero, a one or an infinity.
-pub(super) fn is_edge_case(a: Reals, result: f64) -> bool {
+pub(super) fn is_edge_case(a: &Reals, result: f64) -> bool {
     let is_extreme = |value: f64| value == 0.0 || !value.is_finite();
     (is_extreme(a.x) || is_extreme(a.y)) && (is_extreme(result) || result.abs() == 1.0)
 }
 
 /// An exact, monotonic function that is defined everywhere, until its methods say otherwise.
-pub(super) const fn real(value: fn(Reals) -> f64) -> Real {
+pub(super) const fn real(value: fn(&Reals) -> f64) -> Real {
     Real {
         value,
         allowed: Allowed::Exact,
@@ -163,19 +163,19 @@ impl Real {
         Real { shape, ..self }
     }
 
-    pub(super) const fn piecewise(self, piece: fn(Reals) -> f64) -> Real {
+    pub(super) const fn piecewise(self, piece: fn(&Reals) -> f64) -> Real {
         self.shaped(Shape::Piecewise(piece))
     }
 
-    pub(super) const fn defined_if(self, domain: fn(Reals) -> bool) -> Real {
+    pub(super) const fn defined_if(self, domain: fn(&Reals) -> bool) -> Real {
         Real { domain, ..self }
     }
 
-    pub(super) const fn portable_if(self, domain: fn(Reals) -> bool) -> Real {
+    pub(super) const fn portable_if(self, domain: fn(&Reals) -> bool) -> Real {
         Real { domain, outside: Outside::DeviceChoice, ..self }
     }
 
-    pub(super) const fn prescribed_if(self, is_prescribed: fn(Reals, f64) -> bool) -> Real {
+    pub(super) const fn prescribed_if(self, is_prescribed: fn(&Reals, f64) -> bool) -> Real {
         Real { is_prescribed, ..self }
     }
 
@@ -187,11 +187,19 @@ impl Real {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Integer {
     /// The result, before it wraps to its type.
-    pub value: fn(Integers) -> i128,
-    pub domain: fn(Integers) -> bool,
+    pub value: fn(&Integers) -> i128,
+    /// `None` if it is defined everywhere.
+    pub domain: Option<fn(&Integers) -> bool>,
     pub outside: Outside,
     /// As `Shape::Monotonic`.
     pub is_monotonic: bool,
+}
+
+impl Integer {
+    #[inline(always)]
+    pub fn is_defined_at(&self, at: &Integers) -> bool {
+        self.domain.is_none_or(|domain| domain(at))
+    }
 }
 
 pub(super) const fn of(function: &'static Real) -> Semantics {
