@@ -75,11 +75,6 @@ impl Case {
         parameter.map_or(format!("arg{arg}"), |parameter| parameter.name.text().into())
     }
 
-    /// The length of the text that edits must remove themselves. What the kernel no longer calls goes in the clean-up.
-    pub fn lasting_bytes(&self) -> usize {
-        self.kernel().map_or(self.source(), Node::text).len()
-    }
-
     /// Whether the two have the same source and the same range.
     pub fn differs_only_in_data(&self, other: &Case) -> bool {
         let [range, other_range] = [self, other].map(|case| case.launch.call.as_ref().map(|call| &call.range));

@@ -2,6 +2,7 @@
 
 use crate::launch::Bytes;
 use crate::oracle::Difference;
+use crate::sides::DriverSide;
 use crate::worker::Device;
 
 #[derive(Default)]
@@ -18,6 +19,12 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
+    /// A switch that cures the original, though not the result.
+    pub fn lost_cure(&self) -> Option<(&str, &DriverSide)> {
+        let mut lost = self.cures.iter().filter(|cure| !cure.helps && cure.cures_original == Some(true));
+        lost.find_map(|cure| Some((cure.what.as_str(), cure.switch.as_ref()?)))
+    }
+
     pub fn culprit(&self) -> Option<&Culprit> {
         self.bisection.as_ref()?.as_ref().ok()
     }
@@ -46,6 +53,8 @@ pub(crate) struct Cure {
     pub helps: bool,
     /// `None` if it was not tried.
     pub cures_original: Option<bool>,
+    /// The failing side with this setting, if it is one of the driver's.
+    pub switch: Option<DriverSide>,
 }
 
 pub(crate) struct Culprit {

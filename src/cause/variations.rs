@@ -82,6 +82,20 @@ impl<'a> Survey<'a> {
         };
         os::in_parallel(&asked, self.search.jobs, ask).into_iter().collect::<Result<(), _>>()?;
 
+        // A switch that cures the original and not the result shows that the two are different bugs.
+        let is_cured_alike = |remedy: &Experiment| remedy.is_switch && remedy.helps() && remedy.cures_original();
+        let unhelpful =
+            self.remedies.iter().filter(|remedy| remedy.is_switch && remedy.on_result.get() == Some(&Behaviour::Same));
+        if is_mismatch && self.search.end.is_none() && !self.remedies.iter().any(is_cured_alike) {
+            let ask = |switch: &&Experiment| {
+                let _held = slots.take();
+                self.ask_original(switch, true)
+            };
+            os::in_parallel(&Vec::from_iter(unhelpful), self.search.jobs, ask)
+                .into_iter()
+                .collect::<Result<(), _>>()?;
+        }
+
         let place = |[optimised, unoptimised]: &[Experiment; 2]| {
             Some(Elsewhere {
                 device: optimised.side.device.clone(),
@@ -94,7 +108,12 @@ impl<'a> Survey<'a> {
             remedy.on_result.get().filter(|behaviour| !matches!(behaviour, Behaviour::NotRun(_)))?;
             let original = remedy.on_original.get().and_then(Option::as_ref);
             let cures_original = original.map(|behaviour| *behaviour == Behaviour::Fine);
-            Some(Cure { what: remedy.what.clone()?, helps: remedy.helps(), cures_original })
+            Some(Cure {
+                what: remedy.what.clone()?,
+                helps: remedy.helps(),
+                cures_original,
+                switch: remedy.is_switch.then(|| remedy.side.clone()),
+            })
         };
         Ok((self.places.iter().filter_map(place).collect(), self.remedies.iter().filter_map(cure).collect()))
     }
@@ -121,8 +140,11 @@ impl<'a> Survey<'a> {
     }
 
     fn try_on_original(&self, variation: &Experiment) -> Result<(), Problem> {
+        self.ask_original(variation, self.is_likeliest(variation) && self.search.end.is_none())
+    }
+
+    fn ask_original(&self, variation: &Experiment, is_wanted: bool) -> Result<(), Problem> {
         if variation.on_original.get().is_none() {
-            let is_wanted = self.is_likeliest(variation) && self.search.end.is_none();
             let _ = variation.on_original.set(self.search.try_on_original(variation, self.deadline, is_wanted)?);
         }
         Ok(())
@@ -239,6 +261,10 @@ impl Experiment {
             on_result: Default::default(),
             on_original: Default::default(),
         }
+    }
+
+    fn cures_original(&self) -> bool {
+        self.on_original.get() == Some(&Some(Behaviour::Fine))
     }
 
     fn helps(&self) -> bool {

@@ -8,7 +8,7 @@ use crate::interpreter::OutputMemory;
 use crate::oracle::{
     Allowance, Blame, Difference, Differences, Failure, Pace, Pair, Prediction, Rate, Signature, Status, Which,
 };
-use crate::sides::Purpose;
+use crate::sides::{DriverSide, Purpose};
 use crate::syntax::{Kind, Node, Role, VariableUse};
 use crate::worker::Phase;
 
@@ -37,6 +37,8 @@ pub(crate) struct Baseline {
     pub(super) first_wrong: Option<Difference>,
     /// Whether a result has failed its final check, so that confirmations must be harder to pass.
     pub is_distrusted: bool,
+    /// A side on which the case must be right, since the original is.
+    pub(super) cure: Option<Arc<DriverSide>>,
 }
 
 /// One run that showed the failure.
@@ -94,6 +96,7 @@ impl Baseline {
             first_wrong: differences.sample.first().copied(),
             suspects: differences.args.clone(),
             is_distrusted: false,
+            cure: None,
         }
     }
 
@@ -105,7 +108,7 @@ impl Baseline {
     ) -> Baseline {
         let own =
             Baseline::new(case, self.signature.clone(), self.rate, self.shows_in_trials, prediction, pair, differences);
-        Baseline { is_distrusted: self.is_distrusted, ..own }
+        Baseline { is_distrusted: self.is_distrusted, cure: self.cure.clone(), ..own }
     }
 
     /// The same failure, for a case that was made by other means than the search, and has this prediction.
@@ -129,6 +132,10 @@ impl Baseline {
     /// Whether a variant that fails at this rate has turned into something else.
     pub fn has_drifted(&self, rate: Rate) -> bool {
         rate.is_flaky() && !self.rate.is_flaky() && self.signature.oracle.must_stay_steady
+    }
+
+    pub fn cured_on(&self, side: &DriverSide) -> Baseline {
+        Baseline { cure: Some(side.clone().into()), ..self.clone() }
     }
 
     pub fn distrusted(&self) -> Baseline {

@@ -83,7 +83,7 @@ fn failure_beside_faults(
 ) -> anyhow::Result<Option<Detection>> {
     let started = Instant::now();
     let predict = |case: &Case| {
-        let has_time = started.elapsed() < Timeouts::CUTTING_FAULTS;
+        let has_time = started.elapsed() < Timeouts::CUTTING_FAULTS && !query.is_late();
         Ok(has_time.then(|| sides.guard().predict_or_sample(case, Some(Sampling::HURRIED))).transpose()?)
     };
     let once = Query { runs: 1, uses_expected: false, ..query.clone() };
@@ -138,7 +138,7 @@ fn best_candidate(sides: &Sides, input: &Input, query: &Query, reporter: &dyn Re
         let earlier = best.take().filter(|best| best.weight() >= found.weight());
         chosen = if earlier.is_some() { chosen } else { candidate };
         let found = earlier.unwrap_or(found);
-        if found.weight() >= FINAL || endless == MAX_ENDLESS {
+        if found.weight() >= FINAL || endless == MAX_ENDLESS || query.is_late() {
             return Ok(found);
         }
         best = Some(found);
@@ -164,6 +164,7 @@ pub(crate) fn detect_in(sides: &Sides, candidate: &Candidate, query: &Query) -> 
         && prediction.fault().is_some()
         && candidate.guess.is_none()
         && !query.is_hurried
+        && !query.is_late()
     {
         let listed = sides.guard().all_faults(&found.candidate.case)?;
         if listed.fault().is_some() {

@@ -72,8 +72,15 @@ impl<'a> Examination<'a> {
         Ok(Pair { tested: tested?, reference: reference? })
     }
 
+    /// As many of the `wanted` rounds as there are jobs for.
+    fn run_side_by_side(&self, case: &Case, wanted: u32) -> Result<Vec<Pair>, Problem> {
+        let jobs = self.sides.room_for_jobs(case).unwrap_or(usize::MAX).min(self.query.jobs);
+        let rounds = (jobs / 2).clamp(1, wanted as usize);
+        os::in_parallel(&vec![(); rounds], rounds, |()| self.run(case)).into_iter().collect()
+    }
+
     /// Makes rounds until one settles it, or the query has had all of its runs.
-    pub fn repeat(&self, case: &Case, prediction: Prediction, mut first: Option<Pair>) -> anyhow::Result<Verdict> {
+    pub fn repeat(&self, case: &Case, prediction: Prediction, first: Option<Pair>) -> anyhow::Result<Verdict> {
         let Examination { sides, query, .. } = self;
         let is_faulty = prediction.fault().is_some() && !query.allows_faults;
         let is_unspecified = prediction.has(FindingKind::UnspecifiedOutput) && !query.allows_faults;
@@ -88,8 +95,13 @@ impl<'a> Examination<'a> {
         // A failure that was seen, but that is not asked about, or that the kernel's own fault excuses.
         let mut other = None;
         let mut has_timed_out = false;
-        while rate.runs < if is_faulty { 1 } else { query.runs } {
-            let mut pair = first.take().map_or_else(|| self.run(case), Ok)?;
+        let wanted = if is_faulty { 1 } else { query.runs };
+        let mut ready = Vec::from_iter(first);
+        while rate.runs < wanted && (rate.runs == 0 || !ready.is_empty() || !query.is_late()) {
+            if ready.is_empty() {
+                ready = self.run_side_by_side(case, wanted - rate.runs)?;
+            }
+            let mut pair = ready.remove(0);
             let mut limits = sides.timeouts.first();
             while let Some(fairer) = sides.timeouts.fairer(&pair, &prediction, limits).filter(|_| !is_faulty) {
                 pair = sides.run_both(case, query.purpose, fairer)?;

@@ -18,7 +18,7 @@ use crate::oracle::{
 };
 use crate::os;
 use crate::problem::Problem;
-use crate::sides::{Purpose, Sides, as_outputs};
+use crate::sides::{Purpose, Side, Sides, as_outputs};
 use crate::worker::{Fate, Outcome, Phase};
 
 /// Up to this many tokens, a constant is often folded wrongly at both levels, so that the blame moves.
@@ -94,7 +94,22 @@ impl DriverJudge<'_> {
             return Ok(Decision::Reject(reason));
         }
         let hearing = Hearing { baseline, case, prediction: &prediction, purpose, patience, witness: OnceLock::new() };
-        Ok(self.at_known_rate(&hearing)?.map(|sighting| baseline.of_variant(case, &prediction, &sighting)))
+        let decision = self.at_known_rate(&hearing)?;
+        if matches!(decision, Decision::Accept(_)) && !self.keeps_cure(baseline, case, &prediction)? {
+            return Ok(Decision::Reject(Reason::OtherCure));
+        }
+        Ok(decision.map(|sighting| baseline.of_variant(case, &prediction, &sighting)))
+    }
+
+    /// Whether what cures the original cures this case too.
+    pub fn keeps_cure(&self, baseline: &Baseline, case: &Case, prediction: &Prediction) -> Result<bool, Problem> {
+        let Some(side) = &baseline.cure else { return Ok(true) };
+        let limits = self.sides.timeouts.paced(baseline.pace, Patience::Confirmation);
+        let pair = Pair::alone(baseline.failing_side(), side.run(case, Purpose::Trial, limits)?);
+        Ok(matches!(
+            classify(self.sides.round(case, prediction, &pair, limits)),
+            Classification::Fine | Classification::Allowed { .. }
+        ))
     }
 
     fn at_known_rate(&self, hearing: &Hearing) -> Result<SideDecision, Problem> {

@@ -1,5 +1,7 @@
 //! What the user wants to know of a case.
 
+use std::time::{Duration, Instant};
+
 use regex::Regex;
 
 use crate::oracle::{Oracle, Signature};
@@ -15,6 +17,10 @@ pub(crate) struct Query {
     pub oracle: Option<Oracle>,
     pub pattern: Option<Regex>,
     pub runs: u32,
+    /// How many processes the runs may keep busy.
+    pub jobs: usize,
+    /// From then on, only what a verdict cannot do without is begun.
+    pub end: Option<Instant>,
     pub purpose: Purpose,
     pub allows_faults: bool,
     /// Whether a faulty kernel is tried again with its faults cut away.
@@ -34,6 +40,8 @@ impl Default for Query {
             oracle: None,
             pattern: None,
             runs: 1,
+            jobs: 1,
+            end: None,
             purpose: Purpose::Proof,
             allows_faults: false,
             cuts_faults: false,
@@ -48,6 +56,15 @@ impl Query {
     /// The same, before a reduction. An expected output cannot drive one, since an empty kernel differs from it too.
     pub fn for_reduction(&self, runs: Option<u32>) -> Query {
         Query { runs: runs.unwrap_or(RUNS_BEFORE_GIVING_UP), uses_expected: false, cuts_faults: true, ..self.clone() }
+    }
+
+    /// Whether something that takes this long would pass the end.
+    pub(super) fn lacks_time_for(&self, time: Duration) -> bool {
+        self.end.is_some_and(|end| end.saturating_duration_since(Instant::now()) <= time)
+    }
+
+    pub(super) fn is_late(&self) -> bool {
+        self.lacks_time_for(Duration::ZERO)
     }
 
     pub(super) fn admits(&self, oracle: Oracle) -> bool {

@@ -79,8 +79,10 @@ enum Suspect {
 
 impl SampledLaunch<'_> {
     fn examine(self, mut first: Option<Pair>) -> anyhow::Result<Examined> {
-        let Query { runs, uses_expected, .. } = *self.examination.query;
-        for _ in 0..runs {
+        let query @ &Query { uses_expected, .. } = self.examination.query;
+        let mut runs = 0;
+        while runs == 0 || (runs < query.runs && !query.is_late()) {
+            runs += 1;
             let pair = self.run(first.take())?;
             let suspects = self.suspects(&pair);
             if !suspects.is_empty() {
@@ -174,16 +176,18 @@ impl SampledLaunch<'_> {
     fn examine_whole(self, pair: Pair) -> anyhow::Result<Examined> {
         let sides = self.examination.sides;
         let needed = self.sample.time_for_whole();
-        if needed > sides.timeouts.prediction() {
+        let is_late = self.examination.query.lacks_time_for(needed);
+        if is_late || needed > sides.timeouts.prediction() {
             let stop = Which::BOTH.into_iter().find_map(|which| Signature::of(which, pair.of(which)));
             let seen = match stop {
                 Some(signature) => format!("there is a {signature}"),
                 None if pair.agreed().is_some() => "the sides differ from the interpreter's sample".into(),
                 None => "the sides differ".into(),
             };
-            let seconds = needed.as_secs() * 2;
+            let advice =
+                if is_late { "a longer --time-limit".into() } else { format!("--timeout {}", needed.as_secs() * 2) };
             return Ok(self.concluded(Verdict::Unsure(format!(
-                "{seen}, but no work-group was found that shows it alone; --timeout {seconds} gives the interpreter time for all of them"))));
+                "{seen}, but no work-group was found that shows it alone; {advice} gives the interpreter time for all of them"))));
         }
         Examined::whole(&self.examination, self.case, sides.guard().predict(self.case)?, Some(pair))
     }

@@ -208,7 +208,9 @@ impl LaunchFlags {
 impl JudgingFlags {
     pub fn settings(self, search: SearchFlags) -> Settings {
         let tested = self.tested.spec();
+        let jobs = search.jobs.map_or_else(default_jobs, usize::from);
         let query = Query {
+            jobs,
             oracle: self.oracle,
             pattern: self.pattern,
             allows_faults: self.allow_existing_faults,
@@ -220,7 +222,7 @@ impl JudgingFlags {
                 tested,
                 also_drivers: search.also_driver,
                 timeouts: Timeouts::new(self.timeout),
-                jobs: search.jobs.map_or_else(default_jobs, usize::from),
+                jobs,
                 no_guard: self.no_guard,
                 may_hang_gpu: self.allow_gpu_hang,
                 seeks_freeze: self.oracle.is_some_and(|oracle| oracle.may_freeze),

@@ -4,6 +4,7 @@
 
 mod confirm;
 mod judge;
+mod lookahead;
 mod proposals;
 mod schedule;
 mod search;

@@ -1,7 +1,7 @@
 //! The loop of the search. One thread owns the best case and the schedule. The others each turn a group of edits into a
 //! variant and have it judged, or confirm the best case.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::confirm::ConfirmationResult;
+use super::lookahead::Lookahead;
 use super::schedule::{Attempt, Cost, Schedule};
 use super::trial::{Trial, Trials};
 use super::{BaselineWarning, Confirmed, Decision, Judge};
-use crate::case::{Case, Size};
+use crate::case::{Case, Digest, Size};
 use crate::passes::Pass;
 use crate::problem::Problem;
 
@@ -78,7 +79,7 @@ const TICK: Duration = Duration::from_millis(100);
 /// With this many variants judged and none accepted, the way of judging is in doubt.
 const FRUITLESS: u64 = 24;
 
-/// With one job, the search is repeatable.
+/// With a judge that is never wrong, the result is the same for any number of jobs.
 pub(crate) fn reduce<J: Judge>(
     start: Confirmed<J::Baseline>,
     passes: &[Pass],
@@ -89,6 +90,8 @@ pub(crate) fn reduce<J: Judge>(
     let trials = Trials::new(passes, judge);
     let mut search = Search {
         schedule: Schedule::new(passes, start.case.clone()),
+        lookahead: Lookahead::new(),
+        met: HashSet::new(),
         baseline: start.baseline.clone(),
         half: Some(start.case.size().tokens / 2),
         confirmed: vec![start],
@@ -120,6 +123,9 @@ pub(crate) fn reduce<J: Judge>(
 
 struct Search<'a, J: Judge> {
     schedule: Schedule<'a>,
+    lookahead: Lookahead<J>,
+    /// The variants of the settled attempts.
+    met: HashSet<Digest>,
     /// The best case's.
     baseline: J::Baseline,
     confirmed: Vec<Confirmed<J::Baseline>>,
@@ -175,7 +181,7 @@ impl<'a, J: Judge> Search<'a, J> {
             if let Ok(report) = reports.recv_timeout(TICK) {
                 running -= 1;
                 match report? {
-                    Report::Tried(tried) => self.settle(tried.0, tried.1)?,
+                    Report::Tried(tried) => self.receive(tried.0, tried.1)?,
                     Report::Checked(check) => self.checkpoint(*check)?,
                     Report::Recalibrated(baseline) => {
                         baseline.into_iter().for_each(|baseline| self.start_over(baseline))
@@ -207,24 +213,17 @@ impl<'a, J: Judge> Search<'a, J> {
         if self.fruitless >= Some(FRUITLESS) {
             return self.recalibration();
         }
-        loop {
-            let observe = |case: &Case, watch| self.trials.judge().observe(&self.baseline, case, watch);
-            if let Some(attempt) = self.schedule.next(&observe, jobs - running) {
-                let trials = self.trials;
-                let baseline = self.baseline.clone();
-                let confirms = self.distrust_above.is_some();
-                return Some(Box::new(move || {
-                    let trial = trials.run(&attempt, &baseline, confirms);
-                    Ok(Report::Tried(Box::new((attempt, trial))))
-                }));
-            }
-            if running > 0 {
-                return None;
-            }
-            if !self.schedule.widen() {
-                return self.check(true).or_else(|| self.recalibration());
-            }
-        }
+        let observe = |case: &Case, watch| self.trials.judge().observe(&self.baseline, case, watch);
+        let Some(attempt) = self.lookahead.begin(&self.schedule, &observe, jobs) else {
+            return if running == 0 { self.check(true).or_else(|| self.recalibration()) } else { None };
+        };
+        let trials = self.trials;
+        let baseline = self.baseline.clone();
+        let confirms = self.distrust_above.is_some();
+        Some(Box::new(move || {
+            let trial = trials.run(&attempt, &baseline, confirms);
+            Ok(Report::Tried(Box::new((attempt, trial))))
+        }))
     }
 
     fn recalibration(&mut self) -> Option<ThreadWork<'a, J>> {
@@ -247,33 +246,44 @@ impl<'a, J: Judge> Search<'a, J> {
         }))
     }
 
-    fn settle(&mut self, attempt: Attempt, Trial { ruling, was_judged, time }: Trial<J>) -> Result<(), Problem> {
-        let pass = attempt.pass.name;
-        let before = self.schedule.size();
-        let mut accepted = None;
-        let mut cost = Cost::Nothing;
-        if let Some((variant, ruling)) = ruling {
-            let decision = ruling?;
-            if was_judged {
-                let is_cheap = matches!(&decision, Decision::Reject(reason) if J::is_cheap(reason));
-                cost = if is_cheap { Cost::Check } else { Cost::Build };
-                self.watcher.judged(pass, &variant, &decision, time);
-            }
-            accepted = decision.accepted().map(|baseline| (variant, baseline));
+    /// Settles all the attempts whose turn has come.
+    fn receive(&mut self, attempt: Attempt, trial: Trial<J>) -> Result<(), Problem> {
+        if let Some((variant, ruling)) = trial.ruling.as_ref().filter(|_| trial.was_judged) {
+            self.watcher.judged(attempt.pass.name, variant, ruling.as_ref().map_err(Problem::clone)?, trial.time);
         }
-        let (kept, baseline) = accepted.unzip();
-        self.fruitless = self.fruitless.filter(|_| kept.is_none()).map(|count| count + u64::from(was_judged));
-        self.schedule.settle(attempt, kept, cost);
-        let account = self.accounts.entry(pass.into()).or_default();
+        self.lookahead.end(&attempt.id, trial);
+        loop {
+            let observe = |case: &Case, watch| self.trials.judge().observe(&self.baseline, case, watch);
+            let Some(due) = self.schedule.next(&observe) else { return Ok(()) };
+            let Some(trial) = self.lookahead.take(&due.id) else { return Ok(()) };
+            self.settle(due, trial)?;
+        }
+    }
+
+    fn settle(&mut self, Attempt { pass, id, .. }: Attempt, trial: Trial<J>) -> Result<(), Problem> {
+        // The cache may also know a variant from work that was thrown away, which must not steer the schedule.
+        let is_new = trial.ruling.as_ref().is_some_and(|(variant, _)| self.met.insert(variant.digest()));
+        let cost = if is_new { trial.cost() } else { Cost::Nothing };
+        let account = self.accounts.entry(pass.name.into()).or_default();
         account.tries += 1;
-        account.seconds += time.as_secs_f64();
-        if let Some(baseline) = baseline.filter(|_| self.schedule.size() < before) {
-            account.successes += 1;
-            account.tokens_won += (before.tokens - self.schedule.size().tokens) as u64;
-            self.unconfirmed.push(self.schedule.best().without_tree());
-            self.baseline = baseline;
-            self.last_success = Instant::now();
-        }
+        account.seconds += trial.time.as_secs_f64();
+        let accepted = match trial.ruling {
+            Some((variant, ruling)) => ruling?.accepted().map(|baseline| (variant, baseline)),
+            None => None,
+        };
+        let Some((variant, baseline)) = accepted else {
+            self.fruitless = self.fruitless.map(|count| count + u64::from(is_new));
+            self.schedule.settle_failure(&id, cost);
+            return Ok(());
+        };
+        let before = self.schedule.size().tokens;
+        self.schedule.settle_success(&id, variant, cost);
+        account.successes += 1;
+        account.tokens_won += (before - self.schedule.size().tokens) as u64;
+        self.unconfirmed.push(self.schedule.best().without_tree());
+        self.baseline = baseline;
+        self.fruitless = None;
+        self.last_success = Instant::now();
         self.distrust_above.take_if(|refuted| self.schedule.size() < *refuted);
         Ok(())
     }

@@ -152,6 +152,14 @@ fn one_job_is_repeatable() {
 }
 
 #[test]
+fn any_number_of_jobs_gives_the_same_result() {
+    for seed in 0..4 {
+        let [one, two, many] = [1, 2, 9].map(|jobs| result(&run(start(), &fake(by_chance(seed, 3 + 3 * seed)), jobs)));
+        assert_eq!([&two, &many], [&one, &one]);
+    }
+}
+
+#[test]
 fn a_false_success_is_taken_back() {
     let judge =
         Fake { is_true: |case| case.source().contains("barrier"), ..fake(|case| case.source().contains("atomic_add")) };

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::schedule::Attempt;
+use super::schedule::{Attempt, Cost};
 use super::{Decision, Judge, Ruling};
 use crate::case::{Case, Digest, Observations, Patch};
 use crate::passes::{Nature, Pass};
@@ -20,6 +20,17 @@ pub(super) struct Trial<J: Judge> {
     /// Whether the judge had to be asked.
     pub was_judged: bool,
     pub time: Duration,
+}
+
+impl<J: Judge> Trial<J> {
+    /// What it takes when its variant is new.
+    pub fn cost(&self) -> Cost {
+        match &self.ruling {
+            None => Cost::Nothing,
+            Some((_, Ok(Decision::Reject(reason)))) if J::is_cheap(reason) => Cost::Check,
+            Some(_) => Cost::Build,
+        }
+    }
 }
 
 /// A cell is there from the moment that a variant is being judged, so that its twin waits for the answer.
@@ -58,7 +69,7 @@ impl<'a, J: Judge> Trials<'a, J> {
     fn variant(&self, attempt: &Attempt) -> Option<Case> {
         let mut variant =
             Some(attempt.patch.apply(&attempt.base)).filter(|variant| variant.may_build_like(&attempt.base))?;
-        let tidiers: Vec<&Pass> = match &attempt.tidiers {
+        let tidiers: Vec<&Pass> = match &attempt.id.tidiers {
             Some(chosen) => chosen.iter().map(|&index| &self.passes[index]).collect(),
             None => self.passes.iter().filter(|pass| pass.nature == Nature::Tidying).collect(),
         };

@@ -22,6 +22,8 @@ pub(crate) enum Reason {
     AllowedDifference,
     #[error("another side is the wrong one")]
     OtherBlame,
+    #[error("what cures the original does not cure it")]
+    OtherCure,
     #[error("the other side may be right by chance")]
     MayBeChance,
     /// `is_valid` says that the variant has no fault of its own.

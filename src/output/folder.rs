@@ -56,7 +56,7 @@ fn digest_of(path: &Path) -> Option<String> {
 }
 
 fn is_result(name: &str) -> bool {
-    regex::regex!(r"^(\.state\.json|reduced\.(cl|c|toml)|repro\.c|report\.md|reproducer\.zip|result\.json|other-crash-\d\.(cl|toml))$")
+    regex::regex!(r"^(\.state\.json|reduced\.(cl|c|toml)|repro\.c|report\.md|(reproducer|other-bug)\.zip|result\.json|other-crash-\d\.(cl|toml))$")
         .is_match(name)
 }
 

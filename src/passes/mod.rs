@@ -62,6 +62,7 @@ mod statement {
     pub(super) mod inert_statements;
     pub(super) mod loops;
     pub(super) mod never_ran;
+    pub(super) mod pin_loop;
     pub(super) mod slice;
     pub(super) mod statements;
 }
@@ -210,6 +211,7 @@ passes! {
     declaration::declarations: OneByOne,
     expression::builtins: OneByOne,
     expression::operators: OneByOne,
+    statement::pin_loop: OneByOne,
     launch::options: AllAtOnce,
     launch::shorter_buffers: AllAtOnce after Verdict,
     types::plain_types: AllAtOnce,

@@ -178,3 +178,13 @@ pub(super) fn argument_index(subject: &Subject, parameter: Symbol) -> Option<usi
     let index = subject.kernel?.parameters().iter().position(|each| each.declared_symbol() == Some(parameter))?;
     (index < subject.launch.args().len()).then_some(index)
 }
+
+/// The edit `pin` with the first half of a block's statements deleted, and with the second.
+pub(super) fn halves_removed(block: Option<Node>, pin: &Edit) -> Vec<Edit> {
+    let statements = block.filter(|block| block.kind() == Kind::Block).into_iter().flat_map(Node::children);
+    let optional: Vec<Node> =
+        statements.filter(|one| !matches!(one.kind(), Kind::Declaration | Kind::Typedef | Kind::Return)).collect();
+    let (first, second) = optional.split_at(optional.len() / 2);
+    let without = |half: &[Node]| half.iter().fold(pin.clone(), |edit, statement| edit.delete(statement.span()));
+    [first, second].into_iter().filter(|half| !half.is_empty()).map(without).collect()
+}

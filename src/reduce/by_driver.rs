@@ -58,7 +58,7 @@ pub(crate) fn reduce(
     let find = || match (&resumed, detection) {
         (Some((state, case)), _) => detect_again(&sides, state, case, settings, reporter),
         (None, Some(detection)) => Ok(Detection { sides: detection.sides.recounted(), ..detection }),
-        (None, None) => detect(&sides, &input, &settings.query, reporter),
+        (None, None) => detect(&sides, &input, &Query { end: job.end(), ..settings.query.clone() }, reporter),
     };
     let found =
         timed(reporter, "detect", || os::side_by_side(|| sides.prepare_for_search(settings.sides.jobs), find).1)?;
@@ -350,6 +350,24 @@ impl Tester for DriverTester<'_> {
             repro,
             waited,
         }))
+    }
+
+    fn before_drift(
+        &self,
+        evidence: &Evidence,
+        confirmed: &[Confirmed<Baseline>],
+    ) -> Result<Option<Confirmed<Baseline>>, Problem> {
+        let Some((switch, side)) = evidence.findings.lost_cure() else { return Ok(None) };
+        for Confirmed { case, baseline } in confirmed.iter().rev().skip(1) {
+            let baseline = baseline.cured_on(side);
+            if self.judge.keeps_cure(&baseline, case, &self.judge.predict(&baseline, case)?)? {
+                self.job.reporter.say(&format!(
+                    "{switch} cures your kernel and not this result, which is another bug; searching again for yours"
+                ));
+                return Ok(Some(Confirmed { case: case.clone(), baseline }));
+            }
+        }
+        Ok(None)
     }
 
     fn outline(&self, baseline: &Baseline) -> Outline {

@@ -10,6 +10,9 @@ use crate::oracle::{Rate, Signature, Which};
 use crate::output::State;
 use crate::report::{self, CauseSummary, Conclusion, Evidence, Extent, Summary};
 
+const SECOND_FINDING: &str =
+    "\nsecond finding: the search also met another bug. Its report and reproducer are in other-bug.zip.";
+
 pub(crate) enum ReductionEnding {
     NothingToReduce(Conclusion),
     Finished(Box<Finished>),
@@ -35,6 +38,8 @@ pub(super) struct Final<Baseline> {
     pub kept: Vec<String>,
     /// There is none under a script, or after an interrupt.
     pub evidence: Option<Evidence>,
+    /// Another bug, which a first search has led to.
+    pub second_finding: Option<Evidence>,
 }
 
 pub(super) fn publish<T: Tester>(
@@ -50,10 +55,11 @@ pub(super) fn publish<T: Tester>(
         Some(evidence) => [report::bundle(evidence)?, searcher.other_crashes()].concat(),
         None => Vec::new(),
     };
+    files.extend(result.second_finding.as_ref().map(report::second_bundle).transpose()?);
     files.push(report::result_file(&summary)?);
     searcher.save(&state, &result.case, files)?;
     Ok(Finished {
-        text: text(&result),
+        text: text(&result) + if result.second_finding.is_some() { SECOND_FINDING } else { "" },
         summary,
         warning: evidence.and_then(Evidence::warning),
         tracker: evidence.and_then(Evidence::tracker),
@@ -87,6 +93,7 @@ fn summary<T: Tester>(
         reference,
         original: *original,
         reduced: Extent::of(&result.case),
+        shape: needs_kernel.then(|| report::shape_of(&result.case)),
         seconds: (effort.seconds * 10.0).round() / 10.0,
         variants: effort.passes.values().map(|account| account.tries).sum(),
         builds: effort.builds,

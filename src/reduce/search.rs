@@ -30,7 +30,7 @@ impl<T: Tester> Searched<T> {
     }
 }
 
-pub(super) struct Searcher<'a, T> {
+pub(super) struct Searcher<'a, T: Tester> {
     job: &'a Job<'a>,
     tester: &'a T,
     jobs: usize,
@@ -41,11 +41,22 @@ pub(super) struct Searcher<'a, T> {
     /// In tokens: some that the best case has had, and the one that is saved.
     sizes: Vec<usize>,
     saved: Cell<usize>,
+    /// Each case that was confirmed, over all searches.
+    history: Vec<Confirmed<T::Baseline>>,
 }
 
 impl<'a, T: Tester> Searcher<'a, T> {
     pub fn new(job: &'a Job<'a>, tester: &'a T, state: State, jobs: usize) -> Self {
-        Searcher { job, tester, jobs, state, other_crashes: Vec::new(), sizes: Vec::new(), saved: Cell::new(0) }
+        Searcher {
+            job,
+            tester,
+            jobs,
+            state,
+            other_crashes: Vec::new(),
+            sizes: Vec::new(),
+            saved: Cell::new(0),
+            history: Vec::new(),
+        }
     }
 
     /// The state as it stands, with this run's effort added to that of earlier ones.
@@ -59,6 +70,10 @@ impl<'a, T: Tester> Searcher<'a, T> {
             passes: added(earlier.passes.clone(), accounts),
         };
         State { signature: T::signature(baseline), rate: T::rate(baseline), effort, ..self.state.clone() }
+    }
+
+    pub fn history(&self) -> &[Confirmed<T::Baseline>] {
+        &self.history
     }
 
     pub fn has_jobs(&self) -> bool {
@@ -163,6 +178,7 @@ impl<T: Tester> Watcher<T> for Searcher<'_, T> {
     }
 
     fn confirmed(&mut self, confirmed: &Confirmed<T::Baseline>, accounts: &PassCosts) -> anyhow::Result<()> {
+        self.history.push(Confirmed { case: confirmed.case.without_tree(), baseline: confirmed.baseline.clone() });
         self.save(&self.state(&confirmed.baseline, accounts), &self.tester.presented(confirmed), Vec::new())
     }
 

@@ -29,8 +29,26 @@ pub(super) fn run<T: Tester>(
     let mut searcher = Searcher::new(job, tester, state, jobs);
     let settled = settle(job, tester, start, &mut searcher)?;
     let result = explain(job, tester, settled)?;
+    let result = hold_to_original(job, tester, result, &mut searcher)?;
     let finished = timed(job.reporter, "save", || publish(job, tester, &searcher, result))?;
     Ok(ReductionEnding::Finished(Box::new(finished)))
+}
+
+/// A search may drift to another bug. Then there is one more, and both results are kept.
+fn hold_to_original<T: Tester>(
+    job: &Job,
+    tester: &T,
+    first: Final<T::Baseline>,
+    searcher: &mut Searcher<T>,
+) -> anyhow::Result<Final<T::Baseline>> {
+    let drifted = first.evidence.as_ref().map(|evidence| tester.before_drift(evidence, searcher.history()));
+    let start = match drifted.transpose() {
+        Ok(Some(Some(start))) => start,
+        Ok(_) | Err(Problem::Interrupted) => return Ok(first),
+        Err(problem) => bail!(problem),
+    };
+    let settled = settle(job, tester, start, searcher)?;
+    Ok(Final { second_finding: first.evidence, ..explain(job, tester, settled)? })
 }
 
 /// All of this comes before the first save, so that nothing private is ever written.
@@ -171,6 +189,7 @@ fn explain<T: Tester>(job: &Job, tester: &T, settled: Settled<T>) -> Result<Fina
         stopped: Stopped::Interrupt,
         kept: Vec::new(),
         evidence: None,
+        second_finding: None,
     };
     let (Passed { verified, baseline, kept, .. }, stopped) = match settled {
         Settled::Verified(passed, stopped) => (passed, stopped),
@@ -181,6 +200,6 @@ fn explain<T: Tester>(job: &Job, tester: &T, settled: Settled<T>) -> Result<Fina
     let notes = Notes { kept: kept.clone(), is_cut_short: stopped == Stopped::TimeLimit };
     match timed(job.reporter, "explain", || tester.explain(verified, notes)) {
         Err(Problem::Interrupted) => Ok(unverified(Confirmed { case, baseline })),
-        evidence => Ok(Final { case, baseline, rate, stopped, kept, evidence: evidence? }),
+        evidence => Ok(Final { case, baseline, rate, stopped, kept, evidence: evidence?, second_finding: None }),
     }
 }

@@ -53,6 +53,16 @@ pub(super) trait Tester: Judge<Reason = Reason> + Sized {
         Ok(None)
     }
 
+    /// If the evidence shows the result to be another bug than the original: the last of `confirmed` that is not, with a
+    /// baseline that holds its variants to that.
+    fn before_drift(
+        &self,
+        _evidence: &Evidence,
+        _confirmed: &[Confirmed<Self::Baseline>],
+    ) -> Result<Option<Confirmed<Self::Baseline>>, Problem> {
+        Ok(None)
+    }
+
     /// What is known of a result that has no evidence.
     fn outline(&self, _baseline: &Self::Baseline) -> Outline {
         Outline { sides: None, guard: Status::Off, needs_kernel: true }

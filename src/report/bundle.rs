@@ -23,11 +23,26 @@ pub(crate) fn case_files(stem: &str, case: &Case, has_launch: bool) -> NamedFile
         .collect()
 }
 
+/// The zip alone, for a bug that is not the one that was asked about.
+pub(crate) fn second_bundle(evidence: &Evidence) -> anyhow::Result<(String, Bytes)> {
+    Ok(("other-bug.zip".into(), zipped(&loose_files(evidence)?, evidence)?))
+}
+
 /// The case, `repro.c` and `report.md`, and a zip of them all with the compiler's files.
 pub(crate) fn bundle(evidence: &Evidence) -> anyhow::Result<NamedFiles> {
+    let mut files = loose_files(evidence)?;
+    files.push(("reproducer.zip".into(), zipped(&files, evidence)?));
+    Ok(files)
+}
+
+fn loose_files(evidence: &Evidence) -> anyhow::Result<NamedFiles> {
     let mut files = case_files("reduced", &evidence.case, true);
     files.push(("repro.c".into(), Reproducer::of(evidence).text()?.into()));
     files.push(("report.md".into(), markdown::report(evidence)?.into()));
+    Ok(files)
+}
+
+fn zipped(files: &NamedFiles, evidence: &Evidence) -> anyhow::Result<Bytes> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let from_compiler =
         evidence.findings.files.iter().map(|(name, content)| (format!("compiler/{name}"), content.clone()));
@@ -35,6 +50,5 @@ pub(crate) fn bundle(evidence: &Evidence) -> anyhow::Result<NamedFiles> {
         archive.start_file(name, zip::write::SimpleFileOptions::default())?;
         archive.write_all(content)?;
     }
-    files.push(("reproducer.zip".into(), archive.finish()?.into_inner().into()));
-    Ok(files)
+    Ok(archive.finish()?.into_inner().into())
 }

@@ -78,6 +78,13 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
     let cure = |cure: &Cure| {
         format!("{}{}", cure.what, if cure.cures_original == Some(false) { " (not the original kernel)" } else { "" })
     };
+    let no_cure = |cure: &Cure| {
+        format!(
+            "{}{}",
+            cure.what,
+            if cure.cures_original == Some(true) { " (though it cures the original kernel)" } else { "" }
+        )
+    };
     let signature =
         [failure.signature.to_string()].into_iter().chain(evidence.crash_lines()).collect::<Vec<_>>().join("\n");
     let sides = if evidence.sides.is_one_device() { &Which::BOTH[..1] } else { &Which::BOTH[..] };
@@ -121,7 +128,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
             compiler_files => evidence.findings.files.iter().map(|(name, _)| code_span(name)).collect::<Vec<_>>(),
             llvm => evidence.device.llvm_version(),
             is_cut_short => evidence.is_cut_short,
-            no_cures => evidence.findings.cures.iter().filter(|cure| !cure.helps).map(|cure| &cure.what).collect::<Vec<_>>(),
+            no_cures => evidence.findings.cures.iter().filter(|cure| !cure.helps).map(no_cure).collect::<Vec<_>>(),
             guard_verdict => evidence.guard_verdict(),
             is_guarded => evidence.status() != Status::Off && !failure.needs_no_kernel,
             is_launched => case.launch.call.is_some(),

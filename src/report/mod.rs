@@ -12,9 +12,10 @@ mod markup;
 mod render;
 mod repro;
 mod sentences;
+mod shape;
 mod summary;
 
-pub(crate) use bundle::{NamedFiles, bundle, case_files};
+pub(crate) use bundle::{NamedFiles, bundle, case_files, second_bundle};
 pub(crate) use conclusion::{Conclusion, VerdictName};
 pub(crate) use diagnostic::Listing;
 pub(crate) use disclosure::{Disclosure, SideFacts, SidesFacts};
@@ -22,4 +23,5 @@ pub(crate) use evidence::{Evidence, ReproRun};
 pub(crate) use markup::code_span;
 pub(crate) use repro::Reproducer;
 pub(crate) use sentences::{difference_lines, kept_sentence, terminal};
+pub(crate) use shape::shape_of;
 pub(crate) use summary::{CauseSummary, Extent, FORMAT, Summary, result_file};

@@ -39,6 +39,9 @@ pub(crate) struct Summary {
     pub reference: Option<SideFacts>,
     pub original: Extent,
     pub reduced: Extent,
+    /// Results of one bug often have the same.
+    #[serde(default)]
+    pub shape: Option<String>,
     pub seconds: f64,
     pub variants: u64,
     pub builds: u64,

@@ -130,7 +130,7 @@ impl Sides {
     }
 
     /// `None` if no device sets a limit. Each job holds a context and a copy of the buffers.
-    fn room_for_jobs(&self, case: &Case) -> Option<usize> {
+    pub fn room_for_jobs(&self, case: &Case) -> Option<usize> {
         /// An allowance for what a driver takes of a GPU's memory in each process, before any buffer.
         const CONTEXT_BYTES: u64 = 600 << 20;
         let bytes_a_job = CONTEXT_BYTES + case.launch.data_bytes();

@@ -37,6 +37,28 @@ struct FailureGroup {
     verdict: TriageVerdict,
     kernels: Vec<String>,
     reduced: Option<Reduced>,
+    /// Of members that were reduced by themselves, and came to the same.
+    other_reports: Vec<String>,
+}
+
+/// Joins the groups whose results have one shape. The smallest result stands for them all.
+fn merged(groups: impl Iterator<Item = FailureGroup>) -> Vec<FailureGroup> {
+    let key =
+        |group: &FailureGroup| Some((group.signature.clone(), group.verdict, group.reduced.as_ref()?.shape.clone()?));
+    let tokens = |group: &FailureGroup| group.reduced.as_ref().map(|reduced| reduced.tokens);
+    let mut merged: Vec<FailureGroup> = Vec::new();
+    for mut group in groups {
+        let Some(known) = merged.iter_mut().find(|known| key(known).is_some() && key(known) == key(&group)) else {
+            merged.push(group);
+            continue;
+        };
+        if tokens(&group) < tokens(known) {
+            std::mem::swap(&mut known.reduced, &mut group.reduced);
+        }
+        known.kernels.append(&mut group.kernels);
+        known.other_reports.extend(group.reduced.map(|reduced| reduced.report));
+    }
+    merged
 }
 
 impl Index {
@@ -51,13 +73,14 @@ impl Index {
                     verdict: record.finding,
                     kernels: Vec::new(),
                     reduced: None,
+                    other_reports: Vec::new(),
                 });
                 group.kernels.push(record.name());
                 group.verdict = group.verdict.min(record.finding);
                 group.reduced = group.reduced.take().or(record.reduced.clone());
             }
         }
-        Index { format: report::FORMAT, complete, unchecked, counts, groups: groups.into_values().collect(), kernels }
+        Index { format: report::FORMAT, complete, unchecked, counts, groups: merged(groups.into_values()), kernels }
     }
 
     pub fn is_complete(&self) -> bool {

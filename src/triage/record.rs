@@ -157,6 +157,8 @@ pub(crate) struct Reduced {
     pub report: String,
     pub tokens: usize,
     pub guard: Status,
+    #[serde(default)]
+    pub shape: Option<String>,
     /// If a time limit ended the reduction: the seconds that it has had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cut_short_after: Option<f64>,
@@ -165,7 +167,13 @@ pub(crate) struct Reduced {
 impl Reduced {
     pub(super) fn of(report: String, summary: &Summary) -> Reduced {
         let cut_short_after = (summary.stopped != Stopped::Fixpoint).then_some(summary.seconds);
-        Reduced { report, tokens: summary.reduced.tokens, guard: summary.guard, cut_short_after }
+        Reduced {
+            report,
+            tokens: summary.reduced.tokens,
+            guard: summary.guard,
+            shape: summary.shape.clone(),
+            cut_short_after,
+        }
     }
 
     /// As the report's own folder has it: a record may be older than that.

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::budget::Budget;
+use super::coverage::Coverage;
 use super::suspect::{Sign, Suspect};
 use crate::capture::{BuildHeaders, Converter, Omissions, Parsed, Step, StepEnding, stem};
 use crate::case::{Case, Digest};
@@ -63,26 +64,6 @@ pub(super) struct CheckedSteps {
     pub coverage: BTreeMap<String, Coverage>,
     /// What has kept a step from being checked or saved, and is no fault of the step's.
     pub problem: Option<anyhow::Error>,
-}
-
-/// How far launches were checked.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Coverage {
-    pub compared: u64,
-    /// Of those that were compared.
-    pub interpreted_whole: u64,
-    pub interpreted_in_part: u64,
-}
-
-impl CheckedSteps {
-    pub fn total(&self) -> Coverage {
-        let sum = |count: fn(&Coverage) -> u64| self.coverage.values().map(count).sum();
-        Coverage {
-            compared: sum(|one| one.compared),
-            interpreted_whole: sum(|one| one.interpreted_whole),
-            interpreted_in_part: sum(|one| one.interpreted_in_part),
-        }
-    }
 }
 
 /// What a kernel's launches have shown so far.
@@ -317,11 +298,7 @@ impl<'a> Checker<'a> {
         if !matches!(glance, Glance::Unchecked(_)) && !is_excused {
             let coverage = self.checked.coverage.entry(replay.key().1).or_default();
             coverage.compared += 1;
-            match prediction.as_ref().filter(|prediction| prediction.outputs().is_some()) {
-                Some(prediction) if prediction.is_sample() || prediction.has_gap() => coverage.interpreted_in_part += 1,
-                Some(_) => coverage.interpreted_whole += 1,
-                None => {}
-            }
+            prediction.iter().for_each(|prediction| coverage.count_interpreted(prediction));
         }
         let sign = match glance {
             Glance::Fine => return Ok(Compared::Fine { was_interpreted: prediction.is_some() }),

@@ -2,6 +2,7 @@
 
 mod budget;
 mod checker;
+mod coverage;
 mod relay;
 mod summary;
 mod suspect;

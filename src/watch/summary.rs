@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::checker::{CheckedSteps, Coverage};
+use super::checker::CheckedSteps;
+use super::coverage::Coverage;
 use super::suspect::{Sign, Suspect};
 use crate::capture::{ApplicationExit, Ended, Omissions};
 use crate::plural::{counted, grouped};
@@ -38,7 +39,8 @@ impl Watched {
             };
         let is_whole = self.checked.dropped == 0 && self.checked.suspects.iter().all(has_verdict);
         let has_fault = index.records().iter().any(|record| record.finding == TriageVerdict::KernelFault);
-        let has_passed = self.checked.total().compared > 0 && !matches!(self.ended.exit, ApplicationExit::Died { .. });
+        let has_passed = Coverage::total(self.checked.coverage.values()).compared > 0
+            && !matches!(self.ended.exit, ApplicationExit::Died { .. });
         if index.reports().next().is_some() {
             BatchResult::Failures
         } else if is_whole && index.is_complete() && (has_passed || has_fault) {
@@ -53,7 +55,7 @@ impl Watched {
         let mut json = serde_json::to_value(index)?;
         json["application"] = serde_json::to_value(&self.ended.exit)?;
         json["application"]["left_running"] = self.ended.left_running.len().into();
-        let total = self.checked.total();
+        let total = Coverage::total(self.checked.coverage.values());
         json["launches"] = json!({
             "seen": self.ended.launches,
             "compared": total.compared,
@@ -66,7 +68,8 @@ impl Watched {
     /// The sentences that hold no name of the user's, and so may go into the index.
     pub fn overview(&self) -> Vec<String> {
         let CheckedSteps { dropped, suspects, .. } = &self.checked;
-        let Coverage { compared, interpreted_whole, interpreted_in_part } = &self.checked.total();
+        let Coverage { compared, interpreted_whole, interpreted_in_part } =
+            &Coverage::total(self.checked.coverage.values());
         let in_part =
             (*interpreted_in_part > 0).then(|| format!(", which ran {} more in part", grouped(*interpreted_in_part)));
         let mut lines = vec![format!(
@@ -182,7 +185,8 @@ fn a_launch_is_to_be_posted_only_if_its_group_s_result_is_clean() {
     for (guard, advice) in [(Status::Clean, "Post"), (Status::Faulty, "not known to be a driver's bug")] {
         let member =
             KernelRecord { finding: TriageVerdict::Failure, group: Some("one".into()), ..KernelRecord::default() };
-        let reduced = Some(Reduced { report: "report.md".into(), tokens: 30, guard, cut_short_after: None });
+        let reduced =
+            Some(Reduced { shape: None, report: "report.md".into(), tokens: 30, guard, cut_short_after: None });
         let index = Index::of(vec![KernelRecord { reduced, ..member.clone() }, member], 0, true);
         for record in index.records() {
             let said = finding(&Sign::Crash, record, &index, Path::new("out")).unwrap();

@@ -7,7 +7,8 @@
 use super::pin_calls::pin;
 use crate::case::Edit;
 use crate::passes::Subject;
-use crate::syntax::{Kind, Node, Role};
+use crate::passes::rewrite::halves_removed;
+use crate::syntax::{Node, Role};
 
 /// An inliner takes any function that is smaller than this.
 const FEWEST_TOKENS: usize = 200;
@@ -17,12 +18,7 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let sized =
         functions.into_iter().filter_map(|function| Some((function.tokens().count(), function, pin(function)?)));
     let Some((FEWEST_TOKENS.., function, pin)) = sized.max_by_key(|(tokens, ..)| *tokens) else { return Vec::new() };
-    let statements = function.child(Role::Body).into_iter().flat_map(Node::children);
-    let optional: Vec<Node> =
-        statements.filter(|one| !matches!(one.kind(), Kind::Declaration | Kind::Typedef | Kind::Return)).collect();
-    let (first, second) = optional.split_at(optional.len() / 2);
-    let without = |half: &[Node]| half.iter().fold(pin.clone(), |edit, statement| edit.delete(statement.span()));
-    [first, second].into_iter().filter(|half| !half.is_empty()).map(without).collect()
+    halves_removed(function.child(Role::Body), &pin)
 }
 
 #[test]
