@@ -138,7 +138,7 @@ impl<'a> Examination<'a> {
         }
         Ok(if is_faulty || is_unspecified {
             // A side may need all of its time for a large launch, and a faulty kernel is given no more.
-            let may_be_slow = prediction.time_for_whole() > sides.timeouts.first().launch;
+            let may_be_slow = prediction.for_all_groups(prediction.work()) > sides.timeouts.first().launch;
             let is_known = is_launched && !(may_be_slow && has_timed_out);
             Verdict::KernelFault { prediction, seen: is_known.then_some(other) }
         } else if is_launched {

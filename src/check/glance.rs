@@ -18,6 +18,8 @@ pub(crate) struct Thoroughness {
     pub sample: Option<Duration>,
     /// Where they differ: whether it is worth trying.
     pub may_interpret: bool,
+    /// Whether an earlier glance has found the sides to agree.
+    pub has_agreed: bool,
 }
 
 pub(crate) enum Glance {
@@ -50,11 +52,13 @@ pub(crate) fn glance(
         };
         return Ok((glance, prediction));
     }
-    let reference = run(Which::Reference)?;
+    let finished = |outputs| Outcome::new(Fate::Finished(outputs), Phase::Exit);
+    let known = seen.clone().filter(|_| thoroughness.has_agreed && !case.source().contains("printf"));
+    let reference = known.map_or_else(|| run(Which::Reference), |outputs| Ok(finished(outputs)))?;
     // What the application's kernel printed is not known.
     let seen = seen.filter(|_| reference.outputs().is_none_or(|outputs| outputs.printed.is_empty()));
     let is_seen = seen.is_some();
-    let tested = seen.map_or_else(|| run(Which::Tested), |seen| Ok(Outcome::new(Fate::Finished(seen), Phase::Exit)))?;
+    let tested = seen.map_or_else(|| run(Which::Tested), |seen| Ok(finished(seen)))?;
     let pair = Pair { tested, reference };
 
     if prediction.is_none() && pair.outputs().is_some() {

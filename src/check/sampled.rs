@@ -175,7 +175,7 @@ impl SampledLaunch<'_> {
     /// For what no single group shows.
     fn examine_whole(self, pair: Pair) -> anyhow::Result<Examined> {
         let sides = self.examination.sides;
-        let needed = self.sample.time_for_whole();
+        let needed = self.sample.for_all_groups(self.sample.time);
         let is_late = self.examination.query.lacks_time_for(needed);
         if is_late || needed > sides.timeouts.prediction() {
             let stop = Which::BOTH.into_iter().find_map(|which| Signature::of(which, pair.of(which)));

@@ -197,8 +197,8 @@ pub(super) struct WatchCommand {
     /// Pass over a launch with more than this many megabytes of data
     #[arg(long, value_name = "MB", default_value_t = 256)]
     pub max_mb: u64,
-    /// The interpreter's time for all the launches on which the sides agree
-    #[arg(long, value_name = "SECONDS", default_value = "12", value_parser = seconds)]
+    /// The interpreter's CPU time for all the launches on which the sides agree
+    #[arg(long, value_name = "SECONDS", default_value = "4", value_parser = seconds)]
     pub budget: Duration,
     /// The application and its arguments
     #[arg(value_name = "APP", required = true, trailing_var_arg = true)]

@@ -62,10 +62,17 @@ impl Prediction {
         self.answer.as_ref().map(|answer| answer.groups)
     }
 
-    /// How long all the groups would take, at the pace of those that ran.
-    pub fn time_for_whole(&self) -> Duration {
+    /// About how long the run would have taken one core. A driver may have no more than that.
+    pub fn work(&self) -> Duration {
+        const NANOSECONDS_A_STEP: u64 = 4;
+        let steps = self.answer.as_ref().map_or(0, |answer| answer.steps);
+        self.time.max(Duration::from_nanos(steps.saturating_mul(NANOSECONDS_A_STEP)))
+    }
+
+    /// What all the groups would take, if those that ran took `time`.
+    pub fn for_all_groups(&self, time: Duration) -> Duration {
         let Groups { interpreted, total } = self.groups().unwrap_or_default();
-        self.time.mul_f64(total as f64 / interpreted.max(1) as f64)
+        time.mul_f64(total as f64 / interpreted.max(1) as f64)
     }
 
     pub fn outputs(&self) -> Option<&Outputs> {

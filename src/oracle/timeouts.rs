@@ -96,7 +96,7 @@ impl Timeouts {
     /// How long a kernel with this prediction must run before that is a hang.
     fn kernel_hang(self, prediction: &Prediction) -> Duration {
         let is_sure = self.are_stages_known && prediction.outputs().is_some();
-        self.given.unwrap_or(if is_sure { (prediction.time * SLOWER).clamp(SURE_HANG, HANG) } else { HANG })
+        self.given.unwrap_or(if is_sure { (prediction.work() * SLOWER).clamp(SURE_HANG, HANG) } else { HANG })
     }
 
     /// After this long, a run is a hang.
@@ -125,7 +125,7 @@ impl Timeouts {
 
     /// For a launch that was sampled. No driver is slower than the interpreter.
     pub fn for_large(self, sample: &Prediction) -> Limits {
-        let launch = self.given.unwrap_or(sample.time_for_whole().clamp(HANG, LONGEST_LAUNCH));
+        let launch = self.given.unwrap_or(sample.for_all_groups(sample.work()).clamp(HANG, LONGEST_LAUNCH));
         Limits { launch, ..self.patient() }
     }
 
@@ -160,7 +160,7 @@ impl Timeouts {
             } else if other.outputs().is_some() {
                 limits.launch = limits.launch.max(other.launch_time * SLOWER / 2);
             } else if prediction.ends() {
-                limits.launch = limits.launch.max(prediction.time * 2);
+                limits.launch = limits.launch.max(prediction.work() * 2);
             }
         }
         Some(limits).filter(|limits| *limits != used)
@@ -168,7 +168,7 @@ impl Timeouts {
 
     /// Whether the interpreter finished soon enough to vouch that a side should have.
     pub(super) fn is_witness(prediction: &Prediction, limits: Limits) -> bool {
-        prediction.outputs().is_some() && prediction.time * 2 <= limits.launch
+        prediction.outputs().is_some() && prediction.work() * 2 <= limits.launch
     }
 
     /// A variant gets a few times what its parent took.
@@ -194,7 +194,7 @@ impl Timeouts {
     pub(super) fn awaited_launch(self, pace: Pace, prediction: &Prediction, patience: Patience) -> Duration {
         match patience {
             Patience::Verdict => self.kernel_hang(prediction),
-            _ => self.awaited(pace.launch.max(prediction.time) * 2 + Duration::from_millis(300), patience),
+            _ => self.awaited(pace.launch.max(prediction.work()) * 2 + Duration::from_millis(300), patience),
         }
     }
 

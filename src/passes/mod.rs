@@ -65,6 +65,7 @@ mod statement {
     pub(super) mod pin_loop;
     pub(super) mod slice;
     pub(super) mod statements;
+    pub(super) mod store_condition;
 }
 
 mod text {
@@ -212,6 +213,7 @@ passes! {
     expression::builtins: OneByOne,
     expression::operators: OneByOne,
     statement::pin_loop: OneByOne,
+    statement::store_condition: OneByOne,
     launch::options: AllAtOnce,
     launch::shorter_buffers: AllAtOnce after Verdict,
     types::plain_types: AllAtOnce,

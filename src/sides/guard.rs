@@ -153,7 +153,11 @@ impl Guard {
     pub fn perturbed(&self, case: &Case, own: &Allowance) -> Result<Vec<Outputs>, Problem> {
         const RUNS: u64 = 9;
         let runs = |settings: &InterpreterSettings| {
-            (0..RUNS).filter_map(|seed| interpreter::perturbed(case, settings, seed)).collect()
+            let seeds = Vec::from_iter(0..RUNS);
+            os::in_parallel(&seeds, os::cores(), |&seed| interpreter::perturbed(case, settings, seed))
+                .into_iter()
+                .flatten()
+                .collect()
         };
         within(
             GuardLimits { time: self.timeouts.sample(), ..self.effort_like(own, 1) },

@@ -1,4 +1,4 @@
-//! How the interpreter's time for a whole run is shared among its launches.
+//! How the interpreter's CPU time for a whole run is shared among its launches.
 
 use std::time::Duration;
 
@@ -19,9 +19,9 @@ impl Budget {
             .then(|| self.share())
     }
 
-    /// It shrinks with what is left. A sample holds the corners of a launch, however short it is.
+    /// For all cores at once. It shrinks with what is left. A sample holds the corners of a launch, however short it is.
     pub fn share(&self) -> Duration {
-        self.left / 16
+        self.left / 16 / crate::os::cores() as u32
     }
 
     pub fn charge(&mut self, time: Duration) {

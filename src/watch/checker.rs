@@ -156,10 +156,7 @@ impl<'a> Checker<'a> {
             if os::CtrlC::was_pressed() || os::interrupted() || self.checked.problem.is_some() {
                 return;
             }
-            // It was counted when the sides were compared.
-            self.coverage(&replay).compared -= 1;
-            let sample = Some(self.budget.share());
-            let checked = self.compare(&replay, seen, sample);
+            let checked = self.compare(&replay, seen, Some(self.budget.share()), true);
             self.note(Some(replay.key().1), checked.map(drop));
         }
     }
@@ -259,7 +256,9 @@ impl<'a> Checker<'a> {
         history.last = None;
         let is_wanted = !history.is_beyond_interpreter;
         let sample = self.budget.for_launch(history.launches).filter(|_| is_wanted);
-        let Compared::Fine { was_interpreted } = self.compare(&replay, seen.clone(), sample)? else { return Ok(()) };
+        let Compared::Fine { was_interpreted } = self.compare(&replay, seen.clone(), sample, false)? else {
+            return Ok(());
+        };
         if self.remembered.len() == MAX_REMEMBERED {
             self.remembered.clear();
         }
@@ -279,13 +278,14 @@ impl<'a> Checker<'a> {
         replay: &Replay,
         seen: Option<DriverOutputs>,
         sample: Option<Duration>,
+        has_agreed: bool,
     ) -> anyhow::Result<Compared> {
         let sides = self.sides(&replay.step)?;
         let history = self.kernels.entry(replay.key()).or_default();
-        let thoroughness = Thoroughness { sample, may_interpret: !history.is_beyond_interpreter };
+        let thoroughness = Thoroughness { sample, has_agreed, may_interpret: !history.is_beyond_interpreter };
         let (glance, prediction) = glance(&sides, &replay.case, seen, thoroughness)?;
         if let Some(prediction) = &prediction {
-            self.budget.charge(prediction.time);
+            self.budget.charge(prediction.work());
             history.is_beyond_interpreter |= prediction.has_gap() && prediction.outputs().is_none();
         }
         let has_unbounded = history.suspects.iter().any(|&index| self.checked.suspects[index].sign == Sign::Unbounded);
@@ -297,7 +297,7 @@ impl<'a> Checker<'a> {
         let is_excused = matches!(glance, Glance::Fault) && replay.step.caveat().is_some();
         if !matches!(glance, Glance::Unchecked(_)) && !is_excused {
             let coverage = self.checked.coverage.entry(replay.key().1).or_default();
-            coverage.compared += 1;
+            coverage.compared += u64::from(!has_agreed);
             prediction.iter().for_each(|prediction| coverage.count_interpreted(prediction));
         }
         let sign = match glance {
