@@ -18,6 +18,8 @@ mod interpreter;
 
 mod passes;
 
+mod remedies;
+
 mod engine;
 
 mod drivers;
@@ -43,6 +45,8 @@ mod report;
 mod output;
 
 mod reduce;
+
+mod fix;
 
 mod capture;
 

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::Case;
+use super::origins::{self, Origins, Piece};
 use crate::launch::{self, Arg, Launch, Range};
-use crate::syntax::{Span, token};
+use crate::syntax::Span;
+use crate::syntax::token::{self, TokenKind};
 
 /// One rewrite of a case: changes to its text and to its launch that belong together.
 ///
@@ -178,22 +180,34 @@ impl Patch {
     }
 
     pub fn apply(&self, case: &Case) -> Case {
-        let mut edited =
-            if self.splices.is_empty() { case.clone() } else { case.with_source(self.splice(case.source())) };
+        let mut edited = if self.splices.is_empty() { case.clone() } else { self.splice(case) };
         edited.launch = self.relaunch(case, &edited);
         edited
     }
 
-    fn splice(&self, source: &str) -> String {
+    fn splice(&self, case: &Case) -> Case {
+        let source = case.source();
         let mut out = String::with_capacity(source.len());
+        let mut pieces = Vec::new();
+        let mut add = |parts: &[&str], old: Span, is_copy: bool| {
+            pieces.push(Piece { start: out.len(), old, is_copy });
+            out.extend(parts.iter().copied());
+        };
         let mut done = 0;
-        for splice in self.splices.values() {
-            if let Some(text) = &splice.text {
-                out.extend([&source[done..splice.span.start], " ", text, " "]);
-                done = splice.span.end;
+        for Splice { span, text, .. } in self.splices.values() {
+            if let Some(text) = text {
+                add(&[&source[done..span.start]], done..span.start, true);
+                add(&[" ", text, " "], span.clone(), false);
+                done = span.end;
             }
         }
-        mend(&(out + &source[done..]))
+        add(&[&source[done..]], done..source.len(), true);
+        let (mended, tokens) = mend(&out);
+        let origins = match &case.origins {
+            Origins::Unknown => Origins::Unknown,
+            known => origins::follow(case.program(), known, &pieces, &out, &tokens),
+        };
+        Case { origins, ..case.with_source(mended) }
     }
 
     fn relaunch(&self, before: &Case, after: &Case) -> Launch {
@@ -241,7 +255,9 @@ fn contend(old: &Change, new: &Change) -> bool {
 }
 
 /// Drops stray commas and spare white space, and gives a label at the end of a block its statement.
-fn mend(source: &str) -> String {
+/// Also gives where in `source` each token of the result was, directives aside.
+fn mend(source: &str) -> (String, Vec<Option<Span>>) {
+    let mut spans = Vec::new();
     let mut tokens = token::tokens(source).peekable();
     let mut out = String::with_capacity(source.len());
     let mut previous = "";
@@ -260,9 +276,11 @@ fn mend(source: &str) -> String {
         };
         if previous == ":" && token.text == "}" {
             out.push(';');
+            spans.push(None);
         }
+        spans.extend((token.kind != TokenKind::Directive).then(|| Some(token.span())));
         out += token.text;
         previous = token.text;
     }
-    out + source[end..].trim_end() + "\n"
+    (out + source[end..].trim_end() + "\n", spans)
 }

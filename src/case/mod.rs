@@ -1,6 +1,7 @@
 //! The thing that is reduced, the edits that change it, and the order that says which of two is smaller.
 
 mod edit;
+mod origins;
 mod size;
 
 #[cfg(test)]
@@ -11,6 +12,7 @@ use std::hash::Hash;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use edit::{Addition, Change, Edit, Patch};
+use origins::Origins;
 pub(crate) use size::{Digest, Size};
 
 use crate::launch::{Launch, Value};
@@ -20,6 +22,7 @@ use crate::syntax::{Kind, Language, Node, Program, Symbol, token};
 #[derive(Clone)]
 pub(crate) struct Case {
     text: Arc<ParsedSource>,
+    origins: Origins,
     pub launch: Launch,
 }
 
@@ -31,15 +34,44 @@ struct ParsedSource {
 
 impl Case {
     pub fn new(source: String, language: Language, launch: Launch) -> Case {
-        Case { text: Arc::new(ParsedSource { source, language, program: OnceLock::new() }), launch }
+        Case {
+            text: Arc::new(ParsedSource { source, language, program: OnceLock::new() }),
+            origins: Origins::Unknown,
+            launch,
+        }
     }
 
+    /// Its tokens have no origins.
     pub fn with_source(&self, source: String) -> Case {
         Case::new(source, self.text.language, self.launch.clone())
     }
 
     pub fn with_launch(&self, launch: Launch) -> Case {
-        Case { text: Arc::clone(&self.text), launch }
+        Case { text: Arc::clone(&self.text), origins: self.origins.clone(), launch }
+    }
+
+    /// The cases that are edited from this one know which of its tokens theirs come from.
+    pub fn into_original(self) -> Case {
+        Case { origins: Origins::Own, ..self }
+    }
+
+    /// With origins that were saved.
+    pub fn with_origins(self, origins: Vec<Option<u32>>) -> Case {
+        Case { origins: Origins::Listed(origins.into()), ..self }
+    }
+
+    /// The original's token that this one comes from, each by its index in `Program::tokens`.
+    pub fn origin(&self, token: usize) -> Option<usize> {
+        self.origins.of(token)
+    }
+
+    pub fn origins(&self) -> impl Iterator<Item = Option<usize>> {
+        (0..self.program().tokens().len()).map(|token| self.origin(token))
+    }
+
+    /// The same tokens in another text.
+    fn respaced(&self, source: String) -> Case {
+        Case { origins: self.origins.clone(), ..self.with_source(source) }
     }
 
     /// To be built, and not launched.
@@ -49,7 +81,7 @@ impl Case {
 
     /// To be kept for long: a tree takes many times the memory of its text.
     pub fn without_tree(&self) -> Case {
-        self.with_source(self.source().into())
+        self.respaced(self.source().into())
     }
 
     pub fn source(&self) -> &str {
@@ -86,7 +118,7 @@ impl Case {
         if token::comments(self.source()).next().is_some() {
             self.clone()
         } else {
-            self.with_source(self.program().format())
+            self.respaced(self.program().format())
         }
     }
 

@@ -37,3 +37,21 @@ fn dangling_names_are_caught_before_a_build() {
         assert!(!case(broken).may_build_like(&before), "{broken}");
     }
 }
+
+#[test]
+fn tokens_keep_their_origins_through_edits_and_layout() {
+    let source = "void f(int a, int b) {\n#pragma x\n int c = a * b + 7; g(a, b); g(c, b); }";
+    let original = Case::new(source.into(), Language::OpenCl, Default::default()).into_original();
+    let span = |case: &Case, text: &str| case.source().find(text).map(|at| at..at + text.len()).unwrap();
+    let inlined = Edit::new()
+        .delete(span(&original, "int c = a * b + 7; g(a, b);"))
+        .replace(span(&original, "c, b"), "a * b + 7, b");
+    let inlined = Patch::of([&inlined]).apply(&original).formatted();
+    let renamed = Edit::new().replace(span(&inlined, "7"), "0").delete(span(&inlined, "int a"));
+    let result = Patch::of([&renamed]).apply(&inlined);
+    let byte_of = |wanted: &str| {
+        let token = result.program().root().tokens().position(|token| token == wanted).unwrap();
+        original.program().tokens()[result.origin(token).unwrap()].start
+    };
+    assert_eq!(["g", "*", "0", "}"].map(byte_of), ["g(c", "*", "7", "}"].map(|text| span(&original, text).start));
+}

@@ -7,6 +7,7 @@ use super::context::{surviving, with_settings};
 use super::files::{CompilerFiles, dumping, files_of};
 use super::{Behaviour, CauseSearch, Culprit, Failing};
 use crate::drivers::Route;
+use crate::launch::Bytes;
 use crate::oracle::{Blame, Difference, Timeouts, wrong_values};
 use crate::os::{self, Slots};
 use crate::problem::Problem;
@@ -112,7 +113,7 @@ impl CauseSearch<'_> {
                 let setting = format!("{no_cache}{}=-opt-bisect-limit=", limited.variable);
                 Ok((
                     Ok(Culprit { pass, number: at, setting, library, wrong: self.wrong_alike(&after) }),
-                    [files_of(side, &before, "before/"), files_of(side, &after, "after/")].concat(),
+                    differing(files_of(side, &before, "before/"), files_of(side, &after, "after/")),
                 ))
             }
             (BisectStep::Otherwise, ..) => none("with fewer passes the kernel fails in another way"),
@@ -170,6 +171,13 @@ impl Limited<'_> {
         };
         surviving(side.inquire(search.result.case, purpose, search.limits(), Inquiry { llvm, wants_files }))
     }
+}
+
+/// A driver may give a file from before its optimiser has run, which says nothing of the pass.
+fn differing(before: CompilerFiles, after: CompilerFiles) -> CompilerFiles {
+    let all = [before, after].concat();
+    let is_unique = |content: &Bytes| all.iter().filter(|(_, other)| other == content).count() == 1;
+    all.iter().filter(|(_, content)| is_unique(content)).cloned().collect()
 }
 
 /// The passes that ran, each with its number.

@@ -62,14 +62,21 @@ impl CauseSearch<'_> {
         !may_hang && self.sides.may_launch(&side.device, &failure.prediction)
     }
 
-    /// Sets a run of the failing case, with something changed, beside its failure.
-    pub(super) fn behaviour(&self, Failing { case, failure }: Failing, outcome: &Outcome) -> Behaviour {
+    pub(super) fn behaviour(&self, failing: Failing, outcome: &Outcome) -> Behaviour {
+        failing.behaviour(self.sides, self.pattern, self.limits(), outcome)
+    }
+}
+
+impl Failing<'_> {
+    /// Sets a run of this case, with something changed, beside its failure.
+    pub fn behaviour(self, sides: &Sides, pattern: Option<&Regex>, limits: Limits, outcome: &Outcome) -> Behaviour {
+        let Failing { case, failure } = self;
         let Failure { signature, differences, prediction, .. } = failure;
         let pair = Pair::alone(signature.side, outcome.clone());
         let has_values_of = |side| outcome.outputs().is_some_and(|outputs| failure.has_values_of(side, outputs));
-        let is_right = match classify(self.sides.round(case, prediction, &pair, self.limits())) {
+        let is_right = match classify(sides.round(case, prediction, &pair, limits)) {
             Classification::NoAnswer => return Behaviour::NotRun("not run to its end".into()),
-            Classification::Stopped(_) if signature.recurs_in(outcome, self.pattern) => return Behaviour::Same,
+            Classification::Stopped(_) if signature.recurs_in(outcome, pattern) => return Behaviour::Same,
             Classification::Stopped(stops) => {
                 let other = &stops[0].signature;
                 return match other.oracle.is_waited_out {

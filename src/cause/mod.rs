@@ -2,7 +2,7 @@
 
 mod bisect;
 mod context;
-mod edits;
+
 mod files;
 mod findings;
 mod oclgrind;
@@ -11,6 +11,7 @@ mod versions;
 
 pub(crate) use context::{CauseSearch, Failing};
 pub(crate) use findings::{Behaviour, Culprit, Cure, Elsewhere, Findings};
+pub(crate) use variations::settings_that_may_help;
 pub(crate) use versions::VersionHistory;
 
 use crate::os::{self, Slots};

@@ -4,26 +4,27 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use super::context::{surviving, with_settings};
-use super::edits::{EDITS, Rewrite};
+
 use super::{Behaviour, CauseSearch, Cure, Elsewhere, Failing};
-use crate::case::{Edit, Patch};
+use crate::case::Case;
 use crate::launch::BuildOptions;
 use crate::oracle::{Timeouts, Which};
 use crate::os::{self, Slots};
 use crate::problem::Problem;
+use crate::remedies::{Remedy, applied};
 use crate::sides::{DriverSide, Side, SideSpec, UNOPTIMISED};
-use crate::worker::{Fate, Limits, Outcome};
+use crate::worker::{Device, Fate, Limits, Outcome};
 
 /// One thing to try: a side, and an edit of the source.
 struct Experiment {
     /// How the report names it as a cure. One level of a device has no name.
     what: Option<String>,
     side: DriverSide,
-    edit: Rewrite,
+    remedy: Option<&'static Remedy>,
     /// It is a setting of the driver's, which is far dearer to try than a build option.
     is_switch: bool,
     on_result: OnceLock<Behaviour>,
-    on_original: OnceLock<Option<Behaviour>>,
+    on_original: OnceLock<Behaviour>,
 }
 
 /// All the variations of one result, and what has become of them.
@@ -82,6 +83,13 @@ impl<'a> Survey<'a> {
         };
         os::in_parallel(&asked, self.search.jobs, ask).into_iter().collect::<Result<(), _>>()?;
 
+        // A report gives only a workaround that has cured the original.
+        for remedy in self.remedies.iter().filter(|remedy| remedy.helps() && self.search.end.is_none()) {
+            if !self.remedies.iter().any(|remedy| remedy.helps() && remedy.cures_original()) {
+                self.ask_original(remedy, true)?;
+            }
+        }
+
         // A switch that cures the original and not the result shows that the two are different bugs.
         let is_cured_alike = |remedy: &Experiment| remedy.is_switch && remedy.helps() && remedy.cures_original();
         let unhelpful =
@@ -101,12 +109,12 @@ impl<'a> Survey<'a> {
                 device: optimised.side.device.clone(),
                 optimised: optimised.on_result.get()?.clone(),
                 unoptimised: unoptimised.on_result.get()?.clone(),
-                original: optimised.on_original.get().cloned().flatten(),
+                original: optimised.on_original.get().cloned(),
             })
         };
         let cure = |remedy: &Experiment| {
             remedy.on_result.get().filter(|behaviour| !matches!(behaviour, Behaviour::NotRun(_)))?;
-            let original = remedy.on_original.get().and_then(Option::as_ref);
+            let original = remedy.on_original.get();
             let cures_original = original.map(|behaviour| *behaviour == Behaviour::Fine);
             Some(Cure {
                 what: remedy.what.clone()?,
@@ -144,8 +152,10 @@ impl<'a> Survey<'a> {
     }
 
     fn ask_original(&self, variation: &Experiment, is_wanted: bool) -> Result<(), Problem> {
-        if variation.on_original.get().is_none() {
-            let _ = variation.on_original.set(self.search.try_on_original(variation, self.deadline, is_wanted)?);
+        if variation.on_original.get().is_none()
+            && let Some(behaviour) = self.search.try_on_original(variation, self.deadline, is_wanted)?
+        {
+            let _ = variation.on_original.set(behaviour);
         }
         Ok(())
     }
@@ -162,10 +172,7 @@ impl CauseSearch<'_> {
         let Some(original @ Failing { failure, .. }) = self.original else { return Ok(None) };
         let time = |which| failure.pair.of(which).build_time + failure.pair.of(which).launch_time;
         let cost = time(Which::Tested).max(time(Which::Reference));
-        if self.recorded(original, variation).is_none()
-            && Instant::now() + cost > deadline
-            && !(is_wanted && cost < self.spent / 2)
-        {
+        if self.recorded(original, variation).is_none() && Instant::now() + cost > deadline && !is_wanted {
             return Ok(None);
         }
         let limit = (cost + Timeouts::SHORTEST_CAUSE) * 2;
@@ -193,38 +200,30 @@ impl CauseSearch<'_> {
     }
 
     fn remedies(&self, failing: &DriverSide) -> Vec<Experiment> {
-        let is_unoptimised = failing.spec.options.has(UNOPTIMISED);
-        let level = if is_unoptimised { "building with optimisation".into() } else { format!("`{UNOPTIMISED}`") };
-        let switches = failing
-            .device
-            .known_driver()
-            .map(|known| known.switches(&failing.device.driver_version, &failing.device.platform_version))
-            .unwrap_or_default()
-            .into_iter();
-        let switches = switches.map(|switch| {
-            let side = with_settings(failing, &[switch]);
-            Experiment { is_switch: !side.is_same_driver(failing), ..Experiment::of(Some(format!("`{switch}`")), side) }
+        let settings = settings_that_may_help(failing).into_iter().map(|(what, side)| Experiment {
+            is_switch: !side.is_same_driver(failing),
+            ..Experiment::of(Some(what), side)
         });
-        let edits = EDITS.into_iter().filter(|(_, edit)| !edit(self.result.case).is_empty());
-        let edits = edits.map(|(what, edit)| Experiment { edit, ..Experiment::of(Some(what.into()), failing.clone()) });
-        [Experiment::of(Some(level), at_level(failing, !is_unoptimised))]
-            .into_iter()
-            .chain(switches)
-            .chain(edits)
-            .collect()
+        let applies =
+            |remedy: &&Remedy| !remedy.is_last_resort && !(remedy.sites)(self.result.case.program()).is_empty();
+        let remedies = Remedy::all_for(&failing.device.platform).filter(applies);
+        let edits = remedies.map(|remedy| Experiment {
+            remedy: Some(remedy),
+            ..Experiment::of(Some(remedy.what.into()), failing.clone())
+        });
+        settings.chain(edits).collect()
     }
 
     /// The outcome of this very variation, if the failure's own runs hold it.
-    fn recorded<'f>(&self, Failing { case, failure }: Failing<'f>, variation: &Experiment) -> Option<&'f Outcome> {
+    fn recorded<'f>(&self, Failing { failure, .. }: Failing<'f>, variation: &Experiment) -> Option<&'f Outcome> {
         let DriverSide { spec, device, .. } = &variation.side;
         let is_same = |side: &dyn Side| {
             side.device() == device
                 && side.spec().env == spec.env
                 && side.spec().options.words().eq(spec.options.words())
         };
-        let which = Which::BOTH
-            .into_iter()
-            .find(|&which| is_same(self.sides.side(which)) && (variation.edit)(case).is_empty())?;
+        let which =
+            Which::BOTH.into_iter().find(|&which| is_same(self.sides.side(which)) && variation.remedy.is_none())?;
         Some(failure.pair.of(which)).filter(|outcome| !matches!(outcome.fate, Fate::Skipped | Fate::Killed))
     }
 
@@ -240,10 +239,9 @@ impl CauseSearch<'_> {
         if !self.may_run_on(&variation.side, failure) {
             return Ok(Behaviour::NotRun("not run: it might freeze a GPU".into()));
         }
-        let edit = (variation.edit)(case);
-        let edited = if edit.is_empty() { case.clone() } else { Patch::of([&edit]).apply(case) };
+        let edited = variation.edited(case);
         let outcome = surviving(variation.side.run(&edited, self.trial(), limits))?;
-        Ok(if outcome.fate == Fate::Rejected && !edit.is_empty() {
+        Ok(if outcome.fate == Fate::Rejected && variation.remedy.is_some() {
             Behaviour::NotRun(String::new())
         } else {
             self.behaviour(failing, &outcome)
@@ -256,20 +254,36 @@ impl Experiment {
         Experiment {
             what,
             side,
-            edit: |_| Edit::new(),
+            remedy: None,
             is_switch: false,
             on_result: Default::default(),
             on_original: Default::default(),
         }
     }
 
+    fn edited(&self, case: &Case) -> Case {
+        self.remedy
+            .map_or_else(|| case.clone(), |remedy| applied(case, &Vec::from_iter(&(remedy.sites)(case.program()))))
+    }
+
     fn cures_original(&self) -> bool {
-        self.on_original.get() == Some(&Some(Behaviour::Fine))
+        self.on_original.get() == Some(&Behaviour::Fine)
     }
 
     fn helps(&self) -> bool {
         self.on_result.get() == Some(&Behaviour::Fine)
     }
+}
+
+/// The other level of optimisation, and then each of the driver's switches. Each is named in Markdown.
+pub(crate) fn settings_that_may_help(failing: &DriverSide) -> Vec<(String, DriverSide)> {
+    let is_unoptimised = failing.spec.options.has(UNOPTIMISED);
+    let level = if is_unoptimised { "building with optimisation".into() } else { format!("`{UNOPTIMISED}`") };
+    let Device { driver_version, platform_version, .. } = &failing.device;
+    let switches = failing.device.known_driver().map(|known| known.switches(driver_version, platform_version));
+    let switches =
+        switches.into_iter().flatten().map(|switch| (format!("`{switch}`"), with_settings(failing, &[switch])));
+    [(level, at_level(failing, !is_unoptimised))].into_iter().chain(switches).collect()
 }
 
 fn at_level(side: &DriverSide, unoptimised: bool) -> DriverSide {

@@ -58,7 +58,7 @@ fn precise(case: &Case) -> Case {
         .map(|span| Edit::new().delete(span.clone()))
         .chain(program.all(Kind::Call).filter_map(precise_call))
         .collect();
-    let mut strict = case.with_source(format!("{NO_CONTRACTION}{}", Patch::of([&edit]).apply(case).source()));
+    let mut strict = Patch::of([&Edit::new().insert(0, NO_CONTRACTION), &edit]).apply(case);
     strict.launch.options = case.launch.options.without(is_fast_math);
     strict
 }

@@ -46,6 +46,8 @@ impl CommandLine {
 pub(super) enum Command {
     /// Run an application, check every launch, and reduce the first of each failure
     Watch(WatchCommand),
+    /// Reduce, and write a patch with which your own kernel works on this driver
+    Fix(FixCommand),
     /// Give one verdict: failure, no-failure, kernel-fault, allowed-difference or unsure
     Check(CheckCommand),
     /// Look for faults in the kernel itself
@@ -97,6 +99,26 @@ pub(super) struct ReduceCommand {
     #[arg(long, conflicts_with = "force")]
     pub resume: bool,
     /// Replace clreduce's files in the output folder
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub search: SearchFlags,
+    #[command(flatten)]
+    pub judging: JudgingFlags,
+}
+
+#[derive(Args)]
+pub(super) struct FixCommand {
+    /// The kernel's source [default: the only .cl file here]
+    #[arg(value_name = "KERNEL")]
+    pub path: Option<PathBuf>,
+    /// The output folder, which gets fix.diff [default: STEM-reduced beside the kernel]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Take the result in the output folder, or go on from its case, as is the default
+    #[arg(long, conflicts_with = "force")]
+    pub resume: bool,
+    /// Reduce again, and replace clreduce's files in the output folder
     #[arg(long)]
     pub force: bool,
     #[command(flatten)]

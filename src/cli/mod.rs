@@ -3,6 +3,7 @@
 mod arguments;
 mod collect;
 mod exit;
+mod fix;
 mod flags;
 mod inspect;
 mod lint;
@@ -44,6 +45,7 @@ fn dispatch(arguments: CommandLine) -> anyhow::Result<Exit> {
     match arguments.command {
         None => reduce::reduce(arguments.reduce),
         Some(Command::Watch(arguments)) => collect::watch(arguments),
+        Some(Command::Fix(arguments)) => fix::fix(arguments),
         Some(Command::Check(arguments)) => inspect::check(arguments),
         Some(Command::Lint(arguments)) => lint::lint(arguments),
         Some(Command::Run(arguments)) => run::run(arguments),

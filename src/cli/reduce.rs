@@ -1,6 +1,7 @@
 //! The commands that reduce.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::bail;
 
@@ -12,7 +13,7 @@ use crate::events::{Reporter, timed};
 use crate::input::Input;
 use crate::oracle::Which;
 use crate::output::{Destination, Existing};
-use crate::reduce::{self, Loaded, ReductionEnding};
+use crate::reduce::{self, Finished, Loaded, ReductionEnding, Settings};
 use crate::source::SourceFile;
 use crate::syntax::Language;
 
@@ -28,6 +29,7 @@ pub(super) fn reduce(arguments: ReduceCommand) -> anyhow::Result<Exit> {
         _ => Existing::Refuse,
     };
     let destination = Destination::new(arguments.out, default_folder(&file));
+    let is_file = file.path.is_some();
     let ending = match &arguments.test {
         Some(script) => {
             if settings.sides.tested.device.is_some()
@@ -45,13 +47,8 @@ pub(super) fn reduce(arguments: ReduceCommand) -> anyhow::Result<Exit> {
             file.name()
         ),
         None => {
-            let sides =
-                settings.sides.connect(settings.launch.recorded_device(file.path.as_deref()).as_ref(), &progress)?;
-            let started = std::time::Instant::now();
-            let input = timed(&progress, "load", || {
-                Input::load(&file, &settings.launch, sides.side(Which::Tested).driver(), &progress)
-            })?;
-            reduce::reduce(Loaded { file, input, sides, detection: None }, started, &settings, &destination, &progress)?
+            let (loaded, started) = load(file, &settings, &progress)?;
+            reduce::reduce(loaded, started, &settings, &destination, &progress)?
         }
     };
     drop(progress);
@@ -59,6 +56,25 @@ pub(super) fn reduce(arguments: ReduceCommand) -> anyhow::Result<Exit> {
         ReductionEnding::NothingToReduce(conclusion) => return Ok(conclude(&conclusion)),
         ReductionEnding::Finished(finished) => finished,
     };
+    let is_interrupted = finished.summary.stopped == Stopped::Interrupt;
+    let mut text = described(&finished, &destination, arguments.test.is_some());
+    if finished.lines.is_some() && is_file {
+        text += "\nTo patch your own kernel so that it works on this driver, run the same command as `clreduce fix`.";
+    }
+    Ok(answer(&text, if is_interrupted { Exit::Interrupted } else { Exit::Done }))
+}
+
+/// Also gives when the work began, which is once the drivers are found.
+pub(super) fn load(file: SourceFile, settings: &Settings, progress: &Progress) -> anyhow::Result<(Loaded, Instant)> {
+    let sides = settings.sides.connect(settings.launch.recorded_device(file.path.as_deref()).as_ref(), progress)?;
+    let started = Instant::now();
+    let input =
+        timed(progress, "load", || Input::load(&file, &settings.launch, sides.side(Which::Tested).driver(), progress))?;
+    Ok((Loaded { file, input, sides, detection: None }, started))
+}
+
+/// The result, and what to do with it.
+pub(super) fn described(finished: &Finished, destination: &Destination, is_by_script: bool) -> String {
     let summary = &finished.summary;
     let folder = destination.path.display();
     let how =
@@ -66,7 +82,7 @@ pub(super) fn reduce(arguments: ReduceCommand) -> anyhow::Result<Exit> {
     let [report, bundle] =
         ["report.md", "reproducer.zip"].map(|name| destination.path.join(name).display().to_string());
     let next = match finished.warning {
-        _ if arguments.test.is_some() || summary.stopped == Stopped::Interrupt => format!("The result is in {folder}."),
+        _ if is_by_script || summary.stopped == Stopped::Interrupt => format!("The result is in {folder}."),
         Some(warning) => format!(
             "This is not known to be a driver's bug. {warning}\nLook into that before you send anyone {report} or {bundle}."
         ),
@@ -80,14 +96,14 @@ pub(super) fn reduce(arguments: ReduceCommand) -> anyhow::Result<Exit> {
         }
     };
     let outside = finished.reads.warning().map(|warning| format!("\n{warning}")).unwrap_or_default();
-    let text = format!(
-        "{}\n\n{} to {} tokens in {:.0} s{how}.\n{next}{outside}",
+    let lines = finished.lines.as_ref().map(|lines| format!("\n\n{lines}")).unwrap_or_default();
+    format!(
+        "{}{lines}\n\n{} to {} tokens in {:.0} s{how}.\n{next}{outside}",
         finished.text, summary.original.tokens, summary.reduced.tokens, summary.seconds
-    );
-    Ok(answer(&text, if summary.stopped == Stopped::Interrupt { Exit::Interrupted } else { Exit::Done }))
+    )
 }
 
-fn only_kernel_here() -> anyhow::Result<PathBuf> {
+pub(super) fn only_kernel_here() -> anyhow::Result<PathBuf> {
     let names = std::fs::read_dir(".")?.filter_map(|entry| Some(PathBuf::from(entry.ok()?.file_name())));
     let mut kernels: Vec<PathBuf> = names
         .filter(|name| name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cl")) && name.is_file())
@@ -103,7 +119,7 @@ fn only_kernel_here() -> anyhow::Result<PathBuf> {
     }
 }
 
-fn default_folder(file: &SourceFile) -> PathBuf {
+pub(super) fn default_folder(file: &SourceFile) -> PathBuf {
     let path = file.path.as_deref().unwrap_or(Path::new("stdin"));
     let mut name = path.file_stem().unwrap_or_default().to_owned();
     name.push("-reduced");

@@ -43,12 +43,15 @@ impl Candidate {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Input {
     /// The likeliest first.
     pub candidates: Vec<Candidate>,
     /// The launch file that the kernel's first line stands for, if that is where the launch came from.
     pub recorded: Option<Guess>,
     pub reads: InputFiles,
+    /// All that the source was preprocessed with.
+    pub options: Options,
 }
 
 /// The error with which a source stops that needs a header which clreduce has not read.
@@ -109,7 +112,7 @@ impl Input {
         let raw = expanded.as_ref().and_then(|text| as_written(file, text, &options));
         let MappedText { source, map, .. } = expanded.unwrap_or_else(|| file.unexpanded());
         let text_options = options.for_compiler.clone();
-        let bare = Case::new(source, file.language(), Launch::default());
+        let bare = Case::new(source, file.language(), Launch::default()).into_original();
         let left_open = bare
             .source()
             .contains("__OPTIMIZE__")
@@ -162,7 +165,7 @@ impl Input {
                 Some("the failure shows only when each side preprocesses the source itself, with its own macros");
             candidates.push(Candidate { case, map, left_open, ..candidates[0].clone() });
         }
-        Ok(Input { candidates, recorded, reads: reads.clone() })
+        Ok(Input { candidates, recorded, reads: reads.clone(), options })
     }
 }
 

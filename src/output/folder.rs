@@ -10,6 +10,7 @@ use anyhow::{Context, bail};
 use super::state::{STATE, STATE_FORMAT};
 use super::{Destination, Question, State, migrations};
 use crate::case::Case;
+use crate::engine::Stopped;
 use crate::events::Reporter;
 use crate::input::InputFiles;
 use crate::launch::{LaunchContext, LaunchFile};
@@ -56,12 +57,12 @@ fn digest_of(path: &Path) -> Option<String> {
 }
 
 fn is_result(name: &str) -> bool {
-    regex::regex!(r"^(\.state\.json|reduced\.(cl|c|toml)|repro\.c|report\.md|(reproducer|other-bug)\.zip|result\.json|other-crash-\d\.(cl|toml))$")
+    regex::regex!(r"^(\.state\.json|reduced\.(cl|c|toml)|repro\.c|report\.md|(reproducer|other-bug)\.zip|result\.json|fix(-guarded)?\.diff|other-crash-\d\.(cl|toml))$")
         .is_match(name)
 }
 
 fn is_editable(name: &str) -> bool {
-    regex::regex!(r"^(reduced\.(cl|c|toml)|repro\.c|report\.md)$").is_match(name)
+    regex::regex!(r"^(reduced\.(cl|c|toml)|repro\.c|report\.md|fix(-guarded)?\.diff)$").is_match(name)
 }
 
 /// A capture's data files have such names too.
@@ -149,7 +150,7 @@ impl Folder {
         }
         let launch = LaunchFile::read(&state.launch, &LaunchContext { folder: self.path(), max_bytes: u64::MAX })
             .context("cannot resume; --force starts again")?;
-        let case = Case::new(state.source.clone(), language, launch.launch);
+        let case = Case::new(state.source.clone(), language, launch.launch).with_origins(state.origins.clone());
         Ok(Some((state, case)))
     }
 
@@ -173,6 +174,7 @@ impl Folder {
         let state = State {
             source: case.source().into(),
             launch: case.launch.write().text,
+            origins: case.origins().map(|origin| Some(origin? as u32)).collect(),
             written: Some(&now.names | &written.names),
             digests: Some(&now.digests | &written.digests),
             ..state.clone()
@@ -190,6 +192,32 @@ impl Folder {
             self.output.remove(stale, &|_| true);
         }
         *written = now;
+        Ok(())
+    }
+
+    /// Whether the folder holds the result of a search that came to its end.
+    pub fn has_finished(&self) -> bool {
+        let summary = os::read_text(&self.path().join("result.json")).unwrap_or_default();
+        self.saved.is_some()
+            && serde_json::from_str(&summary).is_ok_and(|summary: report::Summary| summary.stopped == Stopped::Fixpoint)
+    }
+
+    /// Puts these beside the saved result, in the place of any earlier patches.
+    pub fn save_patches(&self, mut patches: NamedFiles, reporter: &dyn Reporter) -> anyhow::Result<()> {
+        let written = self.written.lock().unwrap();
+        let earlier = written.names.iter().filter(|name| name.ends_with(".diff")).cloned().collect();
+        let earlier = WrittenFiles { names: earlier, digests: written.digests.clone() };
+        self.keep_edited(&earlier, reporter)?;
+        let mut state = self.read_state()?;
+        state.written = Some(written.names.iter().chain(patches.iter().map(|(name, _)| name)).cloned().collect());
+        let digests = patches.iter().map(|(_, content)| short(content.digest()));
+        state.digests = Some(written.digests.iter().cloned().chain(digests).collect());
+        patches.insert(0, (STATE.into(), serde_json::to_vec(&state)?.into()));
+        let shown = self.path().display();
+        self.output.write(&patches, &|path| written.has(path)).with_context(|| format!("cannot write to {shown}"))?;
+        for stale in earlier.names.iter().filter(|name| patches.iter().all(|(new, _)| new != *name)) {
+            self.output.remove(stale, &|_| true);
+        }
         Ok(())
     }
 

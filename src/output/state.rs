@@ -31,6 +31,9 @@ pub(crate) struct State {
     pub effort: Effort,
     pub source: String,
     pub launch: String,
+    /// For each token of `source`, the original's token that it comes from. Older folders do not say.
+    #[serde(default)]
+    pub origins: Vec<Option<u32>>,
     /// The files that clreduce wrote with it. Older folders do not say.
     pub written: Option<BTreeSet<String>>,
     /// Of what it wrote into them, so that an edit is noticed. Older folders do not say.
@@ -59,6 +62,7 @@ impl State {
             effort: Effort::default(),
             source: String::new(),
             launch: String::new(),
+            origins: Vec::new(),
             written: None,
             digests: None,
         }

@@ -18,11 +18,12 @@ use crate::check::{
 use crate::engine::{BaselineWarning, Confirmed, Decision, Judge, Ruling};
 use crate::events::{Reporter, timed};
 use crate::input::Input;
+use crate::launch::Launch;
 use crate::oracle::{Failure, Rate, Reason, Signature, Status, Timeouts};
 use crate::os;
-use crate::output::{Destination, Question, State};
+use crate::output::{Destination, Folder, Question, State};
 use crate::problem::Problem;
-use crate::report::{Disclosure, Evidence, Extent, SidesFacts};
+use crate::report::{Disclosure, Evidence, Extent, Listing, SidesFacts};
 use crate::sides::{Builds, Sides};
 use crate::source::SourceFile;
 
@@ -30,6 +31,7 @@ use crate::source::SourceFile;
 const RUNS_TO_RESUME: u32 = 60;
 
 /// A kernel that has been read, and perhaps examined.
+#[derive(Clone)]
 pub(crate) struct Loaded {
     pub file: SourceFile,
     pub input: Input,
@@ -46,13 +48,9 @@ pub(crate) fn reduce(
 ) -> anyhow::Result<ReductionEnding> {
     input.refuse_cpp(&settings.sides.tested.options)?;
     let mut job = Job::open(started, &file, input.reads.clone(), settings, destination, reporter)?;
-    let question = Question::ByDriver {
-        case: &input.candidates[0].case,
-        sides: &sides,
-        query: &settings.query,
-        no_guard: settings.sides.no_guard,
-        guess: &|| input.guess_instead(&file, &settings.launch),
-    };
+    job.original = Some(Listing { case: &input.candidates[0].case, map: &input.candidates[0].map });
+    let guess = || input.guess_instead(&file, &settings.launch);
+    let question = question(&input, &sides, settings, &guess);
     let resumed = job.folder.resumed(&question, file.language())?;
     let sides = sides.recounted();
     let find = || match (&resumed, detection) {
@@ -82,7 +80,7 @@ pub(crate) fn reduce(
 
     let judge = DriverJudge { sides, pattern: settings.query.pattern.as_ref() };
     let start = first_confirmed(&judge, &candidate.case, failure, reporter)?;
-    let is_as_given = resumed.is_none() && found.faulty.is_none() && found.cut_to.is_none();
+    let is_as_given = resumed.is_none() && found.faulty.is_none();
     let original = is_as_given.then_some(Failing { case: &candidate.case, failure });
     let mut state = resumed.map_or_else(|| State::new(&question, &candidate.case), |(state, _)| state);
     state.strictness = state.strictness.or(found.strictness);
@@ -102,6 +100,31 @@ pub(crate) fn reduce(
         finished.text.extend(found.own_faults().into_iter().map(|line| format!("\n{line}")));
     }
     Ok(ending)
+}
+
+fn question<'a>(
+    input: &'a Input,
+    sides: &'a Sides,
+    settings: &'a Settings,
+    guess: &'a dyn Fn() -> Option<Launch>,
+) -> Question<'a> {
+    Question::ByDriver {
+        case: &input.candidates[0].case,
+        sides,
+        query: &settings.query,
+        no_guard: settings.sides.no_guard,
+        guess,
+    }
+}
+
+/// The case in a folder that was opened to resume. It is an error if that is of another kernel.
+pub(crate) fn saved_case(
+    folder: &Folder,
+    Loaded { file, input, sides, .. }: &Loaded,
+    settings: &Settings,
+) -> anyhow::Result<Option<Case>> {
+    let guess = || input.guess_instead(file, &settings.launch);
+    Ok(folder.resumed(&question(input, sides, settings, &guess), file.language())?.map(|(_, case)| case))
 }
 
 fn first_confirmed(
@@ -168,7 +191,7 @@ fn usable_jobs(sides: &Sides, case: &Case, wanted: usize, reporter: &dyn Reporte
 struct DriverTester<'a> {
     job: &'a Job<'a>,
     judge: DriverJudge<'a>,
-    /// Not at hand after a resume, or once its faults or most of its launch are cut away.
+    /// Not at hand after a resume, or once its faults are cut away.
     original: Option<Failing<'a>>,
     /// The size of the original.
     extent: Extent,

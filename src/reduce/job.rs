@@ -8,10 +8,13 @@ use crate::input::InputFiles;
 use crate::oracle::Timeouts;
 use crate::os;
 use crate::output::{Destination, Folder};
+use crate::report::Listing;
 use crate::source::SourceFile;
 
 pub(super) struct Job<'a> {
     pub file: &'a SourceFile,
+    /// What the origins of a case's tokens refer to.
+    pub original: Option<Listing<'a>>,
     pub reads: InputFiles,
     pub settings: &'a Settings,
     pub folder: Folder,
@@ -34,6 +37,7 @@ impl<'a> Job<'a> {
         reads.warning().iter().for_each(|warning| reporter.say(&format!("note: {warning}")));
         Ok(Job {
             file,
+            original: None,
             reads,
             settings,
             folder,

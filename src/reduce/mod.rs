@@ -18,7 +18,8 @@ mod verify;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use by_driver::{Loaded, reduce};
+pub(crate) use by_driver::{Loaded, reduce, saved_case};
 pub(crate) use by_script::reduce_by_script;
-pub(crate) use publish::ReductionEnding;
+pub(crate) use publish::{Finished, ReductionEnding};
 pub(crate) use settings::{Settings, default_jobs};
+pub(crate) use subset::fewest;

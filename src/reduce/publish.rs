@@ -8,7 +8,7 @@ use crate::engine::Stopped;
 use crate::input::InputFiles;
 use crate::oracle::{Rate, Signature, Which};
 use crate::output::State;
-use crate::report::{self, CauseSummary, Conclusion, Evidence, Extent, Summary};
+use crate::report::{self, CauseSummary, Conclusion, Evidence, Extent, SourceLines, Summary};
 
 const SECOND_FINDING: &str =
     "\nsecond finding: the search also met another bug. Its report and reproducer are in other-bug.zip.";
@@ -22,6 +22,8 @@ pub(crate) struct Finished {
     pub summary: Summary,
     /// The kernel and what to make of it, for a terminal.
     pub text: String,
+    /// The user's own lines that it comes from, for a terminal.
+    pub lines: Option<String>,
     /// Why the result may not be a driver's bug.
     pub warning: Option<&'static str>,
     pub tracker: Option<&'static str>,
@@ -49,7 +51,13 @@ pub(super) fn publish<T: Tester>(
     result: Final<T::Baseline>,
 ) -> anyhow::Result<Finished> {
     let state = searcher.state(&result.baseline, &Default::default());
-    let summary = summary(tester, &state, &result);
+    let lines = job
+        .original
+        .filter(|_| result.evidence.is_some())
+        .map(|original| SourceLines::of(&result.case, original))
+        .unwrap_or_default();
+    let listed = lines.listed(job.file.folder()).filter(|_| !job.settings.anonymize && !job.reads.has_private());
+    let summary = Summary { lines: listed, ..summary(tester, &state, &result) };
     let evidence = result.evidence.as_ref();
     let mut files = match evidence {
         Some(evidence) => [report::bundle(evidence)?, searcher.other_crashes()].concat(),
@@ -61,6 +69,7 @@ pub(super) fn publish<T: Tester>(
     Ok(Finished {
         text: text(&result) + if result.second_finding.is_some() { SECOND_FINDING } else { "" },
         summary,
+        lines: lines.shown(),
         warning: evidence.and_then(Evidence::warning),
         tracker: evidence.and_then(Evidence::tracker),
         reads: job.reads.clone(),
@@ -94,6 +103,7 @@ fn summary<T: Tester>(
         original: *original,
         reduced: Extent::of(&result.case),
         shape: needs_kernel.then(|| report::shape_of(&result.case)),
+        lines: None,
         seconds: (effort.seconds * 10.0).round() / 10.0,
         variants: effort.passes.values().map(|account| account.tries).sum(),
         builds: effort.builds,

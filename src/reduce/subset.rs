@@ -25,7 +25,7 @@ pub(super) fn persistently<J: Judge>(
 
 /// The items that `attempt` cannot do without, and what it gave with only those. It tries to leave out all, then each
 /// of `groups`, and then their halves.
-pub(super) fn fewest<'a, T: Clone + Ord, R>(
+pub(crate) fn fewest<'a, T: Clone + Ord, R>(
     all: &'a [T],
     groups: Vec<&'a [T]>,
     attempt: impl Fn(&BTreeSet<T>) -> Result<Option<R>, Problem>,

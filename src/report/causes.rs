@@ -25,13 +25,8 @@ impl Evidence {
     }
 
     pub(super) fn workaround(&self) -> Option<String> {
-        let cure = self.helping_cures().into_iter().find(|cure| cure.cures_original != Some(false))?;
-        let proof = if cure.cures_original.is_some() {
-            "It cures the original kernel too."
-        } else {
-            "It was not tried on the original kernel."
-        };
-        Some(format!("{}. {proof}", cure.what))
+        let cure = self.helping_cures().into_iter().find(|cure| cure.cures_original == Some(true))?;
+        Some(format!("{}. It cures the original kernel too.", cure.what))
     }
 
     pub(super) fn pass_sentence(&self) -> Option<String> {

@@ -126,6 +126,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
             pass_commands => evidence.pass_commands(),
             history => evidence.history(),
             compiler_files => evidence.findings.files.iter().map(|(name, _)| code_span(name)).collect::<Vec<_>>(),
+            has_files_of_pass => evidence.findings.files.iter().any(|(name, _)| name.starts_with("before/")),
             llvm => evidence.device.llvm_version(),
             is_cut_short => evidence.is_cut_short,
             no_cures => evidence.findings.cures.iter().filter(|cure| !cure.helps).map(no_cure).collect::<Vec<_>>(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::SideFacts;
+use super::{FileLine, SideFacts};
 use crate::case::Case;
 use crate::cause::Findings;
 use crate::engine::{PassCosts, Stopped};
@@ -42,6 +42,8 @@ pub(crate) struct Summary {
     /// Results of one bug often have the same.
     #[serde(default)]
     pub shape: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lines: Option<Vec<FileLine>>,
     pub seconds: f64,
     pub variants: u64,
     pub builds: u64,

@@ -14,6 +14,7 @@ use crate::syntax::token::{self, TokenKind};
 use crate::syntax::{Language, Span};
 
 /// A kernel file as the user wrote it.
+#[derive(Clone)]
 pub(crate) struct SourceFile {
     /// `None` for standard input.
     pub path: Option<PathBuf>,

@@ -38,6 +38,15 @@ pub(crate) struct Location {
     pub expansion: Option<String>,
 }
 
+/// Some bytes of one of a map's files.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Written {
+    pub file: usize,
+    pub span: Span,
+    /// Whether they are the use of a macro, whose body holds the token.
+    pub is_expansion: bool,
+}
+
 struct File {
     name: Arc<str>,
     text: Box<str>,
@@ -183,6 +192,21 @@ impl LineMap {
     pub fn locate(&self, span: Span) -> Location {
         let first = self.origin(span.start);
         self.0.files.locate(first, if span.is_empty() { first } else { self.origin(span.end - 1) })
+    }
+
+    /// Where a token of the text is written.
+    pub fn written(&self, token: Span) -> Written {
+        let first = self.origin(token.start);
+        let last = self.origin(token.end - 1);
+        let file = self.0.files.index(first.start);
+        let start = self.0.files.0[file].start;
+        let span = (first.start - start) as usize..last.end.saturating_sub(start) as usize;
+        Written { file, span, is_expansion: first.macro_name > 0 }
+    }
+
+    /// The name and the text of each file, in the order in which they were read.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.files.0.iter().map(|file| (&*file.name, &*file.text))
     }
 
     fn origin(&self, byte: usize) -> Origin {

@@ -12,7 +12,7 @@ mod snippet;
 
 pub(crate) use file::{MappedText, SourceFile};
 pub(crate) use limits::max_variants;
-pub(crate) use map::{LineMap, Location};
+pub(crate) use map::{LineMap, Location, Written};
 pub(crate) use options::Options;
 pub(crate) use preprocess::{Ask, preprocess};
 pub(crate) use probe::{Macros, Probe};

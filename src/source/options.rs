@@ -13,6 +13,8 @@ pub(crate) struct Options {
     pub for_compiler: BuildOptions,
     /// Empty, unless the source is that of a build in the past.
     pub snapshot: HeaderSnapshot,
+    /// Whether the map leads from a token of a macro's body to its definition, and not to the macro's use.
+    pub maps_to_definitions: bool,
 }
 
 impl Options {

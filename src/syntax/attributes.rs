@@ -36,6 +36,13 @@ pub(crate) fn is_understood_attribute(name: &str) -> bool {
 }
 
 impl<'a> Node<'a> {
+    /// Whether an attribute or a pragma stands just before this loop.
+    pub fn has_loop_hint(self) -> bool {
+        let program = self.program();
+        let previous = self.token_range().start.checked_sub(1).map_or(0, |token| program.tokens()[token].end);
+        self.parent().kind() == Kind::Attributed || program.source()[previous..self.span().start].contains('#')
+    }
+
     /// The attributes in an `Attribute` node.
     pub(super) fn listed_attributes(self) -> impl Iterator<Item = Attribute<'a>> + Clone {
         self.children_as(Role::Item).filter(|name| name.kind() == Kind::Name).map(Attribute)

@@ -97,6 +97,9 @@ impl Program {
 
     /// A name that is not yet in the source: `stem`, with a number if need be.
     pub fn unused_name(&self, stem: &str) -> String {
+        if !self.source.contains(stem) {
+            return stem.into();
+        }
         let taken: HashSet<&str> = self.root().tokens().filter(|token| token.starts_with(stem)).collect();
         let numbered = (2..).map(|number| format!("{stem}{number}"));
         std::iter::once(stem.to_owned()).chain(numbered).find(|name| !taken.contains(name.as_str())).unwrap_or_default()

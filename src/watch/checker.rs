@@ -26,6 +26,8 @@ use crate::worker::{self, DriverOutputs};
 
 /// Each is saved with its data, and may cost a reduction.
 const MAX_SUSPECTS: usize = 64;
+/// Later launches that fail in the same way, on which `fix` tries its patch.
+const MAX_SAVED_REPEATS: u64 = 3;
 /// A few megabytes. An application that repeats launches does so within far fewer.
 const MAX_REMEMBERED: usize = 1 << 14;
 /// For the data of the last launches, which are kept until the application ends.
@@ -49,6 +51,8 @@ pub(super) struct Checker<'a> {
     hopeless: Option<Detection>,
     /// For each suspect.
     headers: Vec<Arc<BuildHeaders>>,
+    /// The later launches that were saved.
+    repeats: Vec<(PathBuf, Arc<BuildHeaders>)>,
     checked: CheckedSteps,
 }
 
@@ -135,6 +139,7 @@ impl<'a> Checker<'a> {
             remembered: HashSet::new(),
             hopeless: None,
             headers: Vec::new(),
+            repeats: Vec::new(),
             checked: CheckedSteps::default(),
         }
     }
@@ -184,6 +189,10 @@ impl<'a> Checker<'a> {
     /// For when the application has ended, and so changes no more headers.
     pub fn finish(&mut self) -> CheckedSteps {
         let mut checked = std::mem::take(&mut self.checked);
+        for (path, headers) in self.repeats.iter().filter(|(path, _)| path.exists()) {
+            let secured = headers.secure(path).with_context(|| format!("cannot write {}", path.display()));
+            checked.problem = checked.problem.take().or(secured.err());
+        }
         for (suspect, headers) in checked.suspects.iter_mut().zip(&self.headers) {
             // Two suspects may share a folder, which the first may have removed.
             let Some(path) = suspect.path.take().filter(|path| path.exists()) else { continue };
@@ -334,6 +343,10 @@ impl<'a> Checker<'a> {
         };
         if let Some(&index) = history.suspects.iter().find(|&&index| is_same(&self.checked.suspects[index].sign)) {
             self.checked.suspects[index].repeats += 1;
+            if matches!(sign, Sign::Failure(_)) && self.checked.suspects[index].repeats <= MAX_SAVED_REPEATS {
+                let path = self.save(replay).map_err(|error| self.give_up(error)).ok();
+                self.repeats.extend(path.map(|path| (path, replay.parsed.headers.clone())));
+            }
             return Ok(());
         }
         // Values that may be right must leave room for those that are surely wrong.

@@ -7,19 +7,14 @@
 use crate::case::Edit;
 use crate::passes::Subject;
 use crate::passes::rewrite::halves_removed;
-use crate::syntax::{Kind, Node, Role};
+use crate::syntax::Role;
 
 /// A smaller body is mostly gone by the time that it would matter.
 const FEWEST_TOKENS: usize = 100;
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
-    let is_pinned = |repeated: &Node| {
-        let before = subject.program.source()[..repeated.span().start].trim_end();
-        repeated.parent().kind() == Kind::Attributed
-            || before.lines().last().is_some_and(|line| line.contains("unroll"))
-    };
     let loops = subject.program.nodes().filter(|node| node.is_loop() && node.token_count() >= FEWEST_TOKENS);
-    let Some(largest) = loops.filter(|repeated| !is_pinned(repeated)).max_by_key(|node| node.token_count()) else {
+    let Some(largest) = loops.filter(|repeated| !repeated.has_loop_hint()).max_by_key(|node| node.token_count()) else {
         return Vec::new();
     };
     let pin = Edit::new().insert(largest.span().start, "\n#pragma unroll 1\n");

@@ -86,6 +86,7 @@ fn conclude(
 
 impl Preprocessor {
     fn run(&mut self, file: &SourceFile, options: &Options, driver: Option<&Macros>) -> error::Result<OutputText> {
+        self.maps_to_definitions = options.maps_to_definitions;
         let main = self.load(&file.name(), &file.text);
         self.define_built_ins();
         if let Some(macros) = driver {

@@ -72,6 +72,8 @@ pub(super) struct Preprocessor {
     pub symbols: Symbols,
     pub files: SourceFiles,
     pub includes: Includes,
+    /// As in `Options`.
+    pub maps_to_definitions: bool,
     /// The file that is being read comes last, after those that include it.
     pub frames: Vec<Frame>,
     /// Tokens to read before the file goes on, the next one last.
@@ -97,6 +99,7 @@ impl Preprocessor {
             symbols: Symbols::new(),
             files: SourceFiles::default(),
             includes: Includes { search_path, snapshot, ..Includes::default() },
+            maps_to_definitions: false,
             frames: Vec::new(),
             pending: Vec::new(),
             names: Vec::new(),

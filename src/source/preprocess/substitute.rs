@@ -48,6 +48,7 @@ impl Preprocessor {
             let start = tokens.len();
             let is_operand = item.is_pasted || items.get(index + 1).is_some_and(|next| next.is_pasted);
             match &item.operand {
+                Operand::Token(token) if self.maps_to_definitions => tokens.push(*token),
                 Operand::Token(token) => tokens.push(PpToken { origin: call.site.origin, ..*token }),
                 &Operand::Parameter(parameter) if is_operand || item.is_stringified => {
                     tokens.extend(&*self.with_values(call.written(parameter))?);

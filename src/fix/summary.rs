@@ -1,0 +1,56 @@
+//! What `fix` has to say.
+
+use std::time::Duration;
+
+use super::rounds::{Effort, Others};
+use crate::plural::counted;
+use crate::sides::UNOPTIMISED;
+
+/// Of the user's own launch. There is none where it does not finish, or may not be run.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Times {
+    pub before: Option<Duration>,
+    pub after: Option<Duration>,
+    pub unoptimised: Option<Duration>,
+}
+
+fn shown(time: Duration) -> String {
+    format!("{:.3} ms", time.as_secs_f64() * 1e3)
+}
+
+impl Times {
+    pub fn line(self) -> Option<String> {
+        let labels = ["before".into(), "after".into(), format!("unpatched with {UNOPTIMISED}")];
+        let times = [self.before, self.after, self.unoptimised].into_iter().zip(labels);
+        let known: Vec<String> = times.filter_map(|(time, label)| Some(format!("{} {label}", shown(time?)))).collect();
+        self.after.map(|_| format!("kernel time: {}", known.join(", ")))
+    }
+}
+
+pub(super) fn other_launches(Others { launches, failed_before, tried_before }: &Others) -> String {
+    let all = format!("{} other launch{}", launches.len(), if launches.len() == 1 { "" } else { "es" });
+    let failed = failed_before.len();
+    match *tried_before {
+        _ if launches.is_empty() => "gap: no other launch was found that the interpreter can vouch for, so the patch is known to hold only on this one".into(),
+        0 => format!("checked on {all}: none failed. Before, the compiler did."),
+        tried if tried < launches.len() => format!("checked on {all}: {failed} of the first {tried} failed before, and none after"),
+        _ => format!("checked on {all}: {failed} failed before, and none after"),
+    }
+}
+
+pub(super) fn what_was_tried(Effort { builds, remedies }: &Effort) -> String {
+    let list: String = remedies.iter().map(|what| format!("\n  {what}")).collect();
+    match builds {
+        0 => "No patch was found: none of the rewrites applies to text in your files.".into(),
+        _ => format!("No patch was found that holds, in {}. These were tried:{list}", counted(*builds, "build")),
+    }
+}
+
+/// `time` is the kernel's with the setting, and `before` without.
+pub(super) fn fallback(what: &str, time: Option<Duration>, before: Option<Duration>) -> String {
+    let cost = time.map(|time| {
+        let against = before.map(|before| format!(", against {}", shown(before))).unwrap_or_default();
+        format!(" The kernel then takes {}{against}.", shown(time))
+    });
+    format!("fallback: {what} cures it.{}", cost.unwrap_or_default())
+}
