@@ -169,7 +169,12 @@ impl Limited<'_> {
             Route::Variables(_) => (with_settings(&side, &[&format!("{}={option}", self.variable)]), None),
             Route::Library(library) => (side, Some((library.into(), option))),
         };
-        surviving(side.inquire(search.result.case, purpose, search.limits(), Inquiry { llvm, wants_files }))
+        surviving(side.inquire(
+            search.result.case,
+            purpose,
+            search.limits(),
+            Inquiry { llvm, wants_files, is_timed: false },
+        ))
     }
 }
 

@@ -125,14 +125,11 @@ impl FixJob<'_> {
 
         let unoptimised = side
             .varied(None, |spec| spec.options = spec.options.with(&crate::launch::BuildOptions::parse(UNOPTIMISED)));
+        let may_finish = self.failure.pair.of(self.failure.side().other()).outputs().is_some();
         let times = Times {
             before: self.time_before(side)?,
             after: self.time(side, &version.candidate.case)?,
-            unoptimised: if self.failure.signature.is_mismatch() || self.failure.pair.reference.outputs().is_some() {
-                self.time(&unoptimised, &self.whole.case)?
-            } else {
-                None
-            },
+            unoptimised: if may_finish { self.time(&unoptimised, &self.whole.case)? } else { None },
         };
         let base = version.files.base(self.loaded.file.folder());
         let mut patches = vec![(PATCH.into(), version.files.diff(&base).into())];

@@ -6,7 +6,7 @@
 //!
 //! 1. A site that cures the reduced kernel alone, carried over by the origins of its tokens.
 //! 2. All of a curing remedy's changes that touch what remains in the reduced kernel.
-//! 3. Each remedy everywhere, those that cure the reduced kernel first.
+//! 3. Each remedy everywhere: first those with few sites, and then those that cure the reduced kernel.
 //! 4. The remedies that hide values, all together, and then the last resorts.
 //!
 //! The first set that holds is minimised by halving. Curing is not monotonic, so the result is small, and not always
@@ -32,6 +32,9 @@ use crate::remedies::{Remedy, Site, applied};
 
 /// Of the launches that failed unpatched.
 const MAX_TELLING: usize = 12;
+
+/// A set of no more is quick to build and to minimise.
+const FEW_CHANGES: usize = 3;
 
 /// Indices into the changes.
 pub(super) type ChangeSet = BTreeSet<usize>;
@@ -149,7 +152,8 @@ impl<'a> Search<'a> {
         remedies.dedup();
         let (last_resorts, usual): (Vec<&Remedy>, Vec<&Remedy>) =
             remedies.into_iter().partition(|remedy| remedy.is_last_resort);
-        let everywhere = curing().chain(usual).map(|remedy| of(remedy, &|_| true));
+        let mut everywhere: Vec<ChangeSet> = curing().chain(usual).map(|remedy| of(remedy, &|_| true)).collect();
+        everywhere.sort_by_key(|set| set.len() > FEW_CHANGES);
         let together = such_that(&|change| change.remedy.hides_values);
         let sets = carried(0).chain(near).chain(carried(1)).chain(everywhere).chain([together]).map(|set| (set, false));
         let last = last_resorts.into_iter().map(|remedy| (of(remedy, &|_| true), true));
@@ -163,7 +167,13 @@ impl<'a> Search<'a> {
         let (near, far) = ranked.split_at(ranked.partition_point(|&change| is_near(&self.changes[change], hints)));
         let groups = [near, far].into_iter().filter(|group| !group.is_empty()).collect();
         let attempt = |kept: &ChangeSet| Ok((!self.is_late() && is_enough(self.trial(kept)?)).then_some(()));
-        Ok(fewest(&ranked, groups, attempt)?.0)
+        let kept = fewest(&ranked, groups, attempt)?.0;
+        // A change may have been needed only beside one that went later.
+        if kept.len() > FEW_CHANGES && kept.len() < set.len() {
+            self.minimised(&kept, hints, is_enough)
+        } else {
+            Ok(kept)
+        }
     }
 
     fn patched(&self, set: &ChangeSet) -> Case {

@@ -35,14 +35,10 @@ impl<'a> Tester<'a> {
         let drivers = wrong.filter_map(|which| sides.side(which).driver().cloned()).collect();
         let must_rebuild = failure.rate.is_flaky() && failure.signature.is_in_compiler;
         let purpose = if must_rebuild { Purpose::TrialOfBuild } else { Purpose::Replay };
-        Tester {
-            sides,
-            failing,
-            pattern,
-            drivers,
-            purpose,
-            limits: failure.limits(sides.timeouts, Patience::Confirmation),
-        }
+        // A patch that makes the build several times slower is no cure.
+        let build = failure.limits(sides.timeouts, Patience::Variant).build;
+        let limits = Limits { build, ..failure.limits(sides.timeouts, Patience::Confirmation) };
+        Tester { sides, failing, pattern, drivers, purpose, limits }
     }
 
     /// Some failures show only in a fresh process. Without this, any patch would seem to cure them.

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::case::Case;
 use crate::problem::Problem;
-use crate::sides::{DriverSide, Purpose, Side};
-use crate::worker::Limits;
+use crate::sides::{DriverSide, Purpose};
+use crate::worker::{Inquiry, Limits};
 
 const MAX_RUNS: usize = 15;
 /// A launch that takes long needs few runs.
@@ -13,8 +13,9 @@ const MAX_TIME: Duration = Duration::from_millis(500);
 
 /// The least of several runs. `None` if it does not finish.
 pub(super) fn kernel_time(side: &DriverSide, case: &Case, limits: Limits) -> Result<Option<Duration>, Problem> {
-    let run = || side.run(case, Purpose::Replay, limits).map(|outcome| outcome.outputs().map(|_| outcome.launch_time));
-    let Some(mut least) = run()?.filter(|_| case.launch.call.is_some()) else { return Ok(None) };
+    let inquiry = Inquiry { is_timed: true, ..Inquiry::default() };
+    let run = || side.inquire(case, Purpose::Replay, limits, inquiry.clone()).map(|outcome| outcome.kernel_time);
+    let Some(mut least) = run()? else { return Ok(None) };
     let started = Instant::now();
     for _ in 1..MAX_RUNS {
         if started.elapsed() + least > MAX_TIME {
@@ -27,5 +28,5 @@ pub(super) fn kernel_time(side: &DriverSide, case: &Case, limits: Limits) -> Res
 
 /// Whether the difference is more than a short launch's noise.
 pub(super) fn is_slower(after: Duration, before: Duration) -> bool {
-    after > before.mul_f64(1.15) + Duration::from_micros(100)
+    after > before.mul_f64(1.15) + Duration::from_micros(20)
 }

@@ -31,7 +31,7 @@ pub(crate) struct Remedy {
     pub sites: fn(&Program) -> Vec<Site>,
     /// A word in the name of the only platform that heeds it.
     platform: &'static str,
-    /// It is hardly faster than no optimisation at all.
+    /// It gives up much of the optimiser.
     pub is_last_resort: bool,
     /// It only hides values from the optimiser, and so goes with any other that does.
     pub hides_values: bool,
@@ -67,6 +67,10 @@ static ALL: [Remedy; 11] = [
     Remedy::new("`#pragma unroll 1` on the loops", no_unrolling::sites),
     Remedy::new("marking the functions `noinline`", noinline::sites),
     Remedy::new("a flag in place of a `goto`", goto_flag::sites),
-    Remedy { platform: "Intel", ..Remedy::new("`intel_vec_len_hint(1)` on the kernel", no_vectorising::sites) },
+    Remedy {
+        platform: "Intel",
+        is_last_resort: true,
+        ..Remedy::new("`intel_vec_len_hint(1)` on the kernel", no_vectorising::sites)
+    },
     Remedy { is_last_resort: true, ..Remedy::new("marking the functions `optnone`", optnone::sites) },
 ];

@@ -137,6 +137,11 @@ impl Watched {
             Some(_) => {}
             None => said += "\nIt could not be saved.",
         }
+        let report = record.and_then(|record| record.reduced.as_ref()).map(|reduced| out.join(&reduced.report));
+        if let Some(report) = report.filter(|_| are_kept && suspect.path.is_some()) {
+            let folder = crate::os::folder_of(&report).display();
+            said += &format!(" For a patch, give that file to `clreduce fix`, with these flags and --out {folder}");
+        }
         if are_kept && record.is_none() && suspect.path.is_some() {
             said += " Give that file to clreduce to go on.";
         }

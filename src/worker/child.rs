@@ -157,6 +157,9 @@ impl Child {
         os::flush_c_streams();
         let _ = self.printed.seek(SeekFrom::End(0));
         self.enter(Phase::Launch);
+        if request.inquiry.is_timed {
+            session.start_profiling()?;
+        }
         let launched = session.launch(call)?;
         if session.compiles_at_launch() {
             announce(&self.events, Stage::LATE_COMPILE);
@@ -164,6 +167,9 @@ impl Child {
             late_compile::watch(|| launched.has_started(), on_start, || session.finish())?;
         } else {
             session.finish()?;
+        }
+        if let Some(time) = request.inquiry.is_timed.then(|| launched.time()).flatten() {
+            self.say(ChildEvent::Timed(time));
         }
         launched.conclude()?;
         os::flush_c_streams();

@@ -277,6 +277,16 @@ impl Session {
         named("clEnqueueNDRangeKernel", event).map(Launched)
     }
 
+    /// An application's queue seldom profiles, so a session's does not until it is asked to.
+    pub fn start_profiling(&mut self) -> Called<()> {
+        // SAFETY: the context was made for this device. The old queue is idle, and is not used again.
+        unsafe {
+            let profiling = queue::create_command_queue(self.context, self.device, queue::CL_QUEUE_PROFILING_ENABLE);
+            let old = std::mem::replace(&mut self.queue, named("clCreateCommandQueue", profiling)?);
+            named("clReleaseCommandQueue", queue::release_command_queue(old))
+        }
+    }
+
     pub fn finish(&self) -> Called<()> {
         named("clFinish", queue::finish(self.queue))
     }
@@ -388,6 +398,14 @@ impl Launched {
 
     pub fn has_started(&self) -> bool {
         !self.status().is_ok_and(|status| status > cl3::event::CL_RUNNING)
+    }
+
+    /// `None` unless its queue profiles.
+    pub fn time(&self) -> Option<std::time::Duration> {
+        let at = |moment| cl3::event::get_event_profiling_info(self.0, moment).ok().map(u64::from);
+        let nanoseconds =
+            at(cl3::event::CL_PROFILING_COMMAND_END)?.checked_sub(at(cl3::event::CL_PROFILING_COMMAND_START)?)?;
+        Some(std::time::Duration::from_nanos(nanoseconds))
     }
 
     /// `clFinish` may succeed though the kernel failed: only its event says so.

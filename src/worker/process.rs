@@ -100,6 +100,7 @@ impl Process {
                     has_concluded = true;
                 }
                 Ok(ChildEvent::Concluded(_)) => {}
+                Ok(ChildEvent::Timed(time)) => outcome.kernel_time = Some(time),
                 Ok(ChildEvent::Reused) => self.builds -= 1,
                 Ok(ChildEvent::Copied(id, cpu)) => {
                     copy = Some(id);

@@ -15,7 +15,7 @@ use crate::launch::{Bytes, Call};
 /// A supervisor's first line starts with this, and ends with [`VERSION`].
 pub(super) const GREETING: &str = "clreduce worker ";
 /// The second part changes with any type in this file.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 8)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 9)");
 
 /// How often a supervisor that is at work says so.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -60,13 +60,15 @@ pub(crate) struct Request {
     pub inquiry: Inquiry,
 }
 
-/// What the search for a cause asks of a run.
+/// What is asked of a run besides its outputs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Inquiry {
     /// A library that the driver has loaded, and an option for the LLVM in it.
     pub llvm: Option<(String, String)>,
     /// Whether to bring back the program's binary, all that the driver has written, and its whole standard error.
     pub wants_files: bool,
+    /// Whether to ask the device how long the kernel ran.
+    pub is_timed: bool,
 }
 
 /// The name under which the binary comes.
@@ -183,6 +185,8 @@ pub(crate) struct Outcome {
     pub build_time: Duration,
     /// By the clock, for running the kernel.
     pub launch_time: Duration,
+    /// By the device, for the kernel alone, if that was asked for.
+    pub kernel_time: Option<Duration>,
     /// The CPU time of all compiling, finished or not.
     pub compile_cpu: Duration,
     /// By their paths in the worker's folder, if they were asked for.
@@ -200,6 +204,7 @@ impl Outcome {
             devices: Default::default(),
             build_time: Default::default(),
             launch_time: Default::default(),
+            kernel_time: None,
             compile_cpu: Default::default(),
             files: Default::default(),
         }
@@ -300,6 +305,7 @@ pub(super) enum ChildEvent {
     /// The result, before anything is released.
     Concluded(Fate),
     Idle,
+    Timed(Duration),
     /// The program did not have to be built.
     Reused,
     /// The copy with this process id serves the order. It counts CPU time from this much on.
