@@ -72,7 +72,7 @@ type Run<'a> = [Option<&'a str>; 3];
 
 struct Finder<'a> {
     old: &'a Program,
-    /// Where each run of tokens starts.
+    /// Where each run of tokens starts, and where each token stands.
     runs: OnceCell<FxHashMap<Run<'a>, Vec<usize>>>,
 }
 
@@ -102,13 +102,16 @@ impl<'a> Finder<'a> {
             inside.filter(|place| replaced.contains(place)).or(places.first().filter(|_| places.len() == 1)).copied()
         };
         let alone = || replaced.clone().take(SHORT).find(|&token| self.spelling(token) == run[0]);
-        by_run().or_else(alone).or(replaced.clone().next())
+        let only_one =
+            || self.runs.get()?.get(&[run[0], None, None]).filter(|places| places.len() == 1)?.first().copied();
+        by_run().or_else(alone).or_else(only_one).or(replaced.clone().next())
     }
 
     fn all_runs(&self) -> FxHashMap<Run<'a>, Vec<usize>> {
         let mut runs: FxHashMap<Run, Vec<usize>> = FxHashMap::default();
         for token in 0..self.old.tokens().len() {
             runs.entry(self.run_at(token)).or_default().push(token);
+            runs.entry([self.spelling(token), None, None]).or_default().push(token);
         }
         runs
     }

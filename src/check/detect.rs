@@ -158,7 +158,7 @@ fn best_candidate(sides: &Sides, input: &Input, query: &Query, reporter: &dyn Re
 }
 
 pub(crate) fn detect_in(sides: &Sides, candidate: &Candidate, query: &Query) -> anyhow::Result<Detection> {
-    let mut found = detect_case(sides, candidate, query, candidate.guess.is_none())?;
+    let mut found = detect_case(sides, candidate, query, candidate.guess.is_none() && !query.is_edited)?;
     if let Verdict::KernelFault { prediction, .. } | Verdict::NoFailure { gap: Some(prediction), .. } =
         &mut found.verdict
         && prediction.fault().is_some()

@@ -29,6 +29,8 @@ pub(crate) struct Query {
     pub uses_expected: bool,
     /// Whether this is one of many kernels, so that each gets less of the interpreter.
     pub is_hurried: bool,
+    /// Whether the kernel is not the one that the user runs, so that a sample of it will not do for a GPU.
+    pub is_edited: bool,
     /// Whether a difference that no bound decides may be tried again in a stricter variant.
     pub may_make_strict: bool,
 }
@@ -47,6 +49,7 @@ impl Default for Query {
             cuts_faults: false,
             uses_expected: true,
             is_hurried: false,
+            is_edited: false,
             may_make_strict: true,
         }
     }

@@ -50,10 +50,10 @@ impl PatchedFiles {
         (SourceFile { path: kernel.path.clone(), text }, HeaderSnapshot::of(headers).unwrap_or_default())
     }
 
-    /// The same, with each change under `#ifdef`.
-    pub fn guarded(&self, name: &str) -> PatchedFiles {
+    /// The same, with each change under `#if condition`.
+    pub fn guarded(&self, condition: &str) -> PatchedFiles {
         let guard =
-            |file: &PatchedFile| PatchedFile { after: guarded(&file.before, &file.after, name), ..file.clone() };
+            |file: &PatchedFile| PatchedFile { after: guarded(&file.before, &file.after, condition), ..file.clone() };
         PatchedFiles(self.0.iter().map(|(path, file)| (path.clone(), guard(file))).collect())
     }
 
@@ -142,7 +142,7 @@ impl PatchedFile {
     }
 }
 
-fn guarded(before: &str, after: &str, name: &str) -> String {
+fn guarded(before: &str, after: &str, condition: &str) -> String {
     // A directive cannot stand within a line that is continued.
     let [before, after] = [before, after].map(|text| {
         let lines = regex::regex!(r"(?s)(\\\n|[^\n])*\n|.+").find_iter(text);
@@ -156,8 +156,8 @@ fn guarded(before: &str, after: &str, name: &str) -> String {
         let new = ended(&after[change.new_range()]);
         match change.tag() {
             DiffTag::Equal => old.concat(),
-            DiffTag::Insert => format!("#ifdef {name}\n{new}#endif\n"),
-            _ => format!("#ifdef {name}\n{new}#else\n{}#endif\n", ended(old)),
+            DiffTag::Insert => format!("#if {condition}\n{new}#endif\n"),
+            _ => format!("#if {condition}\n{new}#else\n{}#endif\n", ended(old)),
         }
     };
     capture_diff_slices(Algorithm::Myers, &before, &after).into_iter().map(part).collect()
@@ -189,7 +189,7 @@ mod tests {
     fn a_guard_holds_a_whole_macro() {
         assert_eq!(
             guarded("#define A \\\n x\nint a;", "#define A \\\n y\nint a;", "G"),
-            "#ifdef G\n#define A \\\n y\n#else\n#define A \\\n x\n#endif\nint a;"
+            "#if G\n#define A \\\n y\n#else\n#define A \\\n x\n#endif\nint a;"
         );
     }
 }

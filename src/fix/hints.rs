@@ -40,7 +40,7 @@ impl Hints {
             return Ok(hints);
         };
         let case = &candidate.case;
-        let tester = Tester::new(&sides, Failing { case, failure: &failure }, query.pattern.as_ref());
+        let tester = Tester::new(&sides, Failing { case, failure: &failure }, query.pattern.as_ref()).calibrated()?;
         let started = Instant::now();
         let cures =
             |sites: &[&Site]| Ok::<_, Problem>(started.elapsed() < MAX_TIME && tester.cures(&applied(case, sites))?);
@@ -60,7 +60,7 @@ impl Hints {
         };
         let platform = &sides.side(failure.side()).device().platform;
         let remedies = Vec::from_iter(Remedy::all_for(platform).filter(|remedy| !remedy.is_last_resort));
-        for cure in os::in_parallel(&remedies, query.jobs, try_remedy) {
+        for cure in os::in_parallel(&remedies, sides.fit_jobs(case, query.jobs), try_remedy) {
             hints.cures.extend(cure?);
         }
         Ok(hints)

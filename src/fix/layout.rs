@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::changes::{Change, TextEdit};
 use crate::remedies::Helper;
+use crate::syntax::Span;
 use crate::syntax::token::{self, TokenKind};
 
 /// The new text of each file that changes, by its index in `texts`.
@@ -28,8 +29,7 @@ pub(super) fn written(changes: &[&Change], texts: &[&str], comment: Option<&str>
     };
     let mut files = BTreeMap::new();
     for (file, text) in texts.iter().enumerate() {
-        let own =
-            edits.iter().filter(|edit| edit.file == file).map(|edit| (edit.start..edit.end, laid_out(edit, text)));
+        let own = edits.iter().filter(|edit| edit.file == file).map(|edit| laid_out(edit, text));
         let opening = opening.iter().filter(|(home, ..)| *home == file).map(|(_, at, text)| (*at..*at, text.clone()));
         let mut splices: Vec<_> = opening.chain(own).collect();
         splices.sort_by_key(|(span, _)| span.start);
@@ -66,12 +66,14 @@ fn indentation_unit(text: &str) -> &str {
     units.find(|unit| !unit.is_empty()).unwrap_or("    ")
 }
 
-fn laid_out(edit: &TextEdit, text: &str) -> String {
+fn laid_out(edit: &TextEdit, text: &str) -> (Span, String) {
     let indentation = indentation_at(text, edit.start);
     let starts_line = start_of_line(text, edit.start) + indentation.len() == edit.start;
     let new = edit.text.strip_prefix('\n').filter(|_| starts_line).unwrap_or(&edit.text);
     let new = if new.contains('\t') { new.replace('\t', indentation_unit(text)) } else { new.to_owned() };
-    new.replace('\n', &format!("\n{indentation}"))
+    // What follows a line break starts its line.
+    let rest = if new.ends_with('\n') { text[edit.end..].trim_start() } else { &text[edit.end..] };
+    (edit.start..text.len() - rest.len(), new.replace('\n', &format!("\n{indentation}")))
 }
 
 /// The start of the line at `at`, or of an earlier one if that line continues a directive or a comment.

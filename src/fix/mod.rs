@@ -2,8 +2,10 @@
 
 mod application;
 mod changes;
+mod configurations;
 mod files;
 mod hints;
+mod job;
 mod launches;
 mod layout;
 mod rounds;

@@ -15,6 +15,7 @@ use crate::input::{Candidate, Input};
 use crate::launch::Launch;
 use crate::problem::Problem;
 use crate::reduce::Loaded;
+use crate::report::Conclusion;
 use crate::sides::Purpose;
 
 /// A kernel that meets more bugs than this needs another driver.
@@ -47,7 +48,19 @@ pub(super) struct Others {
 pub(super) struct Cured<'a> {
     pub version: Version<'a>,
     pub others: Others,
-    /// What the checks of the patched kernel could not settle.
+    /// Whether the other launches ran the patched kernel itself, and not a cut of it.
+    pub is_uncut: bool,
+    pub checks: Checks,
+}
+
+/// What has come of the patched kernel's final checks, none of which found a failure.
+#[derive(Default)]
+pub(super) struct Checks {
+    /// Whether the launches that had failed are known to be right.
+    pub is_proven: bool,
+    /// How many of the application's other launches are.
+    pub saved_passed: usize,
+    /// What could not be settled.
     pub gaps: Vec<String>,
 }
 
@@ -72,14 +85,15 @@ impl<'a> Rounds<'a> {
             let Some((patched, still_failing)) = self.cure(&version, &tester, &others, &hints)? else { break };
             version = patched;
             must_hold.extend(still_failing.map(|other| others.launches[other].launch.clone()));
-            let mut gaps = Vec::new();
+            let mut checks = Checks { is_proven: true, ..Checks::default() };
             let runs = runs_to_rule_out(failure.rate);
-            let Some(next) = self.next_failure(&version, &must_hold, runs, &mut gaps)? else {
-                return Ok(still_failing.is_none().then_some(Cured { version, others, gaps }));
+            let Some(next) = self.next_failure(&version, &must_hold, runs, &mut checks)? else {
+                return Ok(still_failing.is_none().then_some(Cured { version, others, is_uncut, checks }));
             };
             found = next;
             kept = is_uncut.then_some(others);
             if let Verdict::Failure(failure) = &found.verdict {
+                found.sides.check_may_chase(&failure.signature)?;
                 self.reporter.say(&format!(
                     "the patched kernel shows another failure, a {}; going on from it",
                     failure.signature
@@ -99,7 +113,10 @@ impl<'a> Rounds<'a> {
         hints: &Hints,
     ) -> anyhow::Result<Option<(Version<'a>, Option<usize>)>> {
         let Some(device) = tester.drivers.first().map(|side| &side.device) else { return Ok(None) };
-        let comment = format!("Works around a compiler bug in {}, driver {}.", device.platform, device.driver_version);
+        let is_bug =
+            tester.failing.failure.prediction.outputs().is_some() || tester.failing.failure.signature.is_in_compiler;
+        let what = if is_bug { "a compiler bug in" } else { "a failure on" };
+        let comment = format!("Works around {what} {}, driver {}.", device.platform, device.driver_version);
         let all = version.changes(&device.platform)?;
         let mut search =
             Search::new(tester, &all, &others.launches, &others.failed_before, self.query.end, self.reporter);
@@ -130,28 +147,41 @@ impl<'a> Rounds<'a> {
         version: &Version,
         must_hold: &[Launch],
         runs: u32,
-        gaps: &mut Vec<String>,
+        checks: &mut Checks,
     ) -> anyhow::Result<Option<Detection>> {
-        let proof = Query { runs, end: None, ..self.query.clone() };
+        let proof = Query { runs, end: None, is_edited: true, ..self.query.clone() };
         let replay = Query { runs: 1, purpose: Purpose::Replay, is_hurried: true, ..proof.clone() };
-        let checks = must_hold
+        let launches = must_hold
             .iter()
             .rev()
             .map(|launch| (launch, &proof))
             .chain(self.saved.iter().map(|launch| (launch, &replay)));
-        for (launch, query) in checks {
+        for (launch, query) in launches {
             let candidate =
                 Candidate { case: version.candidate.case.with_launch(launch.clone()), ..version.candidate.clone() };
             let input = Input { candidates: vec![candidate], ..self.loaded.input.clone() };
             let found = detect(&self.loaded.sides, &input, query, &SilentReporter)?;
-            match found.verdict {
+            let is_right = match found.verdict {
                 Verdict::Failure(_) => return Ok(Some(found)),
-                Verdict::NoFailure { other: None, gap: None, .. } | Verdict::Allowed(_, _, None) => {}
-                _ => gaps.push(found.conclusion().reason),
+                Verdict::NoFailure { other: None, gap: None, .. } | Verdict::Allowed(_, _, None) => true,
+                _ => false,
+            };
+            checks.gaps.extend((!is_right).then(|| gap_in(&found)));
+            match query.purpose {
+                Purpose::Replay => checks.saved_passed += usize::from(is_right),
+                _ => checks.is_proven &= is_right,
             }
         }
-        gaps.dedup();
+        checks.gaps.dedup();
         Ok(None)
+    }
+}
+
+fn gap_in(found: &Detection) -> String {
+    let Conclusion { reason, details, .. } = found.conclusion();
+    match (&found.verdict, details.first()) {
+        (Verdict::KernelFault { .. }, Some(fault)) => format!("your kernel's own fault is still there: {fault}"),
+        _ => format!("with the patch, {reason}"),
     }
 }
 

@@ -26,6 +26,7 @@ use super::launches::OtherLaunch;
 use super::tester::Tester;
 use crate::case::Case;
 use crate::events::Reporter;
+use crate::plural::counted;
 use crate::problem::Problem;
 use crate::reduce::fewest;
 use crate::remedies::{Remedy, Site, applied};
@@ -144,7 +145,15 @@ impl<'a> Search<'a> {
         };
         let carried = |nth: usize| {
             let marked = hints.cures.iter().filter_map(move |(remedy, sites)| Some((remedy, sites.get(nth)?)));
-            marked.map(|(remedy, marks)| of(remedy, &|change| change.marks().any(|mark| marks.contains(&mark))))
+            marked.map(|(remedy, marks)| {
+                let is_marked = |change: &Change| change.marks().any(|mark| marks.contains(&mark));
+                // The original may need another form of the remedy, such as overloads. Or an edit has lost the site's origin.
+                let akin =
+                    such_that(&|change| !remedy.hides_values && !change.remedy.hides_values && is_marked(change));
+                let few = Some(of(remedy, &|_| true)).filter(|all| all.len() <= FEW_CHANGES);
+                let sets = [of(remedy, &is_marked), akin.into_iter().take(1).collect(), few.unwrap_or_default()];
+                sets.into_iter().find(|set| !set.is_empty()).unwrap_or_default()
+            })
         };
         let curing = || hints.cures.iter().map(|(remedy, _)| *remedy);
         let near = curing().map(|remedy| of(remedy, &|change| is_near(change, hints)));
@@ -188,7 +197,8 @@ impl<'a> Search<'a> {
             return Ok(*known);
         }
         let builds = self.builds.replace(self.builds() + 1);
-        self.reporter.status(&|| format!("looking for a patch: build {}, with {} changes", builds + 1, set.len()));
+        self.reporter
+            .status(&|| format!("looking for a patch: build {}, with {}", builds + 1, counted(set.len(), "change")));
         let patched = self.patched(set);
         let trial = match self.tester.cures(&patched)? {
             true => self

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::rounds::{Effort, Others};
+use super::rounds::{Cured, Effort, Others};
+use super::timing::NOISE;
+use crate::oracle::Prediction;
 use crate::plural::counted;
 use crate::sides::UNOPTIMISED;
 
@@ -15,7 +17,11 @@ pub(super) struct Times {
 }
 
 fn shown(time: Duration) -> String {
-    format!("{:.3} ms", time.as_secs_f64() * 1e3)
+    if time < NOISE {
+        format!("under {:.2} ms", NOISE.as_secs_f64() * 1e3)
+    } else {
+        format!("{:.2} ms", time.as_secs_f64() * 1e3)
+    }
 }
 
 impl Times {
@@ -27,8 +33,33 @@ impl Times {
     }
 }
 
-pub(super) fn other_launches(Others { launches, failed_before, tried_before }: &Others) -> String {
-    let all = format!("{} other launch{}", launches.len(), if launches.len() == 1 { "" } else { "es" });
+/// How far the patch is known to hold. `unpatched` is the interpreter's word on the case that failed.
+pub(super) fn checks(
+    Cured { others, is_uncut, checks, .. }: &Cured,
+    builds: usize,
+    unpatched: &Prediction,
+) -> Vec<String> {
+    let proof = match checks.is_proven {
+        true => "The launch that failed is right with it, in a fresh process.",
+        false => "The failure no longer shows with it, but the launch could not be shown to be right.",
+    };
+    let mut lines =
+        vec![format!("patch: found in {}. {proof}", counted(builds, "build")), other_launches(others, *is_uncut)];
+    if checks.saved_passed > 0 {
+        lines.push(format!("checked on {} more of the application's own launches: none failed", checks.saved_passed));
+    }
+    if unpatched.fault().is_some() {
+        lines.push("gap: the kernel has a fault of its own, which the patch may only hide".into());
+    } else if unpatched.outputs().is_none() {
+        lines.push("gap: the interpreter could not confirm that the patch keeps the kernel's meaning".into());
+    }
+    lines.extend(checks.gaps.iter().map(|gap| format!("gap: {gap}")));
+    lines
+}
+
+fn other_launches(Others { launches, failed_before, tried_before }: &Others, is_uncut: bool) -> String {
+    let of = if is_uncut { "" } else { " of the kernel as it was cut to show the failure" };
+    let all = format!("{} other launch{}{of}", launches.len(), if launches.len() == 1 { "" } else { "es" });
     let failed = failed_before.len();
     match *tried_before {
         _ if launches.is_empty() => "gap: no other launch was found that the interpreter can vouch for, so the patch is known to hold only on this one".into(),

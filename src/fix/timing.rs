@@ -7,7 +7,9 @@ use crate::problem::Problem;
 use crate::sides::{DriverSide, Purpose};
 use crate::worker::{Inquiry, Limits};
 
-const MAX_RUNS: usize = 15;
+/// Runs of one launch differ by about this much.
+pub(super) const NOISE: Duration = Duration::from_micros(20);
+const MAX_RUNS: usize = 100;
 /// A launch that takes long needs few runs.
 const MAX_TIME: Duration = Duration::from_millis(500);
 
@@ -28,5 +30,5 @@ pub(super) fn kernel_time(side: &DriverSide, case: &Case, limits: Limits) -> Res
 
 /// Whether the difference is more than a short launch's noise.
 pub(super) fn is_slower(after: Duration, before: Duration) -> bool {
-    after > before.mul_f64(1.15) + Duration::from_micros(20)
+    after > before.mul_f64(1.15) + NOISE
 }

@@ -1,5 +1,6 @@
 //! The user's kernel with the patch so far: its files, and the case that they give.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::changes::{Change, Placement, changes};
@@ -13,7 +14,7 @@ use crate::problem::Problem;
 use crate::reduce::Loaded;
 use crate::remedies::{Helper, Remedy, applied};
 use crate::source::{MappedText, Options};
-use crate::syntax::token;
+use crate::syntax::{Kind, Node, Span, token};
 
 #[derive(Clone)]
 pub(super) struct Version<'a> {
@@ -36,7 +37,7 @@ impl<'a> Version<'a> {
         Ok(Candidate { case: self.candidate.case.with_source(source).into_original(), map, ..self.candidate.clone() })
     }
 
-    fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         self.loaded.input.options.clone()
     }
 
@@ -45,9 +46,16 @@ impl<'a> Version<'a> {
         let by_definitions = self.preprocessed(&self.files, Options { maps_to_definitions: true, ..self.options() })?;
         let uses = Placement::new(&self.candidate.case, &self.candidate.map);
         let definitions = Placement::new(&by_definitions.case, &by_definitions.map);
-        Ok(Remedy::all_for(platform)
+        let mut all: Vec<Change> = Remedy::all_for(platform)
             .flat_map(|remedy| changes(remedy, &self.candidate.case, &uses, &definitions))
-            .collect())
+            .collect();
+        let definition = regex::regex!(r"(?m)^\s*#\s*define\s+(\w+)");
+        let defined = self.candidate.map.files().flat_map(|(_, text)| definition.captures_iter(text));
+        let macros: HashSet<String> = defined.map(|found| found[1].to_owned()).collect();
+        for helper in all.iter_mut().flat_map(|change| &mut change.sites).flat_map(|site| &mut site.helpers) {
+            helper.avoid(|name| macros.contains(name));
+        }
+        Ok(all)
     }
 
     /// `None` if the files would then not give just what the changes intend. Only the first changes get the `comment`.
@@ -61,21 +69,27 @@ impl<'a> Version<'a> {
         let sites = Vec::from_iter(changes.iter().flat_map(|change| &change.sites));
         let intended = applied(&self.candidate.case, &sites);
         let helpers = Helper::all(sites.into_iter());
-        let is_as_intended = tokens_by_part(&candidate.case, &helpers) == tokens_by_part(&intended, &helpers)
+        let counts_lines = texts.iter().any(|text| text.contains("__LINE__"));
+        let [actual, intended] = [&candidate.case, &intended].map(|case| tokens_by_part(case, &helpers, counts_lines));
+        let is_as_intended = actual == intended
             && candidate.case.program().flaws().count() <= self.candidate.case.program().flaws().count();
         Ok(is_as_intended.then_some(Version { loaded: self.loaded, files, candidate }))
     }
 
-    /// The files with the patch under `#ifdef name`, if they then give just this version or the `original`.
-    pub fn guarded(&self, name: &str, original: &Case) -> anyhow::Result<Option<PatchedFiles>> {
-        let files = self.files.guarded(name);
-        let gives = |option: String, case: &Case| {
-            let mut options = self.options();
-            options.definitions.push(option);
-            let found = unless_broken(self.preprocessed(&files, options))?;
-            anyhow::Ok(found.is_some_and(|found| found.case.digest() == case.digest()))
-        };
-        let is_faithful = gives(format!("-D{name}"), &self.candidate.case)? && gives(format!("-U{name}"), original)?;
+    /// What some files give with one more `-D` or `-U`. `None` if they do not preprocess.
+    pub fn configured(&self, files: &PatchedFiles, option: Option<&str>) -> anyhow::Result<Option<Case>> {
+        let mut options = self.options();
+        options.definitions.extend(option.map(str::to_owned));
+        Ok(unless_broken(self.preprocessed(files, options))?.map(|candidate| candidate.case))
+    }
+
+    /// The files with the patch under `#if condition`, if that is this very version with the `option`.
+    pub fn under(&self, condition: &str, option: Option<&str>) -> anyhow::Result<Option<PatchedFiles>> {
+        let files = self.files.guarded(condition);
+        let counts_lines = self.candidate.map.files().any(|(_, text)| text.contains("__LINE__"));
+        let own = tokens_by_part(&self.candidate.case, &[], counts_lines);
+        let is_faithful =
+            self.configured(&files, option)?.is_some_and(|case| tokens_by_part(&case, &[], counts_lines) == own);
         Ok(is_faithful.then_some(files))
     }
 }
@@ -87,13 +101,16 @@ fn unless_broken(preprocessed: anyhow::Result<Candidate>) -> anyhow::Result<Opti
     }
 }
 
-/// The tokens of each helper, wherever it stands, and then all the others.
-fn tokens_by_part<'a>(case: &'a Case, helpers: &[&Helper]) -> Vec<Vec<&'a str>> {
-    let spans: Vec<_> =
-        helpers.iter().map(|helper| case.program().function(&helper.name).map(|function| function.span())).collect();
+/// The tokens of each helper, wherever it stands, and then all the others. Where the source `counts_lines`, its numbers
+/// are left out: a patch moves lines.
+fn tokens_by_part<'a>(case: &'a Case, helpers: &[&Helper], counts_lines: bool) -> Vec<Vec<&'a str>> {
+    let is_helper = |function: &Node| {
+        function.declared_symbol().is_some_and(|symbol| helpers.iter().any(|helper| helper.name == symbol.name()))
+    };
+    let spans: Vec<Span> = case.program().all(Kind::Function).filter(is_helper).map(Node::span).collect();
     let mut parts = vec![Vec::new(); spans.len() + 1];
-    for token in token::tokens(case.source()) {
-        let part = spans.iter().position(|span| span.as_ref().is_some_and(|span| span.contains(&token.start)));
+    for token in token::tokens(case.source()).filter(|token| !counts_lines || token.text.parse::<u32>().is_err()) {
+        let part = spans.iter().position(|span| span.contains(&token.start));
         parts[part.unwrap_or(spans.len())].push(token.text);
     }
     parts

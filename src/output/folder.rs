@@ -65,6 +65,10 @@ fn is_editable(name: &str) -> bool {
     regex::regex!(r"^(reduced\.(cl|c|toml)|repro\.c|report\.md|fix(-guarded)?\.diff)$").is_match(name)
 }
 
+fn is_lasting(name: &str) -> bool {
+    name.ends_with(".diff") || name == "other-bug.zip"
+}
+
 /// A capture's data files have such names too.
 fn is_data(name: &str) -> bool {
     regex::regex!(r"^data-[0-9a-f]{12}\.bin$").is_match(name)
@@ -166,9 +170,15 @@ impl Folder {
             is_data(name) && digest_of(&self.path().join(name)) == Some(short(content.digest()))
         });
         let still_own = present.iter().filter(|(name, _)| written.names.contains(name));
+        // A run that goes on is of the same kernel, whose patch and whose other bug still hold.
+        let lasting = written.names.iter().filter(|name| self.saved.is_some() && is_lasting(name));
         let now = WrittenFiles {
-            names: files.iter().chain(still_own).map(|(name, _)| name.clone()).collect(),
-            digests: files.iter().map(|(_, content)| short(content.digest())).collect(),
+            names: files.iter().chain(still_own).map(|(name, _)| name).chain(lasting.clone()).cloned().collect(),
+            digests: files
+                .iter()
+                .map(|(_, content)| short(content.digest()))
+                .chain(lasting.filter_map(|name| digest_of(&self.path().join(name))))
+                .collect(),
         };
         // A run that is killed between two renames leaves some files of the last save.
         let state = State {
@@ -195,11 +205,11 @@ impl Folder {
         Ok(())
     }
 
-    /// Whether the folder holds the result of a search that came to its end.
-    pub fn has_finished(&self) -> bool {
-        let summary = os::read_text(&self.path().join("result.json")).unwrap_or_default();
-        self.saved.is_some()
-            && serde_json::from_str(&summary).is_ok_and(|summary: report::Summary| summary.stopped == Stopped::Fixpoint)
+    /// The saved result's, if its search came to its end.
+    pub fn finished(&self) -> Option<report::Summary> {
+        let summary: report::Summary =
+            serde_json::from_str(&os::read_text(&self.path().join("result.json")).ok()?).ok()?;
+        (summary.stopped == Stopped::Fixpoint).then_some(summary)
     }
 
     /// Puts these beside the saved result, in the place of any earlier patches.

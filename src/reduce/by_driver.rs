@@ -65,10 +65,8 @@ pub(crate) fn reduce(
         return Ok(ReductionEnding::NothingToReduce(conclusion));
     };
     reporter.say(&[vec![format!("found: {}", conclusion.reason)], conclusion.details].concat().join("\n  "));
-    let Signature { oracle, side, is_in_compiler, .. } = failure.signature;
-    if oracle.may_freeze && !is_in_compiler {
-        sides.check_may_freeze(side)?;
-    }
+    sides.check_may_chase(&failure.signature)?;
+    let oracle = failure.signature.oracle;
     if let Some(longest) = oracle.longest_search.filter(|_| job.time_limit.is_none()) {
         let minutes = longest.as_secs() / 60;
         reporter.say(&format!(

@@ -41,13 +41,20 @@ fn hold_to_original<T: Tester>(
     first: Final<T::Baseline>,
     searcher: &mut Searcher<T>,
 ) -> anyhow::Result<Final<T::Baseline>> {
-    let drifted = first.evidence.as_ref().map(|evidence| tester.before_drift(evidence, searcher.history()));
+    let drifted = first
+        .evidence
+        .as_ref()
+        .filter(|_| !job.is_late())
+        .map(|evidence| tester.before_drift(evidence, searcher.history()));
     let start = match drifted.transpose() {
         Ok(Some(Some(start))) => start,
         Ok(_) | Err(Problem::Interrupted) => return Ok(first),
         Err(problem) => bail!(problem),
     };
-    let settled = settle(job, tester, start, searcher)?;
+    let settled = match settle(job, tester, start, searcher) {
+        Err(error) if matches!(error.downcast_ref(), Some(Problem::Undecided(_))) => return Ok(first),
+        settled => settled?,
+    };
     Ok(Final { second_finding: first.evidence, ..explain(job, tester, settled)? })
 }
 

@@ -20,7 +20,10 @@ fn site(jump: Node) -> Option<Site> {
     let is_simple =
         branch.kind() == Kind::If && branch.child(Role::Else).is_none() && branch.parent().kind() == Kind::Block;
     // Braces would end their scope.
-    let declares = skipped.iter().any(|statement| matches!(statement.kind(), Kind::Declaration | Kind::Typedef));
+    let declares = skipped.iter().any(|statement| {
+        matches!(statement.kind(), Kind::Declaration | Kind::Typedef)
+            || statement.all(Kind::CompoundLiteral).next().is_some()
+    });
     if !is_simple || declares || is_entered_from_outside(&rest) {
         return None;
     }

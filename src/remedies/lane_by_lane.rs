@@ -14,6 +14,8 @@ pub(super) struct LaneCall<'a> {
     pub callee: Node<'a>,
     pub parameters: Vec<Number>,
     pub result: Number,
+    /// Whether its helper is to share one name with those for other types.
+    pub is_overloaded: bool,
 }
 
 pub(super) fn sites(program: &Program) -> Vec<Site> {
@@ -42,6 +44,7 @@ impl<'a> LaneCall<'a> {
         // A function of `half` needs a pragma.
         let has_half = parameters.iter().chain([&result]).any(|number| number.scalar == Scalar::Half);
         (!has_half && (1..=3).contains(&parameters.len()) && call.is_evaluated()).then_some(LaneCall {
+            is_overloaded: false,
             callee: call.callee()?,
             parameters,
             result,
@@ -65,6 +68,10 @@ impl<'a> LaneCall<'a> {
     pub fn helper(&self, stem: &str, body: &str) -> Helper {
         let mut types: Vec<String> = self.parameters.iter().map(Number::to_string).collect();
         let parameters: Vec<(String, &str)> = types.iter().cloned().zip(["x", "y", "z"]).collect();
+        if self.is_overloaded {
+            let name = self.callee.program().unused_name(stem);
+            return Helper::new(&format!("__attribute__((overloadable)) {}", self.result), name, &parameters, body);
+        }
         types.dedup();
         let name = self.callee.program().unused_name(&format!("{stem}_{}", types.join("_")));
         Helper::new(&self.result.to_string(), name, &parameters, body)
@@ -73,7 +80,7 @@ impl<'a> LaneCall<'a> {
     /// The same call, on one lane.
     pub fn of_scalars(&self) -> LaneCall<'a> {
         let parameters = self.parameters.iter().map(|number| number.with_lanes(1)).collect();
-        LaneCall { callee: self.callee, parameters, result: self.result.with_lanes(1) }
+        LaneCall { parameters, result: self.result.with_lanes(1), ..*self }
     }
 
     /// A helper that calls `function` on each lane.

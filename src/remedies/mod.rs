@@ -54,8 +54,9 @@ impl Remedy {
     }
 }
 
-static ALL: [Remedy; 11] = [
+static ALL: [Remedy; 12] = [
     Remedy::new("writing the built-in functions in plain C", plain_builtin::sites),
+    Remedy::new("writing the built-in functions as overloads in plain C", plain_builtin::overloaded_sites),
     Remedy::new("calling the built-in functions one lane at a time", lane_by_lane::sites),
     Remedy::new("marking the functions `always_inline`", always_inline::sites),
     Remedy { hides_values: true, ..Remedy::new("making the private variables `volatile`", volatile::sites) },

@@ -19,6 +19,8 @@ fn site(condition: Node, wrappers: &mut Wrappers) -> Option<Site> {
     let branch = condition.parent();
     let ty = match branch.kind() {
         _ if !condition.is_evaluated() || condition.value().is_some() => return None,
+        // In `a ?: b` the condition is also the value.
+        Kind::Conditional if branch.child(Role::Then).is_none() => return None,
         Kind::Switch => condition.ty().number()?.promoted().to_string(),
         _ if condition.ty().scalar().is_some() || condition.ty().is_pointer() => "bool".into(),
         _ => return None,
@@ -35,5 +37,5 @@ fn wraps_what_is_decided_at_run_time() {
         "while (opaque_bool((n++, o))) *o = opaque_bool(n) ? 1 : 2;",
     );
     rewrites_body(sites, "switch ((char)n) {}", "switch (opaque_int((char)n)) {}");
-    leaves_body(sites, "do {} while (0); int t[1 ? 2 : 3]; int2 v = 1; v = v ? 1 : 2;");
+    leaves_body(sites, "do {} while (0); int t[1 ? 2 : 3]; *o = n ?: 4; int2 v = 1; v = v ? 1 : 2;");
 }

@@ -10,19 +10,26 @@ pub(super) fn sites(program: &Program) -> Vec<Site> {
     LaneCall::by_function(program).filter_map(|calls| site(&calls)).collect()
 }
 
+/// All of a function's calls, whatever their types. One word in a macro's body can stand for these.
+pub(super) fn overloaded_sites(program: &Program) -> Vec<Site> {
+    let calls: Vec<LaneCall> =
+        LaneCall::by_function(program).flatten().map(|call| LaneCall { is_overloaded: true, ..call }).collect();
+    let functions = calls.chunk_by(|one, next| one.callee.text() == next.callee.text());
+    functions.filter(|calls| calls.iter().any(|call| call.parameters != calls[0].parameters)).filter_map(site).collect()
+}
+
 fn site(calls: &[LaneCall]) -> Option<Site> {
     let name = calls[0].callee.text();
-    let body = body(name, calls[0].parameters[0].scalar)?;
     let stem = format!("plain_{name}");
-    Some(calls.iter().fold(Site::about(calls.iter().map(|call| call.callee)), |site, call| {
-        let scalar = call.of_scalars().helper(&stem, &body);
-        if call.result.is_vector() {
+    calls.iter().try_fold(Site::about(calls.iter().map(|call| call.callee)), |site, call| {
+        let scalar = call.of_scalars().helper(&stem, &body(name, call.parameters[0].scalar)?);
+        Some(if call.result.is_vector() {
             let vector = call.by_lanes(&stem, &scalar.name);
             call.redirected(site.needing(scalar), vector)
         } else {
             call.redirected(site, scalar)
-        }
-    }))
+        })
+    })
 }
 
 /// For the parameters `x`, `y` and `z`.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::case::{Case, Edit, Patch};
-use crate::syntax::Node;
+use crate::syntax::{Language, Node, Program, token};
 
 #[derive(Clone, Default)]
 pub(crate) struct Site {
@@ -43,6 +43,18 @@ impl Helper {
         let parameters: Vec<String> = parameters.iter().map(|(ty, name)| format!("{ty} {name}")).collect();
         let body: String = body.lines().map(|line| format!("\t{line}\n")).collect();
         Helper { text: format!("{result} {name}({}) {{\n{body}}}\n", parameters.join(", ")), name }
+    }
+
+    /// Renames those of its variables that a macro would replace.
+    pub fn avoid(&mut self, is_macro: impl Fn(&str) -> bool) {
+        if !token::tokens(&self.text).any(|token| is_macro(token.text)) {
+            return;
+        }
+        let program = Program::parse(&self.text, Language::OpenCl);
+        let taken = program.symbols().filter(|symbol| symbol.is_variable() && is_macro(symbol.name()));
+        let mut ends: Vec<usize> = taken.flat_map(|symbol| symbol.names()).map(|name| name.span().end).collect();
+        ends.sort_unstable();
+        ends.into_iter().rev().for_each(|end| self.text.insert(end, '_'));
     }
 
     /// Those of all the sites, each once.

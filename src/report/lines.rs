@@ -14,7 +14,7 @@ use crate::source::Location;
 /// More would push the result off the screen. `result.json` has them all.
 const SHOWN_LINES: usize = 12;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FileLine {
     file: String,
     line: usize,
@@ -54,7 +54,9 @@ impl SourceLines {
     /// As `lint` shows a fault.
     pub fn shown(&self) -> Option<String> {
         self.0.first()?;
-        let snippets = self.0[..self.0.len().min(SHOWN_LINES)].chunk_by(|one, next| one.file == next.file).map(snippet);
+        // The renderer would show a single line between two, whose text is not at hand.
+        let go_together = |one: &Location, next: &Location| one.file == next.file && next.line != one.line + 2;
+        let snippets = self.0[..self.0.len().min(SHOWN_LINES)].chunk_by(go_together).map(snippet);
         let more = self.0.len().saturating_sub(SHOWN_LINES);
         let note = (more > 0).then(|| Level::NOTE.message(format!("and {}", counted(more, "more line"))));
         let group = Level::NOTE.primary_title("the result comes from these lines").elements(snippets).elements(note);

@@ -7,7 +7,7 @@ use super::guard::Guard;
 use super::{Purpose, Side, SideSpec, target_of};
 use crate::case::Case;
 use crate::launch::BuildOptions;
-use crate::oracle::{Pair, Prediction, Round, Timeouts, Which};
+use crate::oracle::{Pair, Prediction, Round, Signature, Timeouts, Which};
 use crate::os;
 use crate::problem::Problem;
 use crate::worker::{self, Device, Fate, Limits, Outcome};
@@ -112,6 +112,12 @@ impl Sides {
             device.name
         );
         Ok(())
+    }
+
+    /// The same, if this is such a failure.
+    pub fn check_may_chase(&self, signature: &Signature) -> anyhow::Result<()> {
+        let may_freeze = signature.oracle.may_freeze && !signature.is_in_compiler;
+        if may_freeze { self.check_may_freeze(signature.side) } else { Ok(()) }
     }
 
     /// How many processes so many jobs keep busy or warm.

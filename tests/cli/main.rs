@@ -12,6 +12,7 @@ mod confinement;
 mod corpus;
 mod false_alarm;
 mod false_pass;
+mod fix;
 mod guard;
 mod large;
 mod launch;

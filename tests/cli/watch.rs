@@ -13,6 +13,10 @@ fn a_late_wrong_launch_on_the_application_s_own_device_ends_in_one_report() {
     let ran = ran.says("encoded 60 frames").says("60 of 60 launches were checked");
     ran.says("launch 40 of 60, the 40th of `estimate_motion` (and 20 more like it): mismatch").says("Post triaged/");
     assert_eq!(sandbox.shell("grep -l abs_diff triaged/*/reduced.cl").out.lines().count(), 1);
+
+    let first = "$(grep -l 'number = 40' triaged/launches/*/kernel.toml | sed s/toml$/cl/)";
+    let fixed = sandbox.shell(&format!("clreduce fix {first} -j 2 --out triaged/estimate_motion-*")).exits(0);
+    fixed.says("its result is in").says("plain_abs_diff").says("3 more of the application's own launches: none failed");
 }
 
 #[test]
