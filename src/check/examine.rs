@@ -230,7 +230,7 @@ impl<'a> Examination<'a> {
             Which::BOTH.into_iter().any(|which| self.sides.side(which).spec().options.words().any(is_fast_math));
         let mut last = (!has_fast_side).then(|| case.digest());
         let query = Query { runs: 1, may_make_strict: false, uses_expected: false, ..self.query.clone() };
-        for &level in levels {
+        for &level in levels.iter().take_while(|_| !self.query.is_late()) {
             let (sides, strict) = level.apply(self.sides, case);
             if last.replace(strict.digest()) == Some(strict.digest()) {
                 continue;

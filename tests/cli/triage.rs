@@ -73,3 +73,15 @@ fn every_kernel_of_a_file_is_taken() {
     let kernels = &sandbox.json("triaged/index.json")["kernels"];
     assert_eq!([&kernels[0]["kernel"], &kernels[0]["verdict"], &kernels[1]["kernel"]], ["a", "no-failure", "b"]);
 }
+
+#[test]
+fn kernels_that_reduce_to_the_same_share_one_report() {
+    let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
+    sandbox.write("other.cl", MISCOMPILED.replace("noise", "hum").replace("x * 3", "x * 5"));
+    sandbox.write("other.toml", LAUNCH);
+    sandbox.clreduce("triage k.cl other.cl -j 2 --no-cause --out out").exits(0);
+    let groups = &sandbox.json("out/index.json")["groups"];
+    let lengths =
+        [groups, &groups[0]["kernels"], &groups[0]["other_reports"]].map(|list| list.as_array().unwrap().len());
+    assert_eq!(lengths, [1, 2, 1], "{groups}");
+}
