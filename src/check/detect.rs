@@ -120,7 +120,8 @@ fn best_candidate(sides: &Sides, input: &Input, query: &Query, reporter: &dyn Re
         };
         // CLSmith's macros are the same on every driver, and its kernels are slow to build.
         let is_spared = query.is_hurried && input.recorded.is_some();
-        if is_second_look && (has_answer || is_spared || is_uneventful()) {
+        let is_late_guess = best.is_some() && !is_second_look && query.is_late();
+        if is_late_guess || (is_second_look && (has_answer || is_spared || is_uneventful())) {
             continue;
         }
         match &candidate.guess {
@@ -139,7 +140,7 @@ fn best_candidate(sides: &Sides, input: &Input, query: &Query, reporter: &dyn Re
         let earlier = best.take().filter(|best| best.weight() >= found.weight());
         chosen = if earlier.is_some() { chosen } else { candidate };
         let found = earlier.unwrap_or(found);
-        if found.weight() >= FINAL || endless == MAX_ENDLESS || query.is_late() {
+        if found.weight() >= FINAL || endless == MAX_ENDLESS {
             return Ok(found);
         }
         best = Some(found);

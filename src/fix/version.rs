@@ -111,7 +111,10 @@ fn tokens_by_part<'a>(case: &'a Case, helpers: &[&Helper], counts_lines: bool) -
     let mut parts = vec![Vec::new(); spans.len() + 1];
     for token in token::tokens(case.source()).filter(|token| !counts_lines || token.text.parse::<u32>().is_err()) {
         let part = spans.iter().position(|span| span.contains(&token.start));
-        parts[part.unwrap_or(spans.len())].push(token.text);
+        let part = &mut parts[part.unwrap_or(spans.len())];
+        // Applying an edit drops the comma that ends a list.
+        part.pop_if(|last| *last == "," && token.text == "}");
+        part.push(token.text);
     }
     parts
 }

@@ -157,7 +157,7 @@ pub(crate) struct Reduced {
     pub report: String,
     pub tokens: usize,
     pub guard: Status,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shape: Option<String>,
     /// If a time limit ended the reduction: the seconds that it has had.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -166,7 +166,7 @@ impl Machine<'_> {
                 registers.set(to, Slot::exact(outer.checked_add(index * i64::from(scale))? as u64))
             }
             Op::Load { to, ref at, ref access } if access.lanes == 1 => {
-                by_size!(access.scalar, self.plain_scalar_load(registers, to, at, access, site))
+                by_size!(access.scalar, self.load_lanes(registers, to, at, &Access { lanes: 1, ..*access }, site))
             }
             Op::Load { to, ref at, ref access } => {
                 by_size!(access.scalar, self.plain_load(registers, to, at, access, site))
@@ -248,18 +248,7 @@ impl Machine<'_> {
         registers.set(operands.to, result)
     }
 
-    #[inline(always)]
-    fn plain_scalar_load<const SIZE: usize>(
-        &mut self,
-        registers: RegisterFile,
-        to: Reg,
-        at: &AddressExpression,
-        access: &Access,
-        site: Site,
-    ) -> Option<()> {
-        self.load_lanes::<SIZE>(registers, to, at, &Access { lanes: 1, ..*access }, site)
-    }
-
+    /// Out of line, since a copy for vectors would crowd the loop.
     #[inline(never)]
     fn plain_load<const SIZE: usize>(
         &mut self,
