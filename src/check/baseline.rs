@@ -200,7 +200,7 @@ pub(super) fn is_constant(case: &Case) -> bool {
     let mut uses =
         kernel.parameters().into_iter().filter_map(Node::declared_symbol).flat_map(|parameter| parameter.uses());
     let varies = |node: Node| {
-        let is_id = node.builtin().is_some_and(|name| name.starts_with("get_")) && node.role() != Role::Index;
+        let is_id = node.is_query() && node.role() != Role::Index;
         is_id || node.is_loop() || matches!(node.kind(), Kind::If | Kind::Switch | Kind::Goto)
     };
     !uses.any(is_read) && !case.program().nodes().any(varies)

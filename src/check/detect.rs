@@ -86,7 +86,7 @@ fn failure_beside_faults(
         let has_time = started.elapsed() < Timeouts::CUTTING_FAULTS && !query.is_late();
         Ok(has_time.then(|| sides.guard().predict_or_sample(case, Some(Sampling::HURRIED))).transpose()?)
     };
-    let end = query.end.into_iter().chain([started + Timeouts::CUTTING_FAULTS]).min();
+    let end = Some(query.end_by(started + Timeouts::CUTTING_FAULTS));
     let once = Query { runs: 1, uses_expected: false, end, ..query.clone() };
     with_flaws_cut(&candidate.case, predict, |case, _| {
         let map = LineMap::of_text("the kernel with its faults cut away", case.source());

@@ -106,10 +106,7 @@ impl DriverJudge<'_> {
         let Some(side) = &baseline.cure else { return Ok(true) };
         let limits = self.sides.timeouts.paced(baseline.pace, Patience::Confirmation);
         let pair = Pair::alone(baseline.failing_side(), side.run(case, Purpose::Trial, limits)?);
-        Ok(matches!(
-            classify(self.sides.round(case, prediction, &pair, limits)),
-            Classification::Fine | Classification::Allowed { .. }
-        ))
+        Ok(self.sides.is_right(case, prediction, &pair, limits))
     }
 
     fn at_known_rate(&self, hearing: &Hearing) -> Result<SideDecision, Problem> {

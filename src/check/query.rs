@@ -66,8 +66,13 @@ impl Query {
         self.end.is_some_and(|end| end.saturating_duration_since(Instant::now()) <= time)
     }
 
-    pub(super) fn is_late(&self) -> bool {
+    pub fn is_late(&self) -> bool {
         self.lacks_time_for(Duration::ZERO)
+    }
+
+    /// The earlier of `latest` and the query's own end.
+    pub fn end_by(&self, latest: Instant) -> Instant {
+        self.end.map_or(latest, |end| end.min(latest))
     }
 
     pub(super) fn admits(&self, oracle: Oracle) -> bool {

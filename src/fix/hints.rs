@@ -40,7 +40,7 @@ impl Hints {
             return Ok(hints);
         };
         let case = &candidate.case;
-        let tester = Tester::new(&sides, Failing { case, failure: &failure }, query.pattern.as_ref()).calibrated()?;
+        let tester = Tester::new(&sides, Failing { case, failure: &failure }, query.pattern.as_ref())?;
         let started = Instant::now();
         let cures =
             |sites: &[&Site]| Ok::<_, Problem>(started.elapsed() < MAX_TIME && tester.cures(&applied(case, sites))?);
@@ -71,7 +71,7 @@ impl Hints {
 pub(super) fn reduced(sides: &Sides, case: &Case, failure: &Failure, query: &Query) -> anyhow::Result<Case> {
     let judge = DriverJudge { sides, pattern: query.pattern.as_ref() };
     let start = Confirmed { baseline: Baseline::of(case, failure), case: case.clone() };
-    let end = query.end.into_iter().fold(Instant::now() + MAX_REDUCTION_TIME, Instant::min);
+    let end = query.end_by(Instant::now() + MAX_REDUCTION_TIME);
     let mut reduction =
         engine::reduce(start, passes::ALL, &judge, sides.fit_jobs(case, query.jobs), &mut Deadline(end))?;
     anyhow::ensure!(reduction.stopped != Stopped::Interrupt, Problem::Interrupted);

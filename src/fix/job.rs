@@ -1,7 +1,7 @@
 //! The last stage of `fix`: finds the patch or else a fallback, measures it, and says how far it was checked.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::application::saved_launches;
 use super::configurations::conditions;
@@ -57,7 +57,7 @@ impl FixJob<'_> {
         let unpatched = Version::unpatched(self.loaded, self.whole.clone());
         let text = match rounds.run(unpatched, self.found.clone(), reduced)? {
             Some(cured) => return self.present(&cured, rounds.effort.builds, side),
-            None if self.query.end.is_some_and(|end| Instant::now() > end) => {
+            None if self.query.is_late() => {
                 "No patch was found before the time limit. The same command with more time goes on.".into()
             }
             None => format!("{}\n{}", summary::what_was_tried(&rounds.effort), self.fallback(side)?),
@@ -142,7 +142,7 @@ impl FixJob<'_> {
     /// The fastest setting that cures the failure on all launches.
     fn fallback(&self, side: &DriverSide) -> Result<String, Problem> {
         let failing = Failing { case: &self.found.candidate.case, failure: self.failure };
-        let tester = Tester::new(&self.found.sides, failing, self.query.pattern.as_ref()).calibrated()?;
+        let tester = Tester::new(&self.found.sides, failing, self.query.pattern.as_ref())?;
         let others = others_of(&tester)?;
         let mut cures = Vec::new();
         for (what, side) in settings_that_may_help(side) {

@@ -77,7 +77,7 @@ impl<'a> Rounds<'a> {
         for _ in 0..MAX_ROUNDS {
             let Verdict::Failure(failure) = &found.verdict else { break };
             let failing = Failing { case: &found.candidate.case, failure };
-            let tester = Tester::new(&found.sides, failing, self.query.pattern.as_ref()).calibrated()?;
+            let tester = Tester::new(&found.sides, failing, self.query.pattern.as_ref())?;
             // A patch keeps the meaning, so the launches of an earlier round still serve, unless the kernel was cut.
             let is_uncut = failing.case.source() == version.candidate.case.source();
             let others = kept.take().filter(|_| is_uncut).map_or_else(|| others_of(&tester), Ok)?;
@@ -118,8 +118,7 @@ impl<'a> Rounds<'a> {
         let what = if is_bug { "a compiler bug in" } else { "a failure on" };
         let comment = format!("Works around {what} {}, driver {}.", device.platform, device.driver_version);
         let all = version.changes(&device.platform)?;
-        let mut search =
-            Search::new(tester, &all, &others.launches, &others.failed_before, self.query.end, self.reporter);
+        let mut search = Search::new(tester, &all, &others.launches, &others.failed_before, self.query, self.reporter);
         let cured = loop {
             let Some(Found { changes, still_failing }) = search.run(hints)? else { break None };
             if let Some(patched) =

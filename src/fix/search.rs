@@ -18,13 +18,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::time::Instant;
 
 use super::changes::Change;
 use super::hints::Hints;
 use super::launches::OtherLaunch;
 use super::tester::Tester;
 use crate::case::Case;
+use crate::check::Query;
 use crate::events::Reporter;
 use crate::plural::counted;
 use crate::problem::Problem;
@@ -62,7 +62,7 @@ pub(super) struct Search<'a> {
     telling: RefCell<Vec<usize>>,
     tried: RefCell<HashMap<ChangeSet, Trial>>,
     builds: Cell<usize>,
-    end: Option<Instant>,
+    query: &'a Query,
     reporter: &'a dyn Reporter,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Search<'a> {
         changes: &'a [Change],
         others: &'a [OtherLaunch],
         failed_before: &[usize],
-        end: Option<Instant>,
+        query: &'a Query,
         reporter: &'a dyn Reporter,
     ) -> Search<'a> {
         let telling = RefCell::new(failed_before.iter().copied().take(MAX_TELLING).collect());
@@ -85,7 +85,7 @@ impl<'a> Search<'a> {
             telling,
             tried: RefCell::default(),
             builds: Cell::new(0),
-            end,
+            query,
             reporter,
         }
     }
@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
         let mut partial = None;
         for (set, is_last_resort) in self.candidates(hints) {
             // Two small cures of two failures are better than giving up the optimiser.
-            if self.is_late() || (is_last_resort && partial.is_some()) {
+            if self.query.is_late() || (is_last_resort && partial.is_some()) {
                 break;
             }
             while self.trial(&set)? == Trial::Holds {
@@ -127,10 +127,6 @@ impl<'a> Search<'a> {
         let changes = self.minimised(&set, hints, |trial| trial != Trial::Fails)?;
         let still_failing = self.first_failing(&self.patched(&changes), 0..self.others.len())?;
         Ok(Some(Found { changes, still_failing }))
-    }
-
-    fn is_late(&self) -> bool {
-        self.end.is_some_and(|end| Instant::now() > end)
     }
 
     /// Each set, and whether it is a last resort.
@@ -175,7 +171,7 @@ impl<'a> Search<'a> {
         ranked.sort_by_key(|&change| (!is_near(&self.changes[change], hints), self.changes[change].is_in_macro));
         let (near, far) = ranked.split_at(ranked.partition_point(|&change| is_near(&self.changes[change], hints)));
         let groups = [near, far].into_iter().filter(|group| !group.is_empty()).collect();
-        let attempt = |kept: &ChangeSet| Ok((!self.is_late() && is_enough(self.trial(kept)?)).then_some(()));
+        let attempt = |kept: &ChangeSet| Ok((!self.query.is_late() && is_enough(self.trial(kept)?)).then_some(()));
         let kept = fewest(&ranked, groups, attempt)?.0;
         // A change may have been needed only beside one that went later.
         if kept.len() > FEW_CHANGES && kept.len() < set.len() {

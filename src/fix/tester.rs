@@ -7,7 +7,7 @@ use regex::Regex;
 use super::launches::OtherLaunch;
 use crate::case::Case;
 use crate::cause::{Behaviour, Failing};
-use crate::oracle::{Blame, Classification, Pair, Patience, Prediction, Rate, classify, wrong_values};
+use crate::oracle::{Blame, Pair, Patience, Prediction, Rate, wrong_values};
 use crate::problem::Problem;
 use crate::sides::{DriverSide, Purpose, Side, Sides, as_outputs};
 use crate::worker::Limits;
@@ -28,7 +28,7 @@ pub(super) struct Tester<'a> {
 }
 
 impl<'a> Tester<'a> {
-    pub fn new(sides: &'a Sides, failing: Failing<'a>, pattern: Option<&'a Regex>) -> Tester<'a> {
+    pub fn new(sides: &'a Sides, failing: Failing<'a>, pattern: Option<&'a Regex>) -> Result<Tester<'a>, Problem> {
         let Failing { failure, .. } = failing;
         let are_both_wrong = matches!(failure.differences.blame, Blame::Both | Blame::BothAlike);
         let wrong = [failure.side()].into_iter().chain(are_both_wrong.then(|| failure.side().other()));
@@ -38,11 +38,11 @@ impl<'a> Tester<'a> {
         // A patch that makes the build several times slower is no cure.
         let build = failure.limits(sides.timeouts, Patience::Variant).build;
         let limits = Limits { build, ..failure.limits(sides.timeouts, Patience::Confirmation) };
-        Tester { sides, failing, pattern, drivers, purpose, limits }
+        Tester { sides, failing, pattern, drivers, purpose, limits }.calibrated()
     }
 
     /// Some failures show only in a fresh process. Without this, any patch would seem to cure them.
-    pub fn calibrated(self) -> Result<Tester<'a>, Problem> {
+    fn calibrated(self) -> Result<Tester<'a>, Problem> {
         let is_hidden = !self.failing.failure.signature.oracle.is_waited_out && self.cures(self.failing.case)?;
         Ok(if is_hidden { Tester { purpose: Purpose::Proof, ..self } } else { self })
     }
@@ -96,8 +96,7 @@ impl<'a> Tester<'a> {
     fn is_right(&self, case: &Case, prediction: &Prediction) -> Result<bool, Problem> {
         for side in &self.drivers {
             let pair = Pair::alone(self.failing.failure.side(), side.run(case, self.purpose, self.limits)?);
-            let class = classify(self.sides.round(case, prediction, &pair, self.limits));
-            if !matches!(class, Classification::Fine | Classification::Allowed { .. }) {
+            if !self.sides.is_right(case, prediction, &pair, self.limits) {
                 return Ok(false);
             }
         }

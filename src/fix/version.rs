@@ -37,6 +37,10 @@ impl<'a> Version<'a> {
         Ok(Candidate { case: self.candidate.case.with_source(source).into_original(), map, ..self.candidate.clone() })
     }
 
+    fn counts_lines(&self) -> bool {
+        self.candidate.map.files().any(|(_, text)| text.contains("__LINE__"))
+    }
+
     pub fn options(&self) -> Options {
         self.loaded.input.options.clone()
     }
@@ -69,7 +73,7 @@ impl<'a> Version<'a> {
         let sites = Vec::from_iter(changes.iter().flat_map(|change| &change.sites));
         let intended = applied(&self.candidate.case, &sites);
         let helpers = Helper::all(sites.into_iter());
-        let counts_lines = texts.iter().any(|text| text.contains("__LINE__"));
+        let counts_lines = self.counts_lines();
         let [actual, intended] = [&candidate.case, &intended].map(|case| tokens_by_part(case, &helpers, counts_lines));
         let is_as_intended = actual == intended
             && candidate.case.program().flaws().count() <= self.candidate.case.program().flaws().count();
@@ -86,7 +90,7 @@ impl<'a> Version<'a> {
     /// The files with the patch under `#if condition`, if that is this very version with the `option`.
     pub fn under(&self, condition: &str, option: Option<&str>) -> anyhow::Result<Option<PatchedFiles>> {
         let files = self.files.guarded(condition);
-        let counts_lines = self.candidate.map.files().any(|(_, text)| text.contains("__LINE__"));
+        let counts_lines = self.counts_lines();
         let own = tokens_by_part(&self.candidate.case, &[], counts_lines);
         let is_faithful =
             self.configured(&files, option)?.is_some_and(|case| tokens_by_part(&case, &[], counts_lines) == own);

@@ -181,8 +181,8 @@ pub(super) enum Op {
     Finish,
 
     /// An integer function of scalars. `call` indexes `Code::builtins`, and `plain` indexes `Code::plain_integers`.
-IntegerCall { to: Reg, arguments: [Reg; 3], call: u32, plain: u32 },
-/// Indices into `Code::builtins`.
+    IntegerCall { to: Reg, arguments: [Reg; 3], call: u32, plain: u32 },
+    /// Indices into `Code::builtins`.
     Numeric(u32),
     Builtin(u32),
     /// A built-in that work-items must reach together.

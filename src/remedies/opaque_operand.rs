@@ -11,15 +11,11 @@ pub(super) fn sites(program: &Program) -> Vec<Site> {
     program.nodes().filter(|node| is_operand(*node)).filter_map(|operand| site(operand, &mut wrappers)).collect()
 }
 
-fn is_query(node: Node) -> bool {
-    node.builtin().is_some_and(|name| name.starts_with("get_"))
-}
-
 fn is_operand(node: Node) -> bool {
     let operation = node.parent();
     match operation.kind() {
         // Other built-ins may need a constant, or the same value in all work-items.
-        Kind::Call => node.role() == Role::Argument && !is_query(operation) && operation.ty().number().is_some(),
+        Kind::Call => node.role() == Role::Argument && !operation.is_query() && operation.ty().number().is_some(),
         Kind::Binary => true,
         Kind::Cast => node.role() == Role::Operand,
         Kind::Assign => node.role() == Role::Right,
@@ -37,7 +33,7 @@ fn site(operand: Node, wrappers: &mut Wrappers) -> Option<Site> {
         _ => return None,
     };
     let is_constant = operand.value().is_some() || operand.float_value().is_some();
-    let ty = if is_query(operand) && number.scalar == Scalar::Ulong { "size_t".into() } else { number.to_string() };
+    let ty = if operand.is_query() && number.scalar == Scalar::Ulong { "size_t".into() } else { number.to_string() };
     (operand.is_evaluated() && !is_constant && operand.kind() != Kind::List)
         .then(|| wrappers.wrap(Site::about([operand]), operand, ty))
 }

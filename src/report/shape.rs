@@ -13,7 +13,7 @@ pub(crate) fn shape_of(case: &Case) -> String {
 fn only_builtin(case: &Case) -> Option<String> {
     let program = case.program();
     let branches = |node: Node| node.is_loop() || matches!(node.kind(), Kind::If | Kind::Switch | Kind::Goto);
-    let mut calls = program.all(Kind::Call).filter(|call| !call.builtin().is_some_and(|name| name.starts_with("get_")));
+    let mut calls = program.all(Kind::Call).filter(|call| !call.is_query());
     let call = calls.next().filter(|_| calls.next().is_none() && !program.nodes().any(branches))?;
     Some(format!("{} {}", call.builtin()?, call.ty().number()?.scalar.name()))
 }

@@ -7,7 +7,7 @@ use super::guard::Guard;
 use super::{Purpose, Side, SideSpec, target_of};
 use crate::case::Case;
 use crate::launch::BuildOptions;
-use crate::oracle::{Pair, Prediction, Round, Signature, Timeouts, Which};
+use crate::oracle::{Classification, Pair, Prediction, Round, Signature, Timeouts, Which, classify};
 use crate::os;
 use crate::problem::Problem;
 use crate::worker::{self, Device, Fate, Limits, Outcome};
@@ -187,5 +187,13 @@ impl Sides {
         limits: Limits,
     ) -> Round<'a> {
         Round { case, prediction, pair, limits, parties: self.sides.each_ref().map(|side| side.party()) }
+    }
+
+    /// Whether a run gave what the kernel may give.
+    pub fn is_right(&self, case: &Case, prediction: &Prediction, pair: &Pair, limits: Limits) -> bool {
+        matches!(
+            classify(self.round(case, prediction, pair, limits)),
+            Classification::Fine | Classification::Allowed { .. }
+        )
     }
 }

@@ -325,6 +325,11 @@ impl<'a> Node<'a> {
         self.callee().filter(|name| name.symbol().and_then(Symbol::definition).is_none()).map(Node::text)
     }
 
+    /// Whether it calls a built-in that asks about the launch or an object, as `get_global_id` does.
+    pub fn is_query(self) -> bool {
+        self.builtin().is_some_and(|name| name.starts_with("get_"))
+    }
+
     pub fn without_parentheses(self) -> Node<'a> {
         let inner = |node: &Node<'a>| (node.kind() == Kind::Parentheses).then(|| node.children().next())?;
         std::iter::successors(Some(self), inner).last().unwrap_or(self)

@@ -46,9 +46,7 @@ fn is_address_sized(node: Node) -> bool {
     node.ty().scalar().is_some_and(|scalar| scalar.size() == 8 && !scalar.is_float())
         && match node.kind() {
             Kind::Sizeof => true,
-            Kind::Call => {
-                node.builtin().is_some_and(|name| name.starts_with("get_")) || node.callee().is_some_and(is_declared_so)
-            }
+            Kind::Call => node.is_query() || node.callee().is_some_and(is_declared_so),
             Kind::Cast => node.child(Role::Type).is_some_and(Node::is_spelled_address_sized),
             Kind::Binary => node.children().all(|operand| operand.ty().element().is_some()),
             Kind::Name | Kind::Index | Kind::Unary => node.base().is_some_and(is_declared_so),
@@ -59,8 +57,7 @@ fn is_address_sized(node: Node) -> bool {
 
 /// Whether the value is an id, a size or a small constant, and so the same at both widths.
 fn is_small(node: Node) -> bool {
-    let is_query = |node: Node| node.builtin().is_some_and(|name| name.starts_with("get_"));
-    let is_plain = |node: Node| is_query(node) || node.value().is_some_and(|value| (0..1 << 31).contains(&value));
+    let is_plain = |node: Node| node.is_query() || node.value().is_some_and(|value| (0..1 << 31).contains(&value));
     let variable = node.symbol().filter(|symbol| symbol.is_variable() && symbol.is_unchanging());
     is_plain(variable.and_then(|variable| variable.initial_value()).unwrap_or(node))
 }

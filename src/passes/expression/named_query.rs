@@ -10,10 +10,7 @@ use crate::syntax::{Kind, Node, Role};
 
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let Some(body) = subject.kernel.and_then(|kernel| kernel.child(Role::Body)) else { return Vec::new() };
-    let is_query = |call: &Node| {
-        call.builtin().is_some_and(|name| name.starts_with("get_"))
-            && call.arguments().all(|argument| argument.kind() == Kind::Literal)
-    };
+    let is_query = |call: &Node| call.is_query() && call.arguments().all(|argument| argument.kind() == Kind::Literal);
     let mut alike: BTreeMap<String, Vec<Node>> = BTreeMap::new();
     body.all(Kind::Call).filter(is_query).for_each(|call| alike.entry(call.tokens().collect()).or_default().push(call));
     let name = subject.program.unused_name("i");
