@@ -8,6 +8,12 @@ mod plural;
 
 mod os;
 
+mod frames;
+
+// Only the layer runs the model.
+#[cfg_attr(not(test), allow(dead_code, unused_imports))]
+mod api;
+
 mod syntax;
 
 mod launch;
@@ -49,6 +55,8 @@ mod reduce;
 mod fix;
 
 mod capture;
+
+mod host;
 
 mod triage;
 

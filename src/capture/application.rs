@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 
+use super::ended::HostCalls;
 use super::server::{Observer, Server};
-use super::wire::{ADDRESS, NAMED_DRIVERS};
+use super::wire::{CHECKS, FOLDER, HostChecks, NAMED_DRIVERS};
 use super::{ApplicationExit, Ended};
 use crate::events::Reporter;
 use crate::sides::SideSpec;
@@ -37,6 +38,7 @@ pub(crate) struct Application<'a> {
     pub ends_on_interrupt: bool,
     /// Whether its standard output goes to standard error, to leave ours to a result.
     pub is_diverted: bool,
+    pub checks: HostChecks,
 }
 
 /// The list of paths that the command would get in this variable, and one more.
@@ -49,8 +51,9 @@ fn extended(command: &Command, variable: &str, path: &Path) -> anyhow::Result<Os
 impl Application<'_> {
     pub fn run(&self, observer: &dyn Observer, ctrl_c: &os::CtrlC, reporter: &dyn Reporter) -> anyhow::Result<Ended> {
         let [program, arguments @ ..] = self.words else { bail!("name the application after --") };
-        let server = Server::new(observer).context("cannot listen on the loopback interface")?;
         let folder = os::GuardedFolder::new()?;
+        let server = Server::new(&folder.path, observer, reporter)
+            .with_context(|| format!("cannot make a socket in {}", folder.path.display()))?;
         let layer = folder.path.join(libloading::library_filename("clreduce_capture"));
         std::fs::write(&layer, LAYER).with_context(|| format!("cannot write {}", layer.display()))?;
 
@@ -58,8 +61,9 @@ impl Application<'_> {
         if let Some(library) = &self.side.driver {
             worker::select_driver(&mut command, library, &folder.path)?;
         }
-        let address = server.address()?;
-        command.args(arguments).envs(NO_CACHES).envs(self.side.env.iter().cloned()).env(ADDRESS, &address);
+
+        command.args(arguments).envs(NO_CACHES).envs(self.side.env.iter().cloned());
+        command.env(FOLDER, &folder.path).env(CHECKS, self.checks.name());
         os::restore_signals(&mut command);
         if self.is_diverted {
             command.stdout(std::io::stderr());
@@ -73,7 +77,9 @@ impl Application<'_> {
         }
 
         let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
-        let relatives = os::Relatives::of(child.id(), format!("{ADDRESS}={address}").into());
+        let mut mark = OsString::from(format!("{FOLDER}="));
+        mark.push(&folder.path);
+        let relatives = os::Relatives::of(child.id(), mark);
         let (exit, left_running) = std::thread::scope(|scope| {
             let accept = &|| server.accept(scope);
             let ends_on_interrupt = self.ends_on_interrupt;
@@ -84,11 +90,16 @@ impl Application<'_> {
             server.is_closed.store(true, SeqCst);
             (exit, left_running)
         });
+        let launches = server.launches();
+        let has_layer = server.has_heard.load(SeqCst);
+        let processes = std::mem::take(&mut *server.processes.lock().unwrap()).into_values().collect();
+        let host = HostCalls::of(processes, &exit);
+        drop(server);
         // A process that is left may still have to load the layer, or to find its driver there.
         if !left_running.is_empty() {
             folder.keep();
         }
-        Ok(Ended { exit, launches: server.launches(), has_layer: server.has_heard.load(SeqCst), left_running })
+        Ok(Ended { exit, launches, has_layer, left_running, host })
     }
 }
 

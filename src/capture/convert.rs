@@ -197,7 +197,7 @@ fn convert(argument: WireArgument, wants: Option<&ExpectedArg>) -> anyhow::Resul
 }
 
 fn convert_memory(
-    wire::WireMemory { content, flags, image }: wire::WireMemory,
+    wire::WireMemory { content, flags, image, .. }: wire::WireMemory,
     wants: Option<&ExpectedArg>,
 ) -> anyhow::Result<MemoryObject> {
     anyhow::ensure!(!content.is_empty(), "its content is empty");

@@ -1,63 +1,9 @@
-//! How an application ended, and what it left.
+//! What an application has left, once it has ended.
 
-use std::process::ExitStatus;
-
-use serde::Serialize;
-
-use crate::os;
+use super::ApplicationExit;
+use super::process::{HostCall, HostFault, Process};
 
 const SHOWN_PROCESSES: usize = 4;
-
-/// This is also `application` in `watch`'s index.
-#[derive(Clone, Serialize)]
-#[serde(tag = "ended", rename_all = "kebab-case")]
-pub(crate) enum ApplicationExit {
-    Exited {
-        exit_code: u8,
-    },
-    /// The exit code is as a shell gives it.
-    Died {
-        exit_code: u8,
-        cause: String,
-    },
-    /// By the user or by clreduce.
-    Stopped,
-}
-
-impl ApplicationExit {
-    pub(super) fn of(status: ExitStatus) -> ApplicationExit {
-        let exit_code = os::exit_code(status);
-        match status.code() {
-            // A shell that ran the application passes a signal on in this way.
-            Some(code @ 129..=192) => ApplicationExit::Died {
-                exit_code,
-                cause: format!("exit status {code}, as after signal {}", code - 128),
-            },
-            // On Windows an exception is a large negative code, and `return -1` a small one.
-            Some(-0xFFFF..) => ApplicationExit::Exited { exit_code },
-            _ => {
-                ApplicationExit::Died { exit_code, cause: os::describe_exit(status).unwrap_or("it was killed".into()) }
-            }
-        }
-    }
-
-    pub fn code(&self) -> u8 {
-        match self {
-            ApplicationExit::Exited { exit_code } | ApplicationExit::Died { exit_code, .. } => *exit_code,
-            ApplicationExit::Stopped => 130,
-        }
-    }
-
-    /// `None` if there is nothing to remark on.
-    pub fn sentence(&self) -> Option<String> {
-        match self {
-            ApplicationExit::Exited { exit_code: 0 } => None,
-            ApplicationExit::Exited { exit_code } => Some(format!("The application exited with {exit_code}.")),
-            ApplicationExit::Died { cause, .. } => Some(format!("The application died: {cause}.")),
-            ApplicationExit::Stopped => Some("The application was stopped.".into()),
-        }
-    }
-}
 
 pub(crate) struct Ended {
     pub exit: ApplicationExit,
@@ -66,6 +12,48 @@ pub(crate) struct Ended {
     pub(super) has_layer: bool,
     /// The names of its processes that still run.
     pub left_running: Vec<String>,
+    pub host: HostCalls,
+}
+
+/// What has come of the application's own calls, if they were checked.
+#[derive(Default)]
+pub(crate) struct HostCalls {
+    pub count: u64,
+    /// Those that the driver took.
+    pub launches: u64,
+    pub faults: Vec<HostFault>,
+    /// If it died or was stopped: the calls that it was in, and the last ones before those.
+    pub inside: Vec<HostCall>,
+    pub last: Vec<HostCall>,
+}
+
+impl HostCalls {
+    pub(super) fn of(mut processes: Vec<Process>, exit: &ApplicationExit) -> HostCalls {
+        processes.retain(|process| process.calls() > 0);
+        processes.sort_by_key(|process| (process.is_in_a_call(), process.last_seen));
+        let has_exited = matches!(exit, ApplicationExit::Exited { .. });
+        let (inside, last) = processes.last().filter(|_| !has_exited).map(Process::last_calls).unwrap_or_default();
+        let faults =
+            processes.iter().enumerate().flat_map(|(index, own)| own.faults(exit, index + 1 == processes.len()));
+        HostCalls {
+            count: processes.iter().map(Process::calls).sum(),
+            launches: processes.iter().map(Process::launches).sum(),
+            faults: faults.collect(),
+            inside,
+            last,
+        }
+    }
+
+    /// For after the sentence on how the application ended.
+    pub fn last_words(&self) -> Vec<String> {
+        let inside = self.inside.iter().map(|call| format!("It was in {call}."));
+        let heading = match (self.last.is_empty(), self.inside.is_empty()) {
+            (true, _) => None,
+            (false, true) => Some("It was in no call of OpenCL's. Its last calls were:".into()),
+            (false, false) => Some("Its last calls before that were:".into()),
+        };
+        inside.chain(heading).chain(self.last.iter().map(|call| format!("  {call}"))).collect()
+    }
 }
 
 impl Ended {

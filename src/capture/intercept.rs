@@ -145,7 +145,7 @@ impl Dumped<'_> {
             launch.caveat = Some("what lies before a pointer in its allocation is left out".into());
         }
         let image = self.text(&format!("Image_MetaData_{index}.txt")).map(|text| image(&text)).transpose()?;
-        Ok(Some(WireArgument::Memory { memory: WireMemory { content, flags: 0, image } }))
+        Ok(Some(WireArgument::Memory { memory: WireMemory { content, image, ..WireMemory::default() } }))
     }
 
     /// Newer dumps keep it in `Pre`, and older ones two folders up, under the launch's number.

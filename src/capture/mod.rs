@@ -1,8 +1,11 @@
 //! Cases from applications: seen by clreduce's own loader layer, or dumped by Intel's Intercept Layer.
 
 mod application;
+#[cfg_attr(not(test), allow(dead_code))]
+mod call_log;
 mod convert;
 mod ended;
+mod exit;
 mod folders;
 mod headers;
 mod intercept;
@@ -10,6 +13,7 @@ mod intercept;
 #[cfg(test)]
 mod layer;
 mod omissions;
+mod process;
 mod program;
 mod recorder;
 mod server;
@@ -18,10 +22,13 @@ mod wire;
 
 pub(crate) use application::Application;
 pub(crate) use convert::{Converter, Parsed, stem};
-pub(crate) use ended::{ApplicationExit, Ended};
+pub(crate) use ended::Ended;
+pub(crate) use exit::ApplicationExit;
 pub(crate) use headers::BuildHeaders;
 pub(crate) use intercept::import;
 pub(crate) use omissions::Omissions;
+pub(crate) use process::{HostCall, HostFault};
 pub(crate) use recorder::{Filter, capture};
 pub(crate) use server::{DataWanted, Observer};
 pub(crate) use step::{Step, StepEnding, StepPosition};
+pub(crate) use wire::HostChecks;

@@ -12,6 +12,7 @@ use anyhow::Context;
 
 use super::folders::Folders;
 use super::{Application, BuildHeaders, DataWanted, Observer, Omissions, Step, StepEnding, StepPosition};
+use crate::api::Footprint;
 use crate::case::Digest;
 use crate::events::Reporter;
 use crate::os;
@@ -167,7 +168,7 @@ impl Observer for Recorder<'_> {
         self.state.lock().unwrap().omissions.add(&position.kernel, why);
     }
 
-    fn ended(&self, step: Step, _: StepEnding) {
+    fn ended(&self, step: Step, _: StepEnding) -> Vec<Footprint> {
         let kernel = step.position().map(|position| position.kernel.clone());
         let state = &mut *self.state.lock().unwrap();
         match (self.record(state, step), kernel) {
@@ -175,6 +176,7 @@ impl Observer for Recorder<'_> {
             (Err(error), Some(kernel)) => state.omissions.add(&kernel, &format!("{error:#}")),
             (Err(error), None) => _ = state.notes.insert(format!("left out a build that failed: {error:#}")),
         }
+        Vec::new()
     }
 }
 

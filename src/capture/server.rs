@@ -1,20 +1,27 @@
 //! clreduce's end of the connections from an application's processes.
 
 use std::collections::HashMap;
-use std::io::{self, BufReader, Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::io;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use super::wire::{Message, Wire, WireProgram, WireReply};
-use super::{Step, StepEnding, StepPosition, headers};
-use crate::worker;
+use interprocess::local_socket::prelude::*;
+use interprocess::local_socket::{GenericFilePath, Listener, ListenerNonblockingMode, ListenerOptions, Stream};
 
-/// How soon a blocked read notices that the server has closed.
+use super::process::{Process, Stall};
+use super::step::LaunchCalls;
+use super::wire::{Message, WireLaunch, WireProgram, WireReply, at_socket};
+use super::{Step, StepEnding, StepPosition, headers};
+use crate::api::Footprint;
+use crate::events::Reporter;
+use crate::{frames, worker};
+
+/// How often a silent process is looked at.
 const TICK: Duration = Duration::from_millis(100);
-const TIME_FOR_PASSWORD: Duration = Duration::from_secs(30);
 /// Past this many, a connection forgets its programs and asks for them again.
 const MAX_PROGRAMS: usize = 64;
 /// A build that ends in one of these was refused for the way it was called, which no replay of its source shows.
@@ -47,8 +54,13 @@ pub(crate) trait Observer: Sync {
     /// A launch that was wanted cannot be recorded.
     fn passed(&self, position: &StepPosition, why: &str);
 
-    /// Not for a build that succeeded, or that was refused.
-    fn ended(&self, step: Step, ending: StepEnding);
+    /// Not for a build that succeeded, or that was refused. It gives what a launch has touched, if it knows.
+    fn ended(&self, step: Step, ending: StepEnding) -> Vec<Footprint>;
+
+    /// How many of the kernel's next launches it will want nothing of.
+    fn skips_after(&self, _position: &StepPosition) -> u64 {
+        0
+    }
 
     /// After this long, a step is slow.
     fn patience(&self) -> Duration {
@@ -62,12 +74,15 @@ pub(crate) trait Observer: Sync {
 }
 
 pub(super) struct Server<'a> {
-    listener: TcpListener,
-    /// Any user of the machine can connect, but only the application is told this.
-    password: String,
+    listener: Listener,
+    /// Only this user can enter it.
+    folder: &'a Path,
+    reporter: &'a dyn Reporter,
     observer: &'a dyn Observer,
     /// By kernel.
     launches: Mutex<(u64, HashMap<String, u64>)>,
+    /// By the name of their logs.
+    pub processes: Mutex<HashMap<String, Process>>,
     pub connections: AtomicUsize,
     pub has_heard: AtomicBool,
     pub is_stuck: AtomicBool,
@@ -84,6 +99,8 @@ struct OpenStep {
 /// What one process is in the middle of.
 #[derive(Default)]
 struct Connection {
+    /// The name of its log.
+    process: String,
     programs: HashMap<u64, Arc<WireProgram>>,
     offer: Option<(StepPosition, u64)>,
     /// Builds by their id, and the launch as `None`.
@@ -91,13 +108,17 @@ struct Connection {
 }
 
 impl<'a> Server<'a> {
-    pub fn new(observer: &'a dyn Observer) -> io::Result<Server<'a>> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        listener.set_nonblocking(true)?;
+    pub fn new(folder: &'a Path, observer: &'a dyn Observer, reporter: &'a dyn Reporter) -> io::Result<Server<'a>> {
+        let listener = at_socket(folder, |path| {
+            let options = ListenerOptions::new().name(path.to_fs_name::<GenericFilePath>()?).reclaim_name(false);
+            options.nonblocking(ListenerNonblockingMode::Accept).create_sync()
+        })?;
         Ok(Server {
             listener,
-            password: crate::os::secret(),
+            folder,
+            reporter,
             observer,
+            processes: Default::default(),
             launches: Default::default(),
             connections: Default::default(),
             has_heard: Default::default(),
@@ -106,74 +127,104 @@ impl<'a> Server<'a> {
         })
     }
 
-    pub fn address(&self) -> io::Result<String> {
-        Ok(format!("{} {}", self.listener.local_addr()?.port(), self.password))
-    }
-
     pub fn launches(&self) -> u64 {
         self.launches.lock().unwrap().0
     }
 
     /// Starts to serve all that are waiting.
     pub fn accept<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        while let Ok((stream, _)) = self.listener.accept() {
+        while let Ok(stream) = self.listener.accept() {
             scope.spawn(move || {
-                if !self.admit(&stream).unwrap_or(false) {
-                    return;
-                }
-                self.has_heard.store(true, SeqCst);
-                self.connections.fetch_add(1, SeqCst);
                 let mut connection = Connection::default();
                 // Every connection ends in an error: the process has gone.
-                let _ = self.serve(stream, &mut connection);
+                let has_gone = self.serve(stream, &mut connection).is_err();
+                self.in_process(&connection, |process| {
+                    process.connections -= usize::from(has_gone);
+                    process.last_seen = Instant::now();
+                });
                 for OpenStep { step, since, is_slow } in connection.open.into_values() {
                     self.observer.ended(step, StepEnding::Lost { was_slow: is_slow, waited: since.elapsed() });
                 }
-                self.connections.fetch_sub(1, SeqCst);
+                self.connections.fetch_sub(usize::from(!connection.process.is_empty()), SeqCst);
             });
         }
     }
 
-    /// Whether the peer knows the password. Nothing waits for one that does not.
-    fn admit(&self, mut stream: &TcpStream) -> io::Result<bool> {
-        stream.set_nonblocking(false).and_then(|()| stream.set_nodelay(true))?;
-        stream.set_read_timeout(Some(TICK))?;
-        let started = Instant::now();
-        let mut password = vec![0; self.password.len()];
-        let mut filled = 0;
-        while filled < password.len() {
-            match stream.read(&mut password[filled..]) {
-                Ok(0) => return Ok(false),
-                Ok(count) => filled += count,
-                Err(error)
-                    if is_timeout(&error) && started.elapsed() < TIME_FOR_PASSWORD && !self.is_closed.load(SeqCst) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(password == self.password.as_bytes())
-    }
-
-    fn serve(&self, stream: TcpStream, connection: &mut Connection) -> io::Result<()> {
-        let mut reader = BufReader::new(Patient { stream: &stream, is_closed: &self.is_closed });
+    /// Until the process goes, or the server closes.
+    fn serve(&self, stream: Stream, connection: &mut Connection) -> io::Result<()> {
+        let stream = Arc::new(stream);
+        let reader = stream.clone();
+        let (sender, messages) = mpsc::sync_channel(0);
+        // A pipe on Windows has no time-out. If a process is left running, this thread stays with it.
+        std::thread::spawn(
+            move || while frames::receive(&mut &*reader).is_ok_and(|message| sender.send(message).is_ok()) {},
+        );
         loop {
-            let is_silent = || stream.peek(&mut [0]).is_err_and(|error| is_timeout(&error));
-            while reader.buffer().is_empty() && !self.is_closed.load(SeqCst) && is_silent() {
-                let is_due = |open: &&mut OpenStep| !open.is_slow && open.since.elapsed() > self.observer.patience();
-                for open in connection.open.values_mut().filter(is_due) {
-                    open.is_slow = true;
-                    self.is_stuck.fetch_or(self.observer.is_hopeless(&open.step) && is_silent(), SeqCst);
+            match messages.recv_timeout(TICK) {
+                Ok(_) | Err(RecvTimeoutError::Timeout) if self.is_closed.load(SeqCst) => return Ok(()),
+                Ok(message) => frames::send(&mut &*stream, &self.answer(message, connection).unwrap_or_default())?,
+                Err(RecvTimeoutError::Disconnected) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Err(RecvTimeoutError::Timeout) => {
+                    if !self.is_stuck(connection) {
+                        continue;
+                    }
+                    // That may have taken long.
+                    match messages.try_recv() {
+                        Ok(message) => {
+                            frames::send(&mut &*stream, &self.answer(message, connection).unwrap_or_default())?
+                        }
+                        Err(_) => self.is_stuck.store(true, SeqCst),
+                    }
                 }
             }
-            let mut reply = Vec::new();
-            self.answer(Message::get(&mut reader)?, connection).unwrap_or_default().put(&mut reply)?;
-            (&stream).write_all(&reply)?;
         }
+    }
+
+    /// Whether a silent process will never go on.
+    fn is_stuck(&self, connection: &mut Connection) -> bool {
+        match self.in_process(connection, Process::look).flatten() {
+            Some(Stall::Endless) => return true,
+            Some(Stall::Long(what)) => self.reporter.say(&format!("clreduce: {what}; Ctrl-C stops it")),
+            None => {}
+        }
+        let is_due = |open: &&mut OpenStep| !open.is_slow && open.since.elapsed() > self.observer.patience();
+        connection.open.values_mut().filter(is_due).any(|open| {
+            open.is_slow = true;
+            self.observer.is_hopeless(&open.step)
+        })
+    }
+
+    fn in_process<T>(&self, connection: &Connection, work: impl FnOnce(&mut Process) -> T) -> Option<T> {
+        self.processes.lock().unwrap().get_mut(&connection.process).map(work)
+    }
+
+    fn calls_of(&self, launch: &WireLaunch, connection: &Connection) -> Option<LaunchCalls> {
+        let call = launch.call?;
+        self.in_process(connection, |process| {
+            let behind = launch.calls_behind.iter();
+            let behind =
+                behind.map(|(&index, &(set, made))| (index, (process.call(set), made.map(|made| process.call(made)))));
+            LaunchCalls { launch: process.call(call), behind: behind.collect() }
+        })
     }
 
     /// `None` if the message ends a step that began on an earlier connection.
     fn answer(&self, message: Message, connection: &mut Connection) -> Option<WireReply> {
         let open = |step| OpenStep { step, since: Instant::now(), is_slow: false };
         match message {
+            Message::Hello { process, log } => {
+                let path = self.folder.join(Path::new(&log).file_name()?);
+                let mut processes = self.processes.lock().unwrap();
+                if !processes.contains_key(&log) {
+                    processes.insert(log.clone(), Process::new(process, &path).ok()?);
+                }
+                processes.get_mut(&log)?.connections += 1;
+                connection.process = log;
+                self.has_heard.store(true, SeqCst);
+                self.connections.fetch_add(1, SeqCst);
+            }
+            Message::Site { id, site } => self.in_process(connection, |process| process.add_site(id, site))?,
+            Message::Notice(notice) => self.in_process(connection, |process| process.take(notice))?,
             Message::ReadHeaders { program } => {
                 return Some(WireReply { files: headers::read_now(&program), ..WireReply::default() });
             }
@@ -186,8 +237,10 @@ impl<'a> Server<'a> {
                     self.observer.ended(step, StepEnding::Returned { status, outputs: None });
                 }
             }
-            Message::Offer { kernel, program, obstacle } => {
-                return Some(self.offer(kernel, program, obstacle, connection));
+            Message::Offer { kernel, skipped, program, obstacle } => {
+                let position = self.count_launch(kernel, skipped);
+                let skip = self.observer.skips_after(&position);
+                return Some(WireReply { skip, ..self.offer(position, program, obstacle, connection) });
             }
             Message::Passed { why } => self.observer.passed(&connection.offer.take()?.0, &why),
             Message::Launching { device, program, launch } => {
@@ -198,24 +251,36 @@ impl<'a> Server<'a> {
                     }
                     connection.programs.insert(digest, program);
                 }
+                let calls = self.calls_of(&launch, connection);
                 let step = Step::new(device, connection.programs.get(&digest)?.clone(), Some((position, launch)));
-                connection.open.insert(None, open(step));
+                connection.open.insert(None, open(Step { calls, ..step }));
             }
             Message::Launched { status, outputs } => {
-                self.observer.ended(connection.open.remove(&None)?.step, StepEnding::Returned { status, outputs })
+                let outputs =
+                    outputs.map(|outputs| outputs.into_iter().map(|output| Some(output?.into_vec())).collect());
+                let step = connection.open.remove(&None)?.step;
+                let footprints = self.observer.ended(step, StepEnding::Returned { status, outputs });
+                return Some(WireReply { footprints, ..WireReply::default() });
             }
         }
         Some(WireReply::default())
     }
 
-    fn offer(&self, kernel: String, program: u64, obstacle: Option<String>, connection: &mut Connection) -> WireReply {
-        let position = {
-            let (number, by_kernel) = &mut *self.launches.lock().unwrap();
-            let ordinal = by_kernel.entry(kernel.clone()).or_default();
-            *number += 1;
-            *ordinal += 1;
-            StepPosition { kernel, number: *number, ordinal: *ordinal }
-        };
+    fn count_launch(&self, kernel: String, skipped: u64) -> StepPosition {
+        let (number, by_kernel) = &mut *self.launches.lock().unwrap();
+        let ordinal = by_kernel.entry(kernel.clone()).or_default();
+        *number += skipped + 1;
+        *ordinal += skipped + 1;
+        StepPosition { kernel, number: *number, ordinal: *ordinal }
+    }
+
+    fn offer(
+        &self,
+        position: StepPosition,
+        program: u64,
+        obstacle: Option<String>,
+        connection: &mut Connection,
+    ) -> WireReply {
         let (wants_outputs, max_bytes) = match self.observer.wants(&position) {
             DataWanted::Nothing => return WireReply::default(),
             DataWanted::Inputs { max_bytes } => (false, max_bytes),
@@ -231,29 +296,7 @@ impl<'a> Server<'a> {
             wants_outputs,
             knows_program: connection.programs.contains_key(&program),
             max_bytes,
-            files: Vec::new(),
+            ..WireReply::default()
         }
-    }
-}
-
-fn is_timeout(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut | io::ErrorKind::Interrupted)
-}
-
-/// Reads past time-outs, until the server closes.
-struct Patient<'a> {
-    stream: &'a TcpStream,
-    is_closed: &'a AtomicBool,
-}
-
-impl Read for Patient<'_> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        while !self.is_closed.load(SeqCst) {
-            match self.stream.read(into) {
-                Err(error) if is_timeout(&error) => {}
-                result => return result,
-            }
-        }
-        Ok(0)
     }
 }

@@ -1,8 +1,11 @@
 //! A build or a launch that an application made.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::wire::{WireDevice, WireLaunch, WireProgram};
+use super::HostCall;
+use super::wire::{WireArgument, WireDevice, WireLaunch, WireProgram};
+use crate::api::Bytes;
 use crate::plural::{grouped, ordinal};
 use crate::sides::RecordedDevice;
 use crate::worker;
@@ -31,6 +34,15 @@ pub(crate) struct Step {
     pub(super) program: Arc<WireProgram>,
     /// `None` for a build.
     pub(super) launch: Option<(StepPosition, WireLaunch)>,
+    /// `None` if the host's calls are not followed.
+    pub calls: Option<LaunchCalls>,
+}
+
+#[derive(Clone)]
+pub(crate) struct LaunchCalls {
+    pub launch: HostCall,
+    /// By argument: the call that set it, and the call that made its object.
+    pub behind: BTreeMap<u32, (HostCall, Option<HostCall>)>,
 }
 
 impl Step {
@@ -43,11 +55,33 @@ impl Step {
             [device.name, device.platform, device.driver_version].map(|text| worker::single_spaced(&text));
         let described = worker::Device { name, platform, driver_version, ..Default::default() };
         let recorded = RecordedDevice { name: described.to_string(), library: device.library };
-        Step { device: (!described.name.is_empty()).then_some(recorded), program, launch }
+        Step { device: (!described.name.is_empty()).then_some(recorded), program, launch, calls: None }
     }
 
     pub fn position(&self) -> Option<&StepPosition> {
         self.launch.as_ref().map(|(position, _)| position)
+    }
+
+    /// The bytes of its data, and its number of work-items.
+    pub fn size(&self) -> (usize, usize) {
+        let Some((_, launch)) = &self.launch else { return (0, 0) };
+        let bytes = |argument: &WireArgument| {
+            if let WireArgument::Memory { memory } = argument { memory.content.len() } else { 0 }
+        };
+        let items =
+            launch.sizes.first().into_iter().flatten().fold(1, |items: usize, size| items.saturating_mul(*size));
+        (launch.arguments.iter().map(bytes).sum(), items)
+    }
+
+    /// Puts `filler` into the bytes that nothing has set, and gives those by argument.
+    pub fn fill_unset(&mut self, filler: u8) -> Vec<Bytes> {
+        let fill = |argument: &mut WireArgument| {
+            let WireArgument::Memory { memory } = argument else { return Bytes::new() };
+            memory.unset.remove(memory.content.len()..usize::MAX);
+            memory.unset.iter().for_each(|range| memory.content[range.clone()].fill(filler));
+            std::mem::take(&mut memory.unset)
+        };
+        self.launch.iter_mut().flat_map(|(_, launch)| &mut launch.arguments).map(fill).collect()
     }
 
     /// Why a replay may not start from all that the application's launch did.

@@ -1,264 +1,216 @@
 //! What the layer in an application and clreduce say to each other. Each message is answered before the application
 //! goes on, so clreduce knows of a build or a launch before it can crash, and can hold the application back.
-//!
-//! The layer is built from the standard library alone, so this cannot use serde.
 
-use std::io::{self, Read, Write};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// Holds clreduce's port on the loopback interface, a space, and the word that it expects first.
-pub(crate) const ADDRESS: &str = "CLREDUCE_CAPTURE_ADDRESS";
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::api::{Bytes, CallId, Footprint, Notice};
+
+/// Holds the private folder that has clreduce's socket, and each process's log of calls.
+pub(crate) const FOLDER: &str = "CLREDUCE_CAPTURE_FOLDER";
+/// Holds the name of a [`HostChecks`].
+pub(crate) const CHECKS: &str = "CLREDUCE_CAPTURE_CHECKS";
 /// Holds a copy of `OCL_ICD_FILENAMES`, which some loaders cut up in place as they read it.
 #[cfg_attr(windows, allow(dead_code))]
 pub(crate) const NAMED_DRIVERS: &str = "CLREDUCE_CAPTURE_DRIVERS";
 
-pub(crate) trait Wire: Sized {
-    fn put(&self, to: &mut dyn Write) -> io::Result<()>;
-    fn get(from: &mut dyn Read) -> io::Result<Self>;
+/// Gives `open` the address of the socket, or on Windows of the pipe.
+pub(crate) fn at_socket<T>(folder: &Path, open: impl FnOnce(PathBuf) -> std::io::Result<T>) -> std::io::Result<T> {
+    #[cfg(unix)]
+    {
+        // A socket's path has at most 107 bytes, and the folder's may have more.
+        let folder = std::fs::File::open(folder)?;
+        open(format!("/proc/self/fd/{}/socket", std::os::fd::AsRawFd::as_raw_fd(&folder)).into())
+    }
+    #[cfg(windows)]
+    open(Path::new(r"\\.\pipe\").join(folder.file_name().unwrap_or_default()))
 }
 
-macro_rules! records {
-    ($($(#[$about:meta])* struct $name:ident { $($(#[$doc:meta])* $field:ident: $ty:ty,)* })*) => {$(
-        $(#[$about])*
-        #[derive(Clone, Debug, Default, Hash, PartialEq)]
-        pub(crate) struct $name { $($(#[$doc])* pub $field: $ty,)* }
+/// What the layer does about the application's own calls.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum HostChecks {
+    Off,
+    /// It checks them, and changes no data.
+    Observe,
+    /// It also withholds the data of a read until the application has waited for it.
+    Provoke,
+}
 
-        impl Wire for $name {
-            fn put(&self, to: &mut dyn Write) -> io::Result<()> {
-                $(self.$field.put(to)?;)*
-                Ok(())
-            }
-
-            fn get(from: &mut dyn Read) -> io::Result<Self> {
-                Ok($name { $($field: Wire::get(from)?,)* })
-            }
+impl HostChecks {
+    pub fn name(self) -> &'static str {
+        match self {
+            HostChecks::Off => "off",
+            HostChecks::Observe => "observe",
+            HostChecks::Provoke => "provoke",
         }
-    )*};
-}
-
-macro_rules! choices {
-    ($(enum $name:ident { $($(#[$doc:meta])* $variant:ident { $($field:ident: $ty:ty),* },)* })*) => {$(
-        #[derive(Clone, Debug, Hash, PartialEq)]
-        pub(crate) enum $name { $($(#[$doc])* $variant { $($field: $ty),* },)* }
-
-        impl Wire for $name {
-            fn put(&self, to: &mut dyn Write) -> io::Result<()> {
-                match self {$($name::$variant { $($field),* } => {
-                    stringify!($variant).to_owned().put(to)?;
-                    $($field.put(to)?;)*
-                })*}
-                Ok(())
-            }
-
-            fn get(from: &mut dyn Read) -> io::Result<Self> {
-                match String::get(from)?.as_str() {
-                    $(stringify!($variant) => Ok($name::$variant { $($field: Wire::get(from)?),* }),)*
-                    _ => Err(io::ErrorKind::InvalidData.into()),
-                }
-            }
-        }
-    )*};
-}
-
-records! {
-    struct WireUnit {
-        source: Vec<u8>,
-        options: String,
-        /// Given to `clCompileProgram`, by name.
-        headers: Vec<(String, Vec<u8>)>,
-        /// What the disk held at the time of the build, by path, wherever a header might be looked for.
-        files: Vec<(String, Option<String>)>,
-    }
-
-    struct WireProgram {
-        /// A linked program has several.
-        units: Vec<WireUnit>,
-        link_options: String,
-        /// Where relative paths start.
-        folder: String,
-    }
-
-    struct WireDevice {
-        name: String,
-        platform: String,
-        driver_version: String,
-        /// The driver's own file, where the system tells it.
-        library: Option<String>,
-    }
-
-    struct WireLaunch {
-        /// The global size, the local size and the offset. What is not given is empty.
-        sizes: Vec<Vec<usize>>,
-        arguments: Vec<WireArgument>,
-        /// Why a replay may not start from all that the application's launch did.
-        caveat: Option<String>,
-    }
-
-    struct WireMemory {
-        content: Vec<u8>,
-        /// `cl_mem_flags`.
-        flags: u64,
-        image: Option<WireImage>,
-    }
-
-    /// In OpenCL's codes.
-    struct WireImage {
-        shape: u32,
-        order: u32,
-        channel: u32,
-        /// Width, height, depth and array length.
-        sizes: Vec<usize>,
-    }
-
-    struct WireReply {
-        wants_inputs: bool,
-        wants_outputs: bool,
-        knows_program: bool,
-        max_bytes: u64,
-        /// For `ReadHeaders`.
-        files: Vec<(String, Option<String>)>,
     }
 }
 
-choices! {
-    enum WireArgument {
-        Value { bytes: Vec<u8> },
-        /// Local memory, or a null buffer.
-        Size { bytes: usize },
-        Sampler { normalized: bool, addressing: u32, filter: u32 },
-        Memory { memory: WireMemory },
-        SameAs { owner: usize },
-    }
-
-    enum Message {
-        /// Comes before a build of this program, and asks for its unit's `files`.
-        ReadHeaders { program: Arc<WireProgram> },
-        Building { id: u64, device: WireDevice, program: Arc<WireProgram> },
-        Built { id: u64, status: i32 },
-        /// A launch is about to be made. `program` is a digest. With an `obstacle`, no more is said of it.
-        Offer { kernel: String, program: u64, obstacle: Option<String> },
-        /// The launch that was offered turns out to have an obstacle.
-        Passed { why: String },
-        Launching { device: WireDevice, program: Option<Arc<WireProgram>>, launch: WireLaunch },
-        /// With the content of each argument that has changed, unless it was not read.
-        Launched { status: i32, outputs: Option<Vec<Option<Vec<u8>>>> },
-    }
+#[derive(Clone, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WireUnit {
+    #[serde(with = "serde_bytes")]
+    pub source: Vec<u8>,
+    pub options: String,
+    /// Given to `clCompileProgram`, by name.
+    pub headers: Vec<(String, Vec<u8>)>,
+    /// What the disk held at the time of the build, by path, wherever a header might be looked for.
+    pub files: Vec<(String, Option<String>)>,
 }
 
-macro_rules! numbers {
-    ($($ty:ty)*) => {$(
-        impl Wire for $ty {
-            fn put(&self, to: &mut dyn Write) -> io::Result<()> {
-                to.write_all(&(*self as u64).to_le_bytes())
-            }
-
-            fn get(from: &mut dyn Read) -> io::Result<Self> {
-                let mut bytes = [0; 8];
-                from.read_exact(&mut bytes).map(|()| u64::from_le_bytes(bytes) as $ty)
-            }
-        }
-    )*};
-}
-numbers!(u64 usize u32 i32);
-
-impl Wire for bool {
-    fn put(&self, to: &mut dyn Write) -> io::Result<()> {
-        u64::from(*self).put(to)
-    }
-
-    fn get(from: &mut dyn Read) -> io::Result<bool> {
-        Ok(u64::get(from)? != 0)
-    }
+#[derive(Clone, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WireProgram {
+    /// A linked program has several.
+    pub units: Vec<WireUnit>,
+    pub link_options: String,
+    /// Where relative paths start.
+    pub folder: String,
 }
 
-impl Wire for Vec<u8> {
-    fn put(&self, to: &mut dyn Write) -> io::Result<()> {
-        self.len().put(to).and_then(|()| to.write_all(self))
-    }
-
-    fn get(from: &mut dyn Read) -> io::Result<Vec<u8>> {
-        let length = usize::get(from)?;
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(length)?;
-        let is_whole = from.take(length as u64).read_to_end(&mut bytes)? == length;
-        if is_whole { Ok(bytes) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
-    }
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct WireDevice {
+    pub name: String,
+    pub platform: String,
+    pub driver_version: String,
+    /// The driver's own file, where the system tells it.
+    pub library: Option<String>,
 }
 
-impl Wire for String {
-    fn put(&self, to: &mut dyn Write) -> io::Result<()> {
-        self.len().put(to).and_then(|()| to.write_all(self.as_bytes()))
-    }
-
-    fn get(from: &mut dyn Read) -> io::Result<String> {
-        String::from_utf8(Wire::get(from)?).map_err(io::Error::other)
-    }
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct WireLaunch {
+    /// The global size, the local size and the offset. What is not given is empty.
+    pub sizes: Vec<Vec<usize>>,
+    pub arguments: Vec<WireArgument>,
+    /// Why a replay may not start from all that the application's launch did.
+    pub caveat: Option<String>,
+    pub call: Option<CallId>,
+    /// By argument: the call that set it, and the call that made its object.
+    pub calls_behind: BTreeMap<u32, (CallId, Option<CallId>)>,
 }
 
-impl<T: Wire> Wire for Vec<T> {
-    fn put(&self, to: &mut dyn Write) -> io::Result<()> {
-        self.len().put(to).and_then(|()| self.iter().try_for_each(|item| item.put(to)))
-    }
-
-    fn get(from: &mut dyn Read) -> io::Result<Vec<T>> {
-        (0..u64::get(from)?).map(|_| T::get(from)).collect()
-    }
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum WireArgument {
+    Value {
+        bytes: Vec<u8>,
+    },
+    /// Local memory, or a null buffer.
+    Size {
+        bytes: usize,
+    },
+    Sampler {
+        normalized: bool,
+        addressing: u32,
+        filter: u32,
+    },
+    Memory {
+        memory: WireMemory,
+    },
+    SameAs {
+        owner: usize,
+    },
 }
 
-impl<T: Wire> Wire for Option<T> {
-    fn put(&self, to: &mut dyn Write) -> io::Result<()> {
-        self.is_some().put(to).and_then(|()| self.iter().try_for_each(|item| item.put(to)))
-    }
-
-    fn get(from: &mut dyn Read) -> io::Result<Option<T>> {
-        bool::get(from)?.then(|| T::get(from)).transpose()
-    }
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct WireMemory {
+    #[serde(with = "serde_bytes")]
+    pub content: Vec<u8>,
+    /// `cl_mem_flags`.
+    pub flags: u64,
+    pub image: Option<WireImage>,
+    /// The bytes that nothing has set.
+    pub unset: Bytes,
 }
 
-impl<T: Wire> Wire for Arc<T> {
-    fn put(&self, to: &mut dyn Write) -> io::Result<()> {
-        T::put(self, to)
-    }
-
-    fn get(from: &mut dyn Read) -> io::Result<Arc<T>> {
-        T::get(from).map(Arc::new)
-    }
+/// In OpenCL's codes.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct WireImage {
+    pub shape: u32,
+    pub order: u32,
+    pub channel: u32,
+    /// Width, height, depth and array length.
+    pub sizes: Vec<usize>,
 }
 
-impl<A: Wire, B: Wire> Wire for (A, B) {
-    fn put(&self, to: &mut dyn Write) -> io::Result<()> {
-        self.0.put(to).and_then(|()| self.1.put(to))
-    }
-
-    fn get(from: &mut dyn Read) -> io::Result<(A, B)> {
-        Ok((A::get(from)?, B::get(from)?))
-    }
+/// A function of OpenCL's, and the stack that calls it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct CallSite {
+    pub function: String,
+    /// From the innermost that is outside the loader.
+    pub frames: Vec<Frame>,
 }
 
-#[test]
-fn a_message_arrives_whole_or_not_at_all() {
-    let unit = WireUnit {
-        source: vec![0xff, 1],
-        options: "-Dé".into(),
-        headers: vec![("a.h".into(), vec![2])],
-        files: vec![("/b.h".into(), None)],
-    };
-    let memory = WireMemory {
-        content: vec![7; 9],
-        flags: 4,
-        image: Some(WireImage { sizes: vec![1, 2], ..WireImage::default() }),
-    };
-    let message = Message::Launching {
-        device: WireDevice::default(),
-        program: Some(WireProgram { units: vec![unit], ..WireProgram::default() }.into()),
-        launch: WireLaunch {
-            sizes: vec![vec![8], vec![]],
-            arguments: vec![WireArgument::Memory { memory }],
-            caveat: None,
-        },
-    };
-    let mut bytes = Vec::new();
-    message.put(&mut bytes).unwrap();
-    assert_eq!(Message::get(&mut &bytes[..]).unwrap(), message);
-    assert!((0..bytes.len()).all(|length| Message::get(&mut &bytes[..length]).is_err()));
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Frame {
+    /// The executable or the library.
+    pub library: Option<String>,
+    pub function: Option<String>,
+    /// The file, the line and the column, from the debug information.
+    pub place: Option<(String, u32, Option<u32>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Message {
+    /// Comes first on each connection. `log` names a file in the folder.
+    Hello {
+        process: u32,
+        log: String,
+    },
+    /// Comes before any call from this site is named.
+    Site {
+        id: u32,
+        site: CallSite,
+    },
+    Notice(Notice),
+    /// Comes before a build of this program, and asks for its unit's `files`.
+    ReadHeaders {
+        program: Arc<WireProgram>,
+    },
+    Building {
+        id: u64,
+        device: WireDevice,
+        program: Arc<WireProgram>,
+    },
+    Built {
+        id: u64,
+        status: i32,
+    },
+    /// A launch is about to be made, after some that were `skipped`. `program` is a digest. With an `obstacle`, no
+    /// more is said of it.
+    Offer {
+        kernel: String,
+        skipped: u64,
+        program: u64,
+        obstacle: Option<String>,
+    },
+    /// The launch that was offered turns out to have an obstacle.
+    Passed {
+        why: String,
+    },
+    Launching {
+        device: WireDevice,
+        program: Option<Arc<WireProgram>>,
+        launch: WireLaunch,
+    },
+    /// With the content of each argument that has changed, unless it was not read.
+    Launched {
+        status: i32,
+        outputs: Option<Vec<Option<ByteBuf>>>,
+    },
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct WireReply {
+    pub wants_inputs: bool,
+    pub wants_outputs: bool,
+    pub knows_program: bool,
+    pub max_bytes: u64,
+    /// How many of the kernel's next launches are not to be offered.
+    pub skip: u64,
+    /// For `ReadHeaders`.
+    pub files: Vec<(String, Option<String>)>,
+    /// For `Launched`, by argument.
+    pub footprints: Vec<Footprint>,
 }

@@ -50,7 +50,7 @@ pub(super) enum Command {
     Fix(FixCommand),
     /// Give one verdict: failure, no-failure, kernel-fault, allowed-difference or unsure
     Check(CheckCommand),
-    /// Look for faults in the kernel itself
+    /// Look for your own faults: in a kernel, or in an application's calls and kernels
     Lint(LintCommand),
     /// Build and launch once, and print the buffers
     Run(RunCommand),
@@ -140,14 +140,23 @@ pub(super) struct CheckCommand {
 
 #[derive(Args)]
 pub(super) struct LintCommand {
-    #[arg(value_name = "KERNEL")]
-    pub path: PathBuf,
-    /// Print the result as JSON
+    #[arg(value_name = "KERNEL", required_unless_present = "application")]
+    pub path: Option<PathBuf>,
+    /// Print the result as JSON; an application's own output goes to standard error
     #[arg(long)]
     pub json: bool,
-    /// The longest that the run may take
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    /// The longest that a kernel's run may take
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, conflicts_with = "application")]
     pub timeout: Option<Duration>,
+    /// The interpreter's time for all of an application's launches
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds, conflicts_with = "path")]
+    pub budget: Duration,
+    /// Pass over an application's launch with more than this many megabytes of data
+    #[arg(long, value_name = "MB", default_value_t = 256, conflicts_with = "path")]
+    pub max_mb: u64,
+    /// An application and its arguments, in the place of a kernel
+    #[arg(value_name = "APP", last = true, conflicts_with_all = ["path", "launch", "global", "local", "define", "include", "seed"])]
+    pub application: Vec<std::ffi::OsString>,
     #[command(flatten)]
     pub launch: LaunchFlags,
     #[command(flatten)]
@@ -156,11 +165,21 @@ pub(super) struct LintCommand {
 
 #[derive(Args)]
 pub(super) struct RunCommand {
-    #[command(flatten)]
-    pub once: LintCommand,
+    #[arg(value_name = "KERNEL")]
+    pub path: PathBuf,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// The longest that the run may take
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
     /// Launch on a GPU even if the kernel is not known to end
     #[arg(long)]
     pub allow_gpu_hang: bool,
+    #[command(flatten)]
+    pub launch: LaunchFlags,
+    #[command(flatten)]
+    pub tested: TestedFlags,
 }
 
 #[derive(Args)]

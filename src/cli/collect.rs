@@ -6,7 +6,7 @@ use super::arguments::{CaptureCommand, ImportCommand, TriageCommand, WatchComman
 use super::exit::{Exit, answer};
 use super::flags::JudgingFlags;
 use super::progress::{Progress, diagnose};
-use crate::capture::{self, Application, Filter};
+use crate::capture::{self, Application, Filter, HostChecks};
 use crate::events::{Reporter, SilentReporter};
 use crate::os::{self, OutputFolder};
 use crate::output::Destination;
@@ -36,8 +36,13 @@ pub(super) fn capture(
 ) -> anyhow::Result<Exit> {
     let filter = Filter { kernels: kernel, skip, per_kernel, max_bytes: max_mb.saturating_mul(1 << 20) };
     let settings = JudgingFlags::default().settings(Default::default());
-    let application =
-        Application { words: &application, side: &settings.sides.tested, ends_on_interrupt: false, is_diverted: false };
+    let application = Application {
+        words: &application,
+        side: &settings.sides.tested,
+        ends_on_interrupt: false,
+        is_diverted: false,
+        checks: HostChecks::Off,
+    };
     let out = open_captures(out)?;
     let captured = capture::capture(
         &application,

@@ -13,7 +13,8 @@ use crate::sides::{Side, connect_optional, target_of};
 use crate::source::{Options, SourceFile};
 
 pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
-    let file = SourceFile::read(&arguments.path)?;
+    let Some(path) = &arguments.path else { return super::lint_application::lint(arguments) };
+    let file = SourceFile::read(path)?;
     let progress = Progress::live();
     // The driver only describes itself: it gets nothing of the user's files.
     let spec = arguments.tested.spec();

@@ -7,6 +7,7 @@ mod fix;
 mod flags;
 mod inspect;
 mod lint;
+mod lint_application;
 mod log;
 mod progress;
 mod reduce;

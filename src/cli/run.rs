@@ -3,7 +3,7 @@
 use anyhow::bail;
 use serde_json::json;
 
-use super::arguments::{LintCommand, RunCommand};
+use super::arguments::RunCommand;
 use super::exit::{Exit, answer};
 use super::progress::Progress;
 use crate::case::Case;
@@ -18,7 +18,7 @@ use crate::sides::{self, connect_tested};
 use crate::source::SourceFile;
 use crate::worker::Outcome;
 
-pub(super) fn run(RunCommand { once: arguments, allow_gpu_hang }: RunCommand) -> anyhow::Result<Exit> {
+pub(super) fn run(arguments: RunCommand) -> anyhow::Result<Exit> {
     if arguments.tested.spec().is_interpreter() {
         return interpret(arguments);
     }
@@ -34,7 +34,7 @@ pub(super) fn run(RunCommand { once: arguments, allow_gpu_hang }: RunCommand) ->
     let candidate = best_guess(input, &progress)?;
     let case = &candidate.case;
     candidate.announce_guess(&progress);
-    let outcome = run_once(side, case, allow_gpu_hang, timeouts)?;
+    let outcome = run_once(side, case, arguments.allow_gpu_hang, timeouts)?;
     show_run(&candidate, &outcome, json, &progress)
 }
 
@@ -61,7 +61,7 @@ fn show_run(candidate: &Candidate, outcome: &Outcome, json: bool, progress: &Pro
     Ok(show(&candidate.case, candidate.case.launch.memories().filter_map(buffer), &outputs.printed, json))
 }
 
-fn interpret(arguments: LintCommand) -> anyhow::Result<Exit> {
+fn interpret(arguments: RunCommand) -> anyhow::Result<Exit> {
     let file = SourceFile::read(&arguments.path)?;
     let progress = Progress::plain();
     let options = arguments.tested.spec().options;

@@ -32,10 +32,11 @@ pub(crate) use finding::{Finding, FindingKind};
 use grid::Grid;
 use lower::Style;
 use machine::{Execution, ExecutionPlan, Interleaving};
-pub(crate) use outputs::{Certainty, OutputMemory, Outputs, Variation};
+pub(crate) use outputs::{Certainty, OutputMemory, Outputs, Touched, Variation};
 pub(crate) use target::Target;
 pub(crate) use value::{Cause, Mark, Site};
 
+use crate::api::Bytes;
 use crate::case::{Case, Observations, ValueTrace};
 use crate::launch::Licence;
 use crate::launch::{Arg, BuildOptions, Call, Component};
@@ -81,6 +82,8 @@ pub(crate) struct InterpreterSettings<'a> {
     pub budget: StepBudget<'a>,
     pub wanted: Wanted,
     pub speedups: Speedups,
+    /// By argument, the bytes that the host has not set. With this, the outputs also say which bytes were touched.
+    pub unset: Option<&'a [Bytes]>,
 }
 
 /// What a run is to find out, besides the first fault.
@@ -300,6 +303,7 @@ fn launch(
         budget: settings.budget,
         lists_faults: false,
         speedups: settings.speedups,
+        unset: settings.unset,
     };
     let mut run = machine::execute(&plan);
     if !matches!(purpose, RunMode::Check) || (run.ending.is_ok() && !run.groups.is_whole()) {

@@ -7,6 +7,7 @@ use super::library::Piece;
 use super::state::{AliasClass, NOTED, UNSET};
 use super::storage::{DefaultSite, Storage};
 use super::value::{Cause, Mark, Site};
+use crate::api::Bytes;
 use crate::launch::{Component, Data, Value};
 use crate::plural::counted;
 
@@ -27,10 +28,20 @@ pub(crate) struct OutputMemory {
     pub(super) written: Option<Storage<'static>>,
     pub(super) stores: Stores,
     /// Its parameter.
-    pub(super) site: Site,
+    pub site: Site,
     /// Whether the order of atomics only permutes the values that it affects.
     pub(super) is_permuted: bool,
     pub has_atomics: bool,
+    /// Only if the settings ask for it.
+    pub touched: Option<Touched>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Touched {
+    pub is_read: bool,
+    /// `None` if they are too scattered to list.
+    pub all: Option<Bytes>,
+    pub written: Option<Bytes>,
 }
 
 /// Where unspecified values were last stored to a piece of memory.

@@ -33,3 +33,9 @@ pub(crate) fn decode_text(bytes: &[u8]) -> String {
 pub(crate) fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
+
+/// From the working folder, if it lies in that.
+pub(crate) fn shown_path(path: &str) -> String {
+    let folder = std::env::current_dir().unwrap_or_default();
+    Path::new(path).strip_prefix(folder).map_or(path.into(), |rest| rest.display().to_string())
+}

@@ -21,15 +21,15 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, Pid, ProcessRefreshKind, Proces
 
 #[cfg(unix)]
 pub(crate) use self::landlock::confine;
-pub(crate) use files::{decode_text, folder_of, open_regular, read_text, read_text_within};
+pub(crate) use files::{decode_text, folder_of, open_regular, read_text, read_text_within, shown_path};
 pub(crate) use fork::{Fork, end_fork, fork, fork_status, kill_fork};
 pub(crate) use interrupt::{CtrlC, Tidying, catch_interrupts, interrupted, with_grace};
 #[cfg(windows)]
 pub(crate) use platform::confine;
 pub(crate) use platform::{
     Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, library_at, name_process,
-    own_command, own_cpu_time, prepare_for_driver, restore_signals, run_instead, survive_write_errors, volume,
-    write_program,
+    others_sleep_for_good, own_command, own_cpu_time, prepare_for_driver, restore_signals, run_instead,
+    survive_write_errors, volume, write_program,
 };
 pub(crate) use relatives::Relatives;
 pub(crate) use slots::Slots;
@@ -72,13 +72,6 @@ pub(crate) fn resident_bytes(pid: u32) -> u64 {
     let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
     system.process(pid).map_or(0, sysinfo::Process::memory)
-}
-
-/// A word that no other process can guess.
-pub(crate) fn secret() -> String {
-    use std::hash::BuildHasher;
-    let keyed = std::hash::RandomState::new();
-    format!("{:016x}{:016x}", keyed.hash_one(0), keyed.hash_one(1))
 }
 
 /// The machine's memory, or its container's if that is less.

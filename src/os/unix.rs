@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
@@ -252,4 +252,21 @@ pub(super) fn is_stream(path: &Path) -> bool {
 /// This process becomes the program, so it returns only with an error.
 pub(crate) fn run_instead(program: &Path) -> io::Result<i32> {
     Err(Command::new(program).exec())
+}
+
+/// Whether each thread of a process but these sleeps on a lock or a condition, with no time-out.
+pub(crate) fn others_sleep_for_good(process: u32, threads: &[u64]) -> bool {
+    let sleeps = |call: String| {
+        let words: Vec<&str> = call.split_whitespace().collect();
+        let [number, _address, operation, _value, "0x0", ..] = words[..] else { return false };
+        let operation = i32::from_str_radix(operation.trim_start_matches("0x"), 16).map(|bits| bits & 0x7f);
+        number.parse() == Ok(libc::SYS_futex) && matches!(operation, Ok(libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET))
+    };
+    let folder = PathBuf::from(format!("/proc/{process}/task"));
+    let given: Vec<PathBuf> = threads.iter().map(|thread| folder.join(thread.to_string())).collect();
+    let Ok(all) = std::fs::read_dir(&folder) else { return false };
+    let mut others = all.flatten().map(|thread| thread.path()).filter(|thread| !given.contains(thread));
+    // A process in a container has other ids here.
+    given.iter().all(|thread| thread.exists())
+        && others.all(|thread| std::fs::read_to_string(thread.join("syscall")).is_ok_and(sleeps))
 }

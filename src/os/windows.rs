@@ -168,6 +168,11 @@ pub(crate) fn library_at(_: *const std::ffi::c_void) -> Option<std::path::PathBu
     None
 }
 
+/// The system does not say whether a wait has a time-out.
+pub(crate) fn others_sleep_for_good(_: u32, _: &[u64]) -> bool {
+    false
+}
+
 /// A shell script is no program here.
 pub(crate) fn write_program(_: &Path, _: &str) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())

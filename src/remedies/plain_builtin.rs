@@ -129,6 +129,7 @@ mod tests {
             budget,
             wanted: Wanted::OneRun,
             speedups: Speedups::with_threads(1),
+            unset: None,
         };
         let outputs =
             interpret(case, &settings).ending.unwrap_or_else(|fault| panic!("{}\n{}", fault.message, case.source()));

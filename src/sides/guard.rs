@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::api::Bytes;
 use crate::case::{Case, Observations, ValueTrace};
 use crate::events::Reporter;
 use crate::interpreter::{
@@ -68,8 +69,14 @@ fn within<T>(
         is_over: &is_over,
         is_enough: effort.is_enough,
     };
-    let result =
-        work(&InterpreterSettings { options, target, budget, wanted, speedups: Speedups::with_threads(os::cores()) });
+    let result = work(&InterpreterSettings {
+        options,
+        target,
+        budget,
+        wanted,
+        speedups: Speedups::with_threads(os::cores()),
+        unset: None,
+    });
     if os::interrupted() { Err(Problem::Interrupted) } else { Ok(result) }
 }
 
@@ -129,6 +136,17 @@ impl Guard {
             GuardLimits { steps: u64::MAX, group_steps, time, is_enough: &is_enough },
             Wanted::AllOutputs,
         )
+    }
+
+    /// For an application's launch. `unset` has, by argument, the bytes that the host has not set.
+    pub fn for_host(&self, case: &Case, unset: &[Bytes], sampling: Sampling) -> Result<Interpretation, Problem> {
+        let started = Instant::now();
+        let is_enough = |groups| sampling.is_enough(groups, started.elapsed());
+        let time = sampling.limit.unwrap_or(self.timeouts.prediction());
+        let effort = GuardLimits { steps: u64::MAX, group_steps: GROUP_STEPS, time, is_enough: &is_enough };
+        within(effort, &self.options, &self.target, Wanted::AllFaults, |settings| {
+            interpreter::interpret(case, &InterpreterSettings { unset: Some(unset), ..*settings })
+        })
     }
 
     /// For a case that is known to have a fault.

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use super::budget::Budget;
 use super::coverage::Coverage;
 use super::suspect::{Sign, Suspect};
 use crate::capture::{BuildHeaders, Converter, Omissions, Parsed, Step, StepEnding, stem};
 use crate::case::{Case, Digest};
 use crate::check::{Detection, Glance, Query, Thoroughness, Verdict, detect_in, glance};
 use crate::events::Reporter;
+use crate::host::{AppFinding, Budget, Party};
 use crate::input::Candidate;
 use crate::launch::Bytes;
 use crate::oracle::{Prediction, Which};
@@ -321,7 +321,9 @@ impl<'a> Checker<'a> {
                 history.closed = prediction.fault().map(|_| "an earlier launch showed a fault of the kernel's own");
                 let listing = Listing { case: &replay.case, map: &replay.parsed.map };
                 let fault = prediction.findings().find(|finding| !finding.kind.is_gap());
-                Sign::Fault(fault.map(|fault| listing.diagnostic(fault)).unwrap_or_default())
+                let found = fault.map(|fault| AppFinding::of_kernel(listing, fault, &replay.step, false));
+                let may_be_host_s = found.as_ref().is_some_and(|found| found.at_fault == Some(Party::HostOrKernel));
+                Sign::Fault { diagnostic: found.map(|found| found.text).unwrap_or_default(), may_be_host_s }
             }
             Glance::Suspect(signature) => {
                 // Each of these costs a worker, a build or a time-out.

@@ -1,6 +1,5 @@
 //! `watch`: checks every launch of an application as it runs, and triages those that deserve a closer look.
 
-mod budget;
 mod checker;
 mod coverage;
 mod relay;
@@ -10,8 +9,9 @@ mod suspect;
 use std::ffi::OsString;
 use std::time::Duration;
 
-use crate::capture::Application;
+use crate::capture::{Application, HostChecks};
 use crate::events::Reporter;
+use crate::host::Budget;
 use crate::os;
 use crate::output::Destination;
 use crate::problem::Problem;
@@ -65,11 +65,16 @@ pub(crate) fn watch(
     let tested = &settings.sides.tested;
     let is_here = tested.runner.words.is_empty() && !tested.is_interpreter();
     let side = if is_here { tested.clone() } else { Default::default() };
-    let application =
-        Application { words: request.words, side: &side, ends_on_interrupt: true, is_diverted: request.is_diverted };
+    let application = Application {
+        words: request.words,
+        side: &side,
+        ends_on_interrupt: true,
+        is_diverted: request.is_diverted,
+        checks: HostChecks::Observe,
+    };
     let connections = Connections::new(&settings.sides, reporter);
     let _tidying = os::Tidying::begin();
-    let budget = budget::Budget::new(request.budget);
+    let budget = Budget::new(request.budget);
     let mut watched =
         relay::observe(&application, &launches, request.max_bytes, budget, &connections, &settings, reporter)?;
 
@@ -85,7 +90,7 @@ pub(crate) fn watch(
             triage::triage(&connections, &settings, &batch, &folder, reporter)
         }
     };
-    let json = watched.json(&index)?;
+    let json = watched.json(&index, are_kept)?;
     let written = folder.write_index(&json, &index.markdown(&watched.overview()));
     Ok(WatchResult {
         summary: format!("{}\n{}", watched.describe(&index, folder.path(), are_kept), warnings.join("\n")),

@@ -8,6 +8,7 @@ use super::checker::CheckedSteps;
 use super::coverage::Coverage;
 use super::suspect::{Sign, Suspect};
 use crate::capture::{ApplicationExit, Ended, Omissions};
+use crate::host::AppFinding;
 use crate::plural::{counted, grouped};
 use crate::triage::{Batch, BatchResult, Index, KernelRecord, Reduced, TriageVerdict};
 
@@ -15,6 +16,8 @@ pub(super) struct Watched {
     pub(super) ended: Ended,
     pub(super) checked: CheckedSteps,
     pub(super) omissions: Omissions,
+    /// In the host's calls.
+    pub(super) host: Vec<AppFinding>,
 }
 
 impl Watched {
@@ -32,13 +35,14 @@ impl Watched {
     pub fn outcome(&self, index: &Index) -> BatchResult {
         let has_verdict =
             |suspect: &Suspect| match (&suspect.sign, record_of(suspect, index).map(|record| record.finding)) {
-                (Sign::Fault(_) | Sign::OnlyInApplication(_), _) | (_, Some(TriageVerdict::KernelFault)) => true,
+                (Sign::Fault { .. } | Sign::OnlyInApplication(_), _) | (_, Some(TriageVerdict::KernelFault)) => true,
                 (Sign::Unbounded, Some(TriageVerdict::NoFailure | TriageVerdict::AllowedDifference)) => true,
                 // A failure that a replay does not show is still unexplained.
                 _ => false,
             };
         let is_whole = self.checked.dropped == 0 && self.checked.suspects.iter().all(has_verdict);
-        let has_fault = index.records().iter().any(|record| record.finding == TriageVerdict::KernelFault);
+        let has_fault = self.host_faults().next().is_some()
+            || index.records().iter().any(|record| record.finding == TriageVerdict::KernelFault);
         let has_passed = Coverage::total(self.checked.coverage.values()).compared > 0
             && !matches!(self.ended.exit, ApplicationExit::Died { .. });
         if index.reports().next().is_some() {
@@ -50,8 +54,12 @@ impl Watched {
         }
     }
 
-    /// `index.json`.
-    pub fn json(&self, index: &Index) -> anyhow::Result<String> {
+    fn host_faults(&self) -> impl Iterator<Item = &AppFinding> {
+        self.host.iter().filter(|finding| finding.at_fault.is_some())
+    }
+
+    /// `index.json`. Only if it `may_name` does it hold the host's findings, which name its files.
+    pub fn json(&self, index: &Index, may_name: bool) -> anyhow::Result<String> {
         let mut json = serde_json::to_value(index)?;
         json["application"] = serde_json::to_value(&self.ended.exit)?;
         json["application"]["left_running"] = self.ended.left_running.len().into();
@@ -62,6 +70,9 @@ impl Watched {
             "interpreted_whole": total.interpreted_whole,
             "interpreted_in_part": total.interpreted_in_part,
         });
+        if may_name {
+            json["findings"] = self.host.iter().map(|finding| finding.json.clone()).collect();
+        }
         Ok(serde_json::to_string_pretty(&json)?)
     }
 
@@ -79,6 +90,8 @@ impl Watched {
             grouped(*interpreted_whole),
             in_part.unwrap_or_default()
         )];
+        let mistakes = self.host_faults().count();
+        lines.extend((mistakes > 0).then(|| format!("The host code makes {}.", counted(mistakes, "mistake"))));
         lines.extend(self.ended.exit.sentence());
         let lost = *dropped as usize + suspects.iter().filter(|suspect| suspect.path.is_none()).count();
         lines.extend(
@@ -86,7 +99,8 @@ impl Watched {
                 .then(|| format!("{} needed a closer look, and could not be kept for one.", counted(lost, "step"))),
         );
         lines.extend(
-            (*compared == 0 && suspects.is_empty()).then(|| "Nothing was checked, so nothing is known.".into()),
+            (*compared == 0 && suspects.is_empty() && mistakes == 0)
+                .then(|| "Nothing was checked, so nothing is known.".into()),
         );
         lines
     }
@@ -100,11 +114,22 @@ impl Watched {
             format!("  {kernel}: {compared} compared, {whole} interpreted whole, {in_part} in part")
         };
         lines.splice(1..1, self.checked.coverage.iter().map(line));
+        lines.extend(self.ended.host.last_words());
         lines.extend(self.ended.notes().map(|note| format!("note: {note}")));
         lines.extend((self.omissions.count() > 0).then(|| "Not checked:".into()));
         lines.extend(self.omissions.lines().map(|line| format!("  {line}")));
-        let findings: Vec<String> =
-            self.checked.suspects.iter().filter_map(|suspect| self.paragraph(suspect, index, out, are_kept)).collect();
+        let gaps = self.host.len() - self.host_faults().count();
+        lines.extend((gaps > 0).then(|| {
+            format!(
+                "note: the host's calls have {} that could not be checked; `clreduce lint -- APP` looks closer",
+                counted(gaps, "place")
+            )
+        }));
+        let mistakes = self
+            .host_faults()
+            .map(|fault| format!("\nthe host code is at fault\n  {}", fault.text.replace('\n', "\n  ")));
+        let suspects = self.checked.suspects.iter().filter_map(|suspect| self.paragraph(suspect, index, out, are_kept));
+        let findings: Vec<String> = mistakes.chain(suspects).collect();
         if findings.is_empty() && self.outcome(index) == BatchResult::NothingToReduce {
             let is_all = self.omissions.count() == 0 && self.ended.left_running.is_empty();
             lines.push(match self.ended.exit {
@@ -121,15 +146,12 @@ impl Watched {
     fn paragraph(&self, suspect: &Suspect, index: &Index, out: &Path, are_kept: bool) -> Option<String> {
         let record = record_of(suspect, index);
         let mut said = match (record, &suspect.sign) {
-            (Some(record), sign @ Sign::Fault(diagnostic)) if index.reduced_for(record).is_some() => {
+            (Some(record), sign @ Sign::Fault { diagnostic, .. }) if index.reduced_for(record).is_some() => {
                 let also = finding(sign, record, index, out)?;
-                format!(
-                    "the kernel itself is at fault\n{}\nWith its faults cut away, it still fails: {also}",
-                    diagnostic.trim_end()
-                )
+                format!("{}\n{diagnostic}\nWith its faults cut away, it still fails: {also}", sign.news()?)
             }
             (Some(record), sign) => finding(sign, record, index, out)?,
-            (None, Sign::Fault(diagnostic)) => format!("the kernel itself is at fault\n{}", diagnostic.trim_end()),
+            (None, sign @ Sign::Fault { diagnostic, .. }) => format!("{}\n{diagnostic}", sign.news()?),
             (None, sign) => format!("{}\nIt has not been looked into.", sign.news().unwrap_or("the sides differ")),
         };
         match &suspect.path {
@@ -175,7 +197,7 @@ fn finding(sign: &Sign, record: &KernelRecord, index: &Index, out: &Path) -> Opt
         (Some(report), ..) => {
             format!("{reason}\nThis is not known to be a driver's bug: read {} first.", report.display())
         }
-        (_, Sign::Fault(diagnostic), _) => format!("the kernel itself is at fault\n{}", diagnostic.trim_end()),
+        (_, Sign::Fault { diagnostic, .. }, _) => format!("{}\n{diagnostic}", sign.news()?),
         (_, Sign::OnlyInApplication(values), _) => format!("{}\n{}\n{ELSEWHERE}", sign.news()?, values.join("\n")),
         (_, _, TriageVerdict::NoFailure | TriageVerdict::AllowedDifference) => {
             format!("{}, but a replay in a fresh process is fine\n{ELSEWHERE}", sign.news()?)

@@ -23,8 +23,11 @@ pub(super) enum Sign {
     Hang,
     /// The application was waiting for it when a signal came.
     Unfinished,
-    /// With the diagnostic.
-    Fault(String),
+    Fault {
+        diagnostic: String,
+        /// Whether the size or the flags of a buffer may be the cause.
+        may_be_host_s: bool,
+    },
     /// With the values.
     OnlyInApplication(Vec<String>),
     /// Nothing that is worth a word, unless `triage` finds more.
@@ -39,7 +42,8 @@ impl Sign {
             Sign::Crash => "the application ended in it",
             Sign::Hang => "the application waited long for it",
             Sign::Unfinished => "the application was stopped while it waited for it",
-            Sign::Fault(_) => "the kernel itself is at fault",
+            Sign::Fault { may_be_host_s: false, .. } => "the kernel itself is at fault",
+            Sign::Fault { .. } => "the kernel is at fault, or the host code that gave it this argument",
             Sign::OnlyInApplication(_) => "the application got wrong values, but a replay is right",
             Sign::Unbounded => return None,
         })

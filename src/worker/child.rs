@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use super::driver::{self, Handle, Session};
-use super::protocol::{self, ChildEvent, Order, Stage, Task};
+use super::protocol::{ChildEvent, Order, Stage, Task};
 use super::{
     BINARY_FILE, Device, Driver, DriverOutputs, Fate, Phase, Request, Start, confinement, crash_handler, fork, icd,
     late_compile, linker, llvm,
 };
+use crate::frames;
 use crate::os;
 
 /// In the child's working folder.
@@ -25,7 +26,7 @@ pub(crate) fn run() -> io::Result<()> {
         child.say(ChildEvent::Refused(format!("cannot confine a worker: {error}\n{}", confinement::ADVICE)));
         return Ok(());
     }
-    while let Ok(Order { driver, task }) = protocol::receive(&mut orders) {
+    while let Ok(Order { driver, task }) = frames::receive(&mut orders) {
         match &task {
             Task::Run(request) if request.start == Start::Copy => child.serve_in_copy(request, &driver),
             Task::Run(request) => child.serve(request, &driver),
@@ -45,7 +46,7 @@ pub(crate) fn run() -> io::Result<()> {
 }
 
 fn say(mut events: &File, event: ChildEvent) {
-    if protocol::send(&mut events, &event).is_err() {
+    if frames::send(&mut events, &event).is_err() {
         std::process::abort();
     }
 }

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::protocol::{self, GREETING, HEARTBEAT, Order, Reply, TICK, VERSION};
+use super::protocol::{GREETING, HEARTBEAT, Order, Reply, TICK, VERSION};
 use super::{Runner, Start};
+use crate::frames;
 use crate::os;
 use crate::problem::Problem;
 
@@ -83,7 +84,7 @@ impl SupervisorLink {
 
     pub fn exchange(&mut self, order: &Order, is_moot: &dyn Fn() -> bool) -> Result<Reply, Break> {
         // If the link is down, listening will say why.
-        let _ = self.process.stdin.as_mut().map(|stream| protocol::send(stream, order));
+        let _ = self.process.stdin.as_mut().map(|stream| frames::send(stream, order));
         loop {
             match self.hear(LONGEST_SILENCE, is_moot)? {
                 SupervisorMessage::Reply(Reply::Refused(why)) => return Err(Break::Fatal(Problem::NoDriver(why))),
@@ -135,7 +136,7 @@ fn listen(mut stream: BufReader<impl Read>, sender: &mpsc::Sender<SupervisorMess
             .send(SupervisorMessage::Version(stream.by_ref().split(b'\n').map_while(Result::ok).find_map(greeting)?))
             .ok()?;
         while !stream.fill_buf().ok()?.starts_with(GREETING.as_bytes()) {
-            sender.send(SupervisorMessage::Reply(protocol::receive(&mut stream).ok()?)).ok()?;
+            sender.send(SupervisorMessage::Reply(frames::receive(&mut stream).ok()?)).ok()?;
         }
     }
 }

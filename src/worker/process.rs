@@ -14,9 +14,10 @@ use tempfile::TempDir;
 use super::child::PRINTED_FILE;
 use super::crash_handler::FRAME;
 use super::meter::{Meter, Spent};
-use super::protocol::{self, ChildEvent, Order, Stage, TICK};
+use super::protocol::{ChildEvent, Order, Stage, TICK};
 use super::{Driver, Fate, Limits, Outcome, Phase, confinement, host_problem, icd, linker};
 use crate::drivers;
+use crate::frames;
 use crate::os::{self, Activity, Family};
 
 const DIAGNOSTICS_FILE: &str = "diagnostics";
@@ -59,9 +60,7 @@ impl Process {
         let mut family = Family::spawn(&mut command).context("cannot start a worker")?;
         let mut stream = BufReader::new(family.child.stdout.take().context("the worker has no output")?);
         let (sender, events) = mpsc::channel();
-        std::thread::spawn(
-            move || while protocol::receive(&mut stream).is_ok_and(|event| sender.send(event).is_ok()) {},
-        );
+        std::thread::spawn(move || while frames::receive(&mut stream).is_ok_and(|event| sender.send(event).is_ok()) {});
         Ok(Process { family, events, diagnostics: File::open(log)?, meter: Meter::new(), runs: 0, builds: 0, folder })
     }
 
@@ -70,7 +69,7 @@ impl Process {
         self.runs += 1;
         self.builds += 1;
         if let Some(stream) = &mut self.family.child.stdin {
-            let _ = protocol::send(stream, order);
+            let _ = frames::send(stream, order);
         }
     }
 

@@ -1,12 +1,10 @@
-//! What parent, supervisor and child say to each other: frames of postcard, each after its length.
+//! What parent, supervisor and child say to each other.
 
 use std::fmt;
-use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use regex::regex;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Device, HostProblem};
@@ -314,32 +312,13 @@ pub(super) enum ChildEvent {
     CopyEnded(i32),
 }
 
-pub(super) fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    let length =
-        postcard::serialize_with_flavor(message, postcard::ser_flavors::Size::default()).map_err(io::Error::other)?;
-    let mut stream = io::BufWriter::new(stream);
-    stream.write_all(&(length as u64).to_le_bytes())?;
-    postcard::to_io(message, stream).map_err(io::Error::other)?.flush()
-}
-
-pub(super) fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {
-    let mut length = [0; 8];
-    stream.read_exact(&mut length)?;
-    // Grown as bytes arrive, so that a damaged length allocates nothing.
-    let length = u64::from_le_bytes(length);
-    let mut frame = Vec::new();
-    if stream.take(length).read_to_end(&mut frame)? as u64 != length {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
-    postcard::from_bytes(&frame).map_err(io::Error::other)
-}
-
 #[cfg(test)]
 mod tests {
     use rand::rngs::ChaCha8Rng;
     use rand::{RngExt, SeedableRng};
 
     use super::*;
+    use crate::frames::{receive, send};
     use crate::launch::tests::random_launch;
 
     fn random_order(random: &mut ChaCha8Rng) -> Order {

@@ -10,9 +10,10 @@ use anyhow::Context;
 
 use super::meter::{Meter, Spent};
 use super::process::{Process, Pulse, give_driver, new_folder};
-use super::protocol::{self, GREETING, HEARTBEAT, Order, Reply, TICK, Task, VERSION};
+use super::protocol::{GREETING, HEARTBEAT, Order, Reply, TICK, Task, VERSION};
 use super::warm::{self, Warm};
 use super::{Driver, DriverOutputs, Fate, Limits, Outcome, Phase, Script, Start, confinement, host_problem};
+use crate::frames;
 use crate::os::{self, Family};
 
 /// A link can die without a word. A parent that is still there simply starts another worker.
@@ -24,9 +25,11 @@ pub(crate) fn run() -> anyhow::Result<()> {
     let mut replies = io::stdout().lock();
     writeln!(replies, "{GREETING}{VERSION}")?;
     let (sender, orders) = mpsc::channel();
-    std::thread::spawn(move || {
-        while protocol::receive(&mut io::stdin()).is_ok_and(|order: Order| sender.send(order).is_ok()) {}
-    });
+    std::thread::spawn(
+        move || {
+            while frames::receive(&mut io::stdin()).is_ok_and(|order: Order| sender.send(order).is_ok()) {}
+        },
+    );
 
     let mut warm = None;
     while let Some(order) = next_order(&orders) {
@@ -37,7 +40,7 @@ pub(crate) fn run() -> anyhow::Result<()> {
             }
             if last_beat.elapsed() > HEARTBEAT {
                 last_beat = Instant::now();
-                protocol::send(&mut replies, &Reply::StillWorking).map_err(|_| io::ErrorKind::ConnectionAborted)?;
+                frames::send(&mut replies, &Reply::StillWorking).map_err(|_| io::ErrorKind::ConnectionAborted)?;
             }
             Ok(())
         };
@@ -52,7 +55,7 @@ pub(crate) fn run() -> anyhow::Result<()> {
             }
             Err(error) => Reply::Refused(format!("{error:#}")),
         };
-        if protocol::send(&mut replies, &reply).is_err() {
+        if frames::send(&mut replies, &reply).is_err() {
             break;
         }
     }

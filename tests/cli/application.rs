@@ -1,7 +1,7 @@
 //! An application under `watch` is as it is alone, and ends with the watch.
 
-use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
 
 use crate::support::*;
 
@@ -82,15 +82,22 @@ fn temporary_folders_are_private_and_go_even_after_a_kill() {
 }
 
 #[test]
-fn a_connection_without_the_password_holds_nothing_up() {
+fn a_connection_that_says_nothing_holds_nothing_up() {
     let sandbox = with_habits();
     let script =
-        "echo ${CLREDUCE_CAPTURE_ADDRESS% *} > new; mv new port; until [ -f connected ]; do sleep 0.01; done; ./app";
+        "echo $CLREDUCE_CAPTURE_FOLDER > new; mv new folder; until [ -f connected ]; do sleep 0.01; done; ./app";
     let child = sandbox.start(&format!("watch --driver {OCLGRIND} -- sh -c '{script}'"));
-    wait_until(|| sandbox.path("port").exists());
-    let _idle = TcpStream::connect(format!("127.0.0.1:{}", sandbox.read("port").trim())).unwrap();
+    wait_until(|| sandbox.path("folder").exists());
+    let _idle = UnixStream::connect(format!("{}/socket", sandbox.read("folder").trim())).unwrap();
     sandbox.write("connected", "");
     finish(child).exits(1).says("None of them failed").never_says("following");
+}
+
+#[test]
+fn a_temporary_folder_s_path_may_be_longer_than_a_socket_s() {
+    let long = "x".repeat(150);
+    let line = format!("mkdir {long}; TMPDIR=$PWD/{long} clreduce watch --driver {OCLGRIND} -- ./app");
+    with_habits().shell(&line).exits(1).says("1 of 1 launches");
 }
 
 #[test]

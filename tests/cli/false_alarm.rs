@@ -70,7 +70,8 @@ fn a_refused_build_compile_or_link_changes_nothing() {
 #[test]
 fn a_program_is_known_for_just_as_long_as_it_lives() {
     let sandbox = with_application();
-    let ran = sandbox.clreduce("watch -- ./app reused-handle").says("got 2").exits(4);
+    sandbox.build_layer();
+    let ran = sandbox.shell("OPENCL_LAYERS=$PWD/layer.so clreduce watch -- ./app reused-handle").says("got 2").exits(4);
     ran.says("its program was made by a call that clreduce does not know").never_says("host code");
     sandbox.clreduce("watch -- ./app program-of-a-kernel").says("got 6").exits(1).says("None of them failed");
 }

@@ -14,6 +14,7 @@ mod false_alarm;
 mod false_pass;
 mod fix;
 mod guard;
+mod host;
 mod large;
 mod launch;
 mod lint;

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use super::driver::Word;
+use super::Handle;
 
-pub(super) struct Counted<T>(BTreeMap<Word, Held<T>>);
+pub(super) struct Counted<T>(BTreeMap<Handle, Held<T>>);
 
 struct Held<T> {
     references: usize,
@@ -20,36 +20,36 @@ impl<T> Counted<T> {
     }
 
     /// A null handle is that of a call that failed.
-    pub fn add(&mut self, handle: Word, value: T) {
+    pub fn add(&mut self, handle: Handle, value: T) {
         if handle != 0 {
             self.0.insert(handle, Held { references: 1, value });
         }
     }
 
-    pub fn get(&self, handle: Word) -> Option<&T> {
+    pub fn get(&self, handle: Handle) -> Option<&T> {
         self.0.get(&handle).map(|held| &held.value)
     }
 
-    pub fn get_mut(&mut self, handle: Word) -> Option<&mut T> {
+    pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
         self.0.get_mut(&handle).map(|held| &mut held.value)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Word, &T)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Handle, &T)> {
         self.0.iter().map(|(handle, held)| (*handle, &held.value))
     }
 
-    pub fn has_one_reference(&self, handle: Word) -> bool {
+    pub fn has_one_reference(&self, handle: Handle) -> bool {
         self.0.get(&handle).is_some_and(|held| held.references == 1)
     }
 
-    pub fn retain(&mut self, handle: Word) {
+    pub fn retain(&mut self, handle: Handle) {
         if let Some(held) = self.0.get_mut(&handle) {
             held.references += 1;
         }
     }
 
     /// Gives the value, if that was the last reference.
-    pub fn release(&mut self, handle: Word) -> Option<T> {
+    pub fn release(&mut self, handle: Handle) -> Option<T> {
         let held = self.0.get_mut(&handle)?;
         held.references -= 1;
         if held.references > 0 {

@@ -1,112 +1,170 @@
 //! The layer's own calls into the driver.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null_mut;
 
-use super::system;
-use super::tables::entry;
+use opencl_sys::*;
+
+use super::tables::table_for;
 use super::wire::WireDevice;
+use super::{Handle, system};
 
-/// Every OpenCL handle and pointer passes through as a word.
-pub(super) type Word = usize;
+/// What a function gives that the driver lacks.
+pub(super) trait Missing {
+    const MISSING: Self;
+}
 
-/// Calls the function at an address.
-macro_rules! call {
-    ($address:expr, $($value:expr => $ty:ty),* ; $result:ty) => {
-        std::mem::transmute::<Word, unsafe extern "system" fn($($ty),*) -> $result>($address)($($value),*)
+impl Missing for i32 {
+    const MISSING: i32 = CL_INVALID_OPERATION;
+}
+
+impl Missing for *mut c_void {
+    const MISSING: *mut c_void = null_mut();
+}
+
+impl Missing for () {
+    const MISSING: () = ();
+}
+
+/// Passes a call on, to the next layer or to the driver of an object. That is the first argument, unless `on` names it.
+macro_rules! next {
+    (on $object:expr, $name:ident($($argument:expr),*)) => {
+        match $crate::capture::layer::tables::table_for($object as $crate::api::Handle).$name {
+            Some(function) => function($($argument),*),
+            None => $crate::capture::layer::driver::Missing::MISSING,
+        }
+    };
+    ($name:ident($first:expr $(, $argument:expr)*)) => {
+        $crate::capture::layer::driver::next!(on $first, $name($first as _ $(, $argument)*))
     };
 }
 
-/// Passes a call on, to the next layer or to the driver of its first argument.
-macro_rules! next {
-    ($slot:expr, $first:expr => $ty:ty $(, $value:expr => $other:ty)* ; $result:ty) => {{
-        let first = $first;
-        self::call_at!(self::entry($slot, first as Word), first => $ty $(, $value => $other)*; $result)
+/// The same for an extension's function, of the type `$ty`, from the driver of a device.
+macro_rules! next_extension {
+    ($ty:ty, on $device:expr, $name:ident($($argument:expr),*)) => {{
+        let name = std::ffi::CStr::from_bytes_with_nul_unchecked(concat!(stringify!($name), "\0").as_bytes());
+        match std::mem::transmute::<*mut std::ffi::c_void, $ty>($crate::capture::layer::driver::extension($device, name)) {
+            Some(function) => function($($argument),*),
+            None => $crate::capture::layer::driver::Missing::MISSING,
+        }
     }};
 }
-pub(super) use {call as call_at, next};
+pub(super) use {next, next_extension};
 
-/// A `clGet…Info` function, by its place in the table.
+/// A `clGet…Info` function.
 #[derive(Clone, Copy)]
 pub(super) enum About {
-    Platform = 1,
-    Device = 3,
-    Context = 8,
-    Queue = 12,
-    Memory = 20,
-    Image = 21,
-    Sampler = 25,
-    Program = 32,
-    Kernel = 39,
-    Event = 42,
+    Platform,
+    Device,
+    Context,
+    Queue,
+    Memory,
+    Image,
+    Sampler,
+    Program,
+    Kernel,
+    Event,
 }
 
 impl About {
+    unsafe fn ask(self, object: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) {
+        let table = table_for(object);
+        let function = match self {
+            About::Platform => table.clGetPlatformInfo,
+            About::Device => table.clGetDeviceInfo,
+            About::Context => table.clGetContextInfo,
+            About::Queue => table.clGetCommandQueueInfo,
+            About::Memory => table.clGetMemObjectInfo,
+            About::Image => table.clGetImageInfo,
+            About::Sampler => table.clGetSamplerInfo,
+            About::Program => table.clGetProgramInfo,
+            About::Kernel => table.clGetKernelInfo,
+            About::Event => table.clGetEventInfo,
+        };
+        if let Some(function) = function.filter(|_| object != 0) {
+            function(object as _, name, size, value, needed);
+        }
+    }
+
     /// The default, if the driver has no answer.
-    pub unsafe fn get<T: Copy + Default>(self, object: Word, name: u32) -> T {
+    pub unsafe fn get<T: Copy + Default>(self, object: Handle, name: u32) -> T {
         let mut value = T::default();
-        next!(self as usize, object => Word, name => u32, size_of::<T>() => usize, &raw mut value => *mut T, 0 => Word; i32);
+        self.ask(object, name, size_of::<T>(), (&raw mut value).cast(), null_mut());
         value
     }
 
-    pub unsafe fn list<T: Copy + Default>(self, object: Word, name: u32) -> Vec<T> {
+    pub unsafe fn list<T: Copy + Default>(self, object: Handle, name: u32) -> Vec<T> {
         let mut size = 0;
-        next!(self as usize, object => Word, name => u32, 0 => usize, 0 => Word, &raw mut size => *mut usize; i32);
+        self.ask(object, name, 0, null_mut(), &raw mut size);
         let mut values = vec![T::default(); size.div_ceil(size_of::<T>())];
-        next!(self as usize, object => Word, name => u32, size => usize, values.as_mut_ptr() => *mut T, 0 => Word; i32);
+        self.ask(object, name, size, values.as_mut_ptr().cast(), null_mut());
         values
     }
 
-    pub unsafe fn text(self, object: Word, name: u32) -> String {
+    pub unsafe fn text(self, object: Handle, name: u32) -> String {
         String::from_utf8_lossy(&self.list(object, name)).trim_end_matches('\0').into()
     }
 }
 
-pub(super) unsafe fn device_of_queue(queue: Word) -> Word {
-    About::Queue.get(queue, 0x1091)
+/// An error counts as an end.
+pub(super) unsafe fn has_ended(event: Handle) -> bool {
+    About::Event.get::<i32>(event, CL_EVENT_COMMAND_EXECUTION_STATUS) <= CL_COMPLETE
 }
 
-pub(super) unsafe fn context_of_queue(queue: Word) -> Word {
-    About::Queue.get(queue, 0x1090)
+pub(super) unsafe fn device_of_queue(queue: Handle) -> Handle {
+    About::Queue.get(queue, CL_QUEUE_DEVICE)
 }
 
-pub(super) unsafe fn devices_of_program(program: Word) -> Vec<Word> {
-    About::Program.list(program, 0x1163)
+pub(super) unsafe fn context_of_queue(queue: Handle) -> Handle {
+    About::Queue.get(queue, CL_QUEUE_CONTEXT)
+}
+
+pub(super) unsafe fn devices_of_program(program: Handle) -> Vec<Handle> {
+    About::Program.list(program, CL_PROGRAM_DEVICES)
 }
 
 /// The first of them.
-pub(super) unsafe fn device_of_context(context: Word) -> Word {
-    About::Context.list(context, 0x1081).first().copied().unwrap_or(0)
+pub(super) unsafe fn device_of_context(context: Handle) -> Handle {
+    About::Context.list(context, CL_CONTEXT_DEVICES).first().copied().unwrap_or(0)
 }
 
 /// The first of them.
-pub(super) unsafe fn device_of_kernel(kernel: Word) -> Word {
-    device_of_context(About::Kernel.get(kernel, 0x1193))
+pub(super) unsafe fn device_of_kernel(kernel: Handle) -> Handle {
+    device_of_context(About::Kernel.get(kernel, CL_KERNEL_CONTEXT))
 }
 
-pub(super) unsafe fn program_of_kernel(kernel: Word) -> Word {
-    About::Kernel.get(kernel, 0x1194)
+pub(super) unsafe fn program_of_kernel(kernel: Handle) -> Handle {
+    About::Kernel.get(kernel, CL_KERNEL_PROGRAM)
 }
 
-/// The address of an extension's function for this device, or 0.
-pub(super) unsafe fn extension(device: Word, name: &CStr) -> Word {
-    next!(107, About::Device.get(device, 0x1031) => Word, name.as_ptr() => *const c_char; Word)
+pub(super) unsafe fn platform_of(device: Handle) -> Handle {
+    About::Device.get(device, CL_DEVICE_PLATFORM)
 }
 
-pub(super) unsafe fn describe(device: Word) -> WireDevice {
-    let name = About::Device.text(device, 0x102B);
-    let platform = About::Device.get(device, 0x1031);
+/// An extension's function for this device, or null.
+pub(super) unsafe fn extension(device: Handle, name: &CStr) -> *mut c_void {
+    let platform = platform_of(device);
+    next!(clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr()))
+}
+
+pub(super) unsafe fn describe(device: Handle) -> WireDevice {
+    let name = About::Device.text(device, CL_DEVICE_NAME);
     WireDevice {
-        // Every object starts with its driver's own dispatch table.
-        library: (!name.is_empty()).then(|| system::library_at(*(device as *const Word))).flatten(),
+        // Every object starts with its driver's own dispatch table. On Windows, clreduce finds all drivers by itself.
+        library: (cfg!(unix) && !name.is_empty()).then(|| system::library_at(*(device as *const Handle))).flatten(),
         name,
-        platform: About::Platform.text(platform, 0x0902),
-        driver_version: About::Device.text(device, 0x102D),
+        platform: About::Platform.text(platform_of(device), CL_PLATFORM_NAME),
+        driver_version: About::Device.text(device, CL_DRIVER_VERSION),
     }
 }
 
 /// A null pointer is an empty list.
 pub(super) unsafe fn list<'a, T>(items: *const T, count: u32) -> &'a [T] {
     if items.is_null() { &[] } else { std::slice::from_raw_parts(items, count as usize) }
+}
+
+pub(super) unsafe fn handles<'a>(items: *const *mut c_void, count: u32) -> &'a [Handle] {
+    list(items.cast(), count)
 }
 
 pub(super) unsafe fn c_text(text: *const c_char) -> String {

@@ -4,12 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use opencl_sys::*;
+
+use super::Handle;
 use super::counted::Counted;
-use super::driver::{About, Word, call_at, next};
+use super::driver::{About, next};
 use super::kernels::Kernel;
 use super::launches::Pending;
 use super::programs::{Program, Source};
-use super::tables::entry;
 use super::writes::Writers;
 
 /// What an argument was set to.
@@ -18,14 +20,14 @@ pub(super) enum Setting {
     Bytes(Vec<u8>),
     Size(usize),
     /// Into shared virtual memory, or Intel's unified memory.
-    Pointer(Word),
+    Pointer(Handle),
 }
 
 impl Setting {
     /// Its bytes, if they are as many as those of a handle or an address.
-    pub fn word(&self) -> Option<Word> {
+    pub fn word(&self) -> Option<Handle> {
         let Setting::Bytes(bytes) = self else { return None };
-        bytes.as_slice().try_into().ok().map(Word::from_ne_bytes)
+        bytes.as_slice().try_into().ok().map(Handle::from_ne_bytes)
     }
 }
 
@@ -36,7 +38,7 @@ pub(super) struct Allocation {
 }
 
 pub(super) struct CommandBuffer {
-    pub queue: Word,
+    pub queue: Handle,
     pub launches: Vec<Pending>,
 }
 
@@ -46,16 +48,16 @@ pub(super) struct KnownObjects {
     pub binaries: BTreeMap<u64, Source>,
     pub kernels: Counted<Kernel>,
     /// Each with its root: the object that it is a view of, or else itself.
-    pub memories: BTreeMap<Word, Word>,
+    pub memories: BTreeMap<Handle, Handle>,
     /// By root.
-    pub writers: BTreeMap<Word, Writers>,
-    pub samplers: BTreeSet<Word>,
+    pub writers: BTreeMap<Handle, Writers>,
+    pub samplers: BTreeSet<Handle>,
     /// Shared virtual memory, by its start.
-    pub allocations: BTreeMap<Word, Allocation>,
+    pub allocations: BTreeMap<Handle, Allocation>,
     /// Whether the application has asked for a function of Intel's unified memory.
     pub has_unified_memory: bool,
-    pub unset_user_events: BTreeSet<Word>,
-    pub command_buffers: BTreeMap<Word, CommandBuffer>,
+    pub unset_user_events: BTreeSet<Handle>,
+    pub command_buffers: BTreeMap<Handle, CommandBuffer>,
 }
 
 /// No call into the driver is made while this is held: it may call back.
@@ -70,63 +72,49 @@ pub(super) fn known() -> MutexGuard<'static, KnownObjects> {
         allocations: BTreeMap::new(),
         has_unified_memory: false,
         unset_user_events: BTreeSet::new(),
+
         command_buffers: BTreeMap::new(),
     });
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) unsafe fn add_memory(memory: Word) -> Word {
-    extern "system" fn forget(memory: Word, _: Word) {
-        known().memories.remove(&memory);
-        known().writers.remove(&memory);
+pub(super) unsafe fn add_memory(memory: Handle) {
+    unsafe extern "C" fn forget(memory: cl_mem, _: *mut std::ffi::c_void) {
+        known().memories.remove(&(memory as Handle));
+        known().writers.remove(&(memory as Handle));
     }
-    if memory != 0 {
-        let parent = About::Memory.get(memory, 0x1107);
-        let root = known().memories.get(&parent).copied().unwrap_or(memory);
-        known().samplers.remove(&memory);
-        known().memories.insert(memory, root);
-        // clSetMemObjectDestructorCallback
-        next!(83, memory => Word, forget => extern "system" fn(Word, Word), 0 => Word; i32);
-    }
-    memory
+    let parent = About::Memory.get(memory, CL_MEM_ASSOCIATED_MEMOBJECT);
+    let root = known().memories.get(&parent).copied().unwrap_or(memory);
+    known().samplers.remove(&memory);
+    known().memories.insert(memory, root);
+    next!(clSetMemObjectDestructorCallback(memory, Some(forget), std::ptr::null_mut()));
 }
 
-pub(super) fn add_sampler(sampler: Word) -> Word {
-    known().samplers.extend((sampler != 0).then_some(sampler));
-    sampler
-}
-
-pub(super) unsafe fn release_sampler(sampler: Word) {
-    if known().samplers.contains(&sampler) && About::Sampler.get::<u32>(sampler, 0x1150) <= 1 {
+pub(super) unsafe fn release_sampler(sampler: Handle) {
+    if known().samplers.contains(&sampler) && About::Sampler.get::<u32>(sampler, CL_SAMPLER_REFERENCE_COUNT) <= 1 {
         known().samplers.remove(&sampler);
     }
 }
 
-pub(super) fn add_allocation(start: Word, size: usize, flags: u64) -> Word {
+pub(super) fn add_allocation(start: Handle, size: usize, flags: u64) {
     let allocations = &mut known().allocations;
     // What a queue has freed goes unseen until its place is taken.
-    let is_stale = |(at, old): &(&Word, &Allocation)| **at + old.size > start;
-    let stale: Vec<Word> =
+    let is_stale = |(at, old): &(&Handle, &Allocation)| **at + old.size > start;
+    let stale: Vec<Handle> =
         allocations.range(..start.saturating_add(size)).rev().take_while(is_stale).map(|(at, _)| *at).collect();
     if start != 0 {
         stale.iter().for_each(|at| _ = allocations.remove(at));
         allocations.insert(start, Allocation { size, flags });
     }
-    start
 }
 
-pub(super) fn free_allocation(start: Word) {
+pub(super) fn free_allocation(start: Handle) {
     known().allocations.remove(&start);
     known().writers.remove(&start);
 }
 
-pub(super) fn add_user_event(event: Word) -> Word {
-    known().unset_user_events.extend((event != 0).then_some(event));
-    event
-}
-
-pub(super) unsafe fn release_event(event: Word) {
-    if known().unset_user_events.contains(&event) && About::Event.get::<u32>(event, 0x11D2) <= 1 {
+pub(super) unsafe fn release_event(event: Handle) {
+    if known().unset_user_events.contains(&event) && About::Event.get::<u32>(event, CL_EVENT_REFERENCE_COUNT) <= 1 {
         known().unset_user_events.remove(&event);
     }
 }

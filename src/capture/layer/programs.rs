@@ -7,7 +7,10 @@ use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::driver::{About, Word, c_text, describe, devices_of_program, list};
+use opencl_sys::{CL_PROGRAM_BINARIES, CL_PROGRAM_BINARY_SIZES};
+
+use super::Handle;
+use super::driver::{About, c_text, describe, devices_of_program, list};
 use super::launches::Obstacle;
 use super::link::tell;
 use super::objects::known;
@@ -33,7 +36,7 @@ pub(super) struct Program {
     /// Only a program that was made from text is changed by a build. Any other keeps the options that it came with.
     text: Option<Arc<[u8]>>,
     /// By device, since each may have been given other options.
-    builds: BTreeMap<Word, Build>,
+    builds: BTreeMap<Handle, Build>,
 }
 
 fn digest(value: impl Hash) -> u64 {
@@ -54,7 +57,7 @@ impl Source {
 
 impl Program {
     /// A sub-device may run its parent's build. That is known if all builds are the same.
-    pub fn source_on(&self, device: Word) -> Build {
+    pub fn source_on(&self, device: Handle) -> Build {
         let identity = |build: &Build| build.as_ref().map(|source| source.digest).map_err(|why| *why);
         let is_common = |first: &&Build| self.builds.values().all(|build| identity(build) == identity(first));
         let build = self.builds.get(&device).or_else(|| self.builds.values().next().filter(is_common));
@@ -62,29 +65,26 @@ impl Program {
     }
 }
 
-fn source_of(program: Word, device: Word) -> Build {
+fn source_of(program: Handle, device: Handle) -> Build {
     known().programs.get(program).ok_or(UNKNOWN)?.source_on(device)
 }
 
-fn text_of(program: Word) -> Option<Arc<[u8]>> {
+fn text_of(program: Handle) -> Option<Arc<[u8]>> {
     known().programs.get(program)?.text.clone()
 }
 
-fn add_built(program: Word, builds: impl IntoIterator<Item = (Word, Build)>) -> Word {
+fn add_built(program: Handle, builds: impl IntoIterator<Item = (Handle, Build)>) -> Handle {
     let builds = builds.into_iter().collect();
     known().programs.add(program, Program { text: None, builds });
     program
 }
 
-pub(super) fn add_sourceless(program: Word, why: Obstacle) -> Word {
+pub(super) fn add_sourceless(program: Handle, why: Obstacle) -> Handle {
     add_built(program, [(0, Err(why))])
 }
 
 /// The text is copied now, because some drivers will not give it back later.
-pub(super) unsafe fn add_source(program: Word, strings: &[*const c_char], lengths: &[usize]) -> Word {
-    if program == 0 {
-        return 0;
-    }
+pub(super) unsafe fn add_source(program: Handle, strings: &[*const c_char], lengths: &[usize]) -> Handle {
     let part = |(index, &string): (usize, &*const c_char)| match lengths.get(index) {
         None | Some(0) => CStr::from_ptr(string).to_bytes(),
         Some(&length) => slice::from_raw_parts(string.cast(), length),
@@ -94,11 +94,14 @@ pub(super) unsafe fn add_source(program: Word, strings: &[*const c_char], length
     program
 }
 
-pub(super) unsafe fn add_binary(program: Word, devices: &[Word], binaries: &[*const u8], lengths: &[usize]) -> Word {
+pub(super) unsafe fn add_binary(
+    program: Handle,
+    devices: &[Handle],
+    binaries: &[*const u8],
+    lengths: &[usize],
+) -> Handle {
     const SPIR_V_MARK: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
-    if program == 0 {
-        return 0;
-    }
+
     let build = |(&bytes, &length)| {
         let binary = slice::from_raw_parts(bytes, length);
         let key = digest(binary);
@@ -108,14 +111,12 @@ pub(super) unsafe fn add_binary(program: Word, devices: &[Word], binaries: &[*co
 }
 
 /// An application that fills its own cache of binaries often loads them again at once.
-pub(super) unsafe fn note_binaries(status: i32, program: Word, name: u32, size: usize, value: Word) -> i32 {
-    const SIZES: u32 = 0x1165;
-    const BINARIES: u32 = 0x1166;
-    if status != 0 || name != BINARIES {
+pub(super) unsafe fn note_binaries(status: i32, program: Handle, name: u32, size: usize, value: Handle) -> i32 {
+    if status != 0 || name != CL_PROGRAM_BINARIES {
         return status;
     }
-    let binaries = list(value as *const *const u8, (size / size_of::<Word>()) as u32);
-    let lengths = About::Program.list(program, SIZES);
+    let binaries = list(value as *const *const u8, (size / size_of::<Handle>()) as u32);
+    let lengths = About::Program.list(program, CL_PROGRAM_BINARY_SIZES);
     for ((&bytes, length), device) in binaries.iter().zip(lengths).zip(devices_of_program(program)) {
         if let Some(source) = source_of(program, device).ok().filter(|_| !bytes.is_null()) {
             let key = digest(slice::from_raw_parts(bytes, length));
@@ -125,15 +126,15 @@ pub(super) unsafe fn note_binaries(status: i32, program: Word, name: u32, size: 
     status
 }
 
-pub(super) unsafe fn headers(names: &[*const c_char], programs: &[Word]) -> Vec<(String, Vec<u8>)> {
+pub(super) unsafe fn headers(names: &[*const c_char], programs: &[Handle]) -> Vec<(String, Vec<u8>)> {
     let header = |(&name, &program)| Some((c_text(name), text_of(program)?.to_vec()));
     names.iter().zip(programs).filter_map(header).collect()
 }
 
 /// For `clBuildProgram` and `clCompileProgram`.
 pub(super) unsafe fn build(
-    program: Word,
-    devices: &[Word],
+    program: Handle,
+    devices: &[Handle],
     options: *const c_char,
     headers: Vec<(String, Vec<u8>)>,
     call: impl FnOnce() -> i32,
@@ -156,7 +157,7 @@ pub(super) unsafe fn build(
     status
 }
 
-fn replace_build(program: Word, device: Word, build: Option<Build>) -> Option<Build> {
+fn replace_build(program: Handle, device: Handle, build: Option<Build>) -> Option<Build> {
     let mut known = known();
     let builds = &mut known.programs.get_mut(program)?.builds;
     match build {
@@ -167,17 +168,17 @@ fn replace_build(program: Word, device: Word, build: Option<Build>) -> Option<Bu
 
 /// `call` takes the place for the status, since a link that fails may give a program too.
 pub(super) unsafe fn link(
-    inputs: &[Word],
-    devices: &[Word],
+    inputs: &[Handle],
+    devices: &[Handle],
     options: *const c_char,
     status: *mut i32,
-    call: impl FnOnce(*mut i32) -> Word,
-) -> Word {
+    call: impl FnOnce(*mut i32) -> Handle,
+) -> Handle {
     let are_known = !inputs.is_empty() && inputs.iter().all(|&input| known().programs.get(input).is_some());
     if !are_known {
         return add_sourceless(call(status), UNKNOWN);
     }
-    let joined = |device: Word| -> Build {
+    let joined = |device: Handle| -> Build {
         let mut units = Vec::new();
         for &input in inputs {
             units.extend(source_of(input, device)?.program.units.iter().cloned());
@@ -185,7 +186,7 @@ pub(super) unsafe fn link(
         Ok(Source::of(units, c_text(options)))
     };
     let devices = if devices.is_empty() { devices_of_program(inputs[0]) } else { devices.to_vec() };
-    let builds: Vec<(Word, Build)> = devices.into_iter().map(|device| (device, joined(device))).collect();
+    let builds: Vec<(Handle, Build)> = devices.into_iter().map(|device| (device, joined(device))).collect();
     let Some((device, source)) = builds.iter().find_map(|(device, build)| Some((*device, build.as_ref().ok()?))) else {
         return add_built(call(status), builds);
     };
@@ -200,7 +201,7 @@ pub(super) unsafe fn link(
 }
 
 /// clreduce gets the source before the build, which may be what crashes.
-unsafe fn announced(source: &Source, device: Word, call: impl FnOnce() -> i32) -> i32 {
+unsafe fn announced(source: &Source, device: Handle, call: impl FnOnce() -> i32) -> i32 {
     static BUILDS: AtomicU64 = AtomicU64::new(0);
     let id = BUILDS.fetch_add(1, Ordering::Relaxed);
     tell(&Message::Building { id, device: describe(device), program: source.program.clone() });

@@ -1,4 +1,7 @@
 //! A socket in a process whose descriptors are not ours.
+//!
+//! An application may close every descriptor, and open files of its own under the same numbers. So the layer checks
+//! that the socket is still its own before it writes to it or closes it.
 
 pub(super) use platform::Socket;
 
@@ -6,20 +9,17 @@ pub(super) use platform::Socket;
 mod platform {
     use std::ffi::c_int;
     use std::fs::File;
+    use std::io::{self, Read, Write};
     use std::mem::ManuallyDrop;
-    use std::net::TcpStream;
     use std::os::fd::{AsRawFd, FromRawFd};
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
+    use std::os::unix::net::UnixStream;
+    use std::path::PathBuf;
     use std::sync::Once;
     use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
 
-    unsafe extern "C" {
-        fn fcntl(descriptor: c_int, command: c_int, ...) -> c_int;
-        fn close(descriptor: c_int) -> c_int;
-        fn pthread_atfork(before: usize, in_parent: usize, in_child: extern "C" fn()) -> c_int;
-    }
+    use super::super::system;
 
-    const DUPLICATE_UNTIL_EXEC: c_int = 1030;
     /// Below the usual limit of 1,024, and above the numbers that an application expects to get.
     const HIGH: c_int = 1000;
 
@@ -27,28 +27,49 @@ mod platform {
     static DESCRIPTOR: AtomicI32 = AtomicI32::new(-1);
     static INODE: AtomicU64 = AtomicU64::new(0);
 
-    pub struct Socket(ManuallyDrop<TcpStream>);
+    pub struct Socket(ManuallyDrop<UnixStream>);
 
     impl Socket {
-        pub fn new(stream: TcpStream) -> Option<Socket> {
+        pub fn connect(path: PathBuf) -> io::Result<Socket> {
             static ON_FORK: Once = Once::new();
-            // SAFETY: the handler makes only calls that are safe after a fork, and the copy is a new descriptor.
+            // A helper that kept the socket open would hide its parent's end.
+            ON_FORK.call_once(|| system::in_forked_child(release));
+            let stream = UnixStream::connect(path)?;
+            // SAFETY: the copy is a new descriptor.
             let stream = unsafe {
-                // A helper that kept the socket open would hide its parent's end.
-                ON_FORK.call_once(|| _ = pthread_atfork(0, 0, release));
-                match fcntl(stream.as_raw_fd(), DUPLICATE_UNTIL_EXEC, HIGH) {
+                match libc::fcntl(stream.as_raw_fd(), libc::F_DUPFD_CLOEXEC, HIGH) {
                     -1 => stream,
-                    copy => TcpStream::from_raw_fd(copy),
+                    copy => UnixStream::from_raw_fd(copy),
                 }
             };
-            INODE.store(inode(stream.as_raw_fd())?, SeqCst);
+            INODE.store(inode(stream.as_raw_fd()).ok_or(io::ErrorKind::NotConnected)?, SeqCst);
             DESCRIPTOR.store(stream.as_raw_fd(), SeqCst);
-            Some(Socket(ManuallyDrop::new(stream)))
+            Ok(Socket(ManuallyDrop::new(stream)))
         }
 
-        /// `None` if the application has closed it, or this is a forked child.
-        pub fn stream(&self) -> Option<&TcpStream> {
-            is_own(DESCRIPTOR.load(SeqCst)).then_some(&self.0)
+        /// Not if the application has closed it, or this is a forked child.
+        pub fn is_own(&self) -> bool {
+            is_own(DESCRIPTOR.load(SeqCst))
+        }
+    }
+
+    impl Read for Socket {
+        fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+            self.0.read(into)
+        }
+    }
+
+    impl Write for Socket {
+        /// If clreduce has gone, a plain write would kill the application with SIGPIPE.
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            // SAFETY: the pointer is to as many bytes as are given.
+            let sent =
+                unsafe { libc::send(self.0.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
+            usize::try_from(sent).map_err(|_| io::Error::last_os_error())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
         }
     }
 
@@ -72,25 +93,53 @@ mod platform {
         let descriptor = DESCRIPTOR.swap(-1, SeqCst);
         if is_own(descriptor) {
             // SAFETY: it is still the layer's socket, and nothing uses it after this.
-            unsafe { close(descriptor) };
+            unsafe { libc::close(descriptor) };
         }
     }
 }
 
-/// Nothing closes handles by number there, and there is no fork.
+/// It is a named pipe there. Nothing closes handles by number, and there is no fork.
 #[cfg(windows)]
 mod platform {
-    use std::net::TcpStream;
+    use std::fs::File;
+    use std::io::{self, Read, Write};
+    use std::path::PathBuf;
+    use std::time::Duration;
 
-    pub struct Socket(TcpStream);
+    pub struct Socket(File);
 
     impl Socket {
-        pub fn new(stream: TcpStream) -> Option<Socket> {
-            Some(Socket(stream))
+        pub fn connect(path: PathBuf) -> io::Result<Socket> {
+            const PIPE_BUSY: i32 = 231;
+            loop {
+                match File::options().read(true).write(true).open(&path) {
+                    // Another process has just connected, and clreduce has yet to offer the pipe again.
+                    Err(error) if error.raw_os_error() == Some(PIPE_BUSY) => {
+                        std::thread::sleep(Duration::from_millis(5))
+                    }
+                    opened => return opened.map(Socket),
+                }
+            }
         }
 
-        pub fn stream(&self) -> Option<&TcpStream> {
-            Some(&self.0)
+        pub fn is_own(&self) -> bool {
+            true
+        }
+    }
+
+    impl Read for Socket {
+        fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+            self.0.read(into)
+        }
+    }
+
+    impl Write for Socket {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0.write(bytes)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
         }
     }
 }

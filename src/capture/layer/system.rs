@@ -1,40 +1,37 @@
-//! What the layer asks of the system: its dynamic linker, and its map of memory.
+//! What the layer asks of the system: its dynamic linker, its threads, and its map of memory.
 
-pub(super) use platform::{is_mapped, library_at, other_drivers, overwrite, with_other_loader};
+pub(super) use platform::{
+    in_forked_child, is_mapped, library_at, other_drivers, overwrite, start_other_loader, thread_id,
+};
 
 #[cfg(unix)]
 mod platform {
-    use std::ffi::{CString, c_char, c_int};
+    use std::ffi::{CString, c_void};
+    use std::ops::Range;
+    use std::ptr::null_mut;
     use std::sync::Once;
     use std::{env, fs};
 
-    use super::super::driver::{Word, c_text, call_at};
+    use libc::{RTLD_LAZY, dlopen, dlsym};
+    use opencl_sys::cl_function_types::clGetPlatformIDs_t;
+
+    use super::super::Handle;
+    use super::super::driver::c_text;
     use super::super::wire::NAMED_DRIVERS;
-
-    unsafe extern "C" {
-        fn dlopen(name: *const c_char, flags: c_int) -> Word;
-        fn dlsym(library: Word, name: *const c_char) -> Word;
-        fn dladdr(address: Word, info: *mut [Word; 4]) -> c_int;
-        fn getpagesize() -> c_int;
-        fn mprotect(start: Word, length: usize, protection: c_int) -> c_int;
-        fn msync(start: Word, length: usize, flags: c_int) -> c_int;
-    }
-
-    const LAZY: c_int = 1;
 
     /// Loads the drivers that Khronos's loader is about to, and gives each one's `clGetExtensionFunctionAddress`.
     /// This library is among them, and so stays loaded when the loader drops it for having no platform.
-    pub unsafe fn other_drivers() -> Vec<Word> {
+    pub unsafe fn other_drivers() -> Vec<Handle> {
         let named = env::var(NAMED_DRIVERS).unwrap_or_default();
         let files = fs::read_dir(env::var_os("OCL_ICD_VENDORS").unwrap_or("/etc/OpenCL/vendors".into()));
         let files = files.into_iter().flatten().flatten().map(|file| file.path());
         let listed = files.filter(|file| file.extension() == Some("icd".as_ref())).flat_map(fs::read_to_string);
-        let own = library_at(other_drivers as *const () as Word);
+        let own = library_at(other_drivers as *const () as Handle);
         let find = |name: String| {
-            let library = dlopen(CString::new(name.trim()).ok()?.as_ptr(), LAZY);
-            let is_other = library != 0 && Some(&name) != own.as_ref();
+            let library = dlopen(CString::new(name.trim()).ok()?.as_ptr(), RTLD_LAZY);
+            let is_other = !library.is_null() && Some(&name) != own.as_ref();
             is_other
-                .then(|| dlsym(library, c"clGetExtensionFunctionAddress".as_ptr()))
+                .then(|| dlsym(library, c"clGetExtensionFunctionAddress".as_ptr()) as Handle)
                 .filter(|&function| function != 0)
         };
         named
@@ -46,74 +43,97 @@ mod platform {
             .collect()
     }
 
+    fn page_of(address: Handle) -> Handle {
+        // SAFETY: this only asks.
+        address - address % unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize
+    }
+
     /// A driver's table is mostly among its constants.
-    pub unsafe fn overwrite(table: Word, entries: &[Word]) {
-        const READ_AND_WRITE: c_int = 3;
-        let start = table - table % getpagesize() as usize;
-        if mprotect(start, table - start + size_of_val(entries), READ_AND_WRITE) == 0 {
-            (table as *mut Word).copy_from(entries.as_ptr(), entries.len());
+    pub unsafe fn overwrite(table: Handle, entries: &[Handle]) {
+        let start = page_of(table);
+        if libc::mprotect(start as _, table - start + size_of_val(entries), libc::PROT_READ | libc::PROT_WRITE) == 0 {
+            (table as *mut Handle).copy_from(entries.as_ptr(), entries.len());
         }
     }
 
-    pub unsafe fn is_mapped(address: Word) -> bool {
-        // With this flag the call does nothing but fail for a page that is not mapped.
-        const ASYNC: c_int = 1;
-        msync(address - address % getpagesize() as usize, 1, ASYNC) == 0
+    pub fn is_mapped(range: &Range<Handle>) -> bool {
+        let start = page_of(range.start);
+        // SAFETY: with this flag the call does nothing but fail for a page that is not mapped.
+        unsafe { libc::msync(start as _, range.end - start, libc::MS_ASYNC) == 0 }
     }
 
-    pub unsafe fn library_at(address: Word) -> Option<String> {
-        let mut info = [0; 4];
-        (dladdr(address, &mut info) != 0).then(|| c_text(info[0] as *const c_char))
+    pub unsafe fn library_at(address: Handle) -> Option<String> {
+        let mut info = std::mem::zeroed();
+        (libc::dladdr(address as _, &mut info) != 0).then(|| c_text(info.dli_fname))
     }
 
     /// A Python wheel brings its own loader, and a plug-in beside it links to the system's. That one loads layers
     /// only when it is asked for platforms, which the plug-in never does.
-    pub unsafe fn with_other_loader(context: Word) -> Word {
+    pub unsafe fn start_other_loader() {
         static ASKED: Once = Once::new();
         ASKED.call_once(|| {
-            let loader = dlopen(c"libOpenCL.so.1".as_ptr(), LAZY);
-            let function = if loader == 0 { 0 } else { dlsym(loader, c"clGetPlatformIDs".as_ptr()) };
-            if function != 0 {
-                call_at!(function, 0 => u32, 0 => Word, &mut 0 => *mut u32; i32);
+            let loader = dlopen(c"libOpenCL.so.1".as_ptr(), RTLD_LAZY);
+            let function = if loader.is_null() { loader } else { dlsym(loader, c"clGetPlatformIDs".as_ptr()) };
+            if let Some(function) = std::mem::transmute::<*mut c_void, clGetPlatformIDs_t>(function) {
+                function(0, null_mut(), &mut 0);
             }
         });
-        context
+    }
+
+    /// `handler` may make only the calls that are safe in a signal's handler.
+    pub fn in_forked_child(handler: unsafe extern "C" fn()) {
+        // SAFETY: this library is never unloaded.
+        unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+    }
+
+    pub fn thread_id() -> u64 {
+        // SAFETY: this only asks.
+        unsafe { libc::syscall(libc::SYS_gettid) as u64 }
     }
 }
 
 #[cfg(windows)]
 mod platform {
-    use super::super::driver::Word;
+    use std::ops::Range;
 
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        fn VirtualQuery(address: Word, info: *mut [u32; 12], size: usize) -> usize;
+    use windows_sys::Win32::System::LibraryLoader::GetModuleFileNameW;
+    use windows_sys::Win32::System::Memory::{MEM_COMMIT, MEMORY_BASIC_INFORMATION, VirtualQuery};
+    use windows_sys::Win32::System::Threading::GetCurrentThreadId;
+
+    use super::super::Handle;
+
+    fn region_at(address: Handle) -> Option<MEMORY_BASIC_INFORMATION> {
+        let mut info = MEMORY_BASIC_INFORMATION::default();
+        // SAFETY: the pointer is to as many bytes as are given.
+        let is_known = unsafe { VirtualQuery(address as _, &mut info, size_of_val(&info)) } != 0;
+        (is_known && info.State == MEM_COMMIT).then_some(info)
     }
 
-    pub unsafe fn is_mapped(address: Word) -> bool {
-        /// Where `State` lies in a 64-bit `MEMORY_BASIC_INFORMATION`.
-        const STATE: usize = 8;
-        const COMMITTED: u32 = 0x1000;
-        #[repr(align(16))]
-        struct Info([u32; 12]);
-        let mut info = Info([0; 12]);
-        VirtualQuery(address, &mut info.0, size_of::<Info>()) != 0 && info.0[STATE] == COMMITTED
+    pub fn is_mapped(range: &Range<Handle>) -> bool {
+        let end_of = |address: &Handle| region_at(*address).map(|info| info.BaseAddress as Handle + info.RegionSize);
+        std::iter::successors(end_of(&range.start), end_of).any(|end| end >= range.end)
     }
 
-    /// Drivers are in the registry there, so clreduce sees all that an application does.
-    pub unsafe fn library_at(_: Word) -> Option<String> {
-        None
+    pub unsafe fn library_at(address: Handle) -> Option<String> {
+        let mut name = [0; 1024];
+        let length = GetModuleFileNameW(region_at(address)?.AllocationBase, name.as_mut_ptr(), name.len() as u32);
+        (length > 0).then(|| String::from_utf16_lossy(&name[..length as usize]))
     }
 
     /// The loader is the system's there, and has layers.
-    pub unsafe fn other_drivers() -> Vec<Word> {
+    pub unsafe fn other_drivers() -> Vec<Handle> {
         Vec::new()
     }
 
-    pub unsafe fn overwrite(_: Word, _: &[Word]) {}
+    pub unsafe fn overwrite(_: Handle, _: &[Handle]) {}
 
     /// All of a process shares one `OpenCL.dll`.
-    pub unsafe fn with_other_loader(context: Word) -> Word {
-        context
+    pub unsafe fn start_other_loader() {}
+
+    pub fn in_forked_child(_: unsafe extern "C" fn()) {}
+
+    pub fn thread_id() -> u64 {
+        // SAFETY: this only asks.
+        unsafe { GetCurrentThreadId() }.into()
     }
 }

@@ -6,20 +6,20 @@
 
 use std::collections::BTreeSet;
 
-use super::driver::Word;
+use super::Handle;
 use super::launches::obstacle_to_waiting;
 use super::memories::MemoryPlace;
 use super::objects::{Setting, known};
 use super::queues::{HeldQueue, is_in_order, queues};
 
 /// The root of a command whose targets are not known.
-pub(super) const ANY_ROOT: Word = 0;
+pub(super) const ANY_ROOT: Handle = 0;
 
 /// The commands that write to one root.
 #[derive(Default)]
 pub(super) struct Writers {
     /// The queues that may still hold one.
-    queues: BTreeSet<Word>,
+    queues: BTreeSet<Handle>,
     /// How many calls that enqueue one have begun, and how many have returned.
     begun: u64,
     returned: u64,
@@ -27,7 +27,7 @@ pub(super) struct Writers {
     is_unsettled: bool,
 }
 
-pub(super) fn to_roots(queue: Word, roots: &[Word], call: impl FnOnce() -> i32) -> i32 {
+pub(super) fn to_roots(queue: Handle, roots: &[Handle], call: impl FnOnce() -> i32) -> i32 {
     for &root in roots {
         known().writers.entry(root).or_default().begun += 1;
     }
@@ -41,26 +41,24 @@ pub(super) fn to_roots(queue: Word, roots: &[Word], call: impl FnOnce() -> i32) 
     status
 }
 
-pub(super) fn to_object(queue: Word, memory: Word, call: impl FnOnce() -> i32) -> i32 {
-    let root = known().memories.get(&memory).copied();
-    to_roots(queue, root.as_slice(), call)
+pub(super) fn root_of_object(memory: Handle) -> Option<Handle> {
+    known().memories.get(&memory).copied()
 }
 
-pub(super) unsafe fn to_pointer(queue: Word, pointer: Word, call: impl FnOnce() -> i32) -> i32 {
-    let root = MemoryPlace::of_pointer(pointer, queue).map(|place| place.root);
-    to_roots(queue, root.as_slice(), call)
+pub(super) unsafe fn root_of_pointer(pointer: Handle, queue: Handle) -> Option<Handle> {
+    MemoryPlace::of_pointer(pointer, queue).map(|place| place.root)
 }
 
 /// The root that a kernel may write to through this argument.
-pub(super) unsafe fn root_of_argument(setting: &Setting, queue: Word) -> Option<Word> {
+pub(super) unsafe fn root_of_argument(setting: &Setting, queue: Handle) -> Option<Handle> {
     match setting {
-        &Setting::Pointer(pointer) => MemoryPlace::of_pointer(pointer, queue).map(|place| place.root),
-        _ => known().memories.get(&setting.word()?).copied(),
+        &Setting::Pointer(pointer) => root_of_pointer(pointer, queue),
+        _ => root_of_object(setting.word()?),
     }
 }
 
 /// A queue cannot be waited for after its last release. Mostly it has long been idle by then, which is found out now.
-pub(super) unsafe fn before_release(queue: Word) {
+pub(super) unsafe fn before_release(queue: Handle) {
     let is_last = queues().has_one_reference(queue);
     let has_written = || known().writers.values().any(|writers| writers.queues.contains(&queue));
     if is_last
@@ -73,11 +71,11 @@ pub(super) unsafe fn before_release(queue: Word) {
 }
 
 /// A time in which nothing has written to some roots. It holds each root's count of calls at its start.
-pub(super) struct Quiet(Vec<(Word, u64)>);
+pub(super) struct Quiet(Vec<(Handle, u64)>);
 
 impl Quiet {
     /// Waits for the writers so far, unless a read on `queue` does so anyway. `None` if some may still write.
-    pub unsafe fn begin(queue: Word, roots: impl Iterator<Item = Word>) -> Option<Quiet> {
+    pub unsafe fn begin(queue: Handle, roots: impl Iterator<Item = Handle>) -> Option<Quiet> {
         let mut counts = Vec::new();
         for root in roots.chain([ANY_ROOT]) {
             counts.push((root, settle(root, queue)?));
@@ -92,13 +90,13 @@ impl Quiet {
 }
 
 /// Gives the number of calls so far, if all their commands end before the next read on `own_queue`.
-unsafe fn settle(root: Word, own_queue: Word) -> Option<u64> {
+unsafe fn settle(root: Handle, own_queue: Handle) -> Option<u64> {
     let (count, queues) = match known().writers.get_mut(&root) {
         None => return Some(0),
         Some(writers) if writers.is_unsettled || writers.begun != writers.returned => return None,
         Some(writers) => (writers.begun, std::mem::take(&mut writers.queues)),
     };
-    let is_ahead = |queue: Word| queue == own_queue && is_in_order(queue);
+    let is_ahead = |queue: Handle| queue == own_queue && is_in_order(queue);
     if queues.into_iter().all(|queue| is_ahead(queue) || HeldQueue::of(queue).is_some_and(|held| held.drain())) {
         return Some(count);
     }

@@ -34,6 +34,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::clock::{Clock, Fence, Stamp};
+use crate::api::Bytes;
 use crate::interpreter::value::Site;
 
 /// An access: its stamp, then its flags and its site.
@@ -141,6 +142,25 @@ impl Races {
 
     pub fn has_atomics(&self) -> bool {
         !self.cells[1].is_empty()
+    }
+
+    /// The bytes that were accessed, or only those that were written. `None` if they are very scattered.
+    pub fn touched(&self, only_writes: bool) -> Option<Bytes> {
+        const MAX_STRETCHES: usize = 1 << 13;
+        let is_touched = |&[read, write]: &[u64; 2]| write != 0 || (read != 0 && !only_writes);
+        let mut bytes = Bytes::new();
+        for cells in &self.cells {
+            let mut at = 0;
+            for run in cells.chunk_by(|one, next| is_touched(one) == is_touched(next)) {
+                let end = self.size.min(at + (run.len() << self.shift));
+                bytes.extend(is_touched(&run[0]).then_some(at..end));
+                at = end;
+                if bytes.len() > MAX_STRETCHES {
+                    return None;
+                }
+            }
+        }
+        Some(bytes)
     }
 
     /// The memory that the cells would take after `split_for`.

@@ -272,6 +272,7 @@ impl Machine<'_> {
             block.usage.was_read = true;
             return Ok(None);
         }
+        self.memory.blocks[target.block as usize].usage.was_read |= !matches!(operation, Store | Clear);
         let record =
             AccessRecord::new(&self.clock, target.site).atomic(family(operation) as u8, is_for_device || is_local);
         let (conflict, rival) =

@@ -11,7 +11,7 @@ use crate::interpreter::checks::races::Races;
 use crate::interpreter::code::{ObjectId, Reg};
 use crate::interpreter::finding::{Finding, FindingKind};
 use crate::interpreter::library;
-use crate::interpreter::outputs::{OutputMemory, Outputs, Stores};
+use crate::interpreter::outputs::{OutputMemory, Outputs, Stores, Touched};
 use crate::interpreter::pointer::{MAX_OBJECT_BYTES, Pointer};
 use crate::interpreter::state::UNSET;
 use crate::interpreter::storage::Storage;
@@ -145,8 +145,9 @@ impl<'a> Machine<'a> {
             self.memory.arguments.push(object);
         }
         for (index, block) in (0..).zip(&mut self.memory.blocks) {
-            block.is_tracked |=
-                is_tracked(index) && self.memory.objects[block.object as usize].space != Space::Constant;
+            let is_constant = self.memory.objects[block.object as usize].space == Space::Constant;
+            let is_host_s = self.plan.unset.is_some() && block.access == AccessFlag::ReadOnly;
+            block.is_tracked |= is_tracked(index) && (!is_constant || is_host_s);
         }
         Ok(())
     }
@@ -190,12 +191,11 @@ impl<'a> Machine<'a> {
             (Arg::Memory(memory), Type::Pointer(..) | Type::Opaque(_)) => {
                 let placed =
                     placed(memory.data.bytes.len(), if is_constant { Space::Constant } else { Space::Global })?;
-                self.memory.add(
-                    placed,
-                    Storage::new(Cow::Borrowed(&memory.data.bytes)),
-                    memory.access,
-                    memory.image.as_ref(),
-                )
+                let mut storage = Storage::new(Cow::Borrowed(&memory.data.bytes));
+                let unset =
+                    self.plan.unset.and_then(|unset| unset.get(index)).into_iter().flat_map(|unset| unset.iter());
+                unset.for_each(|range| storage.states[range.clone()].fill(UNSET));
+                self.memory.add(placed, storage, memory.access, memory.image.as_ref())
             }
             (&Arg::SameAs(owner), Type::Pointer(..) | Type::Opaque(_)) => {
                 self.memory.arguments.get(owner).copied().flatten().ok_or_else(misfit)?
@@ -282,6 +282,11 @@ impl<'a> Machine<'a> {
                 site: placed.site,
                 is_permuted: !block.usage.is_entangled,
                 has_atomics: block.races.has_atomics(),
+                touched: self.plan.unset.map(|_| Touched {
+                    is_read: block.usage.was_read,
+                    all: block.races.touched(false),
+                    written: block.races.touched(true),
+                }),
             })
         };
         let memories = self.plan.call.args.iter().zip(&self.memory.arguments).map(&mut output).collect();

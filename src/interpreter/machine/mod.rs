@@ -39,6 +39,7 @@ use super::storage::{Excerpt, Storage};
 use super::trace::Trace;
 use super::value::{Mark, Site, Slot};
 use super::{Groups, Hazards, Speedups, StepBudget};
+use crate::api::Bytes;
 use crate::launch::{Call, Component};
 use crate::syntax::Program;
 use drafts::Backoff;
@@ -66,6 +67,8 @@ pub(super) struct ExecutionPlan<'a> {
     pub budget: StepBudget<'a>,
     pub lists_faults: bool,
     pub speedups: Speedups,
+    /// As in the settings.
+    pub unset: Option<&'a [Bytes]>,
 }
 
 pub(super) struct Execution {
@@ -93,7 +96,7 @@ pub(super) fn execute(plan: &ExecutionPlan) -> Execution {
     /// A late write suggests that more may follow, each at the cost of a run.
     const LATE: u64 = 1 << 20;
     let mut tracked = Vec::new();
-    let mut tracks_all = false;
+    let mut tracks_all = plan.unset.is_some();
     loop {
         let mut machine = Machine::new(plan);
         let mut cut_short_by = None;

@@ -31,8 +31,8 @@ impl Machine<'_> {
         if block.access == launch::AccessFlag::WriteOnly {
             return Err(self.about(target, FindingKind::WriteOnly, "is read, but its buffer is write-only").into());
         }
+        block.usage.was_read = true;
         if !block.is_tracked {
-            block.usage.was_read = true;
             return Ok(());
         }
         self.fit_cells(target.block, target.range())?;

@@ -338,8 +338,8 @@ impl Machine<'_> {
                 block.races.access_plainly(at..at + size, writes, record, &self.clock)?;
             } else {
                 require(!writes)?;
-                block.usage.was_read = true;
             }
+            block.usage.was_read |= !writes;
         }
         Some((index, at))
     }

@@ -52,6 +52,7 @@ fn settings() -> InterpreterSettings<'static> {
         budget,
         wanted: Wanted::AllOutputs,
         speedups: Speedups::with_threads(1),
+        unset: None,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub(super) struct Budget {
+pub(crate) struct Budget {
     total: Duration,
     left: Duration,
 }
@@ -22,6 +22,15 @@ impl Budget {
     /// For all cores at once. It shrinks with what is left. A sample holds the corners of a launch, however short it is.
     pub fn share(&self) -> Duration {
         self.left / 16 / crate::os::cores() as u32
+    }
+
+    pub fn left(&self) -> Duration {
+        self.left
+    }
+
+    /// How many launches after this one will get no share.
+    pub fn launches_without(&self, number: u64) -> u64 {
+        if self.left > self.total / 2 { 0 } else { (number + 1).next_power_of_two() - number - 1 }
     }
 
     pub fn charge(&mut self, time: Duration) {
