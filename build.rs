@@ -7,8 +7,10 @@ use std::{env, fs};
 use toml::{Table, Value};
 
 /// The files of the layer's library.
-const LAYER_SOURCES: [&str; 6] = [
+const LAYER_SOURCES: [&str; 8] = [
     "src/library.rs",
+    "src/trace",
+    "src/capture/tape.rs",
     "src/api",
     "src/frames.rs",
     "src/capture/call_log.rs",

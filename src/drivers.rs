@@ -168,6 +168,11 @@ const KNOWN: [KnownDriver; 6] = [
 ];
 
 /// For all drivers, since these are set before the driver is known.
+/// The variables that give a driver a cache in this folder, for when its compiler is not what is tested.
+pub(crate) fn cache_in(folder: &std::path::Path) -> [(String, String); 2] {
+    [("POCL_KERNEL_CACHE".into(), "1".into()), (WORK_FOLDER.into(), folder.display().to_string())]
+}
+
 pub(crate) fn no_caches() -> impl Iterator<Item = (&'static str, &'static str)> {
     KNOWN.iter().flat_map(|known| known.no_cache).copied()
 }

@@ -5,9 +5,11 @@
 
 mod api;
 mod frames;
+mod trace;
 
 mod capture {
     mod call_log;
     mod layer;
+    mod tape;
     mod wire;
 }

@@ -10,9 +10,12 @@ mod os;
 
 mod frames;
 
-// Only the layer runs the model.
+// The layer shares these two, and uses parts of them that the executable does not.
 #[cfg_attr(not(test), allow(dead_code, unused_imports))]
 mod api;
+
+#[cfg_attr(not(test), allow(dead_code, unused_imports))]
+mod trace;
 
 mod syntax;
 
@@ -57,6 +60,8 @@ mod fix;
 mod capture;
 
 mod host;
+
+mod runtime;
 
 mod triage;
 

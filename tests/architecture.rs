@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use regex::regex;
 
 /// In these, no files import each other in a circle either.
-const LAYERED: [&str; 14] = [
-    "engine", "worker", "oracle", "sides", "input", "check", "cause", "report", "output", "reduce", "fix", "triage",
-    "watch", "cli",
+const LAYERED: [&str; 15] = [
+    "engine", "worker", "oracle", "sides", "input", "check", "cause", "report", "output", "reduce", "fix", "runtime",
+    "triage", "watch", "cli",
 ];
 
 fn source_folder() -> PathBuf {

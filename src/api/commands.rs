@@ -102,7 +102,7 @@ impl Model {
             own.into_iter().for_each(|own| past.join(own));
             past.gates.extend(matches!(alive.details, Details::UserEvent).then_some(alive.made_by));
         }
-        self.order.without_open_gates(past)
+        self.order.without_lifted_gates(past)
     }
 
     pub(super) fn enqueue(&mut self, call: &Call, request: &Request, outcome: Outcome, digest: Digest) -> Vec<Loan> {
@@ -114,7 +114,7 @@ impl Model {
         let past = self.awaited(call);
         if place.is_none() {
             self.lose_track(call.id, "clreduce has not seen this command's queue made");
-        } else if past.before.len() > MAX_RANGES {
+        } else if past.before.len().max(past.gates.len()) > MAX_RANGES {
             self.lose_track(call.id, "the commands in flight depend on each other in too many ways");
         }
         let Some((queue, is_in_order)) = place.filter(|_| !self.has_lost_track) else {
@@ -193,6 +193,18 @@ impl Model {
                 Effect::Opaque(memories.map(|own| Access::maybe(own.storage, own.extent.clone(), true)).collect())
             }
             Operation::Marker | Operation::Barrier | Operation::Other => Effect::None,
+        }
+    }
+
+    /// For a launch that is held, whose inputs were not known when it was enqueued.
+    pub fn set_footprints(&mut self, launch: CommandId, footprints: &[Footprint]) {
+        let Some(Command { effect: Effect::Launch(arguments), .. }) =
+            self.held.iter_mut().find(|held| held.id == launch)
+        else {
+            return;
+        };
+        for argument in arguments {
+            argument.footprint = footprints.get(argument.index as usize).cloned().unwrap_or_default();
         }
     }
 

@@ -48,7 +48,7 @@ impl Contents {
         Contents { unset, garbage, origin: self.origin.clone() }
     }
 
-    fn holds_nothing_in(&self, bytes: &Bytes) -> bool {
+    pub fn holds_nothing_in(&self, bytes: &Bytes) -> bool {
         !bytes.is_empty() && bytes.iter().all(|range| self.unset.gaps(range).next().is_none())
     }
 }
@@ -105,9 +105,9 @@ impl Model {
             && contents.garbage.intersection(&from.bytes).next().is_some()
         {
             self.findings.add(origin.clone().with(call, "the host reads the result here"));
-        } else if contents.holds_nothing_in(&from.bytes) {
+        } else if contents.holds_nothing_in(&from.bytes) && !storage.is_output {
             let finding = HostFinding::new(UnsetData, "the host reads bytes that nothing has set", call);
-            self.findings.add(finding.with(storage.made_by, "it was made here, with no contents"));
+            self.findings.add(finding.with(storage.made_by, "the memory object was made here, with no contents"));
         }
     }
 
@@ -115,14 +115,15 @@ impl Model {
         let origin_of = |(index, message): &(u32, String)| {
             let source = arguments.iter().find(|argument| argument.index == *index)?;
             let storage = self.storages.get(source.reach.storage)?;
-            let own =
-                HostFinding::new(UnsetData, message, call).with(storage.made_by, "it was made here, with no contents");
+            let own = HostFinding::new(UnsetData, message, call)
+                .with(storage.made_by, "the memory object was made here, with no contents");
             Some(storage.contents.origin.clone().unwrap_or(own))
         };
         let origins: Vec<_> =
             arguments.iter().map(|argument| argument.footprint.unset_source.as_ref().and_then(origin_of)).collect();
         for (LaunchArgument { reach, footprint, .. }, origin) in arguments.iter().zip(origins) {
             let placed = |bytes: &Bytes| shifted(bytes.iter().cloned(), 0, reach.extent.start);
+            self.storages.get_mut(reach.storage).into_iter().for_each(|storage| storage.is_output |= reach.writes);
             if footprint.is_whole {
                 let unset = placed(&footprint.copied_unset);
                 let brought = Contents { unset, garbage: placed(&footprint.computed_from_unset), origin };

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::HostFindingKind::IgnoredError;
 use super::commands::{Command, Effect};
+use super::kernels::LaunchArgument;
 use super::memory::{Access, HOST, StorageId};
 use super::objects::Details;
 use super::{Action, Call, CallId, HostFinding, Model, ObjectKind, Outcome};
@@ -56,10 +57,7 @@ impl Model {
             Action::Enqueue(request) if !self.has_lost_track => {
                 let effect = self.effect(call, &request.operation, None, outcome.footprints.clone());
                 let targets = match &effect {
-                    Effect::Launch(arguments) => {
-                        let outputs = arguments.iter().filter(|argument| argument.reach.writes);
-                        outputs.map(|argument| argument.reach.storage).collect()
-                    }
+                    Effect::Launch(arguments) => self.sure_outputs(arguments),
                     Effect::Transfer { to: Some(to), .. } => vec![to.storage],
                     _ => Vec::new(),
                 };
@@ -72,6 +70,19 @@ impl Model {
             }
             _ => {}
         }
+    }
+
+    /// Many kernels do not declare their inputs `const`, and a program that falls back to the host reads those.
+    fn sure_outputs(&self, arguments: &[LaunchArgument]) -> Vec<StorageId> {
+        let writable: Vec<&Access> =
+            arguments.iter().map(|argument| &argument.reach).filter(|reach| reach.writes).collect();
+        let is_output = |reach: &&&Access| {
+            let storage = self.storages.get(reach.storage);
+            writable.len() == 1 || storage.is_some_and(|storage| storage.contents.holds_nothing_in(&reach.bytes))
+        };
+        let seen_written =
+            arguments.iter().filter(|argument| argument.was_written).map(|argument| argument.reach.storage);
+        writable.iter().filter(is_output).map(|reach| reach.storage).chain(seen_written).collect()
     }
 
     /// `failure` is the status of a build that has failed.

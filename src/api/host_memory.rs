@@ -65,7 +65,7 @@ impl Loan {
             }
         };
         let mut finding = HostFinding::new(kind, message, self.call);
-        finding.calls.extend(self.made_by.map(|made_by| (made_by, "it was made here".into())));
+        finding.calls.extend(self.made_by.map(|made_by| (made_by, "the buffer was made here".into())));
         finding
     }
 }
@@ -130,7 +130,7 @@ impl Model {
             {
                 let message = "a command reads a buffer whose host memory was changed or freed without a map";
                 let finding = HostFinding::new(HostPointer, message, command.call);
-                self.findings.add(finding.with(storage.made_by, "it was made here, with CL_MEM_USE_HOST_PTR"));
+                self.findings.add(finding.with(storage.made_by, "the buffer was made here, with CL_MEM_USE_HOST_PTR"));
             }
         }
         // A driver that keeps a copy on the device may write that back at any time.

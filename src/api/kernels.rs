@@ -1,6 +1,6 @@
 //! A kernel's arguments: objects that are gone, and two threads that set them at once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::HostFindingKind::{IgnoredError, SharedKernel, UseAfterRelease};
 use super::memory::{Access, HOST, StorageId};
@@ -14,6 +14,8 @@ pub(super) struct Kernel {
     refused: BTreeMap<u32, (CallId, i32)>,
     /// By argument, as far as the interpreter has said.
     is_const: Vec<bool>,
+    /// The arguments that a launch was seen to write through.
+    outputs: BTreeSet<u32>,
     /// The calls that are using it now.
     users: Vec<User>,
     /// The thread that last set an argument.
@@ -45,6 +47,8 @@ pub(super) struct LaunchArgument {
     pub reach: Access,
     pub footprint: Footprint,
     pub is_image: bool,
+    /// By this launch or an earlier one.
+    pub was_written: bool,
 }
 
 /// The kernel that a call sets or launches, and whether it sets it.
@@ -162,21 +166,24 @@ impl Model {
     pub(super) fn launch_arguments(&mut self, handle: Handle, mut footprints: Vec<Footprint>) -> Vec<LaunchArgument> {
         if let Some(kernel) = self.kernel_mut(handle).filter(|_| !footprints.is_empty()) {
             kernel.is_const = footprints.iter().map(|footprint| footprint.is_const).collect();
+            let written = (0..).zip(&footprints).filter(|(_, footprint)| !footprint.written.is_empty());
+            kernel.outputs.extend(written.map(|(index, _)| index));
         }
         let Some(kernel) = self.kernel(handle) else { return Vec::new() };
         let argument = |(&index, setting): (&u32, &Setting)| {
             let may_write = kernel.is_const.get(index as usize) != Some(&true);
             let footprint = footprints.get_mut(index as usize).map(std::mem::take).unwrap_or_default();
+            let was_written = kernel.outputs.contains(&index);
             match &setting.value {
                 Argument::Object((_, handle)) => {
                     let memory = self.objects.memory(*handle)?;
                     let reach = Access::maybe(memory.storage, memory.extent.clone(), may_write && !memory.is_read_only);
                     let footprint = if memory.is_opaque { Footprint::default() } else { footprint };
-                    Some(LaunchArgument { index, reach, footprint, is_image: memory.image.is_some() })
+                    Some(LaunchArgument { index, reach, footprint, is_image: memory.image.is_some(), was_written })
                 }
                 Argument::Shared(range) => {
                     let reach = Access::maybe(HOST, range.clone(), may_write);
-                    Some(LaunchArgument { index, reach, footprint, is_image: false })
+                    Some(LaunchArgument { index, reach, footprint, is_image: false, was_written })
                 }
                 Argument::Plain | Argument::Null => None,
             }

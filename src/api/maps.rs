@@ -3,13 +3,14 @@
 use super::HostFindingKind::{Unchecked, UsedWhileMapped, WriteThroughReadMap};
 use super::commands::{Command, Effect};
 use super::memory::{Access, overlap, remove};
-use super::{Bytes, CallId, Digest, Handle, HostFinding, Model, bytes_of};
+use super::{Action, Bytes, Call, CallId, CommandId, Digest, Handle, HostFinding, Model, Operation, Request, bytes_of};
 
 /// Of one storage. An application may map for reading again and again, and never unmap.
 const MAX_MAPPINGS: usize = 256;
 
 pub(super) struct Mapping {
     call: CallId,
+    command: CommandId,
     access: Access,
     pointer: Handle,
     /// For a map for reading: the host's bytes, and their digest.
@@ -47,6 +48,17 @@ impl Model {
         }
     }
 
+    /// Comes before an unmap, after which the driver may free the memory.
+    pub(super) fn check_read_map(&mut self, call: &Call, digest: Digest) -> Option<()> {
+        let Action::Enqueue(Request { operation: Operation::Unmap { memory, pointer }, .. }) = call.action else {
+            return None;
+        };
+        let storage = self.storages.get_mut(self.objects.memory(memory?)?.storage)?;
+        let mapping = storage.mappings.iter_mut().find(|mapping| mapping.pointer == pointer)?;
+        let (bytes, sum) = mapping.unchanged.take()?;
+        (digest(&bytes) != Some(sum)).then(|| storage.spoiled = Some((mapping.call, mapping.access.bytes.clone())))
+    }
+
     /// For an unmap, it gives the access that the map had, which lasts until the unmap has ended.
     pub(super) fn follow_mapping(&mut self, command: &Command, blocks: bool, digest: Digest) -> Option<Access> {
         match command.effect {
@@ -61,7 +73,13 @@ impl Model {
                 let unchanged =
                     watched.and_then(|bytes| Some((digest(&bytes)?, bytes))).map(|(sum, bytes)| (bytes, sum));
                 if mappings.len() < MAX_MAPPINGS {
-                    mappings.push(Mapping { call: command.call, access: access.clone(), pointer, unchanged });
+                    mappings.push(Mapping {
+                        call: command.call,
+                        command: command.id,
+                        access: access.clone(),
+                        pointer,
+                        unchanged,
+                    });
                 }
                 None
             }
@@ -69,12 +87,14 @@ impl Model {
                 let storage = self.storages.get_mut(id)?;
                 let place = storage.mappings.iter().position(|mapping| mapping.pointer == pointer)?;
                 let mapping = storage.mappings.remove(place);
-                if mapping.unchanged.is_some_and(|(bytes, sum)| digest(&bytes) != Some(sum)) {
-                    storage.spoiled = Some((mapping.call, mapping.access.bytes.clone()));
-                }
                 let size = storage.host_range.as_ref().map_or(0, |range| range.len());
                 let is_whole = mapping.access.is_sure && mapping.access.bytes.first() == Some(&(0..size));
-                if is_whole && storage.mappings.is_empty() && command.is_sampled {
+                // Until the map has ended, the driver may still be writing there.
+                if is_whole
+                    && storage.mappings.is_empty()
+                    && command.is_sampled
+                    && self.order.has_ended(mapping.command)
+                {
                     self.note_host_copy(id, digest);
                 }
                 Some(mapping.access)

@@ -13,7 +13,7 @@ use super::{Bytes, Call, CallId, Digest, Geometry, MemoryTraits, Model, Region, 
 /// The number of the call that made the object which is no view.
 pub(super) type StorageId = u64;
 /// The host's own memory, shared virtual memory included. Its bytes are addresses.
-pub(super) const HOST: StorageId = 0;
+pub(crate) const HOST: StorageId = 0;
 /// A region of more rows is taken for the whole stretch from its first byte to its last.
 const MAX_ROWS: usize = 1 << 16;
 
@@ -39,6 +39,8 @@ pub(super) struct Storage {
     pub host_range: Option<Range<usize>>,
     /// Such a buffer is often mapped only to get memory that is fast to copy.
     pub is_pinned: bool,
+    /// Whether a kernel could have written to it. One that filters may rightly leave all of it unset.
+    pub is_output: bool,
     /// A map for reading through which the host has written, until a command sets those bytes again.
     pub spoiled: Option<(CallId, Bytes)>,
 }
@@ -79,6 +81,11 @@ impl Storages {
         self.host_copies.clear();
     }
 
+    /// For when an unmap may have been dropped.
+    pub fn forget_mappings(&mut self) {
+        self.all.values_mut().for_each(|storage| storage.mappings.clear());
+    }
+
     pub fn sharing_host_memory(&self, range: &Range<usize>) -> usize {
         self.all.values().filter(|storage| storage.host_range.as_ref().is_some_and(|own| overlap(own, range))).count()
     }
@@ -100,7 +107,7 @@ pub(super) fn remove(bytes: &mut Bytes, others: &Bytes) {
 
 /// What a command does to some bytes of one storage.
 #[derive(Clone)]
-pub(super) struct Access {
+pub(crate) struct Access {
     pub storage: StorageId,
     /// That of the object which the command names.
     pub extent: Range<usize>,
@@ -130,7 +137,9 @@ impl Model {
         if let Some((viewed, offset)) = parent.and_then(|(handle, offset)| Some((self.objects.memory(handle)?, offset)))
         {
             let start = viewed.extent.start + offset;
-            let is_opaque = image.is_some() || viewed.is_opaque;
+            // An image of one row has the layout of its buffer.
+            let is_opaque = viewed.is_opaque || is_foreign || image.is_some_and(|image| image.extent[1..] != [1, 1]);
+            let size = image.map_or(size, |image| image.extent[0] * image.pixel_size);
             let extent = if is_opaque { viewed.extent.clone() } else { start..start + size };
             self.storages.get_mut(viewed.storage).into_iter().for_each(|storage| storage.views += 1);
             return Memory { storage: viewed.storage, extent, is_opaque, ..own };
@@ -153,7 +162,7 @@ impl Model {
     }
 
     /// `None` for an object that the model has not seen made.
-    pub(super) fn access_to(&self, region: &Region, writes: bool) -> Option<Access> {
+    pub fn access_to(&self, region: &Region, writes: bool) -> Option<Access> {
         let memory = match region.memory {
             Some(handle) => Some(self.objects.memory(handle)?),
             None => None,

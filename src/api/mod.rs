@@ -3,8 +3,8 @@
 //! It is told of each call twice: before the driver gets it, since a mistake may crash the driver, and after.
 //! It goes by the order that the application has declared, and never by timing.
 //!
-//! It cannot see the application's own locks. So it takes a call that has returned, on any thread, to come before
-//! every call that begins later. That can hide a mistake, and cannot invent one.
+//! It cannot see the application's own locks. So once a call has returned on one thread, the model takes it that every
+//! other thread knows so. That can hide a mistake, and cannot invent one.
 //!
 //! The layer runs this inside the application, so it uses nothing else of clreduce.
 
@@ -28,6 +28,7 @@ mod tests;
 pub(crate) use call::*;
 pub(crate) use finding::{HostFinding, HostFindingKind, Notice};
 pub(crate) use host_memory::{Loan, LoanKind, Misuse};
+pub(crate) use memory::{Access, HOST};
 pub(crate) use order::CommandId;
 
 use exit::InFlight;
@@ -58,11 +59,12 @@ pub(crate) struct Model {
 
 impl Model {
     /// Says whether the call's objects are all still there.
-    pub fn begin(&mut self, call: &Call) -> bool {
+    pub fn begin(&mut self, call: &Call, digest: Digest) -> bool {
         let are_alive = self.check_objects(call);
         self.check_callback(call);
         self.check_after_failure(call);
         self.enter_kernel(call);
+        self.check_read_map(call, digest);
         match call.action {
             // Another thread may get the handle again before the call returns.
             Action::Release => self.release(call),
@@ -76,6 +78,10 @@ impl Model {
     /// Gives the memory that the application must now leave alone.
     pub fn end(&mut self, call: &Call, outcome: Outcome, digest: Digest) -> Vec<Loan> {
         self.leave_kernel(call, outcome.status);
+        // The wait is over all the same.
+        if outcome.status == opencl_sys::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST && call.action.blocks() {
+            self.note_wait(call);
+        }
         if outcome.status != 0 {
             self.note_failure(call, &outcome);
             return Vec::new();
@@ -87,7 +93,7 @@ impl Model {
             }
             Action::Build { .. } => self.note_build(call, None),
             Action::Ask => outcome.answer.into_iter().for_each(|handle| self.expose(handle)),
-            Action::WaitForEvents | Action::Finish => self.order.complete(&self.awaited(call).before),
+            Action::WaitForEvents | Action::Finish => self.note_wait(call),
             Action::Poll if outcome.has_ended => self.order.observe_end(&self.awaited(call).before),
             Action::Unfollowed { .. } => self.objects.forget_released(),
             _ => {}
@@ -98,15 +104,18 @@ impl Model {
     /// Comes before the driver hears of it, since other threads go on at once. It gives the event's creation.
     pub fn set_user_event(&mut self, event: Handle, is_error: bool, digest: Digest) -> Option<CallId> {
         let gate = self.objects.get((ObjectKind::Event, event))?.made_by;
+        let context = self.objects.context_of((ObjectKind::Event, event));
         if is_error {
             // The commands behind it never run, and neither need any other of their context.
-            self.held.clear();
+
+            self.held.retain(|command| command.context != context);
             self.storages.assume_set();
+            self.storages.forget_mappings();
         }
-        self.order.open(gate);
+        self.order.lift_gate(gate);
         self.start_held(digest);
         if is_error {
-            self.order.complete_all();
+            self.order.complete_all_but(self.objects.queues_outside(context));
         }
         Some(gate)
     }
@@ -121,8 +130,25 @@ impl Model {
         self.order.has_ended(command)
     }
 
+    /// The user events with no status that the call's command would wait for, each by its creation.
+    pub fn gates_of(&self, call: &Call) -> Vec<CallId> {
+        self.awaited(call).gates
+    }
+
+    pub fn last_command(&self) -> Option<CommandId> {
+        self.order.last
+    }
+
     pub fn take_notices(&mut self) -> Vec<Notice> {
         self.findings.take()
+    }
+
+    /// A query may give the application a queue or an event that the model has let go of.
+    fn note_wait(&mut self, call: &Call) {
+        match call.objects.iter().all(|&object| self.is_alive(object)) {
+            true => self.order.complete(&self.awaited(call).before),
+            false => self.order.complete_all(),
+        }
     }
 
     fn unfollowed(&mut self, call: CallId, enqueues: bool) {

@@ -117,6 +117,12 @@ impl Objects {
         if object.0 == ObjectKind::Context { Some(object.1) } else { self.get(object)?.context }
     }
 
+    /// Each by its creation.
+    pub fn queues_outside(&self, context: Option<Handle>) -> impl Iterator<Item = CallId> {
+        let queues = self.alive.values().filter(|alive| matches!(alive.details, Details::Queue { .. }));
+        queues.filter(move |queue| queue.context != context).map(|queue| queue.made_by)
+    }
+
     /// Gives the object, if that was the last reference.
     fn release(&mut self, object: Object, by: CallId) -> Option<Alive> {
         let alive = self.alive.get_mut(&object)?;
@@ -213,7 +219,7 @@ impl Model {
                     let finding = HostFinding::new(EndlessWait, message, call.id);
                     self.findings.add(finding.with(waiting.call, "this waits for it"));
                 } else {
-                    self.order.open(gone.made_by);
+                    self.order.lift_gate(gone.made_by);
                 }
             }
             _ => {}

@@ -7,6 +7,8 @@
 //! When the host waits for a command, its whole past is *complete*: it comes before all that is enqueued later, and is
 //! forgotten. So the memory that this takes depends on the commands in flight, not on the length of the run.
 //!
+//! A user event is a *gate*: the commands behind it are *held* until it has a status.
+//!
 //! Polling an event is no synchronisation point. It only shows that the commands have *ended*, which frees the host's
 //! memory that they use, and orders nothing.
 
@@ -62,6 +64,8 @@ pub(super) struct Order {
     running: BTreeSet<CommandId>,
     /// The user events that have no status.
     gates: FxHashSet<CallId>,
+    /// The newest command.
+    pub last: Option<CommandId>,
 }
 
 impl Order {
@@ -78,7 +82,7 @@ impl Order {
         self.queues.get(&queue.number).map(|queue| if all { &queue.all } else { &queue.floor })
     }
 
-    pub fn without_open_gates(&self, mut past: Past) -> Past {
+    pub fn without_lifted_gates(&self, mut past: Past) -> Past {
         past.gates.retain(|gate| self.gates.contains(gate));
         past
     }
@@ -101,6 +105,7 @@ impl Order {
         }
         self.incomplete.insert(id, past);
         self.running.insert(id);
+        self.last = Some(id);
         id
     }
 
@@ -112,7 +117,7 @@ impl Order {
         self.gates.insert(gate);
     }
 
-    pub fn open(&mut self, gate: CallId) {
+    pub fn lift_gate(&mut self, gate: CallId) {
         self.gates.remove(&gate);
     }
 
@@ -144,7 +149,15 @@ impl Order {
     }
 
     pub fn complete_all(&mut self) {
-        self.complete(&std::iter::once(0..CommandId::MAX).collect());
+        self.complete_all_but([]);
+    }
+
+    pub fn complete_all_but(&mut self, queues: impl IntoIterator<Item = CallId>) {
+        let mut commands: RangeSet<CommandId> = std::iter::once(0..CommandId::MAX).collect();
+        for queue in queues.into_iter().map(|made_by| u128::from(made_by.number)) {
+            commands.remove(queue << 64..(queue + 1) << 64);
+        }
+        self.complete(&commands);
     }
 
     pub fn observe_end(&mut self, commands: &RangeSet<CommandId>) {

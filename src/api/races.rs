@@ -109,9 +109,9 @@ impl Model {
             match storage.history.conflict(access, past, &self.order) {
                 Some(Conflict::Sure(other)) => {
                     let mut finding = race(command, access, other, self.order.has_ended(other.command));
-                    finding
-                        .calls
-                        .extend((access.storage != HOST).then(|| (storage.made_by, "it was made here".into())));
+                    finding.calls.extend(
+                        (access.storage != HOST).then(|| (storage.made_by, "the memory object was made here".into())),
+                    );
                     self.findings.add(finding);
                     is_found = true;
                 }

@@ -31,7 +31,7 @@ impl Player {
         self.calls += 1;
         let id = CallId { number: self.calls, site: self.calls as u32 };
         let call = Call { id, thread: 0, is_in_callback: false, is_sampled: true, objects: objects.into(), action };
-        self.model.begin(&call);
+        self.model.begin(&call, &|_| None);
         self.model.end(&call, outcome, &|_| Some(0));
     }
 

@@ -23,7 +23,16 @@ impl CallSlot {
     }
 
     pub fn set(&self, call: Option<CallId>) {
-        self.0.store(call.map_or(0, |call| call.number << SITE_BITS | u64::from(call.site)), Relaxed);
+        self.0.store(call.map_or(0, CallSlot::word), Relaxed);
+    }
+
+    /// Sets it if it is empty, and says whether it was.
+    pub fn claim(&self, call: CallId) -> bool {
+        self.0.compare_exchange(0, CallSlot::word(call), Relaxed, Relaxed).is_ok()
+    }
+
+    fn word(call: CallId) -> u64 {
+        call.number << SITE_BITS | u64::from(call.site)
     }
 }
 
@@ -41,6 +50,8 @@ pub(crate) struct CallLog {
     pub calls: AtomicU64,
     /// Those that the driver took.
     pub launches: AtomicU64,
+    /// Reads and writes that did not block, and whose host memory was not watched.
+    pub unwatched: AtomicU64,
     /// By a call's number, in a ring.
     pub last: [CallSlot; 8],
     /// The last read that the application has not seen end, and the last other command.
@@ -48,7 +59,7 @@ pub(crate) struct CallLog {
     /// The last command or argument that was refused as invalid.
     pub refused: CallSlot,
     pub refused_with: AtomicI32,
-    /// Later threads share a place with earlier ones.
+    /// One for each call in progress.
     pub threads: [ThreadLog; 256],
 }
 

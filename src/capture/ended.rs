@@ -1,7 +1,7 @@
 //! What an application has left, once it has ended.
 
-use super::ApplicationExit;
 use super::process::{HostCall, HostFault, Process};
+use super::{ApplicationExit, Recording};
 
 const SHOWN_PROCESSES: usize = 4;
 
@@ -21,10 +21,14 @@ pub(crate) struct HostCalls {
     pub count: u64,
     /// Those that the driver took.
     pub launches: u64,
+    /// Transfers whose host memory was not watched.
+    pub unwatched: u64,
     pub faults: Vec<HostFault>,
     /// If it died or was stopped: the calls that it was in, and the last ones before those.
     pub inside: Vec<HostCall>,
     pub last: Vec<HostCall>,
+    /// Of the process that ended last, or in a call.
+    pub recording: Recording,
 }
 
 impl HostCalls {
@@ -38,9 +42,11 @@ impl HostCalls {
         HostCalls {
             count: processes.iter().map(Process::calls).sum(),
             launches: processes.iter().map(Process::launches).sum(),
+            unwatched: processes.iter().map(Process::unwatched).sum(),
             faults: faults.collect(),
             inside,
             last,
+            recording: processes.last().map(Process::recording).unwrap_or_default(),
         }
     }
 

@@ -16,8 +16,11 @@ mod omissions;
 mod process;
 mod program;
 mod recorder;
+mod recording;
 mod server;
 mod step;
+#[cfg_attr(not(test), allow(dead_code))]
+mod tape;
 mod wire;
 
 pub(crate) use application::Application;
@@ -29,6 +32,7 @@ pub(crate) use intercept::import;
 pub(crate) use omissions::Omissions;
 pub(crate) use process::{HostCall, HostFault};
 pub(crate) use recorder::{Filter, capture};
+pub(crate) use recording::Recording;
 pub(crate) use server::{DataWanted, Observer};
 pub(crate) use step::{Step, StepEnding, StepPosition};
-pub(crate) use wire::HostChecks;
+pub(crate) use wire::{HostChecks, WireArgument, WireImage, WireLaunch, WireMemory};

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::ApplicationExit;
 use super::call_log::{CallSlot, MappedLog};
 use super::wire::{CallSite, Frame};
+use super::{ApplicationExit, Recording, tape};
 use crate::api::{CallId, HostFinding, HostFindingKind, Notice};
 use crate::os;
 use crate::plural::grouped;
@@ -72,6 +72,7 @@ pub(crate) struct HostFault {
 pub(super) struct Process {
     id: u32,
     log: MappedLog,
+    log_path: PathBuf,
     sites: HashMap<u32, Arc<CallSite>>,
     findings: Vec<HostFinding>,
     pub connections: usize,
@@ -93,6 +94,7 @@ impl Process {
         Ok(Process {
             id,
             log: MappedLog::of(&File::options().read(true).write(true).open(log)?)?,
+            log_path: log.into(),
             sites: HashMap::new(),
             findings: Vec::new(),
             connections: 0,
@@ -100,6 +102,14 @@ impl Process {
             watched: HashMap::new(),
             deadlocked_since: None,
         })
+    }
+
+    pub fn recording(&self) -> Recording {
+        Recording::beside(&self.log_path)
+    }
+
+    pub fn drop_recording(&self) {
+        tape::remove(&self.log_path);
     }
 
     pub fn add_site(&mut self, id: u32, site: CallSite) {
@@ -127,6 +137,10 @@ impl Process {
 
     pub fn launches(&self) -> u64 {
         self.log.launches.load(Relaxed)
+    }
+
+    pub fn unwatched(&self) -> u64 {
+        self.log.unwatched.load(Relaxed)
     }
 
     fn in_progress(&self) -> impl Iterator<Item = CallId> {

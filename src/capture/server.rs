@@ -15,7 +15,7 @@ use interprocess::local_socket::{GenericFilePath, Listener, ListenerNonblockingM
 use super::process::{Process, Stall};
 use super::step::LaunchCalls;
 use super::wire::{Message, WireLaunch, WireProgram, WireReply, at_socket};
-use super::{Step, StepEnding, StepPosition, headers};
+use super::{Recording, Step, StepEnding, StepPosition, headers};
 use crate::api::Footprint;
 use crate::events::Reporter;
 use crate::{frames, worker};
@@ -65,6 +65,11 @@ pub(crate) trait Observer: Sync {
     /// After this long, a step is slow.
     fn patience(&self) -> Duration {
         Duration::MAX
+    }
+
+    /// Asked once of each slow call that is no step: whether a replay of the calls so far does not end either.
+    fn hangs_again(&self, _recording: Recording) -> bool {
+        false
     }
 
     /// Asked once of each slow step: whether it will never end.
@@ -142,6 +147,7 @@ impl<'a> Server<'a> {
                     process.connections -= usize::from(has_gone);
                     process.last_seen = Instant::now();
                 });
+                self.drop_earlier_recordings(&connection);
                 for OpenStep { step, since, is_slow } in connection.open.into_values() {
                     self.observer.ended(step, StepEnding::Lost { was_slow: is_slow, waited: since.elapsed() });
                 }
@@ -180,11 +186,32 @@ impl<'a> Server<'a> {
         }
     }
 
+    /// A test suite may have thousands of processes, and only the last one's calls are replayed.
+    fn drop_earlier_recordings(&self, connection: &Connection) {
+        let processes = self.processes.lock().unwrap();
+        if processes.get(&connection.process).is_some_and(|own| own.calls() > 0) {
+            let others = processes.iter().filter(|(name, _)| **name != connection.process).map(|(_, process)| process);
+            others
+                .filter(|process| process.connections == 0 && !process.is_in_a_call())
+                .for_each(Process::drop_recording);
+        }
+    }
+
     /// Whether a silent process will never go on.
     fn is_stuck(&self, connection: &mut Connection) -> bool {
         match self.in_process(connection, Process::look).flatten() {
             Some(Stall::Endless) => return true,
-            Some(Stall::Long(what)) => self.reporter.say(&format!("clreduce: {what}; Ctrl-C stops it")),
+            Some(Stall::Long(what)) => {
+                self.reporter.say(&format!("clreduce: {what}; Ctrl-C stops it"));
+                let recording = connection
+                    .open
+                    .is_empty()
+                    .then(|| self.in_process(connection, |process| process.recording()))
+                    .flatten();
+                if recording.is_some_and(|recording| self.observer.hangs_again(recording)) {
+                    return true;
+                }
+            }
             None => {}
         }
         let is_due = |open: &&mut OpenStep| !open.is_slow && open.since.elapsed() > self.observer.patience();

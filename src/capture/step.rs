@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::HostCall;
-use super::wire::{WireArgument, WireDevice, WireLaunch, WireProgram};
+use super::wire::{WireArgument, WireDevice, WireLaunch, WireProgram, WireUnit};
 use crate::api::Bytes;
 use crate::plural::{grouped, ordinal};
 use crate::sides::RecordedDevice;
@@ -45,17 +45,29 @@ pub(crate) struct LaunchCalls {
     pub behind: BTreeMap<u32, (HostCall, Option<HostCall>)>,
 }
 
+pub(super) fn recorded_device(device: WireDevice) -> Option<RecordedDevice> {
+    let [name, platform, driver_version] =
+        [device.name, device.platform, device.driver_version].map(|text| worker::single_spaced(&text));
+    let described = worker::Device { name, platform, driver_version, ..Default::default() };
+    (!described.name.is_empty()).then(|| RecordedDevice { name: described.to_string(), library: device.library })
+}
+
 impl Step {
+    /// A launch of a kernel from one source, or only its build.
+    pub fn of_source(source: &str, options: &str, launch: Option<(&str, WireLaunch)>) -> Step {
+        let unit = WireUnit { source: source.into(), options: options.into(), ..WireUnit::default() };
+        let program = WireProgram { units: vec![unit], ..WireProgram::default() };
+        let launch =
+            launch.map(|(kernel, launch)| (StepPosition { kernel: kernel.into(), ..Default::default() }, launch));
+        Step { device: None, program: program.into(), launch, calls: None }
+    }
+
     pub(super) fn new(
         device: WireDevice,
         program: Arc<WireProgram>,
         launch: Option<(StepPosition, WireLaunch)>,
     ) -> Step {
-        let [name, platform, driver_version] =
-            [device.name, device.platform, device.driver_version].map(|text| worker::single_spaced(&text));
-        let described = worker::Device { name, platform, driver_version, ..Default::default() };
-        let recorded = RecordedDevice { name: described.to_string(), library: device.library };
-        Step { device: (!described.name.is_empty()).then_some(recorded), program, launch, calls: None }
+        Step { device: recorded_device(device), program, launch, calls: None }
     }
 
     pub fn position(&self) -> Option<&StepPosition> {

@@ -34,9 +34,9 @@ pub(crate) fn at_socket<T>(folder: &Path, open: impl FnOnce(PathBuf) -> std::io:
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum HostChecks {
     Off,
-    /// It checks them, and changes no data.
+    /// It checks and records them, and changes no data.
     Observe,
-    /// It also withholds the data of a read until the application has waited for it.
+    /// It checks them, and withholds the data of a read until the application has waited for it.
     Provoke,
 }
 
@@ -91,7 +91,7 @@ pub(crate) struct WireLaunch {
     pub calls_behind: BTreeMap<u32, (CallId, Option<CallId>)>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Hash, Serialize, Deserialize)]
 pub(crate) enum WireArgument {
     Value {
         bytes: Vec<u8>,
@@ -113,7 +113,7 @@ pub(crate) enum WireArgument {
     },
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Hash, Serialize, Deserialize)]
 pub(crate) struct WireMemory {
     #[serde(with = "serde_bytes")]
     pub content: Vec<u8>,
@@ -125,7 +125,7 @@ pub(crate) struct WireMemory {
 }
 
 /// In OpenCL's codes.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Hash, Serialize, Deserialize)]
 pub(crate) struct WireImage {
     pub shape: u32,
     pub order: u32,

@@ -132,9 +132,7 @@ impl Case {
 
     /// Cheap however long the source is.
     pub fn launch_digest(&self) -> Digest {
-        let mut hasher = size::Digester::default();
-        self.launch.hash(&mut hasher);
-        hasher.digest()
+        Digest::of(&self.launch)
     }
 
     /// Whether this case, edited from `earlier`, has no new flaw that is sure to stop it building.

@@ -81,6 +81,14 @@ fn intricacy(token: Token) -> usize {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Digest(blake3::Hash);
 
+impl Digest {
+    pub fn of(value: &impl std::hash::Hash) -> Digest {
+        let mut hasher = Digester::default();
+        value.hash(&mut hasher);
+        hasher.digest()
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Digester(Vec<u8>);
 

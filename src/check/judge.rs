@@ -330,6 +330,7 @@ fn miss(class: Classification, prediction: &Prediction) -> SideDecision {
 }
 
 impl Judge for DriverJudge<'_> {
+    type Subject = Case;
     type Baseline = Baseline;
     type Reason = Reason;
     type LastRuns = LastRuns;

@@ -70,6 +70,7 @@ impl ScriptJudge {
 }
 
 impl Judge for ScriptJudge {
+    type Subject = Case;
     type Baseline = ScriptBaseline;
     type Reason = Reason;
     type LastRuns = ();

@@ -241,6 +241,9 @@ pub(super) struct WatchCommand {
     /// The interpreter's CPU time for all the launches on which the sides agree
     #[arg(long, value_name = "SECONDS", default_value = "4", value_parser = seconds)]
     pub budget: Duration,
+    /// Let a reduced program hold the application's binaries or SPIR-V, if the failure needs them
+    #[arg(long)]
+    pub publish_binaries: bool,
     /// The application and its arguments
     #[arg(value_name = "APP", required = true, trailing_var_arg = true)]
     pub application: Vec<std::ffi::OsString>,

@@ -108,7 +108,7 @@ pub(super) fn triage(TriageCommand { paths, out, shard, search, judging }: Triag
 }
 
 pub(super) fn watch(
-    WatchCommand { out, json, max_mb, budget, search, judging, application }: WatchCommand,
+    WatchCommand { out, json, max_mb, budget, publish_binaries, search, judging, application }: WatchCommand,
 ) -> anyhow::Result<Exit> {
     let progress = Progress::plain().logging(&judging.logging)?;
     let request = WatchRequest {
@@ -117,6 +117,7 @@ pub(super) fn watch(
         max_bytes: max_mb.saturating_mul(1 << 20),
         budget,
         is_diverted: json,
+        may_publish_binaries: publish_binaries,
     };
     let WatchResult { summary, json: index, outcome, problem } =
         watch::watch(&request, judging.settings(search), &progress)?;

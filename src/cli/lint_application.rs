@@ -8,7 +8,7 @@ use super::flags::JudgingFlags;
 use super::progress::Progress;
 use crate::host::{self, LintRequest, LintedApplication, Party};
 use crate::os;
-use crate::plural::grouped;
+use crate::plural::{counted, grouped};
 
 pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
     let mut sides = JudgingFlags::default().settings(Default::default()).sides;
@@ -45,8 +45,11 @@ pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
         grouped(interpreted_whole.min(ended.host.launches)),
         grouped(ended.host.launches)
     );
+    let unwatched = (ended.host.unwatched > 0).then(|| {
+        format!("The host's memory was not watched during {}.", counted(ended.host.unwatched as usize, "transfer"))
+    });
     let notes: Vec<String> =
-        [checked].into_iter().chain(ended.exit.sentence()).chain(ended.host.last_words()).collect();
+        [checked].into_iter().chain(unwatched).chain(ended.exit.sentence()).chain(ended.host.last_words()).collect();
     if arguments.json {
         let json = json!({
             "verdict": verdict,

@@ -3,19 +3,20 @@
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use super::judge::{ConfirmedBy, SizeFor};
+use super::subject::Reducible;
 use super::trial::Trials;
 use super::{BaselineWarning, Confirmed, Judge};
-use crate::case::{Case, Size};
 use crate::problem::Problem;
 
 /// What became of the best cases since the last confirmation.
 pub(super) struct ConfirmationResult<J: Judge> {
     /// The last of them that holds.
-    pub held: Option<Confirmed<J::Baseline>>,
+    pub held: Option<ConfirmedBy<J>>,
     /// If the best case holds, and is the search's last.
     pub last_runs: Option<J::LastRuns>,
     /// The size of the last of all, if that does not hold.
-    pub refuted: Option<Size>,
+    pub refuted: Option<SizeFor<J>>,
     /// A new baseline for the case that was confirmed before them.
     pub recalibrated: Option<J::Baseline>,
     pub time: Duration,
@@ -25,13 +26,13 @@ impl<J: Judge> ConfirmationResult<J> {
     /// `earlier` are the best cases between `last` and `best`. Most of the work was done before a false success.
     pub fn of(
         trials: &Trials<J>,
-        last: &Confirmed<J::Baseline>,
-        earlier: &[Case],
-        best: &Case,
+        last: &ConfirmedBy<J>,
+        earlier: &[J::Subject],
+        best: &J::Subject,
         is_last: bool,
     ) -> Result<ConfirmationResult<J>, Problem> {
-        let with = |case: &Case, baseline| Confirmed { case: case.clone(), baseline };
-        let confirm = |baseline: &J::Baseline, case: &Case| {
+        let with = |case: &J::Subject, baseline| Confirmed { case: case.clone(), baseline };
+        let confirm = |baseline: &J::Baseline, case: &J::Subject| {
             Ok(trials.confirm(baseline, case)?.accepted().map(|own| with(case, own)))
         };
         let started = Instant::now();

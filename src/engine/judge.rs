@@ -1,5 +1,6 @@
 //! What the search asks of whoever knows the failure.
 
+use super::subject::Reducible;
 use crate::case::{Case, ObservationLevel, Observations};
 use crate::problem::Problem;
 
@@ -32,6 +33,7 @@ type Concluded<J> = (<J as Judge>::Baseline, Option<<J as Judge>::LastRuns>);
 
 /// Decides whether a variant still shows the failure. It keeps no state: all that it has learnt is in baselines.
 pub(crate) trait Judge: Sync {
+    type Subject: Reducible;
     /// What is known of one case that shows the failure, and so what its variants are held to. It never changes, so
     /// going back to a case restores it.
     type Baseline: Clone + Send + Sync;
@@ -40,16 +42,16 @@ pub(crate) trait Judge: Sync {
     type LastRuns: Send + Sync;
 
     /// Quick, and allowed to be wrong now and then.
-    fn judge(&self, baseline: &Self::Baseline, variant: &Case) -> Ruling<Self>;
+    fn judge(&self, baseline: &Self::Baseline, variant: &Self::Subject) -> Ruling<Self>;
 
     /// Slow and sure.
-    fn confirm(&self, baseline: &Self::Baseline, variant: &Case) -> Ruling<Self>;
+    fn confirm(&self, baseline: &Self::Baseline, variant: &Self::Subject) -> Ruling<Self>;
 
     /// Confirms what is to be the result. No other job is running, so there are cores to spare.
     fn conclude(
         &self,
         baseline: &Self::Baseline,
-        variant: &Case,
+        variant: &Self::Subject,
     ) -> Result<Decision<Concluded<Self>, Self::Reason>, Problem> {
         Ok(self.confirm(baseline, variant)?.map(|own| (own, None)))
     }
@@ -59,14 +61,14 @@ pub(crate) trait Judge: Sync {
         false
     }
 
-    fn observe(&self, _baseline: &Self::Baseline, _case: &Case, _watch: ObservationLevel) -> Observations {
+    fn observe(&self, _baseline: &Self::Baseline, _case: &Self::Subject, _watch: ObservationLevel) -> Observations {
         Observations::default()
     }
 
     /// Looks at a confirmed case again, and gives a new baseline if it has been judging its variants in the wrong way.
     fn recalibrate(
         &self,
-        _confirmed: &Confirmed<Self::Baseline>,
+        _confirmed: &Confirmed<Self::Baseline, Self::Subject>,
         _symptom: BaselineWarning,
     ) -> Result<Option<Self::Baseline>, Problem> {
         Ok(None)
@@ -74,8 +76,8 @@ pub(crate) trait Judge: Sync {
 }
 
 #[derive(Clone)]
-pub(crate) struct Confirmed<Baseline> {
-    pub case: Case,
+pub(crate) struct Confirmed<Baseline, Subject = Case> {
+    pub case: Subject,
     pub baseline: Baseline,
 }
 
@@ -87,3 +89,7 @@ pub(crate) enum BaselineWarning {
     /// One that was accepted could not be confirmed.
     FalseSuccess,
 }
+
+pub(super) type ConfirmedBy<J> = Confirmed<<J as Judge>::Baseline, <J as Judge>::Subject>;
+pub(super) type SizeFor<J> = <<J as Judge>::Subject as Reducible>::Size;
+pub(super) type PassFor<J> = <<J as Judge>::Subject as Reducible>::Pass;

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 use super::proposals::Observe;
 use super::schedule::{Attempt, AttemptId, Cost, Schedule};
+use super::subject::Rewrite;
 use super::trial::Trial;
 use super::{Decision, Judge};
 use crate::passes::Nature;
@@ -26,7 +27,12 @@ impl<J: Judge> Lookahead<J> {
     }
 
     /// The next attempt that is worth making, which then counts as running.
-    pub fn begin(&mut self, schedule: &Schedule, observe: Observe, jobs: usize) -> Option<Attempt> {
+    pub fn begin(
+        &mut self,
+        schedule: &Schedule<J::Subject>,
+        observe: Observe<J::Subject>,
+        jobs: usize,
+    ) -> Option<Attempt<J::Subject>> {
         self.0.retain(|id, _| id.generation == schedule.generation());
         let mut ahead = schedule.clone();
         for _ in 0..jobs * ATTEMPTS_A_JOB {
@@ -39,7 +45,7 @@ impl<J: Judge> Lookahead<J> {
                 Some(Some(Trial { ruling: Some((_, Ok(Decision::Accept(_)))), .. })) => return None,
                 Some(Some(trial)) => trial.cost(),
                 // An enabling edit is likely to hold, and then replaces most of the case.
-                Some(None) if attempt.pass.nature == Nature::Enabling && ahead.size().tokens > SLOW_BUILD_TOKENS => {
+                Some(None) if attempt.pass.nature() == Nature::Enabling && ahead.tokens() > SLOW_BUILD_TOKENS => {
                     return None;
                 }
                 Some(None) => Cost::Build,

@@ -1,6 +1,6 @@
 //! The search: which edits to try, several at a time, until none makes the case smaller.
 //!
-//! It knows no pass by name, and sees a case only through its size, its digest and the edits that passes propose.
+//! It knows no pass by name. A *case* here is anything that is [`Reducible`], and its *tokens* are its length.
 
 mod confirm;
 mod judge;
@@ -8,6 +8,7 @@ mod lookahead;
 mod proposals;
 mod schedule;
 mod search;
+mod subject;
 mod trial;
 
 #[cfg(test)]
@@ -15,3 +16,4 @@ mod tests;
 
 pub(crate) use judge::{BaselineWarning, Confirmed, Decision, Judge, Ruling};
 pub(crate) use search::{PassCosts, Stopped, Watcher, reduce};
+pub(crate) use subject::{Reducible, Rewrite};

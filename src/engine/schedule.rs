@@ -26,8 +26,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::proposals::{Observe, Proposals};
-use crate::case::{Addition, Case, Patch, Size};
-use crate::passes::{Nature, Pass};
+use super::subject::{Reducible, Rewrite};
+use crate::passes::Nature;
 
 /// Once a pass has wasted so much in a row, the others are likelier to win something.
 const PATIENCE: usize = 20 * Cost::Build as usize;
@@ -51,10 +51,10 @@ pub(super) enum Cost {
 }
 
 /// A group of one pass's edits, to be tried together.
-pub(super) struct Attempt {
-    pub pass: Pass,
-    pub base: Case,
-    pub patch: Patch,
+pub(super) struct Attempt<S: Reducible> {
+    pub pass: S::Pass,
+    pub base: S,
+    pub patch: S::Patch,
     pub id: AttemptId,
 }
 
@@ -80,12 +80,12 @@ enum EditHistory {
 }
 
 #[derive(Clone)]
-pub(super) struct Schedule<'a> {
-    passes: &'a [Pass],
+pub(super) struct Schedule<'a, S: Reducible> {
+    passes: &'a [S::Pass],
     /// For the best case.
-    proposals: Rc<Proposals<'a>>,
+    proposals: Rc<Proposals<'a, S>>,
     /// Of the best case, which is dear to work out.
-    size: Size,
+    size: S::Size,
     /// Counts the changes of the best case.
     generation: u64,
     /// The generation that last changed more of the best case than its data. Other data seldom change what a source needs.
@@ -107,14 +107,15 @@ pub(super) struct Schedule<'a> {
     has_dispatched: bool,
 }
 
-impl<'a> Schedule<'a> {
-    pub fn new(passes: &'a [Pass], best: Case) -> Schedule<'a> {
-        let first_stride =
-            |pass: &Pass| if matches!(pass.nature, Nature::AllAtOnce | Nature::Tidying) { f64::INFINITY } else { 1.0 };
+impl<'a, S: Reducible> Schedule<'a, S> {
+    pub fn new(passes: &'a [S::Pass], best: S) -> Schedule<'a, S> {
+        let first_stride = |pass: &S::Pass| {
+            if matches!(pass.nature(), Nature::AllAtOnce | Nature::Tidying) { f64::INFINITY } else { 1.0 }
+        };
         Schedule {
             passes,
             size: best.size(),
-            tokens_at_start: best.size().tokens,
+            tokens_at_start: S::length(best.size()),
             proposals: Rc::new(Proposals::new(passes, best)),
             generation: 0,
             code_generation: 0,
@@ -131,15 +132,19 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    pub fn best(&self) -> &Case {
+    pub fn best(&self) -> &S {
         self.proposals.case()
     }
 
-    pub fn size(&self) -> Size {
+    pub fn size(&self) -> S::Size {
         self.size
     }
 
-    pub fn current_pass(&self) -> &Pass {
+    pub fn tokens(&self) -> usize {
+        S::length(self.size)
+    }
+
+    pub fn current_pass(&self) -> &S::Pass {
         &self.passes[self.cursor.min(self.passes.len() - 1)]
     }
 
@@ -148,16 +153,16 @@ impl<'a> Schedule<'a> {
     }
 
     /// The same attempt until it is settled. `None` once the case is a fixpoint.
-    pub fn next(&mut self, observe: Observe) -> Option<Attempt> {
+    pub fn next(&mut self, observe: Observe<S>) -> Option<Attempt<S>> {
         while self.cursor < self.passes.len() || self.start_sweep() {
-            let patience = if self.size.tokens > LARGE_TOKENS { PATIENCE_WHILE_LARGE } else { PATIENCE };
+            let patience = if self.tokens() > LARGE_TOKENS { PATIENCE_WHILE_LARGE } else { PATIENCE };
             if self.wasted < patience
                 && let Some(attempt) = self.gather(observe)
             {
                 return Some(attempt);
             }
             // A much smaller case is a new problem, on which the first passes win most again.
-            if self.size.tokens * 3 < self.tokens_at_start * 2 { self.rewind() } else { self.move_to(self.cursor + 1) }
+            if self.tokens() * 3 < self.tokens_at_start * 2 { self.rewind() } else { self.move_to(self.cursor + 1) }
         }
         None
     }
@@ -174,7 +179,7 @@ impl<'a> Schedule<'a> {
         true
     }
 
-    pub fn go_back(&mut self, confirmed: Case) {
+    pub fn go_back(&mut self, confirmed: S) {
         self.adopt(confirmed);
 
         // What failed did so on cases that may never have shown the failure.
@@ -184,7 +189,7 @@ impl<'a> Schedule<'a> {
     }
 
     fn rewind(&mut self) {
-        self.tokens_at_start = self.size.tokens;
+        self.tokens_at_start = self.tokens();
         self.move_to(0);
     }
 
@@ -193,9 +198,9 @@ impl<'a> Schedule<'a> {
         self.wasted = 0;
     }
 
-    fn adopt(&mut self, case: Case) {
+    fn adopt(&mut self, case: S) {
         self.generation += 1;
-        if !case.differs_only_in_data(self.best()) {
+        if !case.is_much_like(self.best()) {
             self.code_generation = self.generation;
         }
         self.size = case.size();
@@ -217,16 +222,16 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    pub fn settle_success(&mut self, AttemptId { index, members, .. }: &AttemptId, variant: Case, cost: Cost) {
+    pub fn settle_success(&mut self, AttemptId { index, members, .. }: &AttemptId, variant: S, cost: Cost) {
         self.has_dispatched = true;
         // Builds of a large case are dear, and a success that wins next to nothing is no reason to stay with a pass.
-        let is_meagre = self.size.tokens > LARGE_TOKENS
-            && self.size.tokens.saturating_sub(variant.size().tokens) * MEAGRE_ONE_IN < self.size.tokens;
+        let is_meagre = self.tokens() > LARGE_TOKENS
+            && self.tokens().saturating_sub(S::length(variant.size())) * MEAGRE_ONE_IN < self.tokens();
         let stride = &mut self.strides[*index];
         *stride = stride.max(members.len() as f64) * if is_meagre { GROWTH_AFTER_MEAGRE } else { GROWTH };
         self.wasted = match is_meagre {
             // What it has left to tidy will mostly go with the next large cut.
-            true if self.passes[*index].nature == Nature::Tidying => PATIENCE,
+            true if self.passes[*index].nature() == Nature::Tidying => PATIENCE,
             true => self.wasted + cost as usize,
             false => 0,
         };
@@ -238,7 +243,7 @@ impl<'a> Schedule<'a> {
 
     /// The most edits in a group that this one may join; 0 if it is not to be tried now.
     fn limit(&self, fingerprint: u64) -> usize {
-        let is_last_resort = self.current_pass().nature == Nature::LastResort;
+        let is_last_resort = self.current_pass().nature() == Nature::LastResort;
         match self.records.get(&fingerprint) {
             None => usize::MAX,
             Some(EditHistory::Suspect(most)) => *most,
@@ -250,22 +255,22 @@ impl<'a> Schedule<'a> {
     }
 
     /// The next group of the current pass's edits.
-    fn gather(&self, observe: Observe) -> Option<Attempt> {
+    fn gather(&self, observe: Observe<S>) -> Option<Attempt<S>> {
         let pass = *self.current_pass();
-        if pass.nature == Nature::LastResort && (!self.is_retrying || self.generation != self.generation_at_sweep) {
+        if pass.nature() == Nature::LastResort && (!self.is_retrying || self.generation != self.generation_at_sweep) {
             return None;
         }
         let mut most = self.strides[self.cursor] as usize;
-        let mut patch = Patch::default();
+        let mut patch = S::Patch::default();
         let mut members = Vec::new();
         for (fingerprint, edit) in self.proposals.of(self.cursor, observe) {
-            if members.len() < most.min(self.limit(*fingerprint)) && patch.add(edit) == Addition::Added {
+            if members.len() < most.min(self.limit(*fingerprint)) && S::add(&mut patch, edit) {
                 most = most.min(self.limit(*fingerprint));
                 members.push(*fingerprint);
             }
         }
         let is_retry = matches!(self.records.get(members.first()?), Some(EditHistory::Failed { .. }));
-        let tidiers = match pass.nature {
+        let tidiers = match pass.nature() {
             Nature::Enabling => None,
             _ if is_retry => Some(Vec::new()),
             _ => Some(self.proposals.quiet_tidiers().to_vec()),

@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::confirm::ConfirmationResult;
+use super::judge::{ConfirmedBy, PassFor, SizeFor};
 use super::lookahead::Lookahead;
 use super::schedule::{Attempt, Cost, Schedule};
+use super::subject::{Reducible, Rewrite};
 use super::trial::{Trial, Trials};
 use super::{BaselineWarning, Confirmed, Decision, Judge};
-use crate::case::{Case, Digest, Size};
-use crate::passes::Pass;
+use crate::case::Digest;
 use crate::problem::Problem;
 
 /// Hears how the search goes, and may end it.
@@ -23,12 +24,12 @@ pub(crate) trait Watcher<J: Judge> {
     fn judged(
         &mut self,
         pass: &'static str,
-        variant: &Case,
+        variant: &J::Subject,
         decision: &Decision<J::Baseline, J::Reason>,
         time: Duration,
     );
     /// A case has been confirmed, and is smaller than any confirmed before.
-    fn confirmed(&mut self, confirmed: &Confirmed<J::Baseline>, accounts: &PassCosts) -> anyhow::Result<()>;
+    fn confirmed(&mut self, confirmed: &ConfirmedBy<J>, accounts: &PassCosts) -> anyhow::Result<()>;
     fn should_stop(&self) -> Option<Stopped>;
 }
 
@@ -62,11 +63,11 @@ pub(crate) type PassCosts = BTreeMap<String, PassCost>;
 
 pub(crate) struct Reduction<J: Judge> {
     /// The start, and each confirmed case after it. The last is the result.
-    pub confirmed: Vec<Confirmed<J::Baseline>>,
+    pub confirmed: Vec<ConfirmedBy<J>>,
     /// What the judge learnt in concluding on the result.
     pub last_runs: Option<J::LastRuns>,
     /// A smaller case than the result, which an interrupt has kept from being confirmed.
-    pub unconfirmed: Option<Case>,
+    pub unconfirmed: Option<J::Subject>,
     pub stopped: Stopped,
     pub accounts: PassCosts,
 }
@@ -81,8 +82,8 @@ const FRUITLESS: u64 = 24;
 
 /// With a judge that is never wrong, the result is the same for any number of jobs.
 pub(crate) fn reduce<J: Judge>(
-    start: Confirmed<J::Baseline>,
-    passes: &[Pass],
+    start: ConfirmedBy<J>,
+    passes: &[PassFor<J>],
     judge: &J,
     jobs: usize,
     watcher: &mut dyn Watcher<J>,
@@ -93,7 +94,7 @@ pub(crate) fn reduce<J: Judge>(
         lookahead: Lookahead::new(),
         met: HashSet::new(),
         baseline: start.baseline.clone(),
-        half: Some(start.case.size().tokens / 2),
+        half: Some(J::Subject::length(start.case.size()) / 2),
         confirmed: vec![start],
         last_runs: None,
         unconfirmed: Vec::new(),
@@ -122,25 +123,25 @@ pub(crate) fn reduce<J: Judge>(
 }
 
 struct Search<'a, J: Judge> {
-    schedule: Schedule<'a>,
+    schedule: Schedule<'a, J::Subject>,
     lookahead: Lookahead<J>,
     /// The variants of the settled attempts.
     met: HashSet<Digest>,
     /// The best case's.
     baseline: J::Baseline,
-    confirmed: Vec<Confirmed<J::Baseline>>,
+    confirmed: Vec<ConfirmedBy<J>>,
     last_runs: Option<J::LastRuns>,
     /// Half the first case's tokens, until a case below that is confirmed. Sizes are dear to work out again.
     half: Option<usize>,
     /// Each best case since the last confirmation began.
-    unconfirmed: Vec<Case>,
+    unconfirmed: Vec<J::Subject>,
     accounts: PassCosts,
     /// `None` while the best case is being confirmed.
     next_checkpoint: Option<Instant>,
     confirmation_time: Duration,
     last_success: Instant,
     /// After a false success, each success is confirmed at once until the search is past this size.
-    distrust_above: Option<Size>,
+    distrust_above: Option<SizeFor<J>>,
     /// How many variants have been judged, until one is accepted or the judge has recalibrated.
     fruitless: Option<u64>,
     trials: &'a Trials<'a, J>,
@@ -151,7 +152,7 @@ type ThreadWork<'a, J> = Box<dyn FnOnce() -> Result<Report<J>, Problem> + Send +
 
 /// What a thread reports when it is done.
 enum Report<J: Judge> {
-    Tried(Box<(Attempt, Trial<J>)>),
+    Tried(Box<(Attempt<J::Subject>, Trial<J>)>),
     Checked(Box<ConfirmationResult<J>>),
     Recalibrated(Option<J::Baseline>),
 }
@@ -189,11 +190,11 @@ impl<'a, J: Judge> Search<'a, J> {
                 }
             }
             let variants = self.accounts.values().map(|account| account.tries).sum();
-            self.watcher.progress(self.schedule.current_pass().name, self.schedule.size().tokens, variants);
+            self.watcher.progress(self.schedule.current_pass().name(), self.schedule.tokens(), variants);
         }
     }
 
-    fn last_confirmed(&self) -> &Confirmed<J::Baseline> {
+    fn last_confirmed(&self) -> &ConfirmedBy<J> {
         &self.confirmed[self.confirmed.len() - 1]
     }
 
@@ -202,7 +203,7 @@ impl<'a, J: Judge> Search<'a, J> {
         // After a false success every variant fails, so a dry spell is worth a confirmation too.
         let is_dry = self.last_success.elapsed() > CHECKPOINT.max(self.confirmation_time);
         // The first leap is often most of the way.
-        let has_leapt = self.half.is_some_and(|half| self.schedule.size().tokens < half);
+        let has_leapt = self.half.is_some_and(|half| self.schedule.tokens() < half);
         let is_due = self.next_checkpoint.is_some_and(|due| is_dry || has_leapt || Instant::now() >= due);
         if is_due && let Some(check) = self.check(false) {
             return Some(check);
@@ -213,7 +214,7 @@ impl<'a, J: Judge> Search<'a, J> {
         if self.fruitless >= Some(FRUITLESS) {
             return self.recalibration();
         }
-        let observe = |case: &Case, watch| self.trials.judge().observe(&self.baseline, case, watch);
+        let observe = |case: &J::Subject, watch| self.trials.judge().observe(&self.baseline, case, watch);
         let Some(attempt) = self.lookahead.begin(&self.schedule, &observe, jobs) else {
             return if running == 0 { self.check(true).or_else(|| self.recalibration()) } else { None };
         };
@@ -247,24 +248,24 @@ impl<'a, J: Judge> Search<'a, J> {
     }
 
     /// Settles all the attempts whose turn has come.
-    fn receive(&mut self, attempt: Attempt, trial: Trial<J>) -> Result<(), Problem> {
+    fn receive(&mut self, attempt: Attempt<J::Subject>, trial: Trial<J>) -> Result<(), Problem> {
         if let Some((variant, ruling)) = trial.ruling.as_ref().filter(|_| trial.was_judged) {
-            self.watcher.judged(attempt.pass.name, variant, ruling.as_ref().map_err(Problem::clone)?, trial.time);
+            self.watcher.judged(attempt.pass.name(), variant, ruling.as_ref().map_err(Problem::clone)?, trial.time);
         }
         self.lookahead.end(&attempt.id, trial);
         loop {
-            let observe = |case: &Case, watch| self.trials.judge().observe(&self.baseline, case, watch);
+            let observe = |case: &J::Subject, watch| self.trials.judge().observe(&self.baseline, case, watch);
             let Some(due) = self.schedule.next(&observe) else { return Ok(()) };
             let Some(trial) = self.lookahead.take(&due.id) else { return Ok(()) };
             self.settle(due, trial)?;
         }
     }
 
-    fn settle(&mut self, Attempt { pass, id, .. }: Attempt, trial: Trial<J>) -> Result<(), Problem> {
+    fn settle(&mut self, Attempt { pass, id, .. }: Attempt<J::Subject>, trial: Trial<J>) -> Result<(), Problem> {
         // The cache may also know a variant from work that was thrown away, which must not steer the schedule.
         let is_new = trial.ruling.as_ref().is_some_and(|(variant, _)| self.met.insert(variant.digest()));
         let cost = if is_new { trial.cost() } else { Cost::Nothing };
-        let account = self.accounts.entry(pass.name.into()).or_default();
+        let account = self.accounts.entry(pass.name().into()).or_default();
         account.tries += 1;
         account.seconds += trial.time.as_secs_f64();
         let accepted = match trial.ruling {
@@ -276,11 +277,11 @@ impl<'a, J: Judge> Search<'a, J> {
             self.schedule.settle_failure(&id, cost);
             return Ok(());
         };
-        let before = self.schedule.size().tokens;
+        let before = self.schedule.tokens();
         self.schedule.settle_success(&id, variant, cost);
         account.successes += 1;
-        account.tokens_won += (before - self.schedule.size().tokens) as u64;
-        self.unconfirmed.push(self.schedule.best().without_tree());
+        account.tokens_won += (before - self.schedule.tokens()) as u64;
+        self.unconfirmed.push(self.schedule.best().compact());
         self.baseline = baseline;
         self.fruitless = None;
         self.last_success = Instant::now();
@@ -301,7 +302,7 @@ impl<'a, J: Judge> Search<'a, J> {
             self.confirmed[last].baseline = baseline;
         }
         if let Some(confirmed) = held {
-            self.half.take_if(|half| confirmed.case.size().tokens < *half);
+            self.half.take_if(|half| J::Subject::length(confirmed.case.size()) < *half);
             self.watcher.confirmed(&confirmed, &self.accounts)?;
             self.confirmed.push(confirmed);
             self.last_runs = last_runs;

@@ -28,6 +28,7 @@ struct Fake<F> {
 
 /// The baseline is the size of the case that it belongs to.
 impl<F: Fn(&Case) -> bool + Sync> Judge for Fake<F> {
+    type Subject = Case;
     type Baseline = Size;
     type Reason = ();
     type LastRuns = ();
@@ -69,7 +70,7 @@ struct TestLog {
     sizes: Vec<usize>,
 }
 
-impl<J: Judge> Watcher<J> for TestLog {
+impl<J: Judge<Subject = Case>> Watcher<J> for TestLog {
     fn progress(&mut self, _: &'static str, tokens: usize, variants: u64) {
         self.sizes.push(tokens);
         self.variants = variants;
@@ -100,15 +101,20 @@ fn start() -> Case {
     Case::new(source.into(), Language::OpenCl, launch(file))
 }
 
-fn watched<J: Judge<Baseline = Size>>(case: Case, judge: &J, jobs: usize, log: &mut TestLog) -> Reduction<J> {
+fn watched<J: Judge<Subject = Case, Baseline = Size>>(
+    case: Case,
+    judge: &J,
+    jobs: usize,
+    log: &mut TestLog,
+) -> Reduction<J> {
     reduce(Confirmed { baseline: case.size(), case }, crate::passes::ALL, judge, jobs, log).unwrap()
 }
 
-fn run<J: Judge<Baseline = Size>>(start: Case, judge: &J, jobs: usize) -> Reduction<J> {
+fn run<J: Judge<Subject = Case, Baseline = Size>>(start: Case, judge: &J, jobs: usize) -> Reduction<J> {
     watched(start, judge, jobs, &mut TestLog::default())
 }
 
-fn result(reduction: &Reduction<impl Judge>) -> String {
+fn result(reduction: &Reduction<impl Judge<Subject = Case>>) -> String {
     token::tokens(reduction.confirmed.last().unwrap().case.source())
         .map(|token| token.text)
         .collect::<Vec<_>>()
@@ -197,6 +203,7 @@ fn a_judge_that_accepts_nothing_is_asked_to_recalibrate() {
     /// Its baseline says whether it can see the failure at all.
     struct Blind;
     impl Judge for Blind {
+        type Subject = Case;
         type Baseline = bool;
         type Reason = ();
         type LastRuns = ();

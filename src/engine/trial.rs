@@ -5,10 +5,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use super::judge::PassFor;
 use super::schedule::{Attempt, Cost};
+use super::subject::{Reducible, Rewrite};
 use super::{Decision, Judge, Ruling};
-use crate::case::{Case, Digest, Observations, Patch};
-use crate::passes::{Nature, Pass};
+use crate::case::{Digest, Observations};
+use crate::passes::Nature;
 use crate::problem::Problem;
 
 /// Each round of cleaning up can uncover more to clean, but real chains are short.
@@ -16,7 +18,7 @@ const CLEAN_UP_ROUNDS: usize = 12;
 
 pub(super) struct Trial<J: Judge> {
     /// `None` if the edits gave nothing that is smaller and may build.
-    pub ruling: Option<(Case, Ruling<J>)>,
+    pub ruling: Option<(J::Subject, Ruling<J>)>,
     /// Whether the judge had to be asked.
     pub was_judged: bool,
     pub time: Duration,
@@ -37,18 +39,18 @@ impl<J: Judge> Trial<J> {
 type Cache<J> = Mutex<HashMap<Digest, Arc<OnceLock<Ruling<J>>>>>;
 
 pub(super) struct Trials<'a, J: Judge> {
-    passes: &'a [Pass],
+    passes: &'a [PassFor<J>],
     judge: &'a J,
     judged: Cache<J>,
     confirmed: Cache<J>,
 }
 
 impl<'a, J: Judge> Trials<'a, J> {
-    pub fn new(passes: &'a [Pass], judge: &'a J) -> Trials<'a, J> {
+    pub fn new(passes: &'a [PassFor<J>], judge: &'a J) -> Trials<'a, J> {
         Trials { passes, judge, judged: Mutex::default(), confirmed: Mutex::default() }
     }
 
-    pub fn run(&self, attempt: &Attempt, baseline: &J::Baseline, confirms: bool) -> Trial<J> {
+    pub fn run(&self, attempt: &Attempt<J::Subject>, baseline: &J::Baseline, confirms: bool) -> Trial<J> {
         let started = Instant::now();
         let mut was_judged = false;
         let trial = AssertUnwindSafe(|| {
@@ -66,12 +68,11 @@ impl<'a, J: Judge> Trials<'a, J> {
         Trial { ruling, was_judged, time: started.elapsed() }
     }
 
-    fn variant(&self, attempt: &Attempt) -> Option<Case> {
-        let mut variant =
-            Some(attempt.patch.apply(&attempt.base)).filter(|variant| variant.may_build_like(&attempt.base))?;
-        let tidiers: Vec<&Pass> = match &attempt.id.tidiers {
+    fn variant(&self, attempt: &Attempt<J::Subject>) -> Option<J::Subject> {
+        let mut variant = attempt.base.patched(&attempt.patch)?;
+        let tidiers: Vec<&PassFor<J>> = match &attempt.id.tidiers {
             Some(chosen) => chosen.iter().map(|&index| &self.passes[index]).collect(),
-            None => self.passes.iter().filter(|pass| pass.nature == Nature::Tidying).collect(),
+            None => self.passes.iter().filter(|pass| pass.nature() == Nature::Tidying).collect(),
         };
         for _ in 0..CLEAN_UP_ROUNDS {
             match cleaned(&variant, &tidiers) {
@@ -82,12 +83,12 @@ impl<'a, J: Judge> Trials<'a, J> {
         (variant.size() < attempt.base.size()).then_some(variant)
     }
 
-    pub fn confirm(&self, baseline: &J::Baseline, case: &Case) -> Ruling<J> {
+    pub fn confirm(&self, baseline: &J::Baseline, case: &J::Subject) -> Ruling<J> {
         self.confirm_by(case, || self.judge.confirm(baseline, case))
     }
 
     /// A confirmation has the last word over the cache. Going back is dear, so a time-out gets a second chance.
-    pub fn confirm_by(&self, case: &Case, by: impl Fn() -> Ruling<J>) -> Ruling<J> {
+    pub fn confirm_by(&self, case: &J::Subject, by: impl Fn() -> Ruling<J>) -> Ruling<J> {
         let ask = || {
             let ruling = catch_unwind(AssertUnwindSafe(&by));
             ruling.unwrap_or_else(|_| Err(Problem::Undecided("clreduce failed while confirming a case".into())))
@@ -121,13 +122,15 @@ fn cached<J: Judge>(cache: &Cache<J>, digest: Digest, ask: impl FnOnce() -> Ruli
 }
 
 /// One round of the tidying passes: all together if their edits agree, or else the first alone that works.
-fn cleaned(case: &Case, tidiers: &[&Pass]) -> Option<Case> {
-    let edits: Vec<_> = tidiers
-        .iter()
-        .map(|pass| pass.edits(case, &Observations::default()))
-        .filter(|edits| !edits.is_empty())
-        .collect();
-    let all = (edits.len() > 1).then(|| Patch::of(edits.iter().flatten()));
-    let patches = all.into_iter().chain(edits.iter().map(Patch::of));
-    patches.map(|patch| patch.apply(case)).find(|cleaner| cleaner.may_build_like(case) && cleaner.size() < case.size())
+fn cleaned<S: Reducible>(case: &S, tidiers: &[&S::Pass]) -> Option<S> {
+    let edits = tidiers.iter().map(|pass| case.edits(pass, &Observations::default()));
+    let edits: Vec<_> = edits.filter(|edits| !edits.is_empty()).collect();
+    let patch_of = |groups: &[Vec<S::Edit>]| {
+        let mut patch = S::Patch::default();
+        groups.iter().flatten().for_each(|edit| _ = S::add(&mut patch, edit));
+        patch
+    };
+    let all = (edits.len() > 1).then(|| patch_of(&edits));
+    let patches = all.into_iter().chain(edits.chunks(1).map(patch_of));
+    patches.filter_map(|patch| case.patched(&patch)).find(|cleaner| cleaner.size() < case.size())
 }

@@ -3,15 +3,15 @@
 use super::finding::argument_at;
 use crate::api::{Bytes, Footprint};
 use crate::case::Case;
-use crate::interpreter::{Cause, Certainty, Interpretation, OutputMemory, Site, Touched};
+use crate::interpreter::{Cause, Certainty, Finding, FindingKind, Interpretation, OutputMemory, Site, Touched};
 use crate::launch::{Arg, signature};
 use crate::syntax::{Space, Type};
 
 /// Stands in the bytes that nothing has set. An output that still holds it is a copy of those, and is not computed.
-pub(super) const FILLER: u8 = 0xA7;
+pub(crate) const FILLER: u8 = 0xA7;
 
 /// Those of a launch that is not interpreted.
-pub(super) fn by_signature(case: &Case) -> Vec<Footprint> {
+pub(crate) fn by_signature(case: &Case) -> Vec<Footprint> {
     let is_const = |parameter: signature::Parameter| match parameter.node.ty() {
         Type::Pointer(_, pointee) => pointee.is_const || pointee.space == Space::Constant,
         _ => !parameter.node.tokens().any(|token| token.ends_with("write_only") || token.ends_with("read_write")),
@@ -24,11 +24,18 @@ pub(super) fn by_signature(case: &Case) -> Vec<Footprint> {
 }
 
 /// The argument with bytes that nothing has set, of which this site is the parameter.
-pub(super) fn unset_argument_at(case: &Case, unset: &[Bytes], site: Site) -> Option<usize> {
+fn unset_argument_at(case: &Case, unset: &[Bytes], site: Site) -> Option<usize> {
     argument_at(case, site).filter(|&index| unset.get(index).is_some_and(|unset| !unset.is_empty()))
 }
 
-pub(super) fn of(case: &Case, answer: &Interpretation, unset: &[Bytes]) -> Vec<Footprint> {
+/// Whether a finding is about a value that the kernel has loaded from such bytes.
+pub(crate) fn comes_from_unset(finding: &Finding, case: &Case, unset: &[Bytes]) -> bool {
+    let origin = finding.related.as_ref().map(|(site, _)| *site).or(finding.site);
+    matches!(finding.kind, FindingKind::UnspecifiedValue | FindingKind::UnspecifiedOutput)
+        && origin.is_some_and(|site| unset_argument_at(case, unset, site).is_some())
+}
+
+pub(crate) fn of(case: &Case, answer: &Interpretation, unset: &[Bytes]) -> Vec<Footprint> {
     let mut footprints = by_signature(case);
     let Ok(outputs) = &answer.ending else { return footprints };
     let is_whole = answer.groups.is_whole() && !answer.all_findings().any(|finding| finding.kind.is_gap());

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use super::budget::Budget;
 use super::finding::AppFinding;
-use super::footprints::{self, FILLER, unset_argument_at};
+use super::footprints::{self, FILLER, comes_from_unset};
 use crate::api::{Bytes, Footprint, HostFindingKind};
 use crate::capture::{Converter, HostFault, Omissions, Parsed, Step, StepPosition};
 use crate::case::{Case, Digest};
-use crate::interpreter::{Finding, FindingKind, Interpretation, Site};
+use crate::interpreter::{FindingKind, Interpretation, Site};
 use crate::launch::Arg;
 use crate::launch::signature::{self, ExpectedArg};
 use crate::oracle::Which;
@@ -129,13 +129,8 @@ impl<'a> Inspector<'a> {
     /// Keeps the findings, and says whether the launch was interpreted whole.
     fn take(&mut self, answer: &Interpretation, case: &Case, parsed: &Parsed, step: &Step, unset: &[Bytes]) -> bool {
         let kernel = step.position().map_or("", |position| &position.kernel);
-        let is_from_host = |finding: &Finding| {
-            let origin = finding.related.as_ref().map(|(site, _)| *site).or(finding.site);
-            matches!(finding.kind, FindingKind::UnspecifiedValue | FindingKind::UnspecifiedOutput)
-                && origin.is_some_and(|site| unset_argument_at(case, unset, site).is_some())
-        };
         for finding in answer.all_findings() {
-            let is_unset = is_from_host(finding);
+            let is_unset = comes_from_unset(finding, case, unset);
             let is_wanted = match finding.kind {
                 // The model follows those bytes until the host reads them.
                 FindingKind::UnspecifiedOutput if is_unset => false,

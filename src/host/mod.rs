@@ -3,7 +3,7 @@
 mod budget;
 mod diagnostic;
 mod finding;
-mod footprints;
+pub(crate) mod footprints;
 mod inspector;
 mod lint;
 mod rules;

@@ -123,12 +123,12 @@ impl Launch {
         self.call.as_ref().map_or(&[], |call| &call.args)
     }
 
-    /// The buffers and images, each with the index of its argument.
     /// Of all its buffers and images.
     pub fn data_bytes(&self) -> u64 {
         self.memories().map(|(_, memory)| memory.data.bytes.len() as u64).sum()
     }
 
+    /// The buffers and images, each with the index of its argument.
     pub fn memories(&self) -> impl Iterator<Item = (usize, &MemoryObject)> {
         self.args().iter().enumerate().filter_map(|(index, arg)| Some((index, arg.memory()?)))
     }

@@ -2,6 +2,7 @@
 //!
 //! [`classify`] is the one function that reads outcomes. What is particular to a kind of failure is in `kinds`.
 
+mod call_failure;
 mod classify;
 mod compare;
 mod failure;
@@ -17,6 +18,7 @@ mod signature;
 mod support;
 mod timeouts;
 
+pub(crate) use call_failure::CallFailure;
 pub(crate) use classify::{Classification, Round, Stop, classify};
 pub(crate) use compare::{
     Blame, Difference, Differences, Distance, distance_from_rounding, fits_prediction, unexpected, wrong_values,

@@ -213,6 +213,14 @@ impl Timeouts {
         Timeouts::slow_compile(witness).mul_f64(if patience == Patience::Variant { MARGIN } else { 1.0 })
     }
 
+    /// For a replay of calls. A process that computes may be compiling, if it `has_kernels`.
+    pub fn replay(self, has_kernels: bool, is_proof: bool) -> (crate::trace::Patience, Duration) {
+        let factor = if is_proof { 4 } else { 1 };
+        let asleep = self.given.unwrap_or(Duration::from_millis(1500)) * factor;
+        let busy = if has_kernels { asleep.max(Duration::from_secs(30) * factor) } else { asleep * 2 };
+        (crate::trace::Patience { asleep, busy }, busy + Duration::from_secs(60))
+    }
+
     /// `repro.c` keeps its own time.
     pub fn repro(self) -> Duration {
         LONGEST_BUILD.max(self.hang() * 2)

@@ -254,15 +254,28 @@ pub(crate) fn run_instead(program: &Path) -> io::Result<i32> {
     Err(Command::new(program).exec())
 }
 
-/// Whether each thread of a process but these sleeps on a lock or a condition, with no time-out.
+/// Whether each thread of a process but these sleeps on a lock or a condition, with no time-out, where neither another
+/// process nor a timer can wake it.
 pub(crate) fn others_sleep_for_good(process: u32, threads: &[u64]) -> bool {
+    let folder = PathBuf::from(format!("/proc/{process}/task"));
+    let number_in = |word: &str| u64::from_str_radix(word.trim().trim_start_matches("0x"), 16).unwrap_or(u64::MAX);
     let sleeps = |call: String| {
         let words: Vec<&str> = call.split_whitespace().collect();
-        let [number, _address, operation, _value, "0x0", ..] = words[..] else { return false };
-        let operation = i32::from_str_radix(operation.trim_start_matches("0x"), 16).map(|bits| bits & 0x7f);
-        number.parse() == Ok(libc::SYS_futex) && matches!(operation, Ok(libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET))
+        let [number, _address, operation, value, "0x0", ..] = words[..] else { return false };
+        let operation = number_in(operation) as i32;
+        // `pthread_join` waits on a shared word that holds the thread's id.
+        let is_private =
+            operation & libc::FUTEX_PRIVATE_FLAG != 0 || folder.join(number_in(value).to_string()).exists();
+        number.parse() == Ok(libc::SYS_futex)
+            && matches!(operation & 0x7f, libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET)
+            && is_private
     };
-    let folder = PathBuf::from(format!("/proc/{process}/task"));
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let caught = status.lines().find_map(|line| line.strip_prefix("SigCgt:")).map_or(u64::MAX, number_in);
+    let mut wakers = [libc::SIGALRM, libc::SIGCHLD, libc::SIGIO].into_iter().chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
+    if wakers.any(|signal| caught >> (signal - 1) & 1 != 0) {
+        return false;
+    }
     let given: Vec<PathBuf> = threads.iter().map(|thread| folder.join(thread.to_string())).collect();
     let Ok(all) = std::fs::read_dir(&folder) else { return false };
     let mut others = all.flatten().map(|thread| thread.path()).filter(|thread| !given.contains(thread));

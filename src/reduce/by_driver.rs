@@ -242,6 +242,7 @@ impl DriverTester<'_> {
 }
 
 impl Judge for DriverTester<'_> {
+    type Subject = Case;
     type Baseline = Baseline;
     type Reason = Reason;
     type LastRuns = LastRuns;

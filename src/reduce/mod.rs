@@ -21,5 +21,6 @@ mod tests;
 pub(crate) use by_driver::{Loaded, reduce, saved_case};
 pub(crate) use by_script::reduce_by_script;
 pub(crate) use publish::{Finished, ReductionEnding};
+pub(crate) use repro_run::try_program;
 pub(crate) use settings::{Settings, default_jobs};
 pub(crate) use subset::fewest;

@@ -9,7 +9,7 @@ use crate::problem::Problem;
 /// What is kept because of a miss by chance would be published for nothing.
 const TRIES: usize = 3;
 
-pub(super) fn persistently<J: Judge>(
+pub(super) fn persistently<J: Judge<Subject = Case>>(
     judge: &J,
     baseline: &J::Baseline,
     case: &Case,

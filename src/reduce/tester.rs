@@ -9,7 +9,7 @@ use crate::problem::Problem;
 use crate::report::{Evidence, SidesFacts};
 use crate::sides::Builds;
 
-pub(super) trait Tester: Judge<Reason = Reason> + Sized {
+pub(super) trait Tester: Judge<Subject = Case, Reason = Reason> + Sized {
     /// What the final check gathers for a report.
     type Facts;
 

@@ -43,10 +43,14 @@ fn loose_files(evidence: &Evidence) -> anyhow::Result<NamedFiles> {
 }
 
 fn zipped(files: &NamedFiles, evidence: &Evidence) -> anyhow::Result<Bytes> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let from_compiler =
         evidence.findings.files.iter().map(|(name, content)| (format!("compiler/{name}"), content.clone()));
-    for (name, content) in &files.iter().cloned().chain(from_compiler).collect::<NamedFiles>() {
+    zip_of(&files.iter().cloned().chain(from_compiler).collect())
+}
+
+pub(super) fn zip_of(files: &NamedFiles) -> anyhow::Result<Bytes> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in files {
         archive.start_file(name, zip::write::SimpleFileOptions::default())?;
         archive.write_all(content)?;
     }

@@ -18,6 +18,11 @@ pub(super) fn string(text: &str) -> String {
     literal + "\""
 }
 
+/// With nothing that could end a comment.
+pub(super) fn comment(text: &str) -> String {
+    text.replace(|c: char| !c.is_ascii_alphanumeric() && !" :,.()_+-<=&!'".contains(c), " ")
+}
+
 pub(super) fn type_name(scalar: Scalar) -> String {
     format!("cl_{}", scalar.name())
 }

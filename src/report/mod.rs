@@ -2,6 +2,8 @@
 
 mod bundle;
 mod c_text;
+mod call_program;
+mod call_report;
 mod causes;
 mod conclusion;
 mod diagnostic;
@@ -17,6 +19,7 @@ mod shape;
 mod summary;
 
 pub(crate) use bundle::{NamedFiles, bundle, case_files, second_bundle};
+pub(crate) use call_report::{CallEvidence, CallReduction};
 pub(crate) use conclusion::{Conclusion, VerdictName};
 pub(crate) use diagnostic::Listing;
 pub(crate) use disclosure::{Disclosure, SideFacts, SidesFacts};

@@ -1,5 +1,13 @@
 //! Fills in a template.
 
+/// What every `repro.c` has.
+const PARTS: [(&str, &str); 4] = [
+    ("opening.c", include_str!("templates/opening.c")),
+    ("device.c", include_str!("templates/device.c")),
+    ("main.c", include_str!("templates/main.c")),
+    ("attempts.c", include_str!("templates/attempts.c")),
+];
+
 /// Values go into a template as they are: each caller has already made them safe for their place.
 pub(super) fn render(template: &str, values: minijinja::Value) -> anyhow::Result<String> {
     let mut environment = minijinja::Environment::new();
@@ -7,5 +15,8 @@ pub(super) fn render(template: &str, values: minijinja::Value) -> anyhow::Result
     environment.set_lstrip_blocks(true);
     environment.set_keep_trailing_newline(true);
     environment.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
+    for (name, part) in PARTS {
+        environment.add_template(name, part)?;
+    }
     Ok(environment.render_str(template, values)?)
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use minijinja::{Value, context};
 
-use super::c_text::{CArray, literal, string, type_name};
+use super::c_text::{CArray, comment, literal, string, type_name};
 use super::render::render;
 use super::sentences::place;
-use super::{Evidence, SidesFacts};
+use super::{Evidence, SideFacts, SidesFacts};
 use crate::case::Case;
 use crate::cause::Culprit;
 use crate::launch::{AccessFlag, Arg};
@@ -89,51 +89,61 @@ fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> V
     };
     let side = sides.of(failing);
     let rate = failure.rate;
-    let (local_env, portable_env): (Vec<_>, Vec<_>) =
-        side.env.iter().partition(|(key, _)| side.local_env.iter().any(|(local, _)| local == *key));
     let right_text = match blame {
         Blame::Both | Blame::BothAlike => failure.prediction.outputs().map(|outputs| outputs.text()),
         _ => failure.pair.of(failing.other()).outputs().map(|outputs| outputs.printed.clone()),
     };
     let longest = if signature.oracle.is_relative { u64::MAX } else { Timeouts::REPRO_HANG.as_secs() };
     context! {
-        summary => format!("{signature}").replace(|c: char| !c.is_ascii_alphanumeric() && !" :,.()_+-<=&!'".contains(c), " "),
-        is_mismatch,
-        has_depth_image => case.launch.memories().flat_map(|(_, memory)| &memory.image).any(|image| image.order().name == "depth"),
-        is_rejection => signature.is_rejection(),
-        needs_context => signature.phase > Phase::Platform,
-        needs_program => signature.phase > Phase::Context,
-        source => case.source().lines().map(|line| string(&format!("{line}\n"))).collect::<Vec<_>>(),
-        options => [failing, failing.other()].map(|which| string(&sides.options(which, case))),
-        labels => match runs_both {
-            true => [failing, failing.other()].map(|which| string(&labels[which as usize])),
-            false => [string("this device"), string(match blame { Blame::Unknown => "reference", Blame::Both => "interpreter", _ => "expected" })],
-        },
-        runs_both,
-        llvm_library => culprit.and_then(|culprit| culprit.library).map(string),
+            summary => comment(&signature.to_string()),
+    opencl_version => 120,
+    uses_oldest_calls => false,
+    is_mismatch,
+            has_depth_image => case.launch.memories().flat_map(|(_, memory)| &memory.image).any(|image| image.order().name == "depth"),
+            is_rejection => signature.is_rejection(),
+            needs_context => signature.phase > Phase::Platform,
+            needs_program => signature.phase > Phase::Context,
+            source => case.source().lines().map(|line| string(&format!("{line}\n"))).collect::<Vec<_>>(),
+            options => [failing, failing.other()].map(|which| string(&sides.options(which, case))),
+            labels => match runs_both {
+                true => [failing, failing.other()].map(|which| string(&labels[which as usize])),
+                false => [string("this device"), string(match blame { Blame::Unknown => "reference", Blame::Both => "interpreter", _ => "expected" })],
+            },
+            runs_both,
+            llvm_library => culprit.and_then(|culprit| culprit.library).map(string),
+            call => call.map(|call| context! {
+                kernel => string(&call.kernel),
+                dimensions => call.range.global.len(),
+                global => sizes(&call.range.global),
+                local => call.range.local.as_ref().map(sizes),
+                offset => call.range.offset.as_ref().map(sizes),
+            }),
+            args => call.iter().flat_map(|call| &call.args).zip(&arrays).enumerate().map(|(index, (arg, array))| argument(case, index, arg, array.as_ref())).collect::<Vec<_>>(),
+            comparers => watched.iter().map(|difference| difference.component.scalar).collect::<BTreeSet<_>>().into_iter().map(comparer).collect::<Vec<_>>(),
+            comparisons => watched.iter().map(comparison).collect::<Vec<_>>(),
+            compares_text => is_mismatch && watched.is_empty(),
+            expected_text => right_text.as_deref().map(text_digest),
+            failing_call => match &failure.pair.of(failing).fate {
+                Fate::Failed { call, .. } => Some(string(call)),
+                _ => None,
+            },
+            seconds => waited.map(|time| time.as_secs().clamp(2, longest)),
+            // Enough to show it even if the measured rate was a lucky one.
+            repeats => rate.is_flaky().then(|| (16 * rate.runs / rate.hits.max(1)).min(500)),
+    ..side_values(side)
+    }
+}
+
+/// What the shared parts of the templates say of the side that fails.
+pub(super) fn side_values(side: &SideFacts) -> Value {
+    let (local_env, portable_env): (Vec<_>, Vec<_>) =
+        side.env.iter().partition(|(key, _)| side.local_env.iter().any(|(local, _)| local == *key));
+    context! {
         device => string(&side.device),
         platform => string(&side.platform),
+        driver_version => string(&side.driver_version),
         env => portable_env.iter().map(|(key, value)| [string(key), string(value)]).collect::<Vec<_>>(),
         local_env => local_env.iter().map(|(key, _)| key.replace(|c: char| !c.is_ascii_alphanumeric(), "_")).collect::<Vec<_>>(),
-        call => call.map(|call| context! {
-            kernel => string(&call.kernel),
-            dimensions => call.range.global.len(),
-            global => sizes(&call.range.global),
-            local => call.range.local.as_ref().map(sizes),
-            offset => call.range.offset.as_ref().map(sizes),
-        }),
-        args => call.iter().flat_map(|call| &call.args).zip(&arrays).enumerate().map(|(index, (arg, array))| argument(case, index, arg, array.as_ref())).collect::<Vec<_>>(),
-        comparers => watched.iter().map(|difference| difference.component.scalar).collect::<BTreeSet<_>>().into_iter().map(comparer).collect::<Vec<_>>(),
-        comparisons => watched.iter().map(comparison).collect::<Vec<_>>(),
-        compares_text => is_mismatch && watched.is_empty(),
-        expected_text => right_text.as_deref().map(text_digest),
-        failing_call => match &failure.pair.of(failing).fate {
-            Fate::Failed { call, .. } => Some(string(call)),
-            _ => None,
-        },
-        seconds => waited.map(|time| time.as_secs().clamp(2, longest)),
-        // Enough to show it even if the measured rate was a lucky one.
-        repeats => rate.is_flaky().then(|| (16 * rate.runs / rate.hits.max(1)).min(500)),
     }
 }
 

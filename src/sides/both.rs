@@ -137,9 +137,13 @@ impl Sides {
 
     /// `None` if no device sets a limit. Each job holds a context and a copy of the buffers.
     pub fn room_for_jobs(&self, case: &Case) -> Option<usize> {
+        self.room_for_jobs_with(case.launch.data_bytes())
+    }
+
+    pub fn room_for_jobs_with(&self, data_bytes: u64) -> Option<usize> {
         /// An allowance for what a driver takes of a GPU's memory in each process, before any buffer.
         const CONTEXT_BYTES: u64 = 600 << 20;
-        let bytes_a_job = CONTEXT_BYTES + case.launch.data_bytes();
+        let bytes_a_job = CONTEXT_BYTES + data_bytes;
         let gpus = self.sides.iter().map(|side| side.device()).filter(|device| device.may_freeze());
         // The other half is left to the desktop and to other users.
         gpus.map(|device| (device.memory_bytes / 2 / bytes_a_job).max(1) as usize).min()

@@ -13,7 +13,7 @@ use crate::oracle::{Signature, Which};
 use crate::problem::Problem;
 use crate::syntax::Language;
 use crate::worker::{
-    Device, Driver, Fate, HostProblem, Inquiry, Limits, Outcome, Phase, Pool, Request, Start, UNCONFINED,
+    Device, Driver, Fate, HostProblem, Inquiry, Limits, Outcome, Phase, Pool, Replay, Request, Start, UNCONFINED,
 };
 
 #[derive(Clone)]
@@ -132,6 +132,10 @@ impl DriverSide {
     /// A run that asks the driver for more than its outcome.
     pub fn inquire(&self, case: &Case, purpose: Purpose, limits: Limits, inquiry: Inquiry) -> Result<Outcome, Problem> {
         self.pool.run(Request { inquiry, ..self.request(case, purpose, limits) }, &|| false)
+    }
+
+    pub fn replay(&self, replay: Replay) -> Result<Outcome, Problem> {
+        self.pool.replay(replay)
     }
 
     fn request(&self, case: &Case, purpose: Purpose, limits: Limits) -> Request {

@@ -1,8 +1,10 @@
 //! `watch`: checks every launch of an application as it runs, and triages those that deserve a closer look.
+//! If those explain nothing, it replays the application's calls.
 
 mod checker;
 mod coverage;
 mod relay;
+mod replay;
 mod summary;
 mod suspect;
 
@@ -16,6 +18,7 @@ use crate::os;
 use crate::output::Destination;
 use crate::problem::Problem;
 use crate::reduce::Settings;
+use crate::runtime::Investigator;
 use crate::sides::Connections;
 use crate::triage::{self, BatchResult, Index, TriageFolder, Triaged};
 
@@ -29,6 +32,7 @@ pub(crate) struct WatchRequest<'a> {
     pub budget: Duration,
     /// Whether the application's standard output goes to standard error.
     pub is_diverted: bool,
+    pub may_publish_binaries: bool,
 }
 
 /// A watch says what it has, however it ends.
@@ -80,7 +84,7 @@ pub(crate) fn watch(
 
     let batch = watched.take_batch(are_kept);
     let problem = watched.checked.problem.take().or(os::interrupted().then(|| Problem::Interrupted.into()));
-    let Triaged { index, warnings, problem } = match problem {
+    let Triaged { index, warnings, mut problem } = match problem {
         Some(_) => Triaged { index: Index::of(Vec::new(), batch.files.len(), false), warnings: Vec::new(), problem },
         None => {
             if os::CtrlC::was_pressed() && !batch.files.is_empty() {
@@ -90,6 +94,19 @@ pub(crate) fn watch(
             triage::triage(&connections, &settings, &batch, &folder, reporter)
         }
     };
+
+    if problem.is_none() && watched.is_unexplained(&index) {
+        let investigator = Investigator {
+            connections: &connections,
+            settings: &settings,
+            reporter,
+            may_publish_binaries: request.may_publish_binaries,
+        };
+        match investigator.investigate(&watched.ended.host.recording, watched.has_failed(), folder.path()) {
+            Ok(investigation) => watched.runtime = Some(investigation),
+            Err(error) => problem = Some(error),
+        }
+    }
     let json = watched.json(&index, are_kept)?;
     let written = folder.write_index(&json, &index.markdown(&watched.overview()));
     Ok(WatchResult {

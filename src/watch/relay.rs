@@ -7,11 +7,12 @@ use std::time::Duration;
 use super::checker::Checker;
 use super::summary::Watched;
 use crate::api::Footprint;
-use crate::capture::{Application, DataWanted, Observer, Omissions, Step, StepEnding, StepPosition};
+use crate::capture::{Application, DataWanted, Observer, Omissions, Recording, Step, StepEnding, StepPosition};
 use crate::events::Reporter;
 use crate::host::{Budget, Inspector, Purpose, findings_in};
 use crate::os;
 use crate::reduce::Settings;
+use crate::runtime::Investigator;
 use crate::sides::Connections;
 
 /// After Ctrl-C, the application takes up to four seconds to stop. The launches in hand get one more.
@@ -29,6 +30,7 @@ struct Relay<'a> {
     omissions: &'a Mutex<Omissions>,
     inspector: &'a Mutex<Inspector<'a>>,
     settings: &'a Settings,
+    investigator: Investigator<'a>,
     max_bytes: u64,
 }
 
@@ -48,7 +50,16 @@ pub(super) fn observe(
     let (steps, arrivals) = mpsc::sync_channel(1);
     let check_all = || arrivals.into_iter().for_each(|(step, ending)| checker.lock().unwrap().check(step, ending));
     let inspector = Mutex::new(Inspector::new(connections, Purpose::HostOnly, INSPECTION_TIME));
-    let relay = Relay { steps, inspector: &inspector, checker: &checker, omissions: &omissions, settings, max_bytes };
+    let investigator = Investigator { connections, settings, reporter, may_publish_binaries: false };
+    let relay = Relay {
+        steps,
+        investigator,
+        inspector: &inspector,
+        checker: &checker,
+        omissions: &omissions,
+        settings,
+        max_bytes,
+    };
     let ctrl_c = &os::CtrlC::take_over(PATIENCE);
     let ((), ended) = os::side_by_side(check_all, move || application.run(&relay, ctrl_c, reporter));
     checker.lock().unwrap().check_last_launches();
@@ -57,7 +68,7 @@ pub(super) fn observe(
     let inspector = inspector.lock().unwrap();
     let mut host = findings_in(&[&ended.host.faults[..], &inspector.misfits].concat());
     host.extend(inspector.findings.iter().cloned());
-    Ok(Watched { ended, host, checked, omissions: std::mem::take(&mut omissions.lock().unwrap()) })
+    Ok(Watched { ended, runtime: None, host, checked, omissions: std::mem::take(&mut omissions.lock().unwrap()) })
 }
 
 impl Observer for Relay<'_> {
@@ -93,6 +104,10 @@ impl Observer for Relay<'_> {
 
     fn patience(&self) -> Duration {
         self.settings.sides.timeouts.sample()
+    }
+
+    fn hangs_again(&self, recording: Recording) -> bool {
+        self.investigator.hangs_again(&recording).unwrap_or(false)
     }
 
     fn is_hopeless(&self, step: &Step) -> bool {

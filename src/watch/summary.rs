@@ -6,10 +6,12 @@ use serde_json::json;
 
 use super::checker::CheckedSteps;
 use super::coverage::Coverage;
+use super::replay;
 use super::suspect::{Sign, Suspect};
 use crate::capture::{ApplicationExit, Ended, Omissions};
 use crate::host::AppFinding;
 use crate::plural::{counted, grouped};
+use crate::runtime::{Investigation, RuntimeFinding};
 use crate::triage::{Batch, BatchResult, Index, KernelRecord, Reduced, TriageVerdict};
 
 pub(super) struct Watched {
@@ -18,6 +20,8 @@ pub(super) struct Watched {
     pub(super) omissions: Omissions,
     /// In the host's calls.
     pub(super) host: Vec<AppFinding>,
+    /// `None` if its calls were not replayed, since something else is at fault.
+    pub(super) runtime: Option<Investigation>,
 }
 
 impl Watched {
@@ -29,6 +33,23 @@ impl Watched {
         let failing = self.checked.suspects.iter().filter(|suspect| matches!(suspect.sign, Sign::Failure(_)));
         let failing = failing.filter_map(|suspect| suspect.path.clone()).collect();
         Batch { files, failing, detections: std::mem::take(&mut self.checked.detections) }
+    }
+
+    /// Whether neither the host code nor a driver's compiler has been found at fault.
+    pub fn is_unexplained(&self, index: &Index) -> bool {
+        index.reports().next().is_none() && self.host_faults().next().is_none()
+    }
+
+    /// Ctrl-C is no failure, unless the application was stuck in a call.
+    pub fn has_failed(&self) -> bool {
+        match self.ended.exit {
+            ApplicationExit::Stopped => !self.ended.host.inside.is_empty(),
+            ref exit => exit.code() != 0,
+        }
+    }
+
+    fn runtime_finding(&self) -> &RuntimeFinding {
+        self.runtime.as_ref().map_or(&RuntimeFinding::Nothing, |runtime| &runtime.finding)
     }
 
     /// `index` is that of the suspects.
@@ -45,9 +66,13 @@ impl Watched {
             || index.records().iter().any(|record| record.finding == TriageVerdict::KernelFault);
         let has_passed = Coverage::total(self.checked.coverage.values()).compared > 0
             && !matches!(self.ended.exit, ApplicationExit::Died { .. });
-        if index.reports().next().is_some() {
+        if index.reports().next().is_some() || matches!(self.runtime_finding(), RuntimeFinding::Reduced { .. }) {
             BatchResult::Failures
-        } else if is_whole && index.is_complete() && (has_passed || has_fault) {
+        } else if matches!(self.runtime_finding(), RuntimeFinding::Nothing)
+            && is_whole
+            && index.is_complete()
+            && (has_passed || has_fault)
+        {
             BatchResult::NothingToReduce
         } else {
             BatchResult::Undecided
@@ -70,6 +95,9 @@ impl Watched {
             "interpreted_whole": total.interpreted_whole,
             "interpreted_in_part": total.interpreted_in_part,
         });
+        if let Some(runtime) = &self.runtime {
+            json["calls"] = replay::json(runtime);
+        }
         if may_name {
             json["findings"] = self.host.iter().map(|finding| finding.json.clone()).collect();
         }
@@ -93,13 +121,16 @@ impl Watched {
         let mistakes = self.host_faults().count();
         lines.extend((mistakes > 0).then(|| format!("The host code makes {}.", counted(mistakes, "mistake"))));
         lines.extend(self.ended.exit.sentence());
+        let replayed = self.runtime.as_ref().and_then(replay::overview);
+        let is_replayed = replayed.is_some();
+        lines.extend(replayed);
         let lost = *dropped as usize + suspects.iter().filter(|suspect| suspect.path.is_none()).count();
         lines.extend(
             (lost > 0)
                 .then(|| format!("{} needed a closer look, and could not be kept for one.", counted(lost, "step"))),
         );
         lines.extend(
-            (*compared == 0 && suspects.is_empty() && mistakes == 0)
+            (*compared == 0 && suspects.is_empty() && mistakes == 0 && !is_replayed)
                 .then(|| "Nothing was checked, so nothing is known.".into()),
         );
         lines
@@ -116,6 +147,7 @@ impl Watched {
         lines.splice(1..1, self.checked.coverage.iter().map(line));
         lines.extend(self.ended.host.last_words());
         lines.extend(self.ended.notes().map(|note| format!("note: {note}")));
+        lines.extend(self.runtime.as_ref().and_then(replay::note));
         lines.extend((self.omissions.count() > 0).then(|| "Not checked:".into()));
         lines.extend(self.omissions.lines().map(|line| format!("  {line}")));
         let gaps = self.host.len() - self.host_faults().count();
@@ -129,7 +161,8 @@ impl Watched {
             .host_faults()
             .map(|fault| format!("\nthe host code is at fault\n  {}", fault.text.replace('\n', "\n  ")));
         let suspects = self.checked.suspects.iter().filter_map(|suspect| self.paragraph(suspect, index, out, are_kept));
-        let findings: Vec<String> = mistakes.chain(suspects).collect();
+        let findings: Vec<String> =
+            mistakes.chain(suspects).chain(self.runtime.as_ref().and_then(replay::paragraph)).collect();
         if findings.is_empty() && self.outcome(index) == BatchResult::NothingToReduce {
             let is_all = self.omissions.count() == 0 && self.ended.left_running.is_empty();
             lines.push(match self.ended.exit {

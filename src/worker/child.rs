@@ -6,8 +6,8 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use super::driver::{self, Handle, Session};
 use super::protocol::{ChildEvent, Order, Stage, Task};
 use super::{
-    BINARY_FILE, Device, Driver, DriverOutputs, Fate, Phase, Request, Start, confinement, crash_handler, fork, icd,
-    late_compile, linker, llvm,
+    BINARY_FILE, Device, Driver, DriverOutputs, Fate, Phase, Replay, Request, Start, confinement, crash_handler, fork,
+    icd, late_compile, linker, llvm, replay,
 };
 use crate::frames;
 use crate::os;
@@ -30,6 +30,10 @@ pub(crate) fn run() -> io::Result<()> {
         match &task {
             Task::Run(request) if request.start == Start::Copy => child.serve_in_copy(request, &driver),
             Task::Run(request) => child.serve(request, &driver),
+            Task::Replay(replay) => {
+                let fate = child.replay(replay, &driver).err();
+                child.say(ChildEvent::Concluded(fate.unwrap_or(Fate::Finished(DriverOutputs::default()))));
+            }
             _ => {
                 let listed = child.list();
                 child.say(ChildEvent::Concluded(listed.map_or_else(|fate| fate, Fate::Finished)));
@@ -131,11 +135,30 @@ impl Child {
         result
     }
 
-    fn open(&mut self, driver: &Driver) -> Result<Session, Fate> {
+    fn replay(&mut self, Replay { plan, patience, .. }: &Replay, driver: &Driver) -> Result<(), Fate> {
+        let (device, _) = self.device(driver)?;
+        self.enter(Phase::Launch);
+        let events = self.events.try_clone().map_err(|_| Fate::Killed)?;
+        // Commands may still be running, so the driver must not get to tidy up.
+        let give_up = |events: &File, deviation| {
+            say(events, ChildEvent::Deviated(deviation));
+            // SAFETY: this only ends the process.
+            unsafe { libc::_exit(0) }
+        };
+        let deviation = replay::replay(plan, device as usize, *patience, move |hang| give_up(&events, hang))?;
+        deviation.into_iter().for_each(|deviation| give_up(&self.events, deviation));
+        Ok(())
+    }
+
+    fn device(&mut self, driver: &Driver) -> Result<(Handle, Device), Fate> {
         let missing = Fate::Failed { call: "clGetDeviceIDs".into(), code: -1 };
         let is_meant =
             |(_, device): &(Handle, Device)| driver.platform.as_ref().is_none_or(|name| *name == device.platform);
-        let (handle, device) = self.devices()?.into_iter().nth(driver.device).filter(is_meant).ok_or(missing)?;
+        self.devices()?.into_iter().nth(driver.device).filter(is_meant).ok_or(missing)
+    }
+
+    fn open(&mut self, driver: &Driver) -> Result<Session, Fate> {
+        let (handle, device) = self.device(driver)?;
         self.enter(Phase::Context);
         Session::open(handle, &device)
     }

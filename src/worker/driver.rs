@@ -57,7 +57,7 @@ pub(crate) fn is_misuse(code: i32) -> bool {
 }
 
 /// Whether the error says that the host or the device has too little of something.
-pub(super) fn is_shortage(code: i32) -> bool {
+pub(crate) fn is_shortage(code: i32) -> bool {
     use error_codes::*;
     [CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES].contains(&code)
 }

@@ -23,6 +23,7 @@ mod meter;
 mod pool;
 mod process;
 mod protocol;
+mod replay;
 mod runner;
 mod supervisor;
 mod warm;
@@ -31,12 +32,12 @@ pub(crate) use budget::{allow as allow_processes, allow_at_most as allow_process
 pub(crate) use child::run as run_child;
 pub(crate) use confinement::{ADVICE as CONFINEMENT_ADVICE, UNCONFINED, run as run_confined};
 pub(crate) use device::{Device, DeviceKind, single_spaced};
-pub(crate) use driver::{error_name, is_misuse};
+pub(crate) use driver::{error_name, is_misuse, is_shortage};
 pub(crate) use host_problem::HostProblem;
 pub(crate) use icd::{find_oclgrind, select as select_driver};
 pub(crate) use pool::Pool;
 pub(crate) use protocol::{
-    BINARY_FILE, Driver, DriverOutputs, Fate, Inquiry, Limits, Outcome, Phase, Request, Script, Start,
+    BINARY_FILE, Driver, DriverOutputs, Fate, Inquiry, Limits, Outcome, Phase, Replay, Request, Script, Start,
 };
 pub(crate) use runner::Runner;
 pub(crate) use supervisor::run as run_supervisor;

@@ -13,7 +13,7 @@ use super::crash_rate::CrashRate;
 use super::driver::is_shortage;
 use super::link::{Break, SupervisorLink};
 use super::protocol::{Order, Reply, TICK, Task};
-use super::{Driver, Fate, HostProblem, Outcome, Request, Runner, Script, Start};
+use super::{Driver, Fate, HostProblem, Outcome, Replay, Request, Runner, Script, Start};
 use crate::os;
 use crate::problem::Problem;
 
@@ -87,6 +87,10 @@ impl Pool {
         let _alone = self.turn.write().unwrap();
         budget::dismiss_idle();
         run().inspect(|outcome| self.lacks_memory_alone.store(lacks_memory(outcome), Ordering::Relaxed))
+    }
+
+    pub fn replay(&self, replay: Replay) -> Result<Outcome, Problem> {
+        self.outcome(Task::Replay(replay), None, &|| false)
     }
 
     pub fn test(&self, script: Script) -> Result<Outcome, Problem> {

@@ -99,6 +99,7 @@ impl Process {
                     has_concluded = true;
                 }
                 Ok(ChildEvent::Concluded(_)) => {}
+                Ok(ChildEvent::Deviated(deviation)) => outcome.deviation = outcome.deviation.or(Some(deviation)),
                 Ok(ChildEvent::Timed(time)) => outcome.kernel_time = Some(time),
                 Ok(ChildEvent::Reused) => self.builds -= 1,
                 Ok(ChildEvent::Copied(id, cpu)) => {
@@ -166,6 +167,12 @@ impl Process {
         }
         std::iter::from_fn(|| self.events.recv_timeout(LONGEST_TIDYING).ok())
             .any(|event| matches!(event, ChildEvent::Idle))
+    }
+
+    /// The call that a replay was in when it ended.
+    pub fn last_call(&self) -> Option<crate::trace::Id> {
+        let progress = std::fs::read(self.folder.path().join(super::replay::PROGRESS_FILE)).ok()?;
+        Some(u64::from_ne_bytes(progress.try_into().ok()?) as crate::trace::Id).filter(|&call| call != 0)
     }
 
     /// What lies in its folder, as far as that is of a sensible size.

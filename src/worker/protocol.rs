@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use regex::regex;
@@ -9,11 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Device, HostProblem};
 use crate::launch::{Bytes, Call};
+use crate::trace::{Deviation, Id, Patience, Plan};
 
 /// A supervisor's first line starts with this, and ends with [`VERSION`].
 pub(super) const GREETING: &str = "clreduce worker ";
 /// The second part changes with any type in this file.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 9)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 10)");
 
 /// How often a supervisor that is at work says so.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -189,6 +191,9 @@ pub(crate) struct Outcome {
     pub compile_cpu: Duration,
     /// By their paths in the worker's folder, if they were asked for.
     pub files: Vec<(String, Bytes)>,
+    /// For a replay: the first thing that went otherwise than planned, and the call that it ended in.
+    pub deviation: Option<Deviation>,
+    pub last_call: Option<Id>,
 }
 
 impl Outcome {
@@ -205,6 +210,8 @@ impl Outcome {
             kernel_time: None,
             compile_cpu: Default::default(),
             files: Default::default(),
+            deviation: None,
+            last_call: None,
         }
     }
 
@@ -238,6 +245,15 @@ impl Outcome {
     }
 }
 
+/// An application's calls, made in a new process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Replay {
+    pub plan: Arc<Plan>,
+    pub patience: Patience,
+    /// For all the calls together.
+    pub limit: Duration,
+}
+
 /// A user's test, run in a new folder that holds only the variant.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Script {
@@ -254,6 +270,7 @@ pub(crate) struct Script {
 pub(super) enum Task {
     ListDevices(Duration),
     Run(Request),
+    Replay(Replay),
     Test(Script),
     FindHostProblems,
 }
@@ -304,6 +321,7 @@ pub(super) enum ChildEvent {
     Concluded(Fate),
     Idle,
     Timed(Duration),
+    Deviated(Deviation),
     /// The program did not have to be built.
     Reused,
     /// The copy with this process id serves the order. It counts CPU time from this much on.

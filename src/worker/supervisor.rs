@@ -12,7 +12,7 @@ use super::meter::{Meter, Spent};
 use super::process::{Process, Pulse, give_driver, new_folder};
 use super::protocol::{GREETING, HEARTBEAT, Order, Reply, TICK, Task, VERSION};
 use super::warm::{self, Warm};
-use super::{Driver, DriverOutputs, Fate, Limits, Outcome, Phase, Script, Start, confinement, host_problem};
+use super::{Driver, DriverOutputs, Fate, Limits, Outcome, Phase, Replay, Script, Start, confinement, host_problem};
 use crate::frames;
 use crate::os::{self, Family};
 
@@ -77,13 +77,18 @@ fn serve(order: &Order, warm: &mut Option<Warm>, pulse: Pulse) -> anyhow::Result
         let mut process = Process::start(&order.driver)?;
         process.send(order);
         let outcome = process.watch(limits, pulse)?.0;
-        anyhow::Ok(Outcome { files: if wants_files { process.files() } else { Vec::new() }, ..outcome })
+        anyhow::Ok(Outcome {
+            files: if wants_files { process.files() } else { Vec::new() },
+            last_call: process.last_call(),
+            ..outcome
+        })
     };
     let outcome = match &order.task {
         Task::FindHostProblems => return Ok(Reply::HostProblems(host_problem::find(order.driver.folders()))),
         Task::ListDevices(limit) => once(&Limits { build: *limit, launch: *limit, other: *limit }, false),
         Task::Run(request) if request.start == Start::Fresh => once(&request.limits, request.inquiry.wants_files),
         Task::Run(request) => warm::serve(order, request, warm, pulse),
+        Task::Replay(Replay { limit, .. }) => once(&Limits { build: *limit, launch: *limit, other: *limit }, false),
         Task::Test(script) => test(script, &order.driver, pulse),
     };
     Ok(Reply::Done(Box::new(outcome?)))

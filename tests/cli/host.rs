@@ -121,3 +121,15 @@ fn what_is_not_followed_is_a_gap() {
         .says("of 100 launches were not interpreted whole");
     sandbox.clreduce("lint -- ./app threads").exits(0).says("103 of 103 launches");
 }
+
+#[test]
+fn what_only_looks_like_a_mistake_is_clean() {
+    let sandbox = Sandbox::new();
+    sandbox.build_application("tests/fixtures/lookalikes.c");
+    for way in ["fallback", "nothing_passes_the_filter", "queue_from_event", "cancelled_elsewhere", "woken_by_a_timer"]
+    {
+        let json = sandbox.clreduce(&format!("lint --json -- ./app {way}")).exits(0).json();
+        assert_eq!(json["application"]["exit_code"], 0, "{way}");
+    }
+    sandbox.clreduce("lint -- ./app many_transfers").exits(0).says("not watched during 4 transfers");
+}

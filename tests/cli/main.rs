@@ -23,6 +23,7 @@ mod ordinary;
 mod private;
 mod publishing;
 mod reduce;
+mod runtime;
 mod source;
 mod strangers;
 mod supervision;

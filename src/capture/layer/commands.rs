@@ -1,5 +1,7 @@
 //! What every enqueue goes through.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use opencl_sys::{CL_SUCCESS, cl_event};
 
 use super::driver::handles;
@@ -61,8 +63,11 @@ impl Enqueue<'_> {
         });
         outcome.event = self.event.as_ref().filter(|_| status == CL_SUCCESS).map(|&event| event as Handle);
         if let Some(mut followed) = followed {
-            if followed.call.is_sampled && self.lends_host_memory() {
-                followed.call.is_sampled = status == CL_SUCCESS && self.wait_for_driver();
+            if status == CL_SUCCESS && self.lends_host_memory() {
+                followed.call.is_sampled = followed.call.is_sampled && self.wait_for_driver();
+                if !followed.call.is_sampled {
+                    followed.count_unwatched();
+                }
             }
             followed.end(outcome);
         }
@@ -71,11 +76,14 @@ impl Enqueue<'_> {
 
     /// Says whether the command has ended. Only then is all that happens to its memory the application's doing.
     unsafe fn wait_for_driver(&self) -> bool {
-        obstacle_to_waiting().is_none()
-            && HeldQueue::of(self.queue).is_some_and(|held| {
-                queues::flush_context(self.queue);
-                held.drain()
-            })
+        // What has held one transfer back is likely to hold the next, and each wait costs seconds.
+        static HAS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
+        let may_wait = obstacle_to_waiting().is_none() && !HAS_GIVEN_UP.load(Relaxed);
+        let Some(held) = may_wait.then(|| HeldQueue::of(self.queue)).flatten() else { return false };
+        queues::flush_context(self.queue);
+        let has_ended = held.drain();
+        HAS_GIVEN_UP.fetch_or(!has_ended, Relaxed);
+        has_ended
     }
 
     /// For a read or a write that does not block.

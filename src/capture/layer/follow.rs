@@ -17,7 +17,8 @@ use crate::api::{Action, Call, CallId, Model, Object, Operation, Outcome, Reques
 
 /// The status of a call that has failed, where the application did not ask for it.
 pub(super) const UNKNOWN_ERROR: i32 = i32::MIN;
-/// Long enough for a thread that runs beside this one to reach the same kernel.
+/// A call that takes over a kernel from another thread sleeps so long. That is long enough for a thread
+/// that runs beside this one to reach the same kernel.
 const TIME_TO_COLLIDE: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
@@ -82,8 +83,8 @@ pub(super) struct Followed {
     /// Whether the layer may ask the driver about the call's objects.
     pub are_alive: bool,
     log: &'static CallLog,
-    /// The call in whose callback this one is made.
-    outer: Option<CallId>,
+    /// `None` if hundreds of other calls are in progress.
+    slot: Option<&'static ThreadLog>,
 }
 
 /// `None` if calls are not checked.
@@ -98,17 +99,15 @@ pub(super) unsafe fn begin(function: &'static str, objects: Vec<Object>, action:
 
 impl Followed {
     unsafe fn begin(call: Call, log: &'static CallLog) -> Followed {
-        let own = thread_log(log);
-        let outer = own.inside.get();
-        own.inside.set(Some(call.id));
+        let slot = log.threads.iter().find(|slot| slot.inside.claim(call.id));
         log.last[call.id.number as usize % log.last.len()].set(Some(call.id));
 
         let mut checker = checking();
         let Checker { model, loans } = &mut *checker;
         loans.enter_driver();
         loans.end_where(|loan| model.may_reach(&call, loan));
-        let are_alive = model.begin(&call);
-        if let Some(gate) = model.blocks_on(&call) {
+        let are_alive = model.begin(&call, &loans::digest);
+        if let Some((own, gate)) = slot.zip(model.blocks_on(&call)) {
             own.id.store(system::thread_id(), Relaxed);
             own.blocked_on.set(Some(gate));
         }
@@ -117,11 +116,11 @@ impl Followed {
         if is_drawn_out {
             std::thread::sleep(TIME_TO_COLLIDE);
         }
-        Followed { call, are_alive, log, outer }
+        Followed { call, are_alive, log, slot }
     }
 
     pub unsafe fn end(self, outcome: Outcome) {
-        let Followed { call, log, outer, .. } = self;
+        let Followed { call, log, slot, .. } = self;
         let status = outcome.status;
         let is_launch = matches!(call.action, Action::Enqueue(Request { operation: Operation::Launch { .. }, .. }));
         if is_launch && status == CL_SUCCESS {
@@ -142,14 +141,16 @@ impl Followed {
         loans.into_iter().for_each(|loan| checker.loans.add(loan));
         checker.settle();
         drop(checker);
-        let own = thread_log(log);
-        own.blocked_on.set(None);
-        own.inside.set(outer);
+        if let Some(own) = slot {
+            own.blocked_on.set(None);
+            own.inside.set(None);
+        }
     }
-}
 
-fn thread_log(log: &CallLog) -> &ThreadLog {
-    &log.threads[thread() % log.threads.len()]
+    /// The host's memory in this transfer goes unwatched.
+    pub fn count_unwatched(&self) {
+        self.log.unwatched.fetch_add(1, Relaxed);
+    }
 }
 
 pub(super) unsafe fn set_user_event(event: Handle, is_error: bool) {

@@ -39,6 +39,12 @@ pub(super) fn log() -> Option<&'static CallLog> {
     unsafe { LOG.load(SeqCst).as_ref() }.map(|(log, _)| &**log)
 }
 
+pub(super) fn log_path() -> Option<PathBuf> {
+    log()?;
+    // SAFETY: a log is never freed.
+    Some(SETTINGS.0.as_ref()?.join(&unsafe { LOG.load(SeqCst).as_ref() }?.1))
+}
+
 fn link() -> MutexGuard<'static, LinkState> {
     static LINK: Mutex<LinkState> = Mutex::new(LinkState::New);
     let mut link = LINK.lock().unwrap_or_else(PoisonError::into_inner);

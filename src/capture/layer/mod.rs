@@ -21,6 +21,7 @@ mod memories;
 mod objects;
 mod programs;
 mod queues;
+mod recorder;
 mod sites;
 mod socket;
 mod system;
@@ -33,7 +34,7 @@ use std::ffi::{c_char, c_void};
 use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
 use opencl_sys::{CL_INVALID_VALUE, CL_SUCCESS};
 
-use super::{call_log, wire};
+use super::{call_log, tape, wire};
 use crate::api::Handle;
 use driver::{c_text, list};
 

@@ -1,40 +1,11 @@
 /* {{ summary }}
- *
- *   cc repro.c -lOpenCL && ./a.out [part of a device's or platform's name]
- *
-{% for key in local_env %}
- * Set {{ key }} first. The failure needs it, and its value was a path on the reporter's machine.
-{% endfor %}
- * Exit status: 1 (or a crash) if the failure shows, 0 if it does not, 2 if this could not run. */
-#define _POSIX_C_SOURCE 200809L
-#define __USE_MINGW_ANSI_STDIO 1
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-{% if seconds or repeats %}
-#ifdef _WIN32
-#include <process.h>
-#include <windows.h>
-#else
-#include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
-#endif
-{% endif %}
+{% include "opening.c" %}
 {% if llvm_library %}
 #include <dlfcn.h>
 {% endif %}
 {% if has_depth_image %}
 #ifndef CL_DEPTH /* Newer headers have it only from OpenCL 2.0 on. */
 #define CL_DEPTH 0x10BD
-#endif
-{% endif %}
-{% if env %}
-#ifdef _WIN32
-#define setenv(key, value, overwrite) _putenv_s(key, value)
 #endif
 {% endif %}
 {% set out = "stderr" if compares_text else "stdout" %}
@@ -59,41 +30,7 @@ static {{ arg.array.type }} arg{{ arg.index }}[{{ arg.array.length }}] = { {{- a
 static {{ arg.array.type }} result{{ arg.index }}[{{ 2 if runs_both else 1 }}][{{ arg.array.length }}];
 {% endfor %}
 
-static void check(cl_int status, const char *call) {
-  if (status == CL_SUCCESS) return;
-  fprintf({{ out }}, "%s returned %d\n", call, status);
-  exit({{ "strcmp(call, " ~ failing_call ~ ") == 0 ? 1 : 2" if failing_call else "2" }});
-}
-#define CALL(function, ...) check(function(__VA_ARGS__), #function)
-
-/* The device that `wanted` names; without one, the device on which this was seen, or else the first. */
-static cl_device_id choose_device(const char *wanted) {
-  cl_platform_id platforms[16];
-  cl_device_id devices[16], chosen = NULL;
-  cl_uint platform_count, count;
-  char platform[512], name[512], version[512];
-  int is_recorded = 0;
-  CALL(clGetPlatformIDs, 16, platforms, &platform_count);
-  for (cl_uint p = 0; p < platform_count && p < 16; p++) {
-    if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, 16, devices, &count) != CL_SUCCESS) continue;
-    CALL(clGetPlatformInfo, platforms[p], CL_PLATFORM_NAME, sizeof platform, platform, NULL);
-    for (cl_uint d = 0; d < count && d < 16; d++) {
-      CALL(clGetDeviceInfo, devices[d], CL_DEVICE_NAME, sizeof name, name, NULL);
-      if (wanted && !strstr(name, wanted) && !strstr(platform, wanted)) continue;
-      int matches = strstr(name, {{ device }}) && strstr(platform, {{ platform }});
-      if (!chosen || matches > is_recorded) {
-        chosen = devices[d];
-        is_recorded = matches;
-      }
-    }
-  }
-  check(chosen ? CL_SUCCESS : CL_DEVICE_NOT_FOUND, "the search for a device");
-  CALL(clGetDeviceInfo, chosen, CL_DEVICE_NAME, sizeof name, name, NULL);
-  CALL(clGetDeviceInfo, chosen, CL_DRIVER_VERSION, sizeof version, version, NULL);
-  fprintf({{ out }}, "device: %s, driver %s\n", name, version);
-  fflush({{ out }});
-  return chosen;
-}
+{% include "device.c" %}
 {% if needs_context %}
 
 static void run(cl_device_id device{{ ", const char *options" if needs_program else "" }}{{ ", int side" if memories else "" }}) {
@@ -223,38 +160,7 @@ static cl_uint text_digest(cl_device_id device, const char *options, const char 
   return sum;
 }
 {% endif %}
-{% if seconds %}
-
-#ifdef _WIN32
-static DWORD WINAPI give_up(void *unused) {
-  (void)unused;
-  Sleep({{ seconds }}000);
-  fputs("no end after {{ seconds }} seconds: the failure shows\n", stderr);
-  return TerminateProcess(GetCurrentProcess(), 1);
-}
-#else
-static void give_up(int signal_number) {
-  static const char message[] = "no end after {{ seconds }} seconds: the failure shows\n";
-  (void)signal_number;
-  (void)!write(2, message, sizeof message - 1);
-  _exit(1);
-}
-#endif
-{% endif %}
-
-{{ "static int attempt" if repeats else "int main" }}(int argc, char **argv) {
-{% for pair in env %}
-  setenv({{ pair[0] }}, {{ pair[1] }}, 1);
-{% endfor %}
-{% if seconds %}
-#ifdef _WIN32
-  CreateThread(NULL, 0, give_up, NULL, 0, NULL);
-#else
-  signal(SIGALRM, give_up);
-  alarm({{ seconds }});
-#endif
-{% endif %}
-  {{ "cl_device_id device = " if needs_context else "" }}choose_device(argc > 1 ? argv[1] : NULL);
+{% include "main.c" %}
 {% if llvm_library %}
   /* This driver takes no -mllvm, so LLVM_OPTION goes straight to the LLVM in it. */
   const char *words[] = {"repro", getenv("LLVM_OPTION")};
@@ -286,29 +192,4 @@ static void give_up(int signal_number) {
   return 0;
 {% endif %}
 }
-{% if repeats %}
-
-/* The failure comes and goes, so each attempt gets a new process. */
-int main(int argc, char **argv) {
-#ifdef _WIN32
-  if (getenv("REPRO_ATTEMPT")) return attempt(argc, argv);
-  _putenv("REPRO_ATTEMPT=1");
-#endif
-  for (int i = 1; i <= {{ repeats }}; i++) {
-    int status = 0;
-    printf("attempt %d of {{ repeats }}\n", i);
-    fflush(stdout);
-#ifdef _WIN32
-    const char *words[] = {"repro", argc > 1 ? argv[1] : NULL, NULL};
-    status = (int)_spawnv(_P_WAIT, _pgmptr, words);
-#else
-    pid_t child = fork();
-    if (child == 0) exit(attempt(argc, argv));
-    if (child < 0 || waitpid(child, &status, 0) < 0) return 2;
-    status = WIFEXITED(status) ? WEXITSTATUS(status) : 1;
-#endif
-    if (status != 0) return status == 2 ? 2 : 1;
-  }
-  return 0;
-}
-{% endif %}
+{% include "attempts.c" %}

@@ -17,7 +17,7 @@ macro_rules! commands {
     ($table:ident; $(
         $name:ident($queue:ident $(, $parameter:ident)*) $(blocks if $blocking:ident)? $(on $memories:expr)? => $operation:expr;
     )*) => {$(
-        $table.$name = $table.$name.and(Some(entry!($table.$name, |$queue, $($parameter,)* count, events, event| {
+        $table.$name = $table.$name.and(Some(entry!($table.$name, stringify!($name), |$queue, $($parameter,)* count, events, event| {
             let enqueue = Enqueue {
                 function: stringify!($name),
                 queue: $queue as Handle,

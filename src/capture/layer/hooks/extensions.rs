@@ -27,7 +27,7 @@ pub(super) unsafe fn install(table: &mut Table) {
 macro_rules! entry_named {
     ($wanted:expr; $($name:ident: $ty:ty, ($($parameter:ident),*) on $device:expr => |$call:ident| $body:expr;)*) => {
         match $wanted {
-            $(stringify!($name) => Some(entry!(<$ty>::None, |$($parameter),*| {
+            $(stringify!($name) => Some(entry!(<$ty>::None, stringify!($name), |$($parameter),*| {
                 let $call = Hooked {
                     name: stringify!($name),
                     pass_on: || next_extension!($ty, on $device, $name($($parameter),*)),
@@ -133,11 +133,15 @@ type AnyFunction = unsafe extern "C" fn(
 /// By their entries' numbers.
 static UNFOLLOWED: Mutex<Vec<(&'static str, AnyFunction)>> = Mutex::new(Vec::new());
 
+fn unfollowed_at(number: usize) -> (&'static str, AnyFunction) {
+    UNFOLLOWED.lock().unwrap_or_else(PoisonError::into_inner)[number]
+}
+
 /// An entry that tells the model what it misses, for a function that makes objects or commands.
 unsafe fn unfollowed(name: String, real: *mut c_void) -> Option<*mut c_void> {
     unsafe fn numbered<const NUMBER: usize>() -> AnyFunction {
-        entry!(None::<AnyFunction>, |a, b, c, d, e, f, g, h, i, j, k, l, m, n| {
-            let (name, real) = UNFOLLOWED.lock().unwrap_or_else(PoisonError::into_inner)[NUMBER];
+        entry!(None::<AnyFunction>, unfollowed_at(NUMBER).0, |a, b, c, d, e, f, g, h, i, j, k, l, m, n| {
+            let (name, real) = unfollowed_at(NUMBER);
             let enqueues = name.starts_with("clEnqueue") || name.starts_with("clCreateEvent");
             let call = Hooked { name, pass_on: || real(a, b, c, d, e, f, g, h, i, j, k, l, m, n) };
             call.follow(Vec::new(), Action::Unfollowed { enqueues }, |_| outcome(CL_SUCCESS))

@@ -17,9 +17,10 @@ use super::commands::outcome;
 use super::{Handle, follow};
 use crate::api::{Action, Object, ObjectKind, Outcome, Traits};
 
-/// Makes a closure that captures nothing into a function with C's convention, of the type of `$like`.
+/// Makes a closure that captures nothing into a function with C's convention, of the type of `$like`. Its calls
+/// are recorded under `$name`.
 macro_rules! entry {
-    ($like:expr, |$($parameter:ident),*| $body:expr) => {{
+    ($like:expr, $name:expr, |$($parameter:ident),*| $body:expr) => {{
         #[allow(non_camel_case_types, clippy::type_complexity)]
         fn function_of<$($parameter,)* R, F: Fn($($parameter),*) -> R>(
             _: Option<unsafe extern "C" fn($($parameter),*) -> R>,
@@ -31,14 +32,17 @@ macro_rules! entry {
             }
             entry::<$($parameter,)* R, F>
         }
-        function_of($like, |$($parameter),*| $body)
+        function_of($like, |$($parameter),*| {
+            use $crate::capture::layer::recorder::{Word, around};
+            around($name, &[$(Word::word($parameter)),*], || $body)
+        })
     }};
 }
 
 /// Puts entries into a table, where the driver has the function. `call` passes the call on as it is.
 macro_rules! hooks {
     ($table:ident; $($name:ident($($parameter:ident),*) = |$call:ident| $body:expr;)*) => {$(
-        $table.$name = $table.$name.and(Some($crate::capture::layer::hooks::entry!($table.$name, |$($parameter),*| {
+        $table.$name = $table.$name.and(Some($crate::capture::layer::hooks::entry!($table.$name, stringify!($name), |$($parameter),*| {
             let $call = $crate::capture::layer::hooks::Hooked {
                 name: stringify!($name),
                 pass_on: || $crate::capture::layer::driver::next!($name($($parameter),*)),

@@ -1,0 +1,44 @@
+//! From a process's tape to a trace that one thread can replay.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::step::recorded_device;
+use super::tape::{self, Entry};
+use crate::sides::RecordedDevice;
+use crate::trace::{Trace, TraceCall};
+
+#[derive(Default)]
+pub(crate) struct Recording {
+    pub trace: Trace,
+    pub device: Option<RecordedDevice>,
+    /// Why it ends before the application's calls do.
+    pub stopped: Option<String>,
+}
+
+impl Recording {
+    pub(super) fn beside(log: &Path) -> Recording {
+        let mut recording = Recording::default();
+        let mut calls: Vec<Option<TraceCall>> = Vec::new();
+        let mut places = HashMap::new();
+        for entry in tape::read(log) {
+            match entry {
+                Entry::Device(device) => recording.device = recorded_device(device),
+                Entry::Began(call) => {
+                    places.insert(call.id, calls.len());
+                    calls.push(Some(call));
+                }
+                Entry::Returned { call, status } => {
+                    let Some(place) = places.remove(&call) else { continue };
+                    calls[place].iter_mut().for_each(|call| call.refused = (status != 0).then_some(status));
+                    // It may have waited for what other threads did meanwhile.
+                    let late = calls[place].take_if(|call| call.blocks());
+                    calls.push(late);
+                }
+                Entry::Stopped(why) => recording.stopped = Some(why),
+            }
+        }
+        recording.trace.calls = calls.into_iter().flatten().collect();
+        recording
+    }
+}

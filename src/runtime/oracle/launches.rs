@@ -1,0 +1,145 @@
+//! What a launch does, by the interpreter. Most of a variant's launches have been met before.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::contents::Piece;
+use crate::api::{Bytes, Footprint, bytes_in};
+use crate::capture::{Converter, Step, WireLaunch};
+use crate::case::{Case, Digest};
+use crate::host::footprints::{self, FILLER, comes_from_unset};
+use crate::interpreter::{FindingKind, OutputMemory};
+use crate::launch::signature::{self, ExpectedArg};
+use crate::launch::{Arg, Value};
+use crate::oracle::{Timeouts, Which};
+use crate::sides::{Sampling, Sides};
+
+const MAX_REMEMBERED_BYTES: usize = 256 << 20;
+
+/// A program, as it was built.
+pub(super) struct Built {
+    /// `None` for a binary, and for several units.
+    pub source: Option<String>,
+    pub options: String,
+    pub digest: Digest,
+    pub is_executable: bool,
+}
+
+pub(super) struct Question<'a> {
+    pub program: &'a Built,
+    pub kernel: &'a str,
+    /// What it calls unset is all that is not known.
+    pub launch: WireLaunch,
+    /// By argument: the part of that which nothing has set.
+    pub unset: Vec<Bytes>,
+}
+
+pub(super) enum Answer {
+    Fault(String),
+    Unchecked(String),
+    /// By argument. An output holds only what the launch has written.
+    Ran {
+        footprints: Vec<Footprint>,
+        outputs: Vec<Option<Piece>>,
+    },
+}
+
+pub(super) struct Launches {
+    sides: Sides,
+    converter: Mutex<Converter>,
+    /// With their size.
+    remembered: Mutex<(HashMap<Digest, Arc<Answer>>, usize)>,
+}
+
+impl Launches {
+    pub fn new(sides: Sides) -> Launches {
+        Launches { sides, converter: Mutex::default(), remembered: Mutex::default() }
+    }
+
+    pub fn answer(&self, question: Question, time: Duration) -> Arc<Answer> {
+        let Question { program, kernel, launch, unset } = &question;
+        let key = Digest::of(&(program.digest, kernel, &launch.sizes, &launch.arguments, unset));
+        if let Some(known) = self.remembered.lock().unwrap().0.get(&key) {
+            return known.clone();
+        }
+        if time.is_zero() {
+            return Answer::Unchecked("there was no time left to interpret it".into()).into();
+        }
+        let answer =
+            Arc::new(self.interpret(question, time).unwrap_or_else(|error| Answer::Unchecked(format!("{error:#}"))));
+        let (remembered, size) = &mut *self.remembered.lock().unwrap();
+        if let Answer::Ran { outputs, .. } = &*answer {
+            *size += outputs.iter().flatten().map(|output| output.bytes.len()).sum::<usize>();
+        }
+        if *size > MAX_REMEMBERED_BYTES {
+            remembered.clear();
+            *size = 0;
+        }
+        remembered.insert(key, answer.clone());
+        answer
+    }
+
+    fn interpret(
+        &self,
+        Question { program, kernel, launch, unset }: Question,
+        time: Duration,
+    ) -> anyhow::Result<Answer> {
+        let source = program.source.as_deref().context("its program has no single source")?;
+        let mut step = Step::of_source(source, &program.options, Some((kernel, launch)));
+        let parsed =
+            self.converter.lock().unwrap().parse(&step, || self.sides.side(Which::Tested).driver().cloned())?;
+        let unknown = step.fill_unset(FILLER);
+        let case = parsed.case(&mut step)?;
+        anyhow::ensure!(!case.program().has_state(), "its program keeps values from one launch to the next");
+        anyhow::ensure!(arguments_fit(&case), "an argument does not have its parameter's size");
+        let sampling = Sampling { time: Timeouts::SHORTEST_SAMPLE, whole_within: time, limit: Some(time) };
+        let found = self.sides.guard().for_host(&case, &unknown, sampling)?;
+        let is_from_unknown = |finding| comes_from_unset(finding, &case, &unknown);
+        let outputs = match &found.ending {
+            Ok(outputs) => outputs,
+            Err(finding) if finding.kind.is_gap() || is_from_unknown(finding) => anyhow::bail!("{}", finding.message),
+            Err(finding) => return Ok(Answer::Fault(finding.message.clone())),
+        };
+        let mut findings = found.all_findings();
+        if let Some(finding) =
+            findings.find(|finding| finding.kind != FindingKind::UnspecifiedOutput || !is_from_unknown(finding))
+        {
+            anyhow::bail!("{}", finding.message);
+        }
+        anyhow::ensure!(found.groups.is_whole(), "it is too large to be interpreted whole");
+        let footprints = footprints::of(&case, &found, &unset);
+        let outputs = outputs.memories.iter().zip(&footprints).zip(case.launch.args());
+        let outputs = outputs.map(|((output, footprint), arg)| written(output.as_ref()?, footprint, arg)).collect();
+        Ok(Answer::Ran { footprints, outputs })
+    }
+}
+
+fn arguments_fit(case: &Case) -> bool {
+    let parameters = case.kernel().map(signature::parameters).unwrap_or_default();
+    parameters.iter().zip(case.launch.args()).all(|(parameter, arg)| match (&parameter.wants, arg) {
+        (ExpectedArg::Value(Some(wanted)), Arg::Value(given)) => given.bytes.len() == wanted.size(),
+        _ => true,
+    })
+}
+
+/// `None` if it is not known what was written.
+fn written(output: &OutputMemory, footprint: &Footprint, arg: &Arg) -> Option<Piece> {
+    let data = arg.data().filter(|_| footprint.is_whole)?;
+    let bytes = footprint.written.iter().flat_map(|range| &output.bytes()[range.clone()]).copied().collect();
+    // A driver may give another NaN, another zero, or a zero for a subnormal number.
+    let is_loose = |value| matches!(value, Value::Float(value) if !(value as f32).is_normal());
+    let floats = (data.element.has_floats() && output.is_written()).then(|| data.components()).into_iter().flatten();
+    let loose = floats.filter(|component| is_loose(component.read(output.bytes())));
+    let vague =
+        bytes_in(output.uncertain().map(|(_, component, _)| component).chain(loose).map(|component| component.range()));
+    let mut known = Bytes::new();
+    let mut at = 0;
+    for range in footprint.written.iter() {
+        known.extend(vague.gaps(range).map(|exact| at + exact.start - range.start..at + exact.end - range.start));
+        at += range.len();
+    }
+    Some(Piece { bytes, known })
+}

@@ -1,0 +1,207 @@
+//! An application's calls with their data, in a form that can be edited, replayed and written as C.
+//!
+//! One table describes every function's parameters. Recording, replaying and writing all go by that table.
+
+mod constants;
+mod functions;
+mod plan;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+pub(crate) use constants::{CHANNEL_ORDERS, CHANNEL_TYPES, IMAGE_TYPES, Names, pixel_size};
+pub(crate) use functions::{Function, Gives, Parameter, Span};
+pub(crate) use plan::{Check, Deviation, Patience, Plan, PlannedCall};
+
+/// Of a call, and of the object or the pointer that the call gives. These are even, and a command's event has the next.
+pub(crate) type Id = u32;
+
+pub(crate) type Data = Arc<ByteBuf>;
+
+pub(crate) fn data(bytes: impl Into<Vec<u8>>) -> Data {
+    Arc::new(ByteBuf::from(bytes))
+}
+
+/// Each piece of the host's memory is the call's own, so no two calls share one.
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub(crate) enum Value {
+    Null,
+    Number(u64),
+    /// The length of the list that follows.
+    Count,
+    /// The one device, or a list of just that.
+    Device,
+    Object(Id),
+    /// A pointer to an object's handle.
+    HandleOf(Id),
+    Events(Vec<Id>),
+    /// Of another kind.
+    Objects(Vec<Id>),
+    /// The place for the command's event.
+    NewEvent,
+    /// The place for the status.
+    Status,
+    Numbers(Vec<u64>),
+    Text(String),
+    /// Memory that the driver reads. It starts so far into a page, if that is to be kept.
+    Input {
+        bytes: Data,
+        skew: Option<u16>,
+    },
+    /// Memory of this size that the driver writes.
+    Output {
+        size: usize,
+        skew: Option<u16>,
+    },
+    /// Into a mapping, or into shared virtual memory.
+    Pointer {
+        base: Id,
+        offset: usize,
+    },
+    /// The type, width, height, depth, array length, row pitch and slice pitch; and the buffer.
+    Image([u64; 7], Option<Id>),
+    /// One that counts its calls.
+    Callback,
+}
+
+impl Value {
+    /// The objects and the pointers that it names.
+    pub fn ids(&self) -> &[Id] {
+        match self {
+            Value::Object(id) | Value::HandleOf(id) | Value::Pointer { base: id, .. } | Value::Image(_, Some(id)) => {
+                std::slice::from_ref(id)
+            }
+            Value::Events(ids) | Value::Objects(ids) => ids,
+            _ => &[],
+        }
+    }
+
+    pub fn ids_mut(&mut self) -> &mut [Id] {
+        match self {
+            Value::Object(id) | Value::HandleOf(id) | Value::Pointer { base: id, .. } | Value::Image(_, Some(id)) => {
+                std::slice::from_mut(id)
+            }
+            Value::Events(ids) | Value::Objects(ids) => ids,
+            _ => &mut [],
+        }
+    }
+
+    /// What a [`Value::Count`] before it stands for.
+    pub fn count(&self) -> usize {
+        match self {
+            Value::Null => 0,
+            Value::Events(ids) | Value::Objects(ids) => ids.len(),
+            _ => 1,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub(crate) struct TraceCall {
+    pub id: Id,
+    pub function: Function,
+    pub arguments: Vec<Value>,
+    /// The error that the application got. Such a call is taken to do nothing.
+    pub refused: Option<i32>,
+    /// Whether it is in the trace's loop. Those calls follow each other, and come last.
+    pub is_repeated: bool,
+}
+
+impl TraceCall {
+    pub fn new(id: Id, function: &str, arguments: Vec<Value>) -> TraceCall {
+        let function = Function::named(function).expect("the table has it");
+        TraceCall { id, function, arguments, refused: None, is_repeated: false }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.function.name()
+    }
+
+    /// 0 for anything but a number.
+    pub fn number(&self, index: usize) -> usize {
+        if let Some(&Value::Number(number)) = self.arguments.get(index) { number as usize } else { 0 }
+    }
+
+    pub fn numbers(&self, index: usize) -> &[u64] {
+        if let Some(Value::Numbers(numbers)) = self.arguments.get(index) { numbers } else { &[] }
+    }
+
+    pub fn text(&self, index: usize) -> &str {
+        if let Some(Value::Text(text)) = self.arguments.get(index) { text } else { "" }
+    }
+
+    pub fn input(&self, index: usize) -> &[u8] {
+        if let Some(Value::Input { bytes, .. }) = self.arguments.get(index) { bytes } else { &[] }
+    }
+
+    /// Each argument with its index and its parameter.
+    pub fn described(&self) -> impl Iterator<Item = (usize, Parameter, &Value)> {
+        let pairs = self.function.parameters().iter().zip(&self.arguments);
+        pairs.enumerate().map(|(index, (parameter, value))| (index, *parameter, value))
+    }
+
+    pub fn wait_list(&self) -> &[Id] {
+        self.arguments.iter().find(|value| matches!(value, Value::Events(_))).map_or(&[], Value::ids)
+    }
+
+    /// Whether it takes build options, which are then its fourth argument.
+    pub fn builds(&self) -> bool {
+        matches!(self.name(), "clBuildProgram" | "clCompileProgram" | "clLinkProgram")
+    }
+
+    /// Whether it makes a program from a binary or from SPIR-V.
+    pub fn has_binary(&self) -> bool {
+        matches!(self.name(), "clCreateProgramWithBinary" | "clCreateProgramWithIL")
+    }
+
+    /// Whether it retains or releases an object.
+    pub fn counts_references(&self) -> bool {
+        self.name().starts_with("clRetain") || self.name().starts_with("clRelease")
+    }
+
+    /// Whether it gives a user event an error for its status.
+    pub fn cancels(&self) -> bool {
+        self.name() == "clSetUserEventStatus" && (self.number(1) as i32) < 0
+    }
+
+    pub fn id_at(&self, index: usize) -> Option<Id> {
+        self.arguments.get(index)?.ids().first().copied()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        self.arguments.iter().flat_map(Value::ids).copied()
+    }
+
+    pub fn event(&self) -> Option<Id> {
+        self.arguments.contains(&Value::NewEvent).then_some(self.id + 1)
+    }
+
+    pub fn is_command(&self) -> bool {
+        self.name().starts_with("clEnqueue")
+    }
+
+    pub fn blocks(&self) -> bool {
+        let flag = self.function.parameters().iter().position(|parameter| matches!(parameter, Parameter::Blocking));
+        flag.is_some_and(|index| self.number(index) != 0) || matches!(self.name(), "clFinish" | "clWaitForEvents")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
+pub(crate) struct Trace {
+    pub calls: Vec<TraceCall>,
+    /// How often the loop runs, if there is one.
+    pub turns: u32,
+}
+
+impl Trace {
+    /// The host's own loads and stores are no calls of OpenCL's.
+    pub fn length(&self) -> usize {
+        self.calls.iter().filter(|call| call.function.is_in_opencl()).count()
+    }
+
+    pub fn call(&self, id: Id) -> Option<&TraceCall> {
+        self.calls.iter().find(|call| call.id == id)
+    }
+}

@@ -1,0 +1,77 @@
+//! What has come of replaying an application's calls, in words and as JSON.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::engine::Stopped;
+use crate::plural::{counted, grouped};
+use crate::runtime::{Investigation, RuntimeFinding};
+
+/// It holds no name of the user's.
+pub(super) fn overview(Investigation { recorded, replayed, runs, finding, .. }: &Investigation) -> Option<String> {
+    let calls = match replayed == recorded {
+        true => format!("Its {}", counted(*replayed, "call")),
+        false => format!("The first {} of its {}", grouped(*replayed as u64), counted(*recorded, "call")),
+    };
+    match finding {
+        RuntimeFinding::Nothing if *replayed == 0 => None,
+        RuntimeFinding::Nothing => {
+            Some(format!("{calls} passed in {}, made from one thread.", counted(*runs as usize, "replay")))
+        }
+        RuntimeFinding::Unclear(why) => Some(why.clone()),
+        RuntimeFinding::Reduced { evidence, folder, .. } => Some(format!(
+            "{calls} fail in a replay, and were reduced to {}: see {}.",
+            evidence.plan.length(),
+            report_in(folder)
+        )),
+    }
+}
+
+/// From the output folder.
+fn report_in(folder: &Path) -> String {
+    format!("{}/report.md", folder.file_name().unwrap_or_default().display())
+}
+
+pub(super) fn note(investigation: &Investigation) -> Option<String> {
+    let why =
+        investigation.stopped.as_ref().filter(|_| !matches!(investigation.finding, RuntimeFinding::Reduced { .. }))?;
+    let which =
+        if investigation.replayed == 0 { "its calls were not replayed" } else { "its later calls were not replayed" };
+    Some(format!("note: {which}, because {why}"))
+}
+
+pub(super) fn paragraph(investigation: &Investigation) -> Option<String> {
+    let RuntimeFinding::Reduced { folder, evidence, stopped, tracker } = &investigation.finding else { return None };
+    let report = folder.join("report.md");
+    let report = report.display();
+    let (party, advice) = match (evidence.doubts.is_empty(), stopped) {
+        (false, _) => {
+            ("a replay of the calls fails", format!("This is not known to be a driver's bug: read {report} first."))
+        }
+        (true, Stopped::Fixpoint) => {
+            let place = tracker.map(|tracker| format!(" to {tracker}")).unwrap_or_default();
+            ("the driver is at fault", format!("Post {report}{place} and attach the reproducer.zip beside it."))
+        }
+        (true, _) => (
+            "the driver is at fault",
+            format!(
+                "The search was cut short, so {report} may hold more of your code and data than the failure needs."
+            ),
+        ),
+    };
+    let lines = [format!("{party}: {}, in {}", evidence.title(), evidence.rate)]
+        .into_iter()
+        .chain(evidence.listing())
+        .chain([advice]);
+    Some(format!("\n{}", lines.collect::<Vec<_>>().join("\n").replace('\n', "\n  ")))
+}
+
+pub(super) fn json(Investigation { recorded, replayed, runs, finding, .. }: &Investigation) -> Value {
+    let mut json = json!({ "recorded": recorded, "replayed": replayed, "runs": runs });
+    if let RuntimeFinding::Reduced { folder, evidence, .. } = finding {
+        json["report"] = report_in(folder).into();
+        json["guard"] = json!(evidence.guard);
+    }
+    json
+}
