@@ -67,6 +67,8 @@ mod triage;
 
 mod watch;
 
+mod lint;
+
 mod cli;
 
 fn main() -> std::process::ExitCode {

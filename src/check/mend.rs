@@ -50,6 +50,12 @@ pub(crate) fn with_flaws_cut<T, E>(
     Ok(None)
 }
 
+/// The case with a 1 for each faulty value, and without each other faulty statement. `None` if that changes nothing.
+pub(super) fn without<'a>(case: &Case, faults: impl Iterator<Item = &'a Finding>) -> Option<Case> {
+    let edit: Edit = faults.filter_map(|fault| edit_for(case, fault, Depth::Value(1))).collect();
+    (!edit.is_empty()).then(|| Patch::of([&edit]).apply(case))
+}
+
 fn edit_for(case: &Case, finding: &Finding, depth: Depth) -> Option<Edit> {
     let range = &case.launch.call.as_ref()?.range;
     let one_group =

@@ -12,7 +12,7 @@ use crate::triage::Shard;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 nothing to reduce, 2 bad usage or input, 3 no usable driver, 4 could not decide, 130 interrupted.";
 
-/// Shrinks an OpenCL C kernel that breaks a driver into a minimal reproducer.
+/// Says whose fault an OpenCL failure is, and shrinks a driver's bug into a minimal reproducer.
 #[derive(Parser)]
 #[command(name = "clreduce", version, args_conflicts_with_subcommands = true, after_help = EXIT_CODES)]
 pub(super) struct CommandLine {
@@ -25,7 +25,7 @@ pub(super) struct CommandLine {
 impl CommandLine {
     /// Those of this process. Bad usage and `--help` end it.
     pub fn read() -> anyhow::Result<CommandLine> {
-        let matches = CommandLine::command().get_matches();
+        let matches = super::help::by_task(CommandLine::command()).get_matches();
         let own = matches.subcommand().map_or(&matches, |(_, own)| own);
         for (id, flag) in [("options", "--options"), ("ref_options", "--ref-options")] {
             let given = own.try_get_one::<String>(id).ok().flatten();
@@ -44,13 +44,13 @@ impl CommandLine {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Run an application, check every launch, and reduce the first of each failure
+    /// Run an application, say whose fault each failure is, and reduce the driver's
     Watch(WatchCommand),
     /// Reduce, and write a patch with which your own kernel works on this driver
     Fix(FixCommand),
     /// Give one verdict: failure, no-failure, kernel-fault, allowed-difference or unsure
     Check(CheckCommand),
-    /// Look for your own faults: in a kernel, or in an application's calls and kernels
+    /// Look for your own faults: in kernels, or in an application as it runs
     Lint(LintCommand),
     /// Build and launch once, and print the buffers
     Run(RunCommand),
@@ -140,8 +140,9 @@ pub(super) struct CheckCommand {
 
 #[derive(Args)]
 pub(super) struct LintCommand {
-    #[arg(value_name = "KERNEL", required_unless_present = "application")]
-    pub path: Option<PathBuf>,
+    /// Kernels' files, and folders to search for .cl files
+    #[arg(value_name = "PATH", required_unless_present = "application")]
+    pub paths: Vec<PathBuf>,
     /// Print the result as JSON; an application's own output goes to standard error
     #[arg(long)]
     pub json: bool,
@@ -149,18 +150,34 @@ pub(super) struct LintCommand {
     #[arg(long, value_name = "SECONDS", value_parser = seconds, conflicts_with = "application")]
     pub timeout: Option<Duration>,
     /// The interpreter's time for all of an application's launches
-    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds, conflicts_with = "path")]
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds, conflicts_with = "paths")]
     pub budget: Duration,
     /// Pass over an application's launch with more than this many megabytes of data
-    #[arg(long, value_name = "MB", default_value_t = 256, conflicts_with = "path")]
+    #[arg(long, value_name = "MB", default_value_t = 256, conflicts_with = "paths")]
     pub max_mb: u64,
     /// An application and its arguments, in the place of a kernel
-    #[arg(value_name = "APP", last = true, conflicts_with_all = ["path", "launch", "global", "local", "define", "include", "seed"])]
+    #[arg(value_name = "APP", last = true, conflicts_with_all = ["paths", "launch", "global", "local", "define", "include", "seed"])]
     pub application: Vec<std::ffi::OsString>,
+    #[command(flatten)]
+    pub gate: GateFlags,
     #[command(flatten)]
     pub launch: LaunchFlags,
     #[command(flatten)]
     pub tested: TestedFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "In CI")]
+pub(super) struct GateFlags {
+    /// Also write the findings to a file, as SARIF 2.1.0
+    #[arg(long, value_name = "FILE")]
+    pub sarif: Option<PathBuf>,
+    /// Accept the findings that this file records, and no others
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Record today's findings in this file, and exit with 0
+    #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
+    pub write_baseline: Option<PathBuf>,
 }
 
 #[derive(Args)]

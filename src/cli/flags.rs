@@ -17,6 +17,7 @@ use crate::source::Options;
 use crate::worker::Runner;
 
 #[derive(Args, Default)]
+#[command(next_help_heading = "The search and its result")]
 pub(super) struct SearchFlags {
     /// Variants in flight [default: the number of cores, up to 16]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -39,6 +40,7 @@ pub(super) struct SearchFlags {
 }
 
 #[derive(Args, Default)]
+#[command(next_help_heading = "What counts as a failure")]
 pub(super) struct JudgingFlags {
     /// The kind of failure [default: whichever shows]
     #[arg(long)]
@@ -72,6 +74,7 @@ pub(super) struct JudgingFlags {
 }
 
 #[derive(Args, Default)]
+#[command(next_help_heading = "Following a run")]
 pub(super) struct LoggingFlags {
     /// Say why each variant was accepted or rejected, and what each stage took
     #[arg(short, long)]

@@ -1,69 +1,166 @@
-//! `clreduce lint`: what the interpreter finds in a kernel.
+//! `clreduce lint PATH...`: what the interpreter finds in kernels.
+
+use std::path::{Path, PathBuf};
 
 use anyhow::bail;
+use serde_json::json;
 
 use super::arguments::LintCommand;
 use super::exit::{Exit, answer};
+use super::gate::{Gate, Passed};
 use super::progress::Progress;
-use crate::check::{self, Linted, Validity};
-use crate::input::Input;
-use crate::interpreter::{FindingKind, Outputs};
-use crate::report::Listing;
-use crate::sides::{Side, connect_optional, target_of};
-use crate::source::{Options, SourceFile};
+use crate::check::Validity;
+use crate::input::SeveralKernels;
+use crate::lint::{KernelLinter, LintFinding, LintedFiles, LintedKernel, Scope, Severity};
+use crate::plural::{counted, grouped};
+use crate::source::SourceFile;
+use crate::triage::find_kernels;
 
 pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
-    let Some(path) = &arguments.path else { return super::lint_application::lint(arguments) };
-    let file = SourceFile::read(path)?;
+    let gate = Gate::open(&arguments.gate)?;
+    if arguments.paths.is_empty() {
+        return super::lint_application::lint(arguments, gate);
+    }
+    let LintCommand { paths, json, timeout, launch, tested, .. } = arguments;
+    let request = launch.request();
+    let kernel = request.kernel.clone();
+    let linter = KernelLinter::new(request, tested.spec(), timeout, gate.has_baseline())?;
     let progress = Progress::live();
-    // The driver only describes itself: it gets nothing of the user's files.
-    let spec = arguments.tested.spec();
-    let is_named = spec.driver.is_some() || spec.device.is_some();
-    let side = (is_named || file.text.contains('#')).then(|| connect_optional(spec)).transpose()?.flatten();
-    let mut request = arguments.launch.request().with_options(&arguments.tested.spec().options).without_driver();
-    request.device_options =
-        side.as_ref().map(|side| Options::of_extensions(&side.device.extensions)).unwrap_or_default();
-    let named = side.filter(|_| is_named);
-    let input = Input::load(&file, &request, None, &progress)?;
-    input.refuse_cpp(&Default::default())?;
-    named.iter().try_for_each(|side| side.check_limits(&input.candidates[0].case))?;
-    let target = target_of(named.as_ref().map(|side| &side.device).as_slice());
-    let Linted { candidate, answer: found, validity, left_out } =
-        check::lint(&input, &target, arguments.timeout, &progress)?;
+    let files = match &paths[..] {
+        [path] if !path.is_dir() => {
+            let file = SourceFile::read(path)?;
+            match linter.kernel(path, &file, None, &progress) {
+                Ok(linted) if linted.name.is_some() || !gate.has_baseline() => {
+                    progress.finish();
+                    return report_one(linted, gate, Scope::Files(&paths, kernel.as_deref()), json);
+                }
+                // A baseline may accept a file that cannot be run.
+                Err(error) if !error.is::<SeveralKernels>() && !gate.has_baseline() => return Err(error),
+                _ => vec![(path.clone(), Some(file))],
+            }
+        }
+        _ => find_kernels(&paths, Path::new(""))?.into_iter().map(|path| (path, None)).collect(),
+    };
+    let linted = linter.files(&files, &progress)?;
     progress.finish();
-    let listing = Listing { case: &candidate.case, map: &candidate.map };
-    if let Some(invalid) = found.all_findings().find(|finding| finding.kind == FindingKind::Invalid) {
+    if linted.kernels.is_empty() && linted.refusals.is_empty() {
+        let wanted = kernel.map_or("a kernel".into(), |name| format!("a kernel named `{name}`"));
+        bail!("no file defines {wanted}\nIf a macro hides it, add the -D and -I options.");
+    }
+    let files: Vec<PathBuf> = files.into_iter().map(|(path, _)| path).collect();
+    report_many(linted, gate, Scope::Files(&files, kernel.as_deref()), json)
+}
+
+/// As the JSON has it. `is_baselined` says whether a baseline has had a say.
+fn verdict_of(findings: &[LintFinding], is_baselined: bool) -> &'static str {
+    match findings.iter().map(|finding| finding.severity).max() {
+        Some(Severity::BadInput) => "bad-input",
+        Some(Severity::Fault) => "kernel-fault",
+        Some(Severity::FaultUnderGuess) => "fault-under-guess",
+        Some(Severity::Gap) => "gap",
+        None if is_baselined => "nothing-new",
+        None => "clean",
+    }
+}
+
+fn in_words(verdict: &str) -> &str {
+    if matches!(verdict, "fault-under-guess" | "gap") { "could not check in full" } else { verdict }
+}
+
+fn report_one(linted: LintedKernel, gate: Gate, scope: Scope, as_json: bool) -> anyhow::Result<Exit> {
+    let has_baseline = gate.has_baseline();
+    let is_baselined = has_baseline && !linted.findings.is_empty();
+    let Passed { findings, notes, exit } = gate.pass(linted.findings, scope)?;
+    if let Some(invalid) =
+        findings.iter().find(|finding| finding.severity == Severity::BadInput).filter(|_| !has_baseline)
+    {
         bail!(
             "the kernel is not valid OpenCL C, by clreduce's own reading:\n{}\n`clreduce run` asks a driver's compiler, which may be laxer.",
-            listing.diagnostic(invalid)
+            invalid.text
         );
     }
-    let mut notes = listing.freedoms(&found.ending.iter().flat_map(Outputs::variations).collect::<Vec<_>>());
-    notes.extend(left_out);
-    notes.extend(
-        (validity == Validity::Gap && !found.groups.is_whole()).then(|| format!("{} were interpreted", found.groups)),
-    );
-    notes.extend((validity == Validity::FaultUnderGuess).then(|| {
-        "the launch was guessed, so this may come from the guess and not from the kernel: see `clreduce init`".into()
-    }));
-    let (verdict, exit) = match validity {
-        Validity::Clean => ("clean", Exit::Done),
-        Validity::KernelFault => ("kernel-fault", Exit::NothingToReduce),
-        Validity::FaultUnderGuess | Validity::Gap => ("could not check in full", Exit::Undecided),
-    };
-    if arguments.json {
-        let findings: Vec<_> = found.all_findings().map(|finding| listing.finding_json(finding)).collect();
-        let json = serde_json::json!({
-            "verdict": validity,
-            "findings": findings,
+    let is_unlaunched = linted.validity == Validity::Gap && findings.is_empty() && !has_baseline;
+    let (verdict, exit) =
+        if is_unlaunched { ("gap", Exit::Undecided) } else { (verdict_of(&findings, is_baselined), exit) };
+    let notes = [linted.notes, notes].concat();
+    if as_json {
+        let json = json!({
+            "verdict": verdict,
+            "findings": findings.iter().map(|finding| &finding.json).collect::<Vec<_>>(),
             "notes": notes,
-            "guessed": candidate.guess.is_some(),
-            "groups": found.groups,
+            "guessed": linted.is_guessed,
+            "groups": linted.groups,
         });
         return Ok(answer(&serde_json::to_string_pretty(&json)?, exit));
     }
-    let findings = found.all_findings().map(|finding| listing.diagnostic(finding) + "\n");
-    let lines =
-        [verdict.to_owned()].into_iter().chain(findings).chain(notes.iter().map(|note| format!("note: {note}")));
+    let findings = findings.iter().map(|finding| format!("{}\n", finding.text));
+    let lines = [in_words(verdict).to_owned()]
+        .into_iter()
+        .chain(findings)
+        .chain(notes.iter().map(|note| format!("note: {note}")));
     Ok(answer(&lines.collect::<Vec<_>>().join("\n"), exit))
+}
+
+fn report_many(linted: LintedFiles, gate: Gate, scope: Scope, as_json: bool) -> anyhow::Result<Exit> {
+    let all: Vec<LintFinding> =
+        linted.kernels.iter().flat_map(|kernel| &kernel.findings).chain(&linted.refusals).cloned().collect();
+    let is_baselined = gate.has_baseline() && !all.is_empty();
+    let Passed { findings, notes, exit } = gate.pass(all, scope)?;
+    let verdict = verdict_of(&findings, is_baselined);
+    let notes = [omissions(&linted), notes].concat();
+    if as_json {
+        let kernel = |kernel: &LintedKernel| {
+            let verdict = if kernel.name.is_some() { verdict_of(&kernel.findings, false) } else { "gap" };
+            json!({ "file": kernel.file.display().to_string(), "kernel": kernel.name, "verdict": verdict, "guessed": kernel.is_guessed, "groups": kernel.groups })
+        };
+        let json = json!({
+            "verdict": verdict,
+            "findings": findings.iter().map(|finding| &finding.json).collect::<Vec<_>>(),
+            "notes": notes,
+            "guessed": linted.kernels.iter().any(|kernel| kernel.is_guessed),
+            "kernels": linted.kernels.iter().map(kernel).collect::<Vec<_>>(),
+        });
+        return Ok(answer(&serde_json::to_string_pretty(&json)?, exit));
+    }
+    let paragraph = |finding: &LintFinding| {
+        let file = finding.file.as_deref().unwrap_or(Path::new("")).display();
+        let kernel = finding.json["kernel"].as_str().map(|name| format!(", `{name}`")).unwrap_or_default();
+        let guess = if finding.severity == Severity::FaultUnderGuess { ", under a guessed launch" } else { "" };
+        format!("{file}{kernel}{guess}:\n{}\n", finding.text)
+    };
+    let notes = notes.iter().map(|note| format!("note: {note}"));
+    let lines =
+        findings.iter().map(paragraph).chain(notes).chain([format!("{}: {}", in_words(verdict), summary(&linted))]);
+    Ok(answer(&lines.collect::<Vec<_>>().join("\n"), exit))
+}
+
+fn omissions(linted: &LintedFiles) -> Vec<String> {
+    let without = linted.without_kernel.iter().map(|file| format!("{} has no kernel to run", file.display()));
+    let in_part = linted.kernels.iter().filter(|kernel| kernel.left_out > 0);
+    let in_part = in_part.map(|kernel| {
+        format!("the launch file of {} leaves out {}", kernel.file.display(), counted(kernel.left_out, "kernel"))
+    });
+    without.chain(in_part).collect()
+}
+
+/// "of 12 kernels, 9 clean, 1 with a fault, 2 not checked in full"
+fn summary(linted: &LintedFiles) -> String {
+    let worst = |kernel: &LintedKernel| kernel.findings.iter().map(|finding| finding.severity).max();
+    let launched = linted.kernels.iter().filter(|kernel| kernel.name.is_some());
+    let all: Vec<Option<Severity>> =
+        launched.map(worst).chain(linted.refusals.iter().map(|refusal| Some(refusal.severity))).collect();
+    let groups = [
+        (None, "clean"),
+        (Some(Severity::Fault), "with a fault"),
+        (Some(Severity::FaultUnderGuess), "with a fault that a guessed launch may cause"),
+        (Some(Severity::Gap), "not checked in full"),
+        (Some(Severity::BadInput), "not valid"),
+    ];
+    let counts = groups.map(|(severity, words)| (all.iter().filter(|own| **own == severity).count(), words));
+    let parts: Vec<String> = counts
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, words)| format!("{} {words}", grouped(count as u64)))
+        .collect();
+    format!("of {}, {}", counted(all.len(), "kernel"), parts.join(", "))
 }

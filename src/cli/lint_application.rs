@@ -5,12 +5,14 @@ use serde_json::json;
 use super::arguments::LintCommand;
 use super::exit::{Exit, answer};
 use super::flags::JudgingFlags;
+use super::gate::{Gate, Passed};
 use super::progress::Progress;
 use crate::host::{self, LintRequest, LintedApplication, Party};
+use crate::lint::Scope;
 use crate::os;
 use crate::plural::{counted, grouped};
 
-pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
+pub(super) fn lint(arguments: LintCommand, gate: Gate) -> anyhow::Result<Exit> {
     let mut sides = JudgingFlags::default().settings(Default::default()).sides;
     sides.tested = arguments.tested.spec();
     sides.reference = sides.tested.clone();
@@ -26,17 +28,24 @@ pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
     let _tidying = os::Tidying::begin();
     let LintedApplication { ended, findings, interpreted_whole, interpreted_in_part } =
         host::lint(&request, &Progress::plain())?;
-    let blames = |party| findings.iter().any(|finding| finding.at_fault == Some(party));
-    let (verdict, exit) = if blames(Party::Host) {
-        ("host-fault", Exit::NothingToReduce)
+    let is_baselined = gate.has_baseline() && !findings.is_empty();
+    // A run that was cut short must not become the baseline.
+    let gate = if os::interrupted() || os::CtrlC::was_pressed() { gate.without_writing() } else { gate };
+    let Passed { findings, notes: gate_notes, exit } =
+        gate.pass(findings.into_iter().map(Into::into).collect(), Scope::Application)?;
+    let blames = |party: Party| findings.iter().any(|finding| finding.json["at_fault"] == json!(party));
+    let verdict = if blames(Party::Host) {
+        "host-fault"
     } else if blames(Party::Kernel) {
-        ("kernel-fault", Exit::NothingToReduce)
+        "kernel-fault"
     } else if blames(Party::HostOrKernel) {
-        ("host-or-kernel-fault", Exit::NothingToReduce)
-    } else if findings.is_empty() {
-        ("clean", Exit::Done)
+        "host-or-kernel-fault"
+    } else if !findings.is_empty() {
+        "gap"
+    } else if is_baselined {
+        "nothing-new"
     } else {
-        ("gap", Exit::Undecided)
+        "clean"
     };
     let exit = if os::interrupted() { Exit::Interrupted } else { exit };
     let checked = format!(
@@ -48,8 +57,13 @@ pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
     let unwatched = (ended.host.unwatched > 0).then(|| {
         format!("The host's memory was not watched during {}.", counted(ended.host.unwatched as usize, "transfer"))
     });
-    let notes: Vec<String> =
-        [checked].into_iter().chain(unwatched).chain(ended.exit.sentence()).chain(ended.host.last_words()).collect();
+    let notes: Vec<String> = [checked]
+        .into_iter()
+        .chain(unwatched)
+        .chain(ended.exit.sentence())
+        .chain(ended.host.last_words())
+        .chain(gate_notes.iter().map(|note| format!("note: {note}")))
+        .collect();
     if arguments.json {
         let json = json!({
             "verdict": verdict,

@@ -5,6 +5,8 @@ mod collect;
 mod exit;
 mod fix;
 mod flags;
+mod gate;
+mod help;
 mod inspect;
 mod lint;
 mod lint_application;

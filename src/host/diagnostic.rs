@@ -85,12 +85,20 @@ pub(super) fn diagnostic(
             let outer = call.frames().iter().skip(depth + 1);
             let outer =
                 outer.take_while(|frame| !frame.library.as_deref().is_some_and(|name| name.contains("libc.so")));
+            let outer = outer.filter(|frame| frame.place.is_some() || frame.function.is_some());
             callers.extend(outer.map(|frame| format!("called from {frame}")));
         }
     }
     let callers = callers.into_iter().map(|caller| Level::NOTE.message(caller));
     let notes = notes.iter().map(|(level, text)| level.clone().message(*text));
     Renderer::plain().render(&[group.elements(callers).elements(notes)])
+}
+
+/// The call's name, with its line of source or else with the function that makes it.
+pub(super) fn code_of(call: &HostCall) -> String {
+    let line = SourceLine::of(call).and_then(|(_, line)| line.text);
+    let caller = call.frames().first().and_then(|frame| frame.function.clone());
+    format!("{} in {}", call.name(), line.or(caller).unwrap_or_default().trim())
 }
 
 /// With `file`, `line` and `column` where there is debug information, and else with the `library`.

@@ -4,7 +4,7 @@ use annotate_snippets::Level;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::diagnostic::{calls_json, diagnostic, place_json};
+use super::diagnostic::{calls_json, code_of, diagnostic, place_json};
 use super::rules::rule_and_advice;
 use crate::api::HostFindingKind;
 use crate::capture::{HostCall, HostFault, Step};
@@ -30,6 +30,8 @@ pub(crate) struct AppFinding {
     pub at_fault: Option<Party>,
     pub text: String,
     pub json: Value,
+    /// What it is about, in words that stay the same when lines move.
+    pub code: String,
 }
 
 /// The same mistake in several processes is told once.
@@ -76,7 +78,12 @@ impl AppFinding {
         json["rule"] = json!(rule.map(|(rule, _)| rule));
         json["at_fault"] = json!(at_fault);
         json["host_calls"] = calls_json(&calls);
-        AppFinding { at_fault, text: diagnostic(Some((level, message)), &calls, &notes), json }
+        AppFinding {
+            at_fault,
+            text: diagnostic(Some((level, message)), &calls, &notes),
+            json,
+            code: code_of(&calls[0].0),
+        }
     }
 
     /// A gap that has no place.
@@ -92,7 +99,7 @@ impl AppFinding {
             "at_fault": null,
             "host_calls": calls_json(&calls),
         });
-        AppFinding { at_fault: None, text: format!("gap: {message}"), json }
+        AppFinding { at_fault: None, text: format!("gap: {message}"), json, code: String::new() }
     }
 
     /// What the interpreter has found in a launch, beside the calls that may be its cause. `is_unset` says whether it
@@ -156,6 +163,11 @@ impl AppFinding {
         json["kernel"] = json!(kernel);
         json["host_calls"] = calls_json(&calls);
         let text = format!("{}\n{}", listing.diagnostic(&finding), diagnostic(None, &calls, &advice));
-        AppFinding { at_fault, text: text.trim_end().into(), json }
+        AppFinding {
+            at_fault,
+            text: text.trim_end().into(),
+            json,
+            code: finding.site.map(|site| listing.code(site)).unwrap_or_default(),
+        }
     }
 }

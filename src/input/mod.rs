@@ -11,7 +11,7 @@ mod request;
 pub(crate) use best_guess::best_guess;
 pub(crate) use expand::expand;
 pub(crate) use files::InputFiles;
-pub(crate) use kernel::SeveralKernels;
+pub(crate) use kernel::{NoKernel, SeveralKernels};
 pub(crate) use launch_file::GivenLaunch;
 pub(crate) use load::{Candidate, Input, UNREAD_HEADER};
 pub(crate) use request::LaunchRequest;

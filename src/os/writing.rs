@@ -116,6 +116,12 @@ impl OutputFolder {
         staged.into_iter().try_for_each(|(file, path)| Ok(file.persist(path)?))
     }
 
+    /// The same for one file that the user has named.
+    pub fn write_file(path: &Path, text: &str, is_own: IsOwn) -> io::Result<()> {
+        let name = path.file_name().and_then(|name| name.to_str()).ok_or(io::ErrorKind::InvalidFilename)?;
+        OutputFolder::named(super::folder_of(path))?.write(&[(name.into(), text)], is_own)
+    }
+
     /// Leaves what it may not write.
     pub fn remove(&self, name: &str, is_own: IsOwn) {
         if self.check(name, is_own).is_ok() {

@@ -2,7 +2,7 @@
 
 use std::io::{Cursor, Write};
 
-use super::{Evidence, Reproducer, markdown};
+use super::{Evidence, Reproducer, markdown, piglit};
 use crate::case::Case;
 use crate::launch::Bytes;
 use crate::syntax::Language;
@@ -43,9 +43,10 @@ fn loose_files(evidence: &Evidence) -> anyhow::Result<NamedFiles> {
 }
 
 fn zipped(files: &NamedFiles, evidence: &Evidence) -> anyhow::Result<Bytes> {
+    let piglit = piglit::test(evidence).map(|text| ("piglit.cl".into(), text.into()));
     let from_compiler =
         evidence.findings.files.iter().map(|(name, content)| (format!("compiler/{name}"), content.clone()));
-    zip_of(&files.iter().cloned().chain(from_compiler).collect())
+    zip_of(&files.iter().cloned().chain(from_compiler).chain(piglit).collect())
 }
 
 pub(super) fn zip_of(files: &NamedFiles) -> anyhow::Result<Bytes> {

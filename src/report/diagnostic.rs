@@ -33,6 +33,12 @@ impl Listing<'_> {
         format!("{}:{}", location.file, location.line)
     }
 
+    /// The user's own line, and the part of it that the site is.
+    pub fn code(self, site: Site) -> String {
+        let Location { text, range, .. } = self.locate(site);
+        format!("{} in {}", text.get(range).unwrap_or_default(), text.trim())
+    }
+
     fn place(self, site: Site) -> FilePosition {
         let Location { file, line, column, .. } = self.locate(site);
         FilePosition { file, line, column }

@@ -12,6 +12,7 @@ mod evidence;
 mod lines;
 mod markdown;
 mod markup;
+mod piglit;
 mod render;
 mod repro;
 mod sentences;

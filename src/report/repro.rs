@@ -62,21 +62,41 @@ fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> V
         .map(|(index, arg)| Some(CArray::of(arg.data()?, &format!("arg{index}"))))
         .collect();
     let sizes = |sizes: &Vec<usize>| sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+    let source_of_truth = match blame {
+        Blame::Unknown => "reference",
+        Blame::Both => "interpreter",
+        _ => "expected",
+    };
     let comparison = |difference: &&Difference| {
         let scalar = difference.component.scalar;
         let index =
             difference.component.offset / arrays[difference.arg].as_ref().map_or(1, |array| array.scalar.size());
         let result = |side: usize| format!("&result{}[{side}][{index}]", difference.arg);
         let is_float = matches!(scalar, Scalar::Float | Scalar::Double);
-        let expected = difference
-            .expected
-            .filter(|(_, error)| !runs_both && blame != Blame::Unknown && (is_float || *error == 0.0));
+        let expected = difference.expected.filter(|(_, error)| blame != Blame::Unknown && (is_float || *error == 0.0));
         let (right, tolerance) =
             expected.unwrap_or((difference.values[failing.other() as usize], difference.tolerance()));
-        let other =
-            if runs_both { result(1) } else { format!("&({}){{{}}}", type_name(scalar), literal(right, scalar)) };
+        let known = format!("&({}){{{}}}", type_name(scalar), literal(right, scalar));
         let tolerance = if is_float { format!(", {tolerance:e}") } else { String::new() };
-        format!("differs_{}({}, {}, {other}{tolerance})", scalar.name(), string(&place(case, difference)), result(0))
+        let name = string(&place(case, difference));
+        let compare = |own: String, own_label: &str, other: &str, other_label: &str| {
+            format!(
+                "differs_{}({name}, {own}, {}, {other}, {}{tolerance})",
+                scalar.name(),
+                string(own_label),
+                string(other_label)
+            )
+        };
+        let [own_label, other_label] = [failing, failing.other()].map(|which| &labels[which as usize]);
+        match (runs_both, expected) {
+            // Two builds that are wrong alike agree, so each is held to the value that is known to be right.
+            (true, Some(_)) => vec![
+                compare(result(0), own_label, &known, "expected"),
+                compare(result(1), other_label, &known, "expected"),
+            ],
+            (true, None) => vec![compare(result(0), own_label, &result(1), other_label)],
+            (false, _) => vec![compare(result(0), "this device", &known, source_of_truth)],
+        }
     };
     let comparer = |scalar: Scalar| {
         let (format, cast) = match scalar {
@@ -107,7 +127,7 @@ fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> V
             options => [failing, failing.other()].map(|which| string(&sides.options(which, case))),
             labels => match runs_both {
                 true => [failing, failing.other()].map(|which| string(&labels[which as usize])),
-                false => [string("this device"), string(match blame { Blame::Unknown => "reference", Blame::Both => "interpreter", _ => "expected" })],
+                false => [string("this device"), string(source_of_truth)],
             },
             runs_both,
             llvm_library => culprit.and_then(|culprit| culprit.library).map(string),
@@ -120,7 +140,7 @@ fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> V
             }),
             args => call.iter().flat_map(|call| &call.args).zip(&arrays).enumerate().map(|(index, (arg, array))| argument(case, index, arg, array.as_ref())).collect::<Vec<_>>(),
             comparers => watched.iter().map(|difference| difference.component.scalar).collect::<BTreeSet<_>>().into_iter().map(comparer).collect::<Vec<_>>(),
-            comparisons => watched.iter().map(comparison).collect::<Vec<_>>(),
+            comparisons => watched.iter().flat_map(comparison).collect::<Vec<_>>(),
             compares_text => is_mismatch && watched.is_empty(),
             expected_text => right_text.as_deref().map(text_digest),
             failing_call => match &failure.pair.of(failing).fate {

@@ -13,6 +13,7 @@ mod corpus;
 mod false_alarm;
 mod false_pass;
 mod fix;
+mod gate;
 mod guard;
 mod host;
 mod large;

@@ -69,6 +69,10 @@ fn it_describes_itself() {
     let sandbox = Sandbox::new();
     sandbox.clreduce("--version").exits(0).says(env!("CARGO_PKG_VERSION"));
     sandbox.clreduce("completions bash").exits(0).says("--ref-driver");
-    sandbox.clreduce("man").exits(0).says(".TH clreduce 1");
+    let page = sandbox.clreduce("man").exits(0).says(".TH clreduce 1").out;
+    let commands = regex::regex!(r"(?m)^clreduce\\-(\w+)\(1\)").captures_iter(&page).map(|found| found[1].to_owned());
+    let commands: Vec<String> = commands.filter(|name| name != "help").collect();
+    assert!(commands.len() > 10);
+    commands.iter().fold(sandbox.clreduce("--help").exits(0), |help, name| help.says(&format!("\n  {name} ")));
     sandbox.clreduce("devices").exits(0).says("Portable Computing Language").says("liboclgrind");
 }

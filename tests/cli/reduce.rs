@@ -32,8 +32,19 @@ fn a_miscompile_ends_small_clean_and_reproducible() {
     }
     assert_eq!(sandbox.clreduce("check out/reduced.cl --json").exits(0).json()["verdict"], "failure");
     sandbox.build_repro("out");
-    sandbox.repro_on(POCL).exits(1).says("the failure shows");
-    sandbox.repro_on(OCLGRIND).exits(0);
+    sandbox.repro_on(POCL).exits(1).says("the failure shows").never_says("not the driver that failed");
+    sandbox.repro_on(OCLGRIND).exits(0).says("not the driver that failed");
+    let test = sandbox.read("unpacked/piglit.cl");
+    assert!(
+        test.starts_with("/*!\n[config]")
+            && test.contains("\narg_out: 0 buffer int[")
+            && test.ends_with(&sandbox.read("out/reduced.cl")),
+        "{test}"
+    );
+
+    // With every launch dropped, the two builds are wrong alike.
+    sandbox.build_layer();
+    sandbox.shell("OPENCL_LAYERS=$PWD/layer.so FAULT=skip ./repro").exits(1).says("(expected)");
 }
 
 #[test]

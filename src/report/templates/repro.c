@@ -132,11 +132,11 @@ static void run(cl_device_id device{{ ", const char *options" if needs_program e
 {% endif %}
 {% for type in comparers %}
 
-static int differs_{{ type.name }}(const char *name, const void *first, const void *second{{ ", double tolerance" if type.is_float else "" }}) {
+static int differs_{{ type.name }}(const char *name, const void *first, const char *first_is, const void *second, const char *second_is{{ ", double tolerance" if type.is_float else "" }}) {
   cl_{{ type.name }} a, b;
   memcpy(&a, first, sizeof a);
   memcpy(&b, second, sizeof b);
-  printf("%s: {{ type.format }} (%s), {{ type.format }} (%s)\n", name, ({{ type.cast }})a, {{ labels[0] }}, ({{ type.cast }})b, {{ labels[1] }});
+  printf("%s: {{ type.format }} (%s), {{ type.format }} (%s)\n", name, ({{ type.cast }})a, first_is, ({{ type.cast }})b, second_is);
 {% if type.is_float %}
   return a != b && !(a - b <= tolerance && b - a <= tolerance) && (a == a || b == b);
 {% else %}
