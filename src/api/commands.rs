@@ -224,7 +224,7 @@ impl Model {
         self.check_mappings(command, &accesses);
         accesses.extend(self.follow_mapping(command, blocks, digest));
         self.check_failures(command, &accesses);
-        self.check_host_copies(command, &accesses, digest);
+        self.check_host_copies(command, &accesses);
         self.follow_data(command);
         self.check_races(command, &accesses);
         self.loans(command, &accesses, blocks)

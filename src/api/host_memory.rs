@@ -4,7 +4,7 @@
 
 use super::HostFindingKind::{HostMemoryInUse, HostPointer};
 use super::commands::{Command, Effect};
-use super::memory::{Access, HOST, StorageId, overlap, shifted};
+use super::memory::{Access, HOST, HostCopy, StorageId, overlap, shifted};
 use super::{
     Action, Bytes, Call, CallId, CommandId, Digest, HostFinding, Model, ObjectKind, Operation, Request, bytes_of,
 };
@@ -110,23 +110,42 @@ impl Model {
     pub(super) fn note_host_copy(&mut self, id: StorageId, digest: Digest) {
         let Some(range) = self.storages.get(id).and_then(|storage| storage.host_range.clone()) else { return };
         let copies = &mut self.storages.host_copies;
-        copies.retain(|_, (other, _)| !overlap(other, &range));
+        copies.retain(|_, other| !overlap(&other.range, &range));
         if copies.len() < MAX_HOST_COPIES && !self.shares_host_memory && self.storages.sharing_host_memory(&range) == 1
         {
             let sum = digest(&bytes_of(range.clone()));
-            self.storages.host_copies.extend(sum.map(|sum| (id, (range, sum))));
+            self.storages.host_copies.extend(sum.map(|digest| (id, HostCopy { range, digest, is_changed: false })));
         }
     }
 
-    pub(super) fn check_host_copies(&mut self, command: &Command, accesses: &[Access], digest: Digest) {
+    /// Comes before the driver gets a command, which may rightly change that memory at once.
+    pub(super) fn compare_host_copies(&mut self, call: &Call, digest: Digest) {
+        let Action::Enqueue(Request { operation, .. }) = &call.action else { return };
+        if self.storages.host_copies.is_empty() || !call.is_sampled {
+            return;
+        }
+        let sources: Vec<StorageId> = match operation {
+            Operation::Launch { kernel } => self.storages_of_arguments(*kernel).collect(),
+            Operation::Transfer { from: Some(from), .. } => {
+                Vec::from_iter(from.memory.and_then(|memory| Some(self.objects.memory(memory)?.storage)))
+            }
+            _ => Vec::new(),
+        };
+        for id in sources {
+            if let Some(copy) = self.storages.host_copies.get_mut(&id) {
+                copy.is_changed = digest(&bytes_of(copy.range.clone())) != Some(copy.digest);
+            }
+        }
+    }
+
+    pub(super) fn check_host_copies(&mut self, command: &Command, accesses: &[Access]) {
         if self.storages.host_copies.is_empty() || matches!(command.effect, Effect::Unmap { .. }) {
             return;
         }
         let is_map = matches!(command.effect, Effect::Map { .. });
         for id in command.effect.inputs().into_iter().filter(|_| command.is_sampled && !is_map) {
-            let copy = self.storages.host_copies.get(&id).zip(self.storages.get(id));
-            if let Some(((range, sum), storage)) = copy
-                && digest(&bytes_of(range.clone())) != Some(*sum)
+            if let Some((_, storage)) =
+                self.storages.host_copies.get(&id).filter(|copy| copy.is_changed).zip(self.storages.get(id))
             {
                 let message = "a command reads a buffer whose host memory was changed or freed without a map";
                 let finding = HostFinding::new(HostPointer, message, command.call);
@@ -136,7 +155,7 @@ impl Model {
         // A driver that keeps a copy on the device may write that back at any time.
         for access in accesses.iter().filter(|access| access.writes || is_map) {
             let is_reached = |range: &std::ops::Range<usize>| access.storage == HOST && access.bytes.overlaps(range);
-            self.storages.host_copies.retain(|id, (range, _)| *id != access.storage && !is_reached(range));
+            self.storages.host_copies.retain(|id, copy| *id != access.storage && !is_reached(&copy.range));
         }
     }
 

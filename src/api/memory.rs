@@ -45,10 +45,17 @@ pub(super) struct Storage {
     pub spoiled: Option<(CallId, Bytes)>,
 }
 
+pub(super) struct HostCopy {
+    pub range: Range<usize>,
+    pub digest: u64,
+    /// As of the last look.
+    pub is_changed: bool,
+}
+
 pub(super) struct Storages {
     all: FxHashMap<StorageId, Storage>,
-    /// The host's memory behind `CL_MEM_USE_HOST_PTR` buffers, with its digest, where nothing may rightly change it.
-    pub host_copies: FxHashMap<StorageId, (Range<usize>, u64)>,
+    /// The host's memory behind `CL_MEM_USE_HOST_PTR` buffers, where nothing may rightly change it.
+    pub host_copies: FxHashMap<StorageId, HostCopy>,
 }
 
 impl Default for Storages {

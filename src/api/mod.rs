@@ -65,6 +65,7 @@ impl Model {
         self.check_after_failure(call);
         self.enter_kernel(call);
         self.check_read_map(call, digest);
+        self.compare_host_copies(call, digest);
         match call.action {
             // Another thread may get the handle again before the call returns.
             Action::Release => self.release(call),

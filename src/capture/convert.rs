@@ -145,6 +145,7 @@ impl Parsed {
     fn call(&self, kernel: &str, launch: &mut wire::WireLaunch) -> anyhow::Result<Call> {
         let given = |index: usize| launch.sizes.get(index).filter(|sizes| sizes.iter().any(|&size| size > 0)).cloned();
         let range = Range { global: given(0).unwrap_or_default(), local: given(1), offset: given(2) };
+        anyhow::ensure!(!range.global.is_empty(), "it has no work-items");
         if let Some(problem) = range.problem() {
             bail!("{problem}");
         }

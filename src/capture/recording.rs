@@ -6,7 +6,7 @@ use std::path::Path;
 use super::step::recorded_device;
 use super::tape::{self, Entry};
 use crate::sides::RecordedDevice;
-use crate::trace::{Trace, TraceCall};
+use crate::trace::{Trace, TraceCall, Value, data};
 
 #[derive(Default)]
 pub(crate) struct Recording {
@@ -30,7 +30,9 @@ impl Recording {
                 }
                 Entry::Returned { call, status } => {
                     let Some(place) = places.remove(&call) else { continue };
-                    calls[place].iter_mut().for_each(|call| call.refused = (status != 0).then_some(status));
+                    calls[place].iter_mut().filter(|_| status != 0).for_each(|call| refuse(call, status));
+                    // Such a query changes nothing and has no answer to check, so it matters only if it never returns.
+                    calls[place].take_if(|call| call.function.is_plain_query());
                     // It may have waited for what other threads did meanwhile.
                     let late = calls[place].take_if(|call| call.blocks());
                     calls.push(late);
@@ -40,5 +42,15 @@ impl Recording {
         }
         recording.trace.calls = calls.into_iter().flatten().collect();
         recording
+    }
+}
+
+/// A call that is refused may have named more memory than it had, and so have brought other data along.
+fn refuse(call: &mut TraceCall, status: i32) {
+    call.refused = Some(status);
+    for value in &mut call.arguments {
+        if let Value::Input { bytes, .. } = value {
+            *bytes = data(vec![0; bytes.len()]);
+        }
     }
 }

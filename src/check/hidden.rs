@@ -1,5 +1,6 @@
 //! The faults behind other faults. A fault ends its work-item, so one that is accepted would hide all that come after it.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::mend;
@@ -8,9 +9,6 @@ use crate::events::SilentReporter;
 use crate::interpreter::{Finding, FindingKind, Interpretation, Site, Target, Wanted};
 use crate::problem::Problem;
 use crate::sides::interpret;
-
-/// Each round cuts all the faults that the one before has met.
-const MAX_ROUNDS: usize = 16;
 
 /// Those that `first` does not have, at their places in `original`.
 pub(crate) fn hidden_faults(
@@ -23,14 +21,18 @@ pub(crate) fn hidden_faults(
     let shown = known.len();
     let mut case = original.clone();
     let mut answer = first.clone();
-    for _ in 0..MAX_ROUNDS {
+    let mut seen = HashSet::from([case.digest()]);
+    // Each round takes some code away, so they come to an end.
+    while answer.ending.is_err() {
         let ends_item =
             |finding: &&Finding| finding.kind != FindingKind::Invalid && finding.kind != FindingKind::Unfinished;
-        let Some(cut) =
-            answer.ending.is_err().then(|| mend::without(&case, answer.all_findings().filter(ends_item))).flatten()
-        else {
-            break;
+        // A helper may be called wrongly from several places, so it is the call that goes.
+        let at_call = |fault: &Finding| match fault.calls.last() {
+            Some(&call) => Finding { site: Some(call), related: None, ..fault.clone() },
+            None => fault.clone(),
         };
+        let faults: Vec<Finding> = answer.all_findings().filter(ends_item).map(at_call).collect();
+        let Some(cut) = mend::without(&case, faults.iter()).filter(|cut| seen.insert(cut.digest())) else { break };
         case = cut;
         answer = interpret(&case, &Default::default(), target, Wanted::AllFaults, timeout, &SilentReporter)?;
         // A cut may leave a variable unset, or a loop without its end.
@@ -39,7 +41,10 @@ pub(crate) fn hidden_faults(
                 && !matches!(finding.kind, FindingKind::UnspecifiedValue | FindingKind::UnspecifiedOutput)
         };
         for fault in answer.all_findings().filter(is_sound).filter_map(|fault| moved(fault, &case, original)) {
-            if known.iter().all(|other| (other.kind, other.site) != (fault.kind, fault.site)) {
+            if known
+                .iter()
+                .all(|other| (other.kind, other.site, &other.calls) != (fault.kind, fault.site, &fault.calls))
+            {
                 known.push(fault);
             }
         }

@@ -28,8 +28,8 @@ impl Gate {
         })
     }
 
-    pub fn without_writing(self) -> Gate {
-        Gate { writes_baseline: false, ..self }
+    pub fn without_baseline(self) -> Gate {
+        Gate { baseline: None, writes_baseline: false, ..self }
     }
 
     pub fn has_baseline(&self) -> bool {

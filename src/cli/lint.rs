@@ -1,5 +1,7 @@
 //! `clreduce lint PATH...`: what the interpreter finds in kernels.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
@@ -12,6 +14,7 @@ use super::progress::Progress;
 use crate::check::Validity;
 use crate::input::SeveralKernels;
 use crate::lint::{KernelLinter, LintFinding, LintedFiles, LintedKernel, Scope, Severity};
+use crate::os;
 use crate::plural::{counted, grouped};
 use crate::source::SourceFile;
 use crate::triage::find_kernels;
@@ -39,11 +42,19 @@ pub(super) fn lint(arguments: LintCommand) -> anyhow::Result<Exit> {
                 _ => vec![(path.clone(), Some(file))],
             }
         }
-        _ => find_kernels(&paths, Path::new(""))?.into_iter().map(|path| (path, None)).collect(),
+        _ => {
+            let mut seen = HashSet::new();
+            let is_new = |path: &PathBuf| {
+                seen.insert((os::folder_of(path).canonicalize().ok(), path.file_name().map(OsString::from)))
+            };
+            find_kernels(&paths, Path::new(""))?.into_iter().filter(is_new).map(|path| (path, None)).collect()
+        }
     };
     let linted = linter.files(&files, &progress)?;
     progress.finish();
-    if linted.kernels.is_empty() && linted.refusals.is_empty() {
+    // A commit may change only the files that others include.
+    let may_lack_kernels = kernel.is_none() && (gate.has_baseline() || paths.len() > 1);
+    if linted.kernels.is_empty() && linted.refusals.is_empty() && !may_lack_kernels {
         let wanted = kernel.map_or("a kernel".into(), |name| format!("a kernel named `{name}`"));
         bail!("no file defines {wanted}\nIf a macro hides it, add the -D and -I options.");
     }
@@ -63,8 +74,12 @@ fn verdict_of(findings: &[LintFinding], is_baselined: bool) -> &'static str {
     }
 }
 
-fn in_words(verdict: &str) -> &str {
-    if matches!(verdict, "fault-under-guess" | "gap") { "could not check in full" } else { verdict }
+fn in_words(verdict: &str, exit: Exit) -> &str {
+    match (verdict, exit) {
+        ("fault-under-guess", Exit::NothingToReduce) => "a new fault, under a guessed launch",
+        ("fault-under-guess" | "gap", _) => "could not check in full",
+        _ => verdict,
+    }
 }
 
 fn report_one(linted: LintedKernel, gate: Gate, scope: Scope, as_json: bool) -> anyhow::Result<Exit> {
@@ -94,7 +109,7 @@ fn report_one(linted: LintedKernel, gate: Gate, scope: Scope, as_json: bool) -> 
         return Ok(answer(&serde_json::to_string_pretty(&json)?, exit));
     }
     let findings = findings.iter().map(|finding| format!("{}\n", finding.text));
-    let lines = [in_words(verdict).to_owned()]
+    let lines = [in_words(verdict, exit).to_owned()]
         .into_iter()
         .chain(findings)
         .chain(notes.iter().map(|note| format!("note: {note}")));
@@ -129,8 +144,11 @@ fn report_many(linted: LintedFiles, gate: Gate, scope: Scope, as_json: bool) -> 
         format!("{file}{kernel}{guess}:\n{}\n", finding.text)
     };
     let notes = notes.iter().map(|note| format!("note: {note}"));
-    let lines =
-        findings.iter().map(paragraph).chain(notes).chain([format!("{}: {}", in_words(verdict), summary(&linted))]);
+    let lines = findings.iter().map(paragraph).chain(notes).chain([format!(
+        "{}: {}",
+        in_words(verdict, exit),
+        summary(&linted)
+    )]);
     Ok(answer(&lines.collect::<Vec<_>>().join("\n"), exit))
 }
 
@@ -162,5 +180,5 @@ fn summary(linted: &LintedFiles) -> String {
         .filter(|(count, _)| *count > 0)
         .map(|(count, words)| format!("{} {words}", grouped(count as u64)))
         .collect();
-    format!("of {}, {}", counted(all.len(), "kernel"), parts.join(", "))
+    [format!("of {}", counted(all.len(), "kernel"))].into_iter().chain(parts).collect::<Vec<_>>().join(", ")
 }

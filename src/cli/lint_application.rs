@@ -26,11 +26,11 @@ pub(super) fn lint(arguments: LintCommand, gate: Gate) -> anyhow::Result<Exit> {
         is_diverted: arguments.json,
     };
     let _tidying = os::Tidying::begin();
-    let LintedApplication { ended, findings, interpreted_whole, interpreted_in_part } =
+    let LintedApplication { ended, findings, is_whole, interpreted_whole, interpreted_in_part } =
         host::lint(&request, &Progress::plain())?;
     let is_baselined = gate.has_baseline() && !findings.is_empty();
-    // A run that was cut short must not become the baseline.
-    let gate = if os::interrupted() || os::CtrlC::was_pressed() { gate.without_writing() } else { gate };
+    // A run that was cut short for no known reason must not become the baseline, nor pass by one.
+    let gate = if is_whole { gate } else { gate.without_baseline() };
     let Passed { findings, notes: gate_notes, exit } =
         gate.pass(findings.into_iter().map(Into::into).collect(), Scope::Application)?;
     let blames = |party: Party| findings.iter().any(|finding| finding.json["at_fault"] == json!(party));

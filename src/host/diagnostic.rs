@@ -97,6 +97,7 @@ pub(super) fn diagnostic(
 /// The call's name, with its line of source or else with the function that makes it.
 pub(super) fn code_of(call: &HostCall) -> String {
     let line = SourceLine::of(call).and_then(|(_, line)| line.text);
+    let line = line.map(|line| regex::regex!(r"//.*|/\*.*?(\*/|$)").replace_all(&line, "").into_owned());
     let caller = call.frames().first().and_then(|frame| frame.function.clone());
     format!("{} in {}", call.name(), line.or(caller).unwrap_or_default().trim())
 }

@@ -163,11 +163,6 @@ impl AppFinding {
         json["kernel"] = json!(kernel);
         json["host_calls"] = calls_json(&calls);
         let text = format!("{}\n{}", listing.diagnostic(&finding), diagnostic(None, &calls, &advice));
-        AppFinding {
-            at_fault,
-            text: text.trim_end().into(),
-            json,
-            code: finding.site.map(|site| listing.code(site)).unwrap_or_default(),
-        }
+        AppFinding { at_fault, text: text.trim_end().into(), json, code: listing.code(&finding) }
     }
 }

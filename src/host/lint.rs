@@ -36,6 +36,8 @@ pub(crate) struct LintedApplication {
     pub ended: Ended,
     /// Faults first, and then gaps.
     pub findings: Vec<AppFinding>,
+    /// Whether it was seen from its start to its end, or to a fault of its own.
+    pub is_whole: bool,
     pub interpreted_whole: u64,
     pub interpreted_in_part: u64,
 }
@@ -91,6 +93,7 @@ pub(crate) fn lint(request: &LintRequest, reporter: &dyn Reporter) -> anyhow::Re
     findings.extend(gaps(&ended, &inspector));
     findings.sort_by_key(|finding| finding.at_fault.is_none());
     Ok(LintedApplication {
+        is_whole: !is_cut_short(&ended) && ended.notes().is_none() && !os::CtrlC::was_pressed(),
         ended,
         findings,
         interpreted_whole: inspector.whole,
@@ -103,16 +106,20 @@ fn gaps(ended: &Ended, inspector: &Inspector) -> Vec<AppFinding> {
     let unexplained = ended.host.launches.saturating_sub(inspector.whole + inspector.omissions.count());
     let unfinished = (unexplained > 0).then(|| {
         format!(
-            "{} of {} launches were not interpreted whole; see --budget",
+            "{} of {} launches were not interpreted whole, because of a gap or for want of time (see --budget)",
             grouped(unexplained),
             grouped(ended.host.launches)
         )
     });
     let mut gaps: Vec<AppFinding> =
         omitted.chain(unfinished).chain(ended.notes()).map(|gap| AppFinding::gap(&gap, &[])).collect();
-    let is_explained = !ended.host.faults.iter().all(|fault| fault.kind == HostFindingKind::Unchecked);
-    if !matches!(ended.exit, ApplicationExit::Exited { .. }) && !is_explained {
+    if is_cut_short(ended) {
         gaps.push(AppFinding::gap("the application did not run to its end", &ended.host.inside));
     }
     gaps
+}
+
+fn is_cut_short(ended: &Ended) -> bool {
+    let is_explained = !ended.host.faults.iter().all(|fault| fault.kind == HostFindingKind::Unchecked);
+    !matches!(ended.exit, ApplicationExit::Exited { .. }) && !is_explained
 }

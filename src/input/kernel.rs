@@ -38,6 +38,9 @@ pub(super) fn choose_kernel<'a>(case: &'a Case, wanted: Option<&str>, file: &str
         bail!("{file} defines the kernel `{name}` twice\nDelete one, or add the -D option that chooses between them.");
     }
     let name = match (wanted, &names[..]) {
+        (_, []) if case.program().errors() > 0 => {
+            bail!("{file} defines no kernel that can be parsed\nIf it needs a macro, add the -D and -I options.")
+        }
         (_, []) => bail!(NoKernel::AtAll(file.into())),
         (Some(wanted), _) if !names.contains(&wanted) => {
             bail!(NoKernel::OfThatName { file: file.into(), wanted: wanted.into(), names: names.join(", ") })

@@ -1,6 +1,6 @@
 //! The findings that a project has chosen to live with.
 //!
-//! An entry knows a finding by its file, its kernel, its kind and its line of code, and never by a line's number. It
+//! An entry knows a finding by its file, its kernel, its kind and its code, and never by a line's number. It
 //! accepts one finding, so the same mistake made again is new.
 
 use std::path::{Component, Path, PathBuf};
@@ -86,13 +86,12 @@ impl BaselineFile {
             .file
             .as_ref()
             .map_or(first_line.into(), |file| first_line.replace(&*file.to_string_lossy(), "the file"));
-        // A line's comment is no part of its code.
-        let code = regex!(r"\s*(//.*|/\*.*?\*/)").replace_all(&finding.code, "");
+        let code = &finding.code;
         Entry {
             file: finding.file.as_deref().map(|file| self.name_of(file)),
             kernel: finding.json["kernel"].as_str().map(Into::into),
             kind: finding.field("kind").into(),
-            code: if code.is_empty() { regex!(r"\b\d[\d,]*").replace_all(&message, "N").into() } else { code.into() },
+            code: if code.is_empty() { regex!(r"\b\d[\d,]*").replace_all(&message, "N").into() } else { code.clone() },
         }
     }
 

@@ -31,7 +31,7 @@ impl LintFinding {
     /// For a file or a kernel that the interpreter never got.
     pub(super) fn of_file(file: PathBuf, severity: Severity, message: &str) -> LintFinding {
         let (kind, level) = if severity == Severity::Gap { ("unsupported", "gap") } else { ("invalid", "error") };
-        let json = json!({ "message": message, "file": file, "kind": kind, "work_item": null, "related": null, "calls": [], "rule": null });
+        let json = json!({ "message": message, "file": file.to_string_lossy(), "kind": kind, "work_item": null, "related": null, "calls": [], "rule": null });
         LintFinding { severity, text: format!("{level}: {message}"), json, file: Some(file), code: String::new() }
     }
 

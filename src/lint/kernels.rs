@@ -112,14 +112,8 @@ impl KernelLinter {
             let mut json = listing.finding_json(finding);
             json["kernel"] = serde_json::json!(name);
             // Where a run is stopped is chance.
-            let place = finding.site.filter(|_| finding.kind != FindingKind::Unfinished);
-            LintFinding {
-                severity,
-                text: listing.diagnostic(finding),
-                json,
-                file: Some(path.into()),
-                code: place.map(|site| listing.code(site)).unwrap_or_default(),
-            }
+            let code = if finding.kind == FindingKind::Unfinished { String::new() } else { listing.code(finding) };
+            LintFinding { severity, text: listing.diagnostic(finding), json, file: Some(path.into()), code }
         };
         let mut notes = listing.freedoms(&answer.ending.iter().flat_map(Outputs::variations).collect::<Vec<_>>());
         notes.extend(left_out);

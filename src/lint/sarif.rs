@@ -15,27 +15,29 @@ const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').rem
 pub(crate) struct SarifFile(PathBuf);
 
 fn is_own(path: &Path) -> bool {
-    let log: Option<Value> = os::read_text(path).ok().and_then(|text| serde_json::from_str(&text).ok());
-    log.is_some_and(|log| log["runs"][0]["tool"]["driver"]["name"] == "clreduce")
+    let Ok(text) = os::open_regular(path).and_then(std::io::read_to_string) else { return false };
+    text.is_empty()
+        || serde_json::from_str::<Value>(&text).is_ok_and(|log| log["runs"][0]["tool"]["driver"]["name"] == "clreduce")
 }
 
 impl SarifFile {
-    /// Refuses now what could not be written at the end.
+    /// Refuses now what could not be written at the end. An earlier log goes, so that an error cannot leave it in place.
     pub fn open(path: &Path) -> anyhow::Result<SarifFile> {
-        let is_empty = path.metadata().is_ok_and(|about| about.len() == 0);
         anyhow::ensure!(
-            !path.exists() || is_empty || is_own(path),
+            !path.exists() || is_own(path),
             "{} was not written by clreduce, so it is not replaced",
             path.display()
         );
+        if path.symlink_metadata().is_ok_and(|about| about.is_file()) {
+            std::fs::remove_file(path).with_context(|| format!("cannot replace {}", path.display()))?;
+        }
         Ok(SarifFile(path.into()))
     }
 
     pub fn write(&self, findings: &[LintFinding]) -> anyhow::Result<()> {
         let text = serde_json::to_string_pretty(&log(findings))? + "\n";
-        let may_replace = |path: &Path| SarifFile::open(path).is_ok();
-        OutputFolder::write_file(&self.0, &text, &may_replace)
-            .with_context(|| format!("cannot write {}", self.0.display()))
+
+        OutputFolder::write_file(&self.0, &text, &is_own).with_context(|| format!("cannot write {}", self.0.display()))
     }
 }
 
@@ -63,7 +65,7 @@ fn result(finding: &LintFinding) -> Value {
     // An application gives its kernel as text, which is in no file. So its fault is shown at the launch.
     let is_in_text = finding.file.is_none() && json["kernel"].is_string();
     let own = [json, &json["related"]].into_iter().filter(|_| !is_in_text);
-    let whole_file = json!({ "file": finding.file });
+    let whole_file = json!({ "file": finding.file.as_deref().map(Path::to_string_lossy) });
     let mut places = own.chain(host_calls).chain([&whole_file]).filter_map(location);
     let first = places.next();
     let is_other =

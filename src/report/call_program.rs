@@ -166,6 +166,7 @@ impl CallProgram {
             }
             (Value::Null, _) => "NULL".into(),
             (&Value::Number(number), Parameter::Blocking) => if number == 0 { "CL_FALSE" } else { "CL_TRUE" }.into(),
+            (Value::Number(number), Parameter::Topic) => format!("{number:#x}"),
             (&Value::Number(number), Parameter::Named(names)) => named(names, number),
             (&Value::Number(number), Parameter::Flags(names)) => flags(names, number),
             (Value::Number(_), _) if matches!(call.arguments.get(index + 1), Some(Value::HandleOf(_))) => {

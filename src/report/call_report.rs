@@ -45,6 +45,9 @@ const RULES: [(&str, &str); 10] = [
 const CANCELLING: &str = "A user event with an error for its status terminates the commands that wait for it, and a call \
     that blocks on those returns an error. What else works in that context afterwards is up to the implementation.";
 
+const ANONYMOUS: &str = "Names, comments, strings and data are replaced. The sizes, the numbers that a kernel holds or is \
+    given, and the shape of its code may come from the original.";
+
 pub(crate) struct CallEvidence {
     pub plan: Arc<Plan>,
     pub failure: CallFailure,
@@ -196,7 +199,7 @@ impl CallEvidence {
             elsewhere => self.elsewhere.iter().map(|(device, behaviour)| [code_span(device), behaviour.clone()]).collect::<Vec<_>>(),
             doubts => self.doubts.iter().map(|doubt| code_span(doubt)).collect::<Vec<_>>(),
             has_launch => self.plan.has("clEnqueueNDRangeKernel") || self.plan.has("clEnqueueTask"),
-            kept => self.kept.as_deref().and_then(kept_sentence),
+            kept => self.kept.as_deref().map(|kept| format!("{ANONYMOUS} {}", kept_sentence(kept).unwrap_or_default())),
             original_calls => grouped(reduction.original_calls as u64),
             is_cut_short => reduction.stopped != Stopped::Fixpoint,
             version => env!("CARGO_PKG_VERSION"),

@@ -7,6 +7,7 @@ use crate::case::Case;
 use crate::interpreter::{Cause, Finding, FindingKind, Site, Variation, show_item};
 use crate::plural::counted;
 use crate::source::{LineMap, Location};
+use crate::syntax::{Kind, Node};
 
 /// A case, and where its text came from.
 #[derive(Clone, Copy)]
@@ -33,10 +34,17 @@ impl Listing<'_> {
         format!("{}:{}", location.file, location.line)
     }
 
-    /// The user's own line, and the part of it that the site is.
-    pub fn code(self, site: Site) -> String {
-        let Location { text, range, .. } = self.locate(site);
-        format!("{} in {}", text.get(range).unwrap_or_default(), text.trim())
+    /// The tokens that a finding is about, with those of the whole expression around them and of the calls that led there.
+    pub fn code(self, finding: &Finding) -> String {
+        let node = |site: Site| self.case.program().node(site.0 as usize);
+        let tokens = |node: Node| node.tokens().collect::<Vec<_>>().join(" ");
+        let is_part = |outer: &Node| outer.is_expression() || matches!(outer.kind(), Kind::Initialised | Kind::List);
+        let Some(own) = finding.site.map(node).filter(|own| !own.is_statement()) else { return String::new() };
+        let parts = [own]
+            .into_iter()
+            .chain(own.ancestors().take_while(is_part).last())
+            .chain(finding.calls.iter().copied().map(node));
+        parts.map(tokens).collect::<Vec<_>>().join(" in ")
     }
 
     fn place(self, site: Site) -> FilePosition {

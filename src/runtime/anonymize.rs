@@ -30,15 +30,10 @@ pub(super) fn anonymous(trace: &Trace, kept: &BTreeSet<Private>) -> (Trace, BTre
             "clCreateKernel" => call.arguments[1] = Value::Text(renamed(call.text(1)).unwrap_or(call.text(1).into())),
             _ if call.builds() && call.arguments[3] != Value::Null => {
                 let hide = |option: BuildOptions| {
-                    let text = option.to_string();
-                    let definition = regex::regex!(r"^-D\s*(\w+)(=[\d.+-]*)?$").captures(&text);
-                    let plain = definition.and_then(|found| {
-                        Some(format!("-D{}{}", renamed(&found[1])?, found.get(2).map_or("", |value| value.as_str())))
-                    });
-                    let part = Private::Option(text.clone());
-                    plain.or_else(|| (option.is_standard() || kept.contains(&part)).then_some(text)).or_else(|| {
-                        replaced.insert(part);
-                        None
+                    hide_option(&option, &renamed, &mut |part| {
+                        let is_hidden = !kept.contains(&part);
+                        replaced.extend(is_hidden.then_some(part));
+                        is_hidden
                     })
                 };
                 let options: Vec<String> = BuildOptions::parse(call.text(3)).each().filter_map(hide).collect();
@@ -51,11 +46,29 @@ pub(super) fn anonymous(trace: &Trace, kept: &BTreeSet<Private>) -> (Trace, BTre
     (hidden, replaced)
 }
 
+/// `None` if it goes. `hides` says whether a part is to be replaced.
+fn hide_option(
+    option: &BuildOptions,
+    renamed: &dyn Fn(&str) -> Option<String>,
+    hides: &mut dyn FnMut(Private) -> bool,
+) -> Option<String> {
+    let text = option.to_string();
+    let definition = regex::regex!(r"^-D\s*(\w+)(?:=(.*))?$").captures(&text);
+    let Some((name, value)) = definition.and_then(|found| Some((renamed(&found[1])?, found.get(2)))) else {
+        return (option.is_standard() || !hides(Private::Option(text.clone()))).then_some(text);
+    };
+    let value = value
+        .map(|value| value.as_str())
+        .filter(|value| matches!(*value, "" | "0" | "1") || !hides(Private::Text((*value).into())));
+    Some(format!("-D{name}={}", value.unwrap_or("1")))
+}
+
 fn hide_data(call: &mut TraceCall, kept: &BTreeSet<Private>) -> Option<Private> {
-    /// A single number is no text.
+    /// A kernel's single number is no text, and the report says that it stays.
     const LONGEST_NUMBER: usize = 8;
     let part = Private::Data(call.id as usize);
-    let is_private = |bytes: &[u8]| bytes.len() > LONGEST_NUMBER && plainness(bytes) > 2 && !kept.contains(&part);
+    let shortest = if call.name() == "clSetKernelArg" { LONGEST_NUMBER + 1 } else { 0 };
+    let is_private = |bytes: &[u8]| bytes.len() >= shortest && plainness(bytes) > 2 && !kept.contains(&part);
     let bytes = call.arguments.iter_mut().find_map(|value| match value {
         Value::Input { bytes, .. } if is_private(bytes) => Some(bytes),
         _ => None,
@@ -74,8 +87,9 @@ fn names_go_alike_from_the_source_the_options_and_the_calls() {
     let (hidden, replaced) = anonymous(&trace, &BTreeSet::new());
     assert_eq!(
         [source_of(&hidden.calls[3]).formatted().source(), hidden.calls[4].text(3), hidden.calls[5].text(1)],
-        ["kernel void f1(global int *v1) {\n  *v1 = u1;\n}\n", "-Du1=4 -w", "f1"]
+        ["kernel void f1(global int *v1) {\n  *v1 = u1;\n}\n", "-Du1=1 -w", "f1"]
     );
     assert_eq!(hidden.calls[2].input(3), [0; 64]);
-    assert_eq!(anonymous(&trace, &replaced).0.calls[4..], trace.calls[4..]);
+    assert_eq!(anonymous(&trace, &[Private::Text("4".into())].into()).0.calls[4].text(3), "-Du1=4 -w");
+    assert!(replaced.contains(&Private::Foreign("SECRET".into())));
 }

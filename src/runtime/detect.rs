@@ -53,7 +53,7 @@ pub(super) fn prepare(replayer: &Replayer, recording: &Recording) -> Prepared {
 /// A failure may be rare. If the application has met none, more calls are worth more runs.
 pub(super) fn detect(
     replayer: &Replayer,
-    prepared: &Prepared,
+    prepared: &mut Prepared,
     has_failed: bool,
     jobs: usize,
 ) -> Result<Detection, Problem> {
@@ -64,6 +64,15 @@ pub(super) fn detect(
     let started = Instant::now();
     // The first run fills the cache.
     let mut detection = Detection { runs: 1, last: replayer.trial(&prepared.expectation)? };
+    // A call that the application was refused has done nothing, so the replay can do without it.
+    while let Replayed::Taken(call) = detection.last
+        && started.elapsed() < time
+    {
+        prepared.trace.calls.retain(|own| own.id != call);
+        let Ok(expectation) = replayer.expect(&prepared.trace) else { break };
+        prepared.expectation = expectation;
+        detection.last = replayer.trial(&prepared.expectation)?;
+    }
     while matches!(detection.last, Replayed::Passed) && detection.runs < most_runs && started.elapsed() < time {
         let batch = vec![(); jobs.min((most_runs - detection.runs) as usize)];
         for replayed in os::in_parallel(&batch, jobs, |()| replayer.trial(&prepared.expectation)) {
@@ -78,11 +87,11 @@ pub(super) fn detect(
 
 /// For an application that has long been in one call.
 pub(super) fn hangs(replayer: &Replayer, recording: &Recording) -> Result<bool, Problem> {
-    let prepared = prepare(replayer, recording);
+    let mut prepared = prepare(replayer, recording);
     // A kernel that was not checked may simply take long.
     if prepared.stopped.is_some() || !prepared.expectation.doubts.is_empty() {
         return Ok(false);
     }
-    let last = detect(replayer, &prepared, true, 1)?.last;
+    let last = detect(replayer, &mut prepared, true, 1)?.last;
     Ok(matches!(last, Replayed::Failed(failure @ CallFailure::Deviation(_)) if failure.kind() == "hang"))
 }

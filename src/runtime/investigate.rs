@@ -33,9 +33,15 @@ pub(crate) struct Investigation {
     pub finding: RuntimeFinding,
 }
 
+impl Investigation {
+    fn given_up(self, why: &str) -> Investigation {
+        Investigation { replayed: 0, stopped: Some(format!("a replay went another way: {why}")), ..self }
+    }
+}
+
 pub(crate) enum RuntimeFinding {
     Nothing,
-    /// A failure that could not be reduced, or a replay that says nothing.
+    /// A failure that could not be reduced.
     Unclear(String),
     Reduced {
         folder: PathBuf,
@@ -87,10 +93,11 @@ impl Investigator<'_> {
             return Ok(investigation);
         };
         let jobs = replayer.sides.room_for_jobs_with(0).unwrap_or(usize::MAX).min(self.settings.sides.jobs).max(1);
-        let prepared = detect::prepare(&replayer, recording);
-        let Detection { runs, last } = detect::detect(&replayer, &prepared, has_failed, jobs)?;
+        let mut prepared = detect::prepare(&replayer, recording);
+        let replayed = prepared.trace.length();
+        let Detection { runs, last } = detect::detect(&replayer, &mut prepared, has_failed, jobs)?;
         let Prepared { trace, expectation, stopped } = prepared;
-        investigation = Investigation { replayed: trace.length(), runs, stopped, ..investigation };
+        investigation = Investigation { replayed, runs, stopped, ..investigation };
         let unclear = |why: String| {
             Ok(Investigation {
                 finding: RuntimeFinding::Unclear(why),
@@ -100,7 +107,8 @@ impl Investigator<'_> {
         };
         let failure = match last {
             Replayed::Passed => return Ok(investigation),
-            Replayed::Strayed(why) => return unclear(format!("A replay of its calls went another way: {why}.")),
+            Replayed::Strayed(why) => return Ok(investigation.given_up(&why)),
+            Replayed::Taken(_) => return Ok(investigation.given_up("the driver took calls that it had refused")),
             Replayed::Failed(failure) => failure,
         };
 

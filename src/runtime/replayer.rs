@@ -8,7 +8,7 @@ use crate::case::Digest;
 use crate::oracle::{CallFailure, Timeouts, Which};
 use crate::problem::Problem;
 use crate::sides::{DriverSide, Sides};
-use crate::trace::{Deviation, Plan, PlannedCall, Trace, TraceCall, Value};
+use crate::trace::{Deviation, Id, Plan, PlannedCall, Trace, TraceCall, Value};
 use crate::worker::{self, Fate, Replay};
 use crate::{drivers, os};
 
@@ -17,6 +17,8 @@ pub(super) enum Replayed {
     Failed(CallFailure),
     /// It went otherwise than the application did, in a way that the driver may not be to blame for.
     Strayed(String),
+    /// This call has not been refused as it was for the application, since a trace holds only its plain form.
+    Taken(Id),
 }
 
 pub(super) struct Replayer {
@@ -76,11 +78,15 @@ fn run(side: &DriverSide, expectation: &Expectation, timeouts: Timeouts, is_proo
     let (patience, limit) = timeouts.replay(plan.builds(), is_proof);
     let outcome = side.replay(Replay { plan, patience, limit })?;
     Ok(match (CallFailure::of(&outcome), &outcome.fate) {
+        (Some(CallFailure::Deviation(Deviation::Status { call, expected: ..0, .. })), _) => Replayed::Taken(call),
         (Some(CallFailure::Deviation(Deviation::Status { call, got, .. })), _)
             if is_excusable(got) || !expectation.must_succeed.contains(&call) =>
         {
             let name = expectation.plan.call(call).map_or("a call", TraceCall::name);
             Replayed::Strayed(format!("{name} gave {}, which it did not give the application", worker::error_name(got)))
+        }
+        (Some(failure), _) if failure.call().is_some_and(|call| expectation.invalid.contains(&call)) => {
+            Replayed::Strayed("it ended in a call that is not valid".into())
         }
         (Some(failure), _) => Replayed::Failed(failure),
         (None, Fate::Finished(_)) => Replayed::Passed,
@@ -97,9 +103,5 @@ fn only_build(source: &str, options: &str) -> Expectation {
         TraceCall::new(6, "clBuildProgram", vec![Object(4), Count, Null, Text(options.into()), Null, Null]),
     ];
     let calls = calls.map(|call| PlannedCall { call, status: Some(0), checks: Vec::new() }).into();
-    Expectation {
-        plan: Plan { calls, ..Plan::default() }.into(),
-        must_succeed: Default::default(),
-        doubts: Default::default(),
-    }
+    Expectation { plan: Plan { calls, ..Plan::default() }.into(), ..Expectation::default() }
 }

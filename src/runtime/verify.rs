@@ -26,7 +26,9 @@ pub(super) fn verify(judge: &CallJudge, result: &Failing, settings: &Settings) -
     let mut best = fails(&result.case)?.or(replayer.expect(&result.case).ok().map(|own| (result.case.clone(), own)));
     let mut kept = None;
     if settings.anonymize {
-        let all = Vec::from_iter(anonymous(&result.case, &BTreeSet::new()).1);
+        // An option is a part of its own only once the name that it defines is kept.
+        let first = anonymous(&result.case, &BTreeSet::new()).1;
+        let all = Vec::from_iter(&first | &anonymous(&result.case, &first).1);
         let (needed, found) = fewest(&all, Vec::new(), |kept| fails(&anonymous(&result.case, kept).0))?;
         best = found.or(best);
         kept = Some(needed.iter().map(describe).collect());
@@ -114,7 +116,7 @@ fn elsewhere(
             match judge.hits(&result.baseline, 1, run)?.map_or_else(run, |failure| Ok(Replayed::Failed(failure)))? {
                 Replayed::Passed => "passes".into(),
                 Replayed::Failed(failure) => format!("fails ({})", failure.kind()),
-                Replayed::Strayed(_) => "cannot make the calls".into(),
+                Replayed::Strayed(_) | Replayed::Taken(_) => "cannot make the calls".into(),
             };
         rows.push((side.device.to_string(), behaviour));
     }

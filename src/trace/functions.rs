@@ -15,8 +15,12 @@ pub(crate) enum Parameter {
     /// One of these, or else a signed number.
     Named(Names),
     Flags(Names),
+    /// What a query asks about, where its answer is not checked.
+    Topic,
     Object(ObjectKind),
     Device,
+    /// Of a query, which does not make it the one that the trace uses.
+    AskedDevice,
     /// The length of the list that follows.
     Count,
     Devices,
@@ -97,6 +101,10 @@ impl Function {
         FUNCTIONS[usize::from(self.0)].2
     }
 
+    pub fn is_plain_query(self) -> bool {
+        self.parameters().iter().any(|parameter| matches!(parameter, Parameter::Topic))
+    }
+
     pub fn is_in_opencl(self) -> bool {
         self.name().starts_with("cl")
     }
@@ -125,6 +133,13 @@ const FUNCTIONS: &[(&str, &[Parameter], Gives)] = functions! {
     store(Pointer, Input(Span::Size(2)), Size) -> Gives::Nothing;
 
     clCreateContext(Ignored, Count, Devices, Ignored, Ignored, Status) -> New(Context);
+    clGetContextInfo(CONTEXT, Topic, Number, Output(Span::Size(2)), Scratch);
+    clGetCommandQueueInfo(QUEUE, Topic, Number, Output(Span::Size(2)), Scratch);
+    clGetImageInfo(MEMORY, Topic, Number, Output(Span::Size(2)), Scratch);
+    clGetProgramBuildInfo(PROGRAM, AskedDevice, Topic, Number, Output(Span::Size(3)), Scratch);
+    clGetKernelInfo(KERNEL, Topic, Number, Output(Span::Size(2)), Scratch);
+    clGetKernelArgInfo(KERNEL, Number, Topic, Number, Output(Span::Size(3)), Scratch);
+    clGetKernelWorkGroupInfo(KERNEL, AskedDevice, Topic, Number, Output(Span::Size(3)), Scratch);
     clRetainContext(CONTEXT);
     clReleaseContext(CONTEXT);
     clCreateCommandQueue(CONTEXT, Device, Flags(QUEUE_FLAGS), Status) -> New(Queue);

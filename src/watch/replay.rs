@@ -4,9 +4,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::capture::Recording;
 use crate::engine::Stopped;
 use crate::plural::{counted, grouped};
 use crate::runtime::{Investigation, RuntimeFinding};
+use crate::worker;
 
 /// It holds no name of the user's.
 pub(super) fn overview(Investigation { recorded, replayed, runs, finding, .. }: &Investigation) -> Option<String> {
@@ -39,6 +41,15 @@ pub(super) fn note(investigation: &Investigation) -> Option<String> {
     let which =
         if investigation.replayed == 0 { "its calls were not replayed" } else { "its later calls were not replayed" };
     Some(format!("note: {which}, because {why}"))
+}
+
+/// A call that the driver has refused just before the application's end.
+pub(super) fn last_refusal(recording: &Recording) -> Option<String> {
+    const LAST_CALLS: usize = 4;
+    let mut last = recording.trace.calls.iter().rev().take(LAST_CALLS).filter(|_| recording.stopped.is_none());
+    let (name, status) =
+        last.find_map(|call| Some((call.name(), call.refused.filter(|&status| status != i32::MIN)?)))?;
+    Some(format!("note: one of its last calls, {name}, failed with {}", worker::error_name(status)))
 }
 
 pub(super) fn paragraph(investigation: &Investigation) -> Option<String> {

@@ -35,9 +35,10 @@ impl Watched {
         Batch { files, failing, detections: std::mem::take(&mut self.checked.detections) }
     }
 
-    /// Whether neither the host code nor a driver's compiler has been found at fault.
+    /// Whether the host code, a compiler and a step that does not end are all ruled out.
     pub fn is_unexplained(&self, index: &Index) -> bool {
-        index.reports().next().is_none() && self.host_faults().next().is_none()
+        let is_stuck_in_step = self.checked.suspects.iter().any(|suspect| suspect.sign == Sign::Unfinished);
+        index.reports().next().is_none() && self.host_faults().next().is_none() && !is_stuck_in_step
     }
 
     /// Ctrl-C is no failure, unless the application was stuck in a call.
@@ -146,6 +147,7 @@ impl Watched {
         };
         lines.splice(1..1, self.checked.coverage.iter().map(line));
         lines.extend(self.ended.host.last_words());
+        lines.extend(replay::last_refusal(&self.ended.host.recording).filter(|_| self.has_failed()));
         lines.extend(self.ended.notes().map(|note| format!("note: {note}")));
         lines.extend(self.runtime.as_ref().and_then(replay::note));
         lines.extend((self.omissions.count() > 0).then(|| "Not checked:".into()));

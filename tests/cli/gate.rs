@@ -114,6 +114,37 @@ fn an_application_s_findings_go_the_same_way() {
     );
     sandbox.clreduce("lint --write-baseline accepted.json -- ./app polled").exits(0);
     build(&format!("\n\n{source}"));
+    sandbox.clreduce("lint --write-baseline accepted.json -- true").exits(4);
     sandbox.clreduce("lint --baseline accepted.json -- ./app polled").exits(0).says("nothing-new");
     sandbox.clreduce("lint --baseline accepted.json -- ./app overlapping_halves").exits(1).says("no longer needed");
+}
+
+#[test]
+fn neither_many_faults_nor_a_faulty_helper_hide_a_new_one() {
+    let kernel = |calls: std::ops::Range<usize>| {
+        let calls: String = calls.map(|index| format!("  o[0] += at(t,\n {index});\n")).collect();
+        format!(
+            "int at(int *t, int i) {{ return t[i]; }}\nkernel void overrun(global int *o) {{\n  int t[4] = {{0}};\n{calls}}}\n"
+        )
+    };
+    let sandbox = project_with(&[("a.cl", &kernel(5..25)), ("a.toml", &LAUNCH.replace("[4]", "[1]"))]);
+    sandbox.clreduce("lint src --write-baseline accepted.json").exits(0).says("20 findings");
+    sandbox.write("src/a.cl", kernel(5..25).replace(",\n", ", /* joined */"));
+    sandbox.clreduce("lint src src/a.cl ./src/a.cl --baseline accepted.json").exits(0);
+    sandbox.write("src/a.cl", kernel(5..26));
+    sandbox.clreduce("lint src --baseline accepted.json").exits(1);
+}
+
+#[test]
+fn a_file_that_does_not_parse_is_no_file_without_kernels() {
+    let sandbox = project_with(&[
+        ("a.cl", CLEAN),
+        ("b.cl", &format!("void f() {{ (\n{CLEAN}")),
+        ("c.cl", "int f();"),
+        ("d.cl", ""),
+    ]);
+    sandbox.clreduce("lint src --sarif lint.sarif").exits(2);
+    sandbox.clreduce("lint src/c.cl src/d.cl").exits(0).says("of 0 kernels");
+    sandbox.clreduce("lint src/b.cl --sarif lint.sarif").exits(2);
+    assert!(!sandbox.path("lint.sarif").exists());
 }

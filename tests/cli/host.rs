@@ -126,8 +126,14 @@ fn what_is_not_followed_is_a_gap() {
 fn what_only_looks_like_a_mistake_is_clean() {
     let sandbox = Sandbox::new();
     sandbox.build_application("tests/fixtures/lookalikes.c");
-    for way in ["fallback", "nothing_passes_the_filter", "queue_from_event", "cancelled_elsewhere", "woken_by_a_timer"]
-    {
+    for way in [
+        "fallback",
+        "nothing_passes_the_filter",
+        "in_place_on_host_memory",
+        "queue_from_event",
+        "cancelled_elsewhere",
+        "woken_by_a_timer",
+    ] {
         let json = sandbox.clreduce(&format!("lint --json -- ./app {way}")).exits(0).json();
         assert_eq!(json["application"]["exit_code"], 0, "{way}");
     }

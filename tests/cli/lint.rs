@@ -209,6 +209,7 @@ fn json_has_every_part_of_a_finding() {
         "related": { "message": "declared here", "file": "k.cl", "line": 5, "column": 27 },
         "calls": [{ "file": "k.cl", "line": 6, "column": 3 }],
         "rule": "a pointer reaches only the array or object that it was taken from (C99 6.5.6)",
+    "kernel": "k",
     });
     let groups = json!({ "interpreted": 1, "total": 2 });
     let whole =

@@ -42,9 +42,9 @@ fn a_miscompile_ends_small_clean_and_reproducible() {
         "{test}"
     );
 
-    // With every launch dropped, the two builds are wrong alike.
-    sandbox.build_layer();
-    sandbox.shell("OPENCL_LAYERS=$PWD/layer.so FAULT=skip ./repro").exits(1).says("(expected)");
+    // Both builds are now wrong alike.
+    sandbox.shell("sed s/-cl-opt-disable//g out/repro.c | cc -xc - -lOpenCL -o repro").exits(0);
+    sandbox.repro_on(POCL).exits(1).says("(expected)");
 }
 
 #[test]

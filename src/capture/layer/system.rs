@@ -1,7 +1,7 @@
 //! What the layer asks of the system: its dynamic linker, its threads, and its map of memory.
 
 pub(super) use platform::{
-    in_forked_child, is_mapped, library_at, other_drivers, overwrite, start_other_loader, thread_id,
+    copy_of, in_forked_child, is_mapped, library_at, other_drivers, overwrite, start_other_loader, thread_id,
 };
 
 #[cfg(unix)]
@@ -62,6 +62,15 @@ mod platform {
         unsafe { libc::msync(start as _, range.end - start, libc::MS_ASYNC) == 0 }
     }
 
+    /// `None` if some of it cannot be read.
+    pub fn copy_of(start: Handle, size: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; size];
+        let [to, from] =
+            [bytes.as_mut_ptr() as Handle, start].map(|at| libc::iovec { iov_base: at as _, iov_len: size });
+        // SAFETY: the kernel checks the source, and the target has this size.
+        (unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) } == size as isize).then_some(bytes)
+    }
+
     pub unsafe fn library_at(address: Handle) -> Option<String> {
         let mut info = std::mem::zeroed();
         (libc::dladdr(address as _, &mut info) != 0).then(|| c_text(info.dli_fname))
@@ -96,9 +105,10 @@ mod platform {
 mod platform {
     use std::ops::Range;
 
+    use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
     use windows_sys::Win32::System::LibraryLoader::GetModuleFileNameW;
     use windows_sys::Win32::System::Memory::{MEM_COMMIT, MEMORY_BASIC_INFORMATION, VirtualQuery};
-    use windows_sys::Win32::System::Threading::GetCurrentThreadId;
+    use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetCurrentThreadId};
 
     use super::super::Handle;
 
@@ -112,6 +122,16 @@ mod platform {
     pub fn is_mapped(range: &Range<Handle>) -> bool {
         let end_of = |address: &Handle| region_at(*address).map(|info| info.BaseAddress as Handle + info.RegionSize);
         std::iter::successors(end_of(&range.start), end_of).any(|end| end >= range.end)
+    }
+
+    /// `None` if some of it cannot be read.
+    pub fn copy_of(start: Handle, size: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0u8; size];
+        // SAFETY: the system checks the source, and the target has this size.
+        (unsafe {
+            ReadProcessMemory(GetCurrentProcess(), start as _, bytes.as_mut_ptr().cast(), size, std::ptr::null_mut())
+        } != 0)
+            .then_some(bytes)
     }
 
     pub unsafe fn library_at(address: Handle) -> Option<String> {

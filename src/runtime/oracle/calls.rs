@@ -37,9 +37,16 @@ impl State<'_> {
         let context = self.context_of(call);
         let may_give_any = (self.cancelled.contains(&context) && (call.is_command() || call.blocks()))
             || call.name().starts_with("clGet");
+        if call.is_command() && self.terminated.contains(&context) {
+            self.doubt(call.id, "a command of its context was terminated, after which the context need not work");
+        }
+        if call.is_command() && call.wait_list().iter().any(|event| self.failed_events.contains(event)) {
+            self.terminated.insert(context);
+        }
         let mut checks = Vec::new();
-        if refused.is_none() {
-            validity?;
+        match refused {
+            None => validity?,
+            Some(_) => self.invalid.extend(validity.is_err().then_some(call.id)),
         }
         self.model.begin(&told, &|_| None);
         match refused {
@@ -124,8 +131,10 @@ impl State<'_> {
             }
             "clBuildProgram" | "clCompileProgram" | "clLinkProgram" => self.build(call)?,
             "clCreateKernel" => {
+                let parameters = self.launches.parameters(&self.programs[&first], call.text(1))?;
                 let kernel = Kernel {
                     program: first,
+                    parameters,
                     built: self.programs[&first].clone(),
                     name: call.text(1).into(),
                     arguments: Default::default(),
@@ -135,6 +144,9 @@ impl State<'_> {
             "clCloneKernel" => _ = self.kernels.insert(call.id, self.kernels[&first].clone()),
             "clSetKernelArg" | "clSetKernelArgSVMPointer" => {
                 let value = call.arguments[call.arguments.len() - 1].clone();
+                if self.kernels[&first].parameters.is_none() {
+                    self.doubt(call.id, "it is not known what the kernel's parameter takes");
+                }
                 self.kernels
                     .entry(first)
                     .and_modify(|kernel| _ = kernel.arguments.insert(call.number(1), (call.number(2), value)));
@@ -188,8 +200,10 @@ impl State<'_> {
         if call.cancels() {
             let context = self.context_of(call);
             self.cancelled.insert(context);
+            self.failed_events.insert(event);
             for command in self.held.extract_if(.., |command| command.context == context) {
                 self.abandoned_gates.extend(command.gates);
+                self.terminated.insert(context);
             }
             if self.running.iter().any(|(command, own)| *own == context && !self.model.has_ended(*command)) {
                 self.doubt(call.id, "a kernel of its context may still be running when the process ends");
@@ -231,7 +245,9 @@ impl State<'_> {
         for id in flushed {
             let queue = self.queues.entry(id).or_default();
             queue.last_flushed = queue.running.last().copied().or(queue.last_flushed);
-            queue.running.retain(|&command| !self.model.has_ended(command));
+            if call.blocks() {
+                queue.running.retain(|&command| !self.model.has_ended(command));
+            }
         }
         self.unflushed.retain(|(_, event)| {
             let (command, queue) = self.events[event];

@@ -46,7 +46,7 @@ impl State<'_> {
         self.unflushed.extend(call.wait_list().iter().filter(is_foreign).map(|&event| (call.id, event)));
         self.events.extend(call.event().map(|event| (event, (command.id, queue))));
         self.queues.entry(queue).or_default().running.push(command.id);
-        self.shared_users.extend(places.into_iter().map(|store| (store, command.id)));
+        places.into_iter().for_each(|store| self.shared_users.entry(store).or_default().push(command.id));
         self.follow_mapping(call, &request.operation, &command)?;
         if command.gates.is_empty() {
             self.started(&command, checks)
@@ -146,7 +146,7 @@ impl State<'_> {
                 let open =
                     self.mappings.iter().position(|mapping| (mapping.pointer, mapping.memory) == (pointer, memory));
                 let closed = self.mappings.remove(open.ok_or("its pointer is not mapped")?);
-                self.shared_users.extend(memory.is_none().then_some((closed.place.store, command.id)));
+                self.shared_users.entry(closed.place.store).or_default().push(command.id);
             }
             _ => {}
         }

@@ -8,12 +8,12 @@ use anyhow::Context;
 
 use super::contents::Piece;
 use crate::api::{Bytes, Footprint, bytes_in};
-use crate::capture::{Converter, Step, WireLaunch};
-use crate::case::{Case, Digest};
+use crate::capture::{Converter, Parsed, Step, WireLaunch};
+use crate::case::Digest;
 use crate::host::footprints::{self, FILLER, comes_from_unset};
-use crate::interpreter::{FindingKind, OutputMemory};
+use crate::interpreter::{Certainty, FindingKind, OutputMemory};
 use crate::launch::signature::{self, ExpectedArg};
-use crate::launch::{Arg, Value};
+use crate::launch::{Arg, Component, Element, Value};
 use crate::oracle::{Timeouts, Which};
 use crate::sides::{Sampling, Sides};
 
@@ -45,6 +45,17 @@ pub(super) enum Answer {
         footprints: Vec<Footprint>,
         outputs: Vec<Option<Piece>>,
     },
+}
+
+/// What a kernel's parameter takes.
+#[derive(Clone, Copy)]
+pub(super) enum Takes {
+    Buffer,
+    Image,
+    Sampler,
+    LocalMemory,
+    /// Of this size, if that is known.
+    Value(Option<usize>),
 }
 
 pub(super) struct Launches {
@@ -82,19 +93,49 @@ impl Launches {
         answer
     }
 
+    /// `None` if the program cannot be read, and an error if it has no such kernel.
+    pub fn parameters(&self, program: &Built, kernel: &str) -> Result<Option<Vec<Takes>>, String> {
+        let step = program.source.as_ref().map(|source| Step::of_source(source, &program.options, None));
+        let Some(parsed) = step.and_then(|step| self.parse(&step).ok()) else { return Ok(None) };
+        let tree = parsed.case.program();
+        let Some(definition) = tree.function(kernel).filter(|function| tree.kernels().any(|own| own == *function))
+        else {
+            return if tree.errors() > 0 || tree.has_macros() {
+                Ok(None)
+            } else {
+                Err("its program has no such kernel".into())
+            };
+        };
+        let takes = |parameter: &signature::Parameter| match &parameter.wants {
+            ExpectedArg::Buffer(_) => Some(Takes::Buffer),
+            ExpectedArg::Image(_) => Some(Takes::Image),
+            ExpectedArg::Sampler => Some(Takes::Sampler),
+            ExpectedArg::Local(_) => Some(Takes::LocalMemory),
+            ExpectedArg::Value(element) => Some(Takes::Value(element.as_ref().map(Element::size))),
+            ExpectedArg::Unsupported(_) => None,
+        };
+        Ok(signature::parameters(definition).iter().map(takes).collect())
+    }
+
+    fn parse(&self, step: &Step) -> anyhow::Result<Arc<Parsed>> {
+        self.converter.lock().unwrap().parse(step, || self.sides.side(Which::Tested).driver().cloned())
+    }
+
     fn interpret(
         &self,
         Question { program, kernel, launch, unset }: Question,
         time: Duration,
     ) -> anyhow::Result<Answer> {
         let source = program.source.as_deref().context("its program has no single source")?;
+        let is_about_the_build =
+            regex::regex!(r"__(FILE|FILE_NAME|BASE_FILE|DATE|TIME|TIMESTAMP|OPTIMIZE)__").is_match(source);
+        anyhow::ensure!(!is_about_the_build, "its source uses a macro whose value each build chooses");
         let mut step = Step::of_source(source, &program.options, Some((kernel, launch)));
-        let parsed =
-            self.converter.lock().unwrap().parse(&step, || self.sides.side(Which::Tested).driver().cloned())?;
+        let parsed = self.parse(&step)?;
         let unknown = step.fill_unset(FILLER);
         let case = parsed.case(&mut step)?;
         anyhow::ensure!(!case.program().has_state(), "its program keeps values from one launch to the next");
-        anyhow::ensure!(arguments_fit(&case), "an argument does not have its parameter's size");
+
         let sampling = Sampling { time: Timeouts::SHORTEST_SAMPLE, whole_within: time, limit: Some(time) };
         let found = self.sides.guard().for_host(&case, &unknown, sampling)?;
         let is_from_unknown = |finding| comes_from_unset(finding, &case, &unknown);
@@ -117,28 +158,26 @@ impl Launches {
     }
 }
 
-fn arguments_fit(case: &Case) -> bool {
-    let parameters = case.kernel().map(signature::parameters).unwrap_or_default();
-    parameters.iter().zip(case.launch.args()).all(|(parameter, arg)| match (&parameter.wants, arg) {
-        (ExpectedArg::Value(Some(wanted)), Arg::Value(given)) => given.bytes.len() == wanted.size(),
-        _ => true,
-    })
-}
-
 /// `None` if it is not known what was written.
 fn written(output: &OutputMemory, footprint: &Footprint, arg: &Arg) -> Option<Piece> {
     let data = arg.data().filter(|_| footprint.is_whole)?;
     let bytes = footprint.written.iter().flat_map(|range| &output.bytes()[range.clone()]).copied().collect();
     // A driver may give another NaN, another zero, or a zero for a subnormal number.
     let is_loose = |value| matches!(value, Value::Float(value) if !(value as f32).is_normal());
-    let floats = (data.element.has_floats() && output.is_written()).then(|| data.components()).into_iter().flatten();
-    let loose = floats.filter(|component| is_loose(component.read(output.bytes())));
-    let vague =
-        bytes_in(output.uncertain().map(|(_, component, _)| component).chain(loose).map(|component| component.range()));
+    let is_exact = |component: &Component| {
+        !component.is_padding
+            && output.certainty(*component) == Certainty::Exact
+            && !is_loose(component.read(output.bytes()))
+    };
+    // No component holds the padding of a struct.
+    let exact = bytes_in(
+        output.is_written().then(|| data.components()).into_iter().flatten().filter(is_exact).map(Component::range),
+    );
     let mut known = Bytes::new();
     let mut at = 0;
     for range in footprint.written.iter() {
-        known.extend(vague.gaps(range).map(|exact| at + exact.start - range.start..at + exact.end - range.start));
+        let parts = exact.overlapping(range).map(|part| part.start.max(range.start)..part.end.min(range.end));
+        known.extend(parts.map(|part| at + part.start - range.start..at + part.end - range.start));
         at += range.len();
     }
     Some(Piece { bytes, known })

@@ -16,7 +16,7 @@ mod state;
 mod tests;
 mod translate;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,11 +37,14 @@ const INTERPRETER_TIME: Duration = Duration::from_secs(10);
 /// The second turn of a loop meets what the first has left, and the third shows whether that still changes.
 const TURNS_CHECKED: u32 = 3;
 
+#[derive(Default)]
 pub(super) struct Expectation {
     pub plan: Arc<Plan>,
     /// The calls for which any error but an excusable one is the driver's fault.
     pub must_succeed: HashSet<Id>,
     pub doubts: BTreeSet<Doubt>,
+    /// Calls that only probe. A driver need not survive them.
+    pub invalid: HashSet<Id>,
 }
 
 /// The first call that is not known to be valid.
@@ -79,7 +82,12 @@ impl CallOracle {
         let callbacks =
             trace.calls.iter().filter(is_due).map(|call| if call.is_repeated { trace.turns } else { 1 }).sum();
         let plan = Plan { calls, turns: trace.turns, callbacks }.into();
-        Ok(Expectation { plan, must_succeed: walk.must_succeed, doubts: walk.state.doubts })
+        Ok(Expectation {
+            plan,
+            must_succeed: walk.must_succeed,
+            doubts: walk.state.doubts,
+            invalid: walk.state.invalid,
+        })
     }
 }
 
@@ -96,6 +104,7 @@ impl Walk<'_> {
 
     fn through_loop(&mut self, body: &[TraceCall], before: &[PlannedCall]) -> Result<Vec<PlannedCall>, Mistake> {
         let Some(first) = body.first() else { return Ok(Vec::new()) };
+        can_repeat(body)?;
         let mut turns = Vec::new();
         for _ in 0..TURNS_CHECKED {
             turns.push((self.through(body)?, Digest::of(&self.state.contents.stores)));
@@ -136,8 +145,14 @@ impl Walk<'_> {
         if self.state.running.iter().any(|(command, _)| !self.state.model.has_ended(*command))
             || !self.state.reads.iter().all(|(command, ..)| self.state.model.has_ended(*command))
         {
-            let release =
-                trace.calls.iter().rfind(|call| call.name() == "clReleaseCommandQueue").or(trace.calls.last());
+            let is_busy = |id: Id| {
+                self.state
+                    .queues
+                    .get(&id)
+                    .is_some_and(|queue| queue.running.iter().any(|&command| !self.state.model.has_ended(command)))
+            };
+            let mut releases = trace.calls.iter().filter(|call| call.name() == "clReleaseCommandQueue");
+            let release = releases.find(|call| call.id_at(0).is_some_and(is_busy)).or(trace.calls.last());
             return Err(Mistake {
                 call: release.map_or(0, |call| call.id),
                 why: "nothing waits for the last commands of its queue".into(),
@@ -156,4 +171,27 @@ impl Walk<'_> {
             && self.must_succeed.contains(&registration.id)
             && !self.state.cancelled.contains(&self.state.context_of(registration))
     }
+}
+
+/// What a few turns of a loop would not show.
+fn can_repeat(body: &[TraceCall]) -> Result<(), Mistake> {
+    let mut references: HashMap<Id, i64> = HashMap::new();
+    for call in body {
+        let change = match call.name() {
+            name if name.starts_with("clRelease") => -1,
+            name if name.starts_with("clRetain") => 1,
+            _ => 0,
+        };
+        *references.entry(call.id_at(0).unwrap_or(0)).or_default() += change;
+    }
+    let is_made_here = |object: Id| body.iter().any(|call| call.id == object & !1);
+    let drains =
+        |call: &&TraceCall| call.id_at(0).is_some_and(|object| references[&object] < 0 && !is_made_here(object));
+    // Each turn would start from what the last has left in the host's memory.
+    let shares_memory = |call: &&TraceCall| {
+        matches!(call.name(), "clCreateBuffer" | "clCreateImage")
+            && call.number(1) as u64 & opencl_sys::CL_MEM_USE_HOST_PTR != 0
+    };
+    let culprit = body.iter().find(|call| drains(call) || shares_memory(call));
+    culprit.map_or(Ok(()), |call| Err(Mistake { call: call.id, why: "it cannot be made again and again".into() }))
 }

@@ -3,6 +3,7 @@
 
 use opencl_sys::*;
 
+use super::launches::Takes;
 use super::state::{Objection, State};
 use super::translate;
 use crate::api::{Action, Call, ObjectKind, Operation, Region, Request};
@@ -40,37 +41,59 @@ impl State<'_> {
                 require(!is_attached, "its program has kernels")
             }
             (_, "clCreateKernel") => {
-                let built =
-                    self.programs.get(&first).filter(|built| built.is_executable).ok_or("its program is not built")?;
-                // A macro may put the name together.
-                let has_it = |source: &String| {
-                    source.contains(call.text(1)) || source.contains("##") || built.options.contains(call.text(1))
-                };
-                require(built.source.as_ref().is_none_or(has_it), "its program has no such kernel")
+                require(self.programs.get(&first).is_some_and(|built| built.is_executable), "its program is not built")
             }
-            (_, "clSetKernelArg" | "clSetKernelArgSVMPointer") => match call.arguments.last() {
-                Some(&Value::HandleOf(id)) => require(
-                    self.kind_of(id).is_some_and(|kind| self.is_alive(kind, id)),
-                    "its value is an object that is gone",
-                ),
-                Some(&Value::Pointer { base, offset }) => self.place(&self.rest_of_allocation(base, offset)?).map(drop),
-                _ => Ok(()),
-            },
+            (_, "clSetKernelArg" | "clSetKernelArgSVMPointer") => self.validate_argument(call, first),
             (_, "clSetUserEventStatus") => require(
                 self.unset_user_events.contains(&first) && call.number(1) as i32 <= CL_COMPLETE,
                 "the event cannot take this status",
             ),
             (_, "clWaitForEvents") => require(!call.wait_list().is_empty(), "it has no events"),
             (_, "clSVMFree") => {
-                let Value::Pointer { base, .. } = call.arguments[1] else { return Ok(()) };
-                let user = self.shared_users.get(&translate::store_of(base, translate::RESULT));
-                require(
-                    self.made.contains_key(&base) && user.is_none_or(|&user| self.model.has_ended(user)),
-                    "its memory is in use",
-                )
+                let Value::Pointer { base, offset } = call.arguments[1] else { return Ok(()) };
+                let is_own = offset == 0 && self.made.get(&base).is_some_and(|(_, context)| *context == first);
+                require(is_own, "its pointer is no allocation of its context")?;
+                let mut users =
+                    self.shared_users.get(&translate::store_of(base, translate::RESULT)).into_iter().flatten();
+                require(users.all(|&user| self.model.has_ended(user)), "its memory is in use")
             }
             _ => Ok(()),
         }
+    }
+
+    fn validate_argument(&self, call: &TraceCall, kernel: Id) -> Result<(), Objection> {
+        let value = &call.arguments[call.arguments.len() - 1];
+        let made_by = match *value {
+            Value::HandleOf(id) => {
+                require(
+                    self.kind_of(id).is_some_and(|kind| self.is_alive(kind, id)),
+                    "its value is an object that is gone",
+                )?;
+                self.creation(id)?.name()
+            }
+            Value::Pointer { base, offset } => {
+                self.place(&self.rest_of_allocation(base, offset)?).map(|_| "clSVMAlloc")?
+            }
+            _ => "",
+        };
+        let is_foreign = |id: &Id| self.made.get(id).is_some_and(|(_, context)| *context != self.context_of(call));
+        require(!value.ids().iter().any(is_foreign), "its value belongs to another context")?;
+        let Some(parameters) = self.kernels.get(&kernel).and_then(|kernel| kernel.parameters.as_ref()) else {
+            return Ok(());
+        };
+        let size = call.number(2);
+        let fits = match (parameters.get(call.number(1)), value) {
+            (Some(Takes::Buffer), _) if call.name() == "clSetKernelArgSVMPointer" => true,
+            (Some(Takes::Buffer), Value::Null) => size == size_of::<usize>(),
+            (Some(Takes::Buffer), Value::Input { bytes, .. }) => bytes[..] == [0; size_of::<usize>()],
+            (Some(Takes::Buffer), _) => matches!(made_by, "clCreateBuffer" | "clCreateSubBuffer"),
+            (Some(Takes::Image), _) => made_by == "clCreateImage",
+            (Some(Takes::Sampler), _) => made_by == "clCreateSampler",
+            (Some(Takes::LocalMemory), Value::Null) => size > 0 && call.name() == "clSetKernelArg",
+            (Some(Takes::Value(wanted)), Value::Input { .. }) => wanted.is_none_or(|wanted| wanted == size),
+            _ => false,
+        };
+        require(fits, "its value is not what the kernel's parameter takes")
     }
 
     fn validate_memory(&self, call: &TraceCall) -> Result<(), Objection> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::contents::{Contents, Place};
-use super::launches::{Built, Launches};
+use super::launches::{Built, Launches, Takes};
 use super::translate::{self, OFFSET_BITS, RESULT, store_of};
 use crate::api::{Access, Bytes, CallId, CommandId, HOST, Handle, Model, ObjectKind, Region, bytes_in};
 use crate::capture::WireArgument;
@@ -69,6 +69,8 @@ pub(super) struct Kernel {
     pub program: Id,
     pub built: Arc<Built>,
     pub name: String,
+    /// `None` if they are not known.
+    pub parameters: Option<Vec<Takes>>,
     /// Each argument's size and value.
     pub arguments: BTreeMap<usize, (usize, Value)>,
 }
@@ -109,8 +111,11 @@ pub(super) struct State<'a> {
     /// Each with its queue.
     pub events: HashMap<Id, (CommandId, Id)>,
     pub unset_user_events: BTreeSet<Id>,
+    pub failed_events: HashSet<Id>,
     /// The contexts in which a user event has failed. The specification promises little there.
     pub cancelled: HashSet<Id>,
+    /// Those of them in which that has terminated a command.
+    pub terminated: HashSet<Id>,
     /// The user events that the commands there have waited for.
     pub abandoned_gates: Vec<Id>,
     pub mappings: Vec<Mapping>,
@@ -119,11 +124,13 @@ pub(super) struct State<'a> {
     pub reads: Vec<(CommandId, Id, Vec<Check>)>,
     /// Launches that have started, each with its context. Some may have ended.
     pub running: Vec<(CommandId, Id)>,
-    /// The last command that has used each allocation of shared memory.
-    pub shared_users: HashMap<usize, CommandId>,
+    /// The commands that have used each allocation of shared memory.
+    pub shared_users: HashMap<usize, Vec<CommandId>>,
     /// A call that waits for another queue's event, and that event, whose queue has not been flushed since.
     pub unflushed: Vec<(Id, Id)>,
     pub doubts: BTreeSet<Doubt>,
+    /// The calls that are known to be invalid, and that the driver has refused the application.
+    pub invalid: HashSet<Id>,
 }
 
 impl<'a> State<'a> {
@@ -142,7 +149,9 @@ impl<'a> State<'a> {
             queues: BTreeMap::new(),
             events: HashMap::new(),
             unset_user_events: BTreeSet::new(),
+            failed_events: HashSet::new(),
             cancelled: HashSet::new(),
+            terminated: HashSet::new(),
             abandoned_gates: Vec::new(),
             mappings: Vec::new(),
             held: Vec::new(),
@@ -151,6 +160,7 @@ impl<'a> State<'a> {
             shared_users: HashMap::new(),
             unflushed: Vec::new(),
             doubts: BTreeSet::new(),
+            invalid: HashSet::new(),
         }
     }
 

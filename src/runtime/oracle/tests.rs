@@ -43,6 +43,19 @@ fn a_value_that_may_be_rounded_is_not_checked() {
 }
 
 #[test]
+fn padding_and_the_build_s_own_macros_are_not_checked() {
+    let read = |source| last_read(&with_program_and(source, "", "Argument(12, 6); Launch(4, 12); Read(4, 6)"));
+    let bytes =
+        read("typedef struct { char c; long l; } S; kernel void k(global S *p) { S s; s.c = 1; s.l = 2; *p = s; }");
+    assert_eq!([bytes[0], bytes[1], bytes[7], bytes[8], bytes[17]], [Some(1), None, None, Some(2), Some(7)]);
+    let bytes = read(
+        "typedef struct { char c; long l; } S; kernel void k(global int *p) { S s = {1, 2}; *(global S *)p = s; }",
+    );
+    assert_eq!([bytes[1], bytes[7], bytes[8]], [None, None, Some(2)]);
+    assert_eq!(read("kernel void k(global uchar *p) { *p = sizeof __FILE__; }")[0], None);
+}
+
+#[test]
 fn mistakes_are_refused() {
     for (calls, why) in [
         ("Queue(1); Fill(8, 6); Read(8, 6)", "nothing orders"),
@@ -101,4 +114,39 @@ fn a_loop_is_checked_only_where_each_turn_gives_the_same() {
     };
     assert_eq!(last_read(&looped("kernel void k(global uchar *p) { p[0] = 3; }"))[0], Some(3));
     assert_eq!(last_read(&looped("kernel void k(global uchar *p) { p[1] = p[0]++ > 50; }"))[1], None);
+}
+
+#[test]
+fn a_loop_may_not_use_up_references() {
+    let looped = |calls, body| {
+        let mut trace = trace(calls);
+        trace.calls.iter_mut().rev().take(body).for_each(|call| call.is_repeated = true);
+        expect(&Trace { turns: 100, ..trace }).is_ok()
+    };
+    assert!(!looped("Retain(6); Retain(6); Retain(6); Release(6)", 1));
+    assert!(looped("Retain(6); Release(6)", 2) && looped("View(6, 0); Release(8)", 2));
+}
+
+#[test]
+fn an_argument_must_fit_its_parameter() {
+    for source in ["kernel void k(long n) {}", "kernel void k(read_only image2d_t i) {}", "kernel void k() {}"] {
+        assert!(objection(&with_program_and(source, "", "Argument(12, 6)")).contains("parameter takes"), "{source}");
+    }
+    assert!(objection(&with_program_and("void k() {}", "", "")).contains("no such kernel"));
+}
+
+#[test]
+fn shared_memory_is_freed_whole_and_after_all_of_its_commands() {
+    let shared = "Shared(); Queue(0); SharedFill(4, 8, 0); SharedFill(10, 8, 8); Finish(10)";
+    assert!(objection(&trace(&format!("{shared}; Free(8, 0)"))).contains("in use"));
+    assert!(objection(&trace(&format!("{shared}; Finish(4); Free(8, 8)"))).contains("no allocation"));
+    assert!(expect(&trace(&format!("{shared}; Finish(4); Free(8, 0)"))).is_ok());
+}
+
+#[test]
+fn a_context_need_not_work_once_a_command_was_terminated() {
+    let doubts = |calls| expect(&trace(calls)).unwrap().doubts.len();
+    assert_eq!(doubts("Gate(); Set(8, -1); Read(4, 6, 8)"), 0);
+    assert_eq!(doubts("Gate(); Set(8, -1); Read(4, 6, 8); Read(4, 6)"), 1);
+    assert_eq!(doubts("Gate(); Fill(4, 6, 8); Set(8, -1); Read(4, 6)"), 1);
 }

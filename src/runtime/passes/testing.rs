@@ -21,6 +21,7 @@ fn call(id: Id, name: &str, numbers: &[i32]) -> TraceCall {
     let events = |from: usize| {
         if numbers.len() > from { Value::Events(numbers[from..].iter().map(|&id| id as Id).collect()) } else { Null }
     };
+    let pointer = |index: usize| Value::Pointer { base: numbers[index] as Id, offset: numbers[index + 1] as usize };
     let context = Value::Object(2);
     let (function, arguments) = match name {
         "Context" => ("clCreateContext", vec![Null, Count, Device, Null, Null, Status]),
@@ -54,6 +55,12 @@ fn call(id: Id, name: &str, numbers: &[i32]) -> TraceCall {
         "Launch" => ("clEnqueueTask", vec![object(0), object(1), Count, events(2), NewEvent]),
         "Marker" => ("clEnqueueMarkerWithWaitList", vec![object(0), Count, events(1), NewEvent]),
         "Argument" => ("clSetKernelArg", vec![object(0), Number(0), Number(8), Value::HandleOf(numbers[1] as Id)]),
+        "Shared" => ("clSVMAlloc", vec![context, Number(0), Number(64), Number(0)]),
+        "SharedFill" => (
+            "clEnqueueSVMMemFill",
+            vec![object(0), pointer(1), input(&[1; 4]), Number(4), Number(8), Count, Null, NewEvent],
+        ),
+        "Free" => ("clSVMFree", vec![context, pointer(0)]),
         "Gate" => ("clCreateUserEvent", vec![context, Status]),
         "Set" => ("clSetUserEventStatus", vec![object(0), Number(numbers[1] as u64)]),
         "Wait" => ("clWaitForEvents", vec![Count, events(0)]),

@@ -168,7 +168,10 @@ impl Recorder {
 
     unsafe fn begin(&mut self, function: Function, words: &[usize]) -> Result<Option<TraceCall>, Obstacle> {
         let arguments =
-            (0..words.len()).map(|index| self.value(function, words, index)).collect::<Result<Vec<_>, _>>()?;
+            match (0..words.len()).map(|index| self.value(function, words, index)).collect::<Result<Vec<_>, _>>() {
+                Err(_) if function.is_plain_query() => return Ok(None),
+                arguments => arguments?,
+            };
         let query = function.name().starts_with("clGet").then(|| (function, arguments.clone()));
         let earlier = std::mem::replace(&mut self.last_query, query);
         if earlier.is_some() && earlier == self.last_query {

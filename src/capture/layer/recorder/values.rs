@@ -30,13 +30,8 @@ impl Recorder {
     pub(super) unsafe fn input(&mut self, address: Handle, size: usize, keeps_place: bool) -> Result<Value, Obstacle> {
         self.charge(size)?;
         // A call that is to fail may name more than there is.
-        if size > 128 && !system::is_mapped(&(address..address + size)) {
-            return Err("is given memory that is not there".into());
-        }
-        Ok(Value::Input {
-            bytes: data(slice::from_raw_parts(address as *const u8, size)),
-            skew: skew(address, keeps_place),
-        })
+        let bytes = system::copy_of(address, size).ok_or("is given memory that cannot be read")?;
+        Ok(Value::Input { bytes: data(bytes), skew: skew(address, keeps_place) })
     }
 
     unsafe fn use_device(&mut self, device: Handle, is_for_queue: bool) -> Result<Value, Obstacle> {
@@ -63,9 +58,12 @@ impl Recorder {
         // Patterns and colours are copied at once, from wherever they are.
         let keeps_place = !function.name().contains("Fill");
         Ok(match function.parameters()[index] {
-            Parameter::Number | Parameter::Size | Parameter::Offset | Parameter::Named(_) | Parameter::Flags(_) => {
-                Value::Number(word as u64)
-            }
+            Parameter::Topic
+            | Parameter::Number
+            | Parameter::Size
+            | Parameter::Offset
+            | Parameter::Named(_)
+            | Parameter::Flags(_) => Value::Number(word as u64),
             Parameter::Blocking => Value::Number((word != 0).into()),
             Parameter::Count => Value::Count,
             Parameter::Status => Value::Status,
@@ -74,6 +72,7 @@ impl Recorder {
             _ if word == 0 => Value::Null,
             Parameter::Object(kind) => Value::Object(self.object(kind, word)?),
             Parameter::Device => self.use_device(word, true)?,
+            Parameter::AskedDevice => Value::Device,
             Parameter::Devices => {
                 self.use_device(sizes(word, count() as usize).first().copied().unwrap_or(0), false)?
             }
@@ -129,7 +128,7 @@ impl Recorder {
             Parameter::Input(span) => self.input(word, self.length(span, words, index)?, keeps_place)?,
             Parameter::Output(span) => {
                 let size = self.length(span, words, index)?;
-                self.charge(size)?;
+                self.charge(if function.is_plain_query() { 0 } else { size })?;
                 Value::Output { size, skew: skew(word, function.name().starts_with("clEnqueue")) }
             }
         })
