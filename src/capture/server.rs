@@ -67,7 +67,7 @@ pub(crate) trait Observer: Sync {
         Duration::MAX
     }
 
-    /// Asked once of each slow call that is no step: whether a replay of the calls so far does not end either.
+    /// Asked once of each slow call that is no step: whether a replay of the calls so far hangs too, or crashes.
     fn hangs_again(&self, _recording: Recording) -> bool {
         false
     }

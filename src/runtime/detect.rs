@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use super::fold::folds;
 use super::oracle::Expectation;
 use super::replayer::{Replayed, Replayer};
 use crate::capture::Recording;
 use crate::launch::BuildOptions;
-use crate::oracle::CallFailure;
+
 use crate::os;
 use crate::problem::Problem;
 use crate::trace::{Trace, Value};
@@ -17,6 +18,15 @@ pub(super) struct Prepared {
     pub expectation: Expectation,
     /// Why it ends before the application's calls do.
     pub stopped: Option<String>,
+}
+
+/// Of the application.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ApplicationEnding {
+    Passed,
+    Failed,
+    /// It died, or was stopped in a call that did not return.
+    Unfinished,
 }
 
 pub(super) struct Detection {
@@ -54,13 +64,38 @@ pub(super) fn prepare(replayer: &Replayer, recording: &Recording) -> Prepared {
 pub(super) fn detect(
     replayer: &Replayer,
     prepared: &mut Prepared,
-    has_failed: bool,
+    ending: ApplicationEnding,
     jobs: usize,
 ) -> Result<Detection, Problem> {
-    let (most_runs, time) = match has_failed {
-        true => (60, Duration::from_secs(20)),
-        false => (2 + prepared.trace.calls.len().min(3000) as u32 / 100, Duration::from_secs(8)),
+    let (most_runs, time) = match ending {
+        ApplicationEnding::Failed | ApplicationEnding::Unfinished => (60, Duration::from_secs(20)),
+        ApplicationEnding::Passed => (2 + prepared.trace.calls.len().min(3000) as u32 / 100, Duration::from_secs(8)),
     };
+    let mut detection = replay(replayer, prepared, most_runs, time, jobs)?;
+    if ending == ApplicationEnding::Unfinished && matches!(detection.last, Replayed::Passed) {
+        // A race that the application has met in a few turns of a loop may take a replay many more.
+        let valid = |trace: Trace| {
+            Some(Prepared { expectation: replayer.expect(&trace).ok()?, stopped: prepared.stopped.clone(), trace })
+        };
+        if let Some(mut folded) = folds(&prepared.trace).into_iter().find_map(valid) {
+            let more = replay(replayer, &mut folded, most_runs, time, jobs)?;
+            if matches!(more.last, Replayed::Failed(_)) {
+                *prepared = folded;
+                detection = more;
+            }
+        }
+    }
+    Ok(detection)
+}
+
+/// Until one run fails.
+fn replay(
+    replayer: &Replayer,
+    prepared: &mut Prepared,
+    most_runs: u32,
+    time: Duration,
+    jobs: usize,
+) -> Result<Detection, Problem> {
     let started = Instant::now();
     // The first run fills the cache.
     let mut detection = Detection { runs: 1, last: replayer.trial(&prepared.expectation)? };
@@ -92,6 +127,7 @@ pub(super) fn hangs(replayer: &Replayer, recording: &Recording) -> Result<bool, 
     if prepared.stopped.is_some() || !prepared.expectation.doubts.is_empty() {
         return Ok(false);
     }
-    let last = detect(replayer, &mut prepared, true, 1)?.last;
-    Ok(matches!(last, Replayed::Failed(failure @ CallFailure::Deviation(_)) if failure.kind() == "hang"))
+    let last = detect(replayer, &mut prepared, ApplicationEnding::Unfinished, 1)?.last;
+    // A corrupted lock may hang one run and crash the next.
+    Ok(matches!(last, Replayed::Failed(failure) if matches!(failure.kind(), "hang" | "crash")))
 }

@@ -69,7 +69,7 @@ impl TracePatch {
         true
     }
 
-    /// `None` if a program is sure not to build any more.
+    /// `None` if a program is sure not to build any more, or the loop has a new leak.
     pub fn apply(&self, trace: &Trace) -> Option<Trace> {
         let shared: HashSet<Id> = self.merged.iter().flat_map(|(from, to)| [*from, *to]).collect();
         let mut gone = Gone::default();
@@ -84,7 +84,7 @@ impl TracePatch {
             calls.extend(is_kept.then_some(call));
         }
         let turns = if calls.iter().any(|call| call.is_repeated) { trace.turns } else { 0 };
-        Some(Trace { calls, turns })
+        Some(Trace { calls, turns }).filter(|variant| leaks(variant) <= leaks(trace))
     }
 
     fn changed(&self, original: &TraceCall) -> Option<TraceCall> {
@@ -103,6 +103,14 @@ impl TracePatch {
         }
         Some(call)
     }
+}
+
+/// The objects that each turn of the loop leaves behind. Thousands of them slow a driver down, or use it up.
+fn leaks(trace: &Trace) -> usize {
+    let body = || trace.calls.iter().filter(|call| call.is_repeated);
+    let released: HashSet<Id> =
+        body().filter(|call| call.name().starts_with("clRelease")).flat_map(TraceCall::ids).collect();
+    body().filter(|call| call.name().starts_with("clCreate") && !released.contains(&call.id)).count()
 }
 
 /// What the calls that were dropped so far would have given.
@@ -155,4 +163,13 @@ impl Gone {
         self.ids.extend((!is_kept).then_some(call.id));
         is_kept
     }
+}
+
+#[test]
+fn a_loop_keeps_its_releases() {
+    let mut looped = super::passes::testing::trace("View(6, 0); Fill(4, 8); Release(8)");
+    looped.calls[3..].iter_mut().for_each(|call| call.is_repeated = true);
+    looped.turns = 100;
+    let without = |call: Id| TracePatch { dropped: [call].into(), ..TracePatch::default() }.apply(&looped);
+    assert_eq!([8, 10, 12].map(|call| without(call).map(|variant| variant.calls.len())), [Some(3), Some(5), None]);
 }

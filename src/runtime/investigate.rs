@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Context;
 
-use super::detect::{self, Detection, Prepared};
+use super::detect::{self, ApplicationEnding, Detection, Prepared};
 use super::judge::CallJudge;
 use super::replayer::{Replayed, Replayer};
 use super::search::{Searched, search};
@@ -66,17 +66,17 @@ impl Investigator<'_> {
         Replayer::new(self.connections.on(recording.device.as_ref())?)
     }
 
-    /// Whether a replay of the calls so far does not end either.
+    /// Whether a replay of the calls so far hangs too, or crashes.
     pub fn hangs_again(&self, recording: &Recording) -> anyhow::Result<bool> {
         let Some(replayer) = self.replayer(recording)? else { return Ok(false) };
         Ok(detect::hangs(&replayer, recording)?)
     }
 
-    /// A result gets a new folder in `out`. `has_failed` is about the application.
+    /// A result gets a new folder in `out`.
     pub fn investigate(
         &self,
         recording: &Recording,
-        has_failed: bool,
+        ending: ApplicationEnding,
         out: &std::path::Path,
     ) -> anyhow::Result<Investigation> {
         let started = Instant::now();
@@ -88,14 +88,14 @@ impl Investigator<'_> {
             finding: RuntimeFinding::Nothing,
         };
         // The start of a long run that has gone well is not worth its builds.
-        let is_worth_it = has_failed || recording.stopped.is_none();
+        let is_worth_it = ending != ApplicationEnding::Passed || recording.stopped.is_none();
         let Some(replayer) = is_worth_it.then(|| self.replayer(recording)).transpose()?.flatten() else {
             return Ok(investigation);
         };
         let jobs = replayer.sides.room_for_jobs_with(0).unwrap_or(usize::MAX).min(self.settings.sides.jobs).max(1);
         let mut prepared = detect::prepare(&replayer, recording);
         let replayed = prepared.trace.length();
-        let Detection { runs, last } = detect::detect(&replayer, &mut prepared, has_failed, jobs)?;
+        let Detection { runs, last } = detect::detect(&replayer, &mut prepared, ending, jobs)?;
         let Prepared { trace, expectation, stopped } = prepared;
         investigation = Investigation { replayed, runs, stopped, ..investigation };
         let unclear = |why: String| {
@@ -112,10 +112,9 @@ impl Investigator<'_> {
             Replayed::Failed(failure) => failure,
         };
 
-        let original_calls = trace.length();
         self.reporter.say(&format!(
             "clreduce: a replay of its {} calls fails too ({}); reducing them",
-            grouped(original_calls as u64),
+            grouped(replayed as u64),
             failure.kind()
         ));
         self.reporter.take_terminal();
@@ -140,7 +139,7 @@ impl Investigator<'_> {
                 best.baseline.failure.kind()
             ));
         };
-        let reduction = CallReduction { original_calls, time: started.elapsed(), stopped, accounts };
+        let reduction = CallReduction { original_calls: replayed, time: started.elapsed(), stopped, accounts };
         let folder = save(&evidence, &reduction, out)?;
         let tracker = replayer.side.device.known_driver().map(|known| known.tracker);
         Ok(Investigation {

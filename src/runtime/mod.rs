@@ -16,4 +16,5 @@ mod search;
 mod subject;
 mod verify;
 
+pub(crate) use detect::ApplicationEnding;
 pub(crate) use investigate::{Investigation, Investigator, RuntimeFinding};

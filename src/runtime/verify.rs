@@ -15,6 +15,8 @@ use crate::report::{CallEvidence, Disclosure, ReproRun, SidesFacts};
 use crate::sides::{DriverSide, SideSpec};
 use crate::trace::{Trace, Value};
 
+const MAX_PROOFS: u32 = 100;
+
 /// `None` if the result does not fail without the search's cache, or does not hang for long.
 pub(super) fn verify(judge: &CallJudge, result: &Failing, settings: &Settings) -> anyhow::Result<Option<CallEvidence>> {
     let replayer = judge.replayer;
@@ -40,7 +42,14 @@ pub(super) fn verify(judge: &CallJudge, result: &Failing, settings: &Settings) -
     {
         expectation = own;
     }
-    let (rate, failure) = judge.measure(&result.baseline.failure, || replayer.proof(&replayer.side, &expectation))?;
+    let measure = || judge.measure(&result.baseline.failure, || replayer.proof(&replayer.side, &expectation));
+    let (mut rate, mut failure) = measure()?;
+    // A rare failure may miss all the runs of one measurement.
+    while failure.is_none() && result.baseline.rate.is_flaky() && rate.runs < MAX_PROOFS {
+        let more = measure()?;
+        rate = rate + more.0;
+        failure = more.1;
+    }
     let Some(failure) = failure else { return Ok(None) };
 
     let needed = needed_variables(judge, result, &expectation)?;

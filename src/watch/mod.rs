@@ -102,7 +102,7 @@ pub(crate) fn watch(
             reporter,
             may_publish_binaries: request.may_publish_binaries,
         };
-        match investigator.investigate(&watched.ended.host.recording, watched.has_failed(), folder.path()) {
+        match investigator.investigate(&watched.ended.host.recording, watched.ending(), folder.path()) {
             Ok(investigation) => watched.runtime = Some(investigation),
             Err(error) => problem = Some(error),
         }

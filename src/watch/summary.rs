@@ -11,7 +11,7 @@ use super::suspect::{Sign, Suspect};
 use crate::capture::{ApplicationExit, Ended, Omissions};
 use crate::host::AppFinding;
 use crate::plural::{counted, grouped};
-use crate::runtime::{Investigation, RuntimeFinding};
+use crate::runtime::{ApplicationEnding, Investigation, RuntimeFinding};
 use crate::triage::{Batch, BatchResult, Index, KernelRecord, Reduced, TriageVerdict};
 
 pub(super) struct Watched {
@@ -42,10 +42,12 @@ impl Watched {
     }
 
     /// Ctrl-C is no failure, unless the application was stuck in a call.
-    pub fn has_failed(&self) -> bool {
+    pub fn ending(&self) -> ApplicationEnding {
         match self.ended.exit {
-            ApplicationExit::Stopped => !self.ended.host.inside.is_empty(),
-            ref exit => exit.code() != 0,
+            ApplicationExit::Died { .. } => ApplicationEnding::Unfinished,
+            ApplicationExit::Exited { exit_code: 1.. } => ApplicationEnding::Failed,
+            ApplicationExit::Stopped if !self.ended.host.inside.is_empty() => ApplicationEnding::Unfinished,
+            _ => ApplicationEnding::Passed,
         }
     }
 
@@ -147,7 +149,9 @@ impl Watched {
         };
         lines.splice(1..1, self.checked.coverage.iter().map(line));
         lines.extend(self.ended.host.last_words());
-        lines.extend(replay::last_refusal(&self.ended.host.recording).filter(|_| self.has_failed()));
+        lines.extend(
+            replay::last_refusal(&self.ended.host.recording).filter(|_| self.ending() != ApplicationEnding::Passed),
+        );
         lines.extend(self.ended.notes().map(|note| format!("note: {note}")));
         lines.extend(self.runtime.as_ref().and_then(replay::note));
         lines.extend((self.omissions.count() > 0).then(|| "Not checked:".into()));
