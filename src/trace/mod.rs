@@ -182,6 +182,11 @@ impl TraceCall {
         self.name().starts_with("clEnqueue")
     }
 
+    /// From the host's memory to a buffer or an image.
+    pub fn is_write(&self) -> bool {
+        self.name().starts_with("clEnqueueWrite")
+    }
+
     pub fn blocks(&self) -> bool {
         let flag = self.function.parameters().iter().position(|parameter| matches!(parameter, Parameter::Blocking));
         flag.is_some_and(|index| self.number(index) != 0) || matches!(self.name(), "clFinish" | "clWaitForEvents")

@@ -76,13 +76,17 @@ impl State<'_> {
                 .map(|rest| Argument::Shared(rest.offset..rest.offset + rest.extent[0])),
             _ => None,
         };
+        let mut action = translate::action(call, argument.unwrap_or(Argument::Plain));
+        if let Action::Enqueue(request) = &mut action {
+            request.blocks &= self.writes_wait || !call.is_write();
+        }
         Call {
             id: self.next_call(call),
             thread: 0,
             is_in_callback: false,
             is_sampled: false,
             objects: translate::objects(call),
-            action: translate::action(call, argument.unwrap_or(Argument::Plain)),
+            action,
         }
     }
 

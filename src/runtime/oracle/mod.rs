@@ -71,8 +71,23 @@ impl CallOracle {
         CallOracle { launches: Launches::new(sides.clone()), may_risk_launch }
     }
 
+    /// A write that blocks may wait until it has ended, as PoCL's does. Or it may only take a copy of its data, as
+    /// Intel's does and OpenCL 1.2 allows. The calls must be valid for the first kind, and are checked for the second.
     pub fn expect(&self, trace: &Trace, builds: Builds) -> Result<Expectation, Mistake> {
-        let state = State::new(&self.launches, INTERPRETER_TIME, self.may_risk_launch);
+        let mut if_writes_wait = self.walk(trace, builds, true)?;
+        if !trace.calls.iter().any(|call| call.is_write() && call.blocks()) {
+            return Ok(if_writes_wait);
+        }
+        Ok(self.walk(trace, builds, false).unwrap_or_else(|_| {
+            let why =
+                "it counts on a blocking write to have ended, though a driver may only have copied the data".into();
+            if_writes_wait.doubts.insert(Doubt { call: 0, why, circumstances: 0 });
+            if_writes_wait
+        }))
+    }
+
+    fn walk(&self, trace: &Trace, builds: Builds, writes_wait: bool) -> Result<Expectation, Mistake> {
+        let state = State::new(&self.launches, INTERPRETER_TIME, self.may_risk_launch, writes_wait);
         let mut walk = Walk { state, builds, must_succeed: HashSet::new() };
         let (once, repeated) = trace.calls.split_at(trace.calls.partition_point(|call| !call.is_repeated));
         let mut calls = walk.through(once)?;

@@ -98,6 +98,8 @@ pub(super) struct State<'a> {
     pub time_left: Duration,
     /// Whether a launch that is not known to end may be made.
     pub may_risk_launch: bool,
+    /// Whether a write that blocks has ended when its call returns.
+    pub writes_wait: bool,
     pub model: Model,
     pub calls_made: u64,
     /// The call that made each object or pointer, and its context.
@@ -134,11 +136,12 @@ pub(super) struct State<'a> {
 }
 
 impl<'a> State<'a> {
-    pub fn new(launches: &'a Launches, time: Duration, may_risk_launch: bool) -> State<'a> {
+    pub fn new(launches: &'a Launches, time: Duration, may_risk_launch: bool, writes_wait: bool) -> State<'a> {
         State {
             launches,
             time_left: time,
             may_risk_launch,
+            writes_wait,
             model: Model::default(),
             calls_made: 0,
             made: HashMap::new(),

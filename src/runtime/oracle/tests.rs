@@ -150,3 +150,17 @@ fn a_context_need_not_work_once_a_command_was_terminated() {
     assert_eq!(doubts("Gate(); Set(8, -1); Read(4, 6, 8); Read(4, 6)"), 1);
     assert_eq!(doubts("Gate(); Fill(4, 6, 8); Set(8, -1); Read(4, 6)"), 1);
 }
+
+#[test]
+fn a_blocking_write_may_or_may_not_wait() {
+    let mut late = trace("Read(4, 6); Write(4, 6)");
+    late.calls[3].arguments[2] = Value::Number(0);
+    let plan = expect(&late).unwrap().plan;
+    let checking = plan.calls.iter().filter(|planned| !planned.checks.is_empty());
+    assert_eq!(Vec::from_iter(checking.map(|planned| planned.call.name())), ["clFinish"]);
+
+    let doubts = |calls| expect(&trace(calls)).unwrap().doubts.len();
+    assert_eq!(doubts("Queue(0); Write(4, 6); Read(8, 6)"), 1);
+    assert_eq!(doubts("Queue(0); Write(4, 6); Read(8, 6, 11)"), 0);
+    assert!(objection(&trace("Gate(); Write(4, 6, 8); Set(8, 0)")).contains("user event"));
+}

@@ -52,6 +52,10 @@ fn call(id: Id, name: &str, numbers: &[i32]) -> TraceCall {
                 NewEvent,
             ],
         ),
+        "Write" => (
+            "clEnqueueWriteBuffer",
+            vec![object(0), object(1), Number(1), Number(0), Number(8), input(&[2; 8]), Count, events(2), NewEvent],
+        ),
         "Launch" => ("clEnqueueTask", vec![object(0), object(1), Count, events(2), NewEvent]),
         "Marker" => ("clEnqueueMarkerWithWaitList", vec![object(0), Count, events(1), NewEvent]),
         "Argument" => ("clSetKernelArg", vec![object(0), Number(0), Number(8), Value::HandleOf(numbers[1] as Id)]),
