@@ -17,9 +17,14 @@ use crate::sides::SideSpec;
 use crate::{os, worker};
 
 const LAYER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer.bin"));
-/// A cached binary would hide the source. These are pyopencl's, tinygrad's and OpenCV's.
-const NO_CACHES: [(&str, &str); 3] =
-    [("PYOPENCL_NO_CACHE", "1"), ("CCACHE", "0"), ("OPENCV_OPENCL_CACHE_ENABLE", "false")];
+/// A cached binary would hide the source.
+const NO_CACHES: [(&str, &str); 4] = [
+    ("PYOPENCL_NO_CACHE", "1"),
+    // Tinygrad's, up to version 0.11 and after it.
+    ("DISABLE_COMPILER_CACHE", "1"),
+    ("CCACHE", "0"),
+    ("OPENCV_OPENCL_CACHE_ENABLE", "false"),
+];
 /// Ctrl-C at a terminal reaches the application by itself. This long after it, the application is asked to end; and
 /// after as long again, it is killed.
 const GRACE: Duration = Duration::from_secs(2);
