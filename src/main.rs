@@ -53,15 +53,15 @@ mod report;
 
 mod output;
 
-mod reduce;
-
-mod fix;
-
 mod capture;
 
 mod host;
 
 mod runtime;
+
+mod reduce;
+
+mod fix;
 
 mod triage;
 

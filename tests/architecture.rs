@@ -7,7 +7,7 @@ use regex::regex;
 
 /// In these, no files import each other in a circle either.
 const LAYERED: [&str; 15] = [
-    "engine", "worker", "oracle", "sides", "input", "check", "cause", "report", "output", "reduce", "fix", "runtime",
+    "engine", "worker", "oracle", "sides", "input", "check", "cause", "report", "output", "runtime", "reduce", "fix",
     "triage", "watch", "cli",
 ];
 

@@ -52,7 +52,7 @@ impl BuildHeaders {
         Arc::new(BuildHeaders { snapshot, inlined: text.map(|text| once.replace_all(text, "").into_owned()) })
     }
 
-    pub(super) fn inlined(&self) -> Option<&str> {
+    pub fn inlined(&self) -> Option<&str> {
         self.inlined.as_deref()
     }
 

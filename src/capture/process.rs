@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use super::Step;
 use super::call_log::{CallSlot, MappedLog};
 use super::wire::{CallSite, Frame};
 use super::{ApplicationExit, Recording, tape};
@@ -75,6 +76,8 @@ pub(super) struct Process {
     log_path: PathBuf,
     sites: HashMap<u32, Arc<CallSite>>,
     findings: Vec<HostFinding>,
+    builds: Vec<Step>,
+    header_bytes: usize,
     pub connections: usize,
     /// When it last connected or went.
     pub last_seen: Instant,
@@ -97,6 +100,8 @@ impl Process {
             log_path: log.into(),
             sites: HashMap::new(),
             findings: Vec::new(),
+            builds: Vec::new(),
+            header_bytes: 0,
             connections: 0,
             last_seen: Instant::now(),
             watched: HashMap::new(),
@@ -105,7 +110,17 @@ impl Process {
     }
 
     pub fn recording(&self) -> Recording {
-        Recording::beside(&self.log_path)
+        Recording { builds: self.builds.clone(), ..Recording::beside(&self.log_path) }
+    }
+
+    /// Its headers may be gone by the time of a replay.
+    pub fn keep_headers(&mut self, build: &Step) {
+        const MAX_BYTES: usize = 64 << 20;
+        let files = || build.program.units.iter().flat_map(|unit| &unit.files);
+        self.header_bytes += files().flat_map(|(_, text)| text).map(String::len).sum::<usize>();
+        if files().next().is_some() && self.header_bytes <= MAX_BYTES {
+            self.builds.push(build.clone());
+        }
     }
 
     pub fn drop_recording(&self) {

@@ -1,9 +1,9 @@
-//! From a process's tape to a trace that one thread can replay.
+//! From a process's tape to a trace: its calls in an order in which one thread could make them.
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::step::recorded_device;
+use super::step::{Step, recorded_device};
 use super::tape::{self, Entry};
 use crate::sides::RecordedDevice;
 use crate::trace::{Trace, TraceCall, Value, data};
@@ -11,6 +11,8 @@ use crate::trace::{Trace, TraceCall, Value, data};
 #[derive(Default)]
 pub(crate) struct Recording {
     pub trace: Trace,
+    /// Those that have looked for headers, each with what it found.
+    pub builds: Vec<Step>,
     pub device: Option<RecordedDevice>,
     /// Why it ends before the application's calls do.
     pub stopped: Option<String>,

@@ -256,7 +256,9 @@ impl<'a> Server<'a> {
                 return Some(WireReply { files: headers::read_now(&program), ..WireReply::default() });
             }
             Message::Building { id, device, program } => {
-                connection.open.insert(Some(id), open(Step::new(device, program, None)));
+                let step = Step::new(device, program, None);
+                self.in_process(connection, |process| process.keep_headers(&step));
+                connection.open.insert(Some(id), open(step));
             }
             Message::Built { id, status } => {
                 let OpenStep { step, .. } = connection.open.remove(&Some(id))?;

@@ -70,6 +70,10 @@ impl Step {
         Step { device: recorded_device(device), program, launch, calls: None }
     }
 
+    pub fn is_build_of(&self, source: &str, options: &str) -> bool {
+        matches!(&self.program.units[..], [unit] if crate::os::decode_text(&unit.source) == source && unit.options == options)
+    }
+
     pub fn position(&self) -> Option<&StepPosition> {
         self.launch.as_ref().map(|(position, _)| position)
     }

@@ -117,16 +117,10 @@ impl Baseline {
     }
 
     /// This failure, as a case has shown it.
-    pub fn failure(
-        &self,
-        Sighting { pair, differences }: Sighting,
-        rate: Rate,
-        prediction: Prediction,
-        needs_no_kernel: bool,
-    ) -> Failure {
+    pub fn failure(&self, Sighting { pair, differences }: Sighting, rate: Rate, prediction: Prediction) -> Failure {
         let side = self.signature.side;
         let signature = Signature::of(side, pair.of(side)).unwrap_or_else(|| Signature::clone(&self.signature));
-        Failure { signature, rate, pair, differences, prediction, needs_no_kernel }
+        Failure { signature, rate, pair, differences, prediction, needs_no_kernel: false }
     }
 
     /// Whether a variant that fails at this rate has turned into something else.

@@ -290,7 +290,7 @@ impl DriverJudge<'_> {
         let runs = self.reproduce(&result, &prediction, 2, 2, Patience::Verdict)?;
         let Some(sighting) = &runs.sighting else { return Ok(Decision::Reject(Reason::NoFailure)) };
         if baseline.is_distrusted {
-            let failure = baseline.failure(sighting.clone(), runs.rate, prediction.clone(), false);
+            let failure = baseline.failure(sighting.clone(), runs.rate, prediction.clone());
             if baseline.has_drifted(runs.rate) || self.was_right_by_chance(case, &failure)? {
                 return Ok(Decision::Reject(Reason::FinalCheck));
             }

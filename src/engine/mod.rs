@@ -9,6 +9,7 @@ mod proposals;
 mod schedule;
 mod search;
 mod subject;
+mod subset;
 mod trial;
 
 #[cfg(test)]
@@ -17,3 +18,4 @@ mod tests;
 pub(crate) use judge::{BaselineWarning, Confirmed, Decision, Judge, Ruling};
 pub(crate) use search::{PassCosts, Stopped, Watcher, reduce};
 pub(crate) use subject::{Reducible, Rewrite};
+pub(crate) use subset::fewest;

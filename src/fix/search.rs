@@ -25,10 +25,10 @@ use super::launches::OtherLaunch;
 use super::tester::Tester;
 use crate::case::Case;
 use crate::check::Query;
+use crate::engine::fewest;
 use crate::events::Reporter;
 use crate::plural::counted;
 use crate::problem::Problem;
-use crate::reduce::fewest;
 use crate::remedies::{Remedy, Site, applied};
 
 /// Of the launches that failed unpatched.

@@ -13,6 +13,7 @@ use crate::interpreter::{Finding, FindingKind, Site};
 use crate::launch::Arg;
 use crate::plural::counted;
 use crate::report::Listing;
+use crate::trace::UNKNOWN_ERROR;
 use crate::worker;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -55,8 +56,11 @@ impl AppFinding {
     pub(super) fn of_host(HostFault { kind, message, calls, status }: &HostFault) -> AppFinding {
         let mut calls = calls.clone();
         if let Some(status) = *status {
-            calls[0].1 =
-                if status == i32::MIN { "fails".into() } else { format!("fails with {}", worker::error_name(status)) };
+            calls[0].1 = if status == UNKNOWN_ERROR {
+                "fails".into()
+            } else {
+                format!("fails with {}", worker::error_name(status))
+            };
         }
         let rule = rule_and_advice(*kind);
         let level = if rule.is_some() { Level::ERROR } else { Level::WARNING.with_name("gap") };

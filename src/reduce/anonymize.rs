@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::subset::{fewest, persistently};
+use super::persistence::persistently;
 use super::tester::Tester;
-use crate::engine::Confirmed;
+use crate::engine::{Confirmed, fewest};
 use crate::passes::{self, Anonymous, Private};
 use crate::problem::Problem;
 

@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use super::job::Job;
 use super::tester::{Notes, Outline, Tester, Verified};
 use super::verify::{FinalFacts, Verifier};
-use super::{ReductionEnding, Settings, stages};
+use super::{ReductionEnding, Settings, stages, without_kernel};
 use crate::case::{Case, ObservationLevel, Observations};
 use crate::cause::{self, CauseSearch, Failing, Findings};
 use crate::check::{
@@ -76,24 +76,22 @@ pub(crate) fn reduce(
         job.time_limit = Some(started.elapsed() + longest);
     }
 
-    let judge = DriverJudge { sides, pattern: settings.query.pattern.as_ref() };
-    let start = first_confirmed(&judge, &candidate.case, failure, reporter)?;
     let is_as_given = resumed.is_none() && found.faulty.is_none();
     let original = is_as_given.then_some(Failing { case: &candidate.case, failure });
     let mut state = resumed.map_or_else(|| State::new(&question, &candidate.case), |(state, _)| state);
     state.strictness = state.strictness.or(found.strictness);
+    if failure.needs_no_kernel
+        && let Some(finished) = without_kernel::reduce(&job, sides, &candidate.case, &failure.signature, &state)?
+    {
+        return Ok(ReductionEnding::Finished(finished.into()));
+    }
+    let judge = DriverJudge { sides, pattern: settings.query.pattern.as_ref() };
+    let start = first_confirmed(&judge, &candidate.case, failure, reporter)?;
     let jobs = usable_jobs(sides, &start.case, settings.sides.jobs, reporter);
-    let needs_no_kernel = failure.needs_no_kernel;
-    let tester = DriverTester {
-        job: &job,
-        judge,
-        original,
-        extent: state.original,
-        strictness: state.strictness,
-        needs_no_kernel,
-        jobs,
-    };
-    let mut ending = stages::run(&job, &tester, start, state, if needs_no_kernel { 0 } else { jobs })?;
+
+    let tester =
+        DriverTester { job: &job, judge, original, extent: state.original, strictness: state.strictness, jobs };
+    let mut ending = stages::run(&job, &tester, start, state, jobs)?;
     if let ReductionEnding::Finished(finished) = &mut ending {
         finished.text.extend(found.own_faults().into_iter().map(|line| format!("\n{line}")));
     }
@@ -194,7 +192,7 @@ struct DriverTester<'a> {
     /// The size of the original.
     extent: Extent,
     strictness: Option<Strictness>,
-    needs_no_kernel: bool,
+
     jobs: usize,
 }
 
@@ -204,7 +202,7 @@ impl DriverTester<'_> {
             judge: self.judge,
             jobs: self.jobs,
             original_tokens: self.extent.tokens,
-            needs_no_kernel: self.needs_no_kernel,
+
             is_anonymous: self.job.settings.anonymize,
         }
     }
@@ -217,7 +215,7 @@ impl DriverTester<'_> {
         let Job { settings, started, .. } = self.job;
         let has_time = self.job.end().is_none_or(|end| end > Instant::now() + Timeouts::SHORTEST_CAUSE);
         // One run says little about a failure that comes and goes.
-        if !settings.seeks_cause || !has_time || failure.rate.is_flaky() || self.needs_no_kernel {
+        if !settings.seeks_cause || !has_time || failure.rate.is_flaky() {
             return Ok(Findings::default());
         }
         let sides = self.judge.sides;
@@ -395,6 +393,6 @@ impl Tester for DriverTester<'_> {
     fn outline(&self, baseline: &Baseline) -> Outline {
         let disclosure = Disclosure { needed: BTreeSet::new(), is_anonymous: self.job.settings.anonymize };
         let sides = Some(SidesFacts::new(self.judge.sides, &disclosure));
-        Outline { sides, guard: baseline.status, needs_kernel: !self.needs_no_kernel }
+        Outline { sides, guard: baseline.status }
     }
 }

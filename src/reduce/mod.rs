@@ -6,14 +6,15 @@ mod by_script;
 mod job;
 mod private_files;
 mod publish;
-mod repro_run;
+
+mod persistence;
 mod search;
 mod settings;
 mod stages;
-mod subset;
 mod tester;
 mod trim;
 mod verify;
+mod without_kernel;
 
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,5 @@ mod tests;
 pub(crate) use by_driver::{Loaded, reduce, saved_case};
 pub(crate) use by_script::reduce_by_script;
 pub(crate) use publish::{Finished, ReductionEnding};
-pub(crate) use repro_run::try_program;
+
 pub(crate) use settings::{Settings, default_jobs};
-pub(crate) use subset::fewest;

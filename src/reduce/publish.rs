@@ -83,12 +83,8 @@ fn summary<T: Tester>(
 ) -> Summary {
     let evidence = result.evidence.as_ref();
     let failure = evidence.map(|evidence| &evidence.failure.signature).or(signature.as_ref());
-    let Outline { sides, guard, needs_kernel } = match evidence {
-        Some(evidence) => Outline {
-            sides: Some(evidence.sides.clone()),
-            guard: evidence.status(),
-            needs_kernel: !evidence.failure.needs_no_kernel,
-        },
+    let Outline { sides, guard } = match evidence {
+        Some(evidence) => Outline { sides: Some(evidence.sides.clone()), guard: evidence.status() },
         None => tester.outline(&result.baseline),
     };
     let [tested, reference] = Which::BOTH.map(|which| Some(sides.as_ref()?.of(which).clone()));
@@ -97,12 +93,12 @@ fn summary<T: Tester>(
         oracle: failure.map_or("test".into(), |signature| signature.oracle.to_string()),
         signature: failure.map_or("the script exits 0".into(), Signature::to_string),
         failure: failure.cloned(),
-        needs_kernel,
+        needs_kernel: true,
         tested,
         reference,
         original: *original,
         reduced: Extent::of(&result.case),
-        shape: needs_kernel.then(|| report::shape_of(&result.case)),
+        shape: Some(report::shape_of(&result.case)),
         lines: None,
         seconds: (effort.seconds * 10.0).round() / 10.0,
         variants: effort.passes.values().map(|account| account.tries).sum(),

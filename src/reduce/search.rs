@@ -76,15 +76,8 @@ impl<'a, T: Tester> Searcher<'a, T> {
         &self.history
     }
 
-    pub fn has_jobs(&self) -> bool {
-        self.jobs > 0
-    }
-
     /// Saves `start`, and runs the engine from it.
     pub fn search(&mut self, start: Confirmed<T::Baseline>) -> anyhow::Result<Searched<T>> {
-        if !self.has_jobs() {
-            return Ok(Searched { confirmed: vec![start], last_runs: None, stopped: Stopped::Fixpoint });
-        }
         self.confirmed(&start, &PassCosts::new())?;
         let mut reduction = engine::reduce(start, passes::ALL, self.tester, self.jobs, self)?;
         self.state.effort.passes = added(std::mem::take(&mut self.state.effort.passes), &reduction.accounts);

@@ -16,7 +16,7 @@ use crate::{report, source};
 
 type FailingCase<T> = Confirmed<<T as crate::engine::Judge>::Baseline>;
 
-/// From a case that is known to fail to the saved result. With no `jobs` there is nothing to search.
+/// From a case that is known to fail to the saved result.
 pub(super) fn run<T: Tester>(
     job: &Job,
     tester: &T,
@@ -130,7 +130,7 @@ fn settle<T: Tester>(
         // Until a failure is known to be flaky, each miss is taken for final.
         let is_newly_flaky = verified.rate.is_flaky() && !T::rate(baseline).is_flaky();
         let is_newly_distrusted = *has_gone_back && !is_distrusted;
-        if !searcher.has_jobs() || !(is_newly_flaky || is_newly_distrusted) {
+        if !(is_newly_flaky || is_newly_distrusted) {
             return Ok(Settled::Verified(passed, searched.stopped));
         }
         if job.is_late() {

@@ -65,7 +65,7 @@ pub(super) trait Tester: Judge<Subject = Case, Reason = Reason> + Sized {
 
     /// What is known of a result that has no evidence.
     fn outline(&self, _baseline: &Self::Baseline) -> Outline {
-        Outline { sides: None, guard: Status::Off, needs_kernel: true }
+        Outline { sides: None, guard: Status::Off }
     }
 }
 
@@ -88,5 +88,4 @@ pub(super) struct Notes {
 pub(super) struct Outline {
     pub sides: Option<SidesFacts>,
     pub guard: Status,
-    pub needs_kernel: bool,
 }

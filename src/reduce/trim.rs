@@ -5,10 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use super::subset::{fewest, persistently};
+use super::persistence::persistently;
 use super::tester::Tester;
 use crate::case::{Case, Patch};
-use crate::engine::Confirmed;
+use crate::engine::{Confirmed, fewest};
 use crate::launch::{Data, Element, Launch, Value, random_data};
 use crate::passes;
 use crate::problem::Problem;

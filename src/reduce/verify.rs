@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::repro_run::try_repro;
-use super::subset::{fewest, persistently};
+use super::persistence::persistently;
 use super::tester::Verified;
 use crate::case::Case;
 use crate::check::{Baseline, DriverJudge, LastRuns, Runs};
-use crate::engine::Confirmed;
+use crate::engine::{Confirmed, fewest};
 use crate::oracle::{Failure, Patience, Prediction, Rate};
 use crate::os;
+use crate::output::try_repro;
 use crate::problem::Problem;
 use crate::report::{Disclosure, ReproRun, Reproducer, SidesFacts};
 
@@ -24,7 +24,7 @@ pub(super) struct Verifier<'a> {
     pub judge: DriverJudge<'a>,
     pub jobs: usize,
     pub original_tokens: usize,
-    pub needs_no_kernel: bool,
+
     pub is_anonymous: bool,
 }
 
@@ -59,7 +59,7 @@ impl Verifier<'_> {
         let Runs { rate, sighting: Some(sighting) } = self.measure(&result, &prediction, last_runs, is_reduced)? else {
             return Ok(None);
         };
-        let mut failure = baseline.failure(sighting, rate, prediction, self.needs_no_kernel);
+        let mut failure = baseline.failure(sighting, rate, prediction);
 
         let disclosure = Disclosure { needed: self.needed_settings(&result)?, is_anonymous: self.is_anonymous };
         let facts = SidesFacts::new(sides, &disclosure);
@@ -97,7 +97,7 @@ impl Verifier<'_> {
             return Ok(false);
         };
         let sides = self.judge.sides;
-        let failure = baseline.failure(sighting, last.runs.rate, last.prediction.clone(), false);
+        let failure = baseline.failure(sighting, last.runs.rate, last.prediction.clone());
         let facts = SidesFacts::new(sides, &Disclosure { needed: Disclosure::negotiable(sides), is_anonymous: false });
         let reproducer = Reproducer { case, failure: &failure, sides: &facts, waited: None, culprit: None };
         Ok(try_repro(reproducer, sides)? == ReproRun::DidNotShow)
@@ -114,7 +114,7 @@ impl Verifier<'_> {
         let baseline = &result.baseline;
         let reproduce = |runs| self.judge.reproduce(result, prediction, runs, self.jobs, Patience::Verdict);
         let mut runs = match last_runs {
-            _ if baseline.rate.is_flaky() || self.needs_no_kernel => reproduce(RUNS_A_BATCH)?,
+            _ if baseline.rate.is_flaky() => reproduce(RUNS_A_BATCH)?,
             Some(last) => last.runs.clone(),
             None => {
                 let runs = reproduce(STEADY_RUNS)?;
@@ -122,7 +122,7 @@ impl Verifier<'_> {
                 Runs { rate: if runs.rate.hits == 0 { runs.rate } else { runs.rate + Rate::ALWAYS }, ..runs }
             }
         };
-        if baseline.has_drifted(runs.rate) && !self.needs_no_kernel && is_reduced {
+        if baseline.has_drifted(runs.rate) && is_reduced {
             return Ok(Runs::default());
         }
         let wanted = |rate: Rate| RUNS_A_BATCH * if rate.hits == 0 { 5 } else { 3 };

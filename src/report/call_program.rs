@@ -7,13 +7,18 @@ use crate::api::ObjectKind;
 use crate::launch::{Data, Element};
 use crate::oracle::CallFailure;
 use crate::syntax::Scalar;
-use crate::trace::{self, Check, Deviation, Gives, Id, Names, Parameter, Plan, PlannedCall, TraceCall, Value};
+use crate::trace::{self, Check, Deviation, Gives, Id, Names, Parameter, Plan, PlannedCall, Step, TraceCall, Value};
 use crate::worker;
+
+pub(super) const STATUS: &str = "cl_int status;";
 
 #[derive(Default)]
 pub(super) struct CallProgram {
     /// Sources and data.
     pub definitions: Vec<String>,
+    /// Of threads and callbacks.
+    pub functions: Vec<String>,
+    /// Of `main`.
     pub lines: Vec<String>,
     pub places_memory: bool,
     /// Of each object, pointer and event, and of each call's output.
@@ -22,8 +27,31 @@ pub(super) struct CallProgram {
     used: HashSet<Id>,
     /// How many names have each stem, and how many of those are taken.
     counts: HashMap<&'static str, (usize, usize)>,
+    /// Whether its variables are outside any function, for threads and callbacks to see.
+    pub has_globals: bool,
+    globals: Vec<String>,
+    /// By the call that sets it.
+    callbacks: HashMap<Id, String>,
     /// Those that come before the first call.
     preparations: Vec<String>,
+}
+
+/// What the steps refer to.
+struct Script<'a> {
+    calls: HashMap<Id, &'a PlannedCall>,
+    turns: u32,
+    failure: &'a CallFailure,
+}
+
+fn block(head: &str, lines: Vec<String>) -> Vec<String> {
+    let body = lines.into_iter().map(|line| format!("  {line}"));
+    [format!("{head} {{")].into_iter().chain(body).chain(["}".into()]).collect()
+}
+
+/// Declares it only if it is used, since a maintainer may compile with every warning an error.
+fn with_status(lines: Vec<String>) -> Vec<String> {
+    let is_used = lines.iter().any(|line| line.contains("&status") || line.contains("status = "));
+    is_used.then(|| STATUS.into()).into_iter().chain(lines).collect()
 }
 
 fn named(names: Names, number: u64) -> String {
@@ -72,18 +100,59 @@ impl CallProgram {
         let mut program = CallProgram {
             counts,
             used: plan.calls.iter().flat_map(|planned| planned.call.ids()).collect(),
+            has_globals: plan.has_threads() || plan.calls_in_callbacks(),
             ..CallProgram::default()
         };
-        let [before, repeated, after] = plan
-            .parts()
-            .map(|part| part.iter().flat_map(|planned| program.statements(planned, failure)).collect::<Vec<_>>());
-        let opening = (!repeated.is_empty()).then(|| format!("for (int turn = 0; turn < {}; turn++) {{", plan.turns));
-        let closing = opening.as_ref().map(|_| "}".into());
-        let body = repeated.into_iter().map(|line| format!("  {line}"));
-        let preparations = std::mem::take(&mut program.preparations);
-        program.lines =
-            preparations.into_iter().chain(before).chain(opening).chain(body).chain(closing).chain(after).collect();
+        let lines = program.steps(&plan.steps, &Script { calls: plan.by_id(), turns: plan.turns, failure });
+        program.lines = with_status(std::mem::take(&mut program.preparations).into_iter().chain(lines).collect());
+        program.definitions.extend((!program.globals.is_empty()).then(|| program.globals.join("\n")));
         program
+    }
+
+    fn steps(&mut self, steps: &[Step], script: &Script) -> Vec<String> {
+        steps.iter().flat_map(|step| self.step(step, script)).collect()
+    }
+
+    fn step(&mut self, step: &Step, script: &Script) -> Vec<String> {
+        match step {
+            Step::Call(call) => self.statements(script.calls[call], script.failure),
+            Step::Loop(body) => {
+                block(&format!("for (int turn = 0; turn < {}; turn++)", script.turns), self.steps(body, script))
+            }
+            Step::Threads(threads) => {
+                let mut function = |steps: &Vec<Step>| {
+                    let name = self.new_name("thread");
+                    let lines = self.steps(steps, script);
+                    self.define(&format!("static void {name}(void)"), lines);
+                    name
+                };
+                let names: Vec<String> = threads.iter().map(&mut function).collect();
+                vec![format!("run_together({}, {});", names.len(), list("routine", &names))]
+            }
+            Step::SetCallback(call, body) => {
+                let name = self.new_name("callback");
+                self.globals.push(format!("static volatile char {name}_has_run;"));
+                self.callbacks.insert(*call, name.clone());
+                let mut lines: Vec<String> = body.iter().flat_map(|&own| self.step(&Step::Call(own), script)).collect();
+                lines.extend(["note(ended, state, flag);".into(), format!("{name}_has_run = 1;")]);
+                self.define(
+                    &format!("static void CL_CALLBACK {name}(cl_event ended, cl_int state, void *flag)"),
+                    lines,
+                );
+                self.statements(script.calls[call], script.failure)
+            }
+            Step::AwaitCallback(call) => vec![format!("wait_for(&{}_has_run);", self.callbacks[call])],
+        }
+    }
+
+    fn define(&mut self, head: &str, lines: Vec<String>) {
+        self.functions.push(block(head, with_status(lines)).join("\n"));
+    }
+
+    /// The start of a statement that gives a variable its first value.
+    fn declare(&mut self, declared: &str, name: &str) -> String {
+        self.globals.extend(self.has_globals.then(|| format!("static {declared}{name};")));
+        format!("{}{name}", if self.has_globals { "" } else { declared })
     }
 
     fn new_name(&mut self, stem: &'static str) -> String {
@@ -101,7 +170,9 @@ impl CallProgram {
         let arguments: Vec<String> =
             call.described().map(|(index, parameter, value)| self.argument(call, index, parameter, value)).collect();
         let arguments = arguments.join(", ");
-        lines.extend(call.event().map(|event| format!("cl_event {} = NULL;", self.name(event))));
+        if let Some(event) = call.event().map(|event| self.name(event).to_owned()) {
+            lines.push(format!("{} = NULL;", self.declare("cl_event ", &event)));
+        }
         let function = call.name();
         let text = format!("{function}({arguments})");
         let remark =
@@ -115,7 +186,7 @@ impl CallProgram {
             }
             Some((declared, stem)) if is_checked || self.used.contains(&call.id) => {
                 let name = self.new_name(stem);
-                lines.push(format!("{declared}{name} = {text};"));
+                lines.push(format!("{} = {text};", self.declare(declared, &name)));
                 let status = if function == "clSVMAlloc" {
                     format!("{name} ? CL_SUCCESS : CL_OUT_OF_RESOURCES")
                 } else {
@@ -135,7 +206,7 @@ impl CallProgram {
         }
         if is_at_fault {
             lines.push(format!("printf(\"{function}: got %d, expected 0\\n\", status);"));
-            lines.push("if (status != CL_SUCCESS) return 1;".into());
+            lines.push("if (status != CL_SUCCESS) exit(1);".into());
         }
         if let CallFailure::Deviation(Deviation::Data { call: own, check, .. }) = failure
             && *own == call.id
@@ -196,7 +267,7 @@ impl CallProgram {
                 format!("&{}", self.names.entry(call.id + 1).or_insert(name))
             }
             (Value::Status, _) => "&status".into(),
-            (Value::Callback, _) => "note".into(),
+            (Value::Callback, _) => self.callbacks.get(&call.id).map_or("note", String::as_str).into(),
             (Value::Pointer { .. }, _) => self.pointer(value),
             (Value::Numbers(codes), Parameter::Format) => {
                 format!(
@@ -260,8 +331,10 @@ impl CallProgram {
         self.definitions.push(format!("static {} {array_name}[{length}]{initialiser};", type_name(scalar)));
         self.preparations
             .extend(rule.map(|rule| format!("for (size_t i = 0; i < {length}; i++) {array_name}[i] = {rule};")));
-        self.preparations
-            .extend(skew.map(|skew| format!("void *{name} = placed({skew}, {array_name}, sizeof {array_name});")));
+        if let Some(skew) = skew {
+            let variable = self.declare("void *", &name);
+            self.preparations.push(format!("{variable} = placed({skew}, {array_name}, sizeof {array_name});"));
+        }
         self.places_memory |= skew.is_some();
         name
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::bundle::zip_of;
 use super::c_text::comment;
-use super::call_program::{CallProgram, word_in};
+use super::call_program::{CallProgram, STATUS, word_in};
 use super::markup::{code_block, code_span};
 use super::render::render;
 use super::repro::side_values;
@@ -45,6 +45,11 @@ const RULES: [(&str, &str); 10] = [
 const CANCELLING: &str = "A user event with an error for its status terminates the commands that wait for it, and a call \
     that blocks on those returns an error. What else works in that context afterwards is up to the implementation.";
 
+const THREADS: &str = "Every function may be called from several threads at once. The exception is one that sets a \
+    kernel's arguments or clones it, while another thread uses that kernel. No thread does that here.";
+
+const IN_CALLBACK: &str = "A callback may call any function that does not block, build, or make a context or a queue.";
+
 const ANONYMOUS: &str = "Names, comments, strings and data are replaced. The sizes, the numbers that a kernel holds or is \
     given, and the shape of its code may come from the original.";
 
@@ -73,7 +78,7 @@ pub(crate) struct CallReduction {
 
 impl CallEvidence {
     fn failing_function(&self) -> Option<&'static str> {
-        self.plan.call(self.failure.call()?).map(|call| call.name()).filter(|name| name.starts_with("cl"))
+        self.plan.call(self.failure.call()?).filter(|call| call.function.is_in_opencl()).map(|call| call.name())
     }
 
     pub fn title(&self) -> String {
@@ -139,19 +144,23 @@ impl CallEvidence {
         };
         let own = RULES.iter().filter(|(function, _)| self.plan.has(function)).map(|(_, rule)| *rule);
         let cancelling = self.plan.calls.iter().any(|planned| planned.call.cancels()).then_some(CANCELLING);
-        [general].into_iter().chain(own).chain(cancelling).collect()
+        let threads = self.plan.has_threads().then_some(THREADS);
+        let callbacks = self.plan.calls_in_callbacks().then_some(IN_CALLBACK);
+        [general].into_iter().chain(own).chain(cancelling).chain(threads).chain(callbacks).collect()
     }
 
     /// The sources and the calls, without what surrounds them in `repro.c`.
     pub fn listing(&self) -> Option<String> {
-        let CallProgram { definitions, lines, .. } = CallProgram::of(&self.plan, &self.failure);
-        let is_shown = |line: &String| !line.trim_start().starts_with("check(");
-        let text = definitions.into_iter().chain(lines.into_iter().filter(is_shown)).collect::<Vec<_>>().join("\n");
+        let CallProgram { definitions, functions, lines, .. } = CallProgram::of(&self.plan, &self.failure);
+        let is_shown = |line: &String| !line.trim_start().starts_with("check(") && line.trim_start() != STATUS;
+        let code = functions.iter().flat_map(|function| function.lines().map(String::from)).chain(lines);
+        let text = definitions.into_iter().chain(code.filter(is_shown)).collect::<Vec<_>>().join("\n");
         (text.lines().count() <= MAX_SHOWN_LINES).then_some(text)
     }
 
     pub fn program(&self) -> anyhow::Result<String> {
-        let CallProgram { definitions, lines, places_memory, .. } = CallProgram::of(&self.plan, &self.failure);
+        let CallProgram { definitions, functions, lines, places_memory, has_globals, .. } =
+            CallProgram::of(&self.plan, &self.failure);
         let has_any = |functions: &[&str]| functions.iter().any(|function| self.plan.has(function));
         let is_of_2_0 = self.plan.calls.iter().any(|planned| planned.call.name().contains("SVM"))
             || self.plan.has("clCreateCommandQueueWithProperties");
@@ -164,7 +173,11 @@ impl CallEvidence {
             opencl_version => if has_any(&["clCloneKernel", "clCreateProgramWithIL"]) { 210 } else if is_of_2_0 { 200 } else { 120 },
             uses_oldest_calls => has_any(&["clEnqueueMarker", "clEnqueueBarrier", "clEnqueueWaitForEvents"]),
             definitions,
+            functions,
             lines,
+            has_globals,
+            has_threads => self.plan.has_threads(),
+            calls_in_callbacks => self.plan.calls_in_callbacks(),
             places_memory,
             has_callbacks => most_callbacks > 0,
             most_callbacks,
@@ -174,7 +187,7 @@ impl CallEvidence {
             repeats => self.rate.is_flaky().then(|| attempts_for(self.rate)),
             out => "stdout",
             failing_call => (),
-            needs_context => true,
+
             ..side_values(&self.side)
         };
         render(include_str!("templates/calls.c"), values)
@@ -184,6 +197,7 @@ impl CallEvidence {
         let env: Vec<String> = self.side.env.iter().map(|(key, value)| code_span(&format!("{key}={value}"))).collect();
         let values = context! {
             title => self.title(),
+            has_threads => self.plan.has_threads(),
             program => self.listing().map(|listing| code_block("c", &listing)),
             symptom => self.symptom(),
             rate => self.rate.to_string(),
@@ -198,6 +212,7 @@ impl CallEvidence {
             repro_problem => self.repro.problem(),
             elsewhere => self.elsewhere.iter().map(|(device, behaviour)| [code_span(device), behaviour.clone()]).collect::<Vec<_>>(),
             doubts => self.doubts.iter().map(|doubt| code_span(doubt)).collect::<Vec<_>>(),
+            needs_kernel => self.plan.has("clCreateProgramWithSource") || self.plan.builds(),
             has_launch => self.plan.has("clEnqueueNDRangeKernel") || self.plan.has("clEnqueueTask"),
             kept => self.kept.as_deref().map(|kept| format!("{ANONYMOUS} {}", kept_sentence(kept).unwrap_or_default())),
             original_calls => grouped(reduction.original_calls as u64),
@@ -207,10 +222,16 @@ impl CallEvidence {
         render(include_str!("templates/calls.md"), values)
     }
 
-    pub fn bundle(&self, reduction: &CallReduction) -> anyhow::Result<NamedFiles> {
+    /// The files that are meant to be published.
+    pub fn post(&self, reduction: &CallReduction) -> anyhow::Result<NamedFiles> {
         let mut files: NamedFiles =
             vec![("repro.c".into(), self.program()?.into()), ("report.md".into(), self.report(reduction)?.into())];
         files.push(("reproducer.zip".into(), zip_of(&files)?));
+        Ok(files)
+    }
+
+    pub fn bundle(&self, reduction: &CallReduction) -> anyhow::Result<NamedFiles> {
+        let mut files = self.post(reduction)?;
         let result = json!({
             "format": FORMAT,
             "oracle": self.failure.kind(),

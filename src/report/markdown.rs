@@ -101,7 +101,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
     };
     let values = context! {
                 title => title(evidence),
-                needs_kernel => !failure.needs_no_kernel,
+
                 kernel => (case.source().lines().count() <= MAX_LINES).then(|| code_block("c", case.source())),
                 launch => code_block("text", &launch_lines(case).join("\n")),
                 headings => Which::BOTH.map(heading).into_iter().chain(third_heading).collect::<Vec<_>>(),
@@ -132,7 +132,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
                 is_cut_short => evidence.is_cut_short,
                 no_cures => evidence.findings.cures.iter().filter(|cure| !cure.helps).map(no_cure).collect::<Vec<_>>(),
                 guard_verdict => evidence.guard_verdict(),
-                is_guarded => evidence.status() != Status::Off && !failure.needs_no_kernel,
+                is_guarded => evidence.status() != Status::Off ,
                 is_launched => case.launch.call.is_some(),
                 second_opinion => evidence.findings.second_opinion.as_deref().map(code_span),
                 is_mismatch,

@@ -24,7 +24,7 @@ pub(super) fn test(evidence: &Evidence) -> Option<String> {
     let options = sides.options(failure.side(), case);
     let is_plain =
         !options.contains(['#', '\\', '\n']) && ![&options, case.source()].iter().any(|text| text.contains("!*/"));
-    if !is_plain || evidence.status() != Status::Clean || failure.needs_no_kernel || signature.oracle.is_relative {
+    if !is_plain || evidence.status() != Status::Clean || signature.oracle.is_relative {
         return None;
     }
     let mut lines =

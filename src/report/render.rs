@@ -1,7 +1,8 @@
 //! Fills in a template.
 
-/// What every `repro.c` has.
-const PARTS: [(&str, &str); 4] = [
+/// What a `repro.c` is made of.
+const PARTS: [(&str, &str); 5] = [
+    ("threads.c", include_str!("templates/threads.c")),
     ("opening.c", include_str!("templates/opening.c")),
     ("device.c", include_str!("templates/device.c")),
     ("main.c", include_str!("templates/main.c")),

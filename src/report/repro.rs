@@ -121,8 +121,8 @@ fn values(Reproducer { case, failure, sides, waited, culprit }: Reproducer) -> V
     is_mismatch,
             has_depth_image => case.launch.memories().flat_map(|(_, memory)| &memory.image).any(|image| image.order().name == "depth"),
             is_rejection => signature.is_rejection(),
-            needs_context => signature.phase > Phase::Platform,
-            needs_program => signature.phase > Phase::Context,
+            has_threads => false,
+            has_globals => false,
             source => case.source().lines().map(|line| string(&format!("{line}\n"))).collect::<Vec<_>>(),
             options => [failing, failing.other()].map(|which| string(&sides.options(which, case))),
             labels => match runs_both {

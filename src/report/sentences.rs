@@ -162,7 +162,6 @@ impl Evidence {
     pub fn warning(&self) -> Option<&'static str> {
         let crashes_compiler = self.failure.signature.is_compiler_crash();
         Some(match self.status() {
-            _ if self.failure.needs_no_kernel => return None,
             _ if self.is_contested() => {
                 "Another vendor's device gives the same values, against the interpreter alone, so clreduce itself may be wrong."
             }
@@ -180,10 +179,7 @@ impl Evidence {
     }
 
     pub(super) fn guard_verdict(&self) -> &'static str {
-        self.warning().unwrap_or(match self.failure.needs_no_kernel {
-            true => "No kernel code is involved, so the fault lies in the driver or its installation.",
-            false => "The interpreter found no fault in this kernel, which points to a bug in the driver.",
-        })
+        self.warning().unwrap_or("The interpreter found no fault in this kernel, which points to a bug in the driver.")
     }
 
     /// The faults that remain, and what could not be checked.
@@ -250,14 +246,9 @@ pub(crate) fn kept_sentence(kept: &[String]) -> Option<String> {
 /// The result, for the end of a run.
 pub(crate) fn terminal(evidence: &Evidence) -> String {
     let Evidence { case, failure, .. } = evidence;
-    let mut lines = Vec::new();
-    if failure.needs_no_kernel {
-        lines.push("This failure needs no kernel.".into());
-    } else {
-        lines.push(case.source().to_owned());
-        lines.extend(launch_lines(case));
-        lines.push(String::new());
-    }
+    let mut lines = vec![case.source().to_owned()];
+    lines.extend(launch_lines(case));
+    lines.push(String::new());
     lines.push(format!("{}, in {}", failure.signature, failure.rate));
     lines.extend(
         difference_lines(case, &failure.differences, ["tested", "reference"])

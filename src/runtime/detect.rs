@@ -3,18 +3,20 @@
 use std::time::{Duration, Instant};
 
 use super::fold::folds;
+use super::headers::without_headers;
 use super::oracle::Expectation;
 use super::replayer::{Replayed, Replayer};
 use crate::capture::Recording;
-use crate::launch::BuildOptions;
 
 use crate::os;
 use crate::problem::Problem;
-use crate::trace::{Trace, Value};
+use crate::trace::Trace;
 
 /// The valid start of a recording.
 pub(super) struct Prepared {
     pub trace: Trace,
+    /// How many of the application's it stands for.
+    pub recorded_calls: usize,
     pub expectation: Expectation,
     /// Why it ends before the application's calls do.
     pub stopped: Option<String>,
@@ -35,23 +37,11 @@ pub(super) struct Detection {
 }
 
 pub(super) fn prepare(replayer: &Replayer, recording: &Recording) -> Prepared {
-    let mut trace = recording.trace.clone();
-    let mut stopped = recording.stopped.clone();
-    let has_headers = |source: &str| regex::regex!(r"(?m)^\s*#\s*include\b").is_match(source);
-    if let Some(place) = trace.calls.iter().position(|call| has_headers(call.text(2))) {
-        trace.calls.truncate(place);
-        stopped = Some("a program includes a header, which cannot be replayed".into());
-    }
-    for build in trace.calls.iter_mut().filter(|call| call.builds()) {
-        // With no headers these mean nothing, and their paths are the user's.
-        let options = BuildOptions::parse(build.text(3)).retaining(|option| !option.to_string().starts_with("-I"));
-        if build.arguments[3] != Value::Null {
-            build.arguments[3] = Value::Text(options.to_string());
-        }
-    }
+    let (mut trace, stopped) = without_headers(recording, &replayer.side);
+    let mut stopped = stopped.or(recording.stopped.clone());
     loop {
         let mistake = match replayer.expect(&trace) {
-            Ok(expectation) => return Prepared { trace, expectation, stopped },
+            Ok(expectation) => return Prepared { recorded_calls: trace.length(), trace, expectation, stopped },
             Err(mistake) => mistake,
         };
         let place = trace.calls.iter().position(|call| call.id == mistake.call).unwrap_or(trace.calls.len() - 1);
@@ -75,7 +65,12 @@ pub(super) fn detect(
     if ending == ApplicationEnding::Unfinished && matches!(detection.last, Replayed::Passed) {
         // A race that the application has met in a few turns of a loop may take a replay many more.
         let valid = |trace: Trace| {
-            Some(Prepared { expectation: replayer.expect(&trace).ok()?, stopped: prepared.stopped.clone(), trace })
+            Some(Prepared {
+                expectation: replayer.expect(&trace).ok()?,
+                stopped: prepared.stopped.clone(),
+                trace,
+                ..*prepared
+            })
         };
         if let Some(mut folded) = folds(&prepared.trace).into_iter().find_map(valid) {
             let more = replay(replayer, &mut folded, most_runs, time, jobs)?;

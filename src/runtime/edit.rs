@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use crate::case::{self, Case};
 use crate::launch::Launch;
 use crate::syntax::Language;
-use crate::trace::{Id, Trace, TraceCall, Value};
+use crate::trace::{Id, Maker, Trace, TraceCall, Value};
 
 #[derive(Clone)]
 pub(crate) enum TraceChange {
@@ -16,6 +16,8 @@ pub(crate) enum TraceChange {
     Replace(TraceCall),
     /// Every use of the first object becomes one of the second. Neither is retained or released any more.
     Merge(Id, Id),
+    /// The calls of the first become the second's.
+    Hand(Maker, Maker),
     /// The source of this program.
     Rewrite(Id, case::Edit),
     /// The loop's calls are made once.
@@ -30,6 +32,7 @@ pub(crate) struct TracePatch {
     values: HashMap<(Id, usize), Value>,
     replaced: HashMap<Id, TraceCall>,
     merged: HashMap<Id, Id>,
+    handed: HashMap<Maker, Maker>,
     rewrites: HashMap<Id, case::Patch>,
     unloops: bool,
 }
@@ -50,6 +53,7 @@ impl TracePatch {
                     && !self.merged.contains_key(to)
                     && !self.merged.values().any(|kept| kept == from)
             }
+            TraceChange::Hand(from, _) => !self.handed.contains_key(from),
             TraceChange::Drop(_) | TraceChange::Rewrite(..) | TraceChange::Unloop => true,
         };
         edit.iter().all(is_free) && edit.iter().all(|change| self.add_change(change.clone()))
@@ -61,6 +65,7 @@ impl TracePatch {
             TraceChange::Set(call, index, value) => _ = self.values.insert((call, index), value),
             TraceChange::Replace(call) => _ = self.replaced.insert(call.id, call),
             TraceChange::Merge(from, to) => _ = self.merged.insert(from, to),
+            TraceChange::Hand(from, to) => _ = self.handed.insert(from, to),
             TraceChange::Rewrite(program, edit) => {
                 return self.rewrites.entry(program).or_default().add(&edit) == case::Addition::Added;
             }
@@ -90,6 +95,7 @@ impl TracePatch {
     fn changed(&self, original: &TraceCall) -> Option<TraceCall> {
         let mut call = self.replaced.get(&original.id).unwrap_or(original).clone();
         call.is_repeated = original.is_repeated && !self.unloops;
+        call.maker = self.handed.get(&original.maker).copied().unwrap_or(original.maker);
         for (index, value) in call.arguments.iter_mut().enumerate() {
             if let Some(new) = self.values.get(&(original.id, index)) {
                 value.clone_from(new);
@@ -108,8 +114,7 @@ impl TracePatch {
 /// The objects that each turn of the loop leaves behind. Thousands of them slow a driver down, or use it up.
 fn leaks(trace: &Trace) -> usize {
     let body = || trace.calls.iter().filter(|call| call.is_repeated);
-    let released: HashSet<Id> =
-        body().filter(|call| call.name().starts_with("clRelease")).flat_map(TraceCall::ids).collect();
+    let released: HashSet<Id> = body().filter(|call| call.releases()).flat_map(TraceCall::ids).collect();
     body().filter(|call| call.name().starts_with("clCreate") && !released.contains(&call.id)).count()
 }
 

@@ -4,9 +4,10 @@
 //! calls to write down, and with more turns it shows more often.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::trace::{Function, Trace, TraceCall};
+use super::schedule::{Schedule, hoisted};
+use crate::trace::{Function, Gives, Id, Maker, Step, Trace, TraceCall};
 
 const MAX_BODY: usize = 24;
 const TIMES_MORE_TURNS: usize = 32;
@@ -14,36 +15,129 @@ const TIMES_MORE_TURNS: usize = 32;
 const TURNS: std::ops::RangeInclusive<usize> = 2_000..=20_000;
 /// Of the sequences that repeat most. Each rotation of a loop's body is one.
 const MAX_FOLDS: usize = 8;
+/// Of calls in all its turns. Half of a thread's calls will do too.
+const MIN_THREAD_LOOP: usize = 64;
+
+/// A sequence of functions that follows itself.
+struct Repeat {
+    length: usize,
+    count: usize,
+    first_start: usize,
+    last_start: usize,
+}
+
+impl Repeat {
+    fn calls(&self) -> usize {
+        self.count * self.length
+    }
+
+    fn turns(&self) -> u32 {
+        (self.count * TIMES_MORE_TURNS).clamp(*TURNS.start(), *TURNS.end()) as u32
+    }
+}
 
 /// The likeliest comes first. Each ends with its loop.
 pub(super) fn folds(trace: &Trace) -> Vec<Trace> {
-    let functions: Vec<Function> = trace.calls.iter().map(|call| call.function).collect();
-    // For each sequence that follows itself: how often it does, and where it last starts.
-    let mut repeats: HashMap<&[Function], (usize, usize)> = HashMap::new();
-    for length in (1..=MAX_BODY).filter(|_| trace.turns == 0) {
+    if trace.turns > 0 {
+        return Vec::new();
+    }
+    // A callback comes at another place in each turn.
+    let calls = hoisted(&trace.calls, &HashSet::new());
+    let mut found = repeats(&Vec::from_iter(&calls));
+    // The loop that the application was in at its end comes first, and then the one with the most calls.
+    found.sort_by_key(|repeat| {
+        let is_at_end = repeat.last_start + 3 * repeat.length >= calls.len();
+        (Reverse((is_at_end, repeat.calls())), repeat.last_start, repeat.length)
+    });
+    let fold = |repeat: Repeat| {
+        let mut calls = calls[..repeat.last_start + repeat.length].to_vec();
+        calls[repeat.last_start..].iter_mut().for_each(|call| call.is_repeated = true);
+        Trace { calls, turns: repeat.turns() }
+    };
+    let of_threads = fold_threads(&calls).into_iter().chain(repeat_last_threads(trace));
+    of_threads.chain(found.into_iter().take(MAX_FOLDS).map(fold)).collect()
+}
+
+/// The first turn of each thread's loop, if several have one.
+fn fold_threads(calls: &[TraceCall]) -> Option<Trace> {
+    let mut threads: BTreeMap<Maker, Vec<&TraceCall>> = BTreeMap::new();
+    calls.iter().for_each(|call| threads.entry(call.maker).or_default().push(call));
+    let mut bodies = Vec::new();
+    let mut turns = 0;
+    for own in threads.values() {
+        let found = repeats(own);
+        let most = found.iter().map(Repeat::calls).max().unwrap_or(0);
+        // A few calls that make or release objects of one kind are no loop.
+        if most < MIN_THREAD_LOOP.min(own.len() / 2) {
+            continue;
+        }
+        // The rotations of a loop repeat about as often as it does. The one that starts first is the application's.
+        let rotations = found.iter().filter(|repeat| repeat.calls() + repeat.length >= most);
+        if let Some(repeat) = rotations.min_by_key(|repeat| (repeat.first_start, repeat.length)) {
+            bodies.push(&own[repeat.first_start..][..repeat.length]);
+            turns = turns.max(repeat.turns());
+        }
+    }
+    // What the threads need is made before the last of them starts its loop.
+    let starts: HashMap<Maker, Id> = bodies.iter().map(|body| (body[0].maker, body[0].id)).collect();
+    let last_start = *starts.values().max()?;
+    let before = calls.iter().filter(|call| call.id < *starts.get(&call.maker).unwrap_or(&last_start));
+    // All of a loop's threads start together, so what they do before it is the main thread's.
+    let before = before.map(|call| TraceCall { maker: Maker::Main, ..call.clone() });
+    let repeated = bodies.iter().copied().flatten().map(|&call| TraceCall { is_repeated: true, ..call.clone() });
+    (bodies.len() > 1).then(|| Trace { calls: before.chain(repeated).collect(), turns })
+}
+
+/// Threads that have met in their first calls have no loop yet. They get one, which uses the same objects in each turn.
+fn repeat_last_threads(trace: &Trace) -> Option<Trace> {
+    let Schedule { trace, steps } = Schedule::concurrent(trace)?;
+    let last = steps.iter().rfind(|step| matches!(step, Step::Threads(_)))?.nested();
+    let ids: HashSet<Id> =
+        last.iter().filter_map(|step| if let Step::Call(id) = step { Some(*id) } else { None }).collect();
+    let (before, rest) = trace.calls.split_at(trace.calls.iter().position(|call| ids.contains(&call.id))?);
+    let stretch = rest[..ids.len()].iter().filter(|call| !call.counts_references());
+    let is_setup = |call: &&TraceCall| call.builds() || matches!(call.function.gives(), Gives::New(_));
+    let (setup, body): (Vec<&TraceCall>, Vec<&TraceCall>) = stretch.partition(is_setup);
+    let before = before.iter().chain(setup).map(|call| TraceCall { maker: Maker::Main, ..call.clone() });
+    let repeated = body.iter().map(|&call| TraceCall { is_repeated: true, ..call.clone() });
+    let has_threads = body.iter().any(|call| call.maker != body[0].maker);
+    (has_threads && body.len() <= 4 * MAX_BODY)
+        .then(|| Trace { calls: before.chain(repeated).collect(), turns: *TURNS.start() as u32 })
+}
+
+#[test]
+fn threads_without_a_loop_get_one() {
+    let calls = "Queue(0); T1 Buffer(); T2 Fill(4, 6); T1 Fill(8, 10); T2 Release(6); Finish(8)";
+    let folded = repeat_last_threads(&super::passes::testing::trace(calls)).unwrap();
+    let repeated = folded.calls.iter().filter(|call| call.is_repeated).map(|call| call.id);
+    assert_eq!((folded.calls.len(), Vec::from_iter(repeated)), (7, vec![14, 12]));
+}
+
+fn repeats(calls: &[&TraceCall]) -> Vec<Repeat> {
+    let functions: Vec<Function> = calls.iter().map(|call| call.function).collect();
+    let mut repeats: HashMap<&[Function], Repeat> = HashMap::new();
+    for length in 1..=MAX_BODY {
         for (start, pair) in functions.windows(2 * length).enumerate() {
             let (body, next) = pair.split_at(length);
             let is_shortest =
                 || (1..length).all(|period| body[period..] != body[..length - period] || length % period != 0);
-            if body == next && is_shortest() && !trace.calls[start..][..length].iter().any(TraceCall::builds) {
-                let (count, last_start) = repeats.entry(body).or_default();
-                *count += 1;
-                *last_start = start;
+            if body == next && is_shortest() && !calls[start..][..length].iter().any(|call| call.builds()) {
+                let repeat =
+                    repeats.entry(body).or_insert(Repeat { length, count: 0, first_start: start, last_start: 0 });
+                repeat.count += 1;
+                repeat.last_start = start;
             }
         }
     }
-    let mut found = Vec::from_iter(repeats);
-    // The loop that the application was in at its end comes first, and then the one with the most calls.
-    found.sort_by_key(|&(body, (count, start))| {
-        let is_at_end = start + 3 * body.len() >= functions.len();
-        (Reverse((is_at_end, count * body.len())), start, body.len())
-    });
-    let fold = |(body, (count, start)): (&[Function], (usize, usize))| {
-        let mut calls = trace.calls[..start + body.len()].to_vec();
-        calls[start..].iter_mut().for_each(|call| call.is_repeated = true);
-        Trace { calls, turns: (count * TIMES_MORE_TURNS).clamp(*TURNS.start(), *TURNS.end()) as u32 }
-    };
-    found.into_iter().take(MAX_FOLDS).map(fold).collect()
+    repeats.into_values().collect()
+}
+
+#[test]
+fn each_thread_keeps_its_first_turn() {
+    let turn = "T1 Fill(4, 6); T2 Marker(4); T2 Flush(4); T1 Finish(4); T2 Finish(4); ";
+    let folded = folds(&super::passes::testing::trace(&format!("{} Release(6)", turn.repeat(5)))).remove(0);
+    let ids = |is_repeated| folded.calls.iter().filter(move |call| call.is_repeated == is_repeated).map(|call| call.id);
+    assert_eq!((Vec::from_iter(ids(false)), Vec::from_iter(ids(true))), (vec![2, 4, 6], vec![8, 14, 10, 12, 16]));
 }
 
 #[test]

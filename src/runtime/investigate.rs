@@ -1,26 +1,22 @@
-//! The stages, from an application's recorded calls to a folder with their report.
+//! From an application's recorded calls to a folder with their report.
 
-use std::path::PathBuf;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::detect::{self, ApplicationEnding, Detection, Prepared};
-use super::judge::CallJudge;
+use super::checkpoint::Checkpoint;
+use super::detect::{self, ApplicationEnding, Detection};
 use super::replayer::{Replayed, Replayer};
-use super::search::{Searched, search};
-use super::verify::verify;
+use super::settings::CallSettings;
+use super::stages::{ReducedCalls, Stages};
 use crate::capture::Recording;
 use crate::engine::Stopped;
 use crate::events::Reporter;
-use crate::os;
+use crate::oracle::Which;
 use crate::output::Destination;
-use crate::plural::{counted, grouped};
-use crate::problem::Problem;
-use crate::reduce::Settings;
-use crate::report::{CallEvidence, CallReduction};
+use crate::plural::grouped;
+use crate::report::CallEvidence;
 use crate::sides::Connections;
-use crate::trace::TraceCall;
 
 /// What has come of replaying an application's calls.
 pub(crate) struct Investigation {
@@ -53,9 +49,8 @@ pub(crate) enum RuntimeFinding {
 
 pub(crate) struct Investigator<'a> {
     pub connections: &'a Connections<'a>,
-    pub settings: &'a Settings,
+    pub settings: CallSettings<'a>,
     pub reporter: &'a dyn Reporter,
-    pub may_publish_binaries: bool,
 }
 
 impl Investigator<'_> {
@@ -63,7 +58,7 @@ impl Investigator<'_> {
         if recording.trace.calls.is_empty() {
             return Ok(None);
         }
-        Replayer::new(self.connections.on(recording.device.as_ref())?)
+        Replayer::new(self.connections.on(recording.device.as_ref())?, Which::Tested)
     }
 
     /// Whether a replay of the calls so far hangs too, or crashes.
@@ -77,9 +72,8 @@ impl Investigator<'_> {
         &self,
         recording: &Recording,
         ending: ApplicationEnding,
-        out: &std::path::Path,
+        out: &Path,
     ) -> anyhow::Result<Investigation> {
-        let started = Instant::now();
         let mut investigation = Investigation {
             recorded: recording.trace.length(),
             replayed: 0,
@@ -92,19 +86,11 @@ impl Investigator<'_> {
         let Some(replayer) = is_worth_it.then(|| self.replayer(recording)).transpose()?.flatten() else {
             return Ok(investigation);
         };
-        let jobs = replayer.sides.room_for_jobs_with(0).unwrap_or(usize::MAX).min(self.settings.sides.jobs).max(1);
+        let stages = Stages::new(&replayer, self.settings, self.reporter);
         let mut prepared = detect::prepare(&replayer, recording);
-        let replayed = prepared.trace.length();
-        let Detection { runs, last } = detect::detect(&replayer, &mut prepared, ending, jobs)?;
-        let Prepared { trace, expectation, stopped } = prepared;
-        investigation = Investigation { replayed, runs, stopped, ..investigation };
-        let unclear = |why: String| {
-            Ok(Investigation {
-                finding: RuntimeFinding::Unclear(why),
-                stopped: investigation.stopped.clone(),
-                ..investigation
-            })
-        };
+        let replayed = prepared.recorded_calls;
+        let Detection { runs, last } = detect::detect(&replayer, &mut prepared, ending, stages.judge.jobs)?;
+        investigation = Investigation { replayed, runs, stopped: prepared.stopped.clone(), ..investigation };
         let failure = match last {
             Replayed::Passed => return Ok(investigation),
             Replayed::Strayed(why) => return Ok(investigation.given_up(&why)),
@@ -118,39 +104,25 @@ impl Investigator<'_> {
             failure.kind()
         ));
         self.reporter.take_terminal();
-        let judge = CallJudge { replayer: &replayer, jobs };
-        let start = judge.measured(trace.clone(), &expectation, &failure)?;
-        let start = start.unwrap_or_else(|| judge.seen_once(trace, expectation, failure, runs));
-        let end = self.settings.time_limit.and_then(|limit| started.checked_add(limit));
-        let Searched { best, stopped, accounts } = search(&judge, start, end, self.reporter)?;
-        if best.case.calls.iter().any(TraceCall::has_binary) && !self.may_publish_binaries {
-            return unclear("A replay of its calls fails, and needs a program that came as a binary or as SPIR-V. With --publish-binaries, that goes into repro.c as it is.".into());
-        }
-        let evidence = match stopped {
-            Stopped::Interrupt => {
-                os::with_grace(|| verify(&judge, &best, self.settings)).map_err(|_| Problem::Interrupted)?
-            }
-            _ => verify(&judge, &best, self.settings)?,
+        // A saved trace has the application's own sources and data.
+        let folder = (!self.settings.anonymize).then(|| Destination::new(None, out).open(|_| Ok(()))).transpose()?;
+        let device = replayer.side.device.to_string();
+        let checkpoint = folder.map(|folder| Checkpoint::new(folder, &recording.trace, &failure, &device));
+        let finding = match stages.reduce(prepared, failure, runs, checkpoint.as_ref())? {
+            Err(why) => RuntimeFinding::Unclear(why),
+            Ok(reduced) => RuntimeFinding::Reduced {
+                folder: save(&reduced, out)?,
+                stopped: reduced.reduction.stopped,
+                evidence: reduced.evidence.into(),
+                tracker: replayer.side.device.known_driver().map(|known| known.tracker),
+            },
         };
-        let Some(evidence) = evidence else {
-            let size = counted(best.case.length(), "call");
-            return unclear(format!(
-                "A replay of its calls failed ({}), but the {size} that were left did not fail again.",
-                best.baseline.failure.kind()
-            ));
-        };
-        let reduction = CallReduction { original_calls: replayed, time: started.elapsed(), stopped, accounts };
-        let folder = save(&evidence, &reduction, out)?;
-        let tracker = replayer.side.device.known_driver().map(|known| known.tracker);
-        Ok(Investigation {
-            finding: RuntimeFinding::Reduced { folder, evidence: evidence.into(), stopped, tracker },
-            ..investigation
-        })
+        Ok(Investigation { finding, ..investigation })
     }
 }
 
 /// An earlier run's folder is left as it is.
-fn save(evidence: &CallEvidence, reduction: &CallReduction, out: &std::path::Path) -> anyhow::Result<PathBuf> {
+fn save(ReducedCalls { evidence, reduction }: &ReducedCalls, out: &Path) -> anyhow::Result<PathBuf> {
     let stem = format!("calls-{}", evidence.failure.kind());
     let names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
     let folder = Destination::new(None, out).open(|_| Ok(()))?;

@@ -8,7 +8,7 @@ use crate::case::Digest;
 use crate::oracle::{CallFailure, Timeouts, Which};
 use crate::problem::Problem;
 use crate::sides::{DriverSide, Sides};
-use crate::trace::{Deviation, Id, Plan, PlannedCall, Trace, TraceCall, Value};
+use crate::trace::{Deviation, Id, Plan, PlannedCall, Step, Trace, TraceCall, Value};
 use crate::worker::{self, Fate, Replay};
 use crate::{drivers, os};
 
@@ -23,6 +23,7 @@ pub(super) enum Replayed {
 
 pub(super) struct Replayer {
     pub sides: Sides,
+    pub which: Which,
     pub side: DriverSide,
     /// The same with a cache, since most variants have the same programs. It is never used for a proof.
     cached: DriverSide,
@@ -33,9 +34,9 @@ pub(super) struct Replayer {
 }
 
 impl Replayer {
-    /// `None` if the tested side is no driver.
-    pub fn new(sides: Sides) -> anyhow::Result<Option<Replayer>> {
-        let Some(side) = sides.side(Which::Tested).driver().cloned() else { return Ok(None) };
+    /// `None` if that side is no driver.
+    pub fn new(sides: Sides, which: Which) -> anyhow::Result<Option<Replayer>> {
+        let Some(side) = sides.side(which).driver().cloned() else { return Ok(None) };
         let cache = os::GuardedFolder::new()?;
         let cached = side.varied(None, |spec| {
             if spec.runner.words.is_empty() {
@@ -43,7 +44,8 @@ impl Replayer {
             }
         });
         Ok(Some(Replayer {
-            oracle: CallOracle::new(&sides),
+            oracle: CallOracle::new(&sides, which),
+            which,
             sides,
             side,
             cached,
@@ -102,6 +104,7 @@ fn only_build(source: &str, options: &str) -> Expectation {
         TraceCall::new(4, "clCreateProgramWithSource", vec![Object(2), Count, Text(source.into()), Null, Status]),
         TraceCall::new(6, "clBuildProgram", vec![Object(4), Count, Null, Text(options.into()), Null, Null]),
     ];
+    let steps = calls.iter().map(|call| Step::Call(call.id)).collect();
     let calls = calls.map(|call| PlannedCall { call, status: Some(0), checks: Vec::new() }).into();
-    Expectation { plan: Plan { calls, ..Plan::default() }.into(), ..Expectation::default() }
+    Expectation { plan: Plan { calls, steps, ..Plan::default() }.into(), ..Expectation::default() }
 }

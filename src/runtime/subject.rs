@@ -15,6 +15,8 @@ use crate::trace::{Parameter, Trace, Value};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TraceSize {
     calls: usize,
+    /// Threads and callbacks that make calls.
+    makers: usize,
     has_loop: bool,
     /// Of sources and options.
     tokens: usize,
@@ -32,7 +34,12 @@ impl Reducible for Trace {
     type Patch = TracePatch;
 
     fn size(&self) -> TraceSize {
-        let mut size = TraceSize { calls: self.calls.len(), has_loop: self.turns > 0, ..TraceSize::default() };
+        let mut size = TraceSize {
+            calls: self.calls.len(),
+            makers: self.makers().len(),
+            has_loop: self.turns > 0,
+            ..TraceSize::default()
+        };
         let sum = |numbers: &[u64]| numbers.iter().map(|&number| number.min(1 << 40)).sum::<u64>();
         for call in &self.calls {
             size.intricacy += call.name().len() as u64;
@@ -86,6 +93,7 @@ impl Reducible for Trace {
             TraceChange::Rewrite(program, edit) => {
                 edit.fingerprint(self.call(*program).map_or("", |call| call.text(2)))
             }
+            TraceChange::Hand(from, to) => FxBuildHasher.hash_one((from, to)),
             TraceChange::Unloop => 0,
         };
         edit.first().map_or(0, part)

@@ -7,10 +7,12 @@ use super::edit::source_of;
 use super::judge::{CallJudge, Failing};
 use super::oracle::Expectation;
 use super::replayer::Replayed;
-use crate::oracle::{Status, Which};
+use super::settings::CallSettings;
+use crate::engine::fewest;
+use crate::oracle::Status;
+use crate::output::try_program;
 use crate::passes::Private;
 use crate::problem::Problem;
-use crate::reduce::{Settings, fewest, try_program};
 use crate::report::{CallEvidence, Disclosure, ReproRun, SidesFacts};
 use crate::sides::{DriverSide, SideSpec};
 use crate::trace::{Trace, Value};
@@ -18,7 +20,11 @@ use crate::trace::{Trace, Value};
 const MAX_PROOFS: u32 = 100;
 
 /// `None` if the result does not fail without the search's cache, or does not hang for long.
-pub(super) fn verify(judge: &CallJudge, result: &Failing, settings: &Settings) -> anyhow::Result<Option<CallEvidence>> {
+pub(super) fn verify(
+    judge: &CallJudge,
+    result: &Failing,
+    settings: &CallSettings,
+) -> anyhow::Result<Option<CallEvidence>> {
     let replayer = judge.replayer;
     let fails = |trace: &Trace| {
         let valid = replayer.expect(trace).ok().filter(|own| own.doubts.len() <= result.baseline.doubts.len());
@@ -62,7 +68,7 @@ pub(super) fn verify(judge: &CallJudge, result: &Failing, settings: &Settings) -
     let mut evidence = CallEvidence {
         plan: expectation.plan.clone(),
         elsewhere: elsewhere(judge, result, &expectation, settings)?,
-        side: SidesFacts::new(&replayer.sides, &disclosure).of(Which::Tested).clone(),
+        side: SidesFacts::new(&replayer.sides, &disclosure).of(replayer.which).clone(),
         guard: if expectation.doubts.is_empty() { Status::Clean } else { Status::Partial },
         doubts: expectation.doubts.iter().map(doubt).collect(),
         repro: ReproRun::DidNotShow,
@@ -103,16 +109,22 @@ fn needed_variables(
     Ok(fewest(&all, Vec::new(), with_only)?.0)
 }
 
-/// What the result does on the reference and on each `--also-driver`.
+/// What the result does on the other side and on each `--also-driver`.
 fn elsewhere(
     judge: &CallJudge,
     result: &Failing,
     expectation: &Expectation,
-    settings: &Settings,
+    settings: &CallSettings,
 ) -> anyhow::Result<Vec<(String, String)>> {
     let own = &judge.replayer.side;
     let mut others = Vec::from_iter(
-        judge.replayer.sides.side(Which::Reference).driver().filter(|side| side.device != own.device).cloned(),
+        judge
+            .replayer
+            .sides
+            .side(judge.replayer.which.other())
+            .driver()
+            .filter(|side| side.device != own.device)
+            .cloned(),
     );
     for library in &settings.sides.also_drivers {
         let spec = SideSpec { driver: Some(library.display().to_string()), device: None, ..own.spec.clone() };

@@ -1,6 +1,6 @@
 //! The functions that a trace can hold, each with what its parameters are.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::constants::*;
 use crate::api::ObjectKind::{self, Context, Event, Kernel, Memory, Program, Queue, Sampler};
@@ -75,8 +75,24 @@ pub(crate) enum Gives {
     Nothing,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Function(u8);
+
+/// A file has its name, which no new row of the table changes.
+impl Serialize for Function {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() { self.name().serialize(serializer) } else { self.0.serialize(serializer) }
+    }
+}
+
+impl<'de> Deserialize<'de> for Function {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Function, D::Error> {
+        if !deserializer.is_human_readable() {
+            return u8::deserialize(deserializer).map(Function);
+        }
+        Function::named(&String::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("no such function"))
+    }
+}
 
 impl std::fmt::Debug for Function {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -6,6 +6,7 @@ mod constants;
 mod functions;
 mod plan;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -13,10 +14,13 @@ use serde_bytes::ByteBuf;
 
 pub(crate) use constants::{CHANNEL_ORDERS, CHANNEL_TYPES, IMAGE_TYPES, Names, pixel_size};
 pub(crate) use functions::{Function, Gives, Parameter, Span};
-pub(crate) use plan::{Check, Deviation, Patience, Plan, PlannedCall};
+pub(crate) use plan::{Check, Deviation, Patience, Plan, PlannedCall, Step};
 
 /// Of a call, and of the object or the pointer that the call gives. These are even, and a command's event has the next.
 pub(crate) type Id = u32;
+
+/// The status of a call that gave nothing, and had no place to say why.
+pub(crate) const UNKNOWN_ERROR: i32 = i32::MIN;
 
 pub(crate) type Data = Arc<ByteBuf>;
 
@@ -62,7 +66,7 @@ pub(crate) enum Value {
     },
     /// The type, width, height, depth, array length, row pitch and slice pitch; and the buffer.
     Image([u64; 7], Option<Id>),
-    /// One that counts its calls.
+    /// It makes the calls whose [`Maker`] it is.
     Callback,
 }
 
@@ -98,11 +102,22 @@ impl Value {
     }
 }
 
+/// Where in the application a call was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) enum Maker {
+    /// The thread that made the first call.
+    Main,
+    Thread(usize),
+    /// The callback that this call has set on an event.
+    Callback(Id),
+}
+
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) struct TraceCall {
     pub id: Id,
     pub function: Function,
     pub arguments: Vec<Value>,
+    pub maker: Maker,
     /// The error that the application got. Such a call is taken to do nothing.
     pub refused: Option<i32>,
     /// Whether it is in the trace's loop. Those calls follow each other, and come last.
@@ -112,7 +127,7 @@ pub(crate) struct TraceCall {
 impl TraceCall {
     pub fn new(id: Id, function: &str, arguments: Vec<Value>) -> TraceCall {
         let function = Function::named(function).expect("the table has it");
-        TraceCall { id, function, arguments, refused: None, is_repeated: false }
+        TraceCall { id, function, arguments, maker: Maker::Main, refused: None, is_repeated: false }
     }
 
     pub fn name(&self) -> &'static str {
@@ -158,12 +173,20 @@ impl TraceCall {
 
     /// Whether it retains or releases an object.
     pub fn counts_references(&self) -> bool {
-        self.name().starts_with("clRetain") || self.name().starts_with("clRelease")
+        self.name().starts_with("clRetain") || self.releases()
+    }
+
+    pub fn releases(&self) -> bool {
+        self.name().starts_with("clRelease")
+    }
+
+    pub fn sets_gate(&self) -> bool {
+        self.name() == "clSetUserEventStatus"
     }
 
     /// Whether it gives a user event an error for its status.
     pub fn cancels(&self) -> bool {
-        self.name() == "clSetUserEventStatus" && (self.number(1) as i32) < 0
+        self.sets_gate() && (self.number(1) as i32) < 0
     }
 
     pub fn id_at(&self, index: usize) -> Option<Id> {
@@ -204,6 +227,11 @@ impl Trace {
     /// The host's own loads and stores are no calls of OpenCL's.
     pub fn length(&self) -> usize {
         self.calls.iter().filter(|call| call.function.is_in_opencl()).count()
+    }
+
+    /// Other than the main thread.
+    pub fn makers(&self) -> BTreeSet<Maker> {
+        self.calls.iter().map(|call| call.maker).filter(|&maker| maker != Maker::Main).collect()
     }
 
     pub fn call(&self, id: Id) -> Option<&TraceCall> {

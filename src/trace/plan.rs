@@ -1,5 +1,6 @@
 //! A trace with what each call must give, and the ways in which a replay can go otherwise.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -9,10 +10,36 @@ use super::{Data, Id, TraceCall};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub calls: Vec<PlannedCall>,
+    /// Each call is in one of these.
+    pub steps: Vec<Step>,
     /// Of the loop.
     pub turns: u32,
     /// How many callbacks must have come by the end.
     pub callbacks: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Step {
+    Call(Id),
+    Loop(Vec<Step>),
+    /// They start together, and the next step comes when all have ended.
+    Threads(Vec<Vec<Step>>),
+    /// This call sets a callback, which makes those.
+    SetCallback(Id, Vec<Id>),
+    /// Until the callback that this call has set has returned.
+    AwaitCallback(Id),
+}
+
+impl Step {
+    /// It, and all the steps in it.
+    pub fn nested(&self) -> Vec<&Step> {
+        let inner = match self {
+            Step::Loop(body) => std::slice::from_ref(body),
+            Step::Threads(threads) => threads,
+            _ => &[],
+        };
+        [self].into_iter().chain(inner.iter().flatten().flat_map(Step::nested)).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,11 +106,19 @@ impl Plan {
         self.calls.iter().any(|planned| planned.call.name() == function)
     }
 
-    /// The calls before the loop, those in it, and those after it.
-    pub fn parts(&self) -> [&[PlannedCall]; 3] {
-        let start = self.calls.iter().position(|planned| planned.call.is_repeated).unwrap_or(self.calls.len());
-        let (before, rest) = self.calls.split_at(start);
-        let (repeated, after) = rest.split_at(rest.iter().take_while(|planned| planned.call.is_repeated).count());
-        [before, repeated, after]
+    pub fn by_id(&self) -> HashMap<Id, &PlannedCall> {
+        self.calls.iter().map(|planned| (planned.call.id, planned)).collect()
+    }
+
+    pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().flat_map(Step::nested)
+    }
+
+    pub fn has_threads(&self) -> bool {
+        self.all_steps().any(|step| matches!(step, Step::Threads(_)))
+    }
+
+    pub fn calls_in_callbacks(&self) -> bool {
+        self.all_steps().any(|step| matches!(step, Step::SetCallback(..)))
     }
 }

@@ -18,7 +18,7 @@ use crate::os;
 use crate::output::Destination;
 use crate::problem::Problem;
 use crate::reduce::Settings;
-use crate::runtime::Investigator;
+use crate::runtime::{CallSettings, Investigator};
 use crate::sides::Connections;
 use crate::triage::{self, BatchResult, Index, TriageFolder, Triaged};
 
@@ -98,9 +98,11 @@ pub(crate) fn watch(
     if problem.is_none() && watched.is_unexplained(&index) {
         let investigator = Investigator {
             connections: &connections,
-            settings: &settings,
+            settings: CallSettings {
+                may_publish_binaries: request.may_publish_binaries,
+                ..settings.for_calls(std::time::Instant::now())
+            },
             reporter,
-            may_publish_binaries: request.may_publish_binaries,
         };
         match investigator.investigate(&watched.ended.host.recording, watched.ending(), folder.path()) {
             Ok(investigation) => watched.runtime = Some(investigation),

@@ -50,7 +50,7 @@ pub(super) fn observe(
     let (steps, arrivals) = mpsc::sync_channel(1);
     let check_all = || arrivals.into_iter().for_each(|(step, ending)| checker.lock().unwrap().check(step, ending));
     let inspector = Mutex::new(Inspector::new(connections, Purpose::HostOnly, INSPECTION_TIME));
-    let investigator = Investigator { connections, settings, reporter, may_publish_binaries: false };
+    let investigator = Investigator { connections, settings: settings.for_calls(std::time::Instant::now()), reporter };
     let relay = Relay {
         steps,
         investigator,

@@ -8,6 +8,7 @@ use crate::capture::Recording;
 use crate::engine::Stopped;
 use crate::plural::{counted, grouped};
 use crate::runtime::{Investigation, RuntimeFinding};
+use crate::trace::UNKNOWN_ERROR;
 use crate::worker;
 
 /// It holds no name of the user's.
@@ -18,9 +19,7 @@ pub(super) fn overview(Investigation { recorded, replayed, runs, finding, .. }: 
     };
     match finding {
         RuntimeFinding::Nothing if *replayed == 0 => None,
-        RuntimeFinding::Nothing => {
-            Some(format!("{calls} passed in {}, made from one thread.", counted(*runs as usize, "replay")))
-        }
+        RuntimeFinding::Nothing => Some(format!("{calls} passed in {}.", counted(*runs as usize, "replay"))),
         RuntimeFinding::Unclear(why) => Some(why.clone()),
         RuntimeFinding::Reduced { evidence, folder, .. } => Some(format!(
             "{calls} fail in a replay, and were reduced to {}: see {}.",
@@ -48,7 +47,7 @@ pub(super) fn last_refusal(recording: &Recording) -> Option<String> {
     const LAST_CALLS: usize = 4;
     let mut last = recording.trace.calls.iter().rev().take(LAST_CALLS).filter(|_| recording.stopped.is_none());
     let (name, status) =
-        last.find_map(|call| Some((call.name(), call.refused.filter(|&status| status != i32::MIN)?)))?;
+        last.find_map(|call| Some((call.name(), call.refused.filter(|&status| status != UNKNOWN_ERROR)?)))?;
     Some(format!("note: one of its last calls, {name}, failed with {}", worker::error_name(status)))
 }
 
@@ -64,16 +63,18 @@ pub(super) fn paragraph(investigation: &Investigation) -> Option<String> {
             let place = tracker.map(|tracker| format!(" to {tracker}")).unwrap_or_default();
             ("the driver is at fault", format!("Post {report}{place} and attach the reproducer.zip beside it."))
         }
-        (true, _) => (
-            "the driver is at fault",
-            format!(
-                "The search was cut short, so {report} may hold more of your code and data than the failure needs."
-            ),
-        ),
+        (true, _) => {
+            ("the driver is at fault", format!("{report} may hold more of your code and data than the failure needs."))
+        }
     };
+    let cut_short = (*stopped != Stopped::Fixpoint).then(|| match evidence.kept {
+        Some(_) => "The search was cut short.".to_owned(),
+        None => "The search was cut short. The same command goes on from it.".to_owned(),
+    });
     let lines = [format!("{party}: {}, in {}", evidence.title(), evidence.rate)]
         .into_iter()
         .chain(evidence.listing())
+        .chain(cut_short)
         .chain([advice]);
     Some(format!("\n{}", lines.collect::<Vec<_>>().join("\n").replace('\n', "\n  ")))
 }

@@ -140,14 +140,11 @@ impl Child {
         self.enter(Phase::Launch);
         let events = self.events.try_clone().map_err(|_| Fate::Killed)?;
         // Commands may still be running, so the driver must not get to tidy up.
-        let give_up = |events: &File, deviation| {
-            say(events, ChildEvent::Deviated(deviation));
+        replay::replay(plan, device as usize, *patience, move |deviation| {
+            say(&events, ChildEvent::Deviated(deviation));
             // SAFETY: this only ends the process.
             unsafe { libc::_exit(0) }
-        };
-        let deviation = replay::replay(plan, device as usize, *patience, move |hang| give_up(&events, hang))?;
-        deviation.into_iter().for_each(|deviation| give_up(&self.events, deviation));
-        Ok(())
+        })
     }
 
     fn device(&mut self, driver: &Driver) -> Result<(Handle, Device), Fate> {

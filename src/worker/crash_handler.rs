@@ -64,6 +64,7 @@ mod handler {
 
     extern "C" fn on_signal(signal: c_int) {
         static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+        crate::worker::progress::blame_own_call();
         crate::worker::late_compile::settle();
         // SAFETY: none of these calls allocates, and the process ends here whatever they do.
         unsafe {
@@ -117,6 +118,7 @@ mod handler {
     }
 
     unsafe extern "system" fn on_exception(exception: *const EXCEPTION_POINTERS) -> i32 {
+        crate::worker::progress::blame_own_call();
         crate::worker::late_compile::settle();
         // SAFETY: the system gives a valid record, every buffer's length is passed with it, and the process ends here.
         unsafe {

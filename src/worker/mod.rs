@@ -22,6 +22,7 @@ mod llvm;
 mod meter;
 mod pool;
 mod process;
+mod progress;
 mod protocol;
 mod replay;
 mod runner;

@@ -171,7 +171,7 @@ impl Process {
 
     /// The call that a replay was in when it ended.
     pub fn last_call(&self) -> Option<crate::trace::Id> {
-        let progress = std::fs::read(self.folder.path().join(super::replay::PROGRESS_FILE)).ok()?;
+        let progress = std::fs::read(self.folder.path().join(super::progress::PROGRESS_FILE)).ok()?;
         Some(u64::from_ne_bytes(progress.try_into().ok()?) as crate::trace::Id).filter(|&call| call != 0)
     }
 

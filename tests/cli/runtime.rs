@@ -95,3 +95,56 @@ fn a_binary_is_published_only_if_that_is_allowed() {
     assert!(!sandbox.path("triaged/calls-crash").exists());
     reduces(&sandbox, OCLGRIND, &format!("--publish-binaries {faulty} -- ./app 8 0 binary"), "crash", 2);
 }
+
+fn with_threads() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.build_application("tests/fixtures/concurrent.c");
+    sandbox
+}
+
+#[test]
+fn threads_and_callbacks_on_a_sound_driver_pass() {
+    let sandbox = with_threads();
+    for words in ["3 20 kernels", "3 20 shared kernels", "1 20 callbacks kernels", "2 20 shared callbacks kernels"] {
+        let calls =
+            &sandbox.clreduce(&format!("watch --json --driver {POCL} -- ./app {words}")).exits(1).json()["calls"];
+        assert!(calls["replayed"] == calls["recorded"] && calls["replayed"].as_u64() > Some(100), "{calls}");
+    }
+}
+
+#[test]
+fn a_crash_that_takes_two_threads_keeps_them() {
+    let sandbox = with_threads();
+    let arguments = format!("{} -- ./app 3 200", sandbox.faulty_on(POCL, "FAULT=assert FAULT_AT=overlap"));
+    assert_eq!(reduces(&sandbox, POCL, &arguments, "crash", 13)["signature"], "Crash (SIGABRT) in clEnqueueFillBuffer");
+    assert!(sandbox.read("unpacked/repro.c").contains("run_together(2, "));
+}
+
+#[test]
+fn a_crash_in_a_callback_keeps_its_call_there() {
+    let sandbox = with_threads();
+    let arguments = format!("{} -- ./app 1 5 callbacks", sandbox.faulty_on(POCL, "FAULT=assert FAULT_AT=callback"));
+    assert_eq!(reduces(&sandbox, POCL, &arguments, "crash", 7)["signature"], "Crash (SIGABRT) in clReleaseEvent");
+    assert!(sandbox.read("unpacked/repro.c").contains("static void CL_CALLBACK callback("));
+}
+
+#[test]
+fn a_header_is_replayed_as_it_was_at_the_build() {
+    let sandbox = with_threads();
+    sandbox.write("include/add.h", "#pragma once\nkernel void add(global uint *a) { a[get_global_id(0)] += 3; }\n");
+    let ran = sandbox.clreduce(&format!("watch --json --driver {POCL} -- sh -c './app 1 3 header; rm include/add.h'"));
+    let calls = &ran.exits(1).json()["calls"];
+    assert!(calls["replayed"] == calls["recorded"] && calls["replayed"].as_u64() > Some(20), "{calls}");
+}
+
+#[test]
+fn a_search_that_was_cut_short_goes_on() {
+    let sandbox = with_sequences();
+    let arguments = format!("{} -- ./app 4 1", sandbox.faulty("FAULT=crash FAULT_AT=release"));
+    sandbox.clreduce(&format!("watch --anonymize --time-limit 0.001 {arguments}")).says("cut short");
+    assert!(!sandbox.path("triaged/.calls.json").exists());
+    sandbox.clreduce(&format!("watch --time-limit 0.001 {arguments}")).says("The same command goes on");
+    sandbox.clreduce(&format!("watch {arguments}")).exits(0).says("resuming from");
+    assert_eq!(sandbox.json("triaged/calls-crash-3/result.json")["reduced"]["calls"], 2);
+    assert!(!sandbox.path("triaged/.calls.json").exists());
+}

@@ -49,6 +49,7 @@ fn failures_that_need_no_kernel_are_reported_as_that() {
         assert_eq!((&result["needs_kernel"], &result["failure"]["phase"]), (&false.into(), &phase.into()));
         assert_eq!(result["reproduced"][0] == result["reproduced"][1], phase != "context");
         assert!(sandbox.read("k-reduced/report.md").contains("needs no kernel"));
+        assert!(!sandbox.read("k-reduced/repro.c").contains("clCreateCommandQueue"));
     }
     let sandbox = Sandbox::with(MISCOMPILED, LAUNCH);
     sandbox

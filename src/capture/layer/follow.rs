@@ -14,9 +14,8 @@ use super::loans::{self, Loans};
 use super::wire::{HostChecks, Message};
 use super::{Handle, callbacks, deferred, sites, system};
 use crate::api::{Action, Call, CallId, Model, Object, Operation, Outcome, Request};
+use crate::trace::UNKNOWN_ERROR;
 
-/// The status of a call that has failed, where the application did not ask for it.
-pub(super) const UNKNOWN_ERROR: i32 = i32::MIN;
 /// A call that takes over a kernel from another thread sleeps so long. That is long enough for a thread
 /// that runs beside this one to reach the same kernel.
 const TIME_TO_COLLIDE: Duration = Duration::from_millis(2);

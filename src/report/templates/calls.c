@@ -6,6 +6,14 @@
 {% endfor %}
 
 {% include "device.c" %}
+{% if has_globals %}
+
+static cl_device_id device;
+{% endif %}
+{% if has_threads %}
+
+{% include "threads.c" %}
+{% endif %}
 {% if places_memory %}
 
 /* Memory that starts so far into a page. */
@@ -18,10 +26,18 @@ static void *placed(size_t skew, void *data, size_t size) {
 {% if has_callbacks %}
 
 static volatile char called[{{ most_callbacks }}];
+static int callbacks;
 
 static void CL_CALLBACK note(cl_event event, cl_int status, void *flag) {
   (void)event, (void)status;
   *(volatile char *)flag = 1;
+}
+{% endif %}
+{% if calls_in_callbacks %}
+
+static void wait_for(volatile char *flag) {
+  while (!*flag) continue;
+  *flag = 0;
 }
 {% endif %}
 {% if compares %}
@@ -33,10 +49,13 @@ static void expect(const char *name, const void *at, size_t size, cl_uint expect
   if (got != expected) exit(1);
 }
 {% endif %}
+{% for function in functions %}
+
+{{ function }}
+{% endfor %}
 {% include "main.c" %}
-  cl_int status;
-{% if has_callbacks %}
-  int callbacks = 0;
+{% if not lines %}
+  (void)device;
 {% endif %}
 {% for line in lines %}
   {{ line }}

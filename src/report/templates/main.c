@@ -29,4 +29,4 @@ static void give_up(int signal_number) {
   alarm({{ seconds }});
 #endif
 {% endif %}
-  {{ "cl_device_id device = " if needs_context else "" }}choose_device(argc > 1 ? argv[1] : NULL);
+  {{ "" if has_globals else "cl_device_id " }}device = choose_device(argc > 1 ? argv[1] : NULL);

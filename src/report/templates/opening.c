@@ -1,5 +1,5 @@
  *
- *   cc repro.c -lOpenCL && ./a.out [part of a device's or platform's name]
+ *   cc repro.c -lOpenCL{{ " -pthread" if has_threads else "" }} && ./a.out [part of a device's or platform's name]
  *
 {% for key in local_env %}
  * Set {{ key }} first. The failure needs it, and its value was a path on the reporter's machine.

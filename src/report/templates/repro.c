@@ -10,7 +10,6 @@
 {% endif %}
 {% set out = "stderr" if compares_text else "stdout" %}
 {% set memories = args | selectattr("kind", "in", ["buffer", "image"]) | list %}
-{% if needs_program %}
 
 static const char *source[] = {
 {% for line in source %}
@@ -19,7 +18,6 @@ static const char *source[] = {
     "\n",
 {% endfor %}
 };
-{% endif %}
 {% for arg in args if arg.array %}
 {% if loop.first %}
 
@@ -31,9 +29,8 @@ static {{ arg.array.type }} result{{ arg.index }}[{{ 2 if runs_both else 1 }}][{
 {% endfor %}
 
 {% include "device.c" %}
-{% if needs_context %}
 
-static void run(cl_device_id device{{ ", const char *options" if needs_program else "" }}{{ ", int side" if memories else "" }}) {
+static void run(cl_device_id device, const char *options{{ ", int side" if memories else "" }}) {
   cl_int status;
 {% if runs_both %}
   static cl_context context;
@@ -47,7 +44,6 @@ static void run(cl_device_id device{{ ", const char *options" if needs_program e
 {% endif %}
   cl_command_queue queue = clCreateCommandQueue(context, device, 0, &status);
   check(status, "clCreateCommandQueue");
-{% if needs_program %}
   cl_program program = clCreateProgramWithSource(context, sizeof source / sizeof *source, source, NULL, &status);
   check(status, "clCreateProgramWithSource");
   status = clBuildProgram(program, 1, &device, options, NULL, NULL);
@@ -123,13 +119,11 @@ static void run(cl_device_id device{{ ", const char *options" if needs_program e
 {% endfor %}
 {% endif %}
   CALL(clReleaseProgram, program);
-{% endif %}
   CALL(clReleaseCommandQueue, queue);
 {% if not runs_both %}
   CALL(clReleaseContext, context);
 {% endif %}
 }
-{% endif %}
 {% for type in comparers %}
 
 static int differs_{{ type.name }}(const char *name, const void *first, const char *first_is, const void *second, const char *second_is{{ ", double tolerance" if type.is_float else "" }}) {
@@ -171,8 +165,8 @@ static cl_uint text_digest(cl_device_id device, const char *options, const char 
 {% endif %}
 {% if compares_text %}
   int shows = text_digest(device, {{ options[0] }}, {{ labels[0] }}) != {{ "text_digest(device, " ~ options[1] ~ ", " ~ labels[1] ~ ")" if runs_both else expected_text ~ "u" }};
-{% elif needs_context %}
-  run(device{{ ", " ~ options[0] if needs_program else "" }}{{ ", 0" if memories else "" }});
+{% else %}
+  run(device, {{ options[0] }}{{ ", 0" if memories else "" }});
 {% if runs_both %}
 {% if llvm_library %}
   words[1] = "-opt-bisect-limit=2147483647";

@@ -9,7 +9,7 @@ use super::state::{Kernel, Objection, State};
 use super::translate::{self, RESULT, store_of};
 use crate::api::{Action, Argument, Call, Handle, HostFindingKind, Notice, ObjectKind, Outcome, Region};
 use crate::case::Digest;
-use crate::trace::{Check, Gives, Id, PlannedCall, TraceCall, Value, data};
+use crate::trace::{Check, Gives, Id, PlannedCall, TraceCall, UNKNOWN_ERROR, Value, data};
 use crate::worker;
 
 /// Says whether a new program with this source builds with these options.
@@ -17,7 +17,7 @@ pub(super) type Builds<'a> = &'a dyn Fn(&str, &str) -> bool;
 
 /// Whether a valid call may rightly fail with it.
 pub(crate) fn is_excusable(status: i32) -> bool {
-    worker::is_shortage(status) || matches!(status, CL_MISALIGNED_SUB_BUFFER_OFFSET | CL_MAP_FAILURE | i32::MIN)
+    worker::is_shortage(status) || matches!(status, CL_MISALIGNED_SUB_BUFFER_OFFSET | CL_MAP_FAILURE | UNKNOWN_ERROR)
 }
 
 impl State<'_> {
@@ -63,7 +63,7 @@ impl State<'_> {
             );
         }
         // Without the application's place for it, a status is not known.
-        let status = Some(refused.unwrap_or(CL_SUCCESS)).filter(|&status| !may_give_any && status != i32::MIN);
+        let status = Some(refused.unwrap_or(CL_SUCCESS)).filter(|&status| !may_give_any && status != UNKNOWN_ERROR);
         Ok((PlannedCall { call: call.clone(), status, checks }, must_succeed && refused.is_none()))
     }
 

@@ -26,11 +26,12 @@ use launches::Launches;
 pub(super) use state::Doubt;
 use state::State;
 
+use super::schedule::Schedule;
 use crate::api::ObjectKind;
 use crate::case::Digest;
 use crate::oracle::Which;
 use crate::sides::Sides;
-use crate::trace::{Id, Plan, PlannedCall, Trace, TraceCall, Value};
+use crate::trace::{Id, Plan, PlannedCall, Step, Trace, TraceCall, Value};
 
 /// For all the launches of one trace that have not been met before.
 const INTERPRETER_TIME: Duration = Duration::from_secs(10);
@@ -66,19 +67,25 @@ struct Walk<'a> {
 }
 
 impl CallOracle {
-    pub fn new(sides: &Sides) -> CallOracle {
-        let may_risk_launch = sides.may_hang_gpu || !sides.side(Which::Tested).device().may_freeze();
+    pub fn new(sides: &Sides, which: Which) -> CallOracle {
+        let may_risk_launch = sides.may_hang_gpu || !sides.side(which).device().may_freeze();
         CallOracle { launches: Launches::new(sides.clone()), may_risk_launch }
+    }
+
+    /// With threads and callbacks as far as the calls are valid in that order, or else all from one thread.
+    pub fn expect(&self, trace: &Trace, builds: Builds) -> Result<Expectation, Mistake> {
+        let concurrent = Schedule::concurrent(trace).and_then(|own| self.expect_of(&own, builds).ok());
+        concurrent.map_or_else(|| self.expect_of(&Schedule::in_order(trace), builds), Ok)
     }
 
     /// A write that blocks may wait until it has ended, as PoCL's does. Or it may only take a copy of its data, as
     /// Intel's does and OpenCL 1.2 allows. The calls must be valid for the first kind, and are checked for the second.
-    pub fn expect(&self, trace: &Trace, builds: Builds) -> Result<Expectation, Mistake> {
-        let mut if_writes_wait = self.walk(trace, builds, true)?;
-        if !trace.calls.iter().any(|call| call.is_write() && call.blocks()) {
+    fn expect_of(&self, schedule: &Schedule, builds: Builds) -> Result<Expectation, Mistake> {
+        let mut if_writes_wait = self.walk(schedule, builds, true)?;
+        if !schedule.trace.calls.iter().any(|call| call.is_write() && call.blocks()) {
             return Ok(if_writes_wait);
         }
-        Ok(self.walk(trace, builds, false).unwrap_or_else(|_| {
+        Ok(self.walk(schedule, builds, false).unwrap_or_else(|_| {
             let why =
                 "it counts on a blocking write to have ended, though a driver may only have copied the data".into();
             if_writes_wait.doubts.insert(Doubt { call: 0, why, circumstances: 0 });
@@ -86,17 +93,24 @@ impl CallOracle {
         }))
     }
 
-    fn walk(&self, trace: &Trace, builds: Builds, writes_wait: bool) -> Result<Expectation, Mistake> {
+    fn walk(
+        &self,
+        Schedule { trace, steps }: &Schedule,
+        builds: Builds,
+        writes_wait: bool,
+    ) -> Result<Expectation, Mistake> {
         let state = State::new(&self.launches, INTERPRETER_TIME, self.may_risk_launch, writes_wait);
         let mut walk = Walk { state, builds, must_succeed: HashSet::new() };
         let (once, repeated) = trace.calls.split_at(trace.calls.partition_point(|call| !call.is_repeated));
         let mut calls = walk.through(once)?;
         calls.extend(walk.through_loop(repeated, &calls)?);
-        calls.extend(walk.close(trace)?);
+        let closing = walk.close(trace)?;
+        let steps = steps.iter().cloned().chain(closing.iter().map(|planned| Step::Call(planned.call.id))).collect();
+        calls.extend(closing);
         let is_due = |call: &&TraceCall| call.name() == "clSetEventCallback" && walk.will_call_back(call);
         let callbacks =
             trace.calls.iter().filter(is_due).map(|call| if call.is_repeated { trace.turns } else { 1 }).sum();
-        let plan = Plan { calls, turns: trace.turns, callbacks }.into();
+        let plan = Plan { calls, steps, turns: trace.turns, callbacks }.into();
         Ok(Expectation {
             plan,
             must_succeed: walk.must_succeed,

@@ -15,6 +15,7 @@ mod sources;
 mod tail;
 #[cfg(test)]
 pub(super) mod testing;
+mod threads;
 mod unloop;
 
 pub(super) use data::plainness;
@@ -39,7 +40,9 @@ pub(crate) enum TracePass {
 pub(super) fn all() -> Vec<TracePass> {
     use TracePass::Calls;
     let own = [
+        Calls("one-thread", AllAtOnce, threads::to_main),
         TracePass::Tail,
+        Calls("threads", OneByOne, threads::propose),
         Calls("objects", OneByOne, objects::propose),
         Calls("references", AllAtOnce, references::propose),
         Calls("calls", AllAtOnce, calls::propose),

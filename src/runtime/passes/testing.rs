@@ -1,16 +1,23 @@
 //! Traces in a short form, for tests.
 
 use crate::runtime::edit::{TraceEdit, TracePatch};
-use crate::trace::{Id, Trace, TraceCall, Value, data};
+use crate::trace::{Id, Maker, Trace, TraceCall, Value, data};
 
 /// A context (2), a queue (4) and a buffer of 64 sevens (6), and then these calls, whose ids go on from 8. Each command
-/// has an event, and waits for the events that follow its other numbers.
+/// has an event, and waits for the events that follow its other numbers. `T1` before a call names its thread, and `C8`
+/// its callback.
 pub(crate) fn trace(calls: &str) -> Trace {
     let all = format!("Context(); Queue(0); Buffer(); {calls}");
-    let calls = regex::regex!(r"(\w+)\(([^)]*)\)")
-        .captures_iter(&all)
-        .zip((2..).step_by(2))
-        .map(|(found, id)| call(id, &found[1], &found[2].split(", ").flat_map(str::parse).collect::<Vec<i32>>()));
+    let calls = regex::regex!(r"(?:([TC])(\d+) )?(\w+)\(([^)]*)\)").captures_iter(&all).zip((2..).step_by(2)).map(
+        |(found, id)| {
+            let maker = match found.get(1).map(|letter| letter.as_str()) {
+                Some("T") => Maker::Thread(found[2].parse().unwrap()),
+                Some(_) => Maker::Callback(found[2].parse().unwrap()),
+                None => Maker::Main,
+            };
+            TraceCall { maker, ..call(id, &found[3], &found[4].split(", ").flat_map(str::parse).collect::<Vec<i32>>()) }
+        },
+    );
     Trace { calls: calls.collect(), turns: 0 }
 }
 
@@ -67,6 +74,7 @@ fn call(id: Id, name: &str, numbers: &[i32]) -> TraceCall {
         "Free" => ("clSVMFree", vec![context, pointer(0)]),
         "Gate" => ("clCreateUserEvent", vec![context, Status]),
         "Set" => ("clSetUserEventStatus", vec![object(0), Number(numbers[1] as u64)]),
+        "Callback" => ("clSetEventCallback", vec![object(0), Number(0), Value::Callback, Null]),
         "Wait" => ("clWaitForEvents", vec![Count, events(0)]),
         "Flush" => ("clFlush", vec![object(0)]),
         "Finish" => ("clFinish", vec![object(0)]),

@@ -126,5 +126,5 @@ impl<F: FnOnce() -> *mut c_void> Hooked<F> {
 
 /// For a call that has given null.
 unsafe fn error_in(status: *const i32) -> i32 {
-    status.as_ref().copied().filter(|&status| status != CL_SUCCESS).unwrap_or(follow::UNKNOWN_ERROR)
+    status.as_ref().copied().filter(|&status| status != CL_SUCCESS).unwrap_or(crate::trace::UNKNOWN_ERROR)
 }

@@ -3,6 +3,7 @@
 mod equivalents;
 mod values;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -10,12 +11,11 @@ use std::sync::{Mutex, PoisonError};
 use opencl_sys::*;
 use rustc_hash::FxHashMap;
 
-use super::follow::UNKNOWN_ERROR;
 use super::tape::{Entry, MAX_CALLS, Tape};
 use super::wire::HostChecks;
-use super::{Handle, link, system};
+use super::{Handle, callbacks, follow, link, system};
 use crate::api::ObjectKind;
-use crate::trace::{Function, Gives, Id, TraceCall, Value, pixel_size};
+use crate::trace::{Function, Gives, Id, Maker, TraceCall, UNKNOWN_ERROR, Value, pixel_size};
 
 /// Any argument or result, as the word that it is passed in.
 pub(super) trait Word: Copy {
@@ -52,6 +52,7 @@ type Obstacle = String;
 struct Recorder {
     tape: Tape,
     calls: u32,
+    main_thread: usize,
     bytes: usize,
     objects: FxHashMap<(ObjectKind, Handle), Id>,
     /// Each image's bytes a pixel, and whether it is an array of rows.
@@ -78,6 +79,13 @@ struct Mapping {
 
 static RECORDER: Mutex<Option<Recorder>> = Mutex::new(None);
 static HAS_STOPPED: AtomicBool = AtomicBool::new(false);
+
+thread_local!(static LAST_CALL: Cell<Id> = const { Cell::new(0) });
+
+/// The last that this thread has put on the tape.
+pub(super) fn last_call() -> Id {
+    LAST_CALL.get()
+}
 
 fn with_recorder<T>(work: impl FnOnce(&mut Recorder) -> Result<T, Obstacle>) -> Option<T> {
     // Its objects are its parent's, and so is the tape.
@@ -137,6 +145,7 @@ impl Recorder {
         Recorder {
             tape,
             calls: 0,
+            main_thread: follow::thread(),
             bytes: 0,
             objects: FxHashMap::default(),
             images: FxHashMap::default(),
@@ -157,7 +166,13 @@ impl Recorder {
         if self.calls > MAX_CALLS {
             return Err(format!("passes the limit of {MAX_CALLS} calls"));
         }
-        let call = TraceCall { id: 2 * self.calls, function, arguments, refused: None, is_repeated: false };
+        let maker = match (callbacks::registration(), follow::thread()) {
+            (Some(registration), _) => Maker::Callback(registration),
+            (None, thread) if thread == self.main_thread => Maker::Main,
+            (None, thread) => Maker::Thread(thread),
+        };
+        let call = TraceCall { id: 2 * self.calls, function, arguments, maker, refused: None, is_repeated: false };
+        LAST_CALL.set(call.id);
         self.append(&Entry::Began(call.clone())).map(|()| call)
     }
 

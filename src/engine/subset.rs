@@ -1,27 +1,8 @@
-//! Finds the least that a failure needs of some parts, where each try is a confirmation.
+//! Finds the least that a failure needs of some parts.
 
 use std::collections::BTreeSet;
 
-use crate::case::Case;
-use crate::engine::{Decision, Judge};
 use crate::problem::Problem;
-
-/// What is kept because of a miss by chance would be published for nothing.
-const TRIES: usize = 3;
-
-pub(super) fn persistently<J: Judge<Subject = Case>>(
-    judge: &J,
-    baseline: &J::Baseline,
-    case: &Case,
-) -> Result<Option<J::Baseline>, Problem> {
-    for _ in 0..TRIES {
-        match judge.confirm(baseline, case)? {
-            Decision::Inconclusive(_) => {}
-            decision => return Ok(decision.accepted()),
-        }
-    }
-    Ok(None)
-}
 
 /// The items that `attempt` cannot do without, and what it gave with only those. It tries to leave out all, then each
 /// of `groups`, and then their halves.

@@ -8,7 +8,7 @@ use crate::report::{ReproRun, Reproducer, SideFacts};
 use crate::sides::{SideSpec, Sides, run_reproducer};
 use crate::worker::Fate;
 
-pub(super) fn try_repro(reproducer: Reproducer, sides: &Sides) -> Result<ReproRun, Problem> {
+pub(crate) fn try_repro(reproducer: Reproducer, sides: &Sides) -> Result<ReproRun, Problem> {
     let Some(side) = sides.side(reproducer.failure.side()).driver().map(|side| &side.spec) else {
         return Ok(ReproRun::NotRun("it has not been run: the side that fails is no driver"));
     };
@@ -33,7 +33,7 @@ pub(crate) fn try_program(
         let folder = crate::os::private_folder()?;
         std::fs::write(folder.path().join("repro.c"), text)?;
         let mut command = Command::new(&compiler);
-        command.args(["repro.c", "-lOpenCL", "-o", "repro.exe"]).current_dir(&folder).stdin(Stdio::null());
+        command.args(["repro.c", "-lOpenCL", "-pthread", "-o", "repro.exe"]).current_dir(&folder).stdin(Stdio::null());
         anyhow::ensure!(command.output()?.status.success());
         Ok(folder)
     };
