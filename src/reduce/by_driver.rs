@@ -83,19 +83,29 @@ pub(crate) fn reduce(
     if failure.needs_no_kernel
         && let Some(finished) = without_kernel::reduce(&job, sides, &candidate.case, &failure.signature, &state)?
     {
-        return Ok(ReductionEnding::Finished(finished.into()));
+        return Ok(with_own_faults(ReductionEnding::Finished(finished.into()), &found));
     }
     let judge = DriverJudge { sides, pattern: settings.query.pattern.as_ref() };
     let start = first_confirmed(&judge, &candidate.case, failure, reporter)?;
     let jobs = usable_jobs(sides, &start.case, settings.sides.jobs, reporter);
 
-    let tester =
-        DriverTester { job: &job, judge, original, extent: state.original, strictness: state.strictness, jobs };
-    let mut ending = stages::run(&job, &tester, start, state, jobs)?;
+    let tester = DriverTester {
+        job: &job,
+        judge,
+        original,
+        extent: state.original,
+        strictness: state.strictness,
+        needs_kernel: !failure.needs_no_kernel,
+        jobs,
+    };
+    Ok(with_own_faults(stages::run(&job, &tester, start, state, jobs)?, &found))
+}
+
+fn with_own_faults(mut ending: ReductionEnding, found: &Detection) -> ReductionEnding {
     if let ReductionEnding::Finished(finished) = &mut ending {
         finished.text.extend(found.own_faults().into_iter().map(|line| format!("\n{line}")));
     }
-    Ok(ending)
+    ending
 }
 
 fn question<'a>(
@@ -192,7 +202,7 @@ struct DriverTester<'a> {
     /// The size of the original.
     extent: Extent,
     strictness: Option<Strictness>,
-
+    needs_kernel: bool,
     jobs: usize,
 }
 
@@ -202,7 +212,6 @@ impl DriverTester<'_> {
             judge: self.judge,
             jobs: self.jobs,
             original_tokens: self.extent.tokens,
-
             is_anonymous: self.job.settings.anonymize,
         }
     }
@@ -215,7 +224,7 @@ impl DriverTester<'_> {
         let Job { settings, started, .. } = self.job;
         let has_time = self.job.end().is_none_or(|end| end > Instant::now() + Timeouts::SHORTEST_CAUSE);
         // One run says little about a failure that comes and goes.
-        if !settings.seeks_cause || !has_time || failure.rate.is_flaky() {
+        if !settings.seeks_cause || !has_time || failure.rate.is_flaky() || !self.needs_kernel {
             return Ok(Findings::default());
         }
         let sides = self.judge.sides;
@@ -388,6 +397,10 @@ impl Tester for DriverTester<'_> {
             }
         }
         Ok(None)
+    }
+
+    fn needs_kernel(&self) -> bool {
+        self.needs_kernel
     }
 
     fn outline(&self, baseline: &Baseline) -> Outline {

@@ -4,10 +4,9 @@ mod anonymize;
 mod by_driver;
 mod by_script;
 mod job;
+mod persistence;
 mod private_files;
 mod publish;
-
-mod persistence;
 mod search;
 mod settings;
 mod stages;
@@ -22,5 +21,4 @@ mod tests;
 pub(crate) use by_driver::{Loaded, reduce, saved_case};
 pub(crate) use by_script::reduce_by_script;
 pub(crate) use publish::{Finished, ReductionEnding};
-
 pub(crate) use settings::{Settings, default_jobs};

@@ -93,7 +93,7 @@ fn summary<T: Tester>(
         oracle: failure.map_or("test".into(), |signature| signature.oracle.to_string()),
         signature: failure.map_or("the script exits 0".into(), Signature::to_string),
         failure: failure.cloned(),
-        needs_kernel: true,
+        needs_kernel: tester.needs_kernel(),
         tested,
         reference,
         original: *original,

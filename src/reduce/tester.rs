@@ -63,6 +63,11 @@ pub(super) trait Tester: Judge<Subject = Case, Reason = Reason> + Sized {
         Ok(None)
     }
 
+    /// False if an empty kernel has failed too.
+    fn needs_kernel(&self) -> bool {
+        true
+    }
+
     /// What is known of a result that has no evidence.
     fn outline(&self, _baseline: &Self::Baseline) -> Outline {
         Outline { sides: None, guard: Status::Off }

@@ -24,7 +24,6 @@ pub(super) struct Verifier<'a> {
     pub judge: DriverJudge<'a>,
     pub jobs: usize,
     pub original_tokens: usize,
-
     pub is_anonymous: bool,
 }
 

@@ -6,6 +6,7 @@ use super::job::Job;
 use super::publish::Finished;
 use crate::case::Case;
 use crate::check::empty_case;
+use crate::launch::BuildOptions;
 use crate::oracle::{Signature, Which};
 use crate::output::State;
 use crate::report::{self, Disclosure, Extent, SidesFacts, Summary};
@@ -27,8 +28,9 @@ pub(super) fn reduce(
     else {
         return Ok(None);
     };
-    // The user's options may be private. Those that the failure needs are in `repro.c`.
-    empty.launch.options = Default::default();
+    // The options that the failure does not need may be private.
+    let build = evidence.plan.calls.iter().find(|planned| planned.call.builds());
+    empty.launch.options = BuildOptions::parse(build.map_or("", |build| build.call.text(3)));
     let facts = SidesFacts::new(sides, &Disclosure { needed: BTreeSet::new(), is_anonymous: settings.anonymize });
     let [tested, reference] =
         Which::BOTH.map(|which| if which == signature.side { &evidence.side } else { facts.of(which) });

@@ -134,7 +134,11 @@ impl CallProgram {
                 self.globals.push(format!("static volatile char {name}_has_run;"));
                 self.callbacks.insert(*call, name.clone());
                 let mut lines: Vec<String> = body.iter().flat_map(|&own| self.step(&Step::Call(own), script)).collect();
-                lines.extend(["note(ended, state, flag);".into(), format!("{name}_has_run = 1;")]);
+                lines.extend([
+                    "note(ended, state, flag);".into(),
+                    "__sync_synchronize();".into(),
+                    format!("{name}_has_run = 1;"),
+                ]);
                 self.define(
                     &format!("static void CL_CALLBACK {name}(cl_event ended, cl_int state, void *flag)"),
                     lines,

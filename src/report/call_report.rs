@@ -187,7 +187,6 @@ impl CallEvidence {
             repeats => self.rate.is_flaky().then(|| attempts_for(self.rate)),
             out => "stdout",
             failing_call => (),
-
             ..side_values(&self.side)
         };
         render(include_str!("templates/calls.c"), values)
@@ -212,7 +211,7 @@ impl CallEvidence {
             repro_problem => self.repro.problem(),
             elsewhere => self.elsewhere.iter().map(|(device, behaviour)| [code_span(device), behaviour.clone()]).collect::<Vec<_>>(),
             doubts => self.doubts.iter().map(|doubt| code_span(doubt)).collect::<Vec<_>>(),
-            needs_kernel => self.plan.has("clCreateProgramWithSource") || self.plan.builds(),
+            has_program => self.plan.has("clCreateProgramWithSource") || self.plan.builds(),
             has_launch => self.plan.has("clEnqueueNDRangeKernel") || self.plan.has("clEnqueueTask"),
             kept => self.kept.as_deref().map(|kept| format!("{ANONYMOUS} {}", kept_sentence(kept).unwrap_or_default())),
             original_calls => grouped(reduction.original_calls as u64),

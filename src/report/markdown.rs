@@ -101,7 +101,6 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
     };
     let values = context! {
                 title => title(evidence),
-
                 kernel => (case.source().lines().count() <= MAX_LINES).then(|| code_block("c", case.source())),
                 launch => code_block("text", &launch_lines(case).join("\n")),
                 headings => Which::BOTH.map(heading).into_iter().chain(third_heading).collect::<Vec<_>>(),

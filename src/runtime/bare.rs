@@ -1,5 +1,7 @@
 //! A failure that any kernel meets is one of the calls around it.
 
+use anyhow::bail;
+
 use super::detect::{self, ApplicationEnding, Detection};
 use super::replayer::{Replayed, Replayer};
 use super::settings::CallSettings;
@@ -8,6 +10,8 @@ use crate::capture::Recording;
 use crate::case::Case;
 use crate::events::Reporter;
 use crate::oracle::Signature;
+use crate::plural::counted;
+use crate::problem::Problem;
 use crate::sides::Sides;
 use crate::trace::{Id, Trace, TraceCall, Value};
 
@@ -28,8 +32,13 @@ pub(crate) fn reduce_calls_around(
         detect::detect(&replayer, &mut prepared, ApplicationEnding::Failed, stages.judge.jobs)?;
     match last {
         Replayed::Failed(failure) if failure.kind() == signature.oracle.name => {
-            Ok(stages.reduce(prepared, failure, runs, None)?.ok())
+            Ok(stages.reduce(prepared, failure, runs, None)?.inspect_err(|why| reporter.say(why)).ok())
         }
+        // A replay waits longer, and for as long as the driver computes.
+        Replayed::Passed if signature.oracle.name == "hang" => bail!(Problem::Undecided(format!(
+            "the driver is slow, and was not seen to hang: its calls ended in {}\nGive it more time with --timeout.",
+            counted(runs as usize, "replay")
+        ))),
         _ => Ok(None),
     }
 }

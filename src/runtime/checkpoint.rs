@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::oracle::CallFailure;
 use crate::os::{self, OutputFolder};
-use crate::trace::{Trace, TraceCall};
+use crate::trace::{Id, Trace, TraceCall};
 
 const NAME: &str = ".calls.json";
 const FORMAT: u32 = 1;
 /// A trace with more data takes longer to write than it saves.
 const MAX_BYTES: usize = 4 << 20;
+/// No recording has a greater one.
+const MAX_ID: Id = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -28,18 +30,20 @@ pub(super) struct Checkpoint {
     identity: String,
 }
 
+/// Threads and crashes give each run other calls, so an application is known by its functions and its texts.
+pub(super) fn application_of(trace: &Trace) -> blake3::Hash {
+    let texts = trace.calls.iter().flat_map(|call| [call.name(), call.text(1), call.text(2), call.text(3)]);
+    blake3::hash(serde_json::json!(BTreeSet::from_iter(texts)).to_string().as_bytes())
+}
+
 impl Checkpoint {
-    /// Threads and crashes give each run other calls, so an application is known by its functions and its texts.
-    pub fn new(folder: OutputFolder, recorded: &Trace, failure: &CallFailure, device: &str) -> Checkpoint {
-        let texts = |call: &'_ TraceCall| [call.name(), call.text(1), call.text(2), call.text(3)].map(String::from);
-        let texts: BTreeSet<String> = recorded.calls.iter().flat_map(texts).collect();
-        let identity = blake3::hash(serde_json::json!([device, failure.kind(), texts]).to_string().as_bytes());
-        Checkpoint { folder, identity: identity.to_string() }
+    pub fn new(folder: OutputFolder, application: blake3::Hash, failure: &CallFailure, device: &str) -> Checkpoint {
+        Checkpoint { folder, identity: format!("{} on {device}, of {application}", failure.kind()) }
     }
 
     pub fn load(&self) -> Option<Trace> {
         let saved: Saved = serde_json::from_str(&os::read_text(&self.folder.path().join(NAME)).ok()?).ok()?;
-        let is_whole = |call: &TraceCall| call.arguments.len() == call.function.parameters().len();
+        let is_whole = |call: &TraceCall| call.id <= MAX_ID && call.arguments.len() == call.function.parameters().len();
         let is_own = saved.format == FORMAT && saved.identity == self.identity && saved.calls.iter().all(is_whole);
         is_own.then_some(Trace { calls: saved.calls, turns: saved.turns })
     }
@@ -56,8 +60,11 @@ impl Checkpoint {
         written.with_context(|| format!("cannot write to {}", self.folder.path().display()))
     }
 
+    /// Another application's stays.
     pub fn remove(&self) {
-        self.folder.remove(NAME, &is_own);
+        if self.load().is_some() {
+            self.folder.remove(NAME, &is_own);
+        }
     }
 }
 

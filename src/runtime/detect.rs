@@ -7,7 +7,6 @@ use super::headers::without_headers;
 use super::oracle::Expectation;
 use super::replayer::{Replayed, Replayer};
 use crate::capture::Recording;
-
 use crate::os;
 use crate::problem::Problem;
 use crate::trace::Trace;
@@ -45,7 +44,11 @@ pub(super) fn prepare(replayer: &Replayer, recording: &Recording) -> Prepared {
             Err(mistake) => mistake,
         };
         let place = trace.calls.iter().position(|call| call.id == mistake.call).unwrap_or(trace.calls.len() - 1);
-        stopped = Some(format!("{} is not known to be valid: {}", trace.calls[place].name(), mistake.why));
+        let call = &trace.calls[place];
+        let name = if call.function.is_in_opencl() { call.name() } else { "a use of mapped memory" };
+        let has_callbacks = trace.calls[..place].iter().any(|call| call.name() == "clSetEventCallback");
+        let unless = if has_callbacks { ", leaving aside what its callbacks have learnt" } else { "" };
+        stopped = Some(format!("{name} is not known to be valid{unless}: {}", mistake.why));
         trace.calls.truncate(place);
     }
 }

@@ -60,8 +60,10 @@ pub(super) fn folds(trace: &Trace) -> Vec<Trace> {
 
 /// The first turn of each thread's loop, if several have one.
 fn fold_threads(calls: &[TraceCall]) -> Option<Trace> {
+    // A callback's calls go with the one that sets it, which they follow.
+    let groups = || calls.chunk_by(|_, next| matches!(next.maker, Maker::Callback(_)));
     let mut threads: BTreeMap<Maker, Vec<&TraceCall>> = BTreeMap::new();
-    calls.iter().for_each(|call| threads.entry(call.maker).or_default().push(call));
+    groups().for_each(|group| threads.entry(group[0].maker).or_default().extend(group));
     let mut bodies = Vec::new();
     let mut turns = 0;
     for own in threads.values() {
@@ -73,6 +75,7 @@ fn fold_threads(calls: &[TraceCall]) -> Option<Trace> {
         }
         // The rotations of a loop repeat about as often as it does. The one that starts first is the application's.
         let rotations = found.iter().filter(|repeat| repeat.calls() + repeat.length >= most);
+        let rotations = rotations.filter(|repeat| !matches!(own[repeat.first_start].maker, Maker::Callback(_)));
         if let Some(repeat) = rotations.min_by_key(|repeat| (repeat.first_start, repeat.length)) {
             bodies.push(&own[repeat.first_start..][..repeat.length]);
             turns = turns.max(repeat.turns());
@@ -81,11 +84,16 @@ fn fold_threads(calls: &[TraceCall]) -> Option<Trace> {
     // What the threads need is made before the last of them starts its loop.
     let starts: HashMap<Maker, Id> = bodies.iter().map(|body| (body[0].maker, body[0].id)).collect();
     let last_start = *starts.values().max()?;
-    let before = calls.iter().filter(|call| call.id < *starts.get(&call.maker).unwrap_or(&last_start));
-    // All of a loop's threads start together, so what they do before it is the main thread's.
-    let before = before.map(|call| TraceCall { maker: Maker::Main, ..call.clone() });
+    let before = groups().filter(|group| group[0].id < *starts.get(&group[0].maker).unwrap_or(&last_start));
+    let before = before.flatten().map(as_setup);
     let repeated = bodies.iter().copied().flatten().map(|&call| TraceCall { is_repeated: true, ..call.clone() });
     (bodies.len() > 1).then(|| Trace { calls: before.chain(repeated).collect(), turns })
+}
+
+/// All of a loop's threads start together, so what they do before it is the main thread's.
+fn as_setup(call: &TraceCall) -> TraceCall {
+    let maker = if matches!(call.maker, Maker::Thread(_)) { Maker::Main } else { call.maker };
+    TraceCall { maker, ..call.clone() }
 }
 
 /// Threads that have met in their first calls have no loop yet. They get one, which uses the same objects in each turn.
@@ -95,10 +103,12 @@ fn repeat_last_threads(trace: &Trace) -> Option<Trace> {
     let ids: HashSet<Id> =
         last.iter().filter_map(|step| if let Step::Call(id) = step { Some(*id) } else { None }).collect();
     let (before, rest) = trace.calls.split_at(trace.calls.iter().position(|call| ids.contains(&call.id))?);
-    let stretch = rest[..ids.len()].iter().filter(|call| !call.counts_references());
+    // Only a command's event is new in each turn.
+    let is_new = |object: Id| object % 2 == 1 && ids.contains(&(object - 1));
+    let stretch = rest[..ids.len()].iter().filter(|call| !call.counts_references() || call.ids().all(is_new));
     let is_setup = |call: &&TraceCall| call.builds() || matches!(call.function.gives(), Gives::New(_));
     let (setup, body): (Vec<&TraceCall>, Vec<&TraceCall>) = stretch.partition(is_setup);
-    let before = before.iter().chain(setup).map(|call| TraceCall { maker: Maker::Main, ..call.clone() });
+    let before = before.iter().chain(setup).map(as_setup);
     let repeated = body.iter().map(|&call| TraceCall { is_repeated: true, ..call.clone() });
     let has_threads = body.iter().any(|call| call.maker != body[0].maker);
     (has_threads && body.len() <= 4 * MAX_BODY)

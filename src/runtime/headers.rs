@@ -8,7 +8,7 @@ use crate::sides::DriverSide;
 use crate::trace::{Id, Trace, TraceCall, Value};
 
 fn includes(source: &str) -> bool {
-    regex::regex!(r"(?m)^\s*#\s*include").is_match(source)
+    regex::regex!(r"(?m)^\s*#\s*include|__has_include").is_match(source)
 }
 
 /// The trace ends before the first build whose headers cannot be had. That gives the reason too.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::checkpoint::Checkpoint;
+use super::checkpoint::{Checkpoint, application_of};
 use super::detect::{self, ApplicationEnding, Detection};
 use super::replayer::{Replayed, Replayer};
 use super::settings::CallSettings;
@@ -43,6 +43,8 @@ pub(crate) enum RuntimeFinding {
         folder: PathBuf,
         evidence: Box<CallEvidence>,
         stopped: Stopped,
+        /// If the search was cut short.
+        can_resume: bool,
         tracker: Option<&'static str>,
     },
 }
@@ -89,6 +91,7 @@ impl Investigator<'_> {
         let stages = Stages::new(&replayer, self.settings, self.reporter);
         let mut prepared = detect::prepare(&replayer, recording);
         let replayed = prepared.recorded_calls;
+        let application = application_of(&prepared.trace);
         let Detection { runs, last } = detect::detect(&replayer, &mut prepared, ending, stages.judge.jobs)?;
         investigation = Investigation { replayed, runs, stopped: prepared.stopped.clone(), ..investigation };
         let failure = match last {
@@ -107,16 +110,20 @@ impl Investigator<'_> {
         // A saved trace has the application's own sources and data.
         let folder = (!self.settings.anonymize).then(|| Destination::new(None, out).open(|_| Ok(()))).transpose()?;
         let device = replayer.side.device.to_string();
-        let checkpoint = folder.map(|folder| Checkpoint::new(folder, &recording.trace, &failure, &device));
+        let checkpoint = folder.map(|folder| Checkpoint::new(folder, application, &failure, &device));
         let finding = match stages.reduce(prepared, failure, runs, checkpoint.as_ref())? {
             Err(why) => RuntimeFinding::Unclear(why),
             Ok(reduced) => RuntimeFinding::Reduced {
                 folder: save(&reduced, out)?,
                 stopped: reduced.reduction.stopped,
+                can_resume: checkpoint.as_ref().and_then(Checkpoint::load).is_some(),
                 evidence: reduced.evidence.into(),
                 tracker: replayer.side.device.known_driver().map(|known| known.tracker),
             },
         };
+        if matches!(finding, RuntimeFinding::Unclear(_) | RuntimeFinding::Reduced { stopped: Stopped::Fixpoint, .. }) {
+            checkpoint.iter().for_each(Checkpoint::remove);
+        }
         Ok(Investigation { finding, ..investigation })
     }
 }

@@ -62,11 +62,7 @@ pub(super) fn search(
             next = folded(judge, &searched.best)?;
         }
     }
-    match checkpoint {
-        Some(checkpoint) if searched.stopped == Stopped::Fixpoint => checkpoint.remove(),
-        Some(checkpoint) => checkpoint.save(&searched.best.case)?,
-        None => {}
-    }
+    checkpoint.map(|checkpoint| checkpoint.save(&searched.best.case)).transpose()?;
     Ok(searched)
 }
 

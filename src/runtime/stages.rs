@@ -18,6 +18,9 @@ use crate::problem::Problem;
 use crate::report::{CallEvidence, CallReduction};
 use crate::trace::TraceCall;
 
+/// Processes take turns on a GPU. With 16 of them, a sound call sleeps for so long that it looks like a hang.
+const MAX_GPU_JOBS: usize = 2;
+
 const NEEDS_BINARY: &str = "A replay of its calls fails, and needs a program that came as a binary or as SPIR-V. With \
     --publish-binaries, that goes into repro.c as it is.";
 
@@ -35,7 +38,8 @@ pub(super) struct Stages<'a> {
 
 impl<'a> Stages<'a> {
     pub fn new(replayer: &'a Replayer, settings: CallSettings<'a>, reporter: &'a dyn Reporter) -> Stages<'a> {
-        let jobs = replayer.sides.room_for_jobs_with(0).unwrap_or(usize::MAX).min(settings.sides.jobs).max(1);
+        let room = replayer.sides.room_for_jobs_with(0).map_or(usize::MAX, |room| room.min(MAX_GPU_JOBS));
+        let jobs = room.min(settings.sides.jobs).max(1);
         Stages { judge: CallJudge { replayer, jobs }, settings, reporter, started: Instant::now() }
     }
 

@@ -238,3 +238,8 @@ impl Trace {
         self.calls.iter().find(|call| call.id == id)
     }
 }
+
+/// For calls that are to follow these.
+pub(crate) fn unused_ids(calls: &[TraceCall]) -> impl Iterator<Item = Id> + use<> {
+    (calls.iter().map(|call| call.id).max().unwrap_or(0) + 2..).step_by(2)
+}

@@ -52,7 +52,9 @@ pub(super) fn last_refusal(recording: &Recording) -> Option<String> {
 }
 
 pub(super) fn paragraph(investigation: &Investigation) -> Option<String> {
-    let RuntimeFinding::Reduced { folder, evidence, stopped, tracker } = &investigation.finding else { return None };
+    let RuntimeFinding::Reduced { folder, evidence, stopped, can_resume, tracker } = &investigation.finding else {
+        return None;
+    };
     let report = folder.join("report.md");
     let report = report.display();
     let (party, advice) = match (evidence.doubts.is_empty(), stopped) {
@@ -67,9 +69,9 @@ pub(super) fn paragraph(investigation: &Investigation) -> Option<String> {
             ("the driver is at fault", format!("{report} may hold more of your code and data than the failure needs."))
         }
     };
-    let cut_short = (*stopped != Stopped::Fixpoint).then(|| match evidence.kept {
-        Some(_) => "The search was cut short.".to_owned(),
-        None => "The search was cut short. The same command goes on from it.".to_owned(),
+    let cut_short = (*stopped != Stopped::Fixpoint).then(|| match can_resume {
+        false => "The search was cut short.".to_owned(),
+        true => "The search was cut short. The same command goes on from it.".to_owned(),
     });
     let lines = [format!("{party}: {}, in {}", evidence.title(), evidence.rate)]
         .into_iter()

@@ -35,8 +35,13 @@ static void CL_CALLBACK note(cl_event event, cl_int status, void *flag) {
 {% endif %}
 {% if calls_in_callbacks %}
 
+#ifndef __GNUC__ /* MSVC orders the accesses around a volatile one. */
+#define __sync_synchronize()
+#endif
+
 static void wait_for(volatile char *flag) {
   while (!*flag) continue;
+  __sync_synchronize();
   *flag = 0;
 }
 {% endif %}

@@ -31,7 +31,7 @@ use crate::api::ObjectKind;
 use crate::case::Digest;
 use crate::oracle::Which;
 use crate::sides::Sides;
-use crate::trace::{Id, Plan, PlannedCall, Step, Trace, TraceCall, Value};
+use crate::trace::{Id, Plan, PlannedCall, Step, Trace, TraceCall, Value, unused_ids};
 
 /// For all the launches of one trace that have not been met before.
 const INTERPRETER_TIME: Duration = Duration::from_secs(10);
@@ -154,7 +154,7 @@ impl Walk<'_> {
 
     /// The calls that let every command end. A driver need not survive a process that ends in the middle of one.
     fn close(&mut self, trace: &Trace) -> Result<Vec<PlannedCall>, Mistake> {
-        let mut ids = (trace.calls.iter().map(|call| call.id).max().unwrap_or(0) + 2..).step_by(2);
+        let mut ids = unused_ids(&trace.calls);
         let mut new = |function, arguments| TraceCall::new(ids.next().unwrap_or(0), function, arguments);
         let awaited = self.state.held.iter().flat_map(|command| &command.gates).chain(&self.state.abandoned_gates);
         let gates = &awaited.copied().collect::<BTreeSet<Id>>() & &self.state.unset_user_events;

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::footprint::{Footprint, Footprints, Resource, footprints};
 use super::queues::Queues;
 use crate::api::ObjectKind;
-use crate::trace::{Gives, Id, Maker, Step, TraceCall, Value};
+use crate::trace::{Gives, Id, Maker, Step, TraceCall, Value, unused_ids};
 
 /// Each round leaves out the callbacks that the last has found unsafe.
 const MAX_ROUNDS: usize = 4;
@@ -26,14 +26,15 @@ struct Outstanding {
     registration: Id,
     event: Id,
     footprint: Footprint,
-    sets_gate: bool,
+    /// Whether it sets a gate or flushes a queue.
+    frees_commands: bool,
 }
 
 /// The specification leaves blocking and costly calls in a callback undefined.
 fn may_be_in_callback(call: &TraceCall) -> bool {
     let is_costly = matches!(call.function.gives(), Gives::New(ObjectKind::Context | ObjectKind::Queue))
         || matches!(call.name(), "clReleaseContext" | "clReleaseCommandQueue" | "clSetEventCallback");
-    !(call.blocks() || call.builds() || is_costly || call.cancels() || call.refused.is_some())
+    !(call.blocks() || call.builds() || is_costly || call.refused.is_some())
 }
 
 /// Each callback's calls follow the one that sets it. Those of a callback that is `left_out`, or that cannot be
@@ -59,7 +60,9 @@ pub(in crate::runtime) fn hoisted(calls: &[TraceCall], left_out: &HashSet<Id>) -
 
 /// Gives the calls in their new order too.
 pub(super) fn arrange(calls: &[TraceCall]) -> (Vec<TraceCall>, WithCallbacks) {
-    let mut left_out = HashSet::new();
+    // After a user event has failed, no callback is sure to come, and no call is sure to work.
+    let cancels = calls.iter().any(TraceCall::cancels);
+    let mut left_out: HashSet<Id> = calls.iter().filter(|_| cancels).map(|call| call.id).collect();
     for round in 1.. {
         let mut hoisted = hoisted(calls, &left_out);
         hoisted.extend(last_flushes(&hoisted));
@@ -79,10 +82,9 @@ fn last_flushes(calls: &[TraceCall]) -> Vec<TraceCall> {
     let makers: HashSet<Maker> = calls.iter().map(|call| call.maker).collect();
     let registrations = calls.iter().filter(|call| makers.contains(&Maker::Callback(call.id)));
     let unflushed: BTreeSet<Id> = registrations.filter_map(|call| queues.to_flush_for(call.id_at(0)?)).collect();
-    let ids = (calls.iter().map(|call| call.id).max().unwrap_or(0) + 2..).step_by(2);
     let is_repeated = calls.last().is_some_and(|call| call.is_repeated);
     let flush = |(queue, id)| TraceCall { is_repeated, ..TraceCall::new(id, "clFlush", vec![Value::Object(queue)]) };
-    unflushed.into_iter().zip(ids).map(flush).collect()
+    unflushed.into_iter().zip(unused_ids(calls)).map(flush).collect()
 }
 
 /// The error has the calls that set a callback which might not come when it is needed.
@@ -128,7 +130,7 @@ impl Walk {
 
             group.iter().for_each(|own| self.queues.follow(own, &self.footprints[&own.id]));
             if call.blocks() {
-                self.check_gates();
+                self.check_any_wait();
             }
             steps.push(match callback {
                 Some(callback) => {
@@ -147,31 +149,35 @@ impl Walk {
     fn callback(&mut self, registration: &TraceCall, body: &[TraceCall]) -> Outstanding {
         let event = registration.id_at(0).unwrap_or(0);
         let mut footprint = Footprint::default();
+        let mut retained = Vec::new();
         for call in body {
-            let own = &self.footprints[&call.id];
-            match (call.name(), call.id_at(0)) {
+            let object = call.id_at(0).unwrap_or(0);
+            let balanced = retained.iter().position(|&own| own == object).filter(|_| call.releases());
+            match (call.name(), balanced) {
+                (_, Some(place)) => _ = retained.swap_remove(place),
                 // Until then the callback holds a reference, so the object lives however late it comes.
-                ("clReleaseEvent" | "clReleaseMemObject", Some(object)) => {
-                    footprint.reads.remove(&Resource::Life(object));
+                ("clReleaseEvent" | "clReleaseMemObject", None) => _ = footprint.reads.remove(&Resource::Life(object)),
+                _ => {
+                    retained.extend((call.counts_references() && !call.releases()).then_some(object));
+                    footprint.add(&self.footprints[&call.id]);
                 }
-                _ => footprint.add(own),
             }
         }
-        let sets_gate = body.iter().any(TraceCall::sets_gate);
-        // Its event might wait for that very gate.
-        self.unsafe_ones.extend((sets_gate && !self.queues.is_free(event)).then_some(registration.id));
-        Outstanding { registration: registration.id, event, footprint, sets_gate }
+        let frees_commands = body.iter().any(|call| call.sets_gate() || call.name() == "clFlush");
+        // Its event might wait for one of those commands.
+        self.unsafe_ones.extend((frees_commands && !self.queues.is_free(event)).then_some(registration.id));
+        Outstanding { registration: registration.id, event, footprint, frees_commands }
     }
 
-    /// Any wait may be one for a gate, so each callback that sets one must be sure to come.
-    fn check_gates(&mut self) {
-        let stuck = self.outstanding.iter().filter(|own| own.sets_gate && !self.queues.will_end(own.event));
+    /// Any wait may be for a command that a callback frees, so each such callback must be sure to come.
+    fn check_any_wait(&mut self) {
+        let stuck = self.outstanding.iter().filter(|own| own.frees_commands && !self.queues.will_end(own.event));
         self.unsafe_ones.extend(stuck.map(|own| own.registration));
     }
 
     fn wait_for(&mut self, callbacks: Vec<Outstanding>) -> Vec<Step> {
         if !callbacks.is_empty() {
-            self.check_gates();
+            self.check_any_wait();
         }
         let stuck = callbacks.iter().filter(|own| !self.queues.will_end(own.event));
         self.unsafe_ones.extend(stuck.map(|own| own.registration));

@@ -59,13 +59,13 @@ struct Objects {
 
 pub(super) fn footprints(calls: &[TraceCall]) -> Footprints {
     let mut objects = Objects::default();
-    let footprint = |call: &TraceCall| {
-        if call.refused.is_none() {
-            objects.follow(call);
-        }
-        (call.id, objects.footprint(call))
-    };
-    calls.iter().map(footprint).collect()
+    let mut footprints = Footprints::new();
+    // From the second turn of a loop on, a launch has the arguments that the turn before has left.
+    for call in calls.iter().chain(calls.iter().filter(|call| call.is_repeated)) {
+        objects.follow(call);
+        footprints.entry(call.id).or_default().add(&objects.footprint(call));
+    }
+    footprints
 }
 
 impl Objects {
@@ -79,8 +79,10 @@ impl Objects {
             }
             "clSetKernelArg" | "clSetKernelArgSVMPointer" => {
                 let arguments = self.arguments.entry(first).or_default();
-                arguments.remove(&call.number(1));
-                arguments.extend(call.ids().nth(1).map(|object| (call.number(1), object)));
+                // If it was refused, a launch may have either value.
+                let index = if call.refused.is_some() { usize::MAX - call.id as usize } else { call.number(1) };
+                arguments.remove(&index);
+                arguments.extend(call.ids().nth(1).map(|object| (index, object)));
             }
             _ if call.builds() => self.may_have_globals |= regex::regex!("(?i)CL[23+]|c\\+\\+").is_match(call.text(3)),
             _ if matches!(call.function.gives(), Gives::New(ObjectKind::Memory) | Gives::Pointer) => {

@@ -36,7 +36,7 @@ impl Schedule {
     /// `None` if the main thread makes all the calls.
     pub fn concurrent(trace: &Trace) -> Option<Schedule> {
         trace.calls.iter().find(|call| call.maker != Maker::Main)?;
-        let (calls, arranged) = callbacks::arrange(&trace.calls);
+        let (calls, arranged) = callbacks::arrange(&[trace.calls.clone(), threads::last_waits(trace)].concat());
         let mut weaver = Weaver {
             calls: calls.iter().map(|call| (call.id, call)).collect(),
             arranged: &arranged,

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use opencl_sys::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES};
 
 use super::footprint::{Footprint, Resource};
-use crate::trace::{Id, TraceCall};
+use crate::trace::{Id, Maker, TraceCall};
 
 #[derive(Default)]
 pub(super) struct Queues {
@@ -48,7 +48,11 @@ impl Queues {
     pub fn follow(&mut self, call: &TraceCall, footprint: &Footprint) {
         let first = call.id_at(0).unwrap_or(0);
         match call.name() {
+            _ if call.is_command() => self.enqueue(first, call, footprint),
+            // A replay may take a call that the application was refused, or may not.
             _ if call.refused.is_some() => {}
+            // It comes only if the callback does.
+            "clFlush" if matches!(call.maker, Maker::Callback(_)) => {}
             "clCreateUserEvent" => _ = self.unset_gates.insert(call.id),
             "clSetUserEventStatus" => _ = self.unset_gates.remove(&first),
             "clFinish" => _ = self.busy.remove(&first),
@@ -56,14 +60,13 @@ impl Queues {
                 self.busy.get_mut(&first).into_iter().for_each(|backlog| backlog.unflushed.clear())
             }
             "clWaitForEvents" => call.wait_list().iter().for_each(|&event| self.wait_for(event)),
-            _ if call.is_command() => self.enqueue(first, call, footprint),
             _ => self.out_of_order.extend(is_out_of_order(call).then_some(call.id)),
         }
     }
 
     fn enqueue(&mut self, queue: Id, call: &TraceCall, footprint: &Footprint) {
         // A write that blocks may only have copied its data.
-        let has_ended = call.blocks() && !call.is_write();
+        let has_ended = call.blocks() && !call.is_write() && call.refused.is_none();
         if has_ended && !self.out_of_order.contains(&queue) {
             self.busy.remove(&queue);
             return;

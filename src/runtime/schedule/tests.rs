@@ -53,6 +53,7 @@ fn a_launch_touches_its_arguments() {
 fn a_queue_is_shared_by_threads_that_each_wait_for_their_own() {
     is_scheduled("Buffer(); T1 Fill(4, 6); T2 Fill(4, 8); T2 Read(4, 8); T1 Finish(4)", "8 [10 16 | 12 14]");
     is_scheduled("Buffer(); T1 Fill(4, 6); T2 Read(4, 8)", "8 10 12");
+    is_scheduled("Buffer(); T1 Fill(4, 6); T2 Fill(4, 8)", "8 [10 14 | 12 16]");
 }
 
 #[test]
@@ -105,4 +106,37 @@ fn a_callback_never_blocks() {
 #[test]
 fn a_last_callback_gets_its_flush() {
     is_scheduled("Marker(4); Callback(9); C10 Release(6)", "8 10{12} 14 await10");
+}
+
+#[test]
+fn a_callback_that_borrows_a_reference_is_awaited_before_the_last_release() {
+    is_scheduled(
+        "Marker(4); Callback(9); Finish(4); C10 Retain(6); C10 Release(6); Release(6)",
+        "8 10{14 16} 12 await10 18",
+    );
+}
+
+#[test]
+fn a_callback_does_not_flush_its_own_event() {
+    is_scheduled("Marker(4); Callback(9); Finish(4); C10 Fill(4, 6); C10 Flush(4)", "8 10 12 14 16");
+}
+
+#[test]
+fn no_callback_is_awaited_beside_a_failed_gate() {
+    is_scheduled("Gate(); Set(8, -1); Marker(4, 8); Flush(4); Callback(13); C16 Release(6)", "8 10 12 14 16 18");
+}
+
+#[test]
+fn a_refused_command_may_be_running() {
+    let mut refused = trace("Queue(0); Fill(4, 6); T1 Finish(4); T2 Read(8, 6)");
+    refused.calls[4].refused = Some(opencl_sys::CL_INVALID_VALUE);
+    assert_eq!(shown(&refused), "8 10 12 14");
+}
+
+#[test]
+fn a_launch_in_a_loop_has_the_arguments_of_the_turn_before() {
+    let setup = "Program(); Build(); Kernel(); Argument(12, 6); Queue(0); Buffer()";
+    let mut looped = trace(&format!("{setup}; T1 Launch(4, 12); T1 Finish(4); T1 Argument(12, 18); T2 Read(16, 18)"));
+    looped.calls[9..].iter_mut().for_each(|call| call.is_repeated = true);
+    assert_eq!(shown(&looped), "8 10 12 14 16 18 loop(20 22 24 26)");
 }

@@ -1,10 +1,10 @@
 //! Finds the stretches of a trace in which its threads need nothing of each other.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::footprint::{Footprint, Footprints, Resource};
 use super::queues::Queues;
-use crate::trace::{Id, Maker, TraceCall};
+use crate::trace::{Id, Maker, Trace, TraceCall, Value, unused_ids};
 
 const MAX_THREADS: usize = 32;
 /// These two keep the search linear. A stretch ends after so many calls in which some thread always has commands in a
@@ -29,6 +29,18 @@ pub(super) fn first_stretch<'a>(
         }
     }
     threads
+}
+
+/// Threads that have died in a shared queue have not waited for their commands, and may share it only if they do.
+pub(super) fn last_waits(trace: &Trace) -> Vec<TraceCall> {
+    let last_commands =
+        trace.calls.iter().rev().take_while(|call| trace.turns == 0 && !call.releases() && !call.blocks());
+    let commands = last_commands.filter(|call| call.is_command() && !matches!(call.maker, Maker::Callback(_)));
+    let users: BTreeSet<(Id, Maker)> = commands.filter_map(|call| Some((call.id_at(0)?, call.maker))).collect();
+    let shared = users.iter().filter(|(queue, _)| users.iter().filter(|(own, _)| own == queue).count() > 1);
+    let finish =
+        |(&(queue, maker), id)| TraceCall { maker, ..TraceCall::new(id, "clFinish", vec![Value::Object(queue)]) };
+    shared.zip(unused_ids(&trace.calls)).map(finish).collect()
 }
 
 struct Stretch<'a> {
@@ -87,7 +99,9 @@ impl Stretch<'_> {
         });
         thread.queues.follow(call, footprint);
         let uses_queue = call.is_command() || matches!(call.name(), "clFlush" | "clFinish");
-        if self.shares_queues && uses_queue && !self.queues.busy.contains_key(&object) {
+        // A command that waits for another queue would hold back the other threads' too.
+        let may_share = self.shares_queues && uses_queue && call.wait_list().is_empty();
+        if may_share && !self.queues.busy.contains_key(&object) {
             touched.writes.remove(&Resource::State(object));
             touched.reads.insert(Resource::State(object));
             thread.shared_queues.insert(object);
