@@ -15,12 +15,13 @@ pub(crate) fn try_repro(reproducer: Reproducer, sides: &Sides) -> Result<ReproRu
     let facts = reproducer.sides.of(reproducer.failure.side());
     let may_die = reproducer.failure.signature.oracle.kills_process;
     let text = reproducer.text().map_err(|error| Problem::Undecided(format!("cannot write repro.c: {error:#}")))?;
-    try_program(&text, side, facts, may_die, sides.timeouts)
+    try_program(&text, false, side, facts, may_die, sides.timeouts)
 }
 
 /// `may_die` says whether a crash is the failure that it is to show.
 pub(crate) fn try_program(
     text: &str,
+    has_threads: bool,
     side: &SideSpec,
     facts: &SideFacts,
     may_die: bool,
@@ -33,7 +34,8 @@ pub(crate) fn try_program(
         let folder = crate::os::private_folder()?;
         std::fs::write(folder.path().join("repro.c"), text)?;
         let mut command = Command::new(&compiler);
-        command.args(["repro.c", "-lOpenCL", "-pthread", "-o", "repro.exe"]).current_dir(&folder).stdin(Stdio::null());
+        command.args(["repro.c", "-lOpenCL", "-o", "repro.exe"]).args(has_threads.then_some("-pthread"));
+        command.current_dir(&folder).stdin(Stdio::null());
         anyhow::ensure!(command.output()?.status.success());
         Ok(folder)
     };

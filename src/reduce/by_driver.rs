@@ -88,7 +88,6 @@ pub(crate) fn reduce(
     let judge = DriverJudge { sides, pattern: settings.query.pattern.as_ref() };
     let start = first_confirmed(&judge, &candidate.case, failure, reporter)?;
     let jobs = usable_jobs(sides, &start.case, settings.sides.jobs, reporter);
-
     let tester = DriverTester {
         job: &job,
         judge,

@@ -77,8 +77,14 @@ pub(super) fn verify(
         kept,
     };
     let may_die = evidence.failure.kind() == "crash";
-    evidence.repro =
-        try_program(&evidence.program()?, &replayer.side.spec, &evidence.side, may_die, replayer.sides.timeouts)?;
+    evidence.repro = try_program(
+        &evidence.program()?,
+        evidence.plan.has_threads(),
+        &replayer.side.spec,
+        &evidence.side,
+        may_die,
+        replayer.sides.timeouts,
+    )?;
     Ok(Some(evidence))
 }
 
