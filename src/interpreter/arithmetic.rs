@@ -32,7 +32,7 @@ use half::f16;
 
 use super::code::Relation;
 use super::context::Context;
-use super::value::{Cause, Mark, Slot, extend, pack, pack_positive, unpack};
+use super::value::{Attempt, Cause, Mark, Slot, extend, pack, pack_positive, unpack};
 use crate::syntax::Scalar;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,6 +91,12 @@ pub(super) fn integer_bits(operator: Operator, scalar: Scalar, a: u64, b: u64) -
         (Operator::ShiftLeft, _) => Some(extend(scalar, a << count)),
         (Operator::ShiftRight, true) => Some((x >> count) as u64),
         (Operator::ShiftRight, false) => Some(a >> count),
+        // These cannot overflow 64 bits, and without that check they can be vectorised.
+        (Operator::Add, true) if scalar == Scalar::Int => fitting(scalar, Some(x.wrapping_add(y))),
+        (Operator::Subtract, true) if scalar == Scalar::Int => fitting(scalar, Some(x.wrapping_sub(y))),
+        (Operator::Multiply, true) if scalar == Scalar::Int => {
+            fitting(scalar, Some(i64::from(x as i32) * i64::from(y as i32)))
+        }
         (Operator::Add, true) => fitting(scalar, x.checked_add(y)),
         (Operator::Subtract, true) => fitting(scalar, x.checked_sub(y)),
         (Operator::Multiply, true) => fitting(scalar, x.checked_mul(y)),
@@ -182,11 +188,22 @@ pub(super) fn compare_integers(relation: Relation, scalar: Scalar, a: Slot, b: S
 
 /// Whether a relation holds, if the operands are so far apart that all executions agree.
 #[inline(always)]
-pub(super) fn compare_apart(relation: Relation, scalar: Scalar, a: Slot, b: Slot) -> Option<bool> {
+fn compare_apart(relation: Relation, scalar: Scalar, a: Slot, b: Slot) -> Option<bool> {
     let x = a.float(scalar);
     let y = b.float(scalar);
     let are_apart = (x - y).abs() > a.error() + b.error() + 2.0 * FloatFormat::of(scalar).min_normal;
     are_apart.then_some(relation.holds(x.partial_cmp(&y)))
+}
+
+/// The same, or if they are one exact value that is not denormal. `None` if one breaks a promise to be finite.
+#[inline(always)]
+pub(super) fn compare_plainly(relation: Relation, scalar: Scalar, a: Slot, b: Slot, context: Context) -> Option<bool> {
+    let x = a.float(scalar);
+    let y = b.float(scalar);
+    let are_same = (x == y) & a.mark.max(b.mark).is_exact() & !FloatFormat::of(scalar).is_denormal(x);
+    let is_plain = (are_same | compare_apart(relation, scalar, a, b).is_some())
+        & (!context.math.is_finite_only | (x.is_finite() & y.is_finite()));
+    is_plain.then_some(relation.holds(x.partial_cmp(&y)))
 }
 
 pub(super) fn compare_floats(relation: Relation, scalar: Scalar, a: Slot, b: Slot, context: Context) -> (bool, Mark) {
@@ -252,6 +269,7 @@ pub(super) fn flushable(scalar: Scalar, slot: Slot, context: Context) -> Slot {
 /// `may_fuse` says whether a product may be contracted with the sum that it goes into.
 pub(super) fn float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot, b: Slot, context: Context) -> Slot {
     plain_float(operator, may_fuse, scalar, a, b, context)
+        .result()
         .unwrap_or_else(|| any_float(operator, may_fuse, scalar, a, b, context))
 }
 
@@ -264,11 +282,11 @@ pub(super) fn plain_float(
     a: Slot,
     b: Slot,
     context: Context,
-) -> Option<Slot> {
+) -> Attempt {
     match scalar {
         Scalar::Float => ordinary_float(operator, may_fuse, Scalar::Float, a, b, context),
         Scalar::Double => ordinary_float(operator, may_fuse, Scalar::Double, a, b, context),
-        _ => None,
+        _ => Attempt::FAILED,
     }
 }
 
@@ -282,27 +300,24 @@ fn apply(operator: Operator, x: f64, y: f64) -> f64 {
     }
 }
 
-/// `None` if a denormal, an infinity or a NaN is involved.
 #[inline(always)]
-fn ordinary_float(
-    operator: Operator,
-    may_fuse: bool,
-    scalar: Scalar,
-    a: Slot,
-    b: Slot,
-    context: Context,
-) -> Option<Slot> {
+fn is_ordinary(scalar: Scalar, bits: u64) -> bool {
+    match scalar {
+        Scalar::Float => ((bits as u32) << 1 == 0) | f32::from_bits(bits as u32).is_normal(),
+        _ => (bits << 1 == 0) | f64::from_bits(bits).is_normal(),
+    }
+}
+
+/// Fails if a denormal, an infinity or a NaN is involved.
+#[inline(always)]
+fn ordinary_float(operator: Operator, may_fuse: bool, scalar: Scalar, a: Slot, b: Slot, context: Context) -> Attempt {
     let bits = float_bits(scalar, apply(operator, a.float(scalar), b.float(scalar)));
-    let is_ordinary = |bits: u64| match scalar {
-        Scalar::Float => (bits as u32) << 1 == 0 || f32::from_bits(bits as u32).is_normal(),
-        _ => bits << 1 == 0 || f64::from_bits(bits).is_normal(),
-    };
-    if !(is_ordinary(a.bits) && is_ordinary(b.bits) && is_ordinary(bits)) {
-        None
-    } else if context.math.is_unsafe | context.math.ignores_zero_sign {
-        context.math.is_unsafe.then(|| Slot::derived(bits, a.mark.max(b.mark).max(context.mark(Cause::FastMath))))
+    let is_plain = is_ordinary(scalar, a.bits) & is_ordinary(scalar, b.bits) & is_ordinary(scalar, bits);
+    if context.math.is_unsafe {
+        Slot::derived(bits, a.mark.max(b.mark).max(context.mark(Cause::FastMath))).provided(is_plain)
     } else {
-        Some(bounded_float(operator, may_fuse, scalar, [a, b], bits, context))
+        bounded_float(operator, may_fuse, scalar, [a, b], bits, context)
+            .provided(is_plain & !context.math.ignores_zero_sign)
     }
 }
 
@@ -349,11 +364,6 @@ fn bounded_float(
         let error = error * (1.0 + format.epsilon) + (format.epsilon * result.abs() + format.min_normal);
         return Slot { bits, mark, extra: pack_positive(error) };
     }
-    unbounded(bits, mark)
-}
-
-#[cold]
-fn unbounded(bits: u64, mark: Mark) -> Slot {
     Slot::within(bits, f64::INFINITY, mark)
 }
 

@@ -180,8 +180,8 @@ pub(super) enum Op {
     Return,
     Finish,
 
-    /// An integer function of scalars. `call` indexes `Code::builtins`, and `plain` indexes `Code::plain_integers`.
-    IntegerCall { to: Reg, arguments: [Reg; 3], call: u32, plain: u32 },
+    /// An integer function of scalars. `call` indexes `Code::builtins`.
+    IntegerCall { to: Reg, arguments: [Reg; 3], call: u32 },
     /// Indices into `Code::builtins`.
     Numeric(u32),
     Builtin(u32),
@@ -254,7 +254,10 @@ impl SwitchTable {
 }
 
 pub(super) struct BuiltinCall {
+    pub name: String,
     pub overload: Overload,
+    /// If it is a function of integers that has a shortcut.
+    pub plain_integer: Option<PlainInteger>,
     /// The lanes of each argument, with its type as passed.
     pub arguments: Vec<(Vec<Reg>, Type)>,
     pub to: Reg,
@@ -268,6 +271,19 @@ impl BuiltinCall {
     /// The first register of an argument.
     pub fn argument(&self, index: usize) -> Option<Reg> {
         self.arguments.get(index)?.0.first().copied()
+    }
+
+    /// For a function that works lane by lane, one lane of its first three arguments. The first stands in for any it lacks.
+    #[inline(always)]
+    pub fn arguments_of_lane(&self, lane: usize) -> [Reg; 3] {
+        let inputs = &self.arguments[0].0;
+        let mut registers = [inputs[0]; 3];
+        let mut start = 0;
+        for (register, number) in registers.iter_mut().zip(self.overload.parameters.iter().filter_map(Type::number)) {
+            *register = inputs[start + lane.min(number.lanes - 1)];
+            start += number.lanes;
+        }
+        registers
     }
 
     /// For a call that work-items make together.
@@ -344,7 +360,7 @@ pub(super) struct Code {
     pub copies: Vec<RecordCopy>,
     pub switches: Vec<SwitchTable>,
     pub builtins: Vec<BuiltinCall>,
-    pub plain_integers: Vec<PlainInteger>,
+
     pub regions: Vec<Region>,
     pub assigned: Vec<Reg>,
     pub functions: Vec<Function>,
@@ -352,6 +368,11 @@ pub(super) struct Code {
 }
 
 impl Code {
+    /// About how much memory the state of one work-item takes.
+    pub fn item_bytes(&self) -> usize {
+        12 * self.private_bytes as usize + (size_of::<Slot>() + 8) * self.registers.len()
+    }
+
     /// The unit in which an access is watched for sequencing. Only accesses that can overlap in part need each byte.
     #[inline(always)]
     pub fn watched_size(&self, access: &Access) -> usize {

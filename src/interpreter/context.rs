@@ -13,10 +13,12 @@ pub(super) struct Math {
     pub divides_exactly: bool,
     /// A `half` or `float` denormal always may become 0.
     pub may_flush_double: bool,
+    /// In this run, each inexact operation errs at random.
+    pub has_noise: bool,
 }
 
 /// Which way a run goes where an error bound leaves a comparison or a conversion open.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) enum Choices {
     /// By the values that were computed, so that the run is one legal execution.
     #[default]
@@ -31,13 +33,13 @@ impl Choices {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Context<'a> {
+pub(super) struct Context {
     pub site: Site,
-    pub math: &'a Math,
-    pub choices: &'a Choices,
+    pub math: Math,
+    pub choices: Choices,
 }
 
-impl Context<'_> {
+impl Context {
     #[inline(always)]
     pub fn mark(&self, cause: Cause) -> Mark {
         Mark::new(cause, self.site)

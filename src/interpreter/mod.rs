@@ -102,11 +102,20 @@ pub(crate) struct Speedups {
     /// About how much work a thread takes on at a time. A launch of less has only one thread.
     draft_steps: u64,
     takes_shortcuts: bool,
+    lockstep: LockstepUse,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(test), expect(dead_code, reason = "the tests compare all three"))]
+enum LockstepUse {
+    Never,
+    WhereFaster,
+    Always,
 }
 
 impl Speedups {
     pub fn with_threads(threads: usize) -> Speedups {
-        Speedups { threads, draft_steps: 1 << 21, takes_shortcuts: true }
+        Speedups { threads, draft_steps: 1 << 21, takes_shortcuts: true, lockstep: LockstepUse::WhereFaster }
     }
 }
 
@@ -277,6 +286,7 @@ fn launch(
         ignores_zero_sign: given.grants(Licence::IgnoreZeroSign),
         divides_exactly: given.has("-cl-fp32-correctly-rounded-divide-sqrt"),
         may_flush_double: given.grants(Licence::FlushDenormals),
+        has_noise: noise.is_some(),
     };
     let style = Style {
         reverses_operands: false,

@@ -137,6 +137,16 @@ impl Slot {
         if mark.is_exact() { Slot::exact(bits) } else { Slot::within(bits, f64::INFINITY, mark) }
     }
 
+    #[inline(always)]
+    pub const fn provided(self, holds: bool) -> Attempt {
+        Attempt { slot: self, holds }
+    }
+
+    #[inline(always)]
+    pub const fn surely(self) -> Attempt {
+        self.provided(true)
+    }
+
     /// How far from this value another legal execution's may be.
     #[inline(always)]
     pub fn error(self) -> f64 {
@@ -159,6 +169,23 @@ impl Slot {
     #[inline]
     pub fn integer(self, scalar: Scalar) -> i128 {
         if scalar == Scalar::Ulong { self.bits.into() } else { (self.bits as i64).into() }
+    }
+}
+
+/// What a shortcut has computed, and whether that is the true result.
+/// An `Option` would lack a value on some paths, and then a loop over work-items is not vectorised.
+#[derive(Clone, Copy)]
+pub(super) struct Attempt {
+    pub slot: Slot,
+    pub holds: bool,
+}
+
+impl Attempt {
+    pub const FAILED: Attempt = Slot::exact(0).provided(false);
+
+    #[inline(always)]
+    pub fn result(self) -> Option<Slot> {
+        self.holds.then_some(self.slot)
     }
 }
 

@@ -92,6 +92,8 @@ pub(in crate::interpreter) struct Clock {
     /// The running item's stamp.
     pub stamp: Stamp,
     pub is_fine: bool,
+    /// Whether the items of a group take turns at each op.
+    pub is_in_lockstep: bool,
     /// Steps spent on slow look-ups, for the budget.
     pub work: u64,
     /// How many accesses and releases are kept one by one, for the limit on memory.
@@ -153,6 +155,12 @@ impl Clock {
         Ok(delay)
     }
 
+    /// No access since the last barrier has a lower stamp.
+    #[inline(always)]
+    pub fn tick(&self) -> Stamp {
+        self.tick
+    }
+
     #[inline]
     pub fn resume(&mut self, index: u32) {
         self.owner = index;
@@ -175,6 +183,12 @@ impl Clock {
     #[inline(always)]
     pub fn is_own(&self, stamp: Stamp) -> bool {
         self.is_in_group(stamp) & (stamp & self.index_mask == self.owner)
+    }
+
+    /// `now` is a stamp of this group.
+    #[inline(always)]
+    pub fn are_by_one_item(&self, stamp: Stamp, now: Stamp) -> bool {
+        self.is_in_group(stamp) & ((stamp ^ now) & self.index_mask == 0)
     }
 
     /// Whether a barrier has ordered this access, or there was none. Local memory is new in each group.

@@ -53,6 +53,12 @@ impl AccessRecord {
         AccessRecord(u64::from(clock.stamp) << 32 | u64::from(site.0))
     }
 
+    /// The same access by the item that is `count` further on in the group.
+    #[inline(always)]
+    pub fn by_later_item(self, count: usize) -> AccessRecord {
+        AccessRecord(self.0 + ((count as u64) << 32))
+    }
+
     pub fn by_copy(self) -> AccessRecord {
         AccessRecord(self.0 | ASYNC)
     }
@@ -79,11 +85,23 @@ impl AccessRecord {
         self.0 & ASYNC != 0
     }
 
+    /// The record that stands for this one and for `new`, which is unordered with it.
+    /// In lockstep it names the access that it would name if the items ran in turn.
+    #[inline(always)]
+    fn shared_with(self, new: AccessRecord, clock: &Clock) -> AccessRecord {
+        let kept = if clock.is_in_lockstep & (new.stamp() <= self.stamp()) { new } else { self };
+        AccessRecord(kept.0 | SHARED | new.0 & NARROW)
+    }
+
     /// Whether it, and all that it stands for, is plainly before the running item's access.
     #[inline(always)]
     fn is_settled(self, clock: &Clock, fence: Fence) -> bool {
-        self.0 & ASYNC == 0
-            && (clock.is_fenced(self.stamp(), fence) || (self.0 & SHARED == 0 && clock.is_own(self.stamp())))
+        self.is_before(clock.is_own(self.stamp()), clock, fence)
+    }
+
+    #[inline(always)]
+    fn is_before(self, is_by_same_item: bool, clock: &Clock, fence: Fence) -> bool {
+        self.0 & ASYNC == 0 && (clock.is_fenced(self.stamp(), fence) || (self.0 & SHARED == 0 && is_by_same_item))
     }
 }
 
@@ -118,13 +136,14 @@ const COARSEST: u32 = 7;
 
 #[inline(always)]
 fn access_cell(cell: &mut [u64; 2], writes: bool, new: AccessRecord, clock: &Clock, fence: Fence) -> Option<()> {
-    if !AccessRecord(cell[1]).is_settled(clock, fence) {
+    let [read, write] = cell.map(AccessRecord);
+    if !write.is_before(clock.are_by_one_item(write.stamp(), new.stamp()), clock, fence) {
         return None;
     }
-    match (AccessRecord(cell[0]).is_settled(clock, fence), writes) {
+    match (read.is_before(clock.are_by_one_item(read.stamp(), new.stamp()), clock, fence), writes) {
         (true, true) => *cell = [0, new.0],
         (true, false) => cell[0] = new.0,
-        (false, false) if !clock.is_fine => cell[0] |= SHARED,
+        (false, false) if !clock.is_fine => cell[0] = read.shared_with(new, clock).0,
         _ => return None,
     }
     Some(())
@@ -231,14 +250,14 @@ impl Races {
         } else if clock.is_fine {
             self.keep_beside(cell, mode, new, clock);
         } else {
-            self.set(cell, mode, AccessRecord(kept.0 | SHARED | new.0 & NARROW));
+            self.set(cell, mode, kept.shared_with(new, clock));
         }
     }
 
     fn keep_beside(&mut self, cell: usize, mode: Mode, new: AccessRecord, clock: &mut Clock) {
         let kept = self.record(cell, mode);
         let fence = self.fence;
-        self.set(cell, mode, AccessRecord(kept.0 | SHARED | new.0 & NARROW));
+        self.set(cell, mode, kept.shared_with(new, clock));
         let others = self.others.entry((cell << self.shift, mode)).or_default();
         let before = others.capacity();
         if kept.0 & SHARED == 0 {
@@ -275,6 +294,19 @@ impl Races {
             [only] => access_cell(only, writes, new, clock, self.fence),
             several => several.iter_mut().try_for_each(|cell| access_cell(cell, writes, new, clock, self.fence)),
         }
+    }
+
+    #[inline(always)]
+    pub fn is_cell_size(&self, size: usize) -> bool {
+        size == 1 << self.shift
+    }
+
+    /// Whether several earlier items have read the cell at `at` since the last barrier. Then one more changes nothing.
+    #[inline(always)]
+    pub fn covers_read(&self, at: usize, new: AccessRecord, clock: &Clock) -> bool {
+        let kept = self.record(at >> self.shift, Mode::Read);
+        let is_earlier = (clock.tick()..new.stamp()).contains(&kept.stamp());
+        is_earlier & (kept.0 & SHARED != 0) & (at & ((1 << self.shift) - 1) == 0)
     }
 
     /// The range must fit, here and in the two below.
@@ -377,6 +409,11 @@ impl Races {
         };
         let theirs = other.plain_cells(range);
         !self.cells.iter().any(|cells| cells.iter().skip(at >> self.shift).zip(theirs).any(conflicts))
+    }
+
+    /// Whether any record stands for the accesses of several items.
+    pub fn has_shared(&self) -> bool {
+        self.cells[0].as_flattened().iter().any(|record| record & SHARED != 0)
     }
 
     /// The stretches of `range` that were written.

@@ -11,16 +11,16 @@ use crate::syntax::builtins::Rounding;
 use crate::syntax::builtins::numeric::{epsilon, ulp};
 
 /// How an image's pixels are read or written as colours of one type.
-pub(super) struct Channels<'a> {
+pub(super) struct Channels {
     order: &'static str,
     stored: Scalar,
     is_normalised: bool,
     colour: Scalar,
-    context: Context<'a>,
+    context: Context,
 }
 
-impl<'a> Channels<'a> {
-    pub fn new(image: &Image, colour: Scalar, context: Context<'a>) -> Result<Channels<'a>, Misuse> {
+impl Channels {
+    pub fn new(image: &Image, colour: Scalar, context: Context) -> Result<Channels, Misuse> {
         let stored = image.channel().fact;
         let is_normalised = image.is_normalised();
         let suits = match colour {

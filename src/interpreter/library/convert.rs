@@ -3,7 +3,7 @@
 use super::interval::{Interval, is_strict, may_flush};
 use super::rounding::{float_bits, is_ordinary, round, round_integer, to_whole};
 use crate::interpreter::context::Context;
-use crate::interpreter::value::{Cause, Mark, Slot, extend};
+use crate::interpreter::value::{Attempt, Cause, Mark, Slot, extend};
 use crate::syntax::Scalar::{self, *};
 use crate::syntax::builtins::Rounding;
 
@@ -17,11 +17,10 @@ pub(in crate::interpreter) fn convert(
     value: Slot,
     context: Context,
 ) -> Slot {
-    if value.mark.is_exact()
-        && rounding.is_none()
-        && let Some(bits) = ordinary(from, to, saturates, value, context)
+    if rounding.is_none()
+        && let Some(result) = convert_plainly(from, to, saturates, value, context).result()
     {
-        return Slot::exact(bits);
+        return result;
     }
     let rounding = rounding.unwrap_or(if to.is_float() { Rounding::Nearest } else { Rounding::Zero });
     match (from.is_float(), to.is_float()) {
@@ -33,6 +32,18 @@ pub(in crate::interpreter) fn convert(
 }
 
 /// The common cases, for an exact value and the default rounding.
+#[inline(always)]
+pub(in crate::interpreter) fn convert_plainly(
+    from: Scalar,
+    to: Scalar,
+    saturates: bool,
+    value: Slot,
+    context: Context,
+) -> Attempt {
+    let bits = ordinary(from, to, saturates, value, context);
+    Slot::exact(bits.unwrap_or(0)).provided(bits.is_some() & value.mark.is_exact())
+}
+
 #[inline(always)]
 fn ordinary(from: Scalar, to: Scalar, saturates: bool, value: Slot, context: Context) -> Option<u64> {
     match (from, to) {

@@ -3,7 +3,7 @@
 use super::interval::{Interval, approximately, is_strict, may_flush, nan};
 use super::rounding::{float_bits, nearest};
 use crate::interpreter::context::Context;
-use crate::interpreter::value::{Cause, Mark, Slot};
+use crate::interpreter::value::{Attempt, Cause, Mark, Slot};
 use crate::syntax::builtins::numeric::{Geometric, epsilon, greatest, min_normal, ulp};
 use crate::syntax::{Number, Scalar};
 
@@ -20,11 +20,11 @@ struct BoundedLane {
 /// Lanes that the argument lacks are zero.
 type Vector = [BoundedLane; 4];
 
-struct Geometry<'a> {
+struct Geometry {
     scalar: Scalar,
     is_fast: bool,
     ulps: f64,
-    context: Context<'a>,
+    context: Context,
 }
 
 pub(super) fn evaluate(
@@ -80,31 +80,53 @@ fn of_type(
     }
 }
 
+/// Of two vectors of ordinary `float`s, which lie side by side in `slots`.
+#[inline(always)]
+pub(in crate::interpreter) fn plain_dot<const N: usize>(slots: &[Slot; N], context: Context) -> Attempt {
+    let scalar = Scalar::Float;
+    let geometry = Geometry { scalar, is_fast: false, ulps: Geometric::Dot.ulps(false, N / 2).of(scalar), context };
+    let mut components = [BoundedLane::default(); N];
+    let mut is_plain = true;
+    for (component, &slot) in components.iter_mut().zip(slots) {
+        *component = BoundedLane { value: slot.float(scalar), error: slot.error(), mark: slot.mark };
+        is_plain &= geometry.is_ordinary(*component);
+    }
+    let (p, q) = components.split_at(N / 2);
+    let result = geometry.dot(p, q, largest(components.iter()));
+    result.provided(is_plain & result.float(scalar).is_finite())
+}
+
 /// The largest magnitude that a component with a bound may have.
+#[inline(always)]
 fn largest<'a>(components: impl Iterator<Item = &'a BoundedLane>) -> f64 {
-    components.map(|part| part.value.abs() + part.error).filter(|size| size.is_finite()).fold(0.0, f64::max)
+    let sizes = components.map(|part| part.value.abs() + part.error);
+    sizes.fold(0.0, |most, size| if (size > most) & (size < f64::INFINITY) { size } else { most })
 }
 
 /// The sum of the components' errors, and their mark.
+#[inline(always)]
 fn uncertainty(vector: &[BoundedLane]) -> (f64, Mark) {
     vector.iter().fold((0.0, Mark::EXACT), |(error, mark), part| (error + part.error, mark.max(part.mark)))
 }
 
-impl Geometry<'_> {
+impl Geometry {
+    /// Whether every device takes it as it is.
+    #[inline(always)]
+    fn is_ordinary(&self, BoundedLane { value, error, mark }: BoundedLane) -> bool {
+        let is_normal =
+            (value.abs() - error >= min_normal(self.scalar)) & (value.abs() + error <= greatest(self.scalar));
+        is_normal | ((value == 0.0) & mark.is_exact() & is_strict(self.context))
+    }
+
     #[inline(always)]
     fn vector(&self, slots: &[Slot]) -> Vector {
         let mut vector = Vector::default();
         for (component, slot) in vector.iter_mut().zip(slots) {
-            let value = slot.float(self.scalar);
-            let error = slot.error();
-            let is_normal =
-                value.abs() - error >= min_normal(self.scalar) && value.abs() + error <= greatest(self.scalar);
-            if is_normal || (value == 0.0 && slot.mark.is_exact() && is_strict(self.context)) {
-                *component = BoundedLane { value, error, mark: slot.mark };
-                continue;
+            *component = BoundedLane { value: slot.float(self.scalar), error: slot.error(), mark: slot.mark };
+            if !self.is_ordinary(*component) {
+                let interval = Interval::of_operand(self.scalar, *slot, self.context);
+                *component = BoundedLane { value: interval.value, error: interval.error(), mark: interval.mark };
             }
-            let interval = Interval::of_operand(self.scalar, *slot, self.context);
-            *component = BoundedLane { value: interval.value, error: interval.error(), mark: interval.mark };
         }
         vector
     }

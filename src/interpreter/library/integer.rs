@@ -8,25 +8,23 @@ use crate::syntax::builtins::numeric::{Integer, Integers, Numeric, Outside, Wide
 use crate::syntax::builtins::{Overload, Semantics};
 use crate::syntax::{Scalar, Type};
 
-/// A function of scalars, laid out so that a call with exact arguments is quick.
+/// One lane of a function, laid out so that a call with exact arguments is quick.
+#[derive(Clone, Copy)]
 pub(in crate::interpreter) struct PlainInteger {
-    function: &'static Integer,
-    scalar: Scalar,
-    result: Scalar,
+    pub function: &'static Integer,
+    pub scalar: Scalar,
+    pub result: Scalar,
 }
 
 impl PlainInteger {
     pub fn of(overload: &Overload) -> Option<PlainInteger> {
         let Semantics::Numeric(Numeric::Integer(function)) = overload.semantics else { return None };
-        let scalar = overload.parameters.first()?.scalar()?;
+        let scalar = overload.parameters.first()?.number()?.scalar;
+        let result = overload.result.number()?.scalar;
         // Only a `ulong` lies in a slot otherwise than an `i64` does.
         let is_like_first =
-            |ty: &Type| ty.scalar().is_some_and(|other| (other == Scalar::Ulong) == (scalar == Scalar::Ulong));
-        overload.parameters.iter().all(is_like_first).then_some(PlainInteger {
-            function,
-            scalar,
-            result: overload.result.scalar()?,
-        })
+            |ty: &Type| ty.number().is_some_and(|other| (other.scalar == Scalar::Ulong) == (scalar == Scalar::Ulong));
+        overload.parameters.iter().all(is_like_first).then_some(PlainInteger { function, scalar, result })
     }
 
     /// `None` outside the function's domain.

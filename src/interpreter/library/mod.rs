@@ -19,12 +19,15 @@ mod selection;
 #[cfg(test)]
 mod tests;
 
-pub(in crate::interpreter) use convert::convert;
+pub(in crate::interpreter) use convert::{convert, convert_plainly};
 pub(in crate::interpreter) use folds::running_totals;
+pub(in crate::interpreter) use geometric::plain_dot;
 pub(in crate::interpreter) use image::{is_normalised, query_image, read_image, sampler_bits, write_image};
 pub(in crate::interpreter) use integer::PlainInteger;
+pub(in crate::interpreter) use multiply_add::plain_multiply_add;
 pub(crate) use printf::Piece;
 pub(in crate::interpreter) use printf::{PrintArgument, printf};
+pub(in crate::interpreter) use real::plain_monotonic;
 
 use super::context::Context;
 use super::value::Slot;
@@ -84,7 +87,7 @@ struct CallOperands<'a> {
 }
 
 /// One lane of each argument. Those that a function lacks are the integer 1.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Lane {
     types: [Scalar; 3],
     slots: [Slot; 3],
@@ -115,6 +118,16 @@ impl<'a> CallOperands<'a> {
 }
 
 impl Lane {
+    #[inline(always)]
+    fn of_one_float(slot: Slot) -> Lane {
+        Lane { types: [Scalar::Float, Scalar::Int, Scalar::Int], slots: [slot, Slot::exact(1), Slot::exact(1)] }
+    }
+
+    #[inline]
+    fn is_one_float(&self) -> bool {
+        *self == Lane::of_one_float(self.slots[0])
+    }
+
     #[inline]
     fn is_exact(&self) -> bool {
         self.slots.iter().all(|slot| slot.mark.is_exact())

@@ -4,8 +4,9 @@ use super::interval::is_strict;
 use super::rounding::{float_bits, is_ordinary, nearest};
 use super::{Lane, real};
 use crate::interpreter::context::Context;
-use crate::interpreter::value::{Cause, Slot};
+use crate::interpreter::value::{Attempt, Cause, Slot};
 use crate::syntax::Scalar;
+use crate::syntax::builtins::math::FMA;
 use crate::syntax::builtins::numeric::{Real, Reals, epsilon, greatest, min_normal};
 
 #[inline]
@@ -16,9 +17,9 @@ pub(super) fn evaluate(fused: &Real, may_split: bool, lane: &Lane, context: Cont
             let result = real::evaluate(fused, lane, scalar, context);
             Some(Slot::derived(result.bits, result.mark.max(context.mark(Cause::Unstated))))
         }
-        _ if !is_strict(context) => None,
-        Scalar::Float => ordinary(fused, may_split, Scalar::Float, lane.slots, context),
-        Scalar::Double => ordinary(fused, may_split, Scalar::Double, lane.slots, context),
+
+        Scalar::Float => ordinary(fused, may_split, Scalar::Float, lane.slots, context).result(),
+        Scalar::Double => ordinary(fused, may_split, Scalar::Double, lane.slots, context).result(),
         _ => None,
     };
     quick.unwrap_or_else(|| {
@@ -27,29 +28,39 @@ pub(super) fn evaluate(fused: &Real, may_split: bool, lane: &Lane, context: Cont
     })
 }
 
-/// `None` if a denormal, an infinity, a NaN or the sign of a zero matters.
+/// Of three ordinary `float`s.
 #[inline(always)]
-fn ordinary(fused: &Real, may_split: bool, scalar: Scalar, [a, b, c]: [Slot; 3], context: Context) -> Option<Slot> {
+pub(in crate::interpreter) fn plain_multiply_add(may_split: bool, slots: [Slot; 3], context: Context) -> Attempt {
+    ordinary(&FMA, may_split, Scalar::Float, slots, context)
+}
+
+/// Fails if a denormal, an infinity, a NaN or the sign of a zero matters.
+#[inline(always)]
+fn ordinary(fused: &Real, may_split: bool, scalar: Scalar, [a, b, c]: [Slot; 3], context: Context) -> Attempt {
     let x = a.float(scalar);
     let y = b.float(scalar);
     let z = c.float(scalar);
     let value = (fused.value)(&Reals { x, y, z, scalar });
-    if ![x, y, z, x * y, value].iter().all(|value| is_ordinary(scalar, *value)) {
-        return None;
-    }
+    let is_ordinary = |value: f64| is_ordinary(scalar, value);
+    let is_plain = is_ordinary(x) & is_ordinary(y) & is_ordinary(z) & is_ordinary(x * y) & is_ordinary(value);
     let bits = float_bits(scalar, value);
     let mark = a.mark.max(b.mark).max(c.mark);
+    if !is_strict(context) {
+        let holds = is_plain & context.math.is_unsafe & !mark.is_meaningless();
+        return Slot::derived(bits, mark.max(context.mark(Cause::FastMath))).provided(holds);
+    }
     if mark.is_exact() {
         let split = if may_split { nearest(scalar, nearest(scalar, x * y) + z) } else { value };
         if split.to_bits() == value.to_bits() {
-            return Some(Slot::exact(bits));
+            return Slot::exact(bits).provided(is_plain);
         }
-        return is_ordinary(scalar, split).then(|| Slot::within(bits, split - value, context.mark(Cause::Contraction)));
+        return Slot::within(bits, split - value, context.mark(Cause::Contraction))
+            .provided(is_plain & is_ordinary(split));
     }
     let inherited = x.abs() * b.error() + (y.abs() + b.error()) * a.error() + c.error();
     let reach = value.abs() + inherited + if may_split { (x * y).abs() + inherited } else { 0.0 };
     let error = inherited + epsilon(scalar) * reach + 2.0 * min_normal(scalar);
-    (inherited > 0.0 && reach < greatest(scalar)).then(|| Slot::within(bits, error, mark))
+    Slot::within(bits, error, mark).provided(is_plain & (inherited > 0.0) & (reach < greatest(scalar)))
 }
 
 /// Widens a fused result by what rounding the product first may change.

@@ -7,23 +7,25 @@ use super::Lane;
 use super::interval::{Interval, approximately, each_corner, is_strict, may_flush, nan, truth};
 use super::rounding::{float_bits, is_ordinary, nearest};
 use crate::interpreter::context::Context;
-use crate::interpreter::value::{Cause, Mark, Slot, extend};
+use crate::interpreter::value::{Attempt, Cause, Mark, Slot, extend};
 use crate::syntax::builtins::numeric::{Allowed, Outside, Real, Reals, Shape, format, greatest, min_normal, ulp};
 use crate::syntax::{Number, Scalar};
 
 #[inline]
 pub(super) fn evaluate(function: &Real, lane: &Lane, result: Scalar, context: Context) -> Slot {
     let quick = match result {
+        Scalar::Float if !lane.is_exact() && lane.is_one_float() => {
+            plain_monotonic(function, lane.slots[0], context).result()
+        }
         _ if !(lane.is_exact() && is_strict(context)) => None,
         Scalar::Float => ordinary(function, lane, Scalar::Float, context),
         Scalar::Double => ordinary(function, lane, Scalar::Double, context),
         _ => None,
     };
-    quick.unwrap_or_else(|| match (lane.types, result) {
+    quick.unwrap_or_else(|| match result {
         // The usual shape gets a copy of its own, in which all that depends on the types is folded.
-        ([Scalar::Float, Scalar::Int, Scalar::Int], Scalar::Float) if lane.slots[1..] == [Slot::exact(1); 2] => {
-            let slots = [lane.slots[0], Slot::exact(1), Slot::exact(1)];
-            general(function, &Lane { types: [Scalar::Float, Scalar::Int, Scalar::Int], slots }, Scalar::Float, context)
+        Scalar::Float if lane.is_one_float() => {
+            general(function, &Lane::of_one_float(lane.slots[0]), Scalar::Float, context)
         }
         _ => general(function, lane, result, context),
     })
@@ -35,6 +37,34 @@ pub(super) fn test(function: &Real, lane: &Lane, result: Number, context: Contex
     let is_settled = arguments.spread(function, value, Scalar::Int, context).is_some_and(|all| all.low == all.high);
     let slot = truth(value != 0.0, if is_settled { Mark::EXACT } else { arguments.mark }, context);
     Slot { bits: if result.is_vector() { slot.bits.wrapping_neg() } else { slot.bits }, ..slot }
+}
+
+/// What `general` gives for one `float`, where all that it may be is positive and normal, as is all that may come of it.
+#[inline(always)]
+pub(in crate::interpreter) fn plain_monotonic(function: &Real, slot: Slot, context: Context) -> Attempt {
+    let scalar = Scalar::Float;
+    if !matches!(function.shape, Shape::Monotonic) {
+        return Attempt::FAILED;
+    }
+    let at = |x: f64| Reals { x, y: 1.0, z: 1.0, scalar };
+    let is_normal = |value: f64| (value >= min_normal(scalar)) & (value <= greatest(scalar));
+    let x = slot.float(scalar);
+    let least = at(nearest(scalar, x - slot.error()));
+    let most = at(nearest(scalar, x + slot.error()));
+    let value = (function.value)(&at(x));
+    let first = (function.value)(&least);
+    let last = (function.value)(&most);
+    let spread = Spread {
+        low: value.min(first).min(last),
+        high: value.max(first).max(last),
+        allowed: allowed_error(function, least, first, context).max(allowed_error(function, most, last, context)),
+        is_prescribed: false,
+        has_open_sign: false,
+    };
+    let is_plain = (is_normal(least.x) & is_normal(most.x) & is_normal(first) & is_normal(last) & is_normal(value))
+        & ((function.domain)(&least) & (function.domain)(&most) & (function.domain)(&at(x)))
+        & (is_normal(spread.allowed) & !(function.is_prescribed)(&least, first));
+    spread.approximate_slot(scalar, value, slot.mark, true, context).provided(is_plain & is_strict(context))
 }
 
 /// The common case: exact, ordinary arguments with an ordinary result.
@@ -250,6 +280,13 @@ fn is_prescribed(function: &Real, at: Reals, value: f64, result: Scalar) -> bool
 
 impl Spread {
     #[inline(always)]
+    fn approximate_slot(&self, scalar: Scalar, value: f64, mark: Mark, may_flush: bool, context: Context) -> Slot {
+        let ours = nearest(scalar, value);
+        let error = (self.high - ours).max(ours - self.low) + self.allowed;
+        approximately(scalar, value, error, mark.max(context.mark(Cause::Rounding)), may_flush)
+    }
+
+    #[inline(always)]
     fn slot(&self, scalar: Scalar, value: f64, mut mark: Mark, may_flush: bool, context: Context) -> Slot {
         let ours = nearest(scalar, value);
         let bits = float_bits(scalar, value);
@@ -257,8 +294,7 @@ impl Spread {
             return nan(scalar, context);
         }
         if self.allowed > 0.0 && !self.is_prescribed {
-            let error = (self.high - ours).max(ours - self.low) + self.allowed;
-            return approximately(scalar, value, error, mark.max(context.mark(Cause::Rounding)), may_flush);
+            return self.approximate_slot(scalar, value, mark, may_flush, context);
         }
         let low = nearest(scalar, self.low);
         let high = nearest(scalar, self.high);

@@ -6,7 +6,7 @@ use crate::syntax::Scalar;
 use crate::syntax::builtins::Rounding;
 use crate::syntax::builtins::numeric::{format, greatest, min_normal, ulp};
 
-#[inline]
+#[inline(always)]
 pub(super) fn nearest(scalar: Scalar, value: f64) -> f64 {
     match scalar {
         Scalar::Half => round(scalar, value, Rounding::Nearest),
@@ -16,7 +16,7 @@ pub(super) fn nearest(scalar: Scalar, value: f64) -> f64 {
 }
 
 /// The bits of the nearest value of type `scalar`.
-#[inline]
+#[inline(always)]
 pub(super) fn float_bits(scalar: Scalar, value: f64) -> u64 {
     match scalar {
         // `f16::from_f64` alone may round twice.
@@ -26,7 +26,7 @@ pub(super) fn float_bits(scalar: Scalar, value: f64) -> u64 {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn to_whole(value: f64, rounding: Rounding) -> f64 {
     match rounding {
         Rounding::Nearest => value.round_ties_even(),
@@ -69,7 +69,7 @@ fn is_toward_zero(rounding: Rounding, is_negative: bool) -> bool {
 }
 
 /// Whether every device treats the value alike: it is zero or normal.
-#[inline]
+#[inline(always)]
 pub(super) fn is_ordinary(scalar: Scalar, value: f64) -> bool {
-    value == 0.0 || (min_normal(scalar)..=greatest(scalar)).contains(&value.abs())
+    (value == 0.0) | ((value.abs() >= min_normal(scalar)) & (value.abs() <= greatest(scalar)))
 }

@@ -181,6 +181,8 @@ impl<'a> Lowering<'a> {
         let gives_truth = matches!(overload.semantics, Semantics::Collective { .. } | Semantics::Ballot(_));
         let is_only_tested = gives_truth && is_only_tested(call, true);
         self.code.builtins.push(BuiltinCall {
+            name: call.builtin().unwrap_or_default().into(),
+            plain_integer: PlainInteger::of(&overload),
             overload,
             arguments,
             to,
@@ -199,14 +201,10 @@ impl<'a> Lowering<'a> {
         let inputs: Vec<Reg> = values.into_iter().filter_map(LoweredValue::lanes).flatten().collect();
         let lanes = call.ty().number()?.lanes;
         let results = lanes + second.map_or(0, |(number, _)| number.lanes);
-        let plain = PlainInteger::of(&overload).map(|plain| {
-            self.code.plain_integers.push(plain);
-            let arguments = std::array::from_fn(|index| inputs.get(index).copied().unwrap_or_else(|| self.constant(1)));
-            (self.code.plain_integers.len() as u32 - 1, arguments)
-        });
-        let op = |call, to| {
-            plain.map_or(Op::Numeric(call), |(plain, arguments)| Op::IntegerCall { to, arguments, call, plain })
-        };
+        let plain = PlainInteger::of(&overload)
+            .filter(|_| lanes == 1)
+            .map(|_| std::array::from_fn(|index| inputs.get(index).copied().unwrap_or_else(|| self.constant(1))));
+        let op = |call, to| plain.map_or(Op::Numeric(call), |arguments| Op::IntegerCall { to, arguments, call });
         let to = self.builtin(call, overload, vec![(inputs, Type::Void)], results, op);
         if let Some((number, pointer)) = second {
             let ty = Type::Number(number);

@@ -79,7 +79,7 @@ impl Machine<'_> {
             self.steer(mark, "an address")?;
         }
         match self.memory.objects.get(object as usize) {
-            Some(placed) if placed.admits(pointer, offset, size, alignment) && self.is_alive(pointer) => self
+            Some(placed) if placed.admits(pointer, offset, size, alignment) && self.item.sees_alive(pointer) => self
                 .in_storage(AccessTarget {
                     object,
                     block: placed.block,
@@ -91,11 +91,6 @@ impl Machine<'_> {
                 }),
             _ => Err(self.unreachable(pointer, offset, size, 1 << alignment).into()),
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn is_alive(&self, pointer: Pointer) -> bool {
-        pointer.life() == 0 || self.item.lives.get(pointer.object() as usize) == Some(&pointer.life())
     }
 
     #[cold]
@@ -115,7 +110,7 @@ impl Machine<'_> {
         let within = offset.saturating_sub(bounds.start);
         let room = bounds.end - bounds.start;
         let part = if room < placed.size.into() { format!("a part of {name}") } else { name.clone() };
-        let (kind, message) = if !self.is_alive(pointer) {
+        let (kind, message) = if !self.item.sees_alive(pointer) {
             (FindingKind::DanglingPointer, format!("{name} no longer exists"))
         } else if within < 0 || within > room - size {
             let message = match within % size == 0 && room % size == 0 {

@@ -21,9 +21,9 @@ pub(super) fn argument(item: &WorkItem, call: &BuiltinCall, index: usize) -> Slo
 }
 
 /// The counters of the rounds of every loop around an item, in callers too. The outermost comes first.
-fn round_counters(code: &Code, item: &WorkItem) -> SmallVec<[Reg; 8]> {
+pub(super) fn round_counters(code: &Code, returns: &[u32], pc: usize) -> SmallVec<[Reg; 8]> {
     let round = |region: u32| code.regions[region as usize].round;
-    let places = item.returns.iter().map(|&pc| pc as usize).chain([item.pc]).rev();
+    let places = returns.iter().map(|&pc| pc as usize).chain([pc]).rev();
     let loops = places.flat_map(|pc| std::iter::successors(round(code.region_at[pc - 1]), |(_, outer)| round(*outer)));
     let mut counters: SmallVec<[Reg; 8]> = loops.map(|(counter, _)| counter).collect();
     counters.reverse();
@@ -32,8 +32,8 @@ fn round_counters(code: &Code, item: &WorkItem) -> SmallVec<[Reg; 8]> {
 
 /// Which of two waiting items is further behind in the code: by the rounds of the loops that both are in, then by place.
 fn progress(code: &Code, one: &WorkItem, other: &WorkItem) -> Ordering {
-    let theirs = round_counters(code, other);
-    let mut shared = round_counters(code, one);
+    let theirs = round_counters(code, &other.returns, other.pc);
+    let mut shared = round_counters(code, &one.returns, one.pc);
     shared.retain(|counter| theirs.contains(counter));
     let key = |item: &WorkItem| -> Vec<u64> {
         let rounds = shared.iter().map(|&counter| item.registers[counter as usize].bits);
@@ -112,7 +112,7 @@ impl<'a> Machine<'a> {
         let site_of = |pc: usize| self.code.instructions[pc - 1].site;
         let call = &self.code.builtins[call as usize];
         let site = site_of(first.pc);
-        let counters = round_counters(self.code, first);
+        let counters = round_counters(self.code, &first.returns, first.pc);
         let arguments: SmallVec<[Reg; 4]> =
             (0..call.arguments.len()).filter_map(|index| call.argument(index)).collect();
         let agree = |other: &WorkItem, register: Reg| {
@@ -165,7 +165,7 @@ impl<'a> Machine<'a> {
         Ok(Some((call, site)))
     }
 
-    fn call_together(
+    pub(super) fn call_together(
         &mut self,
         items: &mut [&mut Box<WorkItem<'a>>],
         call: &BuiltinCall,

@@ -8,6 +8,8 @@
 //!
 //! A draft is refused if it met a fault, has something new to report, or touched bytes that an earlier group has
 //! written. The launch's machine then runs its groups in turn. So drafts decide nothing, and need no check of their own.
+//!
+//! A draft first tries to run its items in `lockstep`, which pays even on one thread.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -32,17 +34,37 @@ const MAX_DRAFTS_A_THREAD: u64 = 8;
 /// Bounds the memory that a wave of a light kernel holds.
 const MAX_DRAFT_ITEMS: usize = 4096;
 
-/// When the next wave may start. A kernel whose drafts are refused gets ever fewer.
+/// A step in lockstep takes about this much less time.
+const LOCKSTEP_SPEED: u64 = 4;
+
+/// When something that has failed is next tried. It gets ever fewer tries.
 #[derive(Default)]
 pub(super) struct Backoff {
     until_group: usize,
-    refusals: u32,
+    failures: u32,
+}
+
+impl Backoff {
+    fn allows(&self, group: usize) -> bool {
+        group >= self.until_group
+    }
+
+    /// It has failed for `count` groups from `group` on.
+    fn fail(&mut self, group: usize, count: usize) {
+        self.until_group = group + (count << self.failures);
+        self.failures += 1;
+    }
+
+    fn succeed(&mut self) {
+        self.failures /= 2;
+    }
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Wave {
     drafts: usize,
     groups_each: usize,
+    tries_lockstep: bool,
 }
 
 impl Wave {
@@ -62,6 +84,7 @@ struct Draft {
     warnings: FxHashMap<Site, Option<String>>,
     steps: u64,
     longest_group: u64,
+    has_gained_by_lockstep: bool,
 }
 
 struct DraftedBlock {
@@ -74,46 +97,58 @@ impl<'a> Machine<'a> {
     /// `None` if the next group is to run on this machine.
     pub(super) fn next_wave(&self) -> Option<Wave> {
         let plan = self.plan;
-        let draft_steps = plan.speedups.draft_steps;
         let sees_every_step = plan.noise.is_some() || self.code.has_probes;
-        if plan.speedups.threads < 2
-            || sees_every_step
+        if sees_every_step
             || self.needs_sequence
-            || self.steps < draft_steps
-            || self.groups.interpreted <= self.backoff.until_group
+            || self.groups.interpreted == 0
+            || self.steps < plan.speedups.draft_steps
+            || !self.backoff.allows(self.groups.interpreted)
         {
             return None;
         }
+        let tries_lockstep = self.lockstep_backoff.allows(self.groups.interpreted) && plan.suits_lockstep();
+        if plan.speedups.threads < 2 && !tries_lockstep {
+            return None;
+        }
+        let draft_steps = plan.speedups.draft_steps * if tries_lockstep { LOCKSTEP_SPEED } else { 1 };
         let group_steps = (self.steps / self.groups.interpreted as u64).max(1);
         let groups_each = ((draft_steps / group_steps) as usize).min(MAX_DRAFT_ITEMS / plan.grid.group_items()).max(1);
         let each_thread = (MAX_DRAFTS_A_THREAD * draft_steps / group_steps).clamp(1, MAX_DRAFTS_A_THREAD);
-        Some(Wave { drafts: plan.speedups.threads * each_thread as usize, groups_each })
+        Some(Wave { drafts: plan.speedups.threads * each_thread as usize, groups_each, tries_lockstep })
     }
 
     /// Gives how many of `groups` are done, which are the first.
     pub(super) fn run_wave(&mut self, wave: Wave, groups: &[usize]) -> Result<usize> {
         let batches: Vec<&[usize]> = groups.chunks(wave.groups_each).take(wave.drafts).collect();
+        let drafts = self.draft_all(&batches, wave.tries_lockstep);
+        if wave.tries_lockstep {
+            let gained = drafts.iter().flatten().filter(|draft| draft.has_gained_by_lockstep).count();
+            match 2 * gained >= drafts.iter().flatten().count() {
+                true => self.lockstep_backoff.succeed(),
+                false => self.lockstep_backoff.fail(self.groups.interpreted, wave.groups()),
+            }
+        }
         let mut done = 0;
-        for (batch, draft) in batches.iter().zip(self.draft_all(&batches)) {
+        for (batch, draft) in batches.iter().zip(drafts) {
             let Some(draft) = draft.filter(|draft| self.can_adopt(draft)) else {
-                self.backoff.until_group = self.groups.interpreted + (batch.len() << self.backoff.refusals) - 1;
-                self.backoff.refusals += 1;
+                self.backoff.fail(self.groups.interpreted, batch.len());
                 return Ok(done);
             };
             self.adopt(draft, batch)?;
             done += batch.len();
         }
-        self.backoff.refusals /= 2;
+        self.backoff.succeed();
         Ok(done)
     }
 
-    fn draft_all(&self, batches: &[&[usize]]) -> Vec<Option<Draft>> {
+    fn draft_all(&self, batches: &[&[usize]], tries_lockstep: bool) -> Vec<Option<Draft>> {
         let drafts: Vec<OnceLock<Draft>> = batches.iter().map(|_| OnceLock::new()).collect();
         let next = AtomicUsize::new(0);
         let work = || {
             let take = || Some(next.fetch_add(1, Relaxed)).filter(|&index| index < batches.len());
             while let Some(index) = take() {
-                match self.draft(batches[index]) {
+                let in_lockstep = tries_lockstep.then(|| self.draft(batches[index], true)).flatten();
+                match in_lockstep.or_else(|| self.draft(batches[index], false)) {
                     Some(draft) => drop(drafts[index].set(draft)),
                     // Those after it would be thrown away.
                     None => next.store(batches.len(), Relaxed),
@@ -129,7 +164,7 @@ impl<'a> Machine<'a> {
         drafts.into_iter().map(OnceLock::into_inner).collect()
     }
 
-    fn draft(&self, groups: &[usize]) -> Option<Draft> {
+    fn draft(&self, groups: &[usize], is_in_lockstep: bool) -> Option<Draft> {
         // An endless group must not hold up the report of a fault in an earlier one.
         let steps = (8 * self.longest_group).saturating_mul(groups.len() as u64);
         let budget = StepBudget { steps, ..self.plan.budget };
@@ -144,8 +179,16 @@ impl<'a> Machine<'a> {
             records: BTreeMap::new(),
             arguments: Vec::new(),
         };
+        let mut lockstep = is_in_lockstep.then(|| machine.begin_lockstep());
         for &index in groups {
-            machine.run_group(index).ok().filter(|()| machine.findings.is_empty() && !machine.needs_sequence)?;
+            match &mut lockstep {
+                Some(lockstep) => machine.run_in_lockstep(index, lockstep)?,
+                None => machine.run_group(index).ok()?,
+            }
+            (machine.findings.is_empty() && !machine.needs_sequence).then_some(())?;
+        }
+        if is_in_lockstep && self.may_depend_on_order(&machine) {
+            return None;
         }
         let drafted = |block: Block| DraftedBlock {
             usage: block.usage,
@@ -162,7 +205,19 @@ impl<'a> Machine<'a> {
             warnings: machine.warnings,
             steps: machine.steps,
             longest_group: machine.longest_group,
+            has_gained_by_lockstep: lockstep.is_some_and(|lockstep| lockstep.gain > 0),
         })
+    }
+
+    /// Whether a draft names a place, for a later message, only because that came first or last.
+    fn may_depend_on_order(&self, draft: &Machine) -> bool {
+        let names_a_place = |block: &Block| {
+            let has_store = !block.stores.by_mark.is_empty() || block.stores.last_copy.is_some();
+            has_store || (self.code.has_barriers && block.races.has_shared())
+        };
+        draft.memory.blocks.iter().filter(|block| block.overlay.is_some()).any(names_a_place)
+            || draft.warnings.keys().any(|site| !self.warnings.contains_key(site))
+            || !self.steering.covers(draft.steering)
     }
 
     /// A block as a draft sees it.
@@ -197,6 +252,8 @@ impl<'a> Machine<'a> {
     }
 
     fn adopt(&mut self, mut draft: Draft, groups: &[usize]) -> Result<()> {
+        #[cfg(test)]
+        crate::interpreter::tests::speedups::count_in_lockstep(groups.len() * usize::from(draft.clock.is_in_lockstep));
         let delay = self.clock.append(&draft.clock)?;
         for (block, drafted) in self.memory.blocks.iter_mut().zip(draft.blocks) {
             block.stores.by_mark.extend(drafted.stores.by_mark);

@@ -13,7 +13,7 @@ use crate::interpreter::library;
 use crate::interpreter::pointer::Pointer;
 use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
 use crate::plural::counted;
-use crate::syntax::builtins::Semantics;
+use crate::syntax::builtins::{Semantics, WorkItemQuery};
 use crate::syntax::{Kind, Scalar};
 
 /// How many steps pass between looks at the budget.
@@ -48,7 +48,12 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    fn step(&mut self, registers: &mut [Slot], instruction: &Instruction, pc: &mut usize) -> Result<Option<Pause>> {
+    pub(super) fn step(
+        &mut self,
+        registers: &mut [Slot],
+        instruction: &Instruction,
+        pc: &mut usize,
+    ) -> Result<Option<Pause>> {
         let site = instruction.site;
         let code = self.code;
         macro_rules! register {
@@ -151,11 +156,7 @@ impl Machine<'_> {
                 registers[vector as usize..][..lanes.into()].iter_mut().for_each(|slot| *slot = marked(*slot, mark));
             }
             Op::Query { to, query, dimension } => {
-                let dimension = register!(dimension);
-                let (answer, is_open) =
-                    self.plan.grid.query(query, dimension.bits, &self.group, self.item.index as usize);
-                let own = if is_open { Mark::new(Cause::Device, site) } else { Mark::EXACT };
-                register!(to) = Slot::derived(answer as u64, dimension.mark.max(own));
+                register!(to) = self.query(query, register!(dimension), self.item.index as usize, site)
             }
 
             Op::Index { to, index, length, scale, outer, outer_scale } => {
@@ -301,6 +302,13 @@ impl Machine<'_> {
             Op::Stop(gap) => return Err(code.gaps[gap as usize].clone().into()),
         }
         Ok(None)
+    }
+
+    #[inline]
+    pub(super) fn query(&self, query: WorkItemQuery, dimension: Slot, item: usize, site: Site) -> Slot {
+        let (answer, is_open) = self.plan.grid.query(query, dimension.bits, &self.group, item);
+        let own = if is_open { Mark::new(Cause::Device, site) } else { Mark::EXACT };
+        Slot::derived(answer as u64, dimension.mark.max(own))
     }
 
     fn note_gap(&mut self, gap: u32, site: Site) {

@@ -20,7 +20,7 @@ use crate::interpreter::context::Misuse;
 use crate::interpreter::finding::Finding;
 use crate::interpreter::pointer::LAST_LIFE;
 use crate::interpreter::storage::Storage;
-use crate::interpreter::value::{Mark, Slot};
+
 use crate::syntax::builtins::CollectiveScope;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,19 +93,27 @@ impl<'a> Machine<'a> {
         self.end_launch_restricts()
     }
 
-    pub(super) fn run_group(&mut self, index: usize) -> Result<()> {
+    pub(super) fn begin_group(&mut self, index: usize) -> Result<()> {
         self.group = self.plan.grid.group(index);
         self.begun.push(index as u32);
         self.group_began = self.steps;
         self.clock.begin_group(self.group.items())?;
-        self.clear_local_memory()?;
+        self.clear_local_memory()
+    }
+
+    pub(super) fn end_group(&mut self) {
+        self.groups.interpreted += 1;
+        self.longest_group = self.longest_group.max(self.steps - self.group_began);
+    }
+
+    pub(super) fn run_group(&mut self, index: usize) -> Result<()> {
+        self.begin_group(index)?;
         let mut seats: Vec<Seat> = (0..self.group.items()).map(|_| Seat::Unstarted).collect();
         let ran = self.run_items(&mut seats).and_then(|()| self.check_copies_are_over());
         if !self.go_past(ran)? {
             self.copies.clear();
         }
-        self.groups.interpreted += 1;
-        self.longest_group = self.longest_group.max(self.steps - self.group_began);
+        self.end_group();
         Ok(())
     }
 
@@ -116,11 +124,11 @@ impl<'a> Machine<'a> {
     }
 
     /// `paused` is how many others hold state.
-    fn new_item(&mut self, index: usize, paused: usize) -> Result<Box<WorkItem<'a>>> {
+    pub(super) fn new_item(&mut self, index: usize, paused: usize) -> Result<Box<WorkItem<'a>>> {
         let mut item = match self.spare.pop() {
             Some(item) => item,
             None => {
-                let bytes = 12 * self.code.private_bytes as usize + (size_of::<Slot>() + 8) * self.registers.len();
+                let bytes = self.code.item_bytes();
                 if bytes.saturating_mul(paused + 1) > MAX_STATE_BYTES {
                     return Err(too_large("the private memory of a work-group", MAX_STATE_BYTES).into());
                 }
@@ -138,14 +146,7 @@ impl<'a> Machine<'a> {
                 })
             }
         };
-        item.index = index as u32;
-        item.pc = self.code.entry as usize;
-        item.taint = Mark::EXACT;
-        item.atomics = 0;
-        item.draws = 0;
-        item.tainted_branches = 0;
-        item.taints.clear();
-        item.unfenced_pixels.clear();
+        item.restart(index, self.code);
         Ok(item)
     }
 

@@ -41,9 +41,9 @@ impl PlacedObject {
     /// Whether `size` bytes at `offset` are in bounds and aligned. `alignment` is as in `AccessFlag`.
     #[inline(always)]
     pub fn admits(&self, pointer: Pointer, offset: i64, size: usize, alignment: u8) -> bool {
-        offset >= pointer.bounds().start
-            && offset <= pointer.bounds().end.min(self.size.into()) - size as i64
-            && (pointer.offset() as u32 | self.alignment).trailing_zeros() >= alignment.into()
+        (offset >= pointer.bounds().start)
+            & (offset <= pointer.bounds().end.min(self.size.into()) - size as i64)
+            & ((pointer.offset() as u32 | self.alignment) & ((1 << alignment) - 1) == 0)
     }
 }
 

@@ -11,10 +11,12 @@ mod execute;
 mod faults;
 mod group_functions;
 mod interleaving;
+mod lockstep;
 mod memory;
 mod noise;
 mod order;
 mod overlay;
+mod plain;
 mod pointers;
 mod sharing;
 mod shortcuts;
@@ -34,6 +36,7 @@ use super::context::{Choices, Context, Math, Misuse};
 use super::finding::{Finding, FindingKind};
 use super::grid::{Grid, WorkGroup};
 use super::outputs::{Outputs, Printed};
+use super::pointer::Pointer;
 use super::probes::Probes;
 use super::storage::{Excerpt, Storage};
 use super::trace::Trace;
@@ -217,6 +220,7 @@ struct Machine<'a> {
     /// Whether groups have affected each other in a way that drafts do not follow.
     needs_sequence: bool,
     backoff: Backoff,
+    lockstep_backoff: Backoff,
     /// Buffers that are kept so that no op allocates.
     excerpt: Excerpt,
     operands: Vec<Slot>,
@@ -255,6 +259,25 @@ struct WorkItem<'a> {
     drawn: u64,
 }
 
+impl WorkItem<'_> {
+    /// Makes this the state of an item that has not begun.
+    fn restart(&mut self, index: usize, code: &Code) {
+        self.index = index as u32;
+        self.pc = code.entry as usize;
+        self.taint = Mark::EXACT;
+        self.atomics = 0;
+        self.draws = 0;
+        self.tainted_branches = 0;
+        self.taints.clear();
+        self.unfenced_pixels.clear();
+    }
+
+    #[inline(always)]
+    fn sees_alive(&self, pointer: Pointer) -> bool {
+        pointer.life() == 0 || self.lives.get(pointer.object() as usize) == Some(&pointer.life())
+    }
+}
+
 impl<'a> Machine<'a> {
     fn new(plan: &'a ExecutionPlan<'a>) -> Machine<'a> {
         Machine {
@@ -288,14 +311,15 @@ impl<'a> Machine<'a> {
             is_draft: false,
             needs_sequence: false,
             backoff: Backoff::default(),
+            lockstep_backoff: Backoff::default(),
             excerpt: Excerpt::default(),
             operands: Vec::new(),
         }
     }
 
     #[inline(always)]
-    fn context(&self, site: Site) -> Context<'a> {
-        Context { site, math: &self.plan.math, choices: &self.plan.choices }
+    fn context(&self, site: Site) -> Context {
+        Context { site, math: self.plan.math, choices: self.plan.choices }
     }
 
     /// Counts a warning, and keeps the `operation` with its values for a message.

@@ -117,7 +117,9 @@ impl Machine<'_> {
             return address;
         }
         let is_open = pointers[0].object() == pointers[1].object()
-            || pointers.iter().any(|pointer| !pointer.bounds().contains(&pointer.offset()) || !self.is_alive(*pointer))
+            || pointers
+                .iter()
+                .any(|pointer| !pointer.bounds().contains(&pointer.offset()) || !self.item.sees_alive(*pointer))
             || pointers.iter().all(|pointer| self.is_in_string_literal(*pointer));
         if is_open { marked(address, Mark::new(Cause::Address, site)) } else { address }
     }
@@ -227,7 +229,7 @@ impl Machine<'_> {
         let offset = offset_of(pointer, index, at);
         let is_inside =
             self.memory.objects.get(id as usize).is_some_and(|placed| (0..placed.size.into()).contains(&offset));
-        if !is_inside || !self.is_alive(pointer) || !pointer.address.mark.max(index.mark).is_exact() {
+        if !is_inside || !self.item.sees_alive(pointer) || !pointer.address.mark.max(index.mark).is_exact() {
             return Ok(());
         }
         self.needs_sequence |= self.is_recast(id, offset as usize, record, writes);

@@ -136,6 +136,9 @@ impl Machine<'_> {
         other: Conflict,
         changes_nothing: bool,
     ) -> Result<()> {
+        if self.clock.is_in_lockstep {
+            return Err(Box::new(Halt::NotInDraft));
+        }
         let is_swap = |record: AccessRecord| record.family() == AtomicOp::CompareExchange as u8;
         let kind = match (mode, other.mode) {
             (Mode::Write, Mode::Write) if changes_nothing => FindingKind::SameValueRace,

@@ -5,15 +5,17 @@
 //! in the processor's registers.
 
 use super::Machine;
-use super::memory::PRIVATE;
-use crate::interpreter::arithmetic::{self, Operator};
-use crate::interpreter::checks::races::AccessRecord;
-use crate::interpreter::code::{Access, AddressExpression, Binary, Instruction, Op, Purity, Reg};
+use super::memory::{Block, PRIVATE};
+use super::plain::{self, Registers, is_plain_index, plain_offset};
+use crate::interpreter::arithmetic;
 
+use crate::interpreter::checks::races::AccessRecord;
+use crate::interpreter::code::{Access, AddressExpression, Instruction, Op, Purity, Reg};
 use crate::interpreter::pointer::Pointer;
-use crate::interpreter::value::{Cause, Mark, Site, Slot, extend};
-use crate::launch;
-use crate::syntax::{Scalar, Type};
+use crate::interpreter::storage::Storage;
+use crate::interpreter::value::{Attempt, Cause, Mark, Site, Slot};
+use crate::launch::AccessFlag;
+use crate::syntax::Type;
 
 /// Reads and writes a field at a time: a wide load of what narrow stores have just written stalls the processor.
 struct RegisterFile<'a>(&'a mut [Slot]);
@@ -26,7 +28,7 @@ impl RegisterFile<'_> {
     }
 
     #[inline(always)]
-    fn set(&mut self, register: Reg, value: Slot) -> Option<()> {
+    fn put(&mut self, register: Reg, value: Slot) -> Option<()> {
         let slot = self.0.get_mut(register as usize)?;
         slot.bits = value.bits;
         slot.mark = value.mark;
@@ -50,28 +52,43 @@ impl RegisterFile<'_> {
     #[inline(always)]
     fn set_pointer(&mut self, first: Reg, pointer: Pointer) -> Option<()> {
         let [address, bounds] = pointer.slots();
-        self.set(first, address)?;
-        self.set(first + 1, bounds)
+        self.put(first, address)?;
+        self.put(first + 1, bounds)
     }
 
     /// A location's pointer, and its offset in that one's object.
     #[inline(always)]
     fn resolve(&self, at: &AddressExpression) -> Option<(Pointer, i64)> {
         let pointer = self.pointer(at.pointer)?;
-        let index = i32::try_from(self.exact(at.index)? as i64).ok()?;
-        Some((pointer, i64::from(index) * i64::from(at.scale) + pointer.offset() + i64::from(at.displacement)))
+        let index = self.exact(at.index).filter(|&index| is_plain_index(index))?;
+        Some((pointer, plain_offset(pointer, index, at)))
+    }
+}
+
+impl Registers for RegisterFile<'_> {
+    type Done = Option<()>;
+
+    #[inline(always)]
+    fn set<const N: usize>(&mut self, to: Reg, from: [Reg; N], function: impl Fn([Slot; N]) -> Attempt) -> Option<()> {
+        let mut operands = [Slot::default(); N];
+        for (operand, register) in operands.iter_mut().zip(from) {
+            *operand = self.get(register)?;
+        }
+        self.put(to, function(operands).result()?)
     }
 
     #[inline(always)]
-    fn integer(&mut self, operator: Operator, operands: &Binary) -> Option<()> {
-        let a = self.exact(operands.left)?;
-        let b = self.exact(operands.right)?;
-        let bits = match operands.scalar {
-            Scalar::Int => arithmetic::integer_bits(operator, Scalar::Int, a, b),
-            Scalar::Uint => arithmetic::integer_bits(operator, Scalar::Uint, a, b),
-            scalar => arithmetic::integer_bits(operator, scalar, a, b),
-        };
-        self.set(operands.to, Slot::exact(bits?))
+    fn set_exact<const N: usize>(
+        &mut self,
+        to: Reg,
+        from: [Reg; N],
+        function: impl Fn([u64; N]) -> Option<u64>,
+    ) -> Option<()> {
+        let mut operands = [0; N];
+        for (operand, register) in operands.iter_mut().zip(from) {
+            *operand = self.exact(register)?;
+        }
+        self.put(to, Slot::exact(function(operands)?))
     }
 }
 
@@ -96,6 +113,8 @@ macro_rules! by_size {
         }
     };
 }
+
+pub(super) use by_size;
 
 impl Machine<'_> {
     /// Runs from `pc` until an op has no shortcut, or for `most` steps. Gives the next op and the steps taken.
@@ -125,46 +144,6 @@ impl Machine<'_> {
     fn shortcut(&mut self, mut registers: RegisterFile, instruction: &Instruction, next: usize) -> Option<Flow> {
         let site = instruction.site;
         match instruction.op {
-            Op::Move { to, from } => registers.set(to, registers.get(from)?),
-            Op::Pass { to, from } => registers.set(to, registers.get(from).filter(|slot| !slot.mark.is_meaningless())?),
-            Op::Unset { to, count: 1 } => registers.set(to, Slot::derived(0, Mark::new(Cause::Unset, site))),
-
-            Op::Add(ref operands) => registers.integer(Operator::Add, operands),
-            Op::Subtract(ref operands) => registers.integer(Operator::Subtract, operands),
-            Op::Multiply(ref operands) => registers.integer(Operator::Multiply, operands),
-            Op::Divide(ref operands) => registers.integer(Operator::Divide, operands),
-            Op::Remainder(ref operands) => registers.integer(Operator::Remainder, operands),
-            Op::And(ref operands) => registers.integer(Operator::And, operands),
-            Op::Or(ref operands) => registers.integer(Operator::Or, operands),
-            Op::Xor(ref operands) => registers.integer(Operator::Xor, operands),
-            Op::ShiftLeft(ref operands) => registers.integer(Operator::ShiftLeft, operands),
-            Op::ShiftRight(ref operands) => registers.integer(Operator::ShiftRight, operands),
-            Op::FloatAdd(ref operands) => self.plain_float(registers, Operator::Add, false, operands, site),
-            Op::FloatSubtract(ref operands) => self.plain_float(registers, Operator::Subtract, false, operands, site),
-            Op::FloatMultiply { ref operands, may_fuse } => {
-                self.plain_float(registers, Operator::Multiply, may_fuse, operands, site)
-            }
-            Op::FloatDivide(ref operands) => self.plain_float(registers, Operator::Divide, false, operands, site),
-            Op::Compare { operands: Binary { to, left, right, scalar }, relation, truth } => {
-                let order = arithmetic::order(scalar == Scalar::Ulong, registers.exact(left)?, registers.exact(right)?);
-                registers.set(to, Slot::exact(if relation.holds(order) { truth as u64 } else { 0 }))
-            }
-            Op::FloatCompare { operands: Binary { to, left, right, scalar: Scalar::Float }, relation, truth } => {
-                require(!self.plan.math.is_finite_only)?;
-                let holds =
-                    arithmetic::compare_apart(relation, Scalar::Float, registers.get(left)?, registers.get(right)?)?;
-                registers.set(to, Slot::exact(if holds { truth as u64 } else { 0 }))
-            }
-            Op::Convert { to, from, source: Scalar::Int, target: Scalar::Float, rounding: None, .. } => {
-                registers.set(to, Slot::exact((registers.exact(from)? as i64 as f32).to_bits().into()))
-            }
-            Op::Wrap { to, from, target } => registers.set(to, Slot::exact(extend(target, registers.exact(from)?))),
-
-            Op::Index { to, index, length, scale, outer, outer_scale } => {
-                let index = registers.exact(index).filter(|&index| index < length.into())? as i64;
-                let outer = (registers.exact(outer)? as i64).checked_mul(outer_scale.into())?;
-                registers.set(to, Slot::exact(outer.checked_add(index * i64::from(scale))? as u64))
-            }
             Op::Load { to, ref at, ref access } if access.lanes == 1 => {
                 by_size!(access.scalar, self.load_lanes(registers, to, at, &Access { lanes: 1, ..*access }, site))
             }
@@ -196,17 +175,10 @@ impl Machine<'_> {
                 let placed = self.memory.objects.get(object as usize)?;
                 registers.set_pointer(to, Pointer::to(object, *life, placed.size))
             }
-            Op::Offset { to, ref at } => {
-                let (pointer, offset) = registers.resolve(at)?;
-                require((offset >= pointer.bounds().start) & (offset <= pointer.bounds().end))?;
-                registers.set_pointer(to, pointer.moved_to(offset))
-            }
-            Op::Narrow { to, from, size } => registers.set_pointer(to, registers.pointer(from)?.narrowed(size)),
 
-            Op::IntegerCall { to, arguments: [x, y, z], plain, .. } => {
-                let function = self.code.plain_integers.get(plain as usize)?;
-                let bits = function.call(registers.exact(x)?, registers.exact(y)?, registers.exact(z)?)?;
-                registers.set(to, Slot::exact(bits))
+            Op::IntegerCall { to, arguments, call } => {
+                let function = self.code.builtins.get(call as usize)?.plain_integer?;
+                registers.set_exact(to, arguments, |[x, y, z]| function.call(x, y, z))
             }
 
             Op::Jump { target } => return Some(Flow::Jump(target)),
@@ -227,25 +199,9 @@ impl Machine<'_> {
                 return Some(Flow::Jump(target));
             }
             Op::Return if self.item.pure_from.is_none() => return self.item.returns.pop().map(Flow::Jump),
-            _ => None,
+            ref op => plain::compute(&mut registers, op, self.context(site)),
         }?;
         Some(Flow::Next)
-    }
-
-    #[inline(always)]
-    fn plain_float(
-        &self,
-        mut registers: RegisterFile,
-        operator: Operator,
-        may_fuse: bool,
-        operands: &Binary,
-        site: Site,
-    ) -> Option<()> {
-        let a = registers.get(operands.left)?;
-        let b = registers.get(operands.right)?;
-        require(self.plan.noise.is_none())?;
-        let result = arithmetic::plain_float(operator, may_fuse, operands.scalar, a, b, self.context(site))?;
-        registers.set(operands.to, result)
     }
 
     /// Out of line, since a copy for vectors would crowd the loop.
@@ -273,9 +229,7 @@ impl Machine<'_> {
         let (block, at) = self.admit_plainly::<SIZE>(&registers, at, access, false, site)?;
         let storage = self.storage(block);
         for lane in 0..Reg::from(access.lanes) {
-            let slot = storage.load_plain::<SIZE>(at + lane as usize * SIZE, access.class)?;
-            let unused = if access.scalar.is_signed_integer() { 64 - 8 * SIZE } else { 0 };
-            registers.set(to + lane, Slot { bits: ((slot.bits << unused) as i64 >> unused) as u64, ..slot })?;
+            registers.put(to + lane, load_plainly::<SIZE>(storage, at + lane as usize * SIZE, access)?)?;
         }
         Some(())
     }
@@ -294,9 +248,7 @@ impl Machine<'_> {
         let storage = self.storage_mut(block);
         for lane in 0..Reg::from(access.lanes) {
             let value = registers.get(from + lane)?;
-            let is_open_product = value.mark.is_exact() & (value.extra != 0) & (block == PRIVATE);
-            require(value.mark < Mark::new(Cause::AtomicOrder, Site(0)) && !is_open_product)?;
-            require(storage.store_plain::<SIZE>(at + lane as usize * SIZE, access.class, value, access.initialises))?;
+            require(store_plainly::<SIZE>(storage, at + lane as usize * SIZE, value, access, block == PRIVATE))?;
         }
         Some(())
     }
@@ -314,7 +266,7 @@ impl Machine<'_> {
         let (pointer, offset) = registers.resolve(at)?;
         let size = SIZE * usize::from(access.lanes);
         let placed = self.memory.objects.get(pointer.object() as usize)?;
-        require(placed.admits(pointer, offset, size, access.alignment) && self.is_alive(pointer))?;
+        require(placed.admits(pointer, offset, size, access.alignment) && self.item.sees_alive(pointer))?;
         let index = placed.block;
         let mut at = placed.start as usize + offset as usize;
         if writes && access.initialises {
@@ -331,16 +283,44 @@ impl Machine<'_> {
         }
         if index != PRIVATE {
             let block = self.memory.blocks.get_mut(index as usize)?;
-            let record = AccessRecord::new(&self.clock, site);
-            require(block.access != if writes { launch::AccessFlag::ReadOnly } else { launch::AccessFlag::WriteOnly })?;
+            block.allow_plainly(writes)?;
             if block.is_tracked {
                 at = block.place(at..at + size)?;
-                block.races.access_plainly(at..at + size, writes, record, &self.clock)?;
-            } else {
-                require(!writes)?;
+                block.races.access_plainly(at..at + size, writes, AccessRecord::new(&self.clock, site), &self.clock)?;
             }
-            block.usage.was_read |= !writes;
         }
         Some((index, at))
     }
+}
+
+impl Block<'_> {
+    #[inline(always)]
+    pub(super) fn allow_plainly(&mut self, writes: bool) -> Option<()> {
+        match writes {
+            true => require(self.is_tracked & (self.access != AccessFlag::ReadOnly)),
+            false => require(self.access != AccessFlag::WriteOnly).map(|()| self.usage.was_read = true),
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn load_plainly<const SIZE: usize>(storage: &Storage, at: usize, access: &Access) -> Option<Slot> {
+    let slot = storage.load_plain::<SIZE>(at, access.class)?;
+    let unused = if access.scalar.is_signed_integer() { 64 - 8 * SIZE } else { 0 };
+    Some(Slot { bits: ((slot.bits << unused) as i64 >> unused) as u64, ..slot })
+}
+
+/// Says whether it has stored.
+#[inline(always)]
+pub(super) fn store_plainly<const SIZE: usize>(
+    storage: &mut Storage,
+    at: usize,
+    value: Slot,
+    access: &Access,
+    is_private: bool,
+) -> bool {
+    let is_open_product = value.mark.is_exact() & (value.extra != 0) & is_private;
+    value.mark < Mark::new(Cause::AtomicOrder, Site(0))
+        && !is_open_product
+        && storage.store_plain::<SIZE>(at, access.class, value, access.initialises)
 }

@@ -14,7 +14,7 @@ use crate::syntax::Space;
 
 /// The widest freedom of each family that decided a branch or an address. Marks cannot show what the other path would
 /// have stored, so each family calls for runs of its own.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(in crate::interpreter) struct Steering {
     pub by_floats: Option<Mark>,
     pub by_device: Option<Mark>,
@@ -35,6 +35,13 @@ fn keep_widest(kept: &mut Option<Mark>, new: Option<Mark>) {
 }
 
 impl Steering {
+    /// Whether `append` would keep none of the places that `later` names.
+    pub(super) fn covers(self, later: Steering) -> bool {
+        let mut both = self;
+        both.append(later);
+        Steering { branches: self.branches, depth: self.depth, ..both } == self
+    }
+
     pub(super) fn append(&mut self, later: Steering) {
         keep_widest(&mut self.by_floats, later.by_floats);
         keep_widest(&mut self.by_device, later.by_device);
@@ -152,7 +159,11 @@ impl Machine<'_> {
             _ => {}
         }
         let PlacedObject { start, size, space, .. } = self.memory.objects[target.object as usize];
-        self.needs_sequence |= !matches!(space, Space::Private | Space::Local);
+        self.needs_sequence |= match space {
+            Space::Private => false,
+            Space::Local => self.clock.is_in_lockstep,
+            _ => true,
+        };
         if self.is_draft && self.needs_sequence {
             return;
         }

@@ -11,8 +11,9 @@
 
 mod fuzz;
 mod limits;
+mod lockstep;
 mod speed;
-mod speedups;
+pub(super) mod speedups;
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -1,4 +1,6 @@
-//! Shortcuts and threads must give the answer that one thread gives, a step at a time.
+//! Shortcuts, lockstep and threads must give the answer that one thread gives, a step at a time.
+
+use std::cell::Cell;
 
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
@@ -6,8 +8,26 @@ use rand::{RngExt, SeedableRng};
 
 use super::*;
 
-const STEP_BY_STEP: Speedups = Speedups { threads: 1, draft_steps: 1, takes_shortcuts: false };
+const STEP_BY_STEP: Speedups =
+    Speedups { threads: 1, draft_steps: 1, takes_shortcuts: false, lockstep: LockstepUse::Never };
 const SHORTCUTS: Speedups = Speedups { takes_shortcuts: true, ..STEP_BY_STEP };
+
+pub(super) const LOCKSTEP: Speedups = Speedups { lockstep: LockstepUse::Always, ..SHORTCUTS };
+
+thread_local! {
+    static GROUPS_IN_LOCKSTEP: Cell<usize> = const { Cell::new(0) };
+}
+
+pub(in crate::interpreter) fn count_in_lockstep(groups: usize) {
+    GROUPS_IN_LOCKSTEP.set(GROUPS_IN_LOCKSTEP.get() + groups);
+}
+
+/// How many of the groups that `work` ran were adopted from drafts in lockstep.
+pub(super) fn groups_in_lockstep<T>(work: impl FnOnce() -> T) -> usize {
+    GROUPS_IN_LOCKSTEP.set(0);
+    work();
+    GROUPS_IN_LOCKSTEP.get()
+}
 
 /// All that a caller can learn, but for the bits of values that mean nothing. `None` if the steps ran out.
 fn answer(case: &Case, speedups: Speedups) -> Option<Vec<String>> {
@@ -33,7 +53,7 @@ fn answer(case: &Case, speedups: Speedups) -> Option<Vec<String>> {
 }
 
 /// Says whether the case ended.
-fn compare(case: &Case, others: &[Speedups]) -> bool {
+pub(super) fn compare(case: &Case, others: &[Speedups]) -> bool {
     let Some(expected) = answer(case, STEP_BY_STEP) else { return false };
     for &speedups in others {
         let actual = answer(case, speedups).unwrap_or_else(|| vec!["unfinished".into()]);
@@ -48,8 +68,9 @@ fn the_examples_and_their_mutants() {
     let seeds = fuzz::seeds();
     let mutants = (0..fuzz::rounds()).map(|round| fuzz::mutant(&seeds, &mut ChaCha8Rng::seed_from_u64(round)));
     let small = seeds.iter().cloned().chain(mutants).filter(|case| case.source().len() < 4000);
-    let ended = small.filter(|case| compare(case, &[SHORTCUTS, Speedups { threads: 2, ..SHORTCUTS }])).count();
-    assert!(ended > seeds.len());
+    let others = [SHORTCUTS, LOCKSTEP, Speedups { threads: 2, ..SHORTCUTS }];
+    let in_lockstep = groups_in_lockstep(|| assert!(small.filter(|case| compare(case, &others)).count() > seeds.len()));
+    assert!(in_lockstep > seeds.len() / 4, "only {in_lockstep} for {} examples", seeds.len());
 }
 
 /// Each line shares memory in some way. `#` is a random number, and `AT` an index that may be another item's.
@@ -106,7 +127,8 @@ fn sharing_kernel(random: &mut ChaCha8Rng) -> Case {
 
 #[test]
 fn groups_that_share_memory() {
-    let threads = [(2, 1), (3, 300)].map(|(threads, draft_steps)| Speedups { threads, draft_steps, ..SHORTCUTS });
+    let threads = [(2, 1, SHORTCUTS), (3, 300, SHORTCUTS), (2, 100, LOCKSTEP)]
+        .map(|(threads, draft_steps, rest)| Speedups { threads, draft_steps, ..rest });
     let rounds = fuzz::rounds() / 4;
     let kernels = (0..rounds).map(|round| sharing_kernel(&mut ChaCha8Rng::seed_from_u64(round)));
     assert!(kernels.filter(|case| compare(case, &threads)).count() as u64 > rounds * 3 / 4);

@@ -8,10 +8,17 @@ const UNARY: &str = "integers xN: T(T)";
 const BINARY: &str = "integers xN: T(T,T)";
 const TERNARY: &str = "integers xN: T(T,T,T)";
 
+pub(crate) const ABS: Integer = monotonic(|a| a.x.abs());
+pub(crate) const ABS_DIFF: Integer = erratic(|a| (a.x - a.y).abs());
+pub(crate) const CLAMP: Integer = monotonic(|a| a.x.max(a.y).min(a.z)).defined_if(|a| a.y <= a.z);
+pub(crate) const MAX: Integer = monotonic(|a| a.x.max(a.y));
+pub(crate) const MIN: Integer = monotonic(|a| a.x.min(a.y));
+pub(crate) const MUL24: Integer = monotonic(|a| a.x * a.y).portable_if(has_short_factors);
+pub(crate) const MAD24: Integer = monotonic(|a| a.x * a.y + a.z).portable_if(has_short_factors);
 const CLZ: Integer = erratic(|a| (bits(a).leading_zeros() - (64 - a.scalar.bits())).into());
 const CTZ: Integer = erratic(|a| bits(a).trailing_zeros().min(a.scalar.bits()).into());
 const POPCOUNT: Integer = erratic(|a| bits(a).count_ones().into());
-const ROTATE_LEFT: Integer = erratic(|a| rotate(a, a.y));
+pub(crate) const ROTATE_LEFT: Integer = erratic(|a| rotate(a, a.y));
 const ROTATE_RIGHT: Integer = erratic(|a| rotate(a, -a.y));
 const SWAP_BYTES: Integer = erratic(|a| (bits(a).swap_bytes() >> (64 - a.scalar.bits())).into());
 const REVERSE_BITS: Integer = erratic(|a| (bits(a).reverse_bits() >> (64 - a.scalar.bits())).into());
@@ -20,19 +27,15 @@ const PARITY: Integer = erratic(|a| (bits(a).count_ones() % 2).into());
 const C_ABS: Integer = monotonic(|a| a.x.abs()).defined_if(|a| a.x != a.scalar.range().0);
 
 pub(super) static ROWS: &[Row] = &[
-    row("abs", "integers xN: U(T)", of(&monotonic(|a| a.x.abs()))),
-    row("abs_diff", "integers xN: U(T,T)", of(&erratic(|a| (a.x - a.y).abs()))),
+    row("abs", "integers xN: U(T)", of(&ABS)),
+    row("abs_diff", "integers xN: U(T,T)", of(&ABS_DIFF)),
     row("add_sat", BINARY, of(&monotonic(|a| saturate(a, a.x + a.y)))),
     row("sub_sat", BINARY, of(&monotonic(|a| saturate(a, a.x - a.y)))),
     row("hadd", BINARY, of(&monotonic(|a| (a.x + a.y) >> 1))),
     row("rhadd", BINARY, of(&monotonic(|a| (a.x + a.y + 1) >> 1))),
-    row(
-        "clamp",
-        "integers xN: T(T,T,T) T(T,S,S)",
-        of(&monotonic(|a| a.x.max(a.y).min(a.z)).defined_if(|a| a.y <= a.z)),
-    ),
-    row("max", "integers xN: T(T,T) T(T,S)", of(&monotonic(|a| a.x.max(a.y)))),
-    row("min", "integers xN: T(T,T) T(T,S)", of(&monotonic(|a| a.x.min(a.y)))),
+    row("clamp", "integers xN: T(T,T,T) T(T,S,S)", of(&CLAMP)),
+    row("max", "integers xN: T(T,T) T(T,S)", of(&MAX)),
+    row("min", "integers xN: T(T,T) T(T,S)", of(&MIN)),
     row("clz", UNARY, of(&CLZ)),
     row("ctz", UNARY, of(&CTZ)),
     row("popcount", UNARY, of(&POPCOUNT)),
@@ -41,8 +44,8 @@ pub(super) static ROWS: &[Row] = &[
     row("mul_hi", BINARY, of(&monotonic(mul_hi))),
     row("mad_hi", TERNARY, of(&monotonic(|a| mul_hi(a) + a.z))),
     row("mad_sat", TERNARY, of(&monotonic(|a| saturate(a, a.x.saturating_mul(a.y).saturating_add(a.z))))),
-    row("mul24", "int uint xN: T(T,T)", of(&monotonic(|a| a.x * a.y).portable_if(has_short_factors))),
-    row("mad24", "int uint xN: T(T,T,T)", of(&monotonic(|a| a.x * a.y + a.z).portable_if(has_short_factors))),
+    row("mul24", "int uint xN: T(T,T)", of(&MUL24)),
+    row("mad24", "int uint xN: T(T,T,T)", of(&MAD24)),
     row("upsample", "char uchar short ushort int uint xN: W(T,U)", of(&monotonic(|a| a.x << a.scalar.bits() | a.y))),
     row("__builtin_abs", "int(int)", of(&C_ABS)),
     row("__builtin_labs", "long(long)", of(&C_ABS)),
@@ -96,6 +99,7 @@ impl Integer {
 }
 
 /// The first argument without its sign's extension.
+#[inline]
 fn bits(a: &Integers) -> u64 {
     a.x as u64 & u64::MAX >> (64 - a.scalar.bits())
 }
@@ -105,6 +109,7 @@ pub(super) fn saturate(a: &Integers, value: i128) -> i128 {
     value.clamp(least, greatest)
 }
 
+#[inline]
 fn rotate(a: &Integers, left: i128) -> i128 {
     let mask = a.scalar.bits() - 1;
     let left = left as u32 & mask;
@@ -118,6 +123,7 @@ fn mul_hi(a: &Integers) -> i128 {
     }
 }
 
+#[inline]
 fn has_short_factors(a: &Integers) -> bool {
     let range = if a.scalar.is_signed_integer() { -(1 << 23)..1 << 23 } else { 0..1 << 24 };
     range.contains(&a.x) && range.contains(&a.y)

@@ -25,7 +25,9 @@ const LOG2: Real = Real { value: |a| libm::log2(a.x), ..LOG };
 const LOG10: Real = Real { value: |a| libm::log10(a.x), ..LOG };
 const POWR: Real = real(powr).ulps(4.0, 16.0).prescribed_if(is_edge_case_or_one);
 const SQRT: Real = real(|a| a.x.sqrt()).allowing(Allowed::Ulps(Ulps([1.5, 3.0, 0.0])));
-const RSQRT: Real = real(|a| 1.0 / a.x.sqrt()).ulps(1.0, 2.0);
+/// `sqrt` itself, which a build option can make correctly rounded.
+pub(crate) const EXACT_SQRT: Real = Real { can_be_made_exact: true, ..SQRT };
+pub(crate) const RSQRT: Real = real(|a| 1.0 / a.x.sqrt()).ulps(1.0, 2.0);
 const DIVIDE: Real = real(|a| a.x / a.y);
 const RECIP: Real = real(|a| 1.0 / a.x);
 const LGAMMA: Real = real(|a| libm::lgamma(a.x)).allowing(Allowed::Unstated);
@@ -33,7 +35,7 @@ const REMAINDER: Real =
     real(|a| libm::remainder(a.x, a.y)).correctly_rounded().piecewise(|a| quotient(a, libm::remainder(a.x, a.y)));
 /// A negative number has powers only at whole exponents.
 const POWER: Shape = MonotonicIf(|low, high| low.x >= 0.0 || low.y == high.y);
-const FMA: Real = real(fma).correctly_rounded();
+pub(crate) const FMA: Real = real(fma).correctly_rounded();
 const TRUNC: Real = real(|a| a.x.trunc());
 const FLOOR: Real = real(|a| a.x.floor());
 
@@ -118,7 +120,7 @@ pub(super) static ROWS: &[Row] = &[
     row("sincos", "floats xN: T(T,T*)", pair(&SIN, &COS)),
     row("sinh", UNARY, of(&real(|a| libm::sinh(a.x)).ulps(2.0, 4.0))),
     row("sinpi", UNARY, of(&periodic(|a| sinpi(a.x)).prescribed_if(|a, _| a.x.fract() == 0.0))),
-    row("sqrt", UNARY, of(&Real { can_be_made_exact: true, ..SQRT })),
+    row("sqrt", UNARY, of(&EXACT_SQRT)),
     row("tan", UNARY, of(&TAN)),
     row("tanh", UNARY, of(&real(|a| libm::tanh(a.x)).ulps(2.0, 5.0))),
     row(

@@ -125,9 +125,10 @@ pub(crate) struct Real {
 }
 
 /// The edge cases that most functions share: a zero or an infinity that gives a zero, a one or an infinity.
+#[inline]
 pub(super) fn is_edge_case(a: &Reals, result: f64) -> bool {
-    let is_extreme = |value: f64| value == 0.0 || !value.is_finite();
-    (is_extreme(a.x) || is_extreme(a.y)) && (is_extreme(result) || result.abs() == 1.0)
+    let is_extreme = |value: f64| (value == 0.0) | !value.is_finite();
+    (is_extreme(a.x) | is_extreme(a.y)) & (is_extreme(result) | (result.abs() == 1.0))
 }
 
 /// An exact, monotonic function that is defined everywhere, until its methods say otherwise.
