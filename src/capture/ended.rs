@@ -70,8 +70,9 @@ impl Ended {
             let more = if self.left_running.len() > SHOWN_PROCESSES { " and others" } else { "" };
             return Some(format!("the application has left {names}{more} running. No later launch of theirs is seen."));
         }
-        let silence = "the layer never started. Either the application made no OpenCL call, or its loader is too old. \
-            Put ocl-icd 2.3 or later first in LD_LIBRARY_PATH; on Windows, do not run as an administrator.";
+        let silence = "the layer never started. The application made no OpenCL call, could not load a driver, or has a loader \
+            that is too old. A driver may need its own libstdc++ in LD_PRELOAD. Put ocl-icd 2.3 or later first in \
+            LD_LIBRARY_PATH; on Windows, do not run as an administrator.";
         (!self.has_layer).then(|| silence.into())
     }
 }

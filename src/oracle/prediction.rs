@@ -69,6 +69,11 @@ impl Prediction {
         self.time.max(Duration::from_nanos(steps.saturating_mul(NANOSECONDS_A_STEP)))
     }
 
+    /// About how much CPU time the run took.
+    pub fn cost(&self) -> Duration {
+        self.work().min(self.time * crate::os::cores() as u32)
+    }
+
     /// What all the groups would take, if those that ran took `time`.
     pub fn for_all_groups(&self, time: Duration) -> Duration {
         let Groups { interpreted, total } = self.groups().unwrap_or_default();

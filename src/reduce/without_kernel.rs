@@ -48,7 +48,7 @@ pub(super) fn reduce(
         lines: None,
         seconds: (job.started.elapsed().as_secs_f64() * 10.0).round() / 10.0,
         variants: reduction.accounts.values().map(|account| account.tries).sum(),
-        builds: 0,
+        builds: reduction.builds,
         rejected_builds: 0,
         stopped: reduction.stopped,
         guard: evidence.guard,

@@ -74,6 +74,7 @@ pub(crate) struct CallReduction {
     pub time: Duration,
     pub stopped: Stopped,
     pub accounts: PassCosts,
+    pub builds: u64,
 }
 
 impl CallEvidence {

@@ -131,7 +131,7 @@ pub(super) fn report(evidence: &Evidence) -> anyhow::Result<String> {
                 is_cut_short => evidence.is_cut_short,
                 no_cures => evidence.findings.cures.iter().filter(|cure| !cure.helps).map(no_cure).collect::<Vec<_>>(),
                 guard_verdict => evidence.guard_verdict(),
-                is_guarded => evidence.status() != Status::Off ,
+                is_guarded => evidence.status() != Status::Off,
                 is_launched => case.launch.call.is_some(),
                 second_opinion => evidence.findings.second_opinion.as_deref().map(code_span),
                 is_mismatch,

@@ -62,7 +62,10 @@ pub(super) fn detect(
 ) -> Result<Detection, Problem> {
     let (most_runs, time) = match ending {
         ApplicationEnding::Failed | ApplicationEnding::Unfinished => (60, Duration::from_secs(20)),
-        ApplicationEnding::Passed => (2 + prepared.trace.calls.len().min(3000) as u32 / 100, Duration::from_secs(8)),
+        ApplicationEnding::Passed => {
+            let hundreds = prepared.trace.calls.len().min(3000) as u32 / 100;
+            (2 + hundreds, Duration::from_secs((1 + hundreds).min(8).into()))
+        }
     };
     let mut detection = replay(replayer, prepared, most_runs, time, jobs)?;
     if ending == ApplicationEnding::Unfinished && matches!(detection.last, Replayed::Passed) {
@@ -106,7 +109,12 @@ fn replay(
         prepared.expectation = expectation;
         detection.last = replayer.trial(&prepared.expectation)?;
     }
-    while matches!(detection.last, Replayed::Passed) && detection.runs < most_runs && started.elapsed() < time {
+    let mut batch_time = Duration::ZERO;
+    while matches!(detection.last, Replayed::Passed)
+        && detection.runs < most_runs
+        && started.elapsed() + batch_time < time
+    {
+        let batch_started = Instant::now();
         let batch = vec![(); jobs.min((most_runs - detection.runs) as usize)];
         for replayed in os::in_parallel(&batch, jobs, |()| replayer.trial(&prepared.expectation)) {
             detection.runs += 1;
@@ -114,6 +122,7 @@ fn replay(
                 detection.last = replayed?;
             }
         }
+        batch_time = batch_started.elapsed();
     }
     Ok(detection)
 }

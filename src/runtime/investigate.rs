@@ -6,6 +6,7 @@ use anyhow::Context;
 
 use super::checkpoint::{Checkpoint, application_of};
 use super::detect::{self, ApplicationEnding, Detection};
+use super::oracle::Effort;
 use super::replayer::{Replayed, Replayer};
 use super::settings::CallSettings;
 use super::stages::{ReducedCalls, Stages};
@@ -30,6 +31,20 @@ pub(crate) struct Investigation {
 }
 
 impl Investigation {
+    fn of(recording: &Recording, finding: RuntimeFinding) -> Investigation {
+        Investigation {
+            recorded: recording.trace.length(),
+            replayed: 0,
+            runs: 0,
+            stopped: recording.stopped.clone(),
+            finding,
+        }
+    }
+
+    pub fn cut_short(recording: &Recording) -> Investigation {
+        Investigation::of(recording, RuntimeFinding::Unclear("The look at its calls was cut short.".into()))
+    }
+
     fn given_up(self, why: &str) -> Investigation {
         Investigation { replayed: 0, stopped: Some(format!("a replay went another way: {why}")), ..self }
     }
@@ -56,16 +71,16 @@ pub(crate) struct Investigator<'a> {
 }
 
 impl Investigator<'_> {
-    fn replayer(&self, recording: &Recording) -> anyhow::Result<Option<Replayer>> {
+    fn replayer(&self, recording: &Recording, effort: Effort) -> anyhow::Result<Option<Replayer>> {
         if recording.trace.calls.is_empty() {
             return Ok(None);
         }
-        Replayer::new(self.connections.on(recording.device.as_ref())?, Which::Tested)
+        Replayer::new(self.connections.on(recording.device.as_ref())?, Which::Tested, effort)
     }
 
     /// Whether a replay of the calls so far hangs too, or crashes.
     pub fn hangs_again(&self, recording: &Recording) -> anyhow::Result<bool> {
-        let Some(replayer) = self.replayer(recording)? else { return Ok(false) };
+        let Some(replayer) = self.replayer(recording, Effort::Thorough)? else { return Ok(false) };
         Ok(detect::hangs(&replayer, recording)?)
     }
 
@@ -76,16 +91,11 @@ impl Investigator<'_> {
         ending: ApplicationEnding,
         out: &Path,
     ) -> anyhow::Result<Investigation> {
-        let mut investigation = Investigation {
-            recorded: recording.trace.length(),
-            replayed: 0,
-            runs: 0,
-            stopped: recording.stopped.clone(),
-            finding: RuntimeFinding::Nothing,
-        };
+        let mut investigation = Investigation::of(recording, RuntimeFinding::Nothing);
         // The start of a long run that has gone well is not worth its builds.
         let is_worth_it = ending != ApplicationEnding::Passed || recording.stopped.is_none();
-        let Some(replayer) = is_worth_it.then(|| self.replayer(recording)).transpose()?.flatten() else {
+        let effort = if ending == ApplicationEnding::Passed { Effort::Hurried } else { Effort::Thorough };
+        let Some(replayer) = is_worth_it.then(|| self.replayer(recording, effort)).transpose()?.flatten() else {
             return Ok(investigation);
         };
         let stages = Stages::new(&replayer, self.settings, self.reporter);
@@ -98,6 +108,10 @@ impl Investigator<'_> {
             Replayed::Passed => return Ok(investigation),
             Replayed::Strayed(why) => return Ok(investigation.given_up(&why)),
             Replayed::Taken(_) => return Ok(investigation.given_up("the driver took calls that it had refused")),
+            // A launch that was passed over may be at fault, or may have to be cleared before the driver is blamed.
+            Replayed::Failed(_) if replayer.has_hurried() => {
+                return self.investigate(recording, ApplicationEnding::Failed, out);
+            }
             Replayed::Failed(failure) => failure,
         };
 

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::oracle::{CallOracle, Expectation, Mistake, is_excusable};
+use super::oracle::{CallOracle, Effort, Expectation, Mistake, is_excusable};
 use crate::case::Digest;
-use crate::oracle::{CallFailure, Timeouts, Which};
+use crate::oracle::{CallFailure, Which};
 use crate::problem::Problem;
 use crate::sides::{DriverSide, Sides};
 use crate::trace::{Deviation, Id, Plan, PlannedCall, Step, Trace, TraceCall, Value};
@@ -31,11 +32,13 @@ pub(super) struct Replayer {
     oracle: CallOracle,
     /// Whether a source builds with some options.
     builds: Mutex<HashMap<Digest, bool>>,
+    /// How many replays have built a program.
+    built: AtomicU64,
 }
 
 impl Replayer {
     /// `None` if that side is no driver.
-    pub fn new(sides: Sides, which: Which) -> anyhow::Result<Option<Replayer>> {
+    pub fn new(sides: Sides, which: Which, effort: Effort) -> anyhow::Result<Option<Replayer>> {
         let Some(side) = sides.side(which).driver().cloned() else { return Ok(None) };
         let cache = os::GuardedFolder::new()?;
         let cached = side.varied(None, |spec| {
@@ -44,13 +47,14 @@ impl Replayer {
             }
         });
         Ok(Some(Replayer {
-            oracle: CallOracle::new(&sides, which),
+            oracle: CallOracle::new(&sides, which, effort),
             which,
             sides,
             side,
             cached,
             _cache: cache,
             builds: Mutex::default(),
+            built: AtomicU64::new(0),
         }))
     }
 
@@ -65,36 +69,48 @@ impl Replayer {
         })
     }
 
+    pub fn built(&self) -> u64 {
+        self.built.load(Relaxed)
+    }
+
+    pub fn has_hurried(&self) -> bool {
+        self.oracle.has_hurried()
+    }
+
     pub fn trial(&self, expectation: &Expectation) -> Result<Replayed, Problem> {
-        run(&self.cached, expectation, self.sides.timeouts, false)
+        self.run(&self.cached, expectation, false)
     }
 
     /// It waits longer for a call to return, and the driver is as the user has named it.
     pub fn proof(&self, side: &DriverSide, expectation: &Expectation) -> Result<Replayed, Problem> {
-        run(side, expectation, self.sides.timeouts, true)
+        self.run(side, expectation, true)
     }
-}
 
-fn run(side: &DriverSide, expectation: &Expectation, timeouts: Timeouts, is_proof: bool) -> Result<Replayed, Problem> {
-    let plan = expectation.plan.clone();
-    let (patience, limit) = timeouts.replay(plan.builds(), is_proof);
-    let outcome = side.replay(Replay { plan, patience, limit })?;
-    Ok(match (CallFailure::of(&outcome), &outcome.fate) {
-        (Some(CallFailure::Deviation(Deviation::Status { call, expected: ..0, .. })), _) => Replayed::Taken(call),
-        (Some(CallFailure::Deviation(Deviation::Status { call, got, .. })), _)
-            if is_excusable(got) || !expectation.must_succeed.contains(&call) =>
-        {
-            let name = expectation.plan.call(call).map_or("a call", TraceCall::name);
-            Replayed::Strayed(format!("{name} gave {}, which it did not give the application", worker::error_name(got)))
-        }
-        (Some(failure), _) if failure.call().is_some_and(|call| expectation.invalid.contains(&call)) => {
-            Replayed::Strayed("it ended in a call that is not valid".into())
-        }
-        (Some(failure), _) => Replayed::Failed(failure),
-        (None, Fate::Finished(_)) => Replayed::Passed,
-        (None, Fate::Failed { call, .. }) => Replayed::Strayed(format!("{call} is not to be had")),
-        (None, _) => Replayed::Strayed("it took too much time or memory".into()),
-    })
+    fn run(&self, side: &DriverSide, expectation: &Expectation, is_proof: bool) -> Result<Replayed, Problem> {
+        let plan = expectation.plan.clone();
+        self.built.fetch_add(plan.builds().into(), Relaxed);
+        let (patience, limit) = self.sides.timeouts.replay(plan.builds(), is_proof);
+        let outcome = side.replay(Replay { plan, patience, limit })?;
+        Ok(match (CallFailure::of(&outcome), &outcome.fate) {
+            (Some(CallFailure::Deviation(Deviation::Status { call, expected: ..0, .. })), _) => Replayed::Taken(call),
+            (Some(CallFailure::Deviation(Deviation::Status { call, got, .. })), _)
+                if is_excusable(got) || !expectation.must_succeed.contains(&call) =>
+            {
+                let name = expectation.plan.call(call).map_or("a call", TraceCall::name);
+                Replayed::Strayed(format!(
+                    "{name} gave {}, which it did not give the application",
+                    worker::error_name(got)
+                ))
+            }
+            (Some(failure), _) if failure.call().is_some_and(|call| expectation.invalid.contains(&call)) => {
+                Replayed::Strayed("it ended in a call that is not valid".into())
+            }
+            (Some(failure), _) => Replayed::Failed(failure),
+            (None, Fate::Finished(_)) => Replayed::Passed,
+            (None, Fate::Failed { call, .. }) => Replayed::Strayed(format!("{call} is not to be had")),
+            (None, _) => Replayed::Strayed("it took too much time or memory".into()),
+        })
+    }
 }
 
 fn only_build(source: &str, options: &str) -> Expectation {

@@ -74,7 +74,13 @@ impl<'a> Stages<'a> {
             }
             _ => verify(judge, &best, settings)?,
         };
-        let reduction = CallReduction { original_calls, time: self.started.elapsed(), stopped, accounts };
+        let reduction = CallReduction {
+            original_calls,
+            time: self.started.elapsed(),
+            stopped,
+            accounts,
+            builds: judge.replayer.built(),
+        };
         Ok(evidence.map(|evidence| ReducedCalls { evidence, reduction }).ok_or_else(|| {
             let (kind, size) = (best.baseline.failure.kind(), counted(best.case.length(), "call"));
             format!("A replay of its calls failed ({kind}), but the {size} that were left did not fail again.")

@@ -9,6 +9,7 @@ mod plan;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use opencl_sys::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -173,11 +174,22 @@ impl TraceCall {
 
     /// Whether it retains or releases an object.
     pub fn counts_references(&self) -> bool {
-        self.name().starts_with("clRetain") || self.releases()
+        self.retains() || self.releases()
+    }
+
+    pub fn retains(&self) -> bool {
+        self.name().starts_with("clRetain")
     }
 
     pub fn releases(&self) -> bool {
         self.name().starts_with("clRelease")
+    }
+
+    /// Whether it makes a queue whose commands may run in any order.
+    pub fn makes_unordered_queue(&self) -> bool {
+        let listed = self.numbers(2).chunks_exact(2).find(|pair| pair[0] == u64::from(CL_QUEUE_PROPERTIES));
+        let flags = listed.map_or(self.number(2) as u64, |pair| pair[1]);
+        self.name().starts_with("clCreateCommandQueue") && flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0
     }
 
     pub fn sets_gate(&self) -> bool {
@@ -237,6 +249,11 @@ impl Trace {
     pub fn call(&self, id: Id) -> Option<&TraceCall> {
         self.calls.iter().find(|call| call.id == id)
     }
+}
+
+/// The calls before the loop, and those in it.
+pub(crate) fn split_at_loop(calls: &[TraceCall]) -> (&[TraceCall], &[TraceCall]) {
+    calls.split_at(calls.partition_point(|call| !call.is_repeated))
 }
 
 /// For calls that are to follow these.

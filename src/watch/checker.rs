@@ -294,7 +294,7 @@ impl<'a> Checker<'a> {
         let thoroughness = Thoroughness { sample, has_agreed, may_interpret: !history.is_beyond_interpreter };
         let (glance, prediction) = glance(&sides, &replay.case, seen, thoroughness)?;
         if let Some(prediction) = &prediction {
-            self.budget.charge(prediction.work());
+            self.budget.charge(prediction.cost());
             history.is_beyond_interpreter |= prediction.has_gap() && prediction.outputs().is_none();
         }
         let has_unbounded = history.suspects.iter().any(|&index| self.checked.suspects[index].sign == Sign::Unbounded);

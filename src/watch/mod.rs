@@ -18,7 +18,7 @@ use crate::os;
 use crate::output::Destination;
 use crate::problem::Problem;
 use crate::reduce::Settings;
-use crate::runtime::{CallSettings, Investigator};
+use crate::runtime::{CallSettings, Investigation, Investigator};
 use crate::sides::Connections;
 use crate::triage::{self, BatchResult, Index, TriageFolder, Triaged};
 
@@ -106,7 +106,10 @@ pub(crate) fn watch(
         };
         match investigator.investigate(&watched.ended.host.recording, watched.ending(), folder.path()) {
             Ok(investigation) => watched.runtime = Some(investigation),
-            Err(error) => problem = Some(error),
+            Err(error) => {
+                watched.runtime = Some(Investigation::cut_short(&watched.ended.host.recording));
+                problem = Some(error);
+            }
         }
     }
     let json = watched.json(&index, are_kept)?;

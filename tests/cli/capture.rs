@@ -35,6 +35,13 @@ fn capture_outlives_a_crash_and_keeps_to_its_limits() {
 }
 
 #[test]
+fn the_caches_that_would_hide_a_source_are_off() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app.sh", "echo $PYOPENCL_NO_CACHE $DISABLE_COMPILER_CACHE $CCACHE $OPENCV_OPENCL_CACHE_ENABLE");
+    assert_eq!(sandbox.shell("CCACHE=1 clreduce capture -- sh app.sh").exits(0).out, "1 1 0 false\n");
+}
+
+#[test]
 fn an_intercept_layer_dump_is_imported() {
     let sandbox = Sandbox::new();
     for (name, content) in [

@@ -39,7 +39,7 @@ impl Channels {
     /// For each channel in memory, its lane in a colour.
     fn lanes(&self) -> impl Iterator<Item = usize> {
         let letters = if self.order.len() > 4 { "r" } else { self.order };
-        letters.chars().filter_map(|letter| "rgba".find(letter))
+        letters.bytes().filter_map(|letter| b"rgba".iter().position(|&own| own == letter))
     }
 
     /// What lies outside the image. It is also the value of each channel that an order lacks.
@@ -77,10 +77,10 @@ impl Channels {
         if !self.is_normalised {
             return convert(stored, colour, None, false, channel, context);
         }
-        let scale = stored.range().1 as f64;
-        let value = (channel.integer(stored) as f64 / scale).max(-1.0);
+        let scale = stored.range().1 as i32 as f64;
+        let value = (channel.bits as i64 as f64 / scale).max(-1.0);
         let inherited = channel.error() / scale;
-        if inherited == 0.0 && value.fract() == 0.0 {
+        if inherited == 0.0 && (value == 0.0 || value.abs() == 1.0) {
             return Slot::exact(float_bits(colour, value));
         }
         let error = inherited + 1.5 * ulp(colour, value.abs() + inherited) + (value - nearest(colour, value)).abs();

@@ -123,7 +123,7 @@ pub(in crate::interpreter) fn read_image(
     let sampling = sampler.map_or(Ok(Sampling::DIRECT), |bits| Sampling::new(bits, coordinate, colour))?;
     let axes = locate(image, overload, sampling, coordinate, coordinates, context)?;
     let mut colour_at =
-        |corner| index(image, &axes, corner).map_or(channels.border(), |index| channels.read(fetch(index)));
+        |corner| index(image, &axes, corner).map_or_else(|| channels.border(), |index| channels.read(fetch(index)));
     if !sampling.is_linear {
         return Ok(tainted(colour_at(0), &axes));
     }
@@ -197,6 +197,7 @@ fn locate(
     for (n, (slot, &size)) in coordinates.iter().zip(&image.size).enumerate() {
         let all = match scalar {
             Scalar::Float => Interval::of_float(scalar, *slot).flushed(scalar, context),
+            _ if slot.mark.is_exact() => Interval::point(slot.bits as i64 as f64, Mark::EXACT),
             _ => Interval::of_integer(scalar, *slot).map(|position| position as f64),
         };
         if all.mark.is_meaningless() {
@@ -207,7 +208,9 @@ fn locate(
             return Err(refuse("are not finite", "an image's coordinates cannot be infinite or NaN"));
         }
         let is_layer = n + 1 == image.size.len() && image.shape().name.ends_with("array");
-        let placed = if is_layer {
+        let placed = if !scalar.is_float() {
+            pick(all, size, if is_layer { sampling.layers } else { sampling.addressing })
+        } else if is_layer {
             pick(all.map(f64::round_ties_even), size, sampling.layers)
         } else {
             place(all, size, sampling, context)
@@ -226,8 +229,8 @@ fn locate(
 
 fn check_shape(image: &Image, overload: &Overload) -> Result<(), Misuse> {
     let Some(Type::Opaque(declared)) = overload.parameters.first() else { return Ok(()) };
-    let shape = declared.trim_start_matches("image").trim_end_matches("_t").trim_end_matches("_depth");
-    if shape == image.shape().name {
+    let rest = declared.strip_prefix("image").and_then(|rest| rest.strip_prefix(image.shape().name));
+    if matches!(rest, Some("_t" | "_depth_t")) {
         return Ok(());
     }
     let message = format!("a {} image is used as an `{declared}`", image.shape().name);

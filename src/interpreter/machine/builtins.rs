@@ -24,13 +24,12 @@ use crate::syntax::{Scalar, Space, Type};
 /// Keeps a loop that prints from filling the memory. It is far above a device's usual buffer.
 pub(super) const MAX_PRINTED_BYTES: usize = 64 << 20;
 
+/// Reading a pixel takes about as long as this many operators.
+const IMAGE_STEPS: u64 = 32;
+
 pub(super) fn slots(registers: &[Slot], call: &BuiltinCall, argument: usize) -> SmallVec<[Slot; 4]> {
-    call.arguments
-        .get(argument)
-        .into_iter()
-        .flat_map(|(lanes, _)| lanes)
-        .map(|&lane| registers[lane as usize])
-        .collect()
+    let lanes = call.arguments.get(argument).map_or(&[][..], |(lanes, _)| lanes);
+    lanes.iter().map(|&lane| registers[lane as usize]).collect()
 }
 
 impl<'a> Machine<'a> {
@@ -129,8 +128,8 @@ impl<'a> Machine<'a> {
             Semantics::Atomic { operation, is_c11 } => self.atomic(registers, call, operation, is_c11, site)?,
             Semantics::Fence { acquires, releases } => self.fence(&firsts, acquires, releases, site)?,
             Semantics::Ballot(query) => self.ballot(registers, call, query, site),
-            Semantics::ReadImage => self.read_image(registers, call, site)?,
-            Semantics::WriteImage => self.write_image(registers, call, site)?,
+            Semantics::ReadImage => self.read_image(firsts[0], registers, call, site)?,
+            Semantics::WriteImage => self.write_image(firsts[0], registers, call, site)?,
             Semantics::ImageQuery(_) => {
                 let (image, _) = self.image(firsts[0], None)?;
                 library::query_image(image, &call.overload, &mut registers[to..][..call.results as usize]);
@@ -214,10 +213,10 @@ impl<'a> Machine<'a> {
         ))
     }
 
-    fn read_image(&mut self, registers: &mut [Slot], call: &BuiltinCall, site: Site) -> Result<()> {
-        let (image, first) = self.image(slots(registers, call, 0)[0], Some(false))?;
+    fn read_image(&mut self, handle: Slot, registers: &mut [Slot], call: &BuiltinCall, site: Site) -> Result<()> {
+        let (image, first) = self.image(handle, Some(false))?;
         let has_sampler = matches!(call.overload.parameters.get(1), Some(Type::Opaque(_)));
-        let sampler = has_sampler.then(|| slots(registers, call, 1)[0].bits as u32);
+        let sampler = call.argument(1).filter(|_| has_sampler).map(|sampler| registers[sampler as usize].bits as u32);
         let coordinates = slots(registers, call, 1 + usize::from(has_sampler));
         if let Some(sampler) = sampler {
             self.note_sampler(first, sampler, site);
@@ -240,7 +239,7 @@ impl<'a> Machine<'a> {
         };
         let colour = library::read_image(image, &call.overload, sampler, &coordinates, &mut fetch, context)?;
         registers[call.to as usize..][..call.results as usize].copy_from_slice(&colour[..call.results as usize]);
-        halt.map_or_else(|| self.charge(8), Err)
+        halt.map_or_else(|| self.charge(IMAGE_STEPS), Err)
     }
 
     fn admit_pixel(&mut self, pixel: AccessTarget) -> Result<()> {
@@ -264,8 +263,8 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn write_image(&mut self, registers: &[Slot], call: &BuiltinCall, site: Site) -> Result<()> {
-        let (image, first) = self.image(slots(registers, call, 0)[0], Some(true))?;
+    fn write_image(&mut self, handle: Slot, registers: &[Slot], call: &BuiltinCall, site: Site) -> Result<()> {
+        let (image, first) = self.image(handle, Some(true))?;
         let coordinates = slots(registers, call, 1);
         let colour = slots(registers, call, call.arguments.len() - 1);
         let mark = coordinates.iter().take(image.size.len()).map(|slot| slot.mark).max().unwrap_or_default();

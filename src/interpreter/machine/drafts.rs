@@ -100,7 +100,6 @@ impl<'a> Machine<'a> {
         let sees_every_step = plan.noise.is_some() || self.code.has_probes;
         if sees_every_step
             || self.needs_sequence
-            || self.groups.interpreted == 0
             || self.steps < plan.speedups.draft_steps
             || !self.backoff.allows(self.groups.interpreted)
         {

@@ -74,11 +74,17 @@ impl<'a> Machine<'a> {
         })?;
         self.memory.blocks.iter_mut().for_each(|block| block.usage.was_read = false);
         self.spare.push(std::mem::take(&mut self.item));
-        let order = GroupOrder::new(&self.plan.grid, self.plan.schedule, self.code.may_wait_for_other_groups);
-        let mut indices = order.indices();
+        self.run_group(self.plan.schedule.nth(0, self.groups.total))?;
+        let order = GroupOrder::new(
+            &self.plan.grid,
+            self.plan.schedule,
+            self.code.may_wait_for_other_groups,
+            self.longest_group,
+        );
+        let mut indices = order.indices().skip(1);
         let mut upcoming = VecDeque::new();
         while !self.groups.is_whole() {
-            if self.groups.interpreted >= order.least && (self.plan.budget.is_enough)(self.groups) {
+            if order.is_sample(self.groups.interpreted, self.steps) && (self.plan.budget.is_enough)(self.groups) {
                 return Ok(());
             }
             let wave = self.next_wave();

@@ -6,8 +6,9 @@
 use super::Interleaving;
 use crate::interpreter::grid::Grid;
 
-/// No more than this many groups simply run in order.
+/// No more than this many groups simply run in order, if the first has taken no more than so many steps.
 const FEW_GROUPS: usize = 32;
+const FEW_STEPS: u64 = 1 << 16;
 /// Neighbours run together, since they race with each other and share cache lines.
 const STRETCH: usize = 16;
 
@@ -16,14 +17,16 @@ pub(super) struct GroupOrder {
     schedule: Interleaving,
     edges: Vec<usize>,
     /// How many groups any sample must hold: the corners, which are the first of the edges.
-    pub least: usize,
+    least: usize,
 }
 
 impl GroupOrder {
     /// Groups that may wait for one another keep their order, which such a kernel relies on.
-    pub fn new(grid: &Grid, schedule: Interleaving, may_wait: bool) -> GroupOrder {
+    /// The first group is `schedule.nth(0, ..)` in every order, and has taken `group_steps`.
+    pub fn new(grid: &Grid, schedule: Interleaving, may_wait: bool, group_steps: u64) -> GroupOrder {
         let count = grid.groups();
-        if count <= FEW_GROUPS || may_wait || schedule != Interleaving::Forward {
+        let is_small = count <= FEW_GROUPS && group_steps <= FEW_STEPS;
+        if is_small || may_wait || schedule != Interleaving::Forward {
             return GroupOrder { count, schedule, edges: Vec::new(), least: 1 };
         }
         let counts = grid.group_counts();
@@ -44,6 +47,14 @@ impl GroupOrder {
         GroupOrder { count, schedule, edges, least }
     }
 
+    /// Whether the first groups, which have taken these steps, can stand as a sample.
+    pub fn is_sample(&self, groups: usize, steps: u64) -> bool {
+        // A small launch comes to its far edge by running to the end.
+        let is_nearly_done =
+            self.edges.is_empty() && self.count <= FEW_GROUPS && steps <= FEW_GROUPS as u64 * FEW_STEPS;
+        groups >= self.least && !is_nearly_done
+    }
+
     /// Each group's index, once.
     pub fn indices(&self) -> impl Iterator<Item = usize> {
         let (length, schedule) =
@@ -57,11 +68,11 @@ impl GroupOrder {
 
 #[test]
 fn every_group_runs_once_and_the_corners_first() {
-    for global in [vec![33], vec![1000], vec![7, 9], vec![1, 40], vec![2, 3, 50]] {
+    for global in [vec![1], vec![2], vec![17], vec![33], vec![1000], vec![7, 9], vec![1, 40], vec![2, 3, 50]] {
         let range = crate::launch::Range { local: Some(vec![1; global.len()]), global, offset: None };
-        let order = GroupOrder::new(&Grid::new(&range, 1, 1, false), Interleaving::Forward, false);
+        let order = GroupOrder::new(&Grid::new(&range, 1, 1, false), Interleaving::Forward, false, 1 << 20);
         let mut indices: Vec<usize> = order.indices().collect();
-        assert!(indices[..order.least].contains(&0) && indices[..order.least].contains(&(range.items() - 1)));
+        assert!(indices[0] == 0 && indices[..order.least].contains(&(range.items() - 1)));
         indices.sort();
         assert_eq!(indices, Vec::from_iter(0..range.items()));
     }

@@ -113,6 +113,15 @@ impl Machine<'_> {
         is_for_launch: bool,
     ) {
         let pointer = pointer_in(registers, register);
+        // Nothing can break the promise for memory that never changes. If this does, the run starts again.
+        let block = self
+            .memory
+            .objects
+            .get(pointer.object() as usize)
+            .and_then(|placed| self.memory.blocks.get(placed.block as usize));
+        if block.is_some_and(|block| !block.is_tracked && block.usage.was_read) {
+            return;
+        }
         match self.item.restricts.begin(scope, pointer.object(), is_for_launch) {
             // An untraced pointer has every bit already.
             Some(bit) if pointer.address.mark.is_exact() => registers[register as usize].extra |= bit,

@@ -81,3 +81,15 @@ fn jumps_cannot_make_the_code_grow_without_bound() {
     let kernel = format!("{} {{ {} inside:; }}", "goto inside; ".repeat(3000), ";".repeat(3000));
     check_each(vec![(kernel, "too-large: 8 million operations")]);
 }
+
+#[test]
+fn the_least_sample_of_a_few_groups_has_the_last() {
+    let outputs = |rounds: u32| {
+        let body = format!("uint sum = 1; for (int i = 0; i < {rounds}; i++) sum *= 3; if (g % 3 == 0) o[g / 3] = 1;");
+        let case = case(&format!("with global = [10]\nwith local = [1]\n{body}"));
+        let budget = StepBudget { is_enough: &|_| true, ..settings().budget };
+        let answer = interpret(&case, &InterpreterSettings { budget, ..settings() });
+        show_output(answer.ending.ok().unwrap().memories[0].as_ref().unwrap())
+    };
+    assert_eq!([1, 50_000].map(outputs), ["1 1 1 1", "1 0 0 1"]);
+}

@@ -1,6 +1,6 @@
 //! What a launch does, by the interpreter. Most of a variant's launches have been met before.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,10 +14,12 @@ use crate::host::footprints::{self, FILLER, comes_from_unset};
 use crate::interpreter::{Certainty, FindingKind, OutputMemory};
 use crate::launch::signature::{self, ExpectedArg};
 use crate::launch::{Arg, Component, Element, Value};
-use crate::oracle::{Timeouts, Which};
+use crate::oracle::Which;
 use crate::sides::{Sampling, Sides};
 
 const MAX_REMEMBERED_BYTES: usize = 256 << 20;
+const HURRIED_TIME: Duration = Duration::from_millis(250);
+const TOO_LARGE: &str = "it is too large to be interpreted whole";
 
 /// A program, as it was built.
 pub(super) struct Built {
@@ -58,16 +60,37 @@ pub(super) enum Takes {
     Value(Option<usize>),
 }
 
+/// How long the interpreter may take over one launch.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::runtime) enum Effort {
+    /// While nothing is known to fail.
+    Hurried,
+    Thorough,
+}
+
 pub(super) struct Launches {
     sides: Sides,
+    effort: Effort,
+    /// Kernels with their sizes, for which a hurried run was too short.
+    too_large: Mutex<HashSet<Digest>>,
     converter: Mutex<Converter>,
     /// With their size.
     remembered: Mutex<(HashMap<Digest, Arc<Answer>>, usize)>,
 }
 
 impl Launches {
-    pub fn new(sides: Sides) -> Launches {
-        Launches { sides, converter: Mutex::default(), remembered: Mutex::default() }
+    pub fn new(sides: Sides, effort: Effort) -> Launches {
+        Launches {
+            sides,
+            effort,
+            too_large: Mutex::default(),
+            converter: Mutex::default(),
+            remembered: Mutex::default(),
+        }
+    }
+
+    pub fn has_hurried(&self) -> bool {
+        !self.too_large.lock().unwrap().is_empty()
     }
 
     pub fn answer(&self, question: Question, time: Duration) -> Arc<Answer> {
@@ -130,14 +153,22 @@ impl Launches {
         let is_about_the_build =
             regex::regex!(r"__(FILE|FILE_NAME|BASE_FILE|DATE|TIME|TIMESTAMP|OPTIMIZE)__").is_match(source);
         anyhow::ensure!(!is_about_the_build, "its source uses a macro whose value each build chooses");
+        let shape = Digest::of(&(program.digest, kernel, &launch.sizes));
+        anyhow::ensure!(!self.too_large.lock().unwrap().contains(&shape), TOO_LARGE);
         let mut step = Step::of_source(source, &program.options, Some((kernel, launch)));
         let parsed = self.parse(&step)?;
         let unknown = step.fill_unset(FILLER);
         let case = parsed.case(&mut step)?;
         anyhow::ensure!(!case.program().has_state(), "its program keeps values from one launch to the next");
 
-        let sampling = Sampling { time: Timeouts::SHORTEST_SAMPLE, whole_within: time, limit: Some(time) };
+        let is_hurried = self.effort == Effort::Hurried;
+        let time = if is_hurried { time.min(HURRIED_TIME) } else { time };
+        let sampling = Sampling { time: time / 8, whole_within: time, limit: Some(time) };
         let found = self.sides.guard().for_host(&case, &unknown, sampling)?;
+        let is_cut_short = found.all_findings().any(|finding| finding.kind == FindingKind::Unfinished);
+        if is_hurried && (found.is_sample() || is_cut_short) {
+            self.too_large.lock().unwrap().insert(shape);
+        }
         let is_from_unknown = |finding| comes_from_unset(finding, &case, &unknown);
         let outputs = match &found.ending {
             Ok(outputs) => outputs,
@@ -150,7 +181,7 @@ impl Launches {
         {
             anyhow::bail!("{}", finding.message);
         }
-        anyhow::ensure!(found.groups.is_whole(), "it is too large to be interpreted whole");
+        anyhow::ensure!(found.groups.is_whole(), TOO_LARGE);
         let footprints = footprints::of(&case, &found, &unset);
         let outputs = outputs.memories.iter().zip(&footprints).zip(case.launch.args());
         let outputs = outputs.map(|((output, footprint), arg)| written(output.as_ref()?, footprint, arg)).collect();

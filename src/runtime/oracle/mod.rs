@@ -22,6 +22,7 @@ use std::time::Duration;
 
 use calls::Builds;
 pub(super) use calls::is_excusable;
+pub(super) use launches::Effort;
 use launches::Launches;
 pub(super) use state::Doubt;
 use state::State;
@@ -31,7 +32,7 @@ use crate::api::ObjectKind;
 use crate::case::Digest;
 use crate::oracle::Which;
 use crate::sides::Sides;
-use crate::trace::{Id, Plan, PlannedCall, Step, Trace, TraceCall, Value, unused_ids};
+use crate::trace::{Id, Plan, PlannedCall, Step, Trace, TraceCall, Value, split_at_loop, unused_ids};
 
 /// For all the launches of one trace that have not been met before.
 const INTERPRETER_TIME: Duration = Duration::from_secs(10);
@@ -67,9 +68,14 @@ struct Walk<'a> {
 }
 
 impl CallOracle {
-    pub fn new(sides: &Sides, which: Which) -> CallOracle {
+    pub fn new(sides: &Sides, which: Which, effort: Effort) -> CallOracle {
         let may_risk_launch = sides.may_hang_gpu || !sides.side(which).device().may_freeze();
-        CallOracle { launches: Launches::new(sides.clone()), may_risk_launch }
+        CallOracle { launches: Launches::new(sides.clone(), effort), may_risk_launch }
+    }
+
+    /// Whether more effort might have checked more launches.
+    pub fn has_hurried(&self) -> bool {
+        self.launches.has_hurried()
     }
 
     /// With threads and callbacks as far as the calls are valid in that order, or else all from one thread.
@@ -101,7 +107,7 @@ impl CallOracle {
     ) -> Result<Expectation, Mistake> {
         let state = State::new(&self.launches, INTERPRETER_TIME, self.may_risk_launch, writes_wait);
         let mut walk = Walk { state, builds, must_succeed: HashSet::new() };
-        let (once, repeated) = trace.calls.split_at(trace.calls.partition_point(|call| !call.is_repeated));
+        let (once, repeated) = split_at_loop(&trace.calls);
         let mut calls = walk.through(once)?;
         calls.extend(walk.through_loop(repeated, &calls)?);
         let closing = walk.close(trace)?;
@@ -206,11 +212,7 @@ impl Walk<'_> {
 fn can_repeat(body: &[TraceCall]) -> Result<(), Mistake> {
     let mut references: HashMap<Id, i64> = HashMap::new();
     for call in body {
-        let change = match call.name() {
-            name if name.starts_with("clRelease") => -1,
-            name if name.starts_with("clRetain") => 1,
-            _ => 0,
-        };
+        let change = i64::from(call.retains()) - i64::from(call.releases());
         *references.entry(call.id_at(0).unwrap_or(0)).or_default() += change;
     }
     let is_made_here = |object: Id| body.iter().any(|call| call.id == object & !1);

@@ -3,7 +3,7 @@ use crate::runtime::passes::testing::{trace, with_program_and};
 use crate::sides::fake::{FakeSide, sides_of};
 
 fn expect(trace: &Trace) -> Result<Expectation, Mistake> {
-    CallOracle::new(&sides_of(FakeSide::sound(), FakeSide::sound()), crate::oracle::Which::Tested)
+    CallOracle::new(&sides_of(FakeSide::sound(), FakeSide::sound()), crate::oracle::Which::Tested, Effort::Thorough)
         .expect(trace, &|_, options| options.is_empty())
 }
 

@@ -40,8 +40,8 @@ pub(super) fn action(call: &TraceCall, argument: Argument) -> Action {
     match (call.name(), call.function.gives()) {
         _ if call.is_command() => Action::Enqueue(Request { operation: operation(call), blocks: call.blocks() }),
         (_, Gives::New(kind)) => Action::create(kind),
-        (name, _) if name.starts_with("clRetain") => Action::Retain,
-        (name, _) if name.starts_with("clRelease") => Action::Release,
+        _ if call.retains() => Action::Retain,
+        _ if call.releases() => Action::Release,
         ("clSetKernelArg" | "clSetKernelArgSVMPointer", _) => {
             Action::SetArgument { index: call.number(1) as u32, value: argument }
         }
@@ -121,11 +121,6 @@ fn operation(call: &TraceCall) -> Operation {
     }
 }
 
-pub(super) fn queue_flags(creation: &TraceCall) -> u64 {
-    let listed = creation.numbers(2).chunks_exact(2).find(|pair| pair[0] == u64::from(CL_QUEUE_PROPERTIES));
-    listed.map_or(creation.number(2) as u64, |pair| pair[1])
-}
-
 /// `None` for a buffer, and for a format that is not known.
 pub(super) fn geometry(creation: &TraceCall) -> Option<Geometry> {
     let [_, _, Value::Numbers(format), Value::Image(shape, _), ..] = &creation.arguments[..] else { return None };
@@ -155,9 +150,7 @@ pub(super) fn memory_traits(creation: &TraceCall) -> MemoryTraits {
 pub(super) fn traits(call: &TraceCall) -> Option<Traits> {
     let Gives::New(kind) = call.function.gives() else { return None };
     Some(match kind {
-        ObjectKind::Queue => {
-            Traits::Queue { is_in_order: queue_flags(call) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 }
-        }
+        ObjectKind::Queue => Traits::Queue { is_in_order: !call.makes_unordered_queue() },
         ObjectKind::Memory => Traits::Memory(memory_traits(call)),
         _ => Traits::None,
     })

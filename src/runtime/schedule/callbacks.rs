@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::footprint::{Footprint, Footprints, Resource, footprints};
 use super::queues::Queues;
 use crate::api::ObjectKind;
-use crate::trace::{Gives, Id, Maker, Step, TraceCall, Value, unused_ids};
+use crate::trace::{Gives, Id, Maker, Step, TraceCall, Value, split_at_loop, unused_ids};
 
 /// Each round leaves out the callbacks that the last has found unsafe.
 const MAX_ROUNDS: usize = 4;
@@ -90,7 +90,7 @@ fn last_flushes(calls: &[TraceCall]) -> Vec<TraceCall> {
 /// The error has the calls that set a callback which might not come when it is needed.
 fn with_waits(calls: &[TraceCall]) -> Result<WithCallbacks, Vec<Id>> {
     let mut walk = Walk { footprints: footprints(calls), ..Walk::default() };
-    let (once, repeated) = calls.split_at(calls.partition_point(|call| !call.is_repeated));
+    let (once, repeated) = split_at_loop(calls);
     let parts = [once, repeated].map(|part| walk.through(part));
     // The next turn would find a queue held where this one has not.
     if walk.queues.is_any_held() {
@@ -158,7 +158,7 @@ impl Walk {
                 // Until then the callback holds a reference, so the object lives however late it comes.
                 ("clReleaseEvent" | "clReleaseMemObject", None) => _ = footprint.reads.remove(&Resource::Life(object)),
                 _ => {
-                    retained.extend((call.counts_references() && !call.releases()).then_some(object));
+                    retained.extend(call.retains().then_some(object));
                     footprint.add(&self.footprints[&call.id]);
                 }
             }

@@ -16,7 +16,7 @@ use callbacks::WithCallbacks;
 pub(super) use callbacks::hoisted;
 use queues::Queues;
 
-use crate::trace::{Id, Maker, Step, Trace, TraceCall};
+use crate::trace::{Id, Maker, Step, Trace, TraceCall, split_at_loop};
 
 pub(super) struct Schedule {
     /// In the order that the oracle is to check.
@@ -26,7 +26,7 @@ pub(super) struct Schedule {
 
 impl Schedule {
     pub fn in_order(trace: &Trace) -> Schedule {
-        let (once, repeated) = trace.calls.split_at(trace.calls.partition_point(|call| !call.is_repeated));
+        let (once, repeated) = split_at_loop(&trace.calls);
         let [mut steps, body] =
             [once, repeated].map(|part| Vec::from_iter(part.iter().map(|call| Step::Call(call.id))));
         steps.extend((!body.is_empty()).then_some(Step::Loop(body)));

@@ -2,8 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use opencl_sys::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES};
-
 use super::footprint::{Footprint, Resource};
 use crate::trace::{Id, Maker, TraceCall};
 
@@ -28,17 +26,6 @@ pub(super) struct Backlog {
     unflushed: HashSet<Id>,
 }
 
-fn is_out_of_order(call: &TraceCall) -> bool {
-    let flags = match call.name() {
-        "clCreateCommandQueue" => Some(call.number(2) as u64),
-        "clCreateCommandQueueWithProperties" => {
-            call.numbers(2).chunks_exact(2).find(|pair| pair[0] == u64::from(CL_QUEUE_PROPERTIES)).map(|pair| pair[1])
-        }
-        _ => None,
-    };
-    flags.is_some_and(|flags| flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)
-}
-
 impl Queues {
     /// The same queues, with no commands.
     pub fn emptied(&self) -> Queues {
@@ -60,7 +47,7 @@ impl Queues {
                 self.busy.get_mut(&first).into_iter().for_each(|backlog| backlog.unflushed.clear())
             }
             "clWaitForEvents" => call.wait_list().iter().for_each(|&event| self.wait_for(event)),
-            _ => self.out_of_order.extend(is_out_of_order(call).then_some(call.id)),
+            _ => self.out_of_order.extend(call.makes_unordered_queue().then_some(call.id)),
         }
     }
 

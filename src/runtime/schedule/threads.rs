@@ -111,7 +111,7 @@ impl Stretch<'_> {
                 thread.retained.swap_remove(place);
                 touched.writes.remove(&Resource::Life(object));
             }
-            _ if call.counts_references() && !call.releases() => thread.retained.push(object),
+            _ if call.retains() => thread.retained.push(object),
             _ => {}
         }
         thread.footprint.add(&touched);
