@@ -9,7 +9,9 @@ use super::{Query, Verdict};
 use crate::case::Case;
 use crate::interpreter::Groups;
 use crate::launch::Component;
-use crate::oracle::{Difference, Pair, Prediction, Signature, Which, largest_differences, unexpected, wrong_in_sample};
+use crate::oracle::{
+    Difference, Pair, Prediction, Signature, Which, largest_differences, middle_changes, unexpected, wrong_in_sample,
+};
 use crate::os;
 use crate::problem::Problem;
 use crate::sides::{Purpose, Sampling, Sides};
@@ -18,6 +20,7 @@ use crate::worker::{Fate, Limits, Outcome, Phase};
 
 /// Each costs a search and an examination.
 const MAX_SUSPECTS: usize = 4;
+const ONE_GROUP: Groups = Groups { interpreted: 1, total: 1 };
 
 pub(super) struct Examined {
     pub verdict: Verdict,
@@ -80,6 +83,9 @@ enum Suspect {
 impl SampledLaunch<'_> {
     fn examine(self, mut first: Option<Pair>) -> anyhow::Result<Examined> {
         let query @ &Query { uses_expected, .. } = self.examination.query;
+        if let Some(found) = first.as_ref().map(|first| self.beside_a_hang(first)).transpose()?.flatten() {
+            return Ok(found);
+        }
         let mut runs = 0;
         while runs == 0 || (runs < query.runs && !query.is_late()) {
             runs += 1;
@@ -104,6 +110,29 @@ impl SampledLaunch<'_> {
 
     fn concluded(&self, verdict: Verdict) -> Examined {
         Examined { verdict, groups: self.sample.groups(), cut: None, cut_to: None }
+    }
+
+    /// A failure in a group that stores something, if the tested side is still running when the reference has ended.
+    /// Halving a hang would wait out each try, so the group is found on the reference side.
+    fn beside_a_hang(&self, pair: &Pair) -> anyhow::Result<Option<Examined>> {
+        let is_hanging = pair.tested.fate == Fate::TimedOut && !pair.tested.is_compiling;
+        let Some(outputs) = pair.reference.outputs().filter(|_| is_hanging) else { return Ok(None) };
+        for (arg, component) in middle_changes(self.case, outputs).take(MAX_SUSPECTS) {
+            let cut = self.examine_cut(pair, Suspect::Value { arg, component })?;
+            if let Some(cut) = cut.filter(|cut| matches!(cut.verdict, Verdict::Failure(_))) {
+                return Ok(Some(Examined { groups: Some(ONE_GROUP), ..cut }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The verdict on the group behind a suspect, if the launch can be cut to it.
+    fn examine_cut(&self, pair: &Pair, suspect: Suspect) -> anyhow::Result<Option<Examined>> {
+        let Examination { sides, query, map } = self.examination;
+        let Some((cutter, part)) = self.cutter.as_ref().zip(self.locate(pair, suspect)?) else { return Ok(None) };
+        let case = cutter.case_of(&part);
+        let verdict = examine(sides, &case, query, map)?;
+        Ok(Some(Examined { cut: Some(case), cut_to: Some(part.first()), ..self.concluded(verdict) }))
     }
 
     /// The `first` round had the limits of a small launch, so a side that ran out of those gets another run.
@@ -141,17 +170,16 @@ impl SampledLaunch<'_> {
         let mut allowed = None;
         let mut is_explained = suspects.len() <= MAX_SUSPECTS;
         for &suspect in suspects.iter().take(MAX_SUSPECTS) {
-            let Some((cutter, part)) = self.cutter.as_ref().zip(self.locate(&pair, suspect)?) else {
+            let Some(cut) = self.examine_cut(&pair, suspect)? else {
                 is_explained = false;
                 continue;
             };
-            let case = cutter.case_of(&part);
-            let verdict = examine(sides, &case, query, map)?;
-            let cut = Examined { cut: Some(case.clone()), cut_to: Some(part.first()), ..self.concluded(verdict) };
-            match cut.verdict {
-                Verdict::Allowed(..) if self.is_repeated_by(&case, &pair, suspect)? => allowed = allowed.or(Some(cut)),
-                Verdict::Allowed(..) | Verdict::NoFailure { .. } | Verdict::Endless(_) => is_explained = false,
-                _ => return Ok(Examined { groups: Some(Groups { interpreted: 1, total: 1 }), ..cut }),
+            match (&cut.verdict, &cut.cut) {
+                (Verdict::Allowed(..), Some(case)) if self.is_repeated_by(case, &pair, suspect)? => {
+                    allowed = allowed.or(Some(cut))
+                }
+                (Verdict::Allowed(..) | Verdict::NoFailure { .. } | Verdict::Endless(_), _) => is_explained = false,
+                _ => return Ok(Examined { groups: Some(ONE_GROUP), ..cut }),
             }
         }
         allowed.filter(|_| is_explained).map_or_else(|| self.examine_whole(pair), Ok)

@@ -462,3 +462,27 @@ fn a_stray_pointer_or_a_hazard_casts_doubt_on_the_failure_that_it_could_cause() 
     let signature = Signature::of(Which::Tested, &crash(Phase::Launch, "")).unwrap();
     assert!(!prediction.is_in_doubt() && prediction.for_failure(&signature).is_in_doubt());
 }
+
+#[test]
+fn a_large_launch_that_hangs_is_cut_to_a_group_that_stores_something() {
+    let body = "uint h = g; for (int i = 0; i < 20000; i++) h = h * 31 + i; if (g == 700001) o[3] = min(n, 9);";
+    let launch = crate::launch::tests::launch(&LAUNCH.replace("global = [4]", "global = [1048576]"));
+    let case = Case::new(source(body), crate::syntax::Language::OpenCl, launch);
+    let is_large = |case: &Case| case.launch.items() > 2;
+    let hang = move |case: &Case, _, _| is_large(case).then(|| Outcome::new(Fate::TimedOut, Phase::Launch));
+    let reference = FakeSide::with(move |case, _, _| {
+        let range = &case.launch.call.as_ref()?.range;
+        let first = range.offset.as_ref().map_or(0, |offset| offset[0]);
+        let mut memories = Vec::from_iter(case.launch.args().iter().map(|arg| Some(arg.data()?.bytes.clone())));
+        if (first..first + range.items()).contains(&700001) {
+            memories[0] = Some([0, 0, 0, 5, 0, 0, 0, 0].map(i32::to_le_bytes).concat().into());
+        }
+        Some(Outcome::new(Fate::Finished(DriverOutputs { memories, printed: String::new() }), Phase::Exit))
+    });
+    let sides = sides_of(FakeSide { misreads: wrong_min().misreads, ..FakeSide::with(hang) }, reference);
+    let map = LineMap::of_text("k.cl", case.source());
+    let examined =
+        sampled::examine_any_size(&sides, &case, &Query { is_hurried: true, ..query() }, &map, true).unwrap();
+    assert_eq!(examined.cut_to, Some(vec![350000]));
+    assert!(failure(examined.verdict).signature.is_mismatch());
+}

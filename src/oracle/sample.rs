@@ -48,3 +48,13 @@ pub(crate) fn largest_differences(case: &Case, outputs: [&DriverOutputs; 2]) -> 
         Some((arg, largest))
     })
 }
+
+/// For each buffer that a side has changed, the change in the middle of them all.
+pub(crate) fn middle_changes(case: &Case, outputs: &DriverOutputs) -> impl Iterator<Item = Place> {
+    case.launch.memories().filter_map(move |(arg, memory)| {
+        let before = &memory.data.bytes;
+        let after = outputs.memories.get(arg)?.as_ref().filter(|after| *after != before)?;
+        let changes = || memory.data.components().filter(|own| !own.is_padding && own.bits(before) != own.bits(after));
+        Some((arg, changes().nth(changes().count() / 2)?))
+    })
+}
