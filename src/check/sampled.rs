@@ -117,7 +117,9 @@ impl SampledLaunch<'_> {
     fn beside_a_hang(&self, pair: &Pair) -> anyhow::Result<Option<Examined>> {
         let is_hanging = pair.tested.fate == Fate::TimedOut && !pair.tested.is_compiling;
         let Some(outputs) = pair.reference.outputs().filter(|_| is_hanging) else { return Ok(None) };
-        for (arg, component) in middle_changes(self.case, outputs).take(MAX_SUSPECTS) {
+        for (arg, component) in
+            middle_changes(self.case, outputs).take(MAX_SUSPECTS).take_while(|_| !self.examination.query.is_late())
+        {
             let cut = self.examine_cut(pair, Suspect::Value { arg, component })?;
             if let Some(cut) = cut.filter(|cut| matches!(cut.verdict, Verdict::Failure(_))) {
                 return Ok(Some(Examined { groups: Some(ONE_GROUP), ..cut }));

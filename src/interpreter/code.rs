@@ -273,7 +273,7 @@ impl BuiltinCall {
         self.arguments.get(index)?.0.first().copied()
     }
 
-    /// For a function that works lane by lane, one lane of its first three arguments. The first stands in for any it lacks.
+    /// For a function that works lane by lane, one lane of its first three arguments. Any that it lacks is the first.
     #[inline(always)]
     pub fn arguments_of_lane(&self, lane: usize) -> [Reg; 3] {
         let inputs = &self.arguments[0].0;

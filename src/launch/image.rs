@@ -155,7 +155,7 @@ impl Image {
 
     /// Whether a write rounds a float to the channel's type, which it may do either way.
     pub fn is_normalised(&self) -> bool {
-        self.channel().name[1..].starts_with("norm")
+        matches!(self.channel().name.split_at_checked(5), Some(("snorm" | "unorm", _)))
     }
 }
 

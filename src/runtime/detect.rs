@@ -11,6 +11,9 @@ use crate::os;
 use crate::problem::Problem;
 use crate::trace::Trace;
 
+/// For the replays that look for a failure.
+const LONGEST_TIME: Duration = Duration::from_secs(20);
+
 /// The valid start of a recording.
 pub(super) struct Prepared {
     pub trace: Trace,
@@ -61,7 +64,7 @@ pub(super) fn detect(
     jobs: usize,
 ) -> Result<Detection, Problem> {
     let (most_runs, time) = match ending {
-        ApplicationEnding::Failed | ApplicationEnding::Unfinished => (60, Duration::from_secs(20)),
+        ApplicationEnding::Failed | ApplicationEnding::Unfinished => (60, LONGEST_TIME),
         ApplicationEnding::Passed => {
             let hundreds = prepared.trace.calls.len().min(3000) as u32 / 100;
             (2 + hundreds, Duration::from_secs((1 + hundreds).min(8).into()))
@@ -102,7 +105,7 @@ fn replay(
     let mut detection = Detection { runs: 1, last: replayer.trial(&prepared.expectation)? };
     // A call that the application was refused has done nothing, so the replay can do without it.
     while let Replayed::Taken(call) = detection.last
-        && started.elapsed() < time
+        && started.elapsed() < LONGEST_TIME
     {
         prepared.trace.calls.retain(|own| own.id != call);
         let Ok(expectation) = replayer.expect(&prepared.trace) else { break };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::checkpoint::{Checkpoint, application_of};
-use super::detect::{self, ApplicationEnding, Detection};
+use super::detect::{self, ApplicationEnding, Detection, Prepared};
 use super::oracle::Effort;
 use super::replayer::{Replayed, Replayer};
 use super::settings::CallSettings;
@@ -84,6 +84,18 @@ impl Investigator<'_> {
         Ok(detect::hangs(&replayer, recording)?)
     }
 
+    /// Replays all the calls of an application that has passed, with little time for the interpreter. It accuses nobody.
+    /// `None` if some of them would be left out.
+    fn glance(&self, recording: &Recording, jobs: usize) -> anyhow::Result<Option<(Prepared, Detection)>> {
+        let Some(replayer) = self.replayer(recording, Effort::Hurried)? else { return Ok(None) };
+        let mut prepared = detect::prepare(&replayer, recording);
+        if prepared.stopped.is_some() {
+            return Ok(None);
+        }
+        let detection = detect::detect(&replayer, &mut prepared, ApplicationEnding::Passed, jobs)?;
+        Ok(Some((prepared, detection)))
+    }
+
     /// A result gets a new folder in `out`.
     pub fn investigate(
         &self,
@@ -94,24 +106,32 @@ impl Investigator<'_> {
         let mut investigation = Investigation::of(recording, RuntimeFinding::Nothing);
         // The start of a long run that has gone well is not worth its builds.
         let is_worth_it = ending != ApplicationEnding::Passed || recording.stopped.is_none();
-        let effort = if ending == ApplicationEnding::Passed { Effort::Hurried } else { Effort::Thorough };
-        let Some(replayer) = is_worth_it.then(|| self.replayer(recording, effort)).transpose()?.flatten() else {
+        let Some(replayer) = is_worth_it.then(|| self.replayer(recording, Effort::Thorough)).transpose()?.flatten()
+        else {
             return Ok(investigation);
         };
         let stages = Stages::new(&replayer, self.settings, self.reporter);
+        let jobs = stages.judge.jobs;
+        let glance = match ending {
+            ApplicationEnding::Passed => self.glance(recording, jobs)?,
+            _ => None,
+        };
+        if let Some((Prepared { recorded_calls, .. }, Detection { runs, last: Replayed::Passed })) = glance {
+            return Ok(Investigation { replayed: recorded_calls, runs, ..investigation });
+        }
         let mut prepared = detect::prepare(&replayer, recording);
         let replayed = prepared.recorded_calls;
         let application = application_of(&prepared.trace);
-        let Detection { runs, last } = detect::detect(&replayer, &mut prepared, ending, stages.judge.jobs)?;
+        let Detection { runs, last } = match glance {
+            // A rare failure may not come again.
+            Some((own, detection)) if own.trace == prepared.trace => detection,
+            _ => detect::detect(&replayer, &mut prepared, ending, jobs)?,
+        };
         investigation = Investigation { replayed, runs, stopped: prepared.stopped.clone(), ..investigation };
         let failure = match last {
             Replayed::Passed => return Ok(investigation),
             Replayed::Strayed(why) => return Ok(investigation.given_up(&why)),
             Replayed::Taken(_) => return Ok(investigation.given_up("the driver took calls that it had refused")),
-            // A launch that was passed over may be at fault, or may have to be cleared before the driver is blamed.
-            Replayed::Failed(_) if replayer.has_hurried() => {
-                return self.investigate(recording, ApplicationEnding::Failed, out);
-            }
             Replayed::Failed(failure) => failure,
         };
 

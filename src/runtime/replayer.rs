@@ -73,10 +73,6 @@ impl Replayer {
         self.built.load(Relaxed)
     }
 
-    pub fn has_hurried(&self) -> bool {
-        self.oracle.has_hurried()
-    }
-
     pub fn trial(&self, expectation: &Expectation) -> Result<Replayed, Problem> {
         self.run(&self.cached, expectation, false)
     }

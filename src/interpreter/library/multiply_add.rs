@@ -17,7 +17,6 @@ pub(super) fn evaluate(fused: &Real, may_split: bool, lane: &Lane, context: Cont
             let result = real::evaluate(fused, lane, scalar, context);
             Some(Slot::derived(result.bits, result.mark.max(context.mark(Cause::Unstated))))
         }
-
         Scalar::Float => ordinary(fused, may_split, Scalar::Float, lane.slots, context).result(),
         Scalar::Double => ordinary(fused, may_split, Scalar::Double, lane.slots, context).result(),
         _ => None,

@@ -298,6 +298,10 @@ impl Machine<'_> {
             }
         }
         let value = self.tainted(target, value, access.scalar.is_float());
+        // Values in one word share a note, so what is read back depends on which neighbours have stored by then.
+        let shares_note = !value.mark.is_exact() && (size < 4 || !at.is_multiple_of(4));
+        let is_read = self.memory.blocks.get(target.block as usize).is_some_and(|block| block.usage.was_read);
+        self.needs_sequence |= self.clock.is_in_lockstep && shares_note && is_read;
         if value.mark.is_meaningless() && target.block != PRIVATE {
             self.memory.blocks[target.block as usize].stores.by_mark.insert(value.mark, target.site);
         }

@@ -283,7 +283,7 @@ impl Machine<'_> {
         }
         if index != PRIVATE {
             let block = self.memory.blocks.get_mut(index as usize)?;
-            block.allow_plainly(writes)?;
+            block.use_plainly(writes)?;
             if block.is_tracked {
                 at = block.place(at..at + size)?;
                 block.races.access_plainly(at..at + size, writes, AccessRecord::new(&self.clock, site), &self.clock)?;
@@ -294,8 +294,9 @@ impl Machine<'_> {
 }
 
 impl Block<'_> {
+    /// Notes a read or a write, if the block's flags allow it.
     #[inline(always)]
-    pub(super) fn allow_plainly(&mut self, writes: bool) -> Option<()> {
+    pub(super) fn use_plainly(&mut self, writes: bool) -> Option<()> {
         match writes {
             true => require(self.is_tracked & (self.access != AccessFlag::ReadOnly)),
             false => require(self.access != AccessFlag::WriteOnly).map(|()| self.usage.was_read = true),

@@ -16,7 +16,8 @@ const GRAMMAR: &[(char, &[&str])] = &[
         "rotate(U, U)", "min(U, U)", "max(U, U)", "clamp(U, 2u, 90u)", "mad24(U & 255, U & 255, U)", "popcount(U)",
         "abs_diff((uchar)U, (uchar)U)", "abs((int)U >> 1)", "(uint)clamp((int)U, -9, 9)", "(uint)mul24(l - 9, g)",
         "(uint)((ulong)U * U >> 20)", "(uint)((long)g * -N / 3)", "table[U % 4]", "(uint)bytes[U % 64]", "(C ? U : U)",
-        "step_of(U, &b) ", "as_uint(floats[U % 64])", "(uint)(C)", "min((uint2)(U, U), U).y", "(uint)(float)(U & 255)",
+        "step_of(U, &b) ", "as_uint(floats[U % 64])", "(uint)get_local_id(0)", "(uint)get_num_groups(0)",
+        "(uint)(C)", "min((uint2)(U, U), U).y", "(uint)(float)(U & 255)",
     ]),
     ('F', &[
         "x", "y", "0.0f", "0.3f", "N.0f", "(float)(int)U", "floats[U % 64]", "floats[N]", "(F + F)", "(F - F)", "(F * F)",
@@ -31,6 +32,7 @@ const GRAMMAR: &[(char, &[&str])] = &[
         "switch (U % 4) { case 0: S case 1: S break; default: S }", "if (g % 9 == N) goto end;", "sums[g] += F;",
         "{ global uint *own = words + g; a += *own; }", "{ uint t; if (C) t = U; else t = U; a = t; }",
         "{ Pair p = {U, F}, q = p; a = q.count; y = q.weight; }", "a += words[1000 + g / 4];",
+        "if (l == get_group_id(0)) a = get_local_id(0);",
     ]),
 ];
 
@@ -94,6 +96,21 @@ fn items_that_part_and_meet() {
     let kernels = (0..rounds).map(|round| kernel(&mut ChaCha8Rng::seed_from_u64(round)));
     let in_lockstep = kernels.filter(|case| groups_in_lockstep(|| compare(case, &[LOCKSTEP])) > 0).count();
     assert!(in_lockstep as u64 > rounds * 2 / 3, "only {in_lockstep} of {rounds}");
+}
+
+#[test]
+fn what_only_some_items_ask_and_what_shares_a_word() {
+    for body in [
+        "size_t own = l, r = 0; if (own == get_group_id(0)) r = get_local_id(0); c[g] = r;",
+        "global uchar *bytes = (global uchar *)o; bytes[g] = g & 1 ? native_sin((float)g) + 9 : (g + 1) / 3.0f * 3.0f;
+        c[g] = bytes[g];",
+    ] {
+        let source =
+            format!("kernel void k(global int *o, global int *c) {{ int g = get_global_id(0), l = g % 16; {body} }}");
+        let file = "kernel = 'k'\nglobal = [128]\nlocal = [16]\n".to_owned()
+            + &"[[arg]]\nbuffer = 'int'\ncount = 128\n".repeat(2);
+        assert!(compare(&Case::new(source, Language::OpenCl, launch(&file)), &[LOCKSTEP]));
+    }
 }
 
 #[test]

@@ -89,10 +89,6 @@ impl Launches {
         }
     }
 
-    pub fn has_hurried(&self) -> bool {
-        !self.too_large.lock().unwrap().is_empty()
-    }
-
     pub fn answer(&self, question: Question, time: Duration) -> Arc<Answer> {
         let Question { program, kernel, launch, unset } = &question;
         let key = Digest::of(&(program.digest, kernel, &launch.sizes, &launch.arguments, unset));

@@ -73,11 +73,6 @@ impl CallOracle {
         CallOracle { launches: Launches::new(sides.clone(), effort), may_risk_launch }
     }
 
-    /// Whether more effort might have checked more launches.
-    pub fn has_hurried(&self) -> bool {
-        self.launches.has_hurried()
-    }
-
     /// With threads and callbacks as far as the calls are valid in that order, or else all from one thread.
     pub fn expect(&self, trace: &Trace, builds: Builds) -> Result<Expectation, Mistake> {
         let concurrent = Schedule::concurrent(trace).and_then(|own| self.expect_of(&own, builds).ok());

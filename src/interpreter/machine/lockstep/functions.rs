@@ -1,6 +1,7 @@
 //! A gang's calls to built-in functions of numbers.
 //!
 //! The commonest functions are named here, so that the compiler sees through the table's pointers to their bodies.
+//! The random kernels of `tests/lockstep.rs` call each of them, and so hold these names to the table.
 
 use std::array::from_fn;
 

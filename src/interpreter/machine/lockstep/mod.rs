@@ -24,7 +24,7 @@ use multiversion::multiversion;
 use super::collective::round_counters;
 use super::execute::Pause;
 use super::shortcuts::by_size;
-use super::{ExecutionPlan, Machine, plain};
+use super::{ExecutionPlan, Interleaving, Machine, plain};
 use crate::interpreter::code::{BuiltinCall, Instruction, Op, Purity, Reg, Relation};
 use crate::interpreter::value::{Mark, Site, Slot};
 use crate::interpreter::{LockstepUse, arithmetic};
@@ -65,6 +65,7 @@ impl ExecutionPlan<'_> {
             LockstepUse::Always => true,
         };
         may_pay
+            && self.schedule == Interleaving::Forward
             && held * self.code.item_bytes() <= MAX_BYTES
             && !self.code.synchronises_finely
             && !self.code.builtins.iter().any(depends_on_order)
@@ -202,13 +203,12 @@ impl<'a> Machine<'a> {
         let active = gang.columns.active;
         let dimension = gang.columns[dimension].get(0);
         let first = gang.items[0].index as usize;
-        let answer = |member: usize| Some(self.query(query, dimension, first + member, site));
-        gang.columns[to].set_each(active, answer);
-        if gang.columns.all_hold(to, gang.columns[to].get(0)) {
-            gang.columns.fill(to, active, answer(0))
-        } else {
-            active
+        gang.columns[to].set_each(active, |member| Some(self.query(query, dimension, first + member, site)));
+        let value = gang.columns[to].get(0);
+        if active == gang.columns.everyone && gang.columns.all_hold(to, value) {
+            gang.columns.fill(to, active, Some(value));
         }
+        active
     }
 
     /// Each of `members` does the op by itself. `None` if one meets a fault.

@@ -92,7 +92,7 @@ impl<'a> Machine<'a> {
         }
         let block = &mut self.memory.blocks[targets.block as usize];
         (targets.members != Members::NONE && !access.initialises).then_some(())?;
-        block.allow_plainly(writes)?;
+        block.use_plainly(writes)?;
         if block.is_tracked {
             if block.overlay.is_some() {
                 targets.members = targets.members.such_that(|member| {
