@@ -161,19 +161,37 @@ fn best_candidate(sides: &Sides, input: &Input, query: &Query, reporter: &dyn Re
 
 pub(crate) fn detect_in(sides: &Sides, candidate: &Candidate, query: &Query) -> anyhow::Result<Detection> {
     let mut found = detect_case(sides, candidate, query, candidate.guess.is_none() && !query.is_edited)?;
+    list_all_faults(&mut found, query)?;
+    Ok(found)
+}
+
+fn list_all_faults(found: &mut Detection, query: &Query) -> Result<(), Problem> {
     if let Verdict::KernelFault { prediction, .. } | Verdict::NoFailure { gap: Some(prediction), .. } =
         &mut found.verdict
         && prediction.fault().is_some()
-        && candidate.guess.is_none()
+        && found.candidate.guess.is_none()
         && !query.is_hurried
         && !query.is_late()
     {
-        let listed = sides.guard().all_faults(&found.candidate.case)?;
+        let listed = found.sides.guard().all_faults(&found.candidate.case)?;
         if listed.fault().is_some() {
             *prediction = listed;
         }
     }
-    Ok(found)
+    Ok(())
+}
+
+/// Examines again only what a glance has cut a case down to. `None` if it has cut nothing, or if that does not fail now.
+pub(crate) fn detect_in_cut(glanced: Detection, query: &Query) -> anyhow::Result<Option<Detection>> {
+    let Detection { sides, candidate, strictness: None, cut_to: cut_to @ Some(_), mut faulty, .. } = glanced else {
+        return Ok(None);
+    };
+    let found = detect_case(&sides, &candidate, query, false)?;
+    if !matches!(found.verdict, Verdict::Failure(_)) {
+        return Ok(None);
+    }
+    faulty.iter_mut().try_for_each(|faulty| list_all_faults(faulty, query))?;
+    Ok(Some(Detection { cut_to, faulty, ..found }))
 }
 
 /// A case that a reduction has saved is no launch of the user's.

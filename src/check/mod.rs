@@ -22,7 +22,7 @@ mod verdict;
 mod tests;
 
 pub(crate) use baseline::{Baseline, Runs, Sighting};
-pub(crate) use detect::{Detection, detect, detect_in, detect_saved};
+pub(crate) use detect::{Detection, detect, detect_in, detect_in_cut, detect_saved};
 pub(crate) use glance::{Glance, Thoroughness, glance};
 pub(crate) use hidden::hidden_faults;
 pub(crate) use judge::{DriverJudge, LastRuns};

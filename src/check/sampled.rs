@@ -10,7 +10,7 @@ use crate::case::Case;
 use crate::interpreter::Groups;
 use crate::launch::Component;
 use crate::oracle::{
-    Difference, Pair, Prediction, Signature, Which, largest_differences, middle_changes, unexpected, wrong_in_sample,
+    Difference, Pair, Prediction, Signature, Which, largest_differences, some_changes, unexpected, wrong_in_sample,
 };
 use crate::os;
 use crate::problem::Problem;
@@ -83,7 +83,9 @@ enum Suspect {
 impl SampledLaunch<'_> {
     fn examine(self, mut first: Option<Pair>) -> anyhow::Result<Examined> {
         let query @ &Query { uses_expected, .. } = self.examination.query;
-        if let Some(found) = first.as_ref().map(|first| self.beside_a_hang(first)).transpose()?.flatten() {
+        if let Some(first) = first.as_mut().filter(|first| is_still_running(&first.tested))
+            && let Some(found) = self.beside_a_hang(first)?
+        {
             return Ok(found);
         }
         let mut runs = 0;
@@ -112,14 +114,21 @@ impl SampledLaunch<'_> {
         Examined { verdict, groups: self.sample.groups(), cut: None, cut_to: None }
     }
 
-    /// A failure in a group that stores something, if the tested side is still running when the reference has ended.
+    /// A failure in a group that stores something, if the tested side takes far longer than the reference.
     /// Halving a hang would wait out each try, so the group is found on the reference side.
-    fn beside_a_hang(&self, pair: &Pair) -> anyhow::Result<Option<Examined>> {
-        let is_hanging = pair.tested.fate == Fate::TimedOut && !pair.tested.is_compiling;
-        let Some(outputs) = pair.reference.outputs().filter(|_| is_hanging) else { return Ok(None) };
-        for (arg, component) in
-            middle_changes(self.case, outputs).take(MAX_SUSPECTS).take_while(|_| !self.examination.query.is_late())
-        {
+    fn beside_a_hang(&self, pair: &mut Pair) -> anyhow::Result<Option<Examined>> {
+        let Examination { sides, query, .. } = self.examination;
+        if is_still_running(&pair.reference) && sides.timeouts.given.is_none() {
+            pair.reference = sides.run(Which::Reference, self.case, query.purpose, self.limits)?;
+            let launch = self.limits.launch.min(2 * pair.reference.launch_time);
+            if pair.reference.outputs().is_some() && launch > sides.timeouts.first().launch {
+                pair.tested = sides.run(Which::Tested, self.case, query.purpose, Limits { launch, ..self.limits })?;
+            }
+        }
+        let Some(outputs) = pair.reference.outputs().filter(|_| is_still_running(&pair.tested)) else {
+            return Ok(None);
+        };
+        for (arg, component) in some_changes(self.case, outputs).take(MAX_SUSPECTS).take_while(|_| !query.is_late()) {
             let cut = self.examine_cut(pair, Suspect::Value { arg, component })?;
             if let Some(cut) = cut.filter(|cut| matches!(cut.verdict, Verdict::Failure(_))) {
                 return Ok(Some(Examined { groups: Some(ONE_GROUP), ..cut }));
@@ -263,6 +272,10 @@ impl SampledLaunch<'_> {
         }
         Ok(Some(part))
     }
+}
+
+fn is_still_running(outcome: &Outcome) -> bool {
+    outcome.fate == Fate::TimedOut && !outcome.is_compiling
 }
 
 /// Work-items may print in any order.

@@ -31,7 +31,7 @@ pub(crate) use pair::{Pair, Which};
 pub(crate) use prediction::{Allowance, Prediction, Status};
 pub(crate) use rate::{MEASURING_RUNS, Rate};
 pub(crate) use reason::Reason;
-pub(crate) use sample::{largest_differences, middle_changes, wrong_in_sample};
+pub(crate) use sample::{largest_differences, some_changes, wrong_in_sample};
 pub(crate) use signature::Signature;
 pub(crate) use support::{Party, beyond_limits};
 pub(crate) use timeouts::{Pace, Patience, Timeouts};

@@ -49,12 +49,14 @@ pub(crate) fn largest_differences(case: &Case, outputs: [&DriverOutputs; 2]) -> 
     })
 }
 
-/// For each buffer that a side has changed, the change in the middle of them all.
-pub(crate) fn middle_changes(case: &Case, outputs: &DriverOutputs) -> impl Iterator<Item = Place> {
-    case.launch.memories().filter_map(move |(arg, memory)| {
+/// For each buffer that a side has changed, a few of those places that lie far apart.
+pub(crate) fn some_changes<'a>(case: &'a Case, outputs: &'a DriverOutputs) -> impl Iterator<Item = Place> {
+    case.launch.memories().flat_map(move |(arg, memory)| {
         let before = &memory.data.bytes;
-        let after = outputs.memories.get(arg)?.as_ref().filter(|after| *after != before)?;
+        let after = outputs.memories.get(arg).and_then(Option::as_ref).unwrap_or(before);
         let changes = || memory.data.components().filter(|own| !own.is_padding && own.bits(before) != own.bits(after));
-        Some((arg, changes().nth(changes().count() / 2)?))
+        let count = if after == before { 0 } else { changes().count() };
+        let quarters = [2, 1, 3].into_iter().take(count);
+        quarters.filter_map(move |quarter| Some((arg, changes().nth(count * quarter / 4)?)))
     })
 }

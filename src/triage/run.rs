@@ -13,7 +13,7 @@ use super::kernels::short_name;
 use super::public::PublicText;
 use super::store::Store;
 use super::{Index, KernelRecord, Reduced, TriageFolder, TriageVerdict};
-use crate::check::{Detection, Query, Verdict, detect};
+use crate::check::{Detection, Query, Verdict, detect, detect_in_cut};
 use crate::engine::Stopped;
 use crate::events::{Reporter, SilentReporter};
 use crate::input::{Input, InputFiles, SeveralKernels};
@@ -201,10 +201,11 @@ impl Triage<'_> {
         let glance = Query { purpose: Purpose::Replay, is_hurried: true, ..query.clone() };
         let may_pass = query.runs == 1 && !self.batch.failing.contains(path);
         let tried = may_pass.then(|| detect(sides, input, &glance, &SilentReporter)).transpose()?;
-        match tried.filter(|found| !matches!(found.verdict, Verdict::Failure(_))) {
-            Some(found) => Ok(found),
-            None => detect(sides, input, query, &SilentReporter),
-        }
+        let found = match tried {
+            Some(found) if matches!(found.verdict, Verdict::Failure(_)) => detect_in_cut(found, query)?,
+            other => other,
+        };
+        found.map_or_else(|| detect(sides, input, query, &SilentReporter), Ok)
     }
 
     /// Takes the room, if this is a failure and there is enough.
