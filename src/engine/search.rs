@@ -75,6 +75,9 @@ pub(crate) struct Reduction<J: Judge> {
 /// The longest that work goes unsaved, unless confirming is so slow that it would take over the run.
 const CHECKPOINT: Duration = Duration::from_secs(3);
 const WORK_PER_CONFIRMATION: u32 = 10;
+/// A case that is a third of the last confirmed one is confirmed at once, if it would otherwise wait longer than this.
+/// It is far quicker to confirm, and a false success then undoes less.
+const CHECKPOINT_AFTER_LEAP: Duration = Duration::from_secs(15);
 /// How soon an interrupt or the time limit is noticed.
 const TICK: Duration = Duration::from_millis(100);
 /// With this many variants judged and none accepted, the way of judging is in doubt.
@@ -95,6 +98,7 @@ pub(crate) fn reduce<J: Judge>(
         met: HashSet::new(),
         baseline: start.baseline.clone(),
         half: Some(J::Subject::length(start.case.size()) / 2),
+        third: J::Subject::length(start.case.size()) / 3,
         confirmed: vec![start],
         last_runs: None,
         unconfirmed: Vec::new(),
@@ -133,6 +137,8 @@ struct Search<'a, J: Judge> {
     last_runs: Option<J::LastRuns>,
     /// Half the first case's tokens, until a case below that is confirmed. Sizes are dear to work out again.
     half: Option<usize>,
+    /// A third of the last confirmed case's tokens.
+    third: usize,
     /// Each best case since the last confirmation began.
     unconfirmed: Vec<J::Subject>,
     accounts: PassCosts,
@@ -204,7 +210,11 @@ impl<'a, J: Judge> Search<'a, J> {
         let is_dry = self.last_success.elapsed() > CHECKPOINT.max(self.confirmation_time);
         // The first leap is often most of the way.
         let has_leapt = self.half.is_some_and(|half| self.schedule.tokens() < half);
-        let is_due = self.next_checkpoint.is_some_and(|due| is_dry || has_leapt || Instant::now() >= due);
+        let is_far_smaller = self.schedule.tokens() < self.third;
+        let now = Instant::now();
+        let is_due = self.next_checkpoint.is_some_and(|due| {
+            is_dry || has_leapt || now >= due || (is_far_smaller && due > now + CHECKPOINT_AFTER_LEAP)
+        });
         if is_due && let Some(check) = self.check(false) {
             return Some(check);
         }
@@ -302,7 +312,9 @@ impl<'a, J: Judge> Search<'a, J> {
             self.confirmed[last].baseline = baseline;
         }
         if let Some(confirmed) = held {
-            self.half.take_if(|half| J::Subject::length(confirmed.case.size()) < *half);
+            let tokens = J::Subject::length(confirmed.case.size());
+            self.half.take_if(|half| tokens < *half);
+            self.third = tokens / 3;
             self.watcher.confirmed(&confirmed, &self.accounts)?;
             self.confirmed.push(confirmed);
             self.last_runs = last_runs;
