@@ -55,11 +55,13 @@ pub(super) fn examine_any_size(
     let examination = Examination::new(sides, case, query, map)?;
     let sampling = if query.is_hurried { Sampling::HURRIED } else { Sampling::thorough(sides.timeouts) };
     let (prediction, first) = examination.begin(case, (is_users_own || !sides.has_gpu()).then_some(sampling))?;
-    if !prediction.is_sample() {
+    let is_heavy = prediction.is_heavy() && sides.may_launch_on_both(&prediction) && Cutter::new(case).is_some();
+    if !prediction.is_sample() && !is_heavy {
         return Examined::whole(&examination, case, prediction, first);
     }
     let limits = sides.timeouts.for_large(&prediction);
-    SampledLaunch { examination, case, cutter: Cutter::new(case), sample: prediction, limits }.examine(first)
+    let launch = SampledLaunch { examination, case, cutter: Cutter::new(case), sample: prediction, limits };
+    if launch.sample.is_sample() { launch.examine(first) } else { launch.examine_heavy(first) }
 }
 
 struct SampledLaunch<'a> {
@@ -108,6 +110,35 @@ impl SampledLaunch<'_> {
         }
         let gap = self.sample.has_gap().then(|| self.sample.clone());
         Ok(self.concluded(Verdict::NoFailure { runs, other: None, gap }))
+    }
+
+    /// The sample is the whole launch, but a search could not afford that for each variant, and nor can runs with
+    /// random errors. So those get the group behind a suspect.
+    fn examine_heavy(self, first: Option<Pair>) -> anyhow::Result<Examined> {
+        let pair = self.run(first)?;
+        let query = &Query { may_make_strict: false, ..self.examination.query.clone() };
+        let whole = Examined::whole(
+            &Examination { query, ..self.examination },
+            self.case,
+            self.sample.clone(),
+            Some(pair.clone()),
+        )?;
+        let (pair, failure) = match &whole.verdict {
+            Verdict::Failure(failure) => (&failure.pair, Some(&failure.signature)),
+            Verdict::Allowed(..) => (&pair, None),
+            _ => return Ok(whole),
+        };
+        for suspect in self.suspects(pair).into_iter().take(MAX_SUSPECTS).take_while(|_| !query.is_late()) {
+            let is_better = |cut: &Examined| match (&cut.verdict, failure) {
+                (Verdict::Failure(own), Some(failure)) => own.signature.oracle == failure.oracle,
+                (Verdict::StrictFailure(..) | Verdict::BeyondRounding(_), None) => true,
+                _ => false,
+            };
+            if let Some(cut) = self.examine_cut(pair, suspect)?.filter(is_better) {
+                return Ok(Examined { groups: Some(ONE_GROUP), ..cut });
+            }
+        }
+        Ok(whole)
     }
 
     fn concluded(&self, verdict: Verdict) -> Examined {

@@ -69,6 +69,14 @@ impl Prediction {
         self.time.max(Duration::from_nanos(steps.saturating_mul(NANOSECONDS_A_STEP)))
     }
 
+    /// Whether the run ended, with several groups and more steps than one core takes in about a second.
+    pub fn is_heavy(&self) -> bool {
+        const HEAVY_STEPS: u64 = 1 << 28;
+        self.answer
+            .as_ref()
+            .is_some_and(|answer| answer.ending.is_ok() && answer.groups.total > 1 && answer.steps > HEAVY_STEPS)
+    }
+
     /// About how much CPU time the run took.
     pub fn cost(&self) -> Duration {
         self.work().min(self.time * crate::os::cores() as u32)

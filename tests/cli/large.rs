@@ -39,3 +39,10 @@ fn the_group_that_goes_wrong_is_found_and_keeps_its_ids() {
     let checked = sandbox.clreduce("check k.cl --json").exits(0).says("work-group [12345] was examined alone").json();
     assert_eq!((&checked["verdict"], &checked["guard"]), (&"failure".into(), &"clean".into()));
 }
+
+#[test]
+fn a_heavy_launch_that_was_interpreted_whole_is_cut_too() {
+    let sandbox = large("if (get_group_id(0) == 1234) h = abs_diff(n, (int){0}) >> 31;");
+    sandbox.write("k.toml", sandbox.read("k.toml").replace("4194304", "393216"));
+    sandbox.clreduce("check k.cl --timeout 900").exits(0).says("work-group [1234] was examined alone");
+}

@@ -244,7 +244,10 @@ impl<'a> Machine<'a> {
 }
 
 /// Runs a gang until it ends or all its members reach a barrier. `None` if it gave up.
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+fma+lzcnt+popcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512bw+avx512dq+avx512vl+bmi1+bmi2+lzcnt+popcnt",
+    "x86_64+avx2+bmi1+bmi2+fma+lzcnt+popcnt",
+))]
 fn run_gang<'a>(machine: &mut Machine<'a>, lockstep: &mut Lockstep<'a>, gang: usize) -> Option<Pause> {
     let gang = &mut lockstep.gangs[gang];
     let instructions = &machine.code.instructions[..];
