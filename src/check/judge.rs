@@ -115,10 +115,19 @@ impl DriverJudge<'_> {
         }
         let hits = if hearing.patience == Patience::Variant { 2 } else { 3 };
         let mut last = None;
+        // Garbage may steer a loop. A variant that then hangs now and again would be waited out in each of its runs.
+        let mut has_hung = false;
         let is_kept = hearing.baseline.rate.is_kept_by(hits, || {
-            self.hear(hearing).map(|heard| heard.accepted().map(|sighting| last = Some(sighting)).is_some())
+            if has_hung {
+                return Ok::<_, Problem>(false);
+            }
+            let heard = self.hear(hearing)?;
+            has_hung =
+                hearing.baseline.signature.is_mismatch() && matches!(heard, Decision::Inconclusive(Reason::NoAnswer));
+            Ok(heard.accepted().map(|sighting| last = Some(sighting)).is_some())
         })?;
-        Ok(last.filter(|_| is_kept).map_or(Decision::Inconclusive(Reason::TooRare), Decision::Accept))
+        let reason = if has_hung { Reason::NoAnswer } else { Reason::TooRare };
+        Ok(last.filter(|_| is_kept).map_or(Decision::Inconclusive(reason), Decision::Accept))
     }
 
     /// One round, of as few sides as can settle it.

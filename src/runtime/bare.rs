@@ -3,7 +3,6 @@
 use anyhow::bail;
 
 use super::detect::{self, ApplicationEnding, Detection};
-use super::oracle::Effort;
 use super::replayer::{Replayed, Replayer};
 use super::settings::CallSettings;
 use super::stages::{ReducedCalls, Stages};
@@ -24,7 +23,7 @@ pub(crate) fn reduce_calls_around(
     settings: CallSettings,
     reporter: &dyn Reporter,
 ) -> anyhow::Result<Option<ReducedCalls>> {
-    let Some(replayer) = Replayer::new(sides.clone(), signature.side, Effort::Thorough)? else { return Ok(None) };
+    let Some(replayer) = Replayer::new(sides.clone(), signature.side)? else { return Ok(None) };
     let stages = Stages::new(&replayer, settings, reporter);
     let options = case.launch.options.with(&replayer.side.spec.options).to_string();
     let recording = Recording { trace: calls_around(case, options), ..Recording::default() };

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::checkpoint::{Checkpoint, application_of};
-use super::detect::{self, ApplicationEnding, Detection, Prepared};
-use super::oracle::Effort;
+use super::detect::{self, ApplicationEnding, Detection};
+
 use super::replayer::{Replayed, Replayer};
 use super::settings::CallSettings;
 use super::stages::{ReducedCalls, Stages};
@@ -71,29 +71,17 @@ pub(crate) struct Investigator<'a> {
 }
 
 impl Investigator<'_> {
-    fn replayer(&self, recording: &Recording, effort: Effort) -> anyhow::Result<Option<Replayer>> {
+    fn replayer(&self, recording: &Recording) -> anyhow::Result<Option<Replayer>> {
         if recording.trace.calls.is_empty() {
             return Ok(None);
         }
-        Replayer::new(self.connections.on(recording.device.as_ref())?, Which::Tested, effort)
+        Replayer::new(self.connections.on(recording.device.as_ref())?, Which::Tested)
     }
 
     /// Whether a replay of the calls so far hangs too, or crashes.
     pub fn hangs_again(&self, recording: &Recording) -> anyhow::Result<bool> {
-        let Some(replayer) = self.replayer(recording, Effort::Thorough)? else { return Ok(false) };
+        let Some(replayer) = self.replayer(recording)? else { return Ok(false) };
         Ok(detect::hangs(&replayer, recording)?)
-    }
-
-    /// Replays all the calls of an application that has passed, with little time for the interpreter. It accuses nobody.
-    /// `None` if some of them would be left out.
-    fn glance(&self, recording: &Recording, jobs: usize) -> anyhow::Result<Option<(Prepared, Detection)>> {
-        let Some(replayer) = self.replayer(recording, Effort::Hurried)? else { return Ok(None) };
-        let mut prepared = detect::prepare(&replayer, recording);
-        if prepared.stopped.is_some() {
-            return Ok(None);
-        }
-        let detection = detect::detect(&replayer, &mut prepared, ApplicationEnding::Passed, jobs)?;
-        Ok(Some((prepared, detection)))
     }
 
     /// A result gets a new folder in `out`.
@@ -106,27 +94,14 @@ impl Investigator<'_> {
         let mut investigation = Investigation::of(recording, RuntimeFinding::Nothing);
         // The start of a long run that has gone well is not worth its builds.
         let is_worth_it = ending != ApplicationEnding::Passed || recording.stopped.is_none();
-        let Some(replayer) = is_worth_it.then(|| self.replayer(recording, Effort::Thorough)).transpose()?.flatten()
-        else {
+        let Some(replayer) = is_worth_it.then(|| self.replayer(recording)).transpose()?.flatten() else {
             return Ok(investigation);
         };
         let stages = Stages::new(&replayer, self.settings, self.reporter);
-        let jobs = stages.judge.jobs;
-        let glance = match ending {
-            ApplicationEnding::Passed => self.glance(recording, jobs)?,
-            _ => None,
-        };
-        if let Some((Prepared { recorded_calls, .. }, Detection { runs, last: Replayed::Passed })) = glance {
-            return Ok(Investigation { replayed: recorded_calls, runs, ..investigation });
-        }
         let mut prepared = detect::prepare(&replayer, recording);
         let replayed = prepared.recorded_calls;
         let application = application_of(&prepared.trace);
-        let Detection { runs, last } = match glance {
-            // A rare failure may not come again.
-            Some((own, detection)) if own.trace == prepared.trace => detection,
-            _ => detect::detect(&replayer, &mut prepared, ending, jobs)?,
-        };
+        let Detection { runs, last } = detect::detect(&replayer, &mut prepared, ending, stages.judge.jobs)?;
         investigation = Investigation { replayed, runs, stopped: prepared.stopped.clone(), ..investigation };
         let failure = match last {
             Replayed::Passed => return Ok(investigation),

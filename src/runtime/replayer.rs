@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::oracle::{CallOracle, Effort, Expectation, Mistake, is_excusable};
+use super::oracle::{CallOracle, Expectation, Mistake, is_excusable};
 use crate::case::Digest;
 use crate::oracle::{CallFailure, Which};
 use crate::problem::Problem;
@@ -38,7 +38,7 @@ pub(super) struct Replayer {
 
 impl Replayer {
     /// `None` if that side is no driver.
-    pub fn new(sides: Sides, which: Which, effort: Effort) -> anyhow::Result<Option<Replayer>> {
+    pub fn new(sides: Sides, which: Which) -> anyhow::Result<Option<Replayer>> {
         let Some(side) = sides.side(which).driver().cloned() else { return Ok(None) };
         let cache = os::GuardedFolder::new()?;
         let cached = side.varied(None, |spec| {
@@ -47,7 +47,7 @@ impl Replayer {
             }
         });
         Ok(Some(Replayer {
-            oracle: CallOracle::new(&sides, which, effort),
+            oracle: CallOracle::new(&sides, which),
             which,
             sides,
             side,

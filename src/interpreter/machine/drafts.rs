@@ -14,7 +14,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
@@ -143,11 +143,17 @@ impl<'a> Machine<'a> {
     fn draft_all(&self, batches: &[&[usize]], tries_lockstep: bool) -> Vec<Option<Draft>> {
         let drafts: Vec<OnceLock<Draft>> = batches.iter().map(|_| OnceLock::new()).collect();
         let next = AtomicUsize::new(0);
+        let has_given_up = AtomicBool::new(!tries_lockstep);
+        let draft = |groups: &[usize]| {
+            let in_lockstep = (!has_given_up.load(Relaxed)).then(|| self.draft(groups, true)).flatten();
+            has_given_up.fetch_or(in_lockstep.is_none(), Relaxed);
+            // On one thread, only lockstep makes a draft worth its cost.
+            in_lockstep.or_else(|| (self.plan.speedups.threads > 1).then(|| self.draft(groups, false)).flatten())
+        };
         let work = || {
             let take = || Some(next.fetch_add(1, Relaxed)).filter(|&index| index < batches.len());
             while let Some(index) = take() {
-                let in_lockstep = tries_lockstep.then(|| self.draft(batches[index], true)).flatten();
-                match in_lockstep.or_else(|| self.draft(batches[index], false)) {
+                match draft(batches[index]) {
                     Some(draft) => drop(drafts[index].set(draft)),
                     // Those after it would be thrown away.
                     None => next.store(batches.len(), Relaxed),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
+use super::INTERPRETER_TIME;
 use super::contents::Piece;
 use crate::api::{Bytes, Footprint, bytes_in};
 use crate::capture::{Converter, Parsed, Step, WireLaunch};
@@ -18,7 +19,8 @@ use crate::oracle::Which;
 use crate::sides::{Sampling, Sides};
 
 const MAX_REMEMBERED_BYTES: usize = 256 << 20;
-const HURRIED_TIME: Duration = Duration::from_millis(250);
+/// Enough to tell how long a whole launch would take.
+const SAMPLE_TIME: Duration = Duration::from_millis(200);
 const TOO_LARGE: &str = "it is too large to be interpreted whole";
 
 /// A program, as it was built.
@@ -60,18 +62,9 @@ pub(super) enum Takes {
     Value(Option<usize>),
 }
 
-/// How long the interpreter may take over one launch.
-#[derive(Clone, Copy, PartialEq)]
-pub(in crate::runtime) enum Effort {
-    /// While nothing is known to fail.
-    Hurried,
-    Thorough,
-}
-
 pub(super) struct Launches {
     sides: Sides,
-    effort: Effort,
-    /// Kernels with their sizes, for which a hurried run was too short.
+    /// Kernels with their sizes, of which a sample has shown that the whole would take too long.
     too_large: Mutex<HashSet<Digest>>,
     converter: Mutex<Converter>,
     /// With their size.
@@ -79,14 +72,8 @@ pub(super) struct Launches {
 }
 
 impl Launches {
-    pub fn new(sides: Sides, effort: Effort) -> Launches {
-        Launches {
-            sides,
-            effort,
-            too_large: Mutex::default(),
-            converter: Mutex::default(),
-            remembered: Mutex::default(),
-        }
+    pub fn new(sides: Sides) -> Launches {
+        Launches { sides, too_large: Mutex::default(), converter: Mutex::default(), remembered: Mutex::default() }
     }
 
     pub fn answer(&self, question: Question, time: Duration) -> Arc<Answer> {
@@ -157,12 +144,10 @@ impl Launches {
         let case = parsed.case(&mut step)?;
         anyhow::ensure!(!case.program().has_state(), "its program keeps values from one launch to the next");
 
-        let is_hurried = self.effort == Effort::Hurried;
-        let time = if is_hurried { time.min(HURRIED_TIME) } else { time };
-        let sampling = Sampling { time: time / 8, whole_within: time, limit: Some(time) };
+        let sampling = Sampling { time: SAMPLE_TIME, whole_within: time, limit: Some(time) };
         let found = self.sides.guard().for_host(&case, &unknown, sampling)?;
-        let is_cut_short = found.all_findings().any(|finding| finding.kind == FindingKind::Unfinished);
-        if is_hurried && (found.is_sample() || is_cut_short) {
+        // With little time left, a launch of any size may be too large.
+        if found.is_sample() && time > INTERPRETER_TIME / 2 {
             self.too_large.lock().unwrap().insert(shape);
         }
         let is_from_unknown = |finding| comes_from_unset(finding, &case, &unknown);

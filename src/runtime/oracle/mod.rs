@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use calls::Builds;
 pub(super) use calls::is_excusable;
-pub(super) use launches::Effort;
+
 use launches::Launches;
 pub(super) use state::Doubt;
 use state::State;
@@ -68,9 +68,9 @@ struct Walk<'a> {
 }
 
 impl CallOracle {
-    pub fn new(sides: &Sides, which: Which, effort: Effort) -> CallOracle {
+    pub fn new(sides: &Sides, which: Which) -> CallOracle {
         let may_risk_launch = sides.may_hang_gpu || !sides.side(which).device().may_freeze();
-        CallOracle { launches: Launches::new(sides.clone(), effort), may_risk_launch }
+        CallOracle { launches: Launches::new(sides.clone()), may_risk_launch }
     }
 
     /// With threads and callbacks as far as the calls are valid in that order, or else all from one thread.

@@ -3,7 +3,7 @@ use crate::runtime::passes::testing::{trace, with_program_and};
 use crate::sides::fake::{FakeSide, sides_of};
 
 fn expect(trace: &Trace) -> Result<Expectation, Mistake> {
-    CallOracle::new(&sides_of(FakeSide::sound(), FakeSide::sound()), Which::Tested, Effort::Thorough)
+    CallOracle::new(&sides_of(FakeSide::sound(), FakeSide::sound()), crate::oracle::Which::Tested)
         .expect(trace, &|_, options| options.is_empty())
 }
 
@@ -164,14 +164,4 @@ fn a_blocking_write_may_or_may_not_wait() {
     assert_eq!(doubts("Queue(0); Write(4, 6); Read(8, 6)"), 1);
     assert_eq!(doubts("Queue(0); Write(4, 6); Read(8, 6, 11)"), 0);
     assert!(objection(&trace("Gate(); Write(4, 6, 8); Set(8, 0)")).contains("user event"));
-}
-
-#[test]
-fn a_hurried_oracle_passes_over_a_long_launch_and_doubts_it() {
-    let kernel = "kernel void k(global uchar *p) { for (uint i = 0; i < 1000000000; i++) p[9] += i; }";
-    let trace = with_program_and(kernel, "", "Argument(12, 6); Launch(4, 12); Read(4, 6)");
-    let sides = sides_of(FakeSide::sound(), FakeSide::sound());
-    let expectation =
-        CallOracle::new(&sides, Which::Tested, Effort::Hurried).expect(&trace, &|_, _| true).ok().unwrap();
-    assert!(expectation.doubts.iter().any(|doubt| doubt.why.contains("did not finish in time")));
 }

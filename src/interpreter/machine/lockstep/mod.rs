@@ -35,6 +35,8 @@ use members::{Members, WIDTH};
 
 /// What an op costs a gang, and what it costs for a member to do one alone. The unit is an item's step in turn.
 const OP_COST: i64 = 8;
+/// The loop works out every case of an error bound, where one item takes only its own.
+const FLOAT_OP_COST: i64 = 36;
 const ALONE_COST: i64 = 4;
 /// A draft gives up when lockstep has lost it this much.
 const MAX_LOSS: i64 = 1 << 16;
@@ -263,10 +265,19 @@ fn run_gang<'a>(machine: &mut Machine<'a>, lockstep: &mut Lockstep<'a>, gang: us
         if done != active {
             machine.step_alone(gang, active - done, instruction, &mut lockstep.registers)?;
         }
-        lockstep.gain += i64::from(done.size()) - OP_COST - ALONE_COST * i64::from((active - done).size());
+        lockstep.gain +=
+            i64::from(done.size()) - cost_of(&instruction.op) - ALONE_COST * i64::from((active - done).size());
         (lockstep.gain > -MAX_LOSS).then_some(())?;
     }
     Some(Pause::Finished)
+}
+
+#[inline(always)]
+fn cost_of(op: &Op) -> i64 {
+    match op {
+        Op::FloatAdd(_) | Op::FloatSubtract(_) | Op::FloatMultiply { .. } | Op::FloatDivide(_) => FLOAT_OP_COST,
+        _ => OP_COST,
+    }
 }
 
 /// Gives the members whose operands are exact, which have now gone their way.
