@@ -8,7 +8,7 @@ use crate::engine::{BaselineWarning, Confirmed, Decision, Judge};
 use crate::interpreter::{Cause, FindingKind};
 use crate::launch::BuildOptions;
 use crate::oracle::{
-    Blame, Classification, Failure, Oracle, Pair, Prediction, Reason, Signature, Which, classify, wrong_in_sample,
+    Blame, Classification, Failure, Oracle, Pair, Prediction, Rate, Reason, Signature, Which, classify, wrong_in_sample,
 };
 use crate::problem::Problem;
 use crate::sides::fake::*;
@@ -485,4 +485,18 @@ fn a_large_launch_that_hangs_is_cut_to_a_group_that_stores_something() {
         sampled::examine_any_size(&sides, &case, &Query { is_hurried: true, ..query() }, &map, true).unwrap();
     assert_eq!(examined.cut_to, Some(vec![350000]));
     assert!(failure(examined.verdict).signature.is_mismatch());
+}
+
+#[test]
+fn a_flaky_variant_that_hangs_is_waited_out_only_once() {
+    let hang = Outcome::new(Fate::TimedOut, Phase::Launch);
+    let tested = FakeSide { misreads: wrong_min().misreads, ..FakeSide::failing("777", hang) };
+    let seen = tested.seen.clone();
+    let sides = sides_of(tested, FakeSide::sound());
+    let baseline = Baseline::of(&case(USES_MIN), &failure(examine(&sides, USES_MIN)));
+    let baseline = baseline.with_rate(Rate { hits: 3, runs: 20 });
+    let variant = case(&format!("{USES_MIN} o[g + 4] = 777;"));
+    let decision = DriverJudge { sides: &sides, pattern: None }.judge(&baseline, &variant).unwrap();
+    assert_eq!(decision.map(drop), Decision::Inconclusive(Reason::NoAnswer));
+    assert_eq!(seen.lock().unwrap().iter().filter(|case| case.source().contains("777")).count(), 1);
 }

@@ -65,10 +65,7 @@ pub(super) fn detect(
 ) -> Result<Detection, Problem> {
     let (most_runs, time) = match ending {
         ApplicationEnding::Failed | ApplicationEnding::Unfinished => (60, LONGEST_TIME),
-        ApplicationEnding::Passed => {
-            let hundreds = prepared.trace.calls.len().min(3000) as u32 / 100;
-            (2 + hundreds, Duration::from_secs((1 + hundreds).min(8).into()))
-        }
+        ApplicationEnding::Passed => (2 + prepared.trace.calls.len().min(3000) as u32 / 100, Duration::from_secs(8)),
     };
     let mut detection = replay(replayer, prepared, most_runs, time, jobs)?;
     if ending == ApplicationEnding::Unfinished && matches!(detection.last, Replayed::Passed) {
