@@ -401,7 +401,8 @@ fn padding_nan_payloads_and_stated_ulps_are_no_difference() {
 #[test]
 fn a_sample_of_the_groups_speaks_only_for_what_those_have_changed() {
     let sides = sides_of(FakeSide::sound(), FakeSide::sound());
-    let case = case("o[g] = g + 1;");
+    let launch = crate::launch::tests::launch(&LAUNCH.replace("global = [4]", "global = [80]"));
+    let case = Case::new(source("if (g < 4) o[g] = g + 1;"), crate::syntax::Language::OpenCl, launch);
     let sample = sides
         .guard()
         .predict_or_sample(&case, Some(Sampling { time: Duration::ZERO, whole_within: Duration::ZERO, limit: None }))
