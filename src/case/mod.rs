@@ -169,6 +169,9 @@ pub(crate) struct Observations {
     pub never_ran: HashSet<usize>,
     /// The expressions that had one value every time, by id.
     pub values: HashMap<usize, Value>,
+    /// For each parameter of a called function, by id, what the first calls gave it: a number's bytes, or the private
+    /// memory from a pointer on. Anything else has no bytes.
+    pub arguments: HashMap<usize, Vec<Vec<u8>>>,
 }
 
 /// All that a work-item computes until it stores one value.

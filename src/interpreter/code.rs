@@ -199,6 +199,8 @@ pub(super) enum Op {
 
     /// Records a value, or that a statement ran.
     Probe(Reg),
+    /// Records what a call gives the parameter that is the op's site.
+    ProbeArgument(Reg),
 
     /// Indices into `Code::gaps`. After the first the run goes on.
     Skip(u32),

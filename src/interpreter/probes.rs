@@ -1,4 +1,7 @@
-//! What a reducer wants to know of a run: which statements ran, and which expressions had only one value.
+//! What a reducer wants to know of a run: which statements ran, which expressions had only one value, and what
+//! functions were given.
+
+use std::collections::HashMap;
 
 use super::value::{Site, Slot};
 use crate::case::Observations;
@@ -13,27 +16,42 @@ enum SeenValues {
     Varied,
 }
 
-/// By site. A statement counts as having the value 0.
+/// Of each function, so many calls are recorded.
+const MAX_CALLS: usize = 1024;
+
 #[derive(Default)]
-pub(super) struct Probes(Vec<SeenValues>);
+pub(super) struct Probes {
+    /// By site. A statement counts as having the value 0.
+    values: Vec<SeenValues>,
+    arguments: HashMap<usize, Vec<Vec<u8>>>,
+}
 
 impl Probes {
+    pub fn wants_argument(&self, parameter: Site) -> bool {
+        self.arguments.get(&(parameter.0 as usize)).is_none_or(|given| given.len() < MAX_CALLS)
+    }
+
+    pub fn record_argument(&mut self, parameter: Site, bytes: Vec<u8>) {
+        self.arguments.entry(parameter.0 as usize).or_default().push(bytes);
+    }
+
     pub fn record(&mut self, site: Site, value: Slot) {
         let site = site.0 as usize;
         let same = SeenValues::Always(value.bits);
-        if self.0.len() <= site {
-            self.0.resize(site + 1, SeenValues::Never);
+        if self.values.len() <= site {
+            self.values.resize(site + 1, SeenValues::Never);
         }
-        let is_same = !value.mark.is_meaningless() && (self.0[site] == SeenValues::Never || self.0[site] == same);
-        self.0[site] = if is_same { same } else { SeenValues::Varied };
+        let is_same =
+            !value.mark.is_meaningless() && (self.values[site] == SeenValues::Never || self.values[site] == same);
+        self.values[site] = if is_same { same } else { SeenValues::Varied };
     }
 
-    pub fn observations(&self, program: &Program) -> Observations {
-        let mut observations = Observations::default();
+    pub fn observations(self, program: &Program) -> Observations {
+        let mut observations = Observations { arguments: self.arguments, ..Observations::default() };
         // A jump may enter a statement in the middle, so it ran if anything in it did.
         let mut next_that_ran = None;
         for node in program.nodes().rev() {
-            let seen = self.0.get(node.id()).copied().unwrap_or_default();
+            let seen = self.values.get(node.id()).copied().unwrap_or_default();
             if seen != SeenValues::Never {
                 next_that_ran = Some(node);
             }

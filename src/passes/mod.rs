@@ -38,6 +38,7 @@ mod expression {
 mod function {
     pub(super) mod functions;
     pub(super) mod inline_function;
+    pub(super) mod one_call;
     pub(super) mod pin_and_halve;
     pub(super) mod pin_calls;
     pub(super) mod return_void;
@@ -168,6 +169,7 @@ passes! {
     launch::fewer_items: OneByOne,
     launch::failing_item: OneByOne after Execution,
     expression::one_operation: OneByOne after Execution,
+    function::one_call: Enabling after Execution,
     function::functions: AllAtOnce,
     statement::statements: AllAtOnce,
     function::pin_and_halve: OneByOne,

@@ -217,8 +217,12 @@ impl<'a> Lowering<'a> {
             let value = this.value_as(nodes[index], parameters[index].ty())?;
             this.settled(value, nodes[index])
         });
+        let arguments: Vec<LoweredValue> = arguments.into_iter().collect::<Option<_>>()?;
+        if self.style.probes {
+            self.probe_arguments(&parameters, &arguments);
+        }
         let is_used = self.is_used(call);
-        let result = self.invoke(function, arguments.into_iter().collect::<Option<_>>()?, is_used)?;
+        let result = self.invoke(function, arguments, is_used)?;
         let Some(result) = result.filter(|_| is_used) else { return Some(LoweredValue::Void) };
         // The next call overwrites the function's own result.
         let place = self.home_place(result, call.ty(), None)?;
@@ -228,6 +232,13 @@ impl<'a> Lowering<'a> {
                 self.initialise(Place::Memory(copy), call.ty(), value)
             }
             value => Some(self.snapshot(value)),
+        }
+    }
+
+    fn probe_arguments(&mut self, parameters: &[Node<'a>], arguments: &[LoweredValue]) {
+        for (&parameter, argument) in parameters.iter().zip(arguments).filter(|(_, value)| value.first().is_some()) {
+            let first = self.gathered(&argument.registers());
+            self.at(parameter, |this| this.emit(Op::ProbeArgument(first)));
         }
     }
 

@@ -298,6 +298,7 @@ impl Machine<'_> {
             Op::CheckDistinct { .. } => {}
 
             Op::Probe(value) => self.probe(site, register!(value)),
+            Op::ProbeArgument(first) => self.probe_argument(site, &registers[first as usize..]),
             Op::Skip(gap) => self.note_gap(gap, site),
             Op::Stop(gap) => return Err(code.gaps[gap as usize].clone().into()),
         }

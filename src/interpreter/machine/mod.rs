@@ -18,6 +18,7 @@ mod order;
 mod overlay;
 mod plain;
 mod pointers;
+mod probing;
 mod sharing;
 mod shortcuts;
 mod taint;
@@ -352,17 +353,6 @@ impl<'a> Machine<'a> {
             return self.memory.check_growth(self.clock.entries);
         };
         Err(Finding::new(FindingKind::Unfinished, message).into())
-    }
-
-    #[inline(never)]
-    fn probe(&mut self, site: Site, value: Slot) {
-        self.probes.record(site, value);
-        if let Some(trace) = &mut self.trace
-            && let Some(object) = self.memory.arguments.get(trace.arg).copied().flatten()
-        {
-            trace.see(&self.memory.blocks[self.memory.objects[object as usize].block as usize].storage.bytes);
-            trace.record(self.plan.grid.global_id(&self.group, self.item.index as usize), site, value);
-        }
     }
 
     /// Adds the place, the work-item and the calls that led there.

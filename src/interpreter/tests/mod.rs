@@ -193,6 +193,18 @@ fn observes_what_never_ran_and_what_never_varied() {
 }
 
 #[test]
+fn observes_what_functions_are_given() {
+    let kernel = case("char t[3] = {7, 8, 9}; take((short3)(g, n, -1), t + 1, o); t[2]++; take(0, t + 2, o);");
+    let case = kernel.with_source(format!("void take(short3 v, char *p, global int *o) {{}} {}", kernel.source()));
+    let seen = observe(&case, &settings());
+    let parameters = case.program().function("take").unwrap().parameters();
+    let first_calls = |index: usize| seen.arguments[&parameters[index].id()][..3].to_vec();
+    assert_eq!(first_calls(0), [[0, 0, 5, 0, 255, 255], [0; 6], [1, 0, 5, 0, 255, 255]]);
+    assert_eq!(first_calls(1), [vec![8, 9], vec![10], vec![8, 9]]);
+    assert!(first_calls(2).iter().all(Vec::is_empty));
+}
+
+#[test]
 fn counts_warnings() {
     for (kernel, count) in [
         ("o[g] = n;", 0),

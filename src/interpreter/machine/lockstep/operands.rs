@@ -64,7 +64,9 @@ pub(super) fn registers_of(op: Op, code: &Code) -> SmallVec<[Reg; 16]> {
         | Convert { to, from, .. }
         | Flush { to, from }
         | Query { to, dimension: from, .. } => all.each([to, from]),
-        CheckBool(value) | Probe(value) | NoteIfWider { value, .. } | Switch { value, .. } => all.each([value]),
+        CheckBool(value) | Probe(value) | ProbeArgument(value) | NoteIfWider { value, .. } | Switch { value, .. } => {
+            all.each([value])
+        }
         Branch { left, right, .. } | CheckDistinct { left, right, .. } => all.each([left, right]),
         Unset { to, count } => all.row(to, count),
         Select { operands: Binary { to, left, right, .. }, condition } => all.each([to, left, right, condition]),

@@ -1,0 +1,153 @@
+//! Makes the whole kernel one call of a function, on the arguments that it was seen to get.
+//!
+//! Where the bug lies in a helper, this drops all that leads to the call. It also drops what the wrong value goes on to
+//! steer, which is often what makes a failure come and go.
+//!
+//! … `t = f(x, &y);` … → `kernel void k(global int *a, global int *b, global int *out) {
+//! int i = get_global_id(0); int b2 = b[i]; out[i] = f(a[i], &b2); b[i] = b2; }`
+
+use std::collections::HashSet;
+
+use crate::case::{Change, Edit};
+use crate::launch::{Arg, Data, Element, Range};
+use crate::passes::Subject;
+use crate::syntax::{Node, Number, Type};
+
+/// The other passes are as quick on a kernel this small.
+const MIN_TOKENS: usize = 300;
+/// A full group of the widest vectors, so that a compiler treats the calls as it would in a real launch.
+const GROUP: usize = 64;
+
+pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
+    let tokens = subject.program.tokens().len();
+    let Some(kernel) = subject.kernel.filter(|_| tokens > MIN_TOKENS) else { return Vec::new() };
+    let tokens_kept =
+        |function: &Node| function.reachable_functions().into_iter().map(Node::token_count).sum::<usize>();
+    let mut functions = kernel.reachable_functions().split_off(1);
+    functions.retain(|function| tokens_kept(function) * 2 < tokens);
+    // A function that holds the bug in a callee shows it too.
+    functions.sort_by_cached_key(|function| std::cmp::Reverse(tokens_kept(function)));
+    functions.into_iter().filter_map(|function| calling(subject, kernel, function)).collect()
+}
+
+/// The new kernel, as far as it is written.
+#[derive(Default)]
+struct Caller {
+    parameters: Vec<String>,
+    buffers: Vec<Data>,
+    before: String,
+    arguments: Vec<String>,
+    after: String,
+}
+
+fn calling(subject: &Subject, kernel: Node, function: Node) -> Option<Edit> {
+    let parameters = function.parameters();
+    let columns = parameters.iter().map(|parameter| subject.seen.arguments.get(&parameter.id()));
+    let columns: Vec<&Vec<Vec<u8>>> = columns.collect::<Option<_>>()?;
+    let calls = distinct_calls(&columns)?;
+    let item = subject.program.unused_name("i");
+
+    let mut caller = Caller::default();
+    for (parameter, column) in parameters.iter().zip(columns) {
+        let values: Vec<&[u8]> = calls.iter().map(|&call| column[call].as_slice()).collect();
+        caller.pass(*parameter, &values, &item)?;
+    }
+    let name = function.declared().next()?.name;
+    let mut call = format!("{}({})", name.text(), caller.arguments.join(", "));
+    if let Some(result) = function.result_type().number() {
+        let out = subject.program.unused_name("out");
+        caller.add_buffer(&out, result, vec![0; calls.len() * Element::Number(result).size()]);
+        call = format!("{out}[{item}] = {call}");
+    }
+
+    let Caller { parameters, buffers, before, after, .. } = caller;
+    let source = format!(
+        "kernel void {}({}) {{ int {item} = get_global_id(0); {before} {call}; {after} }}",
+        subject.launch.call.as_ref()?.kernel,
+        parameters.join(", ")
+    );
+    let removed = (0..subject.launch.args().len()).map(Change::RemoveArg);
+    let added = buffers.into_iter().map(Arg::buffer).map(Change::AddArg);
+    let range = Change::SetRange(Range { global: vec![calls.len()], local: Some(vec![GROUP]), offset: None });
+    let edit = Edit::new().replace(kernel.span(), source).relying_on(name.span()).moved();
+    Some(removed.chain(added).chain([range]).fold(edit, Edit::change))
+}
+
+/// The indices of the calls that differ, repeated to fill whole groups.
+fn distinct_calls(columns: &[&Vec<Vec<u8>>]) -> Option<Vec<usize>> {
+    let mut seen = HashSet::new();
+    let is_new = |call: &usize| seen.insert(Vec::from_iter(columns.iter().map(|column| &column[*call])));
+    let distinct: Vec<usize> = (0..columns.iter().map(|column| column.len()).min()?).filter(is_new).collect();
+    Some(distinct.iter().copied().cycle().take(distinct.len().next_multiple_of(GROUP)).collect())
+}
+
+impl Caller {
+    /// Gives each work-item one of the `values`. A pointer gets a private copy of what it pointed to.
+    fn pass(&mut self, parameter: Node, values: &[&[u8]], item: &str) -> Option<()> {
+        let name = parameter.declared_symbol()?.name();
+        let number = match parameter.ty() {
+            Type::Pointer(target, _) => target.number().filter(|_| **target != Type::Bool)?,
+            other => other.number()?,
+        };
+        let size = Element::Number(number).size();
+        let count = values.iter().map(|value| value.len().div_ceil(size)).max()?;
+        if values.iter().any(|value| value.is_empty()) {
+            return None;
+        }
+        let padded =
+            values.iter().flat_map(|value| value.iter().copied().chain(std::iter::repeat(0)).take(count * size));
+        self.add_buffer(name, number, padded.collect());
+
+        let Type::Pointer(_, qualifiers) = parameter.ty() else {
+            self.arguments.push(format!("{name}[{item}]"));
+            return Some(());
+        };
+        let copy = parameter.program().unused_name(name);
+        let copy_back = if count == 1 {
+            self.before += &format!("{number} {copy} = {name}[{item}];");
+            self.arguments.push(format!("&{copy}"));
+            format!("{name}[{item}] = {copy};")
+        } else {
+            let index = parameter.program().unused_name("k");
+            let each = format!("for (int {index} = 0; {index} < {count}; {index}++)");
+            let stored = format!("{name}[{item} * {count} + {index}]");
+            self.before += &format!("{number} {copy}[{count}]; {each} {copy}[{index}] = {stored};");
+            self.arguments.push(copy.clone());
+            format!("{each} {stored} = {copy}[{index}];")
+        };
+        self.after.extend((!qualifiers.is_const).then_some(copy_back));
+        Some(())
+    }
+
+    fn add_buffer(&mut self, name: &str, number: Number, bytes: Vec<u8>) {
+        self.parameters.push(format!("global {number} *{name}"));
+        self.buffers.push(Data { element: Element::Number(number), bytes: bytes.into() });
+    }
+}
+
+#[test]
+fn gives_a_function_what_it_was_given() {
+    use crate::passes::testing::*;
+    let helpers = "bool f(short3 v, int *p, const char *t) { *p += v.z + t[1]; return 1; } void g(global int *o) {}";
+    let body = format!("{} char t[2]; f(n, &n, t); g(o);", "n += 0;".repeat(80));
+    let before = case(&format!("{helpers} {}", in_kernel(&body)), LAUNCH);
+    let vectors = vec![vec![0; 6], vec![0; 6], vec![1, 0, 2, 0, 3, 0]];
+    let given = [vectors, vec![vec![5, 0, 0, 0]; 3], vec![vec![8, 9]; 3], vec![Vec::new()]];
+    let parameters = before.program().all(crate::syntax::Kind::Parameter).map(Node::id);
+    let seen = crate::case::Observations { arguments: parameters.zip(given).collect(), ..Default::default() };
+    let results = results(propose, &before, &seen);
+    assert_eq!(results.len(), 1, "global memory is not copied");
+    let caller = "kernel void k(global short3 *v, global int *p, global char *t, global uchar *out) {
+        int i = get_global_id(0);
+        int p2 = p[i];
+        char t2[2];
+        for (int k2 = 0; k2 < 2; k2++) t2[k2] = t[i * 2 + k2];
+        out[i] = f(v[i], &p2, t2);
+        p[i] = p2;
+    }";
+    let after = find(results, &format!("{helpers} {caller}"));
+    let start = |arg: usize, count| after.launch.args()[arg].data().unwrap().bytes[..count].to_vec();
+    assert_eq!(after.launch.items(), GROUP);
+    assert_eq!(start(0, 16), [0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 2, 0, 3, 0, 0, 0]);
+    assert_eq!((start(1, 8), start(2, 4)), (vec![5, 0, 0, 0, 5, 0, 0, 0], vec![8, 9, 8, 9]));
+}
