@@ -13,6 +13,7 @@ pub(super) struct Coverage {
 impl Coverage {
     pub fn count_interpreted(&mut self, prediction: &Prediction) {
         let count = match prediction.outputs() {
+            None if prediction.fault().is_some() => &mut self.interpreted_in_part,
             None => return,
             Some(_) if prediction.is_sample() || prediction.has_gap() => &mut self.interpreted_in_part,
             Some(_) => &mut self.interpreted_whole,
