@@ -6,7 +6,7 @@ use anyhow::bail;
 
 use super::{Query, Strictness, Verdict, machine};
 use crate::case::Case;
-use crate::interpreter::{Cause, FindingKind, Mark};
+use crate::interpreter::{Cause, FindingKind, Mark, Outputs};
 use crate::launch::is_fast_math;
 use crate::oracle::{
     Blame, Classification, Differences, Distance, Failure, Oracle, Pair, Prediction, Rate, Round, Signature, Stop,
@@ -202,11 +202,12 @@ impl<'a> Examination<'a> {
         }
         let distance = match prediction.outputs().filter(|_| self.query.may_make_strict && prediction.fault().is_none())
         {
-            Some(model) => distance_from_rounding(
-                &differences,
-                model,
-                &self.sides.guard().perturbed(case, &prediction.allowance(case))?,
-            ),
+            Some(model) => {
+                let distance = |runs: &[Outputs]| distance_from_rounding(&differences, model, runs);
+                // More runs can only widen the spread.
+                let is_near = |runs: &[Outputs]| distance(runs) == Distance::Near;
+                distance(&self.sides.guard().perturbed(case, &prediction.allowance(case), is_near)?)
+            }
             None => Distance::Near,
         };
         let levels = if distance > Distance::Near {

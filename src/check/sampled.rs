@@ -55,12 +55,13 @@ pub(super) fn examine_any_size(
     let examination = Examination::new(sides, case, query, map)?;
     let sampling = if query.is_hurried { Sampling::HURRIED } else { Sampling::thorough(sides.timeouts) };
     let (prediction, first) = examination.begin(case, (is_users_own || !sides.has_gpu()).then_some(sampling))?;
-    let is_heavy = prediction.is_heavy() && sides.may_launch_on_both(&prediction) && Cutter::new(case).is_some();
-    if !prediction.is_sample() && !is_heavy {
+    let is_heavy = prediction.is_heavy() && sides.may_launch_on_both(&prediction);
+    let cutter = (prediction.is_sample() || is_heavy).then(|| Cutter::new(case)).flatten();
+    if !prediction.is_sample() && cutter.is_none() {
         return Examined::whole(&examination, case, prediction, first);
     }
     let limits = sides.timeouts.for_large(&prediction);
-    let launch = SampledLaunch { examination, case, cutter: Cutter::new(case), sample: prediction, limits };
+    let launch = SampledLaunch { examination, case, cutter, sample: prediction, limits };
     if launch.sample.is_sample() { launch.examine(first) } else { launch.examine_heavy(first) }
 }
 
@@ -112,33 +113,54 @@ impl SampledLaunch<'_> {
         Ok(self.concluded(Verdict::NoFailure { runs, other: None, gap }))
     }
 
-    /// The sample is the whole launch, but a search could not afford that for each variant, and nor can runs with
-    /// random errors. So those get the group behind a suspect.
+    /// The sample is the whole launch, but a search could not afford that for each variant, and runs with random
+    /// errors are dear too. So those get the group behind a suspect, where one shows the same.
     fn examine_heavy(self, first: Option<Pair>) -> anyhow::Result<Examined> {
         let pair = self.run(first)?;
-        let query = &Query { may_make_strict: false, ..self.examination.query.clone() };
-        let whole = Examined::whole(
-            &Examination { query, ..self.examination },
-            self.case,
-            self.sample.clone(),
-            Some(pair.clone()),
-        )?;
-        let (pair, failure) = match &whole.verdict {
-            Verdict::Failure(failure) => (&failure.pair, Some(&failure.signature)),
-            Verdict::Allowed(..) => (&pair, None),
-            _ => return Ok(whole),
+        let whole = |query: &Query| {
+            Examined::whole(
+                &Examination { query, ..self.examination },
+                self.case,
+                self.sample.clone(),
+                Some(pair.clone()),
+            )
         };
-        for suspect in self.suspects(pair).into_iter().take(MAX_SUSPECTS).take_while(|_| !query.is_late()) {
-            let is_better = |cut: &Examined| match (&cut.verdict, failure) {
-                (Verdict::Failure(own), Some(failure)) => own.signature.oracle == failure.oracle,
-                (Verdict::StrictFailure(..) | Verdict::BeyondRounding(_), None) => true,
-                _ => false,
-            };
-            if let Some(cut) = self.examine_cut(pair, suspect)?.filter(is_better) {
-                return Ok(Examined { groups: Some(ONE_GROUP), ..cut });
+        let query = self.examination.query;
+        let plain = whole(&Query { may_make_strict: false, ..query.clone() })?;
+        match &plain.verdict {
+            Verdict::Failure(failure) => {
+                let is_alike = |verdict: &Verdict| matches!(verdict, Verdict::Failure(own) if own.signature.oracle == failure.signature.oracle);
+                Ok(self.first_cut(&failure.pair, self.suspects(&failure.pair), is_alike)?.unwrap_or(plain))
+            }
+            Verdict::Allowed(..) if query.may_make_strict => {
+                let mut is_rounding = false;
+                let is_more = |verdict: &Verdict| {
+                    is_rounding |= matches!(verdict, Verdict::Allowed(..));
+                    matches!(verdict, Verdict::StrictFailure(..) | Verdict::BeyondRounding(_))
+                };
+                match self.first_cut(&pair, self.suspects(&pair), is_more)? {
+                    Some(cut) => Ok(cut),
+                    None if is_rounding => Ok(plain),
+                    None => whole(query),
+                }
+            }
+            _ => Ok(plain),
+        }
+    }
+
+    /// The first of the groups behind these suspects whose verdict `suits`.
+    fn first_cut(
+        &self,
+        pair: &Pair,
+        suspects: impl IntoIterator<Item = Suspect>,
+        mut suits: impl FnMut(&Verdict) -> bool,
+    ) -> anyhow::Result<Option<Examined>> {
+        for suspect in suspects.into_iter().take(MAX_SUSPECTS).take_while(|_| !self.examination.query.is_late()) {
+            if let Some(cut) = self.examine_cut(pair, suspect)?.filter(|cut| suits(&cut.verdict)) {
+                return Ok(Some(Examined { groups: Some(ONE_GROUP), ..cut }));
             }
         }
-        Ok(whole)
+        Ok(None)
     }
 
     fn concluded(&self, verdict: Verdict) -> Examined {
@@ -159,13 +181,8 @@ impl SampledLaunch<'_> {
         let Some(outputs) = pair.reference.outputs().filter(|_| is_still_running(&pair.tested)) else {
             return Ok(None);
         };
-        for (arg, component) in some_changes(self.case, outputs).take(MAX_SUSPECTS).take_while(|_| !query.is_late()) {
-            let cut = self.examine_cut(pair, Suspect::Value { arg, component })?;
-            if let Some(cut) = cut.filter(|cut| matches!(cut.verdict, Verdict::Failure(_))) {
-                return Ok(Some(Examined { groups: Some(ONE_GROUP), ..cut }));
-            }
-        }
-        Ok(None)
+        let suspects = some_changes(self.case, outputs).map(|(arg, component)| Suspect::Value { arg, component });
+        self.first_cut(pair, suspects, |verdict| matches!(verdict, Verdict::Failure(_)))
     }
 
     /// The verdict on the group behind a suspect, if the launch can be cut to it.
@@ -319,4 +336,24 @@ fn prints_differently(pair: &Pair) -> bool {
         });
         tested != reference
     })
+}
+
+#[test]
+fn a_heavy_launch_is_looked_into_whole_where_no_group_shows_its_difference() {
+    use crate::sides::Side;
+    use crate::sides::fake::*;
+    let wrong = FakeSide::misreading("exp ( -", "-exp(-");
+    let only_whole = move |case: &Case, purpose, limits| {
+        (case.launch.items() > 2).then(|| wrong.run(case, purpose, limits).unwrap())
+    };
+    let sides = sides_of(FakeSide::with(only_whole), FakeSide::sound());
+    let case = &case(super::tests::WAVE);
+    let launch = SampledLaunch {
+        examination: Examination { sides: &sides, query: &Query::default(), map: &LineMap::of_text("", case.source()) },
+        case,
+        cutter: Cutter::new(case),
+        sample: sides.guard().predict(case).unwrap(),
+        limits: sides.timeouts.first(),
+    };
+    assert!(matches!(launch.examine_heavy(None).unwrap().verdict, Verdict::BeyondRounding(_)));
 }

@@ -435,7 +435,7 @@ fn a_constant_that_garbage_could_pass_for_is_no_evidence_on_one_device() {
 }
 
 /// The errors of this wave grow without a useful bound.
-const WAVE: &str = "float now = exp(-0.3f * n), before = now;
+pub(super) const WAVE: &str = "float now = exp(-0.3f * n), before = now;
     for (int t = 0; t < 200; t++) { float next = 1.9f * now - before; before = now; now = next; }
     f[g] = 1 * now;";
 

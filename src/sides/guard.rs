@@ -167,15 +167,24 @@ impl Guard {
         Ok(self.predict_within(case, self.effort_like(parent, 1), wanted)?.for_failure(signature))
     }
 
-    /// The outputs of some runs with random errors, as many as there is time for.
-    pub fn perturbed(&self, case: &Case, own: &Allowance) -> Result<Vec<Outputs>, Problem> {
+    /// The outputs of some runs with random errors: as many as there is time for, or until they `are_enough`.
+    pub fn perturbed(
+        &self,
+        case: &Case,
+        own: &Allowance,
+        are_enough: impl Fn(&[Outputs]) -> bool,
+    ) -> Result<Vec<Outputs>, Problem> {
         const RUNS: u64 = 9;
         let runs = |settings: &InterpreterSettings| {
-            let seeds = Vec::from_iter(0..RUNS);
-            os::in_parallel(&seeds, os::cores(), |&seed| interpreter::perturbed(case, settings, seed))
-                .into_iter()
-                .flatten()
-                .collect()
+            let mut outputs = Vec::new();
+            for seeds in Vec::from_iter(0..RUNS).chunks(os::cores()) {
+                let batch = os::in_parallel(seeds, seeds.len(), |&seed| interpreter::perturbed(case, settings, seed));
+                outputs.extend(batch.into_iter().flatten());
+                if !outputs.is_empty() && are_enough(&outputs) {
+                    break;
+                }
+            }
+            outputs
         };
         within(
             GuardLimits { time: self.timeouts.sample(), ..self.effort_like(own, 1) },
