@@ -215,7 +215,8 @@ pub(crate) fn perturbed(case: &Case, settings: &InterpreterSettings, seed: u64) 
     launch(case, case.launch.call.as_ref()?, settings, RunMode::Perturb(seed)).ok()?.ending.ok()
 }
 
-/// Which statements never ran, which expressions had one value, and what functions were given. Empty unless the run finishes.
+/// Which statements never ran, which expressions had one value, and what functions were given.
+/// Empty unless the run finishes.
 pub(crate) fn observe(case: &Case, settings: &InterpreterSettings) -> Observations {
     let call = case.launch.call.as_ref().filter(|_| !case.program().flaws().any(|flaw| flaw.is_invalid));
     let run =

@@ -2,6 +2,7 @@
 
 use super::Subject;
 use crate::case::{Change, Edit};
+use crate::launch::{Arg, Data, Range};
 use crate::syntax::{Declared, Kind, Node, Role, Span, Symbol, SymbolKind, Type, VariableUse};
 
 /// The precedence of a negative or cast literal, the loosest that a literal's text can be.
@@ -187,4 +188,12 @@ pub(super) fn halves_removed(block: Option<Node>, pin: &Edit) -> Vec<Edit> {
     let (first, second) = optional.split_at(optional.len() / 2);
     let without = |half: &[Node]| half.iter().fold(pin.clone(), |edit, statement| edit.delete(statement.span()));
     [first, second].into_iter().filter(|half| !half.is_empty()).map(without).collect()
+}
+
+/// Gives the launch these buffers, in place of all its arguments, and one work-item for each of so many rows.
+pub(super) fn relaunch(subject: &Subject, buffers: impl IntoIterator<Item = Data>, rows: usize, group: usize) -> Edit {
+    let removed = (0..subject.launch.args().len()).map(Change::RemoveArg);
+    let added = buffers.into_iter().map(Arg::buffer).map(Change::AddArg);
+    let range = Change::SetRange(Range { global: vec![rows], local: Some(vec![group]), offset: None });
+    removed.chain(added).chain([range]).fold(Edit::new(), Edit::change)
 }

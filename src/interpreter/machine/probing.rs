@@ -24,7 +24,7 @@ impl Machine<'_> {
     /// The argument lies at the start of `registers`.
     #[inline(never)]
     pub(super) fn probe_argument(&mut self, parameter: Site, registers: &[Slot]) {
-        if !self.probes.wants_argument(parameter) {
+        if self.trace.is_some() || !self.probes.wants_argument(parameter) {
             return;
         }
         let ty = self.plan.program.node(parameter.0 as usize).ty();

@@ -7,9 +7,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::case::{Change, Edit};
-use crate::launch::{Arg, Data, Element, Range, Value};
+use crate::case::Edit;
+use crate::launch::{Data, Element, Value};
 use crate::passes::Subject;
+use crate::passes::rewrite::relaunch;
 use crate::syntax::{Kind, Node, Scalar, builtins};
 
 /// The other passes are as quick on a kernel this small.
@@ -79,13 +80,12 @@ fn kernel_of(subject: &Subject, (text, result, types): Form, rows: &[Vec<Value>]
         result.name()
     );
     let buffer = |scalar: Scalar, value: &dyn Fn(usize) -> Value| {
-        Arg::buffer(Data::generate(Element::Number(scalar.into()), rows.len(), |row, _| value(row)))
+        Data::generate(Element::Number(scalar.into()), rows.len(), |row, _| value(row))
     };
     let inputs = types.iter().enumerate().map(|(column, &scalar)| buffer(scalar, &|row| rows[row][column]));
-    let args = [buffer(result, &|_| Value::Integer(0))].into_iter().chain(inputs).map(Change::AddArg);
-    let range = Change::SetRange(Range { global: vec![rows.len()], local: Some(vec![1]), offset: None });
-    let changes = (0..subject.launch.args().len()).map(Change::RemoveArg).chain(args).chain([range]);
-    Some(changes.fold(Edit::new().replace(0..subject.program.source().len(), source).moved(), Edit::change))
+    let buffers = [buffer(result, &|_| Value::Integer(0))].into_iter().chain(inputs);
+    let edit = Edit::new().replace(0..subject.program.source().len(), source).moved();
+    Some(edit.and(relaunch(subject, buffers, rows.len(), 1)))
 }
 
 #[test]

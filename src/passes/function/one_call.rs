@@ -8,9 +8,10 @@
 
 use std::collections::HashSet;
 
-use crate::case::{Change, Edit};
-use crate::launch::{Arg, Data, Element, Range};
+use crate::case::Edit;
+use crate::launch::{Data, Element};
 use crate::passes::Subject;
+use crate::passes::rewrite::relaunch;
 use crate::syntax::{Node, Number, Type};
 
 /// The other passes are as quick on a kernel this small.
@@ -21,18 +22,20 @@ const GROUP: usize = 64;
 pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let tokens = subject.program.tokens().len();
     let Some(kernel) = subject.kernel.filter(|_| tokens > MIN_TOKENS) else { return Vec::new() };
-    let tokens_kept =
-        |function: &Node| function.reachable_functions().into_iter().map(Node::token_count).sum::<usize>();
-    let mut functions = kernel.reachable_functions().split_off(1);
-    functions.retain(|function| tokens_kept(function) * 2 < tokens);
-    // A function that holds the bug in a callee shows it too.
-    functions.sort_by_cached_key(|function| std::cmp::Reverse(tokens_kept(function)));
-    functions.into_iter().filter_map(|function| calling(subject, kernel, function)).collect()
+    let with_callees =
+        |function: Node| function.reachable_functions().into_iter().map(Node::token_count).sum::<usize>();
+    let helpers = kernel.reachable_functions().into_iter().skip(1).map(|helper| (with_callees(helper), helper));
+    // The new kernel and its data are a setback, which only a large gain makes up for.
+    let mut helpers = Vec::from_iter(helpers.filter(|(kept, _)| kept * 2 < tokens));
+    // The largest is the likeliest to hold the bug, itself or in a callee.
+    helpers.sort_by_key(|(kept, _)| std::cmp::Reverse(*kept));
+    helpers.into_iter().filter_map(|(_, helper)| calling(subject, kernel, helper)).collect()
 }
 
 /// The new kernel, as far as it is written.
 #[derive(Default)]
 struct Caller {
+    names: HashSet<String>,
     parameters: Vec<String>,
     buffers: Vec<Data>,
     before: String,
@@ -45,18 +48,17 @@ fn calling(subject: &Subject, kernel: Node, function: Node) -> Option<Edit> {
     let columns = parameters.iter().map(|parameter| subject.seen.arguments.get(&parameter.id()));
     let columns: Vec<&Vec<Vec<u8>>> = columns.collect::<Option<_>>()?;
     let calls = distinct_calls(&columns)?;
-    let item = subject.program.unused_name("i");
+    let name = function.declared().next()?.name;
 
-    let mut caller = Caller::default();
+    let mut caller = Caller { names: [name.text().into()].into(), ..Caller::default() };
+    let item = caller.new_name("i");
     for (parameter, column) in parameters.iter().zip(columns) {
         let values: Vec<&[u8]> = calls.iter().map(|&call| column[call].as_slice()).collect();
         caller.pass(*parameter, &values, &item)?;
     }
-    let name = function.declared().next()?.name;
     let mut call = format!("{}({})", name.text(), caller.arguments.join(", "));
     if let Some(result) = function.result_type().number() {
-        let out = subject.program.unused_name("out");
-        caller.add_buffer(&out, result, vec![0; calls.len() * Element::Number(result).size()]);
+        let out = caller.add_buffer("out", result, vec![0; calls.len() * Element::Number(result).size()]);
         call = format!("{out}[{item}] = {call}");
     }
 
@@ -66,11 +68,8 @@ fn calling(subject: &Subject, kernel: Node, function: Node) -> Option<Edit> {
         subject.launch.call.as_ref()?.kernel,
         parameters.join(", ")
     );
-    let removed = (0..subject.launch.args().len()).map(Change::RemoveArg);
-    let added = buffers.into_iter().map(Arg::buffer).map(Change::AddArg);
-    let range = Change::SetRange(Range { global: vec![calls.len()], local: Some(vec![GROUP]), offset: None });
     let edit = Edit::new().replace(kernel.span(), source).relying_on(name.span()).moved();
-    Some(removed.chain(added).chain([range]).fold(edit, Edit::change))
+    Some(edit.and(relaunch(subject, buffers, calls.len(), GROUP)))
 }
 
 /// The indices of the calls that differ, repeated to fill whole groups.
@@ -84,7 +83,7 @@ fn distinct_calls(columns: &[&Vec<Vec<u8>>]) -> Option<Vec<usize>> {
 impl Caller {
     /// Gives each work-item one of the `values`. A pointer gets a private copy of what it pointed to.
     fn pass(&mut self, parameter: Node, values: &[&[u8]], item: &str) -> Option<()> {
-        let name = parameter.declared_symbol()?.name();
+        let stem = parameter.declared_symbol().map_or("unnamed", |symbol| symbol.name());
         let number = match parameter.ty() {
             Type::Pointer(target, _) => target.number().filter(|_| **target != Type::Bool)?,
             other => other.number()?,
@@ -96,19 +95,19 @@ impl Caller {
         }
         let padded =
             values.iter().flat_map(|value| value.iter().copied().chain(std::iter::repeat(0)).take(count * size));
-        self.add_buffer(name, number, padded.collect());
+        let name = self.add_buffer(stem, number, padded.collect());
 
         let Type::Pointer(_, qualifiers) = parameter.ty() else {
             self.arguments.push(format!("{name}[{item}]"));
             return Some(());
         };
-        let copy = parameter.program().unused_name(name);
+        let copy = self.new_name(stem);
         let copy_back = if count == 1 {
             self.before += &format!("{number} {copy} = {name}[{item}];");
             self.arguments.push(format!("&{copy}"));
             format!("{name}[{item}] = {copy};")
         } else {
-            let index = parameter.program().unused_name("k");
+            let index = self.new_name("k");
             let each = format!("for (int {index} = 0; {index} < {count}; {index}++)");
             let stored = format!("{name}[{item} * {count} + {index}]");
             self.before += &format!("{number} {copy}[{count}]; {each} {copy}[{index}] = {stored};");
@@ -119,9 +118,17 @@ impl Caller {
         Some(())
     }
 
-    fn add_buffer(&mut self, name: &str, number: Number, bytes: Vec<u8>) {
+    /// Gives its name.
+    fn add_buffer(&mut self, stem: &str, number: Number, bytes: Vec<u8>) -> String {
+        let name = self.new_name(stem);
         self.parameters.push(format!("global {number} *{name}"));
         self.buffers.push(Data { element: Element::Number(number), bytes: bytes.into() });
+        name
+    }
+
+    fn new_name(&mut self, stem: &str) -> String {
+        let mut names = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}{number}")));
+        names.find(|name| self.names.insert(name.clone())).unwrap_or_default()
     }
 }
 
@@ -141,7 +148,7 @@ fn gives_a_function_what_it_was_given() {
         int i = get_global_id(0);
         int p2 = p[i];
         char t2[2];
-        for (int k2 = 0; k2 < 2; k2++) t2[k2] = t[i * 2 + k2];
+        for (int k = 0; k < 2; k++) t2[k] = t[i * 2 + k];
         out[i] = f(v[i], &p2, t2);
         p[i] = p2;
     }";
@@ -150,4 +157,22 @@ fn gives_a_function_what_it_was_given() {
     assert_eq!(after.launch.items(), GROUP);
     assert_eq!(start(0, 16), [0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 2, 0, 3, 0, 0, 0]);
     assert_eq!((start(1, 8), start(2, 4)), (vec![5, 0, 0, 0, 5, 0, 0, 0], vec![8, 9, 8, 9]));
+}
+
+#[test]
+fn gives_no_name_twice() {
+    use crate::passes::testing::*;
+    let helper = "float f(int f, float *out, const int *i) { return f; }";
+    let before = case(&format!("{helper} {}", in_kernel(&format!("{} f(n, 0, 0);", "n += 0;".repeat(80)))), LAUNCH);
+    let parameters = before.program().all(crate::syntax::Kind::Parameter);
+    let arguments = parameters.map(|parameter| (parameter.id(), vec![vec![0; 4]])).collect();
+    let caller = "kernel void k(global int *f2, global float *out, global int *i2, global float *out3) {
+        int i = get_global_id(0);
+        float out2 = out[i];
+        int i3 = i2[i];
+        out3[i] = f(f2[i], &out2, &i3);
+        out[i] = out2;
+    }";
+    let seen = crate::case::Observations { arguments, ..Default::default() };
+    find(results(propose, &before, &seen), &format!("{helper} {caller}"));
 }
