@@ -204,7 +204,7 @@ impl<'a> Examination<'a> {
         {
             Some(model) => {
                 let distance = |runs: &[Outputs]| distance_from_rounding(&differences, model, runs);
-                // More runs can only widen the spread.
+
                 let is_near = |runs: &[Outputs]| distance(runs) == Distance::Near;
                 distance(&self.sides.guard().perturbed(case, &prediction.allowance(case), is_near)?)
             }

@@ -117,34 +117,20 @@ impl SampledLaunch<'_> {
     /// errors are dear too. So those get the group behind a suspect, where one shows the same.
     fn examine_heavy(self, first: Option<Pair>) -> anyhow::Result<Examined> {
         let pair = self.run(first)?;
-        let whole = |query: &Query| {
-            Examined::whole(
-                &Examination { query, ..self.examination },
-                self.case,
-                self.sample.clone(),
-                Some(pair.clone()),
-            )
-        };
-        let query = self.examination.query;
-        let plain = whole(&Query { may_make_strict: false, ..query.clone() })?;
-        match &plain.verdict {
+        let query = &Query { may_make_strict: false, ..self.examination.query.clone() };
+        let examination = Examination { query, ..self.examination };
+        let whole = Examined::whole(&examination, self.case, self.sample.clone(), Some(pair.clone()))?;
+        match &whole.verdict {
             Verdict::Failure(failure) => {
-                let is_alike = |verdict: &Verdict| matches!(verdict, Verdict::Failure(own) if own.signature.oracle == failure.signature.oracle);
-                Ok(self.first_cut(&failure.pair, self.suspects(&failure.pair), is_alike)?.unwrap_or(plain))
+                let oracle = failure.signature.oracle;
+                let is_alike = |cut: &Verdict| matches!(cut, Verdict::Failure(own) if own.signature.oracle == oracle);
+                Ok(self.first_cut(&failure.pair, self.suspects(&failure.pair), is_alike)?.unwrap_or(whole))
             }
-            Verdict::Allowed(..) if query.may_make_strict => {
-                let mut is_rounding = false;
-                let is_more = |verdict: &Verdict| {
-                    is_rounding |= matches!(verdict, Verdict::Allowed(..));
-                    matches!(verdict, Verdict::StrictFailure(..) | Verdict::BeyondRounding(_))
-                };
-                match self.first_cut(&pair, self.suspects(&pair), is_more)? {
-                    Some(cut) => Ok(cut),
-                    None if is_rounding => Ok(plain),
-                    None => whole(query),
-                }
+            Verdict::Allowed(..) if self.examination.query.may_make_strict => {
+                let suspects = self.suspects(&pair);
+                self.look_into(pair, &suspects)
             }
-            _ => Ok(plain),
+            _ => Ok(whole),
         }
     }
 
@@ -153,7 +139,7 @@ impl SampledLaunch<'_> {
         &self,
         pair: &Pair,
         suspects: impl IntoIterator<Item = Suspect>,
-        mut suits: impl FnMut(&Verdict) -> bool,
+        suits: impl Fn(&Verdict) -> bool,
     ) -> anyhow::Result<Option<Examined>> {
         for suspect in suspects.into_iter().take(MAX_SUSPECTS).take_while(|_| !self.examination.query.is_late()) {
             if let Some(cut) = self.examine_cut(pair, suspect)?.filter(|cut| suits(&cut.verdict)) {
@@ -276,7 +262,8 @@ impl SampledLaunch<'_> {
             return Ok(self.concluded(Verdict::Unsure(format!(
                 "{seen}, but no work-group was found that shows it alone; {advice} gives the interpreter time for all of them"))));
         }
-        Examined::whole(&self.examination, self.case, sides.guard().predict(self.case)?, Some(pair))
+        let prediction = if self.sample.is_sample() { sides.guard().predict(self.case)? } else { self.sample };
+        Examined::whole(&self.examination, self.case, prediction, Some(pair))
     }
 
     /// The group that stores a value, or that stops a side.

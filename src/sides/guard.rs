@@ -180,7 +180,7 @@ impl Guard {
             for seeds in Vec::from_iter(0..RUNS).chunks(os::cores()) {
                 let batch = os::in_parallel(seeds, seeds.len(), |&seed| interpreter::perturbed(case, settings, seed));
                 outputs.extend(batch.into_iter().flatten());
-                if !outputs.is_empty() && are_enough(&outputs) {
+                if are_enough(&outputs) {
                     break;
                 }
             }

@@ -22,6 +22,7 @@ const OUTSIDE: f64 = 2.0;
 const FAR: f64 = 32.0;
 
 /// How far a side's worst value lies from those of the `perturbed` runs. `model` is the run without errors.
+/// More runs never give a greater distance, except that none at all give `Outside`.
 pub(crate) fn distance_from_rounding(differences: &Differences, model: &Outputs, perturbed: &[Outputs]) -> Distance {
     let spreads = |Difference { arg, component, values, .. }: &Difference| {
         let value_in =
@@ -33,7 +34,9 @@ pub(crate) fn distance_from_rounding(differences: &Differences, model: &Outputs,
             _ => return None,
         }
         let centre = value_in(model)?;
-        let spread = perturbed.iter().filter_map(value_in).map(|value| (value - centre).abs()).reduce(f64::max)?;
+        // Where rounding can give a NaN, it can give anything.
+        let moves = perturbed.iter().filter_map(value_in).map(|value| (value - centre).abs().min(f64::INFINITY));
+        let Some(spread) = moves.reduce(f64::max) else { return Some(OUTSIDE) };
         let least = if is_float { ulp(component.scalar, centre) } else { 1.0 };
         let spreads = |value: f64| match value.is_nan() == centre.is_nan() {
             true => ((value - centre).abs() - least) / spread,
