@@ -45,6 +45,7 @@ fn dispatch(arguments: CommandLine) -> anyhow::Result<Exit> {
     }
     os::catch_interrupts()?;
     os::survive_write_errors();
+    os::map_large_blocks();
     match arguments.command {
         None => reduce::reduce(arguments.reduce),
         Some(Command::Watch(arguments)) => collect::watch(arguments),

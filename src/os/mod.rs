@@ -27,8 +27,8 @@ pub(crate) use interrupt::{CtrlC, Tidying, catch_interrupts, interrupted, with_g
 #[cfg(windows)]
 pub(crate) use platform::confine;
 pub(crate) use platform::{
-    Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, library_at, name_process,
-    others_sleep_for_good, own_command, own_cpu_time, prepare_for_driver, restore_signals, run_instead,
+    Family, claim_standard_streams, describe_exit, detach, exit_code, file_size_limit, library_at, map_large_blocks,
+    name_process, others_sleep_for_good, own_command, own_cpu_time, prepare_for_driver, restore_signals, run_instead,
     survive_write_errors, volume, write_program,
 };
 pub(crate) use relatives::Relatives;

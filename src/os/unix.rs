@@ -182,6 +182,18 @@ pub(crate) fn survive_write_errors() {
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
 
+/// Makes each large block its own mapping, which takes memory only where it is written and only until it is freed.
+/// Left alone, glibc soon serves up to 32 MiB from its heaps, where a zeroed shadow costs its full size.
+pub(crate) fn map_large_blocks() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: these only set numbers in the allocator.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        // It no longer adapts this one either, and its default would shrink the heap after each variant.
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+    }
+}
+
 pub(crate) fn volume(folder: &Path) -> Option<Volume> {
     let path = CString::new(folder.as_os_str().as_bytes()).ok()?;
     // SAFETY: the structure is plain numbers, and it and the path live for the length of the call.

@@ -135,6 +135,9 @@ pub(crate) fn prepare_for_driver() {
 /// A failed write is only ever an error here.
 pub(crate) fn survive_write_errors() {}
 
+/// The system's heap does so already.
+pub(crate) fn map_large_blocks() {}
+
 pub(crate) fn restore_signals(_: &mut Command) {}
 
 pub(crate) fn volume(folder: &Path) -> Option<Volume> {
