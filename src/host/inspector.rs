@@ -39,8 +39,9 @@ pub(crate) struct Inspector<'a> {
     /// Arguments that do not fit their parameters.
     pub misfits: Vec<HostFault>,
     pub findings: Vec<AppFinding>,
-    /// Launches that were interpreted to their end, or to a fault.
+    /// Launches that were interpreted to their end, to a fault, and to neither.
     pub whole: u64,
+    pub to_fault: u64,
     pub in_part: u64,
     pub omissions: Omissions,
 }
@@ -57,6 +58,7 @@ impl<'a> Inspector<'a> {
             misfits: Vec::new(),
             findings: Vec::new(),
             whole: 0,
+            to_fault: 0,
             in_part: 0,
             omissions: Omissions::default(),
         }
@@ -141,12 +143,13 @@ impl<'a> Inspector<'a> {
                 self.findings.push(AppFinding::of_kernel(Listing { case, map: &parsed.map }, finding, step, is_unset));
             }
         }
-        let is_whole = match &answer.ending {
-            Ok(_) => answer.groups.is_whole(),
-            Err(finding) => !finding.kind.is_gap(),
+        let (count, is_settled) = match &answer.ending {
+            Ok(_) if answer.groups.is_whole() => (&mut self.whole, true),
+            Err(finding) if !finding.kind.is_gap() => (&mut self.to_fault, true),
+            _ => (&mut self.in_part, false),
         };
-        *if is_whole { &mut self.whole } else { &mut self.in_part } += 1;
-        is_whole
+        *count += 1;
+        is_settled
     }
 
     /// Some drivers take a value of any size for a struct.

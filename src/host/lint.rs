@@ -97,13 +97,14 @@ pub(crate) fn lint(request: &LintRequest, reporter: &dyn Reporter) -> anyhow::Re
         ended,
         findings,
         interpreted_whole: inspector.whole,
-        interpreted_in_part: inspector.in_part,
+        interpreted_in_part: inspector.in_part + inspector.to_fault,
     })
 }
 
 fn gaps(ended: &Ended, inspector: &Inspector) -> Vec<AppFinding> {
     let omitted = inspector.omissions.lines().map(|line| format!("not interpreted: {line}"));
-    let unexplained = ended.host.launches.saturating_sub(inspector.whole + inspector.omissions.count());
+    let unexplained =
+        ended.host.launches.saturating_sub(inspector.whole + inspector.to_fault + inspector.omissions.count());
     let unfinished = (unexplained > 0).then(|| {
         format!(
             "{} of {} launches were not interpreted whole, because of a gap or for want of time (see --budget)",

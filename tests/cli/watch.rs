@@ -50,7 +50,10 @@ fn it_says_what_was_not_checked_and_shows_a_kernel_s_own_fault() {
         .clreduce("watch -- ./app read-only")
         .exits(1)
         .says("the kernel itself is at fault")
-        .says("2 |   out[get_global_id(0)] =");
+        .says("2 |   out[get_global_id(0)] =")
+        .says("0 interpreted whole, 1 in part");
+    let launches = &sandbox.clreduce("lint --json -- ./app read-only").exits(1).json()["launches"];
+    assert_eq!([&launches["interpreted_whole"], &launches["interpreted_in_part"]], [0, 1]);
     sandbox.clreduce("watch -- true").exits(4).says("never started");
     sandbox.clreduce("watch -- ./missing").exits(2).says("cannot run ./missing");
 }
