@@ -188,7 +188,7 @@ fn detect_again(
 fn usable_jobs(sides: &Sides, case: &Case, wanted: usize, reporter: &dyn Reporter) -> usize {
     let room = sides.fit_jobs(case, wanted);
     if room < wanted {
-        reporter.say(&format!("note: the device has memory for {room} jobs, not {wanted}"));
+        reporter.say(&format!("note: there is memory for {room} jobs, not {wanted}"));
     }
     room
 }

@@ -128,14 +128,14 @@ impl Sides {
         jobs.max(2) * if are_apart { 2 } else { 1 } + 1
     }
 
-    /// How many of the wanted jobs the devices have memory for. No more processes are kept than those need.
+    /// How many of the wanted jobs there is memory for. No more processes are kept than those need.
     pub fn fit_jobs(&self, case: &Case, wanted: usize) -> usize {
         let Some(room) = self.room_for_jobs(case).filter(|room| *room < wanted) else { return wanted };
         worker::allow_processes_at_most(self.processes_for(room));
         room
     }
 
-    /// `None` if no device sets a limit. Each job holds a context and a copy of the buffers.
+    /// `None` if nothing sets a limit. Each job holds a context on the device, and copies of the buffers there and here.
     pub fn room_for_jobs(&self, case: &Case) -> Option<usize> {
         self.room_for_jobs_with(case.launch.data_bytes())
     }
@@ -143,10 +143,15 @@ impl Sides {
     pub fn room_for_jobs_with(&self, data_bytes: u64) -> Option<usize> {
         /// An allowance for what a driver takes of a GPU's memory in each process, before any buffer.
         const CONTEXT_BYTES: u64 = 600 << 20;
+        /// The interpreter's, the outputs as they arrive and as they are kept, and as many again in the worker.
+        const HOST_COPIES: u64 = 6;
+        // One job's share is left for the original and its outputs.
+        let on_host = os::usable_memory().checked_div(HOST_COPIES * data_bytes).map(|jobs| jobs.saturating_sub(1));
         let bytes_a_job = CONTEXT_BYTES + data_bytes;
         let gpus = self.sides.iter().map(|side| side.device()).filter(|device| device.may_freeze());
         // The other half is left to the desktop and to other users.
-        gpus.map(|device| (device.memory_bytes / 2 / bytes_a_job).max(1) as usize).min()
+        let on_gpus = gpus.map(|device| device.memory_bytes / 2 / bytes_a_job);
+        on_gpus.chain(on_host).min().map(|jobs| jobs.max(1) as usize)
     }
 
     /// Gets ready for a search with so many jobs, on the cores that a first round leaves idle.
@@ -200,4 +205,12 @@ impl Sides {
             Classification::Fine | Classification::Allowed { .. }
         )
     }
+}
+
+#[test]
+fn large_buffers_leave_room_for_fewer_jobs() {
+    use super::fake::{FakeSide, sides_of};
+    let sides = sides_of(FakeSide::sound(), FakeSide::sound());
+    let rooms = [0, os::usable_memory() / 60, os::usable_memory() / 8].map(|bytes| sides.room_for_jobs_with(bytes));
+    assert_eq!(rooms, [None, Some(9), Some(1)]);
 }
