@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::Case;
-use super::origins::{self, Origins, Piece};
+use super::origins::{self, Origins, Piece, Relation};
 use crate::launch::{self, Arg, Launch, Range};
 use crate::syntax::Span;
 use crate::syntax::token::{self, TokenKind};
@@ -25,6 +25,8 @@ struct Splice {
     text: Option<String>,
     /// The edit relies on the old text, so no other may touch it.
     is_exclusive: bool,
+    /// The old text that all of the new text stems from, if the edit has said.
+    source: Option<Span>,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -44,7 +46,7 @@ impl Edit {
     }
 
     fn splice(mut self, span: Span, text: Option<String>, is_exclusive: bool) -> Edit {
-        self.splices.push(Splice { span, text, is_exclusive });
+        self.splices.push(Splice { span, text, is_exclusive, source: None });
         self
     }
 
@@ -68,6 +70,12 @@ impl Edit {
     /// Says that the edit has copied what it removes, so that no other edit may change that first.
     pub fn moved(mut self) -> Edit {
         self.splices.iter_mut().for_each(|splice| splice.is_exclusive = true);
+        self
+    }
+
+    /// Says that its new text is written afresh around this old text, and copies nothing else.
+    pub fn made_from(mut self, source: Span) -> Edit {
+        self.splices.iter_mut().for_each(|splice| splice.source = Some(source.clone()));
         self
     }
 
@@ -189,19 +197,22 @@ impl Patch {
         let source = case.source();
         let mut out = String::with_capacity(source.len());
         let mut pieces = Vec::new();
-        let mut add = |parts: &[&str], old: Span, is_copy: bool| {
-            pieces.push(Piece { start: out.len(), old, is_copy });
+        let mut add = |parts: &[&str], old: Span, relation: Relation| {
+            pieces.push(Piece { start: out.len(), old, relation });
             out.extend(parts.iter().copied());
         };
         let mut done = 0;
-        for Splice { span, text, .. } in self.splices.values() {
+        for Splice { span, text, source: made_from, .. } in self.splices.values() {
             if let Some(text) = text {
-                add(&[&source[done..span.start]], done..span.start, true);
-                add(&[" ", text, " "], span.clone(), false);
+                add(&[&source[done..span.start]], done..span.start, Relation::Copies);
+                match made_from {
+                    Some(old) => add(&[" ", text, " "], old.clone(), Relation::IsMadeFrom),
+                    None => add(&[" ", text, " "], span.clone(), Relation::Replaces),
+                }
                 done = span.end;
             }
         }
-        add(&[&source[done..]], done..source.len(), true);
+        add(&[&source[done..]], done..source.len(), Relation::Copies);
         let (mended, tokens) = mend(&out);
         let origins = match &case.origins {
             Origins::Unknown => Origins::Unknown,

@@ -1,6 +1,6 @@
 //! Which token of the original each token of an edited case comes from.
 //!
-//! Text that an edit leaves alone keeps its origins exactly. An edit does not say where its new text is from, but it
+//! Text that an edit leaves alone keeps its origins exactly. An edit seldom says where its new text is from, but it
 //! mostly moves or copies old text, which is looked up by three tokens in a row. What is new takes the origin of what it
 //! replaces.
 
@@ -35,9 +35,15 @@ impl Origins {
 /// A stretch of a spliced text. It lasts until the next one starts.
 pub(super) struct Piece {
     pub start: usize,
-    /// What it copies of the old text, or else replaces.
     pub old: Span,
-    pub is_copy: bool,
+    pub relation: Relation,
+}
+
+/// What a piece has to do with its stretch of the old text.
+pub(super) enum Relation {
+    Copies,
+    Replaces,
+    IsMadeFrom,
 }
 
 /// The origins of a spliced `text`'s `tokens`. One that was added afterwards has no span.
@@ -55,12 +61,18 @@ pub(super) fn follow(
     let find = |(index, span): (usize, &Option<Span>)| {
         let start = span.as_ref()?.start;
         let piece = &pieces[pieces.partition_point(|piece| piece.start <= start) - 1];
-        let found = if piece.is_copy {
-            let at = piece.old.start + (start - piece.start);
-            if old.tokens().get(next).is_some_and(|token| token.start == at) { next } else { finder.token_at(at) }
-        } else {
-            let replaced = finder.token_at(piece.old.start)..finder.token_at(piece.old.end);
-            finder.source_of([0, 1, 2].map(|ahead| spelling(index + ahead)), next, replaced)?
+        let old_tokens = || finder.token_at(piece.old.start)..finder.token_at(piece.old.end);
+        let found = match piece.relation {
+            Relation::Copies => {
+                let at = piece.old.start + (start - piece.start);
+                if old.tokens().get(next).is_some_and(|token| token.start == at) { next } else { finder.token_at(at) }
+            }
+            Relation::Replaces => {
+                finder.source_of([0, 1, 2].map(|ahead| spelling(index + ahead)), next, old_tokens())?
+            }
+            Relation::IsMadeFrom => {
+                old_tokens().find(|&token| finder.spelling(token) == spelling(index)).or(old_tokens().next())?
+            }
         };
         next = found + 1;
         origins.of(found).map(|origin| origin as u32)

@@ -26,19 +26,20 @@ pub(crate) fn propose(subject: &Subject) -> Vec<Edit> {
     let mut latest = HashMap::new();
     let mut forms = HashMap::new();
     let mut seen = HashSet::new();
-    let mut rows: BTreeMap<Form, Vec<Vec<Value>>> = BTreeMap::new();
+    // With the first operation of that form.
+    let mut rows: BTreeMap<Form, (Node, Vec<Vec<Value>>)> = BTreeMap::new();
     for &(id, value) in value_trace.iter().flat_map(|value_trace| value_trace.steps.iter().chain(&value_trace.others)) {
         latest.insert(id, value);
         let Some((form, operands)) = forms.entry(id).or_insert_with(|| form_of(subject.program.node(id))) else {
             continue;
         };
         let row: Option<Vec<Value>> = operands.iter().map(|operand| latest.get(operand).copied()).collect();
-        let known = rows.entry(form.clone()).or_default();
+        let (_, known) = rows.entry(form.clone()).or_insert_with(|| (subject.program.node(id), Vec::new()));
         known.extend(row.filter(|row| known.len() < MAX_ROWS && seen.insert(format!("{} {row:?}", form.0))));
     }
     rows.into_iter()
-        .filter(|(_, rows)| !rows.is_empty())
-        .filter_map(|(form, rows)| kernel_of(subject, form, &rows))
+        .filter(|(_, (_, rows))| !rows.is_empty())
+        .filter_map(|(form, (first, rows))| Some(kernel_of(subject, form, &rows)?.made_from(first.span())))
         .collect()
 }
 
@@ -91,7 +92,7 @@ fn kernel_of(subject: &Subject, (text, result, types): Form, rows: &[Vec<Value>]
 #[test]
 fn gives_each_operation_the_operands_that_it_had() {
     use crate::passes::testing::*;
-    let before = case(&in_kernel(&format!("{} *o = rotate(n, 3) + 1;", "n++;".repeat(40))), LAUNCH);
+    let before = case(&in_kernel(&format!("{} *o = rotate(n, 3) + 1;", "n++;".repeat(40))), LAUNCH).into_original();
     let call = before.program().all(Kind::Call).next().unwrap();
     let steps = [7, 9, 7]
         .into_iter()
@@ -106,5 +107,7 @@ fn gives_each_operation_the_operands_that_it_had() {
     );
     assert_eq!((after.launch.items(), after.launch.args().len()), (2, 2));
     assert_eq!(*after.launch.args()[1].data().unwrap().bytes, [7, 0, 0, 0, 9, 0, 0, 0]);
+    let start_of = |origin: Option<usize>| before.program().tokens()[origin.unwrap()].start;
+    assert!(after.origins().all(|origin| call.span().contains(&start_of(origin))));
     assert!(results(propose, &before, &Default::default()).is_empty());
 }

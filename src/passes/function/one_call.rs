@@ -68,7 +68,7 @@ fn calling(subject: &Subject, kernel: Node, function: Node) -> Option<Edit> {
         subject.launch.call.as_ref()?.kernel,
         parameters.join(", ")
     );
-    let edit = Edit::new().replace(kernel.span(), source).relying_on(name.span()).moved();
+    let edit = Edit::new().replace(kernel.span(), source).relying_on(name.span()).moved().made_from(name.span());
     Some(edit.and(relaunch(subject, buffers, calls.len(), GROUP)))
 }
 
