@@ -30,8 +30,8 @@ pub(crate) fn wrong_in_sample(case: &Case, outputs: &DriverOutputs, sample: &Pre
     wrong.first().map(|difference| (difference.arg, difference.component))
 }
 
-/// For each buffer in which the sides differ, where they differ most. If rounding explains that, it very likely
-/// explains the rest.
+/// For each buffer in which the sides differ, where they differ most for the size of the values. If rounding explains
+/// that, it very likely explains the rest.
 pub(crate) fn largest_differences(case: &Case, outputs: [&DriverOutputs; 2]) -> impl Iterator<Item = Place> {
     case.launch.memories().filter_map(move |(arg, memory)| {
         let [Some(Some(a)), Some(Some(b))] = outputs.map(|outputs| outputs.memories.get(arg)) else { return None };
@@ -42,11 +42,26 @@ pub(crate) fn largest_differences(case: &Case, outputs: [&DriverOutputs; 2]) -> 
             let bits = [component.bits(a), component.bits(b)];
             bits[0] != bits[1] && !component.is_padding && !is_same(memory, component.scalar, bits)
         };
+        let differing = || memory.data.components().filter(differs);
+        let values = |component: Component| [a, b].map(|bytes| component.read(bytes).as_float());
+        // A large value has large errors, and one near 0 has errors as large as itself. Neither is a sign.
+        let usual = median(differing().map(|component| values(component)[1].abs()));
+        let distance = |component: &Component| {
+            let [x, y] = values(*component);
+            ((x - y) / (x.abs().min(y.abs()) + usual + f64::MIN_POSITIVE)).abs()
+        };
         // In this order a NaN is above every number.
-        let distance = |component: &Component| (component.read(a).as_float() - component.read(b).as_float()).abs();
-        let largest = memory.data.components().filter(differs).max_by(|x, y| distance(x).total_cmp(&distance(y)))?;
+        let largest = differing().max_by(|x, y| distance(x).total_cmp(&distance(y)))?;
         Some((arg, largest))
     })
+}
+
+/// Of the first finite values, or 0 if there are none.
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    const ENOUGH: usize = 1 << 16;
+    let mut values = Vec::from_iter(values.filter(|value| value.is_finite()).take(ENOUGH));
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or_default()
 }
 
 /// For each buffer that a side has changed, a few of those places that lie far apart.
@@ -59,4 +74,19 @@ pub(crate) fn some_changes<'a>(case: &'a Case, outputs: &'a DriverOutputs) -> im
         let quarters = [2, 1, 3].into_iter().take(count);
         quarters.filter_map(move |quarter| Some((arg, changes().nth(count * quarter / 4)?)))
     })
+}
+
+#[test]
+fn the_largest_difference_is_not_the_rounding_of_a_large_or_a_small_value() {
+    let launch = crate::launch::tests::launch("kernel = 'k'\nglobal = [1]\n[[arg]]\nbuffer = 'float'\ncount = 5");
+    let case = Case::new(String::new(), crate::syntax::Language::OpenCl, launch);
+    let outputs = |values: [f32; 5]| DriverOutputs {
+        memories: vec![Some(values.map(f32::to_le_bytes).concat().into())],
+        printed: String::new(),
+    };
+    let reference = outputs([9000.0, 1e-7, 0.12, 1.0, 2.0]);
+    let suspect = |tested| largest_differences(&case, [&outputs(tested), &reference]).next().unwrap().1.offset / 4;
+    assert_eq!(suspect([9001.0, -3e-7, 0.01, 1.0001, 2.0001]), 2);
+    assert_eq!(suspect([9001.0, -3e-7, 0.01, f32::INFINITY, 2.0001]), 3);
+    assert_eq!(suspect([9001.0, -3e-7, 0.01, 1.0001, f32::NAN]), 4);
 }
