@@ -146,7 +146,7 @@ fn best_candidate(sides: &Sides, input: &Input, query: &Query, reporter: &dyn Re
         best = Some(found);
     }
     let best = best.expect("an input has at least one candidate");
-    if !matches!(best.verdict, Verdict::NoFailure { .. } | Verdict::Allowed(..)) || query.runs <= 1 {
+    if !matches!(best.verdict, Verdict::NoFailure { .. } | Verdict::Allowed(..)) || query.runs <= 1 || query.is_late() {
         return Ok(best);
     }
     reporter.say(&format!("no failure in the first run; trying up to {} in all", query.runs));

@@ -205,8 +205,8 @@ impl<'a> Examination<'a> {
             Some(model) => {
                 let distance = |runs: &[Outputs]| distance_from_rounding(&differences, model, runs);
 
-                let is_near = |runs: &[Outputs]| distance(runs) == Distance::Near;
-                distance(&self.sides.guard().perturbed(case, &prediction.allowance(case), is_near)?)
+                let are_enough = |runs: &[Outputs]| distance(runs) == Distance::Near || self.query.is_late();
+                distance(&self.sides.guard().perturbed(case, &prediction.allowance(case), are_enough)?)
             }
             None => Distance::Near,
         };
@@ -225,16 +225,20 @@ impl<'a> Examination<'a> {
         Ok(Verdict::Allowed(differences, freedom, prediction.has_gap().then(|| prediction.clone())))
     }
 
-    /// A wrong result in the first of these variants of the case that shows one.
+    /// A wrong result in the first of these variants of the case that shows one, or a doubt if time runs out.
     fn strict_failure(&self, case: &Case, levels: &[Strictness]) -> Result<Option<Verdict>, Problem> {
         let has_fast_side =
             Which::BOTH.into_iter().any(|which| self.sides.side(which).spec().options.words().any(is_fast_math));
         let mut last = (!has_fast_side).then(|| case.digest());
         let query = Query { runs: 1, may_make_strict: false, uses_expected: false, ..self.query.clone() };
-        for &level in levels.iter().take_while(|_| !self.query.is_late()) {
+        for &level in levels {
             let (sides, strict) = level.apply(self.sides, case);
             if last.replace(strict.digest()) == Some(strict.digest()) {
                 continue;
+            }
+            if self.query.is_late() {
+                let why = "the results differ where no bound decides; a longer --time-limit gives time to look further";
+                return Ok(Some(Verdict::Unsure(why.into())));
             }
             // A variant may well not build, or have a fault of its own.
             match examine(&sides, &strict, &query, self.map).map_err(anyhow::Error::downcast::<Problem>) {

@@ -447,6 +447,13 @@ fn a_gross_error_that_no_bound_rules_out_is_found_with_frozen_inputs() {
 }
 
 #[test]
+fn a_difference_is_not_excused_for_lack_of_time() {
+    let sides = sides_of(FakeSide::misreading("1 * now", "-1 * now"), FakeSide::sound());
+    let late = Query { end: Some(std::time::Instant::now()), ..query() };
+    assert!(matches!(examine_case(&sides, &case(WAVE), &late).unwrap(), Verdict::Unsure(_)));
+}
+
+#[test]
 fn a_gross_error_that_no_variant_shows_is_neither_excused_nor_blamed() {
     assert!(matches!(misread("exp ( -", "-exp(-", WAVE), Verdict::BeyondRounding(_)));
     assert!(matches!(misread("exp ( -", "1.0000001f * exp(-", WAVE), Verdict::Allowed(..)));
