@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::bail;
 
+use super::sampled::{Examined, examine_any_size};
 use super::{Query, Strictness, Verdict, machine};
 use crate::case::Case;
 use crate::interpreter::{Cause, FindingKind, Mark, Outputs};
@@ -226,7 +227,7 @@ impl<'a> Examination<'a> {
     }
 
     /// A wrong result in the first of these variants of the case that shows one, or a doubt if time runs out.
-    fn strict_failure(&self, case: &Case, levels: &[Strictness]) -> Result<Option<Verdict>, Problem> {
+    pub fn strict_failure(&self, case: &Case, levels: &[Strictness]) -> Result<Option<Verdict>, Problem> {
         let has_fast_side =
             Which::BOTH.into_iter().any(|which| self.sides.side(which).spec().options.words().any(is_fast_math));
         let mut last = (!has_fast_side).then(|| case.digest());
@@ -241,10 +242,12 @@ impl<'a> Examination<'a> {
                 return Ok(Some(Verdict::Unsure(why.into())));
             }
             // A variant may well not build, or have a fault of its own.
-            match examine(&sides, &strict, &query, self.map).map_err(anyhow::Error::downcast::<Problem>) {
-                Ok(Verdict::Failure(failure)) if failure.signature.is_mismatch() => {
-                    return Ok(Some(Verdict::StrictFailure(level, Box::new((sides, strict, *failure)))));
+            match examine_any_size(&sides, &strict, &query, self.map, false).map_err(anyhow::Error::downcast::<Problem>)
+            {
+                Ok(Examined { verdict: Verdict::Failure(failure), cut, .. }) if failure.signature.is_mismatch() => {
+                    return Ok(Some(Verdict::StrictFailure(level, Box::new((sides, cut.unwrap_or(strict), *failure)))));
                 }
+                Ok(Examined { verdict: doubt @ Verdict::Unsure(_), .. }) if query.is_late() => return Ok(Some(doubt)),
                 Err(Ok(problem)) => return Err(problem),
                 _ => {}
             }

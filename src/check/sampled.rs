@@ -5,7 +5,7 @@
 
 use super::examine::{Examination, examine};
 use super::part::{Cutter, Part};
-use super::{Query, Verdict};
+use super::{Query, Strictness, Verdict};
 use crate::case::Case;
 use crate::interpreter::Groups;
 use crate::launch::Component;
@@ -212,7 +212,7 @@ impl SampledLaunch<'_> {
                 return Ok(Examined { verdict, groups: None, cut: Some(case), cut_to: None });
             }
         }
-        let mut allowed = None;
+        let mut allowed = Vec::new();
         let mut is_explained = suspects.len() <= MAX_SUSPECTS;
         for &suspect in suspects.iter().take(MAX_SUSPECTS) {
             let Some(cut) = self.examine_cut(&pair, suspect)? else {
@@ -220,14 +220,33 @@ impl SampledLaunch<'_> {
                 continue;
             };
             match (&cut.verdict, &cut.cut) {
-                (Verdict::Allowed(..), Some(case)) if self.is_repeated_by(case, &pair, suspect)? => {
-                    allowed = allowed.or(Some(cut))
-                }
+                (Verdict::Allowed(..), Some(case)) if self.is_repeated_by(case, &pair, suspect)? => allowed.push(cut),
                 (Verdict::Allowed(..) | Verdict::NoFailure { .. } | Verdict::Endless(_), _) => is_explained = false,
                 _ => return Ok(Examined { groups: Some(ONE_GROUP), ..cut }),
             }
         }
-        allowed.filter(|_| is_explained).map_or_else(|| self.examine_whole(pair), Ok)
+        if allowed.is_empty() || !is_explained {
+            return self.examine_whole(pair);
+        }
+        let is_unbounded = |cut: &Examined| matches!(&cut.verdict, Verdict::Allowed(own, ..) if !own.are_bounded());
+        let strict = if allowed.iter().any(is_unbounded) { self.made_strict()? } else { None };
+        Ok(strict.unwrap_or_else(|| allowed.swap_remove(0)))
+    }
+
+    /// Differences with no bound may be larger than those of a wrong value, which is then no suspect. So the whole
+    /// launch is looked into again without their usual causes.
+    fn made_strict(&self) -> Result<Option<Examined>, Problem> {
+        let Examination { sides, query, .. } = self.examination;
+        // A GPU gets an edited kernel only once all of it has ended in the interpreter.
+        if !query.may_make_strict || (sides.has_gpu() && self.sample.is_sample()) {
+            return Ok(None);
+        }
+        let Some(verdict) = self.examination.strict_failure(self.case, &Strictness::ALL[..1])? else { return Ok(None) };
+        let groups = match &verdict {
+            Verdict::StrictFailure(_, strict) => strict.2.prediction.groups(),
+            _ => self.sample.groups(),
+        };
+        Ok(Some(Examined { groups, ..self.concluded(verdict) }))
     }
 
     /// Whether a cut gives the suspect's values again. Otherwise its verdict is on other values.
@@ -325,22 +344,41 @@ fn prints_differently(pair: &Pair) -> bool {
     })
 }
 
-#[test]
-fn a_heavy_launch_is_looked_into_whole_where_no_group_shows_its_difference() {
+#[cfg(test)]
+mod tests {
+    use super::*;
     use crate::sides::Side;
     use crate::sides::fake::*;
-    let wrong = FakeSide::misreading("exp ( -", "-exp(-");
-    let only_whole = move |case: &Case, purpose, limits| {
-        (case.launch.items() > 2).then(|| wrong.run(case, purpose, limits).unwrap())
-    };
-    let sides = sides_of(FakeSide::with(only_whole), FakeSide::sound());
-    let case = &case(super::tests::WAVE);
-    let launch = SampledLaunch {
-        examination: Examination { sides: &sides, query: &Query::default(), map: &LineMap::of_text("", case.source()) },
-        case,
-        cutter: Cutter::new(case),
-        sample: sides.guard().predict(case).unwrap(),
-        limits: sides.timeouts.first(),
-    };
-    assert!(matches!(launch.examine_heavy(None).unwrap().verdict, Verdict::BeyondRounding(_)));
+
+    fn as_heavy(tested: FakeSide, body: &str) -> Verdict {
+        let sides = sides_of(tested, FakeSide::sound());
+        let case = &case(body);
+        let map = &LineMap::of_text("k.cl", case.source());
+        let launch = SampledLaunch {
+            examination: Examination { sides: &sides, query: &Query::default(), map },
+            case,
+            cutter: Cutter::new(case),
+            sample: sides.guard().predict(case).unwrap(),
+            limits: sides.timeouts.first(),
+        };
+        launch.examine_heavy(None).unwrap().verdict
+    }
+
+    #[test]
+    fn a_launch_is_looked_into_whole_where_no_group_shows_its_difference() {
+        let wrong = FakeSide::misreading("exp ( -", "-exp(-");
+        let only_whole = move |case: &Case, purpose, limits| {
+            (case.launch.items() > 2).then(|| wrong.run(case, purpose, limits).unwrap())
+        };
+        let verdict = as_heavy(FakeSide::with(only_whole), crate::check::tests::WAVE);
+        assert!(matches!(verdict, Verdict::BeyondRounding(_)));
+    }
+
+    #[test]
+    fn a_wrong_value_is_found_behind_larger_differences_with_no_bound() {
+        let misreads = vec![("native_exp ( ", "1.0001f * native_exp("), ("min (", "max (")];
+        let body = "f[g] = g < 2 ? native_exp(0.1f * n) : 1e-9f * (native_exp(0.1f * n) + min(g, 1));";
+        let verdict = as_heavy(FakeSide { misreads, ..FakeSide::sound() }, body);
+        assert!(matches!(verdict, Verdict::StrictFailure(..)));
+    }
 }
