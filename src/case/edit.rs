@@ -26,7 +26,7 @@ struct Splice {
     /// The edit relies on the old text, so no other may touch it.
     is_exclusive: bool,
     /// The old text that all of the new text stems from, if the edit has said.
-    source: Option<Span>,
+    made_from: Option<Span>,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -46,7 +46,7 @@ impl Edit {
     }
 
     fn splice(mut self, span: Span, text: Option<String>, is_exclusive: bool) -> Edit {
-        self.splices.push(Splice { span, text, is_exclusive, source: None });
+        self.splices.push(Splice { span, text, is_exclusive, made_from: None });
         self
     }
 
@@ -75,7 +75,7 @@ impl Edit {
 
     /// Says that its new text is written afresh around this old text, and copies nothing else.
     pub fn made_from(mut self, source: Span) -> Edit {
-        self.splices.iter_mut().for_each(|splice| splice.source = Some(source.clone()));
+        self.splices.iter_mut().for_each(|splice| splice.made_from = Some(source.clone()));
         self
     }
 
@@ -202,7 +202,7 @@ impl Patch {
             out.extend(parts.iter().copied());
         };
         let mut done = 0;
-        for Splice { span, text, source: made_from, .. } in self.splices.values() {
+        for Splice { span, text, made_from, .. } in self.splices.values() {
             if let Some(text) = text {
                 add(&[&source[done..span.start]], done..span.start, Relation::Copies);
                 match made_from {

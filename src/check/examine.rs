@@ -205,7 +205,6 @@ impl<'a> Examination<'a> {
         {
             Some(model) => {
                 let distance = |runs: &[Outputs]| distance_from_rounding(&differences, model, runs);
-
                 let are_enough = |runs: &[Outputs]| distance(runs) == Distance::Near || self.query.is_late();
                 distance(&self.sides.guard().perturbed(case, &prediction.allowance(case), are_enough)?)
             }

@@ -128,7 +128,10 @@ impl SampledLaunch<'_> {
             }
             Verdict::Allowed(..) if self.examination.query.may_make_strict => {
                 let suspects = self.suspects(&pair);
-                self.look_into(pair, &suspects)
+                let closer = self.look_into(pair, &suspects)?;
+                // Only the whole has all the gaps, and a fault that it lacks is the cut's.
+                let adds_nothing = matches!(closer.verdict, Verdict::Allowed(..) | Verdict::KernelFault { .. });
+                Ok(if adds_nothing { whole } else { closer })
             }
             _ => Ok(whole),
         }
