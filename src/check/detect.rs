@@ -87,7 +87,8 @@ fn failure_beside_faults(
         Ok(has_time.then(|| sides.guard().predict_or_sample(case, Some(Sampling::HURRIED))).transpose()?)
     };
     let end = Some(query.end_by(started + Timeouts::CUTTING_FAULTS));
-    let once = Query { runs: 1, uses_expected: false, end, ..query.clone() };
+    // A cut is clean only as far as a short sample shows, and only the group that fails has to be.
+    let once = Query { runs: 1, uses_expected: false, is_hurried: true, end, ..query.clone() };
     with_flaws_cut(&candidate.case, predict, |case, _| {
         let map = LineMap::of_text("the kernel with its faults cut away", case.source());
         match detect_case(sides, &Candidate { case, map, ..candidate.clone() }, &once, false) {
