@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::bail;
 
-use super::sampled::{Examined, examine_any_size};
 use super::{Query, Strictness, Verdict, machine};
 use crate::case::Case;
 use crate::interpreter::{Cause, FindingKind, Mark, Outputs};
@@ -215,7 +214,8 @@ impl<'a> Examination<'a> {
         } else {
             usize::from(is_unbounded && self.query.may_make_strict)
         };
-        if let Some(failure) = self.strict_failure(case, &Strictness::ALL[..levels])? {
+        let whole = |sides: &Sides, case: Case, query: &Query| Ok((examine(sides, &case, query, self.map)?, case));
+        if let Some(failure) = self.strict_failure(case, &Strictness::ALL[..levels], whole)? {
             return Ok(failure);
         }
         // What the specification does not bound at all, such as a `native_` function, may well be far off.
@@ -226,7 +226,13 @@ impl<'a> Examination<'a> {
     }
 
     /// A wrong result in the first of these variants of the case that shows one, or a doubt if time runs out.
-    pub fn strict_failure(&self, case: &Case, levels: &[Strictness]) -> Result<Option<Verdict>, Problem> {
+    /// `examine` gives its verdict with the case that this is on.
+    pub fn strict_failure(
+        &self,
+        case: &Case,
+        levels: &[Strictness],
+        examine: impl Fn(&Sides, Case, &Query) -> anyhow::Result<(Verdict, Case)>,
+    ) -> Result<Option<Verdict>, Problem> {
         let has_fast_side =
             Which::BOTH.into_iter().any(|which| self.sides.side(which).spec().options.words().any(is_fast_math));
         let mut last = (!has_fast_side).then(|| case.digest());
@@ -241,12 +247,11 @@ impl<'a> Examination<'a> {
                 return Ok(Some(Verdict::Unsure(why.into())));
             }
             // A variant may well not build, or have a fault of its own.
-            match examine_any_size(&sides, &strict, &query, self.map, false).map_err(anyhow::Error::downcast::<Problem>)
-            {
-                Ok(Examined { verdict: Verdict::Failure(failure), cut, .. }) if failure.signature.is_mismatch() => {
-                    return Ok(Some(Verdict::StrictFailure(level, Box::new((sides, cut.unwrap_or(strict), *failure)))));
+            match examine(&sides, strict, &query).map_err(anyhow::Error::downcast::<Problem>) {
+                Ok((Verdict::Failure(failure), case)) if failure.signature.is_mismatch() => {
+                    return Ok(Some(Verdict::StrictFailure(level, Box::new((sides, case, *failure)))));
                 }
-                Ok(Examined { verdict: doubt @ Verdict::Unsure(_), .. }) if query.is_late() => return Ok(Some(doubt)),
+                Ok((doubt @ Verdict::Unsure(_), _)) if query.is_late() => return Ok(Some(doubt)),
                 Err(Ok(problem)) => return Err(problem),
                 _ => {}
             }

@@ -239,12 +239,18 @@ impl SampledLaunch<'_> {
     /// Differences with no bound may be larger than those of a wrong value, which is then no suspect. So the whole
     /// launch is looked into again without their usual causes.
     fn made_strict(&self) -> Result<Option<Examined>, Problem> {
-        let Examination { sides, query, .. } = self.examination;
+        let Examination { sides, query, map } = self.examination;
         // A GPU gets an edited kernel only once all of it has ended in the interpreter.
         if !query.may_make_strict || (sides.has_gpu() && self.sample.is_sample()) {
             return Ok(None);
         }
-        let Some(verdict) = self.examination.strict_failure(self.case, &Strictness::ALL[..1])? else { return Ok(None) };
+        let any_size = |sides: &Sides, case: Case, query: &Query| {
+            let Examined { verdict, cut, .. } = examine_any_size(sides, &case, query, map, false)?;
+            Ok((verdict, cut.unwrap_or(case)))
+        };
+        let Some(verdict) = self.examination.strict_failure(self.case, &Strictness::ALL[..1], any_size)? else {
+            return Ok(None);
+        };
         let groups = match &verdict {
             Verdict::StrictFailure(_, strict) => strict.2.prediction.groups(),
             _ => self.sample.groups(),
