@@ -46,12 +46,13 @@ pub(crate) fn largest_differences(case: &Case, outputs: [&DriverOutputs; 2]) -> 
         let values = |component: Component| [a, b].map(|bytes| component.read(bytes).as_float());
         // A large value has large errors, and one near 0 has errors as large as itself. Neither is a sign.
         let usual = median(differing().map(|component| values(component)[1].abs()));
-        let distance = |component: &Component| {
-            let [x, y] = values(*component);
+        let distance = |component: Component| {
+            let [x, y] = values(component);
             ((x - y) / (x.abs().min(y.abs()) + usual + f64::MIN_POSITIVE)).abs()
         };
+        let measured = differing().map(|component| (component, distance(component)));
         // In this order a NaN is above every number.
-        let largest = differing().max_by(|x, y| distance(x).total_cmp(&distance(y)))?;
+        let (largest, _) = measured.max_by(|(_, x), (_, y)| x.total_cmp(y))?;
         Some((arg, largest))
     })
 }
