@@ -40,7 +40,7 @@ pub(crate) use number::{Number, Scalar};
 pub(crate) use overloads::Callee;
 pub(crate) use parse::Language;
 pub(crate) use rules::Dialect;
-pub(crate) use symbol::{Symbol, SymbolKind};
+pub(crate) use symbol::{Symbol, SymbolKind, free_name};
 pub(crate) use tree::{Kind, Node, Program, Role};
 pub(crate) use types::{Qualifiers, Space, Type};
 

@@ -67,6 +67,12 @@ impl PartialEq for Symbol<'_> {
     }
 }
 
+/// `stem`, with a number if need be.
+pub(crate) fn free_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let numbered = (2..).map(|number| format!("{stem}{number}"));
+    std::iter::once(stem.to_owned()).chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
+}
+
 impl Program {
     /// Whether one launch can leave something behind for the next, in a program-scope variable.
     pub fn has_state(&self) -> bool {
@@ -95,14 +101,13 @@ impl Program {
         self.all(Kind::Name).filter(is_undeclared).map(Node::text)
     }
 
-    /// A name that is not yet in the source: `stem`, with a number if need be.
+    /// A name that is not yet in the source.
     pub fn unused_name(&self, stem: &str) -> String {
         if !self.source.contains(stem) {
             return stem.into();
         }
         let taken: HashSet<&str> = self.root().tokens().filter(|token| token.starts_with(stem)).collect();
-        let numbered = (2..).map(|number| format!("{stem}{number}"));
-        std::iter::once(stem.to_owned()).chain(numbered).find(|name| !taken.contains(name.as_str())).unwrap_or_default()
+        free_name(stem, |name| taken.contains(name))
     }
 
     pub fn symbols_of(&self, kind: SymbolKind) -> impl DoubleEndedIterator<Item = Symbol<'_>> + Clone {

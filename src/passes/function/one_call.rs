@@ -12,7 +12,7 @@ use crate::case::Edit;
 use crate::launch::{Data, Element};
 use crate::passes::Subject;
 use crate::passes::rewrite::relaunch;
-use crate::syntax::{Node, Number, Type};
+use crate::syntax::{Node, Number, Type, free_name};
 
 /// The other passes are as quick on a kernel this small.
 const MIN_TOKENS: usize = 300;
@@ -58,7 +58,7 @@ fn calling(subject: &Subject, kernel: Node, function: Node) -> Option<Edit> {
     }
     let mut call = format!("{}({})", name.text(), caller.arguments.join(", "));
     if let Some(result) = function.result_type().number() {
-        let out = caller.add_buffer("out", result, vec![0; calls.len() * Element::Number(result).size()]);
+        let out = caller.add_buffer("out", result, vec![0; calls.len() * result.size()]);
         call = format!("{out}[{item}] = {call}");
     }
 
@@ -88,7 +88,7 @@ impl Caller {
             Type::Pointer(target, _) => target.number().filter(|_| **target != Type::Bool)?,
             other => other.number()?,
         };
-        let size = Element::Number(number).size();
+        let size = number.size();
         let count = values.iter().map(|value| value.len().div_ceil(size)).max()?;
         if values.iter().any(|value| value.is_empty()) {
             return None;
@@ -127,8 +127,9 @@ impl Caller {
     }
 
     fn new_name(&mut self, stem: &str) -> String {
-        let mut names = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}{number}")));
-        names.find(|name| self.names.insert(name.clone())).unwrap_or_default()
+        let name = free_name(stem, |name| self.names.contains(name));
+        self.names.insert(name.clone());
+        name
     }
 }
 
